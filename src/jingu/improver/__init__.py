@@ -1,0 +1,1 @@
+"""Proposers, the gate, trials, adopt and revert."""

@@ -1,0 +1,1 @@
+"""Verdicts on runs, and reflection on failures."""

@@ -1,0 +1,1 @@
+"""What every other part stands on: settings, store, models, jobs, outbox, decisions, vault, audit."""

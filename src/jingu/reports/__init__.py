@@ -1,0 +1,1 @@
+"""What the owner is told: the digest, and the replies to it."""

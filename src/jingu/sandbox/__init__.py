@@ -1,0 +1,1 @@
+"""Runs untrusted Python behind three walls: language, process and kernel."""

@@ -1,0 +1,1 @@
+"""Skills with their versions, cases, runs and capabilities."""
