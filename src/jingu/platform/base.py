@@ -1,0 +1,87 @@
+"""The platform's parts, built once and handed to the services above."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from jingu.platform.audit import Audit
+from jingu.platform.clock import Clock
+from jingu.platform.decisions import Decisions
+from jingu.platform.home import occupy
+from jingu.platform.jobs import Jobs
+from jingu.platform.leases import Leases
+from jingu.platform.masking import Mask
+from jingu.platform.notices import Notices
+from jingu.platform.outbox import Outbox
+from jingu.platform.schedule import Schedule
+from jingu.platform.settings import Environment, LimitSettings, Settings
+from jingu.platform.store import Store, open_store
+from jingu.platform.tasks import Tasks
+from jingu.platform.values import fingerprint
+from jingu.platform.vault import Vault
+
+
+@dataclass(frozen=True)
+class Platform:
+    env: Environment
+    """The settings, with the credentials from the vault among them."""
+    home: Path
+    settings: Settings
+    limits: LimitSettings
+    zone: ZoneInfo
+    clock: Clock
+    store: Store
+    tasks: Tasks
+    leases: Leases
+    jobs: Jobs
+    schedule: Schedule
+    outbox: Outbox
+    notices: Notices
+    decisions: Decisions
+    audit: Audit
+    vault: Vault
+    mask: Mask
+
+
+@asynccontextmanager
+async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIterator[Platform]:
+    """Opens the data folder and the store. Nothing runs in the background until it is started."""
+    clock, settings, limits = clock or Clock(), env.load(Settings), env.load(LimitSettings)
+    zone, mask, tasks = settings.zone(), Mask(), Tasks()
+    with occupy(env.home):
+        store = await open_store(env.home, settings.mongodb_url)
+        leases = Leases(store, clock, fingerprint(socket.gethostname(), str(env.home)))
+        jobs = Jobs(store, clock, leases, tasks)
+        schedule = Schedule(jobs, tasks, clock, zone)
+        try:
+            audit, notices = Audit(store, clock), Notices(store, clock)
+            vault = Vault(store, clock, audit, mask, env.home, settings.vault_key)
+            credentials, _ = await vault.unlock()
+            yield Platform(
+                env=env.backed_by(credentials),
+                home=env.home,
+                settings=settings,
+                limits=limits,
+                zone=zone,
+                clock=clock,
+                store=store,
+                tasks=tasks,
+                leases=leases,
+                jobs=jobs,
+                schedule=schedule,
+                outbox=Outbox(store, clock, jobs, leases, mask),
+                notices=notices,
+                decisions=Decisions(store, clock, leases, notices, audit),
+                audit=audit,
+                vault=vault,
+                mask=mask,
+            )
+        finally:
+            schedule.stop()
+            await tasks.close()
+            await store.close()

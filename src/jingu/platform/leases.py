@@ -1,0 +1,73 @@
+"""Named leases, so that one task on one server does a thing at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TypedDict
+from weakref import WeakValueDictionary
+
+from jingu.platform.clock import Clock
+from jingu.platform.errors import Unavailable
+from jingu.platform.store import Collection, Store
+
+log = logging.getLogger(__name__)
+
+
+class Lease(TypedDict):
+    id: str
+    holder: str
+    until: float
+
+
+LEASES = Collection[Lease]("leases", ("holder",))
+
+
+class Leases:
+    """`holder` names this server and stays the same across restarts, so it need not wait for itself."""
+
+    def __init__(self, store: Store, clock: Clock, holder: str, *, seconds: float = 30.0) -> None:
+        self._store, self._clock, self._holder, self._seconds = store, clock, holder, seconds
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def hold(self, name: str) -> AsyncIterator[None]:
+        """Waits for the lease. If another server takes it over, the body ends with `Unavailable`."""
+        async with self._locks.setdefault(name, asyncio.Lock()):
+            while not await self._take(name):
+                await asyncio.sleep(self._seconds / 30)
+            keeper = None
+            try:
+                async with asyncio.timeout(None) as held:
+                    keeper = asyncio.create_task(self._keep(name, held))
+                    yield
+            except TimeoutError:
+                if held.expired():
+                    raise Unavailable(f"Another server took over {name}.") from None
+                raise
+            finally:
+                if keeper:
+                    keeper.cancel()
+                with suppress(Unavailable):
+                    await self._store.delete(LEASES, {"id": name, "holder": self._holder})
+
+    async def _take(self, name: str) -> bool:
+        def take(lease: Lease | None) -> Lease | None:
+            now = self._clock.now()
+            if lease and lease["holder"] != self._holder and lease["until"] > now:
+                return None
+            return {"id": name, "holder": self._holder, "until": now + self._seconds}
+
+        return await self._store.modify(LEASES, name, take) is not None
+
+    async def _keep(self, name: str, held: asyncio.Timeout) -> None:
+        while True:
+            await asyncio.sleep(self._seconds / 3)
+            try:
+                if not await self._take(name):
+                    held.reschedule(0)
+                    return
+            except Unavailable as error:
+                log.warning("Could not renew the lease %s: %s", name, error)

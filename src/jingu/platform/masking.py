@@ -1,0 +1,73 @@
+"""Takes known secrets out of text, in the forms that servers echo them."""
+
+from __future__ import annotations
+
+import base64
+import html
+import json
+import re
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+T = TypeVar("T")
+MASKED = "[secret]"
+
+
+class Mask:
+    def __init__(self) -> None:
+        self._secrets: set[str] = set()
+        self._forms: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+
+    def add(self, secret: str) -> None:
+        """Learns a secret. Of a URL with a password, only the password is one."""
+        if password := _password(secret):
+            secret = password
+        if len(secret) < 6 or secret in self._secrets:
+            return
+        self._secrets.add(secret)
+        for part in (secret, *(p for p in secret.split(":", 1)[1:] if len(p) >= 6 and "//" not in p)):
+            self._forms |= _forms(part)
+        longest_first = sorted(self._forms, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE)
+
+    def __call__(self, value: T) -> T:
+        """`value`, any JSON value, with the secrets in its text replaced."""
+        return value if self._pattern is None else self._walk(value, self._pattern)  # type: ignore[no-any-return]
+
+    def _walk(self, value: Any, pattern: re.Pattern[str]) -> Any:
+        if isinstance(value, str):
+            # A plain search is many times faster than the pattern, and nearly always finds nothing.
+            lowered = value.lower()
+            return pattern.sub(MASKED, value) if any(form in lowered for form in self._forms) else value
+        if isinstance(value, list):
+            return [self._walk(item, pattern) for item in value]
+        if isinstance(value, dict):
+            return {self._walk(key, pattern): self._walk(item, pattern) for key, item in value.items()}
+        return value
+
+
+def _password(text: str) -> str:
+    try:
+        return unquote(urlsplit(text).password or "") if "://" in text else ""
+    except ValueError:
+        return ""
+
+
+def _forms(secret: str) -> set[str]:
+    data = secret.encode("utf-8", "surrogatepass")
+    in_json = json.dumps(secret)[1:-1]
+    forms = {secret, in_json, in_json.replace("/", "\\/"), html.escape(secret), data.hex()}
+    forms |= {
+        quote(data, safe=""),
+        quote(data),
+        quote_plus(data),
+        "".join(f"\\u{ord(c):04x}" for c in secret),
+    }
+    for shift in range(3):
+        # Inside longer base64 text the secret starts at one of three offsets. Its first and last
+        # characters there depend on its neighbours, so they are left off.
+        encoded = base64.b64encode(b"\0" * shift + data).decode()
+        core = encoded[(0, 2, 3)[shift] : (shift + len(data)) * 8 // 6]
+        forms |= {core, core.replace("+", "-").replace("/", "_")}
+    return {form.lower() for form in forms}

@@ -1,0 +1,94 @@
+"""What passes between Jingu and a channel. All text is plain; the channel does the formatting."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, NotRequired, Protocol, TypedDict
+
+from jingu.platform.errors import Unavailable
+
+
+class Block(TypedDict):
+    style: Literal["title", "text", "code", "diff"]
+    text: str
+
+
+class Button(TypedDict):
+    label: str
+    action: str
+    """Comes back as `Incoming.action`. At most 64 bytes."""
+
+
+class Card(TypedDict):
+    """Blocks that belong together, and the buttons that go with them."""
+
+    blocks: list[Block]
+    buttons: list[Button]
+
+
+class Message(TypedDict):
+    cards: list[Card]
+    subject: NotRequired[str]
+    """For email."""
+    html: NotRequired[str]
+    """For email: sent beside the cards' plain text."""
+    images: NotRequired[dict[str, str]]
+    """For email: base64 PNGs that `html` refers to as `cid:NAME`."""
+    about: NotRequired[str]
+    """Comes back as `Incoming.about` when the owner replies to this message."""
+    wants_reply: NotRequired[bool]
+    """Asks the app to open a reply to this message."""
+
+
+def plain(text: str) -> Message:
+    return {"cards": [{"blocks": [{"style": "text", "text": text}], "buttons": []}]}
+
+
+def as_text(message: Message) -> str:
+    return "\n\n".join("\n".join(block["text"] for block in card["blocks"]) for card in message["cards"])
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A message or a button press from someone on the allow-list."""
+
+    id: str
+    """Unique to it, and the same if it is handled again after a crash."""
+    channel: str
+    chat: str
+    user: str
+    text: str = ""
+    action: str = ""
+    about: str = ""
+    group: bool = False
+
+
+Receiver = Callable[[Incoming], Awaitable[None]]
+"""Acts on what came in, and answers through the outbox."""
+
+
+class Undelivered(Unavailable):
+    """A send failed. It is tried again, not before `retry_after` seconds, unless it is `permanent`."""
+
+    def __init__(self, message: str, *, retry_after: float = 0.0, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after, self.permanent = retry_after, permanent
+
+
+class Channel(Protocol):
+    name: str
+    interactive: bool
+    """The owner can answer here, with buttons or words."""
+
+    def owner_chats(self) -> list[str]:
+        """Where messages for the owner go."""
+
+    def parts(self, message: Message) -> int:
+        """How many sends the message takes. Always the same for the same message."""
+
+    async def send(self, chat: str, message: Message, part: int) -> str:
+        """Sends one part and returns the channel's id for it. Raises `Undelivered`."""
+
+    def status(self) -> str:
+        """`ok`, or what is wrong and the remedy."""

@@ -1,0 +1,171 @@
+"""Settings. Each part declares its own group as a dataclass of `setting` fields."""
+
+from __future__ import annotations
+
+import dataclasses
+import io
+import json
+import math
+import os
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from dotenv import dotenv_values
+
+from jingu.platform.errors import Misconfigured
+
+T = TypeVar("T")
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def setting(name: str, default: T, help: str, *, secret: bool = False, least: float = 0) -> T:
+    """A field read from the variable `name`.
+
+    The field's type may be str, int, float, bool, or a tuple of str or int, written with commas.
+    """
+    metadata = {"name": name, "help": help, "secret": secret, "least": least}
+    return dataclasses.field(default=default, repr=not secret, metadata=metadata)
+
+
+class Environment:
+    """Where settings come from. An empty value counts as unset."""
+
+    def __init__(self, values: Mapping[str, str | None]) -> None:
+        self._values = {name: value.strip() for name, value in values.items() if value and value.strip()}
+
+    @classmethod
+    def discover(cls) -> Environment:
+        """The process's variables, then `.env` here, then `.env` in the data folder."""
+        near = cls(os.environ).backed_by(read_env_file(Path(".env")))
+        return near.backed_by(read_env_file(near.home / ".env"))
+
+    @property
+    def home(self) -> Path:
+        return Path(self._values.get("JINGU_HOME", "~/.jingu")).expanduser().absolute()
+
+    def get(self, name: str, default: str = "") -> str:
+        return self._values.get(name, default)
+
+    def backed_by(self, values: Mapping[str, str | None]) -> Environment:
+        """These settings, with `values` filling the gaps."""
+        return Environment({**values, **self._values})
+
+    def load(self, group: type[T]) -> T:
+        kinds = typing.get_type_hints(group)
+        given = {}
+        for field in dataclasses.fields(group):  # type: ignore[arg-type]
+            name = field.metadata["name"]
+            if name in self._values:
+                given[field.name] = _convert(
+                    name, self._values[name], kinds[field.name], field.metadata["least"]
+                )
+        return group(**given)
+
+
+def read_env_file(path: Path) -> dict[str, str | None]:
+    if not path.is_file():
+        return {}
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+    except (OSError, UnicodeDecodeError) as error:
+        raise Misconfigured(f"Cannot read {path}: {error}") from error
+    return dotenv_values(stream=io.StringIO(text), interpolate=False)
+
+
+def _convert(name: str, text: str, kind: Any, least: float) -> Any:
+    if typing.get_origin(kind) is tuple:
+        parts = text.strip("[]").replace("，", ",").replace(";", ",").split(",")
+        return tuple(_convert(name, p.strip(), typing.get_args(kind)[0], least) for p in parts if p.strip())
+    if kind is str:
+        return text
+    if kind is bool:
+        if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+            raise Misconfigured(f"{name} must be true or false, not {text!r}.")
+        return text.lower() in ("1", "true", "yes", "on")
+    try:
+        number = kind(text)
+    except ValueError:
+        wanted = "a whole number" if kind is int else "a number"
+        raise Misconfigured(f"{name} must be {wanted}, not {text!r}.") from None
+    if not math.isfinite(number) or number < least:
+        raise Misconfigured(f"{name} must be at least {least:g}, not {text}.")
+    return number
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Server"""
+
+    token: str = setting(
+        "JINGU_TOKEN",
+        "",
+        "The owner's bearer token. If unset, one is made and saved as `token`.",
+        secret=True,
+    )
+    mongodb_url: str = setting(
+        "JINGU_MONGODB_URL", "", "Use MongoDB, with the database named in the URL.", secret=True
+    )
+    vault_key: str = setting(
+        "JINGU_VAULT_KEY",
+        "",
+        "32 bytes in base64 that encrypt secrets. If unset, one is made and saved as `vault.key`.",
+        secret=True,
+    )
+    timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
+    log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
+    sweep_s: float = setting(
+        "JINGU_SWEEP_S", 5.0, "How often new runs are looked at, in seconds.", least=0.05
+    )
+    run_days: int = setting("JINGU_KEEP_RUNS_DAYS", 30, "Days that runs are kept.", least=1)
+    run_disk_mb: float = setting(
+        "JINGU_KEEP_RUNS_MB", 2048.0, "MiB that runs may fill. Old successes go first.", least=0.01
+    )
+    audit_days: int = setting("JINGU_KEEP_AUDIT_DAYS", 90, "Days that the audit log is kept.", least=1)
+
+    def zone(self) -> ZoneInfo:
+        if not self.timezone:
+            return _machine_zone()
+        try:
+            return ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Misconfigured(
+                f"JINGU_TIMEZONE must be an IANA name such as Asia/Shanghai, not {self.timezone!r}."
+            ) from None
+
+
+def _machine_zone() -> ZoneInfo:
+    import tzlocal
+
+    try:
+        return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo("UTC")
+
+
+@dataclass(frozen=True)
+class LimitSettings:
+    """Limits"""
+
+    source_bytes: int = setting("JINGU_MAX_SOURCE_BYTES", 256 * KIB, "A skill's text.", least=1)
+    request_bytes: int = setting("JINGU_MAX_REQUEST_BYTES", 4 * MIB, "A request's body.", least=1)
+    output_bytes: int = setting("JINGU_MAX_OUTPUT_BYTES", 4 * MIB, "A run's output.", least=1)
+    recording_bytes: int = setting("JINGU_MAX_RECORDING_BYTES", 4 * MIB, "A run's outside calls.", least=1)
+    attachment_bytes: int = setting("JINGU_MAX_ATTACHMENT_BYTES", 20 * MIB, "An uploaded file.", least=1)
+    json_depth: int = setting("JINGU_MAX_JSON_DEPTH", 64, "Nesting of an input or output.", least=1)
+    timeout_s: float = setting(
+        "JINGU_RUN_TIMEOUT_S", 10.0, "Default seconds a run may spend in its own code.", least=0.01
+    )
+    wall_s: float = setting("JINGU_RUN_WALL_S", 120.0, "Seconds a run may take with `ctx` waits.", least=0.01)
+    memory_mb: int = setting("JINGU_RUN_MEMORY_MB", 256, "MiB a run may allocate.", least=16)
+    calls: int = setting("JINGU_MAX_CALLS", 50, "Outside calls in a run.")
+    workers: int = setting("JINGU_WORKERS", 8, "Sandbox processes at most.", least=2)
+    queue: int = setting("JINGU_MAX_WAITING_RUNS", 256, "Runs that may wait before the answer is 429.")
+    worker_idle_s: float = setting("JINGU_WORKER_IDLE_S", 30.0, "Seconds until an idle worker exits.")
+    extra_modules: tuple[str, ...] = setting(
+        "JINGU_EXTRA_MODULES", (), "More installed modules that skills may import."
+    )

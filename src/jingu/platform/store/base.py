@@ -1,0 +1,294 @@
+"""The store's contract.
+
+A document is a JSON object with a text `id`. It is kept whole as JSON text, so any value
+round-trips. The few top-level fields that queries need are copied out beside it.
+"""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from jingu.platform.errors import Invalid, TooLarge
+from jingu.platform.values import dumps
+
+D = TypeVar("D", bound=Mapping[str, Any])
+Scalar = str | int | float
+
+MAX_DOCUMENT_BYTES = 15 << 20
+"""MongoDB's limit less headroom. It holds on SQLite too, so that data can move between them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Collection(Generic[D]):
+    """A named set of documents, made on first use.
+
+    `fields` may be filtered, sorted and grouped by; every document must have each of them, as text,
+    a number or a bool. Each of `indexes` has `id` appended. Each document also has the field `bytes`.
+    """
+
+    name: str
+    fields: tuple[str, ...] = ()
+    indexes: tuple[tuple[str, ...], ...] = ()
+    bulk: bool = False
+    """Inserts survive the death of the process, but on SQLite the last few may not survive a power cut."""
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    gt: Scalar | None = None
+    gte: Scalar | None = None
+    lt: Scalar | None = None
+    lte: Scalar | None = None
+
+    def bounds(self) -> list[tuple[str, Scalar]]:
+        pairs = (("gt", self.gt), ("gte", self.gte), ("lt", self.lt), ("lte", self.lte))
+        return [(name, bound) for name, bound in pairs if bound is not None]
+
+
+@dataclass(frozen=True, slots=True)
+class In:
+    options: Sequence[Scalar]
+
+
+Where = Mapping[str, Scalar | Range | In]
+Condition = tuple[str, str, Any]
+"""Field, operator (eq, in, gt, gte, lt, lte) and operand."""
+
+
+class Row(NamedTuple):
+    id: str
+    fields: tuple[Scalar, ...]
+    body: str
+    bytes: int
+
+
+class Group(NamedTuple):
+    key: tuple[Any, ...]
+    size: int
+    sums: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Page(Generic[D]):
+    items: list[D] = field(default_factory=list)
+    next: str | None = None
+
+
+class Store(ABC):
+    """Every write is durable when it returns. A failure of the store itself raises `Unavailable`."""
+
+    kind: str
+
+    async def insert(self, collection: Collection[D], document: D) -> bool:
+        """False, with nothing changed, if the id is taken."""
+        return await self._insert(collection, _row(collection, document))
+
+    async def get(self, collection: Collection[D], id_: str) -> D | None:
+        found = await self._read(collection, _escape(id_))
+        return json.loads(found[1]) if found else None
+
+    async def modify(
+        self, collection: Collection[D], id_: str, change: Callable[[D | None], D | None]
+    ) -> D | None:
+        """Atomically stores what `change` makes of the document, or of None if there is none.
+
+        `change` is called again if another writer came between. If it returns None or raises,
+        nothing is written. Returns what was written.
+        """
+        while True:
+            found = await self._read(collection, _escape(id_))
+            changed = change(json.loads(found[1]) if found else None)
+            if changed is None:
+                return None
+            row = _row(collection, changed)
+            if await (self._swap(collection, row, found[0]) if found else self._insert(collection, row)):
+                return changed
+
+    async def put(self, collection: Collection[D], document: D) -> None:
+        await self.modify(collection, document["id"], lambda _: document)
+
+    async def update(
+        self, collection: Collection[D], id_: str, values: Mapping[str, Any], *, only_if: Where | None = None
+    ) -> D | None:
+        """Sets top-level values. None if the document is missing or differs from `only_if`."""
+
+        def change(document: Any) -> Any:
+            if document is None or any(document.get(k) != v for k, v in (only_if or {}).items()):
+                return None
+            return {**document, **values}
+
+        return await self.modify(collection, id_, change)
+
+    async def find(
+        self,
+        collection: Collection[D],
+        where: Where | None = None,
+        *,
+        order: str = "id",
+        descending: bool = False,
+        limit: int = 100,
+    ) -> list[D]:
+        return await self._find(collection, _conditions(collection, where), order, descending, limit)
+
+    async def page(
+        self,
+        collection: Collection[D],
+        where: Where | None = None,
+        *,
+        cursor: str | None = None,
+        order: str = "id",
+        descending: bool = False,
+        limit: int = 50,
+    ) -> Page[D]:
+        """One page. `order` must be a text field that is unique among the matches."""
+        conditions = _conditions(collection, where)
+        if cursor:
+            try:
+                after = bytes.fromhex(cursor).decode("utf-8", "surrogatepass")
+            except ValueError:
+                raise Invalid("cursor must be the `next` value of an earlier page.") from None
+            conditions.append((order, "lt" if descending else "gt", _escape(after)))
+        items = await self._find(collection, conditions, order, descending, limit + 1)
+        if len(items) <= limit:
+            return Page(items)
+        return Page(items[:limit], items[limit - 1][order].encode("utf-8", "surrogatepass").hex())
+
+    async def scan(
+        self,
+        collection: Collection[D],
+        where: Where | None = None,
+        *,
+        descending: bool = False,
+        batch: int = 100,
+    ) -> AsyncIterator[D]:
+        """Every match in order of id, with only `batch` in memory."""
+        cursor = None
+        while True:
+            page = await self.page(collection, where, cursor=cursor, descending=descending, limit=batch)
+            for item in page.items:
+                yield item
+            if not (cursor := page.next):
+                return
+
+    async def outline(
+        self,
+        collection: Collection[D],
+        where: Where | None = None,
+        *,
+        descending: bool = False,
+        limit: int = 100,
+    ) -> list[dict[str, Any]]:
+        """Like `find`, but only `id`, `bytes` and the declared fields, so large documents cost nothing."""
+        names = ("id", "bytes", *collection.fields)
+        rows = await self._select(collection, _conditions(collection, where), names, "id", descending, limit)
+        return [dict(zip(names, map(_unescape, row), strict=True)) for row in rows]
+
+    async def tally(
+        self,
+        collection: Collection[D],
+        where: Where | None = None,
+        *,
+        by: Sequence[str] = (),
+        sums: Sequence[str] = (),
+    ) -> list[Group]:
+        """Counts the matches, and adds up the fields `sums`, for each combination of the fields `by`."""
+        _known(collection, [*by, *sums])
+        groups = await self._tally(collection, _conditions(collection, where), by, sums)
+        return sorted(Group(tuple(map(_unescape, g.key)), g.size, g.sums) for g in groups if g.size)
+
+    async def count(self, collection: Collection[D], where: Where | None = None) -> int:
+        return sum(group.size for group in await self.tally(collection, where))
+
+    async def delete(self, collection: Collection[D], where: Where) -> int:
+        return await self._delete(collection, _conditions(collection, where))
+
+    async def _find(
+        self, collection: Collection[D], conditions: list[Condition], order: str, descending: bool, limit: int
+    ) -> list[D]:
+        _known(collection, [order])
+        rows = await self._select(collection, conditions, ("body",), order, descending, limit)
+        return [json.loads(body) for (body,) in rows]
+
+    @abstractmethod
+    async def ping(self) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def _insert(self, collection: Collection[Any], row: Row) -> bool: ...
+
+    @abstractmethod
+    async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
+        """The document's write stamp and its text."""
+
+    @abstractmethod
+    async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
+        """Replaces the document if it still has this write stamp."""
+
+    @abstractmethod
+    async def _select(
+        self,
+        collection: Collection[Any],
+        conditions: list[Condition],
+        columns: Sequence[str],
+        order: str,
+        descending: bool,
+        limit: int,
+    ) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    async def _tally(
+        self, collection: Collection[Any], conditions: list[Condition], by: Sequence[str], sums: Sequence[str]
+    ) -> list[Group]: ...
+
+    @abstractmethod
+    async def _delete(self, collection: Collection[Any], conditions: list[Condition]) -> int: ...
+
+
+def _escape(value: Any) -> Any:
+    """A field's value in a form that both databases take and compare alike."""
+    if isinstance(value, str):
+        if value.isascii() and value.isprintable() and "\\" not in value:
+            return value
+        return value.encode("unicode_escape").decode()
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else max(-1e300, min(1e300, value)) * 1.0
+    if isinstance(value, float):
+        return value
+    raise TypeError(f"A stored field must be text, a number or a bool, not {value!r}.")
+
+
+def _unescape(value: Any) -> Any:
+    return value.encode().decode("unicode_escape") if isinstance(value, str) and "\\" in value else value
+
+
+def _row(collection: Collection[D], document: D) -> Row:
+    body = dumps(document)
+    size = len(body) if body.isascii() else len(body.encode())
+    if size > MAX_DOCUMENT_BYTES:
+        raise TooLarge(f"This comes to {size >> 20} MiB, and one stored record can hold 15 MiB.")
+    return Row(_escape(document["id"]), tuple([_escape(document[f]) for f in collection.fields]), body, size)
+
+
+def _known(collection: Collection[Any], names: Sequence[str]) -> None:
+    for name in names:
+        if name not in collection.fields and name not in ("id", "bytes"):
+            raise KeyError(f"{collection.name} does not declare the field {name!r}.")
+
+
+def _conditions(collection: Collection[Any], where: Where | None) -> list[Condition]:
+    conditions: list[Condition] = []
+    _known(collection, list(where or ()))
+    for name, wanted in (where or {}).items():
+        if isinstance(wanted, Range):
+            conditions += [(name, operator, _escape(bound)) for operator, bound in wanted.bounds()]
+        elif isinstance(wanted, In):
+            conditions.append((name, "in", [_escape(option) for option in wanted.options]))
+        else:
+            conditions.append((name, "eq", _escape(wanted)))
+    return conditions

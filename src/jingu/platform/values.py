@@ -1,0 +1,96 @@
+"""Users' values as JSON text: reading, writing, fingerprinting and shortening them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from typing import Any
+
+from jingu.platform.errors import Invalid, Malformed
+
+MAX_DIGITS = 50_000
+"""The longest integer. Converting one to text takes quadratic time, so there must be a limit."""
+
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+_escaped = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+_readable = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON that always encodes as UTF-8: text with a lone surrogate is escaped."""
+    text = _compact(value)
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return _escaped(value)
+    return text
+
+
+def _no_constant(name: str) -> Any:
+    raise Invalid(f"{name} is not a JSON value. Send null or text instead.")
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise Invalid(f"The number {clip(text, 40)} is too large for a float.")
+    return number
+
+
+_strict = json.JSONDecoder(parse_constant=_no_constant, parse_float=_finite).decode
+
+
+def loads(data: bytes | str, *, max_depth: int = 64, what: str = "The body") -> Any:
+    """Reads JSON from outside, in UTF-8, -16 or -32, with or without a BOM."""
+    too_deep = f"{what} is nested too deeply. The limit is set by JINGU_MAX_JSON_DEPTH."
+    try:
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data), "surrogatepass")
+        value = _strict(text.removeprefix("\ufeff"))
+    except UnicodeDecodeError as error:
+        raise Malformed(f"{what} is not valid JSON: byte {error.start} is not UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise Malformed(
+            f"{what} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+        ) from error
+    except RecursionError as error:
+        raise Invalid(too_deep) from error
+    except ValueError as error:
+        raise Invalid(f"{what} holds an integer with too many digits (limit: {MAX_DIGITS:,}).") from error
+    if text.count("[") + text.count("{") > max_depth and deeper_than(value, max_depth):
+        raise Invalid(too_deep)
+    return value
+
+
+def deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        level = [item for item in level if isinstance(item, dict | list)]
+        if not level:
+            return False
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
+def fingerprint(*values: Any) -> str:
+    """The same for equal JSON values, whatever the order of their keys."""
+    return hashlib.blake2b(_canonical(values).encode(), digest_size=10).hexdigest()
+
+
+def printable(text: str) -> str:
+    """Text that any encoder takes: lone surrogates and NUL are spelled out."""
+    return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def show(value: Any, limit: int = 200) -> str:
+    """A value as one line of JSON for a person or a model, cut to `limit` characters."""
+    return clip(printable(_readable(value)), limit)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
