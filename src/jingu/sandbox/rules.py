@@ -1,0 +1,25 @@
+"""The dialect, told briefly enough for a model's prompt."""
+
+RULES = """\
+Write ordinary Python 3.11 with a top-level entry function. Arguments arrive as JSON, converted to their \
+annotations. Return JSON-like data: tuples, sets, dates, Decimal, Enum and dataclasses are converted; NaN \
+and bytes are errors. Raise ValueError to refuse bad input. Globals are fresh on every call.
+Import only: abc, array, base64, binascii, bisect, calendar, cmath, codecs, collections, colorsys, \
+contextlib, copy, csv, dataclasses, datetime, decimal, difflib, email.utils, enum, fnmatch, fractions, \
+functools, graphlib, hashlib, heapq, hmac, html, html.parser, io (StringIO, BytesIO), ipaddress, itertools, \
+json, math, numbers, operator, pprint, random, re, shlex, statistics, string, struct, textwrap, time, \
+tomllib, typing, unicodedata, urllib.parse, uuid, xml.etree.ElementTree, zlib, zoneinfo.
+Not available: files, network, os, subprocess, threads, async, eval, exec, open, input, globals, locals, \
+metaclasses, __del__, interpreter internals such as __globals__, private attributes of library objects, \
+and changing modules or library classes. Time, memory and output are limited."""
+
+CTX_RULES = """\
+A skill reaches the outside only through a parameter named ctx, and only as its permissions allow:
+- ctx.http.get/head/post/put/patch/delete(url, params=, headers=, json=, data=, secret=, timeout=) gives a \
+response with .status_code, .ok, .text, .json(), .headers, .url, .elapsed and .raise_for_status(). secret is \
+the name of a stored secret, which the server attaches. Network faults raise ConnectionError or TimeoutError.
+- ctx.state.get(key, default), .set(key, value), .delete(key) and .keys() keep JSON values between calls.
+- ctx.files.read(path), .write(path, text), .delete(path), .list() and .exists(path) keep text files.
+- ctx.llm(prompt, system=, max_tokens=) gives a model's reply as text.
+- ctx.notify(text) sends the owner a message.
+- ctx.call(name, **arguments) gives another skill's output."""
