@@ -111,3 +111,7 @@ class Refused(Exception):
 
 class Busy(Exception):
     """Too many runs are waiting for a worker."""
+
+
+def timed_out(seconds: float) -> Failure:
+    return Failure("skill", "Timeout", f"the run passed its time limit of {seconds:g} s")

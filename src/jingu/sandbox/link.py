@@ -1,0 +1,181 @@
+"""The server's hold on the helper and on each worker."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import dataclasses
+import decimal
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections import deque
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+from jingu.sandbox.types import Limits
+from jingu.sandbox.wire import HEADER, frame, pack
+
+_BOOT = "import sys; sys.path[:] = {path!r}; from jingu.sandbox.helper import main; main({limits!r})"
+_EXIT_S = 5.0
+
+
+class Lost(Exception):
+    """The worker is gone, or broke the protocol. `status` is its exit code, or minus a signal, if known."""
+
+    def __init__(self, status: object = None) -> None:
+        self.status = status
+
+
+class Overdue(Exception):
+    """The worker did not answer in time."""
+
+
+def _reject(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_decode = json.JSONDecoder(parse_constant=_reject).decode
+# Decimal is not bound by the interpreter's limit on the digits of an integer.
+_decode_long = json.JSONDecoder(parse_constant=_reject, parse_int=lambda s: int(decimal.Decimal(s))).decode
+
+
+class Link(asyncio.Protocol):
+    """The connection to one worker. Closing it makes the helper kill the worker."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._loop = asyncio.get_running_loop()
+        # JSON spends up to six bytes on a printed character.
+        self._most = limits.output_bytes + 6 * limits.printed_bytes + (64 << 10)
+        self._buffer = bytearray()
+        self._messages: deque[list[Any]] = deque()
+        self._waiter: asyncio.Future[None] | None = None
+        self._status: object = None
+        self.open = True
+        self.idle_since = 0.0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.open = False
+        self._wake()
+
+    def data_received(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= HEADER and self.open:
+            end = HEADER + int.from_bytes(buffer[:HEADER])
+            if end > self._most:
+                self.close()
+            elif len(buffer) < end:
+                return
+            else:
+                self._accept(buffer[HEADER:end])
+                del buffer[:end]
+
+    def _accept(self, body: bytearray) -> None:
+        try:
+            text = body.decode("utf-8", "surrogatepass")
+            try:
+                message = _decode(text)
+            except ValueError:
+                message = _decode_long(text)
+        except (ValueError, RecursionError):
+            message = None
+        if not (isinstance(message, list) and message):
+            self.close()
+        elif message[0] == "died":
+            self._status = message[-1]
+            self.close()
+        else:
+            self._messages.append(message)
+            self._wake()
+            if len(self._messages) > 64:  # a worker must not be able to fill the server's memory
+                self._transport.pause_reading()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def send(self, message: tuple[Any, ...]) -> None:
+        if self.open:
+            self._transport.write(frame(pack(message)))
+
+    async def receive(self, within_s: float) -> list[Any]:
+        """The next message. Raises `Lost` or `Overdue`."""
+        # The second wait lets an answer be read that came while the server itself was held up.
+        for seconds in (within_s, 0.02):
+            if self._messages or not self.open:
+                break
+            self._transport.resume_reading()
+            self._waiter = self._loop.create_future()
+            timer = self._loop.call_later(seconds, self._wake)
+            try:
+                await self._waiter
+            finally:
+                timer.cancel()
+        if self._messages:
+            return self._messages.popleft()
+        raise Overdue if self.open else Lost(self._status)
+
+    def close(self) -> None:
+        if self.open:
+            self.open = False
+            self._transport.abort()
+            self._wake()
+
+
+class Helper:
+    """The process that forks workers."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        root, here = str(Path(__file__).parents[2]), os.getcwd()
+        path = [entry for entry in sys.path if os.path.isabs(entry) and entry not in (here, root)]
+        boot = _BOOT.format(path=[*path, root], limits=dataclasses.asdict(limits))
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-S", "-P", "-X", "utf8", "-c", boot],
+                    stdin=theirs,
+                    stdout=subprocess.DEVNULL,
+                    env={"PYTHONHASHSEED": "0"},
+                    cwd="/",
+                    start_new_session=True,  # Ctrl-C is for the server, which then winds its runs down
+                )
+            except OSError:
+                self._control.close()
+                raise
+        self._control.setblocking(False)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    async def fork(self) -> Link:
+        """A new worker. Raises OSError."""
+        ours, theirs = socket.socketpair()
+        try:
+            with theirs:
+                socket.send_fds(self._control, [b"w"], [theirs.fileno()])
+        except OSError:
+            ours.close()
+            raise
+        loop = asyncio.get_running_loop()
+        return (await loop.create_unix_connection(lambda: Link(self._limits), sock=ours))[1]
+
+    async def stop(self) -> None:
+        """Returns once the helper and its workers have gone."""
+        self._control.close()
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_EXIT_S):
+                    while self.alive:
+                        await asyncio.sleep(0.005)
+        finally:
+            self._process.kill()
+            self._process.wait()

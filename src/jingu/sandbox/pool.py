@@ -1,0 +1,372 @@
+"""Runs skills in a capped pool of walled-in workers."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import signal
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import astuple
+from typing import Any, Self
+
+from jingu.sandbox.link import Helper, Link, Lost, Overdue
+from jingu.sandbox.source import refusal
+from jingu.sandbox.turns import Turns
+from jingu.sandbox.types import (
+    Answer,
+    Busy,
+    Check,
+    Failure,
+    Limits,
+    Outcome,
+    Program,
+    Refused,
+    Serve,
+    Splice,
+    timed_out,
+)
+from jingu.sandbox.wire import pack
+
+_START_S = 60.0
+_GRACE_S = 0.5
+"""A worker times itself and can name the line. The server steps in only when it is stuck in C."""
+_GLANCE_S = 0.008
+"""Screening first gives each try this long, so that edits which loop cannot use up the budget of the rest."""
+_CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT)
+_NO_CTX = Answer(failure=Failure("environment", "PermissionError", "ctx is not available in this run"))
+
+
+class Sandbox:
+    """Starts no process until first used, and keeps none once idle. Use it from one event loop."""
+
+    def __init__(self, limits: Limits = Limits()) -> None:  # noqa: B008 - Limits is frozen
+        self.limits = limits
+        # Each depth of ctx.call has places of its own, so a caller never waits for a place that callers hold.
+        self._turns = [Turns(limits.workers, limits.queue)]
+        self._turns += [Turns(max(1, limits.workers // 2), None) for _ in range(limits.call_depth)]
+        self._helper: Helper | None = None
+        self._links: set[Link] = set()
+        self._idle: dict[Program, list[Link]] = {}
+        self._sweeper: asyncio.TimerHandle | None = None
+        self._stopping: set[asyncio.Task[None]] = set()
+        self._walls: dict[str, str] | None = None
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Ends every process. Runs under way, and any later ones, fail with `WorkerLost`."""
+        self._closed = True
+        if self._sweeper:
+            self._sweeper.cancel()
+        for link in list(self._links):
+            self._drop(link)
+        self._idle.clear()
+        self._stop_helper()
+        await asyncio.gather(*self._stopping)
+
+    async def run(
+        self,
+        program: Program,
+        input: dict[str, Any],
+        *,
+        now: float | None = None,
+        seed: int = 0,
+        timeout_s: float | None = None,
+        serve: Serve | None = None,
+        depth: int = 0,
+        background: bool = False,
+    ) -> Outcome:
+        """Calls the program's function. Whatever the skill does is told in the outcome.
+
+        Raises `Busy` when the queue is full; background and nested runs wait instead.
+        """
+        if depth > self.limits.call_depth:
+            message = f"skills may call each other only {self.limits.call_depth} deep"
+            return Outcome(failure=Failure("skill", "RecursionError", message))
+        turns, party = self._turns[depth], None if background and not depth else program.skill
+        await turns.take(party)
+        try:
+            limit = max(1e-3, self.limits.timeout_s if timeout_s is None else timeout_s)
+            request = ("run", input, time.time() if now is None else now, seed, limit, not background)
+            return await self._perform(program, request, limit, serve)
+        except Refused as refused:
+            return Outcome(failure=Failure("skill", "Refused", str(refused), refused.line))
+        finally:
+            turns.give_back(party)
+
+    async def check(self, program: Program) -> None:
+        """Compiles the program and runs its top level. Raises `Refused`, or `Busy` if no worker could tell."""
+        limit = self.limits.timeout_s
+        async with self._turn(program.skill):
+            request = ("define", None, time.time(), 0, limit, True)
+            failure = (await self._perform(program, request, limit, None)).failure
+        if failure and failure.cause == "environment":
+            raise Busy(failure.message)
+        if failure:
+            raise refusal(failure.line, f"{failure.type}: {failure.message}")
+
+    async def screen(
+        self,
+        program: Program,
+        edits: Sequence[Splice],
+        checks: Sequence[Check],
+        *,
+        try_s: float = 0.25,
+        budget_s: float = 20,
+    ) -> list[int]:
+        """The indexes of the edits that pass every check, or of those found before `budget_s` ran out.
+
+        Each try of one edit on one check may use `try_s` of processor time.
+        """
+        verdicts = dict.fromkeys(range(len(edits)), "slow")
+        async with self._turn(None):
+            with contextlib.suppress(TimeoutError, Refused):
+                async with asyncio.timeout(budget_s):
+                    for limit in sorted({min(_GLANCE_S, try_s), try_s}):
+                        left = deque(index for index, verdict in verdicts.items() if verdict == "slow")
+                        timing = (max(limit, 1e-4), try_s + 0.05, limit == try_s)
+                        while left and not self._closed:
+                            await self._sift(program, edits, checks, timing, left, verdicts)
+        return [index for index, verdict in verdicts.items() if verdict == "passed"]
+
+    async def walls(self) -> dict[str, str]:
+        """For each wall, "on" or why not, as a new worker finds when it raises them."""
+        async with self._turn(""):
+            try:
+                self._drop(await self._start(None))
+            except Lost:
+                return dict.fromkeys(self.known_walls(), "no worker could be started")
+        return self.known_walls()
+
+    def known_walls(self) -> dict[str, str]:
+        """As `walls`, without starting a process: what the last worker found, else what the kernel offers."""
+        if self._walls is None:
+            from jingu.sandbox.kernel import Kernel
+
+            self._walls = {"language": "on", "process": "on", **Kernel().walls}
+        return dict(self._walls)
+
+    def stats(self) -> dict[str, int]:
+        return {
+            "workers": sum(link.open for link in self._links),
+            "busy": sum(turns.busy for turns in self._turns),
+            "waiting": sum(turns.waiting for turns in self._turns),
+        }
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, party: str | None) -> AsyncIterator[None]:
+        await self._turns[0].take(party)
+        try:
+            yield
+        finally:
+            self._turns[0].give_back(party)
+
+    async def _perform(
+        self, program: Program, request: tuple[Any, ...], limit: float, serve: Serve | None
+    ) -> Outcome:
+        link, reusable = None, False
+        try:
+            link = self._warm(program) or await self._start(program)
+            try:
+                link.send(request)
+            except (ValueError, TypeError, RecursionError) as error:
+                return Outcome(failure=Failure("caller", "InvalidInput", f"the input is not JSON: {error}"))
+            message = await link.receive(limit + _GRACE_S)
+            if message[0] == "ask":
+                message = await self._converse(link, message, limit, serve)
+            outcome, reusable = _outcome(message)
+            return outcome
+        except Overdue:
+            return Outcome(failure=timed_out(limit), seconds=limit)
+        except Lost as lost:
+            if lost.status in _CRASHES:
+                reason = "the run crashed the interpreter, most likely with data or calls nested too deeply"
+                return Outcome(failure=Failure("skill", "RecursionError", reason))
+            reason = "the worker was stopped from outside" if link else "no worker could be started"
+            return Outcome(failure=Failure("environment", "WorkerLost", reason))
+        finally:
+            if link and reusable:
+                self._keep(program, link)
+            elif link:
+                self._drop(link)
+
+    async def _converse(self, link: Link, message: list[Any], limit: float, serve: Serve | None) -> list[Any]:
+        """Answers `ctx` calls until the run ends."""
+        wall_s = max(self.limits.wall_s, limit)
+        try:
+            async with asyncio.timeout(wall_s) as wall:
+                while message[0] == "ask":
+                    await _answer(link, message, serve)
+                    message = await link.receive(limit + _GRACE_S)
+                return message
+        except TimeoutError:
+            if not wall.expired():
+                raise
+        # A worker that is waiting for its answer can still say what it printed and where it was.
+        reason = f"the run passed its limit of {wall_s:g} s, counting waits for ctx"
+        failure = astuple(Failure("environment", "Timeout", reason))
+        link.send((None, failure, 0.0, True))
+        line, rest = None, ["", 0.0, False, False]
+        with contextlib.suppress(Lost, Overdue):
+            last = await link.receive(_GRACE_S)
+            if last[0] == "done":
+                outcome = _outcome(last)[0]
+                line = outcome.failure.line if outcome.failure else None
+                rest = [outcome.printed, outcome.seconds, outcome.used_clock, outcome.used_random]
+        return ["done", None, [[*failure[:3], line, False], *rest, True]]
+
+    async def _sift(
+        self,
+        program: Program,
+        edits: Sequence[Splice],
+        checks: Sequence[Check],
+        timing: tuple[float, float, bool],
+        left: deque[int],
+        verdicts: dict[int, str],
+    ) -> None:
+        """Moves edits from `left` to `verdicts` for as long as one worker lasts."""
+        packed = [(pack(c.input), c.expected, c.raises, c.now, c.seed) for c in checks]
+        try:
+            link = await self._start(program)
+        except Lost:
+            raise Busy("no worker could be started") from None
+        try:
+            link.send(("screen", [tuple(edits[index]) for index in left], packed, *timing))
+            attempt, serve = None, None
+            while left:
+                match message := await link.receive(_START_S):
+                    case ["ask", _, _, number, int(index)] if 0 <= index < len(checks):
+                        if number != attempt:
+                            make = checks[index].serve
+                            attempt, serve = number, make() if make else None
+                        await _answer(link, message, serve)
+                    case [str(verdict)]:
+                        verdicts[left.popleft()] = verdict
+                    case _:
+                        raise Lost
+        except (Lost, Overdue) as error:
+            # An edit that would not be interrupted at a glance still gets its full time later.
+            verdicts[left.popleft()] = "slow" if isinstance(error, Lost) and error.status == 0 else "failed"
+        finally:
+            self._drop(link)
+
+    def _warm(self, program: Program) -> Link | None:
+        links = self._idle.pop(program, None)
+        while links:
+            link = links.pop()
+            if link.open:
+                if links:
+                    self._idle[program] = links
+                return link
+            self._drop(link)
+        return None
+
+    def _keep(self, program: Program, link: Link) -> None:
+        link.idle_since = time.monotonic()
+        self._idle.setdefault(program, []).append(link)
+
+    def _drop(self, link: Link) -> None:
+        self._links.discard(link)
+        link.close()
+
+    def _retire_oldest(self, program: Program) -> None:
+        self._drop(self._idle[program].pop(0))
+        if not self._idle[program]:
+            del self._idle[program]
+
+    async def _start(self, program: Program | None) -> Link:
+        """A new worker with the program compiled. Raises `Refused` or `Lost`."""
+        if self._closed:
+            raise Lost
+        nested = sum(turns.busy for turns in self._turns[1:])
+        starting = max(1, self.stats()["busy"] - len(self._links) + sum(map(len, self._idle.values())))
+        while self._idle and len(self._links) + starting > self.limits.workers + nested:
+            self._retire_oldest(min(self._idle, key=lambda each: self._idle[each][0].idle_since))
+        try:
+            link = await self._living_helper().fork()
+        except OSError:
+            raise Lost from None
+        self._links.add(link)
+        try:
+            link.send((program.source, program.entry) if program else (None, None))
+            match await link.receive(_START_S):
+                case ["ready", dict(walls)] if not self._closed:
+                    self._walls = walls
+                    return link
+                case ["refused", str(reason), line]:
+                    raise Refused(reason, line)
+            raise Lost
+        except BaseException as error:
+            self._drop(link)
+            if isinstance(error, Overdue):
+                raise Lost from None
+            raise
+
+    def _living_helper(self) -> Helper:
+        if self._helper and not self._helper.alive:
+            self._stop_helper()
+        if self._helper is None:
+            self._helper = Helper(self.limits)
+        if self._sweeper is None:
+            self._sweep_later()
+        return self._helper
+
+    def _stop_helper(self) -> None:
+        if self._helper:
+            task = asyncio.create_task(self._helper.stop())
+            self._helper = None
+            self._stopping.add(task)
+            task.add_done_callback(self._stopping.discard)
+
+    def _sweep_later(self) -> None:
+        self._sweeper = asyncio.get_running_loop().call_later(max(0.01, self.limits.idle_s / 2), self._sweep)
+
+    def _sweep(self) -> None:
+        stale = time.monotonic() - self.limits.idle_s
+        for program in list(self._idle):
+            while program in self._idle and self._idle[program][0].idle_since <= stale:
+                self._retire_oldest(program)
+        if self._links or self.stats()["busy"]:
+            self._sweep_later()
+        else:
+            self._sweeper = None
+            self._stop_helper()
+
+
+async def _answer(link: Link, question: list[Any], serve: Serve | None) -> None:
+    match question:
+        case ["ask", str(capability), dict(args), *_]:
+            answer = await serve(capability, args) if serve else _NO_CTX
+            link.send(
+                (answer.value, answer.failure and astuple(answer.failure), answer.seconds, answer.fatal)
+            )
+        case _:
+            raise Lost
+
+
+def _outcome(message: list[Any]) -> tuple[Outcome, bool]:
+    """A worker's report, checked since it is not trusted, and whether the worker can serve again."""
+    match message:
+        case ["done", output, [fault, str(printed), float(seconds), bool(clock), bool(chance), spent]]:
+            return Outcome(output, fault and _failure(fault), printed, seconds, clock, chance), not spent
+    raise Lost
+
+
+def _failure(fault: Any) -> Failure:
+    match fault:
+        case [
+            "skill" | "caller" | "environment" as cause,
+            str(kind),
+            str(text),
+            int() | None as line,
+            bool(own),
+        ]:
+            return Failure(cause, kind, text, line, own)
+    raise Lost

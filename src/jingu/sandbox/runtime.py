@@ -1,0 +1,178 @@
+"""The world that a skill runs in, built once in the helper and reset for each run."""
+
+from __future__ import annotations
+
+import builtins
+import decimal
+import dis
+import importlib
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType, ModuleType
+from typing import Any
+
+from jingu.sandbox import policy
+from jingu.sandbox.clock import Chance, Clock
+from jingu.sandbox.context import Ask, Ctx, Outside
+from jingu.sandbox.guards import MODULE, Guards
+from jingu.sandbox.modules import Modules
+from jingu.sandbox.source import FILENAME, parse
+from jingu.sandbox.types import Failure, Limits
+from jingu.sandbox.values import BadInput, Entry
+
+RECURSION_LIMIT = 1020
+"""CPython's 1,000, and the worker's own frames."""
+_MESSAGE_CHARS = 2000
+_RAISE = dis.opmap["RAISE_VARARGS"]
+# Viewed before the fork, so that each worker need not.
+_COMMON = "math re json typing collections itertools functools datetime string"
+
+
+class Printed:
+    """Standard output and error."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._parts: list[str] = []
+        self._size = 0
+        self._on_flood: Callable[[], None] = lambda: None
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        if text and self._size < self._limits.printed_bytes:
+            self._parts.append(text[: self._limits.printed_bytes])
+        self._size += len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
+        if self._size > self._limits.output_bytes:
+            self._on_flood()
+        return len(text)
+
+    def flush(self) -> None:
+        """There is no buffer to empty."""
+
+    # A skill holds this object as sys.stdout, so the worker's side of it is private.
+    def _take(self) -> str:
+        if not self._size:
+            return ""
+        data, size = "".join(self._parts).encode("utf-8", "replace"), self._size
+        self._parts, self._size = [], 0
+        most = self._limits.printed_bytes
+        note = f"\n[cut: {size:,} bytes were printed]".encode() if size > most else b""
+        return (data[: max(0, most - len(note))] + note).decode("utf-8", "ignore")
+
+
+class Runtime:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.clock, self.chance, self.guards = Clock(), Chance(), Guards()
+        self.clock.install()
+        self.chance.install()
+        self._printed = sys.stdout = Printed(limits)
+        self._scope: dict[str, Any] = {}
+        importlib.import_module("_strptime")
+        modules = Modules(self.guards, limits.extra_modules, self.chance.prepare)
+        for name in _COMMON.split():
+            modules.load(name)
+        self._builtins = self._make_builtins(modules)
+        # typing evaluates string annotations, for get_type_hints and singledispatch.
+        for name in ("typing", "annotationlib"):
+            if name in sys.modules:
+                vars(sys.modules[name])["eval"] = self._evaluate_annotation
+
+    def _make_builtins(self, modules: Modules) -> dict[str, Any]:
+        guards = self.guards
+        names = {k: v for k, v in vars(builtins).items() if k[0] != "_" and k not in policy.MISSING_BUILTINS}
+        names |= {name: getattr(guards, name) for name in ("getattr", "setattr", "delattr", "vars")}
+        return names | {
+            "__import__": modules.load,
+            "__build_class__": guards.build_class,
+            policy.READ: guards.read,
+            policy.WRITE: guards.write,
+            policy.UPDATE: guards.update,
+            policy.MATCHABLE: guards.matchable,
+            policy.PLAIN: guards.plain,
+            policy.TYPE: type,
+        }
+
+    def _evaluate_annotation(self, code: Any, *scopes: Any, **named_scopes: Any) -> Any:
+        if not (isinstance(code, CodeType) and policy.needs_no_guards(code)):
+            raise TypeError("a string annotation may only name types")
+        return eval(code, self._scope)
+
+    def capture_printing(self, on_flood: Callable[[], None]) -> None:
+        sys.stderr = self._printed
+        self._printed._on_flood = on_flood
+
+    def take_printed(self) -> str:
+        return self._printed._take()
+
+    def compile(self, source: str, entry: str) -> tuple[CodeType, Entry]:
+        """Raises `Refused`."""
+        code = policy.compile_skill(parse(source), self.limits.extra_modules)
+        return code, Entry(parse(source), entry)
+
+    def begin(self, now: float, seed: int, *, waits: bool) -> None:
+        self.clock.start(now, waits=waits)
+        self.chance.start(seed)
+        self.guards.plain.clear()
+        decimal.setcontext(decimal.Context())
+        # dataclasses and enum look a class's module up by name.
+        module = sys.modules[MODULE] = ModuleType(MODULE)
+        self._scope = vars(module)
+        self._scope["__builtins__"] = self._builtins
+
+    def define(self, code: CodeType) -> None:
+        exec(code, self._scope)
+
+    def call(self, entry: Entry, given: Any, ask: Ask) -> Any:
+        function = self._scope[entry.name]
+        arguments = entry.arguments(given, self._scope)
+        if entry.takes_ctx:
+            arguments["ctx"] = Ctx(ask)
+        return function(*entry.positional(function, arguments), **arguments)
+
+    def end(self) -> None:
+        """Frees what the run made. Suspended generators run their `finally` here, so keep the timer going."""
+        self._scope.clear()
+        sys.setrecursionlimit(RECURSION_LIMIT)
+
+    def explain(self, error: BaseException) -> Failure:
+        """Whose fault an exception is, and where in the skill it arose."""
+        line, written = None, False
+        trace = error.__traceback__
+        while trace:
+            code = trace.tb_frame.f_code
+            written = False
+            if code.co_filename == FILENAME:
+                line = trace.tb_lineno
+                written = trace.tb_next is None and code.co_code[trace.tb_lasti] == _RAISE
+            trace = trace.tb_next
+        error.__traceback__ = None  # its frames may hold all the memory there is
+        name = type(error).__name__[:100]
+        if isinstance(error, MemoryError):
+            self.guards.spent = True
+            most = self.limits.memory_bytes >> 20
+            return Failure("skill", "MemoryError", f"the run needed more than its {most} MiB of memory", line)
+        message = _message(error)
+        if isinstance(error, BadInput):
+            return Failure("caller", "InvalidInput", message)
+        if isinstance(error, Outside):
+            return Failure(error._cause, name, message, line)
+        refusal = written and isinstance(error, ValueError)
+        return Failure("caller" if refusal else "skill", name, message, line, refusal)
+
+
+def _message(error: BaseException) -> str:
+    try:
+        text = str(error)
+    except BaseException:  # noqa: BLE001 - the skill's own __str__ may raise anything
+        return "(the error's message could not be made)"
+    return text if len(text) <= _MESSAGE_CHARS else text[:_MESSAGE_CHARS] + "..."
+
+
+def current_line() -> int | None:
+    """The innermost line of the skill on the stack."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_filename != FILENAME:
+        frame = frame.f_back
+    return frame.f_lineno if frame else None
