@@ -129,7 +129,8 @@ def _is_json(text: str) -> bool:
 
 
 def _outline(text: str) -> str:
-    return re.sub(r"[^\W\d_]+", "a", re.sub(r"\d+", "9", text))
+    """The text with every number as `9` and every word as `a`, but for the units of a Chinese date."""
+    return re.sub(r"[^\W\d_年月日]+", "a", re.sub(r"\d+", "9", text))
 
 
 def _figures_fit(text: str, widths: list[tuple[int, int]]) -> bool:

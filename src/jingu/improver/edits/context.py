@@ -6,6 +6,7 @@ import ast
 import builtins
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
@@ -72,11 +73,14 @@ class Context(Text):
         self._likeness: dict[tuple[str, str], float] = {}
         self._bind()
         self.used: Counter[str] = Counter()
+        self._reads: list[tuple[int, str]] = []
         for node in self.parents:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self.used[node.id] += 1
+                self._reads.append((self.span(node)[0], node.id))
                 if owner := self.scopes[node].owner(node.id):
                     owner.reads[node.id] += 1
+        self._reads.sort()
         for node in self.nodes:
             self._learn_sort(node)
         written = " ".join(self.of(node) for node in islice(docstrings(self.tree), 20))
@@ -168,6 +172,10 @@ class Context(Text):
             found += sorted(names, key=lambda name: abs(lines[name] - node.lineno) if lines[name] else 0)
             scope = scope.outer
         return [name for name in dict.fromkeys(found) if name not in ("ctx", "self", "_")][:_MOST_NAMES]
+
+    def reads_between(self, start: int, end: int) -> Counter[str]:
+        first, last = (bisect_left(self._reads, (index, "")) for index in (start, end))
+        return Counter(name for _, name in self._reads[first:last])
 
     def unread(self, name: str, at: ast.AST) -> bool:
         owner = self.scopes[at].owner(name)

@@ -114,13 +114,13 @@ def _waste(code: Context, draft: Draft, splice: Splice) -> float:
     lost = Counter(_WORD.findall(code.source[splice.start : splice.end]))
     lost.subtract(_WORD.findall(splice.text))
     scope = code.scopes[draft.node]
-    stored = isinstance(getattr(draft.node, "ctx", None), ast.Store)
+    read_here = code.reads_between(splice.start, splice.end)
     for name, count in lost.items():
-        if count <= 0 or stored:
+        if count <= 0:
             continue
         owner = scope.owner(name)
         reads = owner.reads[name] if owner else code.used[name] if name in code.functions else 0
-        if 0 < reads <= count and not _defined_within(code, name, draft, splice):
+        if 0 < reads <= min(count, read_here[name]) and not _defined_within(code, name, draft, splice):
             return 0.4
     return 0.4 if isinstance(draft, Rewrite) and _is_idle(code, draft) else 1.0
 
