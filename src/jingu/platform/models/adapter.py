@@ -1,0 +1,95 @@
+"""What the adapter for a vendor's SDK does. The SDK's types and exceptions stop there."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from jingu.platform.models.request import Request
+from jingu.platform.models.settings import Target
+from jingu.platform.models.types import Stop, ToolCall, Usage
+
+Quirk = Literal[
+    "other_cap_field",
+    "no_json_mode",
+    "no_stream_usage",
+    "no_forced_tool",
+    "no_reasoning_with_tools",
+    "no_caching",
+    "thinks",
+]
+"""A way in which a served model departs from what Jingu tries first."""
+
+CONNECT_S = 10
+NO_KEY = "none"
+"""Sent to a server that wants no key. Given none, an SDK would look for the user's other credentials."""
+UNREADABLE = (ValueError, TypeError, LookupError, AttributeError)
+"""What reading an answer of the wrong shape raises: the SDKs do not validate answers."""
+
+
+@dataclass
+class Answer:
+    text: str
+    calls: list[ToolCall]
+    stop: Stop
+    usage: Usage | None
+    thought: bool = False
+    opaque: dict[str, Any] = field(default_factory=dict)
+
+
+class Failure(Exception):
+    """`status` is the HTTP status, or 0 if the request was not refused with one."""
+
+    def __init__(
+        self,
+        kind: Literal["refused", "unreachable", "broken", "unreadable", "late"],
+        detail: str,
+        status: int = 0,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(detail)
+        self.kind, self.detail, self.status, self.retry_after = kind, detail, status, retry_after
+
+    @classmethod
+    def refusal(cls, status: int, body: object, headers: Mapping[str, str]) -> Failure:
+        while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+            body = inner
+        if status < 300:
+            return cls("broken", str(body))
+        try:
+            pause = float(headers.get("retry-after", "0"))
+        except ValueError:
+            pause = 0
+        return cls("refused", str(body or ""), status, pause if math.isfinite(pause) else 0)
+
+    @property
+    def free(self) -> bool:
+        """The provider cannot have charged for it."""
+        return self.kind in ("refused", "unreachable")
+
+    @property
+    def passing(self) -> bool:
+        """The same request may well succeed in a moment."""
+        return self.kind in ("unreachable", "broken") or self.status in (408, 409, 429) or self.status >= 500
+
+    def blames(self, *words: str) -> bool:
+        return self.status in (400, 422, 500, 501) and any(word in self.detail.lower() for word in words)
+
+
+class Adapter(Protocol):
+    def send(
+        self, target: Target, request: Request, quirks: frozenset[Quirk]
+    ) -> AsyncGenerator[str | Answer, None]:
+        """Makes one request. Yields the pieces of text if it streams, then the answer. Raises `Failure`."""
+
+    def suspects(self, request: Request, failure: Failure) -> list[Quirk]:
+        """The quirks that would explain the failure, likeliest first."""
+
+    async def close(self) -> None: ...
+
+
+def number(usage: Mapping[str, Any], name: str) -> int:
+    value = usage.get(name)
+    return max(0, int(value)) if isinstance(value, int | float) and math.isfinite(value) else 0

@@ -1,0 +1,169 @@
+"""Anthropic's Messages API."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+import anthropic
+
+from jingu.platform.models.adapter import NO_KEY, UNREADABLE, Answer, Failure, Quirk, number
+from jingu.platform.models.request import Request
+from jingu.platform.models.settings import Endpoint, Target
+from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
+from jingu.platform.models.types import Stop, ToolCall, Turn, Usage
+
+Block = dict[str, Any]
+_STOPS: dict[str, Stop] = {
+    "end_turn": "end",
+    "stop_sequence": "end",
+    "tool_use": "end",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+
+
+class AnthropicMessages:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._client = anthropic.AsyncAnthropic(
+            api_key=endpoint.key or NO_KEY,
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=TIMEOUT,
+            http_client=http_client(endpoint),
+        )
+        # The SDK imports a resource at first access, which must not happen on the event loop.
+        self._messages = self._client.messages
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def send(
+        self, target: Target, request: Request, quirks: frozenset[Quirk]
+    ) -> AsyncGenerator[str | Answer, None]:
+        body = _body(target, request, quirks)
+        try:
+            response = await self._messages.create(**body)
+            if request.stream:
+                message: dict[str, Any] = {"content": [], "usage": {}}
+                async with response:
+                    async for event in response:
+                        if piece := _apply(message, event.to_dict(warnings=False)):
+                            yield piece
+                if not message.get("stop_reason"):
+                    raise Failure("broken", "the stream ended before the answer did")
+            else:
+                message = response.to_dict(warnings=False)
+            yield _answer(message)
+        except anthropic.APIStatusError as error:
+            raise Failure.refusal(error.status_code, error.body, error.response.headers) from error
+        except (anthropic.APIError, TransportError) as error:
+            raise lost(error) from error
+        except UNREADABLE as error:
+            raise Failure("unreadable", "it is not a message") from error
+
+    def suspects(self, request: Request, failure: Failure) -> list[Quirk]:
+        signs: dict[Quirk, object] = {
+            "no_forced_tool": request.force_tool and failure.blames("tool_choice"),
+            "no_caching": request.tools and failure.blames("cache_control"),
+        }
+        return [quirk for quirk, seen in signs.items() if seen]
+
+
+def _body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[str, Any]:
+    messages: list[dict[str, Any]] = []
+    for turn in request.turns:
+        role = "assistant" if turn["role"] == "assistant" else "user"
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += _blocks(turn, target)
+    body: dict[str, Any] = {"model": target.model, "max_tokens": request.max_tokens, "messages": messages}
+    if request.system.strip():
+        body["system"] = request.system
+    if request.tools:
+        body["tools"] = [
+            {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
+            for tool in request.tools
+        ]
+        if request.force_tool:
+            body["tool_choice"] = {"type": "tool", "name": request.force_tool}
+        # Writing to the cache costs extra, which pays only in a tool loop, where the prefix comes again.
+        elif "no_caching" not in quirks:
+            body["cache_control"] = {"type": "ephemeral"}
+    if request.stream:
+        body["stream"] = True
+    return body
+
+
+def _blocks(turn: Turn, target: Target) -> list[Block]:
+    blocks: list[Block] = [
+        {"type": "image", "source": {"type": "base64", "media_type": i["media_type"], "data": i["data"]}}
+        for i in turn.get("images", ())
+    ]
+    if turn["text"].strip():
+        blocks.append({"type": "text", "text": turn["text"]})
+    if turn["role"] == "tool":
+        return [{"type": "tool_result", "tool_use_id": turn["call_id"], "content": blocks or "(nothing)"}]
+    calls, opaque = turn.get("calls", []), turn.get("opaque", {})
+    # Thinking is signed for its model, and must come back in its place among the other blocks.
+    if opaque.get("model") == target.name and _visible(opaque.get("blocks", [])) == (turn["text"], calls):
+        return [block for block in opaque["blocks"] if block["type"] != "text" or block["text"].strip()]
+    return blocks + [
+        {"type": "tool_use", "id": call["id"], "name": call["name"], "input": json.loads(call["arguments"])}
+        for call in calls
+    ]
+
+
+def _visible(blocks: list[Block]) -> tuple[str, list[ToolCall]]:
+    calls: list[ToolCall] = [
+        {
+            "id": block["id"],
+            "name": block["name"],
+            "arguments": block.get("partial_json") or json.dumps(block["input"], ensure_ascii=False),
+        }
+        for block in blocks
+        if block["type"] == "tool_use"
+    ]
+    return "".join(block["text"] for block in blocks if block["type"] == "text"), calls
+
+
+def _apply(message: dict[str, Any], event: dict[str, Any]) -> str:
+    """Adds a stream's event to the message, and returns the text that it brings."""
+    match event["type"]:
+        case "message_start":
+            message["usage"] = event["message"].get("usage") or {}
+        case "content_block_start":
+            message["content"].append(event["content_block"])
+            return str(event["content_block"].get("text") or "")
+        case "content_block_delta":
+            block, delta = message["content"][event["index"]], event["delta"]
+            for name in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                block[name] = (block.get(name) or "") + delta[name]
+            return str(delta.get("text") or "")
+        case "content_block_stop":
+            block = message["content"][event["index"]]
+            # Arguments that do not parse stay as they were written.
+            with suppress(KeyError, ValueError):
+                block["input"] = json.loads(block["partial_json"] or "{}")
+                del block["partial_json"]
+        case "message_delta":
+            message["stop_reason"] = event["delta"].get("stop_reason")
+            message["usage"] |= {name: count for name, count in (event.get("usage") or {}).items() if count}
+    return ""
+
+
+def _answer(message: dict[str, Any]) -> Answer:
+    blocks, counts = message["content"], message.get("usage") or {}
+    if (stop := _STOPS.get(reason := message.get("stop_reason") or "end_turn")) is None:
+        raise Failure("broken", f"it stopped for the reason {reason!r}")
+    read, written = number(counts, "cache_read_input_tokens"), number(counts, "cache_creation_input_tokens")
+    usage = Usage(
+        number(counts, "input_tokens") + read + written, number(counts, "output_tokens"), read, written
+    )
+    text, calls = _visible(blocks)
+    thought = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
+    opaque = {"blocks": blocks} if thought and calls else {}
+    return Answer(text, calls, stop, usage if usage.input else None, thought, opaque)

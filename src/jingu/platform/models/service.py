@@ -1,0 +1,370 @@
+"""Calls a tier's models in order, within one deadline and the spending cap."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from typing_extensions import TypedDict
+
+from jingu.platform.base import Platform
+from jingu.platform.masking import Mask
+from jingu.platform.models.adapter import Answer, Failure, Quirk
+from jingu.platform.models.connections import Connections, OnText, adjust, explain
+from jingu.platform.models.lanes import Lanes
+from jingu.platform.models.prices import Prices
+from jingu.platform.models.replies import estimate_tokens
+from jingu.platform.models.request import Request, prepare
+from jingu.platform.models.settings import TIERS, Lineup, ModelSettings, Target
+from jingu.platform.models.spend import ModelCall, Reservation, Spend
+from jingu.platform.models.types import CapReached, Completion, ModelError, NoModel, Tier, Tool, Turn, Usage
+from jingu.platform.settings import Environment
+
+RETRIES = 2
+COOL_DOWN_S = 60
+_LONGEST_PAUSE_S = 20
+_CHECK_S = 60
+_PING = Request("", [{"role": "user", "text": "Say OK."}], max_tokens=16)
+
+
+class Check(TypedDict):
+    model: str
+    tiers: list[str]
+    local: bool
+    ok: bool
+    error: str
+    """The cause and the remedy, or ''."""
+    seconds: float
+
+
+@dataclass
+class _Call:
+    tier: Tier
+    request: Request
+    purpose: str
+    trace_id: str = ""
+    skill: str = ""
+    background: bool = False
+    on_text: OnText | None = None
+    deadline: float = 0
+    """On the event loop's clock."""
+    shown: bool = False
+    """Text has reached the caller, so no other answer can take this one's place."""
+
+
+class Models:
+    """Raises `Misconfigured` on bad settings. Nothing is imported or contacted until the first call."""
+
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self.settings = settings = platform.env.load(ModelSettings)
+        self._lineup = Lineup(settings)
+        _hide_keys(self._lineup, platform.mask)
+        self.spend = Spend(platform, settings)
+        self._prices, self._connections = Prices(self._lineup.prices), Connections()
+        self._lanes = {
+            endpoint.url: Lanes(settings.local_concurrency if endpoint.local else settings.concurrency)
+            for endpoint in self._lineup.endpoints.values()
+        }
+        self._failed_at: dict[str, float] = {}
+
+    async def close(self) -> None:
+        await self._connections.close()
+
+    def available(self, *, private: bool = False) -> bool:
+        """Whether a model is set up. It may still be down, or the cap reached."""
+        return bool(self._lineup.choose("cheap", private))
+
+    def describe(self) -> dict[str, list[str]]:
+        return {tier: [target.name for target in self._lineup.tiers[tier]] for tier in TIERS}
+
+    async def ask(
+        self,
+        tier: Tier,
+        system: str,
+        prompt: str,
+        *,
+        purpose: str,
+        max_tokens: int = 1024,
+        json: bool = False,
+        private: bool = False,
+        trace_id: str = "",
+        skill: str = "",
+    ) -> Completion:
+        """`chat` with one question. It counts as background work, unless a running skill asks."""
+        return await self.chat(
+            tier,
+            system,
+            [{"role": "user", "text": prompt}],
+            purpose=purpose,
+            max_tokens=max_tokens,
+            json=json,
+            private=private,
+            trace_id=trace_id,
+            skill=skill,
+            background=purpose != "skill",
+        )
+
+    async def chat(
+        self,
+        tier: Tier,
+        system: str,
+        turns: Sequence[Turn],
+        *,
+        purpose: str,
+        tools: Sequence[Tool] = (),
+        force_tool: str | None = None,
+        on_text: OnText | None = None,
+        background: bool = False,
+        max_tokens: int = 1024,
+        json: bool = False,
+        private: bool = False,
+        trace_id: str = "",
+        skill: str = "",
+    ) -> Completion:
+        """The first answer that one of the tier's models gives. Raises `ModelError`.
+
+        With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
+        object, which `read_json` reads. `private` keeps the call to local models.
+        """
+        if not (targets := self._lineup.choose(tier, private)):
+            raise NoModel(self._lineup.why_none(private))
+        request = Request(system, list(turns), max_tokens, tools, force_tool, json, on_text is not None)
+        request = prepare(request, self._platform.mask)
+        call = _Call(tier, request, purpose, trace_id, skill, background, on_text)
+        # A model that just failed goes last and is not left out, since it may be the only one.
+        return await self._first_answer(call, sorted(targets, key=self._cooling), self.settings.deadline_s)
+
+    async def check(self) -> list[Check]:
+        """Makes one tiny call to each model. These count against the cap like any other."""
+
+        async def ping(target: Target) -> None:
+            tier: Tier = "cheap" if target in self._lineup.tiers["cheap"] else "strong"
+            seconds = min(_CHECK_S, self.settings.deadline_s)
+            await self._first_answer(_Call(tier, _PING, "check"), [target], seconds)
+
+        return await _check_all(self._lineup, ping)
+
+    async def _first_answer(self, call: _Call, targets: list[Target], seconds: float) -> Completion:
+        now = asyncio.get_running_loop().time
+        problems: list[ModelError] = []
+        for position, target in enumerate(targets):
+            # An SDK's import is not the model's time, so the clock starts after it.
+            await self._connections.open(target.endpoint)
+            for priced in (target, self._lineup.tiers["strong"][0]):
+                await self._prices.load(priced)
+            call.deadline, left = now() + seconds, len(targets) - position
+            try:
+                completion = await self._try(call, target, seconds / left, retries=RETRIES * (left == 1))
+            except CapReached as error:
+                # The next model may be cheaper, or counted against the other cap.
+                problems.append(error)
+            except Failure as failure:
+                problems.append(ModelError(explain(target, failure, self._platform.mask)))
+                self._cool(target, failure)
+            else:
+                self._failed_at.pop(target.name, None)
+                self._failed_at.pop(target.endpoint.provider, None)
+                return completion
+            if call.shown or (seconds := call.deadline - now()) <= 0:
+                break
+        kind = CapReached if all(isinstance(problem, CapReached) for problem in problems) else ModelError
+        raise kind(" ".join(dict.fromkeys(map(str, problems))))
+
+    async def _try(self, call: _Call, target: Target, seconds: float, retries: int) -> Completion:
+        """Waits for a lane and gets one model's answer, within that model's share of the deadline."""
+        timeout, started = asyncio.timeout(seconds), False
+
+        async def show(piece: str) -> None:
+            if not call.shown and not timeout.expired():
+                # No fallback can follow now, so its time is this model's.
+                timeout.reschedule(call.deadline)
+            call.shown = True
+            if call.on_text:
+                await call.on_text(piece)
+
+        try:
+            async with timeout, self._lanes[target.endpoint.url].take(call.background):
+                started = True
+                return await self._insist(call, target, show if call.on_text else None, timeout, retries)
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            what = "gave no answer in" if started else "was busy with other calls for"
+            detail = "did not finish in time" if call.shown else f"{what} {seconds:.3g} s"
+            raise Failure("late", detail) from None
+
+    async def _insist(
+        self, call: _Call, target: Target, show: OnText | None, timeout: asyncio.Timeout, retries: int
+    ) -> Completion:
+        """Asks again after a quirk or a passing failure. A quirk is learned once allowing for it works."""
+        known, failures = self._connections.quirks, 0
+        quirks = known.get(target, frozenset())
+        while True:
+            try:
+                answer, completion = await self._metered(call, target, quirks, show)
+            except Failure as failure:
+                if call.shown:
+                    raise
+                if quirk := self._connections.suspect(target, call.request, failure, quirks):
+                    quirks |= {quirk}
+                    continue
+                pause = max(failure.retry_after, random.uniform(0.2, 0.4) * 3**failures)
+                left = (timeout.when() or 0) - asyncio.get_running_loop().time()
+                if failures >= retries or not failure.passing or pause > min(left / 2, _LONGEST_PAUSE_S):
+                    raise
+                failures += 1
+                await asyncio.sleep(pause)
+                continue
+            starved = answer.stop == "length" and (answer.thought or not answer.text.strip())
+            starved = starved and "thinks" not in quirks and call.request is not _PING
+            if starved and (answer.thought or not call.request.tools):
+                quirks |= {"thinks"}
+            elif completion.output_tokens > 2 * adjust(call.request, quirks).max_tokens + 64:
+                quirks |= _overran(target, answer)
+            known[target] = known.get(target, frozenset()) | quirks
+            if not (starved and "thinks" in quirks) or call.shown:
+                return completion
+
+    async def _metered(
+        self, call: _Call, target: Target, quirks: frozenset[Quirk], show: OnText | None
+    ) -> tuple[Answer, Completion]:
+        """One request, reserved for before and recorded after, however it ends."""
+        sent = adjust(call.request, quirks)
+        # Input that is written to the provider's cache costs the most.
+        most = Usage(sent.most_tokens, sent.max_tokens, 0, sent.most_tokens if sent.tools else 0)
+        reservation = await self.spend.reserve(call.purpose, most.total, self._prices.cost(target, most))
+        started = time.monotonic()
+        # A request that is given up on may still run to its end, and be charged for.
+        usage, estimated = Usage(sent.likely_tokens, sent.max_tokens), True
+        error = f"The call to {target.name} ran out of time or was cancelled."
+        try:
+            answer = await self._connections.send(target, call.request, quirks, show)
+            written = answer.text + "".join(c["name"] + c["arguments"] for c in answer.calls)
+            output = sent.max_tokens if answer.stop == "length" else estimate_tokens(written)
+            usage, estimated, error = answer.usage or Usage(usage.input, output), not answer.usage, ""
+        except Failure as failure:
+            error = explain(target, failure, self._platform.mask)
+            if failure.free:
+                usage, estimated = Usage(), False
+            raise
+        finally:
+            record = self._record(reservation, call, target, usage, estimated, error, started)
+            # In a task of its own, so that neither a cancellation nor a store's failure loses anything.
+            settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
+            await asyncio.wait([settling])
+        return answer, Completion(
+            text=answer.text,
+            calls=answer.calls,
+            stop=answer.stop,
+            model=target.name,
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cost=record["cost"],
+            opaque=answer.opaque,
+        )
+
+    def _record(
+        self,
+        reservation: Reservation,
+        call: _Call,
+        target: Target,
+        usage: Usage,
+        estimated: bool,
+        error: str,
+        started: float,
+    ) -> ModelCall:
+        seconds, strong = time.monotonic() - started, self._lineup.tiers["strong"][0]
+        return {
+            "id": reservation.id,
+            "at": self._platform.clock.now() - seconds,
+            "tier": call.tier,
+            "model": target.name,
+            "purpose": call.purpose,
+            "skill": call.skill,
+            "trace_id": call.trace_id,
+            "input_tokens": usage.input,
+            "output_tokens": usage.output,
+            "tokens": usage.total,
+            "estimated": estimated,
+            "cost": self._prices.cost(target, usage),
+            "strong_cost": self._prices.cost(strong, usage) if call.tier == "cheap" and not error else None,
+            "seconds": round(seconds, 3),
+            "error": error,
+        }
+
+    def _cool(self, target: Target, failure: Failure) -> None:
+        if failure.status in (400, 413, 422):
+            return
+        whole_provider = failure.kind in ("unreachable", "late") or failure.status == 401
+        self._failed_at[target.endpoint.provider if whole_provider else target.name] = (
+            self._platform.clock.now()
+        )
+
+    def _cooling(self, target: Target) -> bool:
+        failed_at = max(self._failed_at.get(name, 0) for name in (target.name, target.endpoint.provider))
+        return self._platform.clock.now() - failed_at < COOL_DOWN_S
+
+
+def _overran(target: Target, answer: Answer) -> set[Quirk]:
+    """An answer far past its cap means that the server reads the cap from the other field."""
+    ignored = answer.usage and not answer.thought and not target.endpoint.official
+    return {"other_cap_field"} if ignored else set()
+
+
+async def probe(env: Environment) -> list[Check]:
+    """`Models.check` for settings that are not yet in use. It needs no store, and records nothing."""
+    settings = env.load(ModelSettings)
+    lineup, connections, mask = Lineup(settings), Connections(), Mask()
+    seconds = min(_CHECK_S, settings.deadline_s)
+    _hide_keys(lineup, mask)
+
+    async def ping(target: Target, quirks: frozenset[Quirk] = frozenset()) -> None:
+        await connections.open(target.endpoint)
+        try:
+            await asyncio.wait_for(connections.send(target, _PING, quirks), seconds)
+        except TimeoutError:
+            raise ModelError(
+                explain(target, Failure("late", f"gave no answer in {seconds:g} s"), mask)
+            ) from None
+        except Failure as failure:
+            if not (quirk := connections.suspect(target, _PING, failure, quirks)):
+                raise ModelError(explain(target, failure, mask)) from None
+            await ping(target, quirks | {quirk})
+
+    try:
+        return await _check_all(lineup, ping)
+    finally:
+        await connections.close()
+
+
+async def _check_all(lineup: Lineup, ping: Callable[[Target], Awaitable[None]]) -> list[Check]:
+    async def check(target: Target) -> Check:
+        started, error = time.monotonic(), ""
+        try:
+            await ping(target)
+        except ModelError as problem:
+            error = str(problem)
+        return {
+            "model": target.name,
+            "tiers": [tier for tier in TIERS if target in lineup.tiers[tier]],
+            "local": target.local,
+            "ok": not error,
+            "error": error,
+            "seconds": round(time.monotonic() - started, 3),
+        }
+
+    return list(await asyncio.gather(*map(check, lineup.everything)))
+
+
+def _hide_keys(lineup: Lineup, mask: Mask) -> None:
+    for endpoint in lineup.endpoints.values():
+        # Local servers are given a plain word such as "ollama" for a key, which prompts may well hold.
+        if not (endpoint.local and endpoint.key.isalpha() and len(endpoint.key) < 12):
+            mask.add(endpoint.key)
+        if ":" in urlsplit(endpoint.url).netloc.rpartition("@")[0]:
+            mask.add(endpoint.url)

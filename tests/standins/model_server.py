@@ -1,0 +1,423 @@
+"""A loopback stand-in for OpenAI's Chat Completions and Anthropic's Messages.
+
+    with ModelServer() as server:
+        server.reply = lambda request: "Hello" if "hi" in request.text else Reply(status=500)
+        platform = await make_platform(**server.settings())
+
+It runs in threads of its own, and `reply` is called there. It refuses with a 400 the requests that the
+vendors refuse for their shape. Being on loopback, it counts as a local model of unknown price that takes
+one call at a time: JINGU_LOCAL_PROVIDERS=none makes it remote, and JINGU_MODEL_PRICES gives it a price.
+"""
+
+import json
+import re
+import socket
+import threading
+import traceback
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "sk-standin-0123456789"
+
+
+@dataclass
+class Request:
+    provider: str
+    model: str
+    system: str
+    turns: list
+    """Shaped like Jingu's turns: role, text, and calls, call_id or images where there are any."""
+    tools: list
+    """Each with name, description and parameters."""
+    force_tool: str | None
+    max_tokens: int | None
+    stream: bool
+    raw: dict
+    headers: dict
+
+    @property
+    def text(self):
+        return "\n".join(filter(None, [self.system, *(turn["text"] for turn in self.turns)]))
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    """With a `status` other than 200, the error's message."""
+    calls: list = field(default_factory=list)
+    """Pairs of a tool's name and its arguments, as a dict or as raw text."""
+    status: int = 200
+    hang: bool = False
+    """Never answers."""
+    stop: str | None = None
+    """A stop reason in the vendor's own words."""
+    thinking: str = ""
+    usage: tuple | None = None
+    """Input and output tokens. By default, a token for every four characters."""
+    cached: int = 0
+    """How many of the input tokens were read from the cache."""
+    cut: bool = False
+    """A stream ends half-way."""
+    headers: dict = field(default_factory=dict)
+    body: str | None = None
+    """Sent as a web page, in place of an answer."""
+
+
+class Refused(Exception):
+    def __init__(self, message, status=400):
+        super().__init__(message)
+        self.status = status
+
+
+def need(condition, message):
+    if not condition:
+        raise Refused(message)
+
+
+class ModelServer:
+    def __init__(self, reply=None, *, port=0):
+        self.reply = reply or (lambda request: "OK")
+        self.requests = []
+        """The well-formed requests, oldest first."""
+        self.refused = []
+        """Why each of the others was refused."""
+        self.key = KEY
+        """None admits any key."""
+        self.refuses = {}
+        """Top-level fields to refuse, each with the status to refuse it with."""
+        self.reports_usage = True
+        self.calls_only_when_forced = False
+        self.thinking_tokens = 0
+        """Spent out of the output cap before any text."""
+        self.port = port
+        self.stopping = threading.Event()
+
+    def __enter__(self):
+        self.stopping.clear()
+        self._http = _Server(("127.0.0.1", self.port), _Handler)
+        self._http.standin, self._http.open = self, set()
+        self.port = self._http.server_address[1]
+        self._thread = threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopping.set()
+        self._http.shutdown()
+        self._http.server_close()
+        self._thread.join()
+        for connection in list(self._http.open):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def settings(self, provider="openai"):
+        """The variables that point Jingu here, as `openai`, `anthropic` or `local`."""
+        prefix = "JINGU_LOCAL" if provider == "local" else provider.upper()
+        return {
+            f"{prefix}_BASE_URL": self.url if provider == "anthropic" else f"{self.url}/v1",
+            f"{prefix}_API_KEY": self.key or KEY,
+            "JINGU_MODEL_CHEAP": f"{provider}:cheap-model",
+            "JINGU_MODEL_STRONG": f"{provider}:strong-model",
+        }
+
+    def script(self, *replies):
+        """Gives these replies in order, and the last from then on."""
+        left = list(replies)
+        self.reply = lambda request: left.pop(0) if len(left) > 1 else left[0]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        self.server.open.add(self.connection)
+        with suppress(OSError):
+            super().handle()
+        self.server.open.discard(self.connection)
+
+    def do_POST(self):
+        standin = self.server.standin
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        try:
+            request = self._read(standin, data)
+        except (Refused, KeyError, TypeError, ValueError) as error:
+            standin.refused.append(str(error))
+            return self._error(getattr(error, "status", 400), str(error))
+        standin.requests.append(request)
+        try:
+            reply = standin.reply(request)
+        except Exception:  # noqa: BLE001 - a test's mistake must show
+            traceback.print_exc()
+            return self._error(400, f"The stand-in's reply raised: {traceback.format_exc(limit=-1)}")
+        return self._answer(standin, request, Reply(reply) if isinstance(reply, str) else reply)
+
+    def _read(self, standin, data):
+        readers = {"/v1/chat/completions": _read_openai, "/v1/messages": _read_anthropic}
+        if not (reader := readers.get(self.path.partition("?")[0])):
+            raise Refused(f"No route {self.path}", 404)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        if standin.key not in (None, key):
+            raise Refused(f"Incorrect API key provided: {key}", 401)
+        raw = json.loads(data.decode())
+        for name in standin.refuses.keys() & raw.keys():
+            raise Refused(f"Unsupported parameter: '{name}'", standin.refuses[name])
+        need(raw["model"] and raw["messages"], "model and messages are required")
+        request = reader(raw, headers)
+        _check(request)
+        return request
+
+    def _answer(self, standin, request, reply):
+        if reply.hang:
+            standin.stopping.wait()
+            self.close_connection = True
+            return None
+        if reply.body is not None:
+            return self._send(reply.status, "text/html", reply.body)
+        if reply.status != 200:
+            return self._error(reply.status, reply.text or "The stand-in was told to fail", reply.headers)
+        write = _write_openai if request.provider == "openai" else _write_anthropic
+        whole, events = write(request, _outcome(standin, request, reply))
+        if not request.stream:
+            return self._send(200, "application/json", json.dumps(whole))
+        events = events[: len(events) // 2] if reply.cut else events
+        return self._send(200, "text/event-stream", "".join(events))
+
+    def _error(self, status, message, headers=None):
+        body = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+        self._send(status, "application/json", json.dumps(body), headers)
+
+    def _send(self, status, kind, text, headers=None):
+        data = text.encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, "Content-Length": len(data), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+
+def _check(request):
+    """The rules that both vendors have."""
+    names = [tool["name"] for tool in request.tools]
+    need(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "invalid tool name")
+    need(len(set(names)) == len(names), "tool names must be unique")
+    need(all(t["parameters"].get("type") == "object" for t in request.tools), "a schema must be of an object")
+    need(request.force_tool in (None, *names), "the forced tool is not among the tools")
+    need(request.max_tokens is None or request.max_tokens >= 1, "the output cap must be at least 1")
+    unanswered = set()
+    for turn in request.turns:
+        if turn["role"] == "tool":
+            need(turn["call_id"] in unanswered, "a tool result must answer a call of the turn before")
+            unanswered.remove(turn["call_id"])
+        else:
+            need(not unanswered, "each tool call must be followed by its result")
+            unanswered = {call["id"] for call in turn.get("calls", ())}
+            need(all(re.fullmatch(r"[A-Za-z0-9_-]{1,40}", id_) for id_ in unanswered), "invalid call id")
+    need(not unanswered, "each tool call must be followed by its result")
+
+
+def _turn(role, text, **more):
+    return {"role": role, "text": text, **{name: value for name, value in more.items() if value}}
+
+
+def _parts(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _text(content):
+    return "\n".join(part["text"] for part in _parts(content) if part["type"] == "text")
+
+
+def _read_openai(raw, headers):
+    need(raw.get("tools") != [], "tools must not be empty")
+    need(raw.get("stream") or "stream_options" not in raw, "stream_options needs stream")
+    need(not {"max_tokens", "max_completion_tokens"} <= raw.keys(), "give only one output cap")
+    system, turns = [], []
+    for message in raw["messages"]:
+        role, content = message["role"], message.get("content")
+        need(role in ("system", "developer", "user", "assistant", "tool"), f"unknown role {role}")
+        need(content is not None or message.get("tool_calls"), "content is required")
+        need(message.get("tool_calls") != [], "tool_calls must not be empty")
+        urls = [part["image_url"]["url"] for part in _parts(content) if part["type"] == "image_url"]
+        need(role == "user" or not urls, "only a user's message can hold an image")
+        images = [
+            re.fullmatch(r"data:(?P<media_type>.+);base64,(?P<data>.*)", url).groupdict() for url in urls
+        ]
+        calls = [{"id": call["id"], **call["function"]} for call in message.get("tool_calls", ())]
+        if role in ("system", "developer"):
+            system.append(_text(content))
+        else:
+            turns.append(
+                _turn(role, _text(content), calls=calls, images=images, call_id=message.get("tool_call_id"))
+            )
+    choice = raw.get("tool_choice")
+    request = Request(
+        provider="openai",
+        model=raw["model"],
+        system="\n".join(system),
+        turns=turns,
+        tools=[tool["function"] for tool in raw.get("tools", ())],
+        force_tool=choice["function"]["name"] if isinstance(choice, dict) else None,
+        max_tokens=raw.get("max_tokens", raw.get("max_completion_tokens")),
+        stream=bool(raw.get("stream")),
+        raw=raw,
+        headers=headers,
+    )
+    if raw.get("response_format", {}).get("type") == "json_object":
+        need("json" in request.text.lower(), "the messages must contain the word JSON")
+    return request
+
+
+def _read_anthropic(raw, headers):
+    need("anthropic-version" in headers, "the anthropic-version header is required")
+    need(
+        not raw.keys() & {"temperature", "response_format", "stream_options"},
+        "extra inputs are not permitted",
+    )
+    need(raw["messages"][0]["role"] == raw["messages"][-1]["role"] == "user", "begin and end with the user")
+    turns = []
+    for message in raw["messages"]:
+        blocks = _parts(message["content"])
+        need(message["role"] in ("user", "assistant") and blocks, "a message needs a role and content")
+        need(all(b["text"].strip() for b in blocks if b["type"] == "text"), "text blocks must not be blank")
+        need(all(b["signature"] == "signed" for b in blocks if b["type"] == "thinking"), "invalid signature")
+        need(all(isinstance(b["input"], dict) for b in blocks if b["type"] == "tool_use"), "invalid input")
+        while blocks and blocks[0]["type"] == "tool_result":
+            result, *blocks = blocks
+            content = _parts(result.get("content"))
+            turns.append(
+                _turn("tool", _text(content), call_id=result["tool_use_id"], images=_images(content))
+            )
+        need(all(block["type"] != "tool_result" for block in blocks), "tool results must come first")
+        calls = [
+            {"id": block["id"], "name": block["name"], "arguments": json.dumps(block["input"])}
+            for block in blocks
+            if block["type"] == "tool_use"
+        ]
+        if blocks:
+            turns.append(_turn(message["role"], _text(blocks), calls=calls, images=_images(blocks)))
+    return Request(
+        provider="anthropic",
+        model=raw["model"],
+        system=_text(raw.get("system")),
+        turns=turns,
+        tools=[
+            {"name": t["name"], "description": t.get("description", ""), "parameters": t["input_schema"]}
+            for t in raw.get("tools", ())
+        ],
+        force_tool=raw.get("tool_choice", {}).get("name"),
+        max_tokens=raw["max_tokens"],
+        stream=bool(raw.get("stream")),
+        raw=raw,
+        headers=headers,
+    )
+
+
+def _images(blocks):
+    sources = [block["source"] for block in blocks if block["type"] == "image"]
+    return [{"media_type": source["media_type"], "data": source["data"]} for source in sources]
+
+
+def _outcome(standin, request, reply):
+    """The reply with the quirks applied, its calls as (id, name, JSON text) and its usage filled in."""
+    calls = [
+        (
+            f"call_{uuid.uuid4().hex[:20]}",
+            name,
+            arguments if isinstance(arguments, str) else json.dumps(arguments),
+        )
+        for name, arguments in reply.calls
+        if request.force_tool or not standin.calls_only_when_forced
+    ]
+    text, stop, thinking = reply.text, reply.stop, reply.thinking or "Hmm." * bool(standin.thinking_tokens)
+    output = (len(text) + sum(len(call[2]) for call in calls)) // 4 + 1 + standin.thinking_tokens
+    if request.max_tokens and standin.thinking_tokens >= request.max_tokens:
+        text, calls, output = "", [], request.max_tokens
+        stop = "length" if request.provider == "openai" else "max_tokens"
+    usage = reply.usage or ((len(request.text) + len(json.dumps(request.tools))) // 4 + 1, output)
+    usage = usage if standin.reports_usage else None
+    return Reply(text, calls, stop=stop, thinking=thinking, usage=usage, cached=reply.cached)
+
+
+def _pieces(text):
+    return [text[start : start + 5] for start in range(0, len(text), 5)]
+
+
+def _write_openai(request, reply):
+    head = {"id": "chatcmpl-1", "created": 1, "model": request.model}
+    finish = reply.stop or ("tool_calls" if reply.calls else "stop")
+    message, deltas = {"role": "assistant", "content": reply.text or None}, [{"role": "assistant"}]
+    if reply.thinking:
+        message["reasoning_content"] = reply.thinking
+        deltas.append({"reasoning_content": reply.thinking})
+    deltas += [{"content": piece} for piece in _pieces(reply.text)]
+    for index, (id_, name, arguments) in enumerate(reply.calls):
+        call = {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+        message.setdefault("tool_calls", []).append(call)
+        deltas.append({"tool_calls": [{**call, "index": index, "function": {"name": name, "arguments": ""}}]})
+        deltas += [
+            {"tool_calls": [{"index": index, "function": {"arguments": p}}]} for p in _pieces(arguments)
+        ]
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    whole = {**head, "object": "chat.completion", "choices": [choice]}
+    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
+    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]})
+    if reply.usage:
+        whole["usage"] = {
+            "prompt_tokens": reply.usage[0],
+            "completion_tokens": reply.usage[1],
+            "total_tokens": sum(reply.usage),
+            "prompt_tokens_details": {"cached_tokens": reply.cached},
+        }
+        if request.raw.get("stream_options", {}).get("include_usage"):
+            chunks.append({"choices": [], "usage": whole["usage"]})
+    lines = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+    return whole, [f"data: {line}\n\n" for line in (*lines, "[DONE]")]
+
+
+def _write_anthropic(request, reply):
+    blocks = []  # Each as it ends, as it starts, and the deltas between.
+
+    if reply.thinking:
+        block = {"type": "thinking", "thinking": reply.thinking, "signature": "signed"}
+        deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")]
+        blocks.append((block, {**block, "thinking": "", "signature": ""}, deltas))
+    if reply.text:
+        deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(reply.text)]
+        blocks.append(({"type": "text", "text": reply.text}, {"type": "text", "text": ""}, deltas))
+    for id_, name, arguments in reply.calls:
+        start = block = {"type": "tool_use", "id": id_, "name": name, "input": {}}
+        with suppress(ValueError):
+            block = {**start, "input": json.loads(arguments)}
+        blocks.append(
+            (block, start, [{"type": "input_json_delta", "partial_json": p} for p in _pieces(arguments)])
+        )
+    read, written = reply.usage or (0, 0)
+    usage = {"input_tokens": read - reply.cached, "cache_read_input_tokens": reply.cached, "output_tokens": 0}
+    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": request.model}
+    end = {"stop_reason": reply.stop or ("tool_use" if reply.calls else "end_turn"), "stop_sequence": None}
+    events = [{"type": "message_start", "message": {**head, "content": [], "usage": usage}}, {"type": "ping"}]
+    for index, (_, start, deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events += [
+        {"type": "message_delta", "delta": end, "usage": {"output_tokens": written}},
+        {"type": "message_stop"},
+    ]
+    whole = {**head, **end, "content": [b[0] for b in blocks], "usage": {**usage, "output_tokens": written}}
+    return whole, [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
