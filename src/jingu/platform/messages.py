@@ -10,7 +10,8 @@ from jingu.platform.errors import Unavailable
 
 
 class Block(TypedDict):
-    style: Literal["title", "text", "code", "diff"]
+    style: Literal["title", "text", "code", "diff", "markdown"]
+    """`markdown` is for what a model wrote. Text in the other styles is shown exactly as it is."""
     text: str
 
 

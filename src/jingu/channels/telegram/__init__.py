@@ -1,0 +1,7 @@
+"""The Telegram channel. python-telegram-bot is loaded only when the bot is first used."""
+
+from jingu.channels.telegram.channel import Telegram
+from jingu.channels.telegram.connection import TelegramSettings, first_sender, probe
+from jingu.channels.telegram.inbox import UPDATES
+
+__all__ = ["UPDATES", "Telegram", "TelegramSettings", "first_sender", "probe"]

@@ -1,0 +1,127 @@
+"""The bot's settings, opening it, and the checks that set-up makes."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from jingu.platform.errors import Misconfigured, Unavailable
+from jingu.platform.settings import setting
+
+if TYPE_CHECKING:
+    from jingu.channels.telegram.bot import Bot
+
+LONG_POLL_S = 25
+
+
+@dataclass(frozen=True)
+class TelegramSettings:
+    """Telegram"""
+
+    token: str = setting("JINGU_TELEGRAM_TOKEN", "", "The bot's token, from @BotFather.", secret=True)
+    allowed_user_ids: tuple[int, ...] = setting(
+        "JINGU_TELEGRAM_ALLOWED_USER_IDS",
+        (),
+        "Numeric ids of the users who may talk to the bot. If unset, nobody may.",
+        least=1,
+    )
+    api_url: str = setting("JINGU_TELEGRAM_API_URL", "https://api.telegram.org", "The Bot API's root URL.")
+
+
+class Failed(Unavailable):
+    """A Bot API call failed. `code` is the HTTP status, or 0 if Telegram gave no answer."""
+
+    def __init__(self, code: int, detail: str, retry_after: float = 0.0) -> None:
+        super().__init__(_explain(code, detail))
+        self.code, self.detail, self.retry_after = code, detail, retry_after
+
+
+def _explain(code: int, detail: str) -> str:
+    if code == 401:
+        return "Telegram does not accept the token. Set JINGU_TELEGRAM_TOKEN to the one from @BotFather."
+    if code == 404:
+        return "Telegram knows no such bot (404). Check JINGU_TELEGRAM_TOKEN and JINGU_TELEGRAM_API_URL."
+    if code == 409 and "webhook" in detail.lower():
+        return (
+            "This bot has a webhook, so Telegram sends its messages elsewhere (409). "
+            "Remove it with the Bot API's deleteWebhook, or give Jingu a bot of its own."
+        )
+    if code == 409:
+        return (
+            "Another program is polling with this bot's token (409). Stop it, or give Jingu a bot of its own."
+        )
+    if code == 429:
+        return "Telegram asked Jingu to slow down (429). It goes on after the wait."
+    if code == 0:
+        return f"Cannot reach Telegram: {detail}. Check the network, HTTPS_PROXY and JINGU_TELEGRAM_API_URL."
+    return f"Telegram answered {code}: {detail}"
+
+
+async def open_bot(settings: TelegramSettings) -> Bot:
+    """Raises `Misconfigured` for settings that cannot work. Makes no request."""
+    if not settings.token:
+        raise Misconfigured("JINGU_TELEGRAM_TOKEN is not set. Get a token from @BotFather.")
+    if not re.fullmatch(r"[\w:-]+", settings.token, re.ASCII):
+        raise Misconfigured("JINGU_TELEGRAM_TOKEN must be the token alone, like 123456:ABC-def.")
+    try:
+        url = urlsplit(settings.api_url)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise Misconfigured("JINGU_TELEGRAM_API_URL must be an http:// or https:// URL.")
+
+    def load() -> Bot:
+        from jingu.channels.telegram.bot import Bot
+
+        return Bot(settings.token, settings.api_url.rstrip("/"))
+
+    # The import and the certificates take long enough to hold up requests.
+    return await asyncio.to_thread(load)
+
+
+@asynccontextmanager
+async def _briefly(settings: TelegramSettings) -> AsyncIterator[Bot]:
+    bot = await open_bot(settings)
+    try:
+        yield bot
+    except Failed as error:
+        if error.code in (401, 404, 409):
+            raise Misconfigured(str(error)) from None
+        raise
+    finally:
+        await bot.close()
+
+
+async def probe(settings: TelegramSettings) -> str:
+    """The bot's username, without the @. Raises `Misconfigured` or `Unavailable`."""
+    async with _briefly(settings) as bot:
+        return (await bot.me()).username
+
+
+async def first_sender(settings: TelegramSettings, seconds: float) -> tuple[int, str] | None:
+    """Waits for a private message and returns its sender's id and name. Raises like `probe`.
+
+    The message stays with Telegram, for the server. If several are waiting, the newest counts.
+    Anyone can write to a bot, so show the name to the owner before admitting the id.
+    """
+    deadline = time.monotonic() + seconds
+    async with _briefly(settings) as bot:
+        while True:
+            wait = max(0, min(LONG_POLL_S, int(deadline - time.monotonic())))
+            for update in reversed(await bot.updates(None, wait)):
+                message = update.get("message", {})
+                if message.get("chat", {}).get("type") == "private" and (user := message.get("from")):
+                    handle = f"(@{user['username']})" if user.get("username") else ""
+                    name = " ".join(filter(None, (user.get("first_name"), user.get("last_name"), handle)))
+                    return user["id"], "".join(filter(str.isprintable, name))
+            if (left := deadline - time.monotonic()) <= 0:
+                return None
+            # Unconfirmed updates from groups make every poll return at once.
+            await asyncio.sleep(min(1.0, left))
