@@ -81,7 +81,7 @@ class Decisions:
         payload: dict[str, Any] | None = None,
         in_digest: bool = True,
     ) -> Decision:
-        """Asks once for each kind and key. Asking again returns the earlier decision, in its present state."""
+        """Asks once for each kind and key. Asking again returns the earlier decision as it now is."""
         id_ = self.id_for(kind, key)
         decision: Decision = {
             "id": id_,

@@ -92,7 +92,7 @@ class Jobs:
         return True
 
     async def _claim(self, id_: str) -> None:
-        await self._store.insert(SLOTS, {"id": id_, "at": self._clock.now()})
+        await self._store.insert(SLOTS, Slot(id=id_, at=self._clock.now()))
 
     async def pending(self, kind: str, key: str) -> bool:
         return await self._store.get(JOBS, f"{kind}:{key}") is not None

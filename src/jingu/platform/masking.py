@@ -33,7 +33,8 @@ class Mask:
 
     def __call__(self, value: T) -> T:
         """`value`, any JSON value, with the secrets in its text replaced."""
-        return value if self._pattern is None else self._walk(value, self._pattern)  # type: ignore[no-any-return]
+        masked: T = value if self._pattern is None else self._walk(value, self._pattern)
+        return masked
 
     def _walk(self, value: Any, pattern: re.Pattern[str]) -> Any:
         if isinstance(value, str):

@@ -66,7 +66,7 @@ class Outbox:
         return [f"{channel.name}:{chat}" for channel in chosen for chat in channel.owner_chats()]
 
     async def post(self, key: str, message: Message, routes: Sequence[str] | None = None) -> list[str]:
-        """Stores the message for each route, the owner's by default, once for each `key`. Returns the routes."""
+        """Stores the message, once for each `key`, for the routes it returns: the owner's by default."""
         routes = self.owner_routes() if routes is None else list(routes)
         for route in routes:
             letter: Letter = {

@@ -38,7 +38,7 @@ async def open_store(home: Path, mongodb_url: str = "") -> Store:
         await store.ping()
         mark = await store.get(MARKS, "format")
         if mark is None:
-            await store.insert(MARKS, {"id": "format", "value": str(FORMAT)})
+            await store.insert(MARKS, Mark(id="format", value=str(FORMAT)))
         elif int(mark["value"]) > FORMAT:
             raise Misconfigured(
                 f"The data is in format {mark['value']} and this Jingu reads up to {FORMAT}. Upgrade Jingu."

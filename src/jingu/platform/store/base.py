@@ -6,6 +6,7 @@ round-trips. The few top-level fields that queries need are copied out beside it
 
 from __future__ import annotations
 
+import itertools
 import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -18,6 +19,7 @@ from jingu.platform.values import dumps
 D = TypeVar("D", bound=Mapping[str, Any])
 Scalar = str | int | float
 
+PAGE_BYTES = 8 << 20
 MAX_DOCUMENT_BYTES = 15 << 20
 """MongoDB's limit less headroom. It holds on SQLite too, so that data can move between them."""
 
@@ -144,7 +146,7 @@ class Store(ABC):
         descending: bool = False,
         limit: int = 50,
     ) -> Page[D]:
-        """One page. `order` must be a text field that is unique among the matches."""
+        """One page, cut short if its documents are large. `order` must be unique among the matches."""
         conditions = _conditions(collection, where)
         if cursor:
             try:
@@ -152,10 +154,14 @@ class Store(ABC):
             except ValueError:
                 raise Invalid("cursor must be the `next` value of an earlier page.") from None
             conditions.append((order, "lt" if descending else "gt", _escape(after)))
-        items = await self._find(collection, conditions, order, descending, limit + 1)
-        if len(items) <= limit:
-            return Page(items)
-        return Page(items[:limit], items[limit - 1][order].encode("utf-8", "surrogatepass").hex())
+        _known(collection, [order])
+        sizes = await self._select(collection, conditions, ("bytes",), order, descending, limit + 1)
+        totals = itertools.accumulate(size for (size,) in sizes[:limit])
+        fitting = max(1, sum(total <= PAGE_BYTES for total in totals))
+        if len(sizes) <= fitting:
+            return Page(await self._find(collection, conditions, order, descending, limit))
+        items = await self._find(collection, conditions, order, descending, fitting)
+        return Page(items, items[-1][order].encode("utf-8", "surrogatepass").hex() if items else None)
 
     async def scan(
         self,

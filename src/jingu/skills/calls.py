@@ -1,0 +1,207 @@
+"""Calls through `ctx` in one standard form, whether a worker made them or an owner wrote them in a case."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jingu.platform.errors import Invalid
+from jingu.platform.values import dumps, fingerprint
+from jingu.platform.web import WebError, parse_url
+from jingu.sandbox.types import Answer, Cause, Failure
+from jingu.skills.permissions import READ_METHODS, grants, http_lack
+from jingu.skills.records import Call, Error, Permissions
+
+CAPABILITIES = ("http", "state", "files", "llm", "notify", "call")
+_OPERATIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "state": {"get": ("key",), "set": ("key",), "delete": ("key",), "keys": ()},
+    "files": {
+        "read": ("path",),
+        "write": ("path", "text"),
+        "delete": ("path",),
+        "exists": ("path",),
+        "list": (),
+    },
+}
+_TEXT_ARGUMENTS: dict[str, tuple[str, ...]] = {
+    "http": ("url",),
+    "llm": ("prompt",),
+    "notify": ("text",),
+    "call": ("skill",),
+}
+
+
+class CallFailed(Exception):
+    """Raised in the skill as an exception of this type."""
+
+    def __init__(self, cause: Cause, type_: str, message: str) -> None:
+        super().__init__(message)
+        self.error: Error = {"cause": cause, "type": type_, "message": message, "line": None}
+
+
+def misuse(message: str) -> CallFailed:
+    return CallFailed("skill", "ValueError", message)
+
+
+def standard_args(capability: str, args: dict[str, Any]) -> dict[str, Any]:
+    """Checks a call's arguments. They come from a worker, which is not trusted."""
+    if capability not in CAPABILITIES:
+        raise misuse(f"{capability!r} is not a capability. There are: {', '.join(CAPABILITIES)}.")
+    texts = _TEXT_ARGUMENTS.get(capability)
+    if texts is None and (texts := _OPERATIONS[capability].get(str(args.get("op")))) is None:
+        raise misuse(f"ctx.{capability} takes the op {', '.join(_OPERATIONS[capability])}.")
+    for name in texts:
+        if not isinstance(args.get(name), str):
+            raise misuse(f"ctx.{capability} needs `{name}` as text.")
+    args = {name: value for name, value in args.items() if value is not None or name == "value"}
+    kinds: dict[str, Any] = {"timeout": int | float, "max_tokens": int, "input": dict, "headers": dict}
+    for name, kind in {**kinds, "system": str, "secret": str}.items():
+        if name in args and not isinstance(args[name], kind):
+            raise misuse(f"`{name}` of ctx.{capability} cannot be {type(args[name]).__name__}.")
+    if capability == "call":
+        return {"skill": args["skill"].lower(), "input": args.get("input", {})}
+    return _standard_request(args) if capability == "http" else args
+
+
+def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
+    try:
+        url = parse_url(args["url"])
+        if params := args.pop("params", None):
+            url = url.copy_merge_params(params)
+    except (WebError, TypeError, ValueError, AttributeError) as error:
+        raise misuse(str(error)) from error
+    if "headers" in args:
+        args["headers"] = {name.lower(): str(value) for name, value in args["headers"].items()}
+    return {**args, "method": str(args.get("method", "GET")).upper(), "url": str(url)}
+
+
+def is_write(capability: str, args: dict[str, Any]) -> bool:
+    if capability == "http":
+        return args["method"] not in READ_METHODS
+    return capability == "notify" or args.get("op") in ("set", "write", "delete")
+
+
+def lack(permissions: Permissions, capability: str, args: dict[str, Any]) -> str:
+    """The permission that the call lacks, or ''."""
+    if capability == "http":
+        url = parse_url(args["url"])
+        port = url.port or (443 if url.scheme == "https" else 80)
+        host = url.raw_host.decode().rstrip(".")
+        return http_lack(permissions, args["method"], host, port, args.get("secret", ""))
+    if capability == "call":
+        return "" if args["skill"] in permissions.get("call", ()) else f"the skill {args['skill']} in `call`"
+    return "" if grants(permissions, capability) else f"`{capability}`"
+
+
+def matches(recorded: Call, capability: str, args: dict[str, Any]) -> bool:
+    """A recording that leaves out the headers of a request matches any."""
+    if recorded["capability"] != capability:
+        return False
+    if capability == "http":
+        asked = {"headers": {}, **args}
+        compared = ("method", "json", "data", *(name for name in ("headers",) if name in recorded["args"]))
+        return _address(recorded["args"]["url"]) == _address(args["url"]) and all(
+            recorded["args"].get(name) == asked.get(name) for name in compared
+        )
+    return fingerprint(recorded["args"]) == fingerprint(args)
+
+
+def _address(text: str) -> tuple[Any, ...]:
+    url = parse_url(text)
+    return url.scheme, url.netloc, url.path, sorted(url.params.multi_items())
+
+
+def as_answer(call: Call) -> Answer:
+    error = call.get("error")
+    failure = Failure(error["cause"], error["type"], error["message"]) if error else None
+    return Answer(call.get("value"), failure, call.get("seconds", 0.0))
+
+
+def as_error(failure: Failure) -> Error:
+    error: Error = {
+        "cause": failure.cause,
+        "type": failure.type,
+        "message": failure.message,
+        "line": failure.line,
+    }
+    if failure.refusal:
+        error["refusal"] = True
+    return error
+
+
+def outside_trouble(calls: list[Call]) -> str:
+    """What went wrong outside the skill during these calls, or ''."""
+    for call in calls:
+        if (error := call.get("error")) and error["cause"] == "environment":
+            return error["message"]
+        if call["capability"] == "http" and "value" in call:
+            status = call["value"]["status"]
+            if status in (401, 403, 407, 408, 429) or status >= 500:
+                return f"{parse_url(call['args']['url']).host} answered HTTP {status}."
+    return ""
+
+
+def scene_id(
+    skill: str, input_: dict[str, Any], calls: list[Call], now: float | None, seed: int | None
+) -> str:
+    """The same for the same input and recording. Timings and response headers are left out."""
+    heard = [
+        (c["capability"], c["args"], c.get("error"), _without_headers(c)) for c in calls if not c.get("write")
+    ]
+    return fingerprint(skill, input_, heard, now, seed)
+
+
+def _without_headers(call: Call) -> Any:
+    value = call.get("value")
+    return (value["status"], value["text"]) if call["capability"] == "http" and value else value
+
+
+def read_call(given: Any) -> Call:
+    """A call as written in a case. An HTTP answer may give `json` in place of `text`."""
+    if not isinstance(given, dict) or not isinstance(given.get("args"), dict):
+        raise Invalid("each call is an object with `capability`, `args`, and `value` or `error`.")
+    if unknown := given.keys() - Call.__annotations__.keys():
+        raise Invalid(
+            f"a call has no member {min(unknown)!r}; it has `capability`, `args`, and `value` or `error`."
+        )
+    capability = str(given.get("capability"))
+    try:
+        args = standard_args(capability, given["args"])
+    except CallFailed as error:
+        raise Invalid(str(error)) from error
+    call: Call = {"capability": capability, "args": args}
+    if isinstance(seconds := given.get("seconds"), int | float) and 0 < seconds < 1e6:
+        call["seconds"] = seconds
+    if given.get("write") or is_write(capability, args):
+        call["write"] = True
+    if error_ := given.get("error"):
+        error_ = error_ if isinstance(error_, dict) else {"message": error_}
+        cause: Cause = "skill" if error_.get("cause") == "skill" else "environment"
+        call["error"] = CallFailed(
+            cause, str(error_.get("type", "ConnectionError")), str(error_.get("message"))
+        ).error
+    else:
+        call["value"] = _read_value(capability, args, given.get("value"))
+    return call
+
+
+def _read_value(capability: str, args: dict[str, Any], value: Any) -> Any:
+    if capability == "state" and args["op"] == "get":
+        return (
+            value
+            if isinstance(value, dict) and "found" in value
+            else {"found": value is not None, "value": value}
+        )
+    if capability != "http":
+        return value
+    if not isinstance(value, dict) or not value.keys() <= {"status", "headers", "text", "json", "url"}:
+        raise Invalid(
+            "the `value` of an http call is an object with `status`, `headers`, and `text` or `json`."
+        )
+    status, headers = value.get("status", 200), value.get("headers", {})
+    text = dumps(value["json"]) if "json" in value else value.get("text", "")
+    if not (isinstance(status, int) and isinstance(headers, dict) and isinstance(text, str)):
+        raise Invalid(
+            "in the `value` of an http call, `status` is a number, `headers` an object and `text` text."
+        )
+    headers = {name.lower(): str(item) for name, item in headers.items()}
+    return {"status": status, "headers": headers, "text": text, "url": str(value.get("url", args["url"]))}

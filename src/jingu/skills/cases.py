@@ -1,0 +1,180 @@
+"""Cases: what a skill must answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from jingu.platform.base import Platform
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.store import Page
+from jingu.sandbox.signature import Signature, mismatch
+from jingu.skills.calls import read_call, scene_id
+from jingu.skills.ledger import Draft, Ledger
+from jingu.skills.records import CASES, Case, Skill
+
+MAX_CASES = 5000
+"""Active cases in one skill. The gate runs every one of them on every candidate."""
+OUTCOMES = ("expected", "raises", "criteria")
+_MEMBERS = ("input", *OUTCOMES, "calls", "now", "seed")
+_YEAR_9000 = 221_845_392_000
+
+
+class Cases:
+    def __init__(self, platform: Platform, ledger: Ledger) -> None:
+        self._platform, self._store, self._ledger = platform, platform.store, ledger
+
+    def read(self, skill: str, given: Sequence[Any], signature: Signature | None, author: str) -> list[Case]:
+        """Checks cases as an owner writes them. Of two with the same input and recording, the later wins."""
+        cases = {}
+        for number, item in enumerate(given, 1):
+            try:
+                case = self._read_one(skill, item, signature, author)
+            except Invalid as error:
+                raise Invalid(f"Case {number}: {error}") from error
+            cases[case["id"]] = case
+        return list(cases.values())
+
+    def _read_one(self, skill: str, given: Any, signature: Signature | None, author: str) -> Case:
+        if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
+            raise Invalid("a case is an object whose `input` maps parameter names to values.")
+        if unknown := given.keys() - set(_MEMBERS):
+            raise Invalid(f"there is no member {min(unknown)!r}. There are: {', '.join(_MEMBERS)}.")
+        given = self._platform.mask({k: v for k, v in given.items() if v is not None or k == "expected"})
+        outcomes = [name for name in OUTCOMES if name in given]
+        if len(outcomes) != 1:
+            raise Invalid("give exactly one of `expected`, `raises` and `criteria`.")
+        outcome = outcomes[0]
+        if outcome != "expected" and not (isinstance(given[outcome], str) and given[outcome].strip()):
+            raise Invalid(f"`{outcome}` must be text.")
+        if signature and outcome != "raises" and (problem := mismatch(signature["input"], given["input"])):
+            raise Invalid(problem)
+        seed, calls = given.get("seed"), given.get("calls", [])
+        if not isinstance(calls, list) or not isinstance(seed, int | None):
+            raise Invalid("`calls` must be a list, and `seed` a whole number.")
+        calls, now = [read_call(call) for call in calls], _read_time(given.get("now"))
+        case: Case = {
+            "id": scene_id(skill, given["input"], calls, now, seed),
+            "skill": skill,
+            "input": given["input"],
+            "calls": calls,
+            "now": now,
+            "seed": seed,
+            "at": self._platform.clock.now(),
+            "trusted": True,
+            "state": "active",
+            "author": author,
+            "run_id": "",
+            "order": self._platform.clock.new_id(),
+        }
+        case[outcome] = given[outcome]  # type: ignore[literal-required]
+        return case
+
+    async def stage(self, draft: Draft, cases: Sequence[Case]) -> list[Case]:
+        """Adds cases to a transition, and returns them as they will be stored.
+
+        One that is already there is left alone, and an untrusted one never replaces a trusted one.
+        """
+        stored, added = [], 0
+        for case in cases:
+            old = await self._store.get(CASES, case["id"])
+            live = old if old and old["state"] == "active" else None
+            if live and (_same_demand(live, case) or (live["trusted"] and not case["trusted"])):
+                stored.append(live)
+            else:
+                added += live is None
+                draft.write(CASES, case["id"], case)
+                stored.append(case)
+        active = {"skill": draft.skill["name"], "state": "active"}
+        if added and added + await self._store.count(CASES, active) > MAX_CASES:
+            raise Invalid(f"A skill may have {MAX_CASES:,} active cases. Retire some first.")
+        return stored
+
+    async def add(self, name: str, given: Sequence[Any], *, actor: str) -> list[Case]:
+        """Stores trusted cases, passing or not."""
+
+        async def edit(draft: Draft) -> list[Case]:
+            signature = (await self._ledger.version(draft.skill))["signature"]
+            stored = await self.stage(draft, self.read(draft.skill["name"], given, signature, actor))
+            if draft.changed:
+                draft.audit("add cases", cases=len(draft.writes))
+            return stored
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def edit(self, name: str, id_: str, given: Mapping[str, Any], *, actor: str) -> Case:
+        """Changes members of a case, and makes it active and trusted. A new input gives it a new id."""
+
+        async def edit(draft: Draft) -> Case:
+            old = await self.get(draft.skill, id_)
+            dropped = OUTCOMES if given.keys() & set(OUTCOMES) else ()
+            kept = {k: v for k, v in as_written(old).items() if k not in dropped}
+            signature = (await self._ledger.version(draft.skill))["signature"]
+            case = self._read_one(draft.skill["name"], {**kept, **given}, signature, actor)
+            if not given.keys() & {"input", "calls", "now", "seed"}:
+                case["id"], case["at"] = old["id"], old["at"]
+            if case["id"] != old["id"]:
+                draft.write(CASES, old["id"], {"state": "retired"})
+            draft.write(CASES, case["id"], case)
+            draft.audit("edit case", case=case["id"])
+            return case
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def retire(self, name: str, id_: str, *, actor: str) -> Case:
+        async def edit(draft: Draft) -> Case:
+            case = await self.get(draft.skill, id_)
+            if case["state"] == "active":
+                draft.write(CASES, case["id"], {"state": "retired"})
+                draft.audit("retire case", case=case["id"])
+            return {**case, "state": "retired"}
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def get(self, skill: Skill, id_: str) -> Case:
+        """By its id, or by the start of it."""
+        rows = await self._store.outline(CASES, {"skill": skill["name"]}, limit=10 * MAX_CASES)
+        found = [row["id"] for row in rows if row["id"].startswith(id_.lower())]
+        if len(found) > 1:
+            raise Invalid(f"{len(found)} cases start with {id_!r}. Give more of the id.")
+        if found and (case := await self._store.get(CASES, found[0])):
+            return case
+        raise NotFound(f"{skill['name']} has no case {id_!r}.")
+
+    async def page(
+        self, name: str, *, state: str = "active", cursor: str | None = None, limit: int = 50
+    ) -> Page[Case]:
+        where = {"skill": (await self._ledger.get(name))["name"], "state": state}
+        return await self._store.page(CASES, where, order="order", cursor=cursor, limit=limit)
+
+    async def active(self, name: str) -> list[Case]:
+        return await self._store.find(
+            CASES, {"skill": name, "state": "active"}, order="order", limit=MAX_CASES
+        )
+
+
+def as_written(case: Case) -> dict[str, Any]:
+    """The case in the form that `Cases.read` takes."""
+    return {
+        k: v for k, v in case.items() if k in _MEMBERS and (k in ("input", "expected") or v not in (None, []))
+    }
+
+
+def _same_demand(old: Case, new: Case) -> bool:
+    # Compared as text, since 1 == True in Python.
+    return all(repr(old.get(name, ...)) == repr(new.get(name, ...)) for name in (*OUTCOMES, "trusted"))
+
+
+def _read_time(given: Any) -> float | None:
+    if given is None:
+        return None
+    try:
+        if isinstance(given, str):
+            moment = datetime.fromisoformat(given)
+            given = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if not isinstance(given, bool) and 0 <= given < _YEAR_9000:
+            return float(given)
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise Invalid("`now` must be an ISO time such as 2026-01-31T09:00:00Z, or seconds since 1970.")

@@ -1,0 +1,114 @@
+"""What people say of a run becomes its verdict, and often a case."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from jingu.platform.base import Platform
+from jingu.platform.clock import time_of
+from jingu.platform.errors import Invalid
+from jingu.platform.values import clip, show
+from jingu.sandbox.compare import same
+from jingu.sandbox.types import Cause
+from jingu.skills.calls import outside_trouble
+from jingu.skills.cases import Cases
+from jingu.skills.ledger import REVIEW, Draft, Ledger
+from jingu.skills.records import CASES, Case, Run, Verdict
+from jingu.skills.replay import as_recorded, result_of
+from jingu.skills.runs import Runs
+from jingu.skills.stats import Stats
+
+MAX_NOTE = 2000
+
+
+class Feedback:
+    def __init__(self, platform: Platform, ledger: Ledger, cases: Cases, runs: Runs, stats: Stats) -> None:
+        self._platform, self._ledger, self._cases, self._runs, self._stats = (
+            platform,
+            ledger,
+            cases,
+            runs,
+            stats,
+        )
+
+    async def give(
+        self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
+    ) -> tuple[Run, Case | None]:
+        """Takes `{ok, expected?, note?}`. Returns the run with its verdict, and the case that came of it."""
+        run, given = await self._runs.get(run_id), self._platform.mask(dict(given))
+        note = (given.get("note") or "").strip()
+        if len(note) > MAX_NOTE:
+            raise Invalid(f"A note has at most {MAX_NOTE:,} characters.")
+        if "expected" in given and given["ok"] != (
+            "output" in run and same(run["output"], given["expected"])
+        ):
+            raise Invalid(
+                f"The run gave {as_recorded(run).shown()}, so `ok` and `expected` contradict each other."
+            )
+        case = self._case(run, given, note, actor, trusted)
+
+        async def edit(draft: Draft) -> Case | None:
+            if trusted:
+                draft.audit("feedback", trace_id=run["trace_id"], run=run["id"], ok=given["ok"])
+            if case and run["private"] <= draft.skill["private"]:
+                return (await self._cases.stage(draft, [case]))[0]
+            earlier = await self._platform.store.get(CASES, run["scene_id"])
+            if trusted and earlier and not given["ok"] and result_of(earlier, as_recorded(run)) == "passed":
+                # The owner takes back what vouched for this answer.
+                draft.write(CASES, earlier["id"], {"state": "retired"})
+            return None
+
+        _, stored = await self._ledger.transact(run["skill"], actor, edit)
+        run = await self._runs.judge(run["id"], _verdict(run, given, note, trusted)) or run
+        await self._stats.recount(run["skill"], time_of(run["id"]))
+        await self._platform.jobs.enqueue(REVIEW, run["skill"])
+        return run, stored
+
+    def _case(self, run: Run, given: Mapping[str, Any], note: str, actor: str, trusted: bool) -> Case | None:
+        error = run.get("error")
+        if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
+            # No rewrite can take input that breaks the signature, or answer from a service that was down.
+            return None
+        case: Case = {
+            "id": run["scene_id"],
+            "skill": run["skill"],
+            "input": run["input"],
+            "calls": run["calls"],
+            "now": run["now"],
+            "seed": run["seed"],
+            "at": run["at"],
+            "trusted": trusted,
+            "state": "active",
+            "author": actor,
+            "run_id": run["id"],
+            "order": self._platform.clock.new_id(),
+        }
+        if "expected" in given:
+            case["expected"] = given["expected"]
+        elif given["ok"] and error:
+            case["raises"] = error["type"]
+        elif given["ok"]:
+            case["expected"] = run["output"]
+        elif note:
+            case["criteria"] = note
+            if "output" in run:
+                case["unwanted"] = run["output"]
+        else:
+            return None
+        return case
+
+
+def _verdict(run: Run, given: Mapping[str, Any], note: str, trusted: bool) -> Verdict:
+    source: Any = "owner" if trusted else "report"
+    if given["ok"]:
+        return {"score": 1, "source": source, "cause": None, "reason": note or "Marked right."}
+    error = run.get("error")
+    cause: Cause = "skill"
+    if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
+        cause = error["cause"]
+    elif "expected" not in given and not note and outside_trouble(run["calls"]):
+        cause = "environment"
+    should = f"It should have answered {show(given['expected'])}." if "expected" in given else ""
+    reason = clip(f"{should} {note}".strip(), MAX_NOTE) or "Marked wrong."
+    return {"score": 0, "source": source, "cause": cause, "reason": reason}

@@ -1,0 +1,186 @@
+"""The one commit point.
+
+Every transition of a skill is a single update of its document, conditional on its revision. The
+update carries the versions, cases, changes, notices and audit entries that follow from it. Whoever
+reads the skill next finishes writing those, so a crash leaves either all of a transition or none.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import difflib
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+
+from jingu.platform.audit import AUDIT
+from jingu.platform.base import Platform
+from jingu.platform.errors import NotFound
+from jingu.platform.notices import NOTICES
+from jingu.platform.store import Collection
+from jingu.platform.values import clip
+from jingu.sandbox.signature import Signature
+from jingu.skills.records import (
+    CASES,
+    CHANGES,
+    SKILLS,
+    VERSIONS,
+    Change,
+    ChangeState,
+    Skill,
+    Version,
+    Write,
+    version_id,
+)
+
+T = TypeVar("T")
+
+REVIEW = "review"
+"""The job that takes a fresh look at a skill. Its key is the skill's name."""
+
+_WRITTEN_ONCE: dict[str, Collection[Any]] = {c.name: c for c in (VERSIONS, NOTICES, AUDIT)}
+_REVISED: dict[str, Collection[Any]] = {c.name: c for c in (CASES, CHANGES)}
+
+
+class Draft:
+    """A transition in the making. Change `skill` freely; nothing counts until it is committed."""
+
+    def __init__(self, platform: Platform, skill: Skill, actor: str) -> None:
+        self._platform, self._before, self.actor = platform, skill, actor
+        self.skill = copy.deepcopy(skill)
+        self._writes: dict[tuple[str, str], Write] = {}
+
+    @property
+    def writes(self) -> list[Write]:
+        return list(self._writes.values())
+
+    @property
+    def changed(self) -> bool:
+        return bool(self._writes) or self.skill != self._before
+
+    def write(self, collection: Collection[Any], id_: str, values: Mapping[str, Any]) -> None:
+        """Sets values in a document. If they include its `id`, they replace it."""
+        blank = Write(collection=collection.name, id=id_, values={})
+        write = self._writes.setdefault((collection.name, id_), blank)
+        write["values"] = {**({} if "id" in values else write["values"]), **values}
+
+    def audit(self, action: str, *, trace_id: str = "", **detail: Any) -> None:
+        entry = self._platform.audit.entry(
+            self.actor, action, self.skill["name"], trace_id=trace_id, **detail
+        )
+        self.write(AUDIT, entry["id"], entry)
+
+    def add_version(self, text: str, signature: Signature | None, *, author: str, change: str = "") -> int:
+        """Numbers a new version, without making it live."""
+        number = self.skill["last_version"] = self.skill["last_version"] + 1
+        version: Version = {
+            "id": version_id(self.skill["name"], number),
+            "skill": self.skill["name"],
+            "number": number,
+            "parent": self.skill["version"] or None,
+            "author": author,
+            "at": self._platform.clock.now(),
+            "text": text,
+            "signature": signature,
+            "change": change,
+        }
+        self.write(VERSIONS, version["id"], version)
+        return number
+
+    def move_change(self, id_: str, state: ChangeState, reason: str, **values: Any) -> None:
+        self.write(
+            CHANGES, id_, {"state": state, "reason": reason, "updated": self._platform.clock.now(), **values}
+        )
+        if self.skill["proposal"] == id_ and state != "proposed":
+            self.skill["proposal"] = ""
+
+    def announce(self, change_id: str) -> None:
+        """Has the next digest show the change."""
+        key = f"change:{change_id}:{self.skill['revision'] + 1}"
+        notice = self._platform.notices.make(key, "change", ref=change_id, skill=self.skill["name"])
+        self.write(NOTICES, key, notice)
+
+
+class Ledger:
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._store = platform, platform.store
+
+    async def find(self, name: str) -> Skill | None:
+        skill = await self._store.get(SKILLS, name.lower())
+        return await self._finish(skill) if skill and skill["unfinished"] else skill
+
+    async def get(self, name: str) -> Skill:
+        if skill := await self.find(name):
+            return skill
+        names = [row["id"] for row in await self._store.outline(SKILLS, limit=1000)]
+        near = difflib.get_close_matches(name.lower()[:64], names, 1)
+        raise NotFound(
+            f"There is no skill {clip(name, 80)!r}." + (f" Did you mean {near[0]!r}?" if near else "")
+        )
+
+    async def version(self, skill: Skill, number: int | None = None) -> Version:
+        """The numbered version, or the live one."""
+        number = skill["version"] if number is None else number
+        if 0 < number <= skill["last_version"] and (
+            version := await self._store.get(VERSIONS, version_id(skill["name"], number))
+        ):
+            return version
+        raise NotFound(f"{skill['name']} has no such version; it has 1 to {skill['last_version']}.")
+
+    async def changes(self, ids: list[str]) -> list[Change]:
+        return [change for id_ in ids if (change := await self._store.get(CHANGES, id_))]
+
+    def draft(self, skill: Skill, actor: str) -> Draft:
+        return Draft(self._platform, skill, actor)
+
+    async def commit(self, draft: Draft) -> Skill | None:
+        """The skill as committed, or None if another transition came first."""
+        if not draft.changed:
+            return draft.skill
+        base = draft.skill["revision"]
+        skill: Skill = {
+            **draft.skill,
+            "revision": base + 1,
+            "updated": self._platform.clock.now(),
+            "pending": draft.writes,
+            "unfinished": True,
+        }
+        written = await self._store.modify(
+            SKILLS, skill["id"], lambda now: skill if (now["revision"] if now else 0) == base else None
+        )
+        return await self._finish(skill) if written else None
+
+    async def transact(self, name: str, actor: str, edit: Callable[[Draft], Awaitable[T]]) -> tuple[Skill, T]:
+        """Applies `edit` to the latest state of the skill, again if another transition came first."""
+        while True:
+            draft = self.draft(await self.get(name), actor)
+            result = await edit(draft)
+            if skill := await self.commit(draft):
+                return skill, result
+
+    async def finish_all(self) -> None:
+        async for skill in self._store.scan(SKILLS, {"unfinished": True}):
+            await self._finish(skill)
+
+    async def _finish(self, skill: Skill) -> Skill:
+        writes, revision = skill["pending"], skill["revision"]
+        for start in range(0, len(writes), 100):
+            await asyncio.gather(*(self._apply(write, revision) for write in writes[start : start + 100]))
+        await self._platform.jobs.enqueue(REVIEW, skill["name"])
+        finished: dict[str, Any] = {"pending": [], "unfinished": False}
+        await self._store.update(SKILLS, skill["id"], finished, only_if={"revision": revision})
+        return {**skill, "pending": [], "unfinished": False}
+
+    async def _apply(self, write: Write, revision: int) -> None:
+        values = write["values"]
+        if write["collection"] in _WRITTEN_ONCE:
+            await self._store.insert(_WRITTEN_ONCE[write["collection"]], values)
+            return
+
+        def revise(old: dict[str, Any] | None) -> dict[str, Any] | None:
+            # A slow reader must not undo a later transition.
+            if old and old["revision"] >= revision:
+                return None
+            return {**({} if "id" in values else old or {}), **values, "revision": revision}
+
+        await self._store.modify(_REVISED[write["collection"]], write["id"], revise)

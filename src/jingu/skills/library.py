@@ -1,0 +1,37 @@
+"""The skill services, built once."""
+
+from __future__ import annotations
+
+from jingu.platform.base import Platform
+from jingu.platform.models import Models
+from jingu.platform.web import Web
+from jingu.sandbox.pool import Sandbox
+from jingu.skills.capabilities import Capabilities
+from jingu.skills.cases import Cases
+from jingu.skills.catalog import Catalog
+from jingu.skills.feedback import Feedback
+from jingu.skills.invoker import Invoker
+from jingu.skills.keys import Keys
+from jingu.skills.ledger import Ledger
+from jingu.skills.publisher import Publisher
+from jingu.skills.replay import Replayer
+from jingu.skills.runs import Runs
+from jingu.skills.stats import Stats
+
+
+class Library:
+    def __init__(self, platform: Platform, sandbox: Sandbox, models: Models, web: Web) -> None:
+        capabilities = Capabilities(platform, models, web)
+        self.sandbox = sandbox
+        self.ledger = Ledger(platform)
+        self.catalog = Catalog(platform, self.ledger)
+        self.cases = Cases(platform, self.ledger)
+        self.runs = Runs(platform)
+        self.stats = Stats(platform)
+        self.keys = Keys(platform, self.ledger)
+        self.replayer = Replayer(platform, sandbox, capabilities)
+        self.invoker = Invoker(platform, self.ledger, sandbox, capabilities)
+        self.feedback = Feedback(platform, self.ledger, self.cases, self.runs, self.stats)
+        self.publisher = Publisher(
+            platform, self.ledger, self.catalog, self.cases, self.runs, sandbox, self.replayer
+        )

@@ -1,0 +1,77 @@
+"""What a skill may do through `ctx`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from jingu.platform.errors import Invalid
+from jingu.platform.hosts import parse_host
+from jingu.skills.records import Permissions
+
+READ_METHODS = ("GET", "HEAD")
+_METHODS = (*READ_METHODS, "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_SWITCHES = ("state", "files", "llm", "notify", "gate_gets")
+_LISTS = ("hosts", "private_hosts", "methods", "secrets", "call")
+
+
+def read_permissions(given: Mapping[str, Any]) -> Permissions:
+    """Checks and tidies permissions. `http` may stand for `hosts`, or hold the keys that concern HTTP."""
+    flat = dict(given)
+    if (http := flat.pop("http", None)) is not None:
+        flat |= http if isinstance(http, dict) else {"hosts": http}
+    tidy: dict[str, Any] = {}
+    for key, value in flat.items():
+        if key in _SWITCHES:
+            if not isinstance(value, bool):
+                raise Invalid(f"permissions.{key} must be true or false.")
+        elif key in _LISTS:
+            value = [value] if isinstance(value, str) else value
+            if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+                raise Invalid(f"permissions.{key} must be a list of text.")
+            value = list(dict.fromkeys(_item(key, item) for item in value))
+        else:
+            raise Invalid(f"{key!r} is not a permission. There are: {', '.join(_LISTS + _SWITCHES)}.")
+        if value:
+            tidy[key] = value
+    return cast(Permissions, tidy)
+
+
+def _item(key: str, text: str) -> str:
+    if key in ("hosts", "private_hosts"):
+        return str(parse_host(text))
+    if key == "methods" and text.upper() not in _METHODS:
+        raise Invalid(f"{text!r} is not an HTTP method. There are: {', '.join(_METHODS)}.")
+    return text.strip().lower() if key == "call" else text.strip().upper()
+
+
+def grants(permissions: Permissions, capability: str) -> bool:
+    if capability == "http":
+        return bool(permissions.get("hosts") or permissions.get("private_hosts"))
+    return bool(permissions.get(capability))
+
+
+def irreversible(permissions: Permissions) -> list[str]:
+    """What the skill may do that cannot be taken back."""
+    methods = [f"HTTP {method}" for method in permissions.get("methods", ()) if method not in READ_METHODS]
+    return methods + (["notify"] if permissions.get("notify") else [])
+
+
+def http_lack(permissions: Permissions, method: str, host: str, port: int, secret: str = "") -> str:
+    """The permission that this request lacks, or ''."""
+    declared = (*permissions.get("hosts", ()), *permissions.get("private_hosts", ()))
+    if not any(parse_host(pattern).matches(host, port) for pattern in declared):
+        return f"the host {host}{'' if port in (80, 443) else f':{port}'} in `hosts`"
+    if method not in (*READ_METHODS, *permissions.get("methods", ())):
+        return f"the method {method} in `methods`"
+    if secret and secret.upper() not in permissions.get("secrets", ()):
+        return f"the secret {secret} in `secrets`"
+    return ""
+
+
+def allows_private(permissions: Permissions, host: str, port: int) -> bool:
+    """A public-looking name in `hosts` must resolve to a public address."""
+    named = [h for h in map(parse_host, permissions.get("hosts", ())) if h.names_a_private_host]
+    return any(
+        h.matches(host, port) for h in (*named, *map(parse_host, permissions.get("private_hosts", ())))
+    )

@@ -1,0 +1,244 @@
+"""What is stored about skills. Times are seconds since the epoch."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from jingu.platform.store import Collection
+from jingu.sandbox.signature import Signature
+from jingu.sandbox.types import Cause
+
+Kind = Literal["code", "playbook"]
+Policy = Literal["auto", "ask", "off"]
+Status = Literal["active", "disabled", "archived"]
+ChangeState = Literal["rejected", "proposed", "trial", "adopted", "reverted", "rolled_back", "superseded"]
+Source = Literal["none", "judge", "report", "execution", "case", "owner"]
+"""Who gave a verdict, weakest first. A `report` is feedback from someone other than the owner."""
+Grade = Literal["good", "bad", "caller", "environment", "unknown"]
+"""A verdict in one word. `bad` is a 0 that the skill caused."""
+
+
+class Permissions(TypedDict, total=False):
+    hosts: list[str]
+    private_hosts: list[str]
+    methods: list[str]
+    secrets: list[str]
+    state: bool
+    files: bool
+    llm: bool
+    notify: bool
+    call: list[str]
+    gate_gets: bool
+
+
+class Write(TypedDict):
+    collection: str
+    id: str
+    values: dict[str, Any]
+
+
+class Skill(TypedDict):
+    id: str
+    name: str
+    kind: Kind
+    description: str
+    described: bool
+    """The owner gave the description, so it no longer follows the skill's text."""
+    version: int
+    """The live version."""
+    last_version: int
+    revision: int
+    status: Status
+    policy: Policy
+    private: bool
+    timeout_s: float | None
+    permissions: Permissions
+    project: str
+    """The project it belongs to, or '' if it is global."""
+    author: str
+    created: float
+    updated: float
+    stack: list[str]
+    """The changes that are live on top of the owner's last edit, oldest first."""
+    proposal: str
+    """The open proposal, or ''."""
+    cautious: bool
+    """The last change was undone, and the owner has not adopted or published since."""
+    pending: list[Write]
+    unfinished: bool
+
+
+class Version(TypedDict):
+    id: str
+    skill: str
+    number: int
+    parent: int | None
+    author: str
+    at: float
+    text: str
+    signature: Signature | None
+    """None for a playbook."""
+    change: str
+    """The change that made it, or ''."""
+
+
+class Error(TypedDict):
+    cause: Cause
+    type: str
+    message: str
+    line: int | None
+    refusal: NotRequired[bool]
+
+
+class Call(TypedDict):
+    """One use of `ctx`."""
+
+    capability: str
+    args: dict[str, Any]
+    value: NotRequired[Any]
+    error: NotRequired[Error]
+    seconds: NotRequired[float]
+    write: NotRequired[bool]
+    run_id: NotRequired[str]
+
+
+class Scene(TypedDict):
+    """All that a skill's answer depends on."""
+
+    input: dict[str, Any]
+    calls: list[Call]
+    now: float | None
+    seed: int | None
+    at: float
+
+
+class Case(Scene):
+    id: str
+    skill: str
+    expected: NotRequired[Any]
+    raises: NotRequired[str]
+    criteria: NotRequired[str]
+    unwanted: NotRequired[Any]
+    """The output that the criteria were written against."""
+    trusted: bool
+    state: Literal["active", "retired"]
+    author: str
+    run_id: str
+    order: str
+
+
+class Verdict(TypedDict):
+    score: Literal[0, 1] | None
+    source: Source
+    cause: Cause | None
+    reason: str
+
+
+class Run(Scene):
+    """`now` and `seed` are None unless the run read the clock or drew a random number."""
+
+    id: str
+    trace_id: str
+    skill: str
+    version: int
+    caller: str
+    status: Literal["ok", "error"]
+    output: NotRequired[Any]
+    error: NotRequired[Error]
+    printed: str
+    seconds: float
+    cost: float | None
+    private: bool
+    scene_id: str
+    """Shared by runs with the same input and recording, and by the case for them."""
+    verdict: Verdict
+    grade: Grade
+    source: Source
+
+
+class Difference(TypedDict):
+    """One input on which two versions part ways. The values are shortened for display."""
+
+    input: str
+    before: str
+    after: str
+    expected: NotRequired[str]
+    run_id: NotRequired[str]
+
+
+class BlastRadius(TypedDict):
+    replayed: int
+    changed: int
+    unproven: int
+    changed_writes: int
+    examples: list[Difference]
+
+
+class GateCheck(TypedDict):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Evidence(TypedDict):
+    checks: list[GateCheck]
+    trusted_cases: int
+    passed_before: int
+    passed_after: int
+    held_back: int
+    fixed: list[Difference]
+    blast_radius: BlastRadius
+    probes: int
+    lacks: list[str]
+    """Why it is only proposed."""
+    outdated_cases: list[str]
+    """Cases whose recordings predate the change in an outside service that this change follows."""
+    questions: list[str]
+
+
+class Change(TypedDict):
+    id: str
+    order: str
+    at: float
+    updated: float
+    skill: str
+    trace_id: str
+    state: ChangeState
+    reason: str
+    """Why it is in this state."""
+    proposer: str
+    summary: str
+    base_version: int
+    version: int | None
+    """None if it was rejected outright."""
+    source: str
+    digest: str
+    """Of its syntax tree."""
+    diff: str
+    reflection: str
+    evidence: Evidence
+    evidence_key: str
+    guard: NotRequired[Scene]
+    """What it failed on, if it was rolled back."""
+
+
+SKILLS = Collection[Skill](
+    "skills", ("status", "kind", "unfinished", "revision"), (("unfinished",), ("status",))
+)
+VERSIONS = Collection[Version]("versions", ("skill",), (("skill",),))
+CASES = Collection[Case]("cases", ("skill", "state", "trusted", "order"), (("skill", "state", "order"),))
+CHANGES = Collection[Change](
+    "changes",
+    ("skill", "state", "order", "trace_id", "updated"),
+    (("order",), ("skill", "order"), ("state", "order"), ("trace_id",), ("updated",)),
+)
+RUNS = Collection[Run](
+    "runs",
+    ("skill", "version", "status", "grade", "source", "trace_id", "scene_id", "private"),
+    (("skill",), ("grade",), ("skill", "grade"), ("trace_id",)),
+    bulk=True,
+)
+
+
+def version_id(skill: str, number: int) -> str:
+    return f"{skill}@{number:08d}"

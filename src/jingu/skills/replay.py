@@ -1,0 +1,222 @@
+"""Runs a version on a scene with no side effect: reads come from the recording, writes are only noted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from jingu.platform.base import Platform
+from jingu.platform.values import clip, fingerprint, printable, show
+from jingu.sandbox.compare import raised, same
+from jingu.sandbox.pool import Sandbox
+from jingu.sandbox.signature import Signature, mismatch
+from jingu.sandbox.types import Answer, Failure, Outcome, Program
+from jingu.skills import storage
+from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, standard_args
+from jingu.skills.capabilities import Capabilities, Session
+from jingu.skills.records import Call, Case, Run, Scene, Skill, Version
+
+Result = Literal["passed", "failed", "unproven"]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A text that can be run: a stored version, or a candidate for one."""
+
+    text: str
+    signature: Signature
+
+    @classmethod
+    def of(cls, version: Version) -> Code:
+        assert version["signature"] is not None, "a playbook is not code"
+        return cls(version["text"], version["signature"])
+
+    def program(self, skill: str) -> Program:
+        return Program(self.text, self.signature["entry"], skill)
+
+
+@dataclass
+class Replay:
+    outcome: Outcome = field(default_factory=Outcome)
+    calls: list[Call] = field(default_factory=list)
+    unproven: str = ""
+    """The read that was never recorded, if there was one."""
+    lacks: str = ""
+    """The permission that it would have needed."""
+    asked_model: bool = False
+    """A changed `ctx.llm` call was made for real, so the output may differ by chance."""
+
+    @property
+    def writes(self) -> str:
+        return fingerprint([(call["capability"], call["args"]) for call in self.calls if call.get("write")])
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome.failure is None
+
+    def shown(self, limit: int = 200) -> str:
+        if self.unproven:
+            return f"no answer: {self.unproven} was never recorded"
+        if failure := self.outcome.failure:
+            return clip(printable(f"{failure.type}: {failure.message}"), limit)
+        return show(self.outcome.output, limit)
+
+    def agrees_with(self, other: Replay) -> bool:
+        mine, theirs = self.outcome.failure, other.outcome.failure
+        if mine or theirs:
+            return bool(mine and theirs and mine.type == theirs.type)
+        return same(self.outcome.output, other.outcome.output)
+
+
+def as_recorded(run: Run) -> Replay:
+    """What a stored run did, in the form of a replay."""
+    error = run.get("error")
+    failure = Failure(**error) if error else None
+    return Replay(Outcome(run.get("output"), failure), run["calls"])
+
+
+def result_of(case: Case, replay: Replay) -> Result:
+    """As far as can be told with no model: criteria in words stay unproven unless plainly missed."""
+    failure = replay.outcome.failure
+    if replay.unproven or (failure and failure.type == "WorkerLost"):
+        return "unproven"
+    if "raises" in case:
+        return "passed" if failure and raised(failure, case["raises"]) else "failed"
+    if failure:
+        return "failed"
+    if "expected" in case:
+        return "passed" if same(replay.outcome.output, case["expected"]) else "failed"
+    return "failed" if "unwanted" in case and same(replay.outcome.output, case["unwanted"]) else "unproven"
+
+
+def wanted(case: Case, limit: int = 200) -> str:
+    if "expected" in case:
+        return show(case["expected"], limit)
+    return (
+        f"the error {case['raises']}"
+        if "raises" in case
+        else f"an answer that meets {show(case['criteria'], limit)}"
+    )
+
+
+class Tape:
+    """Answers one replay's calls."""
+
+    def __init__(self, skill: Skill, scene: Scene, max_calls: int, fresh: Fresh | None = None) -> None:
+        self._skill, self._unplayed, self._max_calls, self._fresh = (
+            skill,
+            list(scene["calls"]),
+            max_calls,
+            fresh,
+        )
+        self._written: dict[tuple[str, str], tuple[bool, Any]] = {}
+        self.replay = Replay()
+
+    async def serve(self, capability: str, args: dict[str, Any]) -> Answer:
+        if len(self.replay.calls) >= self._max_calls:
+            return Answer(failure=Failure("skill", "TooManyCalls", "Too many outside calls."), fatal=True)
+        call: Call | None
+        try:
+            args = standard_args(capability, args)
+            call = await self._answer(capability, args)
+        except CallFailed as failed:
+            call = {"capability": capability, "args": args, "error": failed.error}
+        if call is None:
+            self.replay.unproven = f"ctx.{capability} {show(args.get('url', args), 120)}"
+            return Answer(failure=Failure("environment", "Unproven", self.replay.unproven), fatal=True)
+        self.replay.calls.append({**call, "args": {"headers": {}, **args} if capability == "http" else args})
+        return as_answer(call)
+
+    async def _answer(self, capability: str, args: dict[str, Any]) -> Call | None:
+        recorded = next((call for call in self._unplayed if matches(call, capability, args)), None)
+        if recorded:
+            self._unplayed.remove(recorded)
+        if (lacking := lack(self._skill["permissions"], capability, args)) and not (
+            recorded and "error" in recorded
+        ):
+            self.replay.lacks = lacking
+            raise CallFailed(
+                "environment", "PermissionError", f"The skill lacks {lacking} in its permissions."
+            )
+        slot = (capability, args.get("key", args.get("path", "")))
+        if is_write(capability, args):
+            if "op" in args:
+                self._written[slot] = (args["op"] != "delete", args.get("value", args.get("text")))
+            return recorded or self._pretend(capability, args)
+        if slot in self._written and args["op"] not in ("keys", "list"):
+            value = storage.read(args["op"], slot[1], *self._written[slot])
+            return {"capability": capability, "args": args, "value": value}
+        if recorded or self._fresh is None:
+            return recorded
+        call = await self._fresh.call(capability, args)
+        self.replay.asked_model |= call is not None and capability == "llm"
+        return call
+
+    def _pretend(self, capability: str, args: dict[str, Any]) -> Call:
+        """The answer to a write that differs from every recorded one."""
+        if capability != "http":
+            return {"capability": capability, "args": args, "value": None, "write": True}
+        for call in self._unplayed:
+            if all(call["args"].get(name) == args[name] for name in ("method", "url")):
+                self._unplayed.remove(call)
+                return call
+        empty = {"status": 200, "headers": {}, "text": "{}", "url": args["url"]}
+        return {"capability": capability, "args": args, "value": empty, "write": True}
+
+
+class Fresh:
+    """The reads that testing may make for real: changed prompts, and GETs if the owner allows them.
+
+    Each is made once, so that old and new versions hear the same answer.
+    """
+
+    def __init__(self, capabilities: Capabilities, skill: Skill, trace_id: str, limit: int = 40) -> None:
+        self._capabilities, self._session, self._limit = capabilities, Session((skill,), trace_id), limit
+        self._allowed = ("llm", "http") if skill["permissions"].get("gate_gets") else ("llm",)
+        self._made: dict[str, Call] = {}
+
+    async def call(self, capability: str, args: dict[str, Any]) -> Call | None:
+        key = fingerprint(capability, args)
+        if key not in self._made and capability in self._allowed and len(self._made) < self._limit:
+            self._made[key] = await self._capabilities.perform(self._session, capability, args)
+        call = self._made.get(key)
+        return None if call is None or "error" in call else call
+
+
+class Replayer:
+    def __init__(self, platform: Platform, sandbox: Sandbox, capabilities: Capabilities) -> None:
+        self._limits, self._sandbox, self._capabilities = platform.limits, sandbox, capabilities
+
+    def fresh(self, skill: Skill, trace_id: str) -> Fresh:
+        return Fresh(self._capabilities, skill, trace_id)
+
+    def tape(self, skill: Skill, scene: Scene) -> Tape:
+        return Tape(skill, scene, self._limits.calls)
+
+    async def run(
+        self,
+        skill: Skill,
+        code: Code,
+        scene: Scene,
+        *,
+        fresh: Fresh | None = None,
+        timeout_s: float | None = None,
+    ) -> Replay:
+        if problem := mismatch(code.signature["input"], scene["input"]):
+            return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
+        tape = Tape(skill, scene, self._limits.calls, fresh)
+        tape.replay.outcome = await self._sandbox.run(
+            code.program(skill["name"]),
+            scene["input"],
+            now=moment(scene),
+            seed=scene["seed"] or 0,
+            timeout_s=timeout_s or skill["timeout_s"],
+            serve=tape.serve,
+            background=True,
+        )
+        return tape.replay
+
+
+def moment(scene: Scene) -> float:
+    """What the clock shows in a replay."""
+    return scene["at"] if scene["now"] is None else scene["now"]

@@ -1,0 +1,122 @@
+"""Stored runs and their verdicts."""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, first_id_at
+from jingu.platform.errors import NotFound
+from jingu.platform.store import In, Page, Range
+from jingu.skills.records import RUNS, Grade, Run, Skill, Source, Verdict
+
+UNJUDGED: Verdict = {"score": None, "source": "none", "cause": None, "reason": "Not judged."}
+_RANK = {source: rank for rank, source in enumerate(get_args(Source))}
+_SAMPLE_WINDOW = 5000
+_SAMPLE_BYTES = 8 << 20
+
+
+def grade_of(verdict: Verdict) -> Grade:
+    if verdict["score"] != 0:
+        return "good" if verdict["score"] else "unknown"
+    cause = verdict["cause"]
+    return "bad" if cause is None or cause == "skill" else cause
+
+
+class Runs:
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._store = platform, platform.store
+
+    async def get(self, id_: str) -> Run:
+        if run := await self._store.get(RUNS, id_.lower()):
+            return run
+        raise NotFound(f"There is no run {id_!r}. Runs are kept for {self._platform.settings.run_days} days.")
+
+    async def page(
+        self,
+        *,
+        skill: str = "",
+        grade: str = "",
+        status: str = "",
+        version: int | None = None,
+        trace_id: str = "",
+        cursor: str | None = None,
+        limit: int = 50,
+    ) -> Page[Run]:
+        """Newest first."""
+        given = {
+            "skill": skill.lower(),
+            "grade": grade,
+            "status": status,
+            "version": version,
+            "trace_id": trace_id,
+        }
+        where: dict[str, Any] = {name: value for name, value in given.items() if value}
+        return await self._store.page(RUNS, where, cursor=cursor, descending=True, limit=limit)
+
+    async def judge(self, id_: str, verdict: Verdict) -> Run | None:
+        """Sets the verdict, unless the run has one from a stronger source."""
+
+        def judged(run: Run | None) -> Run | None:
+            if run is None or _RANK[run["source"]] > _RANK[verdict["source"]]:
+                return None
+            return {**run, "verdict": verdict, "grade": grade_of(verdict), "source": verdict["source"]}
+
+        return await self._store.modify(RUNS, id_, judged)
+
+    async def outline(self, skill: str, limit: int, **where: Any) -> list[dict[str, Any]]:
+        """The indexed fields of the latest runs, newest first."""
+        return await self._store.outline(RUNS, {"skill": skill, **where}, descending=True, limit=limit)
+
+    async def load(self, skill: Skill, rows: list[dict[str, Any]], limit: int) -> list[Run]:
+        """The first run of each scene among `rows`, within a bound on memory.
+
+        Runs made on behalf of a private caller are left out, since they are not this skill's to show.
+        """
+        runs: dict[str, Run] = {}
+        room = _SAMPLE_BYTES
+        for row in rows:
+            if len(runs) >= limit:
+                break
+            if row["scene_id"] in runs or (runs and row["bytes"] > room) or row["private"] > skill["private"]:
+                continue
+            if run := await self._store.get(RUNS, row["id"]):
+                runs[row["scene_id"]], room = run, room - row["bytes"]
+        return list(runs.values())
+
+    async def sample(self, skill: Skill, limit: int) -> list[Run]:
+        """Distinct runs to replay: the latest, the smallest and largest, and a spread over the rest."""
+        rows = await self.outline(skill["name"], _SAMPLE_WINDOW)
+        rows = list(
+            {row["scene_id"]: row for row in reversed(rows) if row["grade"] != "environment"}.values()
+        )
+        rows.sort(key=lambda row: row["id"], reverse=True)
+        by_size, few = sorted(rows, key=lambda row: row["bytes"]), max(1, limit // 10)
+        spread = rows[:: max(1, len(rows) // limit)]
+        return await self.load(skill, rows[: 2 * few] + by_size[:few] + by_size[-few:] + spread + rows, limit)
+
+    async def prune(self) -> int:
+        """Drops runs past their age, then the oldest, successes first, until they fit the disk cap."""
+        settings, dropped = self._platform.settings, 0
+        old = {"id": Range(lt=first_id_at(self._platform.clock.now() - settings.run_days * DAY))}
+        while rows := await self._store.outline(RUNS, old, limit=1000):
+            dropped += await self._store.delete(RUNS, {"id": In([row["id"] for row in rows])})
+        excess = (
+            sum(g.sums[0] for g in await self._store.tally(RUNS, sums=["bytes"]))
+            - settings.run_disk_mb * 2**20
+        )
+        for grades in (("good", "unknown"), ("caller", "environment"), ("bad",)):
+            while excess > 0 and (rows := await self._oldest(grades)):
+                doomed = []
+                for row in rows:
+                    if excess > 0:
+                        doomed.append(row["id"])
+                        excess -= row["bytes"]
+                dropped += await self._store.delete(RUNS, {"id": In(doomed)})
+        return dropped
+
+    async def _oldest(self, grades: tuple[str, ...]) -> list[dict[str, Any]]:
+        rows = [
+            row for grade in grades for row in await self._store.outline(RUNS, {"grade": grade}, limit=1000)
+        ]
+        return sorted(rows, key=lambda row: row["id"])[:1000]

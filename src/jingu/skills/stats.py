@@ -1,0 +1,98 @@
+"""How each skill has fared, by day and version. The counts outlive the runs they were made from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any, get_args
+
+from typing_extensions import TypedDict
+
+from jingu.platform.base import Platform
+from jingu.platform.clock import first_id_at
+from jingu.platform.store import Collection, Range
+from jingu.skills.records import RUNS, Grade
+
+GRADES: tuple[str, ...] = get_args(Grade)
+BUCKET_S = 900
+"""Runs are counted by the quarter hour, which never straddles midnight in any time zone."""
+
+
+class Counts(TypedDict):
+    """Runs by grade."""
+
+    runs: int
+    good: int
+    bad: int
+    caller: int
+    environment: int
+    unknown: int
+    success: float | None
+    """The share not known to have failed, leaving out the caller's faults. None if there are none."""
+
+
+DAYS = Collection[dict[str, Any]]("skill_days", ("skill", "day", *GRADES), (("day",), ("skill", "day")))
+
+
+def counts(by_grade: Iterable[float]) -> Counts:
+    good, bad, caller, environment, unknown = (int(number) for number in by_grade)
+    served = good + bad + environment + unknown
+    return {
+        "runs": served + caller,
+        "good": good,
+        "bad": bad,
+        "caller": caller,
+        "environment": environment,
+        "unknown": unknown,
+        "success": (good + unknown) / served if served else None,
+    }
+
+
+class Stats:
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._store = platform, platform.store
+
+    def day(self, days_ago: int = 0) -> str:
+        today = datetime.fromtimestamp(self._platform.clock.now(), self._platform.zone).date()
+        return (today - timedelta(days_ago)).isoformat()
+
+    async def recount(self, skill: str, moment: float) -> None:
+        """Counts again the skill's runs in the bucket that holds `moment`. Repeating it is harmless."""
+        start = int(moment // BUCKET_S * BUCKET_S)
+        span = Range(gte=first_id_at(start), lt=first_id_at(start + BUCKET_S))
+        groups = await self._store.tally(RUNS, {"skill": skill, "id": span}, by=["version", "grade"])
+        day = datetime.fromtimestamp(start, self._platform.zone).date().isoformat()
+
+        def merge(old: dict[str, Any] | None) -> dict[str, Any] | None:
+            buckets = {**(old["buckets"] if old else {}), str(start): [[*g.key, g.size] for g in groups]}
+            if old and buckets == old["buckets"]:
+                return None
+            totals = Counter[str]()
+            for _, grade, size in (row for rows in buckets.values() for row in rows):
+                totals[grade] += size
+            return {"id": f"{skill}:{day}", "skill": skill, "day": day, "buckets": buckets} | {
+                grade: totals[grade] for grade in GRADES
+            }
+
+        await self._store.modify(DAYS, f"{skill}:{day}", merge)
+
+    async def by_day(self, days: int, skill: str = "") -> dict[str, Counts]:
+        """Each of the last `days` days, oldest first, in the owner's time zone."""
+        where: dict[str, Any] = {"day": Range(gte=self.day(days - 1)), **({"skill": skill} if skill else {})}
+        found = {g.key[0]: g.sums for g in await self._store.tally(DAYS, where, by=["day"], sums=GRADES)}
+        every = (self.day(ago) for ago in reversed(range(days)))
+        return {day: counts(found.get(day, [0] * len(GRADES))) for day in every}
+
+    async def by_skill(self, first_day: str, last_day: str | None = None) -> dict[str, Counts]:
+        where = {"day": Range(gte=first_day, lte=last_day)}
+        return {
+            g.key[0]: counts(g.sums) for g in await self._store.tally(DAYS, where, by=["skill"], sums=GRADES)
+        }
+
+    async def by_version(self, skill: str, days: int = 365) -> dict[int, Counts]:
+        totals: dict[int, Counter[str]] = {}
+        async for day in self._store.scan(DAYS, {"skill": skill, "day": Range(gte=self.day(days - 1))}):
+            for version, grade, size in (row for rows in day["buckets"].values() for row in rows):
+                totals.setdefault(version, Counter())[grade] += size
+        return {version: counts(totals[version][grade] for grade in GRADES) for version in sorted(totals)}
