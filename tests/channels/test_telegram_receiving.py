@@ -191,7 +191,9 @@ async def test_a_second_server_sends_but_polls_only_when_the_first_stops(api, se
         async with serving(**shared, JINGU_HOME=tmp_path / "second") as second:
             await eventually(lambda: second.channel.status() == "ok")
             assert await second.channel.send("42", plain("hi"), 0)
-            assert not any("409" in server.channel.status() for server in (first, second))
+            polls = len(api.called("getUpdates"))
+            await eventually(lambda: len(api.called("getUpdates")) >= polls + 2)
+            assert api.conflicts == 0
             await first.channel.close()
             api.say("later")
             await eventually(lambda: "later" in [each.text for each in first.heard + second.heard])

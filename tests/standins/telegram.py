@@ -77,6 +77,8 @@ class BotApi:
         self.pending = []
         """The updates that are not yet confirmed."""
         self.next_update_id = 1000
+        self.conflicts = 0
+        """Long polls that a later one ended."""
         self._message_ids = itertools.count(1)
         self._failures = {}
         self._kinds = []
@@ -182,6 +184,7 @@ class BotApi:
                 return self.pending[: parameters.get("limit", 100)]
             self._changed.wait(deadline - time.monotonic())
             if self._poll != poll:
+                self.conflicts += 1
                 raise Refusal(409)
             self._maybe_fail("getUpdates")
 

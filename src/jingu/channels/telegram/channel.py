@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jingu.channels.telegram.connection import LONG_POLL_S, Failed, TelegramSettings, open_bot
+from jingu.channels.telegram.connection import LONG_POLL_S, SLOW_DOWN, Failed, TelegramSettings, open_bot
 from jingu.channels.telegram.health import Health
 from jingu.channels.telegram.inbox import Inbox
 from jingu.channels.telegram.layout import Part, lay_out
@@ -170,6 +170,8 @@ class Telegram:
                 updates = await self._poll(offset)
                 for update in updates:
                     await self._take(update, me)
+                for chat in self.owner_chats() if self._health.problem else ():
+                    await self._hurry(chat)
                 await self._health.worked()
                 if not updates and offset is None:
                     # Keeps a server that does not hold long polls from being asked without pause.
@@ -204,18 +206,18 @@ class Telegram:
         if heard["user"] not in self._settings.allowed_user_ids:
             self._turn_away(heard)
             return
-        if heard["chat"] in self._shut_chats or heard["text"].startswith("/start"):
-            await self._reopen(heard["chat"])
         await self._inbox.add(heard)
         if query := heard["query"]:
             self._platform.tasks.spawn("telegram:answer", self._try(lambda bot: bot.answer(query)))
+        await self._hurry(heard["chat"])
 
-    async def _reopen(self, chat: str) -> None:
-        """Ends the back-off of what waited for Start, which would hold up the answer too."""
+    async def _hurry(self, chat: str) -> None:
+        """Ends the back-off of what waits for a chat that is open again. It would hold up answers too."""
         store, route = self._platform.store, f"{self.name}:{chat}"
         for letter in await store.find(LETTERS, {"state": "waiting", "route": route}, order="order", limit=1):
-            await store.update(LETTERS, letter["id"], {"not_before": 0.0})
-            await self._platform.jobs.enqueue("deliver", route)
+            if letter["error"] not in ("", SLOW_DOWN):
+                await store.update(LETTERS, letter["id"], {"not_before": 0.0})
+                await self._platform.jobs.enqueue("deliver", route)
 
     def _turn_away(self, heard: Heard) -> None:
         user, now = heard["user"], self._platform.clock.now()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jingu.channels.telegram.bot import Bot
 
 LONG_POLL_S = 25
+SLOW_DOWN = "Telegram asked Jingu to slow down (429). It goes on after the wait."
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _explain(code: int, detail: str) -> str:
             "Another program is polling with this bot's token (409). Stop it, or give Jingu a bot of its own."
         )
     if code == 429:
-        return "Telegram asked Jingu to slow down (429). It goes on after the wait."
+        return SLOW_DOWN
     if code == 0:
         return f"Cannot reach Telegram: {detail}. Check the network, HTTPS_PROXY and JINGU_TELEGRAM_API_URL."
     return f"Telegram answered {code}: {detail}"

@@ -7,7 +7,7 @@ import logging
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.messages import plain
-from jingu.platform.store import MARKS
+from jingu.platform.store import MARKS, Mark
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,8 @@ class Health:
             self._since = now
         if now - self._since >= LOST_AFTER_S:
             self._may_be_marked = True
-            await self._platform.store.insert(MARKS, {"id": MARK, "value": self._platform.clock.new_id()})
+            outage: Mark = {"id": MARK, "value": self._platform.clock.new_id()}
+            await self._platform.store.insert(MARKS, outage)
             await self._tell("Jingu has lost Telegram", f"Jingu has lost Telegram. {problem}")
 
     async def worked(self) -> None:

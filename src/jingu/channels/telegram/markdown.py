@@ -18,7 +18,11 @@ _LONGEST_URL = 2000
 def render(source: str) -> RichText:
     writer = _Writer()
     # This preset has tables and strikethrough, and leaves HTML as text.
-    for token in MarkdownIt("js-default").parse(source):
+    parser = MarkdownIt("js-default")
+    for token in parser.parse(source):
+        if token.level >= parser.options["maxNesting"] - 1:
+            # The parser drops whatever lies deeper.
+            return RichText(source)
         writer.block(token)
     return writer.result()
 
