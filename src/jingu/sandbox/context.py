@@ -144,7 +144,7 @@ class State(_Capability):
         return self.get(key, self) is not self
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
+        yield from self.keys()
 
     __setitem__ = set
     __delitem__ = delete

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import BuiltinMethodType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from RestrictedPython.transformer import INSPECT_ATTRIBUTES  # type: ignore[import-untyped]
+from RestrictedPython.transformer import INSPECT_ATTRIBUTES
 
 MODULE = "skill"
 """`__name__` in a skill, and so `__module__` of all that it defines."""
@@ -38,6 +38,7 @@ _WATCHED = _FORMATTERS | _SHARED | {"obj"}
 _LABELS = frozenset(
     {"__name__", "__qualname__", "__doc__", "__cause__", "__context__", "__suppress_context__"}
 )
+_REPLACEABLE = OPEN_NAMES - {"__class__", "__module__"}
 # Libraries keep no instance of these that a skill can reach without spending its worker.
 _UNSHARED = frozenset({"Context", "Element", "SimpleNamespace", "DictReader", "DictWriter", "TextWrapper"})
 
@@ -157,7 +158,7 @@ class Guards:
 
     def write(self, thing: Any, name: str) -> Any:
         """Returns `thing` if its attribute may be set or deleted."""
-        if is_dunder(name) and name not in _LABELS:
+        if is_dunder(name) and name not in _LABELS and not (name in _REPLACEABLE and owned(thing)):
             raise AttributeError(f"{name} cannot be changed in a skill")
         if name.startswith("_") and not is_dunder(name):
             allowed = name in OPEN_NAMES and owned(thing)

@@ -27,6 +27,9 @@ _NOT_JSON = object()
 _MAX_PARTS = 5000
 _MAX_DEPTH = 16
 
+_Field = tuple[str, ast.expr | None, ast.expr | None, bool]
+"""Name, annotation, default, and whether it is required."""
+
 
 def find_entry(tree: ast.Module, entry: str | None) -> ast.FunctionDef:
     """The function to call: `entry`, else `run`, else the only public one."""
@@ -86,6 +89,7 @@ class Hints:
         self._imported: dict[str, str] = {}
         self._defined: dict[str, ast.ClassDef | ast.expr] = {}
         self._open: list[str] = []
+        self._expanded: dict[str, Schema] = {}
         self._parts = 0
         for node in tree.body:
             match node:
@@ -108,12 +112,17 @@ class Hints:
         rest = function.args.kwarg
         return self._record(fields, (self.schema(rest.annotation) or True) if rest else False)
 
-    def named(self, name: str) -> Schema:
+    def again(self, name: str) -> Schema:
+        """The schema of a name that was left unexpanded, for when a value reaches that deep."""
+        if name not in self._expanded:
+            self._parts = 0
+            self._expanded[name] = self._named(name)
+        return self._expanded[name]
+
+    def _named(self, name: str) -> Schema:
         """A class or alias of the module, down to where it refers to itself."""
-        if name in self._open or len(self._open) > _MAX_DEPTH:
+        if name in self._open or len(self._open) > _MAX_DEPTH or self._parts > _MAX_PARTS:
             return self._built({}, f"again:{name}")
-        if not self._open:
-            self._parts = min(self._parts, _MAX_PARTS // 2)
         self._open.append(name)
         node = self._defined[name]
         schema = self._class(node) if isinstance(node, ast.ClassDef) else self.schema(node)
@@ -122,8 +131,6 @@ class Hints:
 
     def schema(self, node: ast.expr | None) -> Schema:
         self._parts += 1
-        if self._open and self._parts > _MAX_PARTS:
-            return {}
         match node:
             case ast.Constant(None):
                 return {"type": "null"}
@@ -132,7 +139,7 @@ class Hints:
             case ast.BinOp(left, ast.BitOr(), right):
                 return _union([self.schema(left), self.schema(right)])
             case ast.Name(name) | ast.Subscript(ast.Name(name)) if name in self._defined:
-                return self.named(name)
+                return self._named(name)
             case ast.Subscript(base, inner):
                 return self._generic(
                     self._name(base), inner.elts if isinstance(inner, ast.Tuple) else [inner]
@@ -201,7 +208,7 @@ class Hints:
             return {**schema, "keys": keys, BUILD: name}
         return self._built(schema, name if name in ("counter", "ordereddict") else None)
 
-    def _record(self, fields: list[tuple[str, ast.expr | None, ast.expr | None, bool]], rest: Any) -> Schema:
+    def _record(self, fields: list[_Field], rest: Any) -> Schema:
         properties = {}
         for name, annotation, default, _ in fields:
             schema = self.schema(annotation)
@@ -244,7 +251,7 @@ class Hints:
             return record | {"derived": derived} if self._building else record
         return {}
 
-    def _fields(self, node: ast.ClassDef) -> Iterator[tuple[str, ast.expr, ast.expr | None, bool]]:
+    def _fields(self, node: ast.ClassDef) -> Iterator[_Field]:
         total = _option(node, "total") is not False
         for line in node.body:
             if not (isinstance(line, ast.AnnAssign) and isinstance(line.target, ast.Name)):

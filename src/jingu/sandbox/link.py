@@ -42,13 +42,14 @@ _decode = json.JSONDecoder(parse_constant=_reject).decode
 _decode_long = json.JSONDecoder(parse_constant=_reject, parse_int=lambda s: int(decimal.Decimal(s))).decode
 
 
-class Link(asyncio.Protocol):
+class Link(asyncio.BufferedProtocol):
     """The connection to one worker. Closing it makes the helper kill the worker."""
 
     def __init__(self, limits: Limits) -> None:
         self._loop = asyncio.get_running_loop()
         # JSON spends up to six bytes on a printed character.
         self._most = limits.output_bytes + 6 * limits.printed_bytes + (64 << 10)
+        self._inbox = memoryview(bytearray(32 << 10))
         self._buffer = bytearray()
         self._messages: deque[list[Any]] = deque()
         self._waiter: asyncio.Future[None] | None = None
@@ -63,9 +64,12 @@ class Link(asyncio.Protocol):
         self.open = False
         self._wake()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._inbox
+
+    def buffer_updated(self, nbytes: int) -> None:
         buffer = self._buffer
-        buffer += data
+        buffer += self._inbox[:nbytes]
         while len(buffer) >= HEADER and self.open:
             end = HEADER + int.from_bytes(buffer[:HEADER])
             if end > self._most:
@@ -141,7 +145,7 @@ class Helper:
             try:
                 self._process = subprocess.Popen(
                     [sys.executable, "-S", "-P", "-X", "utf8", "-c", boot],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env={"PYTHONHASHSEED": "0"},
                     cwd="/",

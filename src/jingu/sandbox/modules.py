@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import collections
 import contextlib
 import dataclasses
@@ -10,6 +11,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import re
 import string
 import sys
 import zoneinfo
@@ -21,8 +23,8 @@ from jingu.sandbox.guards import Guards, check_template, is_dunder, owned
 
 _WHOLE = """__future__ abc array base64 binascii bisect calendar cmath collections collections.abc colorsys
 contextlib copy csv dataclasses datetime decimal difflib email.utils enum fnmatch fractions functools graphlib
-hashlib heapq hmac html html.entities html.parser ipaddress itertools json keyword math numbers operator pprint
-random re shlex statistics string struct textwrap tomllib typing unicodedata urllib.parse
+hashlib heapq hmac html html.entities html.parser ipaddress itertools json keyword math numbers operator
+pprint random re shlex statistics string struct textwrap tomllib typing unicodedata urllib.parse
 xml.etree.ElementTree zlib"""
 _ONLY = {
     "codecs": "encode decode BOM BOM_UTF8 BOM_UTF16 BOM_UTF16_BE BOM_UTF16_LE BOM_UTF32_BE BOM_UTF32_LE",
@@ -141,6 +143,20 @@ def _check_library_formatting() -> None:
         setattr(collections.UserString, name, checking(method, lambda text, *rest: text.data))
 
 
+def _teach_dataclasses_about_views() -> None:
+    """It knows "typing.ClassVar" in a string annotation only if `typing` is the real module."""
+    is_type = vars(dataclasses)["_is_type"]
+
+    def through_view(text: str, cls: type, module: ModuleType, marker: Any, test: Any) -> Any:
+        if dotted := re.match(r"\s*(\w+)\s*\.\s*(\w+)", text):
+            view = getattr(sys.modules.get(cls.__module__), dotted[1], None)
+            if isinstance(view, ModuleType) and view.__name__ == module.__name__:
+                return test(vars(module).get(dotted[2]), module)
+        return is_type(text, cls, module, marker, test)
+
+    vars(dataclasses)["_is_type"] = through_view
+
+
 class Modules:
     """Imports on a skill's behalf."""
 
@@ -157,6 +173,7 @@ class Modules:
             },
         }
         _check_library_formatting()
+        _teach_dataclasses_about_views()
         for name in extra:
             # A broken module must fail the skills that import it, not the helper.
             with contextlib.suppress(Exception):
@@ -182,13 +199,23 @@ class Modules:
                 self._view(f"{name}.{each}")
         return view
 
+    def preload(self, tree: ast.Module) -> None:
+        """Loads what a skill imports ahead of its first run, which would otherwise be charged the time."""
+        for node in ast.walk(tree):
+            with contextlib.suppress(Exception):  # the run will meet the same error, with its line
+                if isinstance(node, ast.ImportFrom):
+                    self._view(node.module or "")
+                elif isinstance(node, ast.Import):
+                    for alias in node.names:
+                        self._view(alias.name)
+
     def _view(self, name: str) -> ModuleType:
         if name in self._views:
             return self._views[name]
         if not importable(name, self._extra):
             raise ImportError(not_importable(name))
         module = importlib.import_module(name)
-        if name == "xml.etree.ElementTree":
+        if name in ("xml.etree.ElementTree", "shlex"):
             vars(module)["open"] = _no_files
         view = ModuleType(name, module.__doc__)
         public = self._public(name, module)

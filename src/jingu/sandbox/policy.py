@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from types import CodeType
 from typing import Any, NoReturn
 
-from RestrictedPython import RestrictingNodeTransformer  # type: ignore[import-untyped]
+from RestrictedPython.transformer import RestrictingNodeTransformer
 
 from jingu.sandbox.guards import OPEN_NAMES, forbidden, guarded, is_dunder, unsafe_field
 from jingu.sandbox.modules import importable, not_importable
@@ -89,7 +89,7 @@ def _placed(new: Any, old: ast.AST) -> Any:
     return ast.fix_missing_locations(ast.copy_location(new, old))
 
 
-class _Policy(RestrictingNodeTransformer):  # type: ignore[misc]
+class _Policy(RestrictingNodeTransformer):
     def __init__(self, extra_modules: Sequence[str]) -> None:
         super().__init__()
         self._extra_modules = extra_modules

@@ -102,7 +102,7 @@ class Sandbox:
             turns.give_back(party)
 
     async def check(self, program: Program) -> None:
-        """Compiles the program and runs its top level. Raises `Refused`, or `Busy` if no worker could tell."""
+        """Compiles the program and runs its top level. Raises `Refused`, or `Busy` if it cannot be tried."""
         limit = self.limits.timeout_s
         async with self._turn(program.skill):
             request = ("define", None, time.time(), 0, limit, True)
@@ -178,9 +178,10 @@ class Sandbox:
                 link.send(request)
             except (ValueError, TypeError, RecursionError) as error:
                 return Outcome(failure=Failure("caller", "InvalidInput", f"the input is not JSON: {error}"))
+            started = time.monotonic()
             message = await link.receive(limit + _GRACE_S)
             if message[0] == "ask":
-                message = await self._converse(link, message, limit, serve)
+                message = await self._converse(link, message, limit, started, serve)
             outcome, reusable = _outcome(message)
             return outcome
         except Overdue:
@@ -197,11 +198,13 @@ class Sandbox:
             elif link:
                 self._drop(link)
 
-    async def _converse(self, link: Link, message: list[Any], limit: float, serve: Serve | None) -> list[Any]:
+    async def _converse(
+        self, link: Link, message: list[Any], limit: float, started: float, serve: Serve | None
+    ) -> list[Any]:
         """Answers `ctx` calls until the run ends."""
         wall_s = max(self.limits.wall_s, limit)
         try:
-            async with asyncio.timeout(wall_s) as wall:
+            async with asyncio.timeout(started + wall_s - time.monotonic()) as wall:
                 while message[0] == "ask":
                     await _answer(link, message, serve)
                     message = await link.receive(limit + _GRACE_S)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import contextlib
 import decimal
 import dis
 import importlib
@@ -16,7 +17,7 @@ from jingu.sandbox.clock import Chance, Clock
 from jingu.sandbox.context import Ask, Ctx, Outside
 from jingu.sandbox.guards import MODULE, Guards
 from jingu.sandbox.modules import Modules
-from jingu.sandbox.source import FILENAME, parse
+from jingu.sandbox.source import FILENAME, MAX_NESTING, parse
 from jingu.sandbox.types import Failure, Limits
 from jingu.sandbox.values import BadInput, Entry
 
@@ -67,10 +68,13 @@ class Runtime:
         self.clock, self.chance, self.guards = Clock(), Chance(), Guards()
         self.clock.install()
         self.chance.install()
-        self._printed = sys.stdout = Printed(limits)
+        self._printed = Printed(limits)
         self._scope: dict[str, Any] = {}
+        self._spare = bytes(4 << 20)  # never touched; freed to make room for reporting a MemoryError
         importlib.import_module("_strptime")
-        modules = Modules(self.guards, limits.extra_modules, self.chance.prepare)
+        with contextlib.suppress(ImportError):
+            importlib.import_module("tzdata")  # a worker may read it, but not the folder that it lies in
+        modules = self._modules = Modules(self.guards, limits.extra_modules, self.chance.prepare)
         for name in _COMMON.split():
             modules.load(name)
         self._builtins = self._make_builtins(modules)
@@ -100,7 +104,7 @@ class Runtime:
         return eval(code, self._scope)
 
     def capture_printing(self, on_flood: Callable[[], None]) -> None:
-        sys.stderr = self._printed
+        sys.stdout = sys.stderr = self._printed
         self._printed._on_flood = on_flood
 
     def take_printed(self) -> str:
@@ -108,14 +112,21 @@ class Runtime:
 
     def compile(self, source: str, entry: str) -> tuple[CodeType, Entry]:
         """Raises `Refused`."""
-        code = policy.compile_skill(parse(source), self.limits.extra_modules)
-        return code, Entry(parse(source), entry)
+        tree = parse(source)
+        sys.setrecursionlimit(RECURSION_LIMIT + 5 * MAX_NESTING)  # the policy's frames for each level
+        try:
+            how = Entry(tree, entry)
+            code = policy.compile_skill(tree, self.limits.extra_modules)
+        finally:
+            sys.setrecursionlimit(RECURSION_LIMIT)
+        self._modules.preload(tree)
+        return code, how
 
     def begin(self, now: float, seed: int, *, waits: bool) -> None:
         self.clock.start(now, waits=waits)
         self.chance.start(seed)
         self.guards.plain.clear()
-        decimal.setcontext(decimal.Context())
+        sys.stdout = sys.stderr = self._printed
         # dataclasses and enum look a class's module up by name.
         module = sys.modules[MODULE] = ModuleType(MODULE)
         self._scope = vars(module)
@@ -134,10 +145,13 @@ class Runtime:
     def end(self) -> None:
         """Frees what the run made. Suspended generators run their `finally` here, so keep the timer going."""
         self._scope.clear()
+        decimal.setcontext(decimal.Context())
         sys.setrecursionlimit(RECURSION_LIMIT)
 
     def explain(self, error: BaseException) -> Failure:
         """Whose fault an exception is, and where in the skill it arose."""
+        if isinstance(error, MemoryError):
+            self._spare = b""
         line, written = None, False
         trace = error.__traceback__
         while trace:

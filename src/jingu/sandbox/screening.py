@@ -106,6 +106,7 @@ class Screening:
                 self._trying = False
             passed = raises is None and same(output, expected)
         except BaseException as error:  # noqa: BLE001 - whatever the edit raises is its result
+            self._trying = False
             passed = raises is not None and raised(runtime.explain(error), raises)
         runtime.end()
         setitimer(ITIMER_PROF, 0)

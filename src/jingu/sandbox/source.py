@@ -9,7 +9,7 @@ import warnings
 from jingu.sandbox.types import Refused
 
 FILENAME = "<skill>"
-MAX_NESTING = 200
+MAX_NESTING = 500
 """Deeper trees would overflow the stack of the recursive visitors that read them."""
 
 

@@ -93,7 +93,7 @@ class Entry:
             return value
         how, _, name = schema.get(BUILD, "").partition(":")
         if how == "again":
-            return self._build(self._hints.named(name), value, scope, path)
+            return self._build(self._hints.again(name), value, scope, path)
         if "anyOf" in schema and not how:
             return self._build_either(schema, value, scope, path)
         value = self._build_parts(schema, value, scope, path)
@@ -223,7 +223,7 @@ def _simpler(value: Any) -> Any:
         )
     for base, exact in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
         if isinstance(value, base):
-            return exact(value)  # type: ignore[operator]
+            return exact(value)  # type: ignore[arg-type]
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal) and not value.is_finite():

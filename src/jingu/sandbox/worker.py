@@ -11,7 +11,7 @@ from time import thread_time
 from typing import Any, NoReturn
 
 from jingu.sandbox.context import exception_for
-from jingu.sandbox.runtime import RECURSION_LIMIT, Runtime, current_line
+from jingu.sandbox.runtime import Runtime, current_line
 from jingu.sandbox.screening import Screening
 from jingu.sandbox.types import Failure, Refused, timed_out
 from jingu.sandbox.values import Output
@@ -27,7 +27,6 @@ class Worker:
 
     def serve(self, walls: dict[str, str]) -> NoReturn:
         signal.signal(signal.SIGALRM, lambda *_: self._abort(timed_out(self._timeout_s)))
-        sys.setrecursionlimit(RECURSION_LIMIT)
         self._runtime.capture_printing(self._flooded)
         source, entry = self._line.receive()
         try:
