@@ -21,9 +21,6 @@ class Screen(list):
     async def __call__(self, piece):
         self.append(piece)
 
-    def __bool__(self):
-        return True
-
 
 @pytest.fixture(params=["whole", "streamed"])
 def screen(request):
@@ -169,6 +166,15 @@ async def test_a_model_that_thinks_its_cap_away_gets_room_from_then_on(models, s
     assert [request.max_tokens > 500 for request in server.requests] == [False, True, True]
 
 
+async def test_a_context_too_small_for_more_thinking_leaves_the_model_usable(models, server):
+    server.thinking_tokens = 500
+    server.reply = lambda request: (
+        Reply("past the context", status=400) if request.max_tokens > 2000 else "OK"
+    )
+    assert (await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=20)).stop == "length"
+    assert (await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=1000)).text == "OK"
+
+
 async def test_missing_usage_is_estimated(models, server, screen):
     server.reports_usage = False
     server.script("word " * 80)
@@ -211,6 +217,19 @@ async def test_a_server_that_ignores_the_cap_gets_it_by_the_other_name(models, s
     for _ in range(2):
         await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=10)
     assert server.requests[0].raw["max_tokens"] == server.requests[1].raw["max_completion_tokens"] == 10
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+async def test_reasoning_is_turned_off_only_where_it_rules_out_tools(models, server):
+    server.script(Reply("Function tools with reasoning_effort are not supported", status=400), "OK")
+    for tools in ([CLOCK], [], [CLOCK]):
+        await models.chat("cheap", "", HELLO, purpose="chat", tools=tools)
+    assert [request.raw.get("reasoning_effort") for request in server.requests] == [
+        None,
+        "none",
+        None,
+        "none",
+    ]
 
 
 async def test_a_tool_can_be_forced(models, server):

@@ -74,6 +74,10 @@ class Failure(Exception):
         """The same request may well succeed in a moment."""
         return self.kind in ("unreachable", "broken") or self.status in (408, 409, 429) or self.status >= 500
 
+    @property
+    def is_about_the_request(self) -> bool:
+        return self.status in (400, 413, 422)
+
     def blames(self, *words: str) -> bool:
         return self.status in (400, 422, 500, 501) and any(word in self.detail.lower() for word in words)
 

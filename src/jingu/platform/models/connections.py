@@ -6,7 +6,7 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -28,7 +28,7 @@ class Connections:
     def __init__(self) -> None:
         self._adapters: dict[Endpoint, Adapter] = {}
         self._opening = asyncio.Lock()
-        self.quirks: dict[Target, frozenset[Quirk]] = {}
+        self._quirks: dict[Target, frozenset[Quirk]] = {}
 
     async def open(self, endpoint: Endpoint) -> Adapter:
         if endpoint not in self._adapters:
@@ -44,18 +44,30 @@ class Connections:
     async def send(
         self, target: Target, request: Request, quirks: frozenset[Quirk], on_text: OnText | None = None
     ) -> Answer:
-        """Raises `Failure`, or whatever `on_text` raises."""
+        """Raises `Failure`, or whatever `on_text` raises. `quirks` are learned if the request works."""
         adapter, thinking, shown = await self.open(target.endpoint), ThinkingFilter(), False
-        async with aclosing(adapter.send(target, adjust(request, quirks), quirks)) as events:
+        sent = adjust(request, quirks)
+        async with aclosing(adapter.send(target, sent, quirks)) as events:
             async for event in events:
                 if isinstance(event, Answer):
                     answer = _tidy(event, request)
                 elif on_text and (piece := thinking.feed(event)):
                     shown = True
                     await on_text(piece)
-        if on_text and answer.text and not shown:
+        if request.stream and on_text and answer.text and not shown:
             await on_text(answer.text)
+        self.learn(target, quirks)
+        # An answer far past its cap means that the server reads the cap from the other field.
+        overran = answer.usage and answer.usage.output > 2 * sent.max_tokens + 64
+        if overran and not answer.thought and not target.endpoint.official:
+            self.learn(target, {"other_cap_field"})
         return answer
+
+    def known(self, target: Target) -> frozenset[Quirk]:
+        return self._quirks.get(target, frozenset())
+
+    def learn(self, target: Target, quirks: Iterable[Quirk]) -> None:
+        self._quirks[target] = self.known(target).union(quirks)
 
     def suspect(
         self, target: Target, request: Request, failure: Failure, tried: frozenset[Quirk]
@@ -74,6 +86,11 @@ def adjust(request: Request, quirks: frozenset[Quirk]) -> Request:
         tools = [tool for tool in request.tools if tool["name"] == name]
         request = replace(request, system=system, tools=tools, force_tool=None)
     return request
+
+
+def starved(answer: Answer, request: Request) -> bool:
+    """Whether thinking used up the output cap. Some servers show that only by an empty answer."""
+    return answer.stop == "length" and (answer.thought or not (answer.text.strip() or request.tools))
 
 
 def explain(target: Target, failure: Failure, mask: Mask) -> str:

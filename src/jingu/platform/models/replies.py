@@ -67,14 +67,23 @@ def read_json(text: str) -> dict[str, Any] | None:
         try:
             value = reader.members(0)
         except ValueError:
-            # What was read belongs to the broken object, so a part of it is not the answer.
-            start, tries = text.find("{", max(start + 1, reader.at)), tries + 1
+            # An object inside a broken one is a part of the answer, and must not pass for the whole.
+            start, tries = text.find("{", max(reader.at, _past_braces(text, start))), tries + 1
             continue
         fences += text.count("```", prose_from, start)
         if value or not reader.cut:
             found.append((bool(value), not reader.cut, fences % 2 == 1, start, value))
         start, prose_from = text.find("{", reader.at), reader.at
     return max(found)[-1] if found else None
+
+
+def _past_braces(text: str, start: int) -> int:
+    depth = 0
+    for brace in re.compile("[{}]").finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    return start + 1
 
 
 _SPACE = re.compile(r"(?:\s+|(?://|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
@@ -182,7 +191,7 @@ def _unescape(match: re.Match[str]) -> str:
     return chr(int(escape[2:], 16)) if escape[1] == "x" else str(json.loads(f'"{escape}"'))
 
 
-_FENCE = re.compile(r"(.*?)(`{3,}|~{3,})[ \t]*([\w+#.-]*)[^`]*")
+_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+) ?(?:\w[^`]*)?$")
 _CODE_START = re.compile(r"(?:(?:async +)?def |class |import |from \S+ import |@\w|\"\"\"|[\w, ]+(?::.+)?= )")
 
 
@@ -213,8 +222,8 @@ def _fenced(text: str) -> Iterator[str]:
     fence, indent, lines = "", 0, list[str]()
     for line in text.split("\n"):
         if not fence:
-            if opening := _FENCE.fullmatch(line) if "```" in line or line.startswith("~~~") else None:
-                fence, indent, lines = opening[2], len(line) - len(line.lstrip()), []
+            if opening := _FENCE.search(line.rstrip()):
+                fence, indent, lines = opening[1], len(line) - len(line.lstrip()), []
             continue
         bare = line.strip()
         if bare.startswith(fence) and len(line) - len(line.lstrip()) < indent + 4:
@@ -237,17 +246,19 @@ def _within_prose(text: str, defines: re.Pattern[str]) -> str:
     # Prose begins at the margin. What is indented is the function's own, whether or not it parses.
     ends = [n for n in range(last + 1, len(lines)) if lines[n][:1].strip() and lines[n][0] not in ")]}#"]
     starts = [n for n in range(last + 1) if _CODE_START.match(lines[n])] or [last]
-    for start in starts[-_MAX_TRIES:]:
+    # A line that begins as code does may be prose, unless it opens a definition.
+    first = next(n for n in starts if n == starts[-1] or lines[n].startswith(("def ", "async ", "class ")))
+    for start in [n for n in starts if n <= first][:_MAX_TRIES]:
         end = len(lines)
         for _ in range(20):
             source = "\n".join(lines[start:end]).rstrip() + "\n"
             if (line := _error_line(source)) is None:
                 return source
-            if not (earlier := [n for n in ends if n < min(end, start + line)]):
+            # A broken helper is a mistake to report, and no prose to leave out.
+            earlier = [n for n in ends if n < min(end, start + line)]
+            if not earlier or _CODE_START.match(lines[earlier[-1]]):
                 break
-            if _CODE_START.match(lines[end := earlier[-1]]):
-                # A broken helper is a mistake to report, and no prose to leave out.
-                break
+            end = earlier[-1]
     return "\n".join(lines[starts[0] :]).rstrip() + "\n"
 
 

@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from typing_extensions import TypedDict
@@ -14,7 +15,7 @@ from typing_extensions import TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.masking import Mask
 from jingu.platform.models.adapter import Answer, Failure, Quirk
-from jingu.platform.models.connections import Connections, OnText, adjust, explain
+from jingu.platform.models.connections import Connections, OnText, adjust, explain, starved
 from jingu.platform.models.lanes import Lanes
 from jingu.platform.models.prices import Prices
 from jingu.platform.models.replies import estimate_tokens
@@ -184,13 +185,26 @@ class Models:
                 # No fallback can follow now, so its time is this model's.
                 timeout.reschedule(call.deadline)
             call.shown = True
-            if call.on_text:
+            if call.on_text is not None:
                 await call.on_text(piece)
 
+        insist = partial(self._insist, call, target, show, timeout, retries)
         try:
             async with timeout, self._lanes[target.endpoint.url].take(call.background):
-                started = True
-                return await self._insist(call, target, show if call.on_text else None, timeout, retries)
+                started, quirks = True, self._connections.known(target)
+                answer, completion = await insist(quirks)
+                if "thinks" in quirks or call.request is _PING or not starved(answer, call.request):
+                    return completion
+                if call.shown:
+                    self._connections.learn(target, {"thinks"})
+                    return completion
+                try:
+                    return (await insist(self._connections.known(target) | {"thinks"}))[1]
+                except Failure as failure:
+                    # A small context has no room for the larger cap.
+                    if not failure.is_about_the_request:
+                        raise
+                    return completion
         except TimeoutError:
             if not timeout.expired():
                 raise
@@ -199,14 +213,19 @@ class Models:
             raise Failure("late", detail) from None
 
     async def _insist(
-        self, call: _Call, target: Target, show: OnText | None, timeout: asyncio.Timeout, retries: int
-    ) -> Completion:
-        """Asks again after a quirk or a passing failure. A quirk is learned once allowing for it works."""
-        known, failures = self._connections.quirks, 0
-        quirks = known.get(target, frozenset())
+        self,
+        call: _Call,
+        target: Target,
+        show: OnText,
+        timeout: asyncio.Timeout,
+        retries: int,
+        quirks: frozenset[Quirk],
+    ) -> tuple[Answer, Completion]:
+        """Asks again after a passing failure, or one that a quirk would explain."""
+        failures = 0
         while True:
             try:
-                answer, completion = await self._metered(call, target, quirks, show)
+                return await self._metered(call, target, quirks, show)
             except Failure as failure:
                 if call.shown:
                     raise
@@ -217,21 +236,11 @@ class Models:
                 left = (timeout.when() or 0) - asyncio.get_running_loop().time()
                 if failures >= retries or not failure.passing or pause > min(left / 2, _LONGEST_PAUSE_S):
                     raise
-                failures += 1
-                await asyncio.sleep(pause)
-                continue
-            starved = answer.stop == "length" and (answer.thought or not answer.text.strip())
-            starved = starved and "thinks" not in quirks and call.request is not _PING
-            if starved and (answer.thought or not call.request.tools):
-                quirks |= {"thinks"}
-            elif completion.output_tokens > 2 * adjust(call.request, quirks).max_tokens + 64:
-                quirks |= _overran(target, answer)
-            known[target] = known.get(target, frozenset()) | quirks
-            if not (starved and "thinks" in quirks) or call.shown:
-                return completion
+            failures += 1
+            await asyncio.sleep(pause)
 
     async def _metered(
-        self, call: _Call, target: Target, quirks: frozenset[Quirk], show: OnText | None
+        self, call: _Call, target: Target, quirks: frozenset[Quirk], show: OnText
     ) -> tuple[Answer, Completion]:
         """One request, reserved for before and recorded after, however it ends."""
         sent = adjust(call.request, quirks)
@@ -298,7 +307,7 @@ class Models:
         }
 
     def _cool(self, target: Target, failure: Failure) -> None:
-        if failure.status in (400, 413, 422):
+        if failure.is_about_the_request:
             return
         whole_provider = failure.kind in ("unreachable", "late") or failure.status == 401
         self._failed_at[target.endpoint.provider if whole_provider else target.name] = (
@@ -308,12 +317,6 @@ class Models:
     def _cooling(self, target: Target) -> bool:
         failed_at = max(self._failed_at.get(name, 0) for name in (target.name, target.endpoint.provider))
         return self._platform.clock.now() - failed_at < COOL_DOWN_S
-
-
-def _overran(target: Target, answer: Answer) -> set[Quirk]:
-    """An answer far past its cap means that the server reads the cap from the other field."""
-    ignored = answer.usage and not answer.thought and not target.endpoint.official
-    return {"other_cap_field"} if ignored else set()
 
 
 async def probe(env: Environment) -> list[Check]:

@@ -50,7 +50,7 @@ class ModelSettings:
     local_providers: tuple[str, ...] = setting(
         "JINGU_LOCAL_PROVIDERS",
         (),
-        "The providers that may see private data, or `none`. By default `local` and any at a private address.",
+        "The providers that may see private data, or `none`. By default, those at a private address.",
     )
     prices: tuple[str, ...] = setting(
         "JINGU_MODEL_PRICES", (), "`provider:model=INPUT/OUTPUT`, in US dollars for a million tokens."
@@ -128,7 +128,8 @@ class Lineup:
         if private:
             return (
                 "Private data goes only to a local model, and none is set up. "
-                "Set JINGU_LOCAL_BASE_URL and JINGU_LOCAL_MODEL."
+                "Set JINGU_LOCAL_BASE_URL and JINGU_LOCAL_MODEL, "
+                "and JINGU_LOCAL_PROVIDERS=local if that server of yours has a public address."
             )
         for endpoint in self.endpoints.values():
             return (
@@ -182,7 +183,7 @@ def _endpoints(settings: ModelSettings) -> dict[str, Endpoint]:
         if not (key.isascii() and key.isprintable()):
             raise Misconfigured(f"{_PREFIXES[provider]}_API_KEY holds a character that no key has.")
         url = _base_url(provider, url or _VENDOR_URLS[provider])
-        local = provider in trusted if trusted else provider == "local" or _is_private(url)
+        local = provider in trusted if trusted else _is_private(url)
         endpoints[provider] = Endpoint(provider, url, key, local)
     return endpoints
 
