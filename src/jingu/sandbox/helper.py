@@ -25,6 +25,8 @@ from jingu.sandbox.types import Limits
 from jingu.sandbox.wire import INT_DIGITS, encode, frame
 from jingu.sandbox.worker import Worker
 
+_STACK_ROOM = 32 << 20
+
 
 def main(settings: dict[str, Any]) -> NoReturn:
     limits = Limits(**settings)
@@ -130,8 +132,10 @@ def _limit_resources(memory_bytes: int) -> str:
         score.write(b"1000")  # when the machine runs short, a worker goes before the server does
     try:
         with open("/proc/self/statm", "rb", buffering=0) as statm:
-            most = int(statm.read().split()[0]) * resource.getpagesize() + memory_bytes
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+            sizes = [int(pages) * resource.getpagesize() + memory_bytes for pages in statm.read().split()]
+        # The heap runs out first, with a MemoryError. A stack that could not grow would be a crash.
+        resource.setrlimit(resource.RLIMIT_DATA, (sizes[5], sizes[5]))
+        resource.setrlimit(resource.RLIMIT_AS, (sizes[0] + _STACK_ROOM, sizes[0] + _STACK_ROOM))
     except (OSError, ValueError):
         return "no memory limit on this system"
     return "on"
