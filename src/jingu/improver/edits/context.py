@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any, Literal
 
@@ -37,6 +38,7 @@ _SORT_OF_TYPE: dict[type, Sort] = {
 MUTATORS = frozenset(
     ("append", "add", "extend", "insert", "update", "pop", "remove", "discard", "clear", "popleft")
 )
+_KEY_TAKERS = ("get", "pop", "setdefault", "itemgetter")
 _MOST_NAMES = 16
 _MOST_LITERALS = 12
 
@@ -200,6 +202,22 @@ class Context(Text):
             shared = 2 * len(set(pairwise(f" {x} ")) & set(pairwise(f" {y} "))) / (len(x) + len(y) + 2)
             self._likeness[a, b] = 1.0 if x == y else max(shared, 0.8 * contained)
         return self._likeness[a, b]
+
+    @cached_property
+    def key_places(self) -> dict[object, list[ast.Constant]]:
+        """For each literal that is used as a dictionary key, where it is."""
+        places: dict[object, list[ast.Constant]] = {}
+        for node in self.literals:
+            match self.parents[node]:
+                case ast.Subscript(slice=key) | ast.Compare(left=key, ops=[ast.In() | ast.NotIn()]):
+                    pass
+                case ast.Call(args=[key, *_]) as call if called(call) in _KEY_TAKERS:
+                    pass
+                case _:
+                    continue
+            if key is node:
+                places.setdefault(node.value, []).append(node)
+        return places
 
     def says(self, words: str) -> bool:
         """Whether the description or a docstring uses one of these words."""

@@ -133,35 +133,26 @@ def fixed_answer(code: Context, node: ast.AST) -> Iterator[Draft]:
             yield from (Rewrite(node, other, "constant", 0.36) for other in nothings if other != text)
 
 
-def _is_key(code: Context, node: ast.AST) -> bool:
-    match code.parents[node]:
-        case ast.Subscript(slice=key) | ast.Compare(left=key, ops=[ast.In() | ast.NotIn()]):
-            return key is node
-        case ast.Call(args=[key, *_]) as call:
-            return key is node and called(call) in ("get", "pop", "setdefault", "itemgetter")
-    return False
-
-
 def key(code: Context, node: ast.AST) -> Iterator[Draft]:
     """A field that is misspelt or has been renamed."""
-    if not (isinstance(node, ast.Constant) and isinstance(node.value, str) and _is_key(code, node)):
+    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
         return
-    old = node.value
-    places = [o for o in code.literals if o.value == old and _is_key(code, o)]
-    if places.index(node) >= 8:
+    old, known = node.value, code.key_places
+    places = known.get(old, [])
+    if node not in places[:8]:
         return
     gone = old not in code.keys
-    in_source = {other.value for other in code.literals}
-    # A key that the source does not yet know is the likelier new name.
-    ranked = sorted(code.keys[:200], key=lambda new: (new in in_source, -code.likeness(old, new)))
-    for new in ranked[: 60 if gone else 12]:
-        if new == old:
-            continue
-        weight = (0.35 + 0.55 * code.likeness(old, new)) if gone else 0.4
-        weight *= 0.75 if gone and new in in_source else 1
+    # A rename everywhere carries all the text between its places, so a wide one is offered for fewer keys.
+    reach = code.span(places[-1])[1] - code.span(places[0])[0]
+    everywhere = node is places[0] and 1 < len(places) <= 200
+    # A key that the source does not yet read is the likelier new name.
+    others = [new for new in code.keys[:500] if new != old]
+    others.sort(key=lambda new: (new in known, -code.likeness(old, new)))
+    for rank, new in enumerate(others[: 60 if gone else 12]):
+        weight = (0.35 + 0.55 * code.likeness(old, new)) * (0.75 if new in known else 1) if gone else 0.4
         alone = weight * (0.8 if gone and len(places) > 1 else 1)
         yield Rewrite(node, _literal(new, code.of(node)), "key", alone)
-        if node is places[0] and 1 < len(places) <= 50:
+        if everywhere and rank * reach <= 100_000:
             splices = [code.place(place, _literal(new, code.of(place))) for place in places]
             if merged := _merge(code, [splice for splice in splices if splice]):
                 summary = f"{brief(old)} becomes {brief(new)} in all {len(places)} places"
