@@ -1,13 +1,16 @@
 import os
 import uuid
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 import pytest
 from hypothesis import settings
 
 from jingu.platform.base import open_platform
 from jingu.platform.settings import Environment
+from tests.harness import Harness, ServerProcess
+from tests.standins.model_server import ModelServer
 from tests.standins.mongod import find_mongod, mongod
+from tests.standins.telegram import BotApi
 from tests.support import MovableClock, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -70,3 +73,42 @@ async def make_platform(environment, clock):
 @pytest.fixture
 async def platform(make_platform):
     return await make_platform()
+
+
+@pytest.fixture
+async def make_jingu(environment, clock):
+    """Opens Jingu in this process with the given settings, until the test ends. See `Harness`."""
+    async with AsyncExitStack() as stack:
+
+        async def make(*, background=False, **values):
+            harness = Harness(lambda **more: environment(**{**values, **more}), clock, background)
+            stack.push_async_callback(harness.stop)
+            return await harness.start()
+
+        yield make
+
+
+@pytest.fixture
+async def jingu(make_jingu):
+    return await make_jingu()
+
+
+@pytest.fixture
+def model():
+    """A loopback model server. Pass `**model.settings()` to Jingu."""
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def bot():
+    """A loopback Bot API. Pass `**bot.settings()` to Jingu."""
+    with BotApi() as api:
+        yield api
+
+
+@pytest.fixture
+def make_server(tmp_path):
+    """Starts `jingu serve` as a real process with the given settings, until the test ends."""
+    with ExitStack() as stack:
+        yield lambda **values: stack.enter_context(ServerProcess(tmp_path / "home", **values))

@@ -36,6 +36,7 @@ class Decision(TypedDict):
     """The values in question. They are left out of messages if the skill is private."""
     choices: list[Choice]
     payload: dict[str, Any]
+    """For whoever asked. If its `text` is true, a typed value is taken as text and not as JSON."""
     state: Literal["open", "answered", "closed"]
     choice: str
     result: str

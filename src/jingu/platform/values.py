@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import json
 import math
 from typing import Any
 
-from jingu.platform.errors import Invalid, Malformed
+from jingu.platform.errors import Invalid, JinguError, Malformed
 
 MAX_DIGITS = 50_000
 """The longest integer. Converting one to text takes quadratic time, so there must be a limit."""
 
+_QUOTES = str.maketrans("“”‘’−", "\"\"''-")
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 _escaped = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
@@ -61,6 +63,25 @@ def loads(data: bytes | str, *, max_depth: int = 64, what: str = "The body") -> 
     if text.count("[") + text.count("{") > max_depth and deeper_than(value, max_depth):
         raise Invalid(too_deep)
     return value
+
+
+def read_typed(text: str) -> Any:
+    """A value as a person types it: JSON, a Python literal, or else just the text."""
+    straight = text.strip().translate(_QUOTES)
+    if straight.lower() in ("true", "false", "null"):
+        return json.loads(straight.lower())
+    for attempt in (text, straight):
+        try:
+            return loads(attempt)
+        except JinguError:
+            pass
+    try:
+        # Without its brackets, `1,000` would be read as a tuple.
+        if straight.startswith(("[", "{", "(", "'")) or straight == "None":
+            return json.loads(_compact(ast.literal_eval(straight)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        pass
+    return text
 
 
 def deeper_than(value: Any, limit: int) -> bool:

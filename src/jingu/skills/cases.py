@@ -12,7 +12,7 @@ from jingu.platform.store import Page
 from jingu.sandbox.signature import Signature, mismatch
 from jingu.skills.calls import read_call, scene_id
 from jingu.skills.ledger import Draft, Ledger
-from jingu.skills.records import CASES, Case, Skill
+from jingu.skills.records import CASES, Case, Scene, Skill
 
 MAX_CASES = 5000
 """Active cases in one skill. The gate runs every one of them on every candidate."""
@@ -54,22 +54,29 @@ class Cases:
         if not isinstance(calls, list) or not isinstance(seed, int | None):
             raise Invalid("`calls` must be a list, and `seed` a whole number.")
         calls, now = [read_call(call) for call in calls], _read_time(given.get("now"))
-        case: Case = {
-            "id": scene_id(skill, given["input"], calls, now, seed),
-            "skill": skill,
-            "input": given["input"],
-            "calls": calls,
-            "now": now,
-            "seed": seed,
-            "at": self._platform.clock.now(),
-            "trusted": True,
-            "state": "active",
-            "author": author,
-            "run_id": "",
-            "order": self._platform.clock.new_id(),
-        }
+        scene = Scene(input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now())
+        case = self.from_scene(skill, scene, author)
         case[outcome] = given[outcome]  # type: ignore[literal-required]
         return case
+
+    def from_scene(
+        self, skill: str, scene: Scene, author: str, *, trusted: bool = True, run_id: str = ""
+    ) -> Case:
+        """A case for a scene, still without what must come of it."""
+        return {
+            "id": scene_id(skill, scene["input"], scene["calls"], scene["now"], scene["seed"]),
+            "skill": skill,
+            "input": scene["input"],
+            "calls": scene["calls"],
+            "now": scene["now"],
+            "seed": scene["seed"],
+            "at": scene["at"],
+            "trusted": trusted,
+            "state": "active",
+            "author": author,
+            "run_id": run_id,
+            "order": self._platform.clock.new_id(),
+        }
 
     async def stage(self, draft: Draft, cases: Sequence[Case]) -> list[Case]:
         """Adds cases to a transition, and returns them as they will be stored.

@@ -8,7 +8,7 @@ from typing import Any
 from jingu.platform.base import Platform
 from jingu.platform.clock import time_of
 from jingu.platform.errors import Invalid
-from jingu.platform.values import clip, show
+from jingu.platform.values import clip, fingerprint, show
 from jingu.sandbox.compare import same
 from jingu.sandbox.types import Cause
 from jingu.skills.calls import outside_trouble
@@ -63,27 +63,24 @@ class Feedback:
         run = await self._runs.judge(run["id"], _verdict(run, given, note, trusted)) or run
         await self._stats.recount(run["skill"], time_of(run["id"]))
         await self._platform.jobs.enqueue(REVIEW, run["skill"])
+        if trusted:
+            decisions = self._platform.decisions
+            await decisions.close(
+                decisions.id_for("verdict", self.question_key(run)), "The run has its verdict."
+            )
         return run, stored
+
+    @staticmethod
+    def question_key(run: Run) -> str:
+        """The key of the decision, of kind `verdict`, that asks whether this answer is right."""
+        return fingerprint(run["scene_id"], run.get("output"))
 
     def _case(self, run: Run, given: Mapping[str, Any], note: str, actor: str, trusted: bool) -> Case | None:
         error = run.get("error")
         if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
             # No rewrite can take input that breaks the signature, or answer from a service that was down.
             return None
-        case: Case = {
-            "id": run["scene_id"],
-            "skill": run["skill"],
-            "input": run["input"],
-            "calls": run["calls"],
-            "now": run["now"],
-            "seed": run["seed"],
-            "at": run["at"],
-            "trusted": trusted,
-            "state": "active",
-            "author": actor,
-            "run_id": run["id"],
-            "order": self._platform.clock.new_id(),
-        }
+        case = self._cases.from_scene(run["skill"], run, actor, trusted=trusted, run_id=run["id"])
         if "expected" in given:
             case["expected"] = given["expected"]
         elif given["ok"] and error:

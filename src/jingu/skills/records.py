@@ -218,6 +218,10 @@ class Change(TypedDict):
     reflection: str
     evidence: Evidence
     evidence_key: str
+    doubt: str
+    """Why its proposer or reviewer does not trust it, or ''."""
+    rivals: list[str]
+    """The sources of other candidates that passed and disagree with it."""
     guard: NotRequired[Scene]
     """What it failed on, if it was rolled back."""
 

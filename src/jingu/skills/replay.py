@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.signature import Signature, mismatch
 from jingu.sandbox.types import Answer, Failure, Outcome, Program
 from jingu.skills import storage
-from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, standard_args
+from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, outside_trouble, standard_args
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.records import Call, Case, Run, Scene, Skill, Version
 
 Result = Literal["passed", "failed", "unproven"]
+MAX_FRESH_CALLS = 40
 
 
 @dataclass(frozen=True)
@@ -164,31 +166,49 @@ class Tape:
         return {"capability": capability, "args": args, "value": empty, "write": True}
 
 
+class Heard(TypedDict):
+    id: str
+    at: float
+    call: Call
+
+
+HEARD = Collection[Heard]("replay_answers", ("at",), (("at",),))
+
+
 class Fresh:
     """The reads that testing may make for real: changed prompts, and GETs if the owner allows them.
 
-    Each is made once, so that old and new versions hear the same answer.
+    Each is made once, so that old and new versions hear the same answer. A model's answers are
+    stored, so that testing the same version again costs nothing and cannot fail by chance.
     """
 
-    def __init__(self, capabilities: Capabilities, skill: Skill, trace_id: str, limit: int = 40) -> None:
-        self._capabilities, self._session, self._limit = capabilities, Session((skill,), trace_id), limit
+    def __init__(self, platform: Platform, capabilities: Capabilities, skill: Skill, trace_id: str) -> None:
+        self._platform, self._capabilities = platform, capabilities
+        self._session = Session((skill,), trace_id)
         self._allowed = ("llm", "http") if skill["permissions"].get("gate_gets") else ("llm",)
         self._made: dict[str, Call] = {}
 
     async def call(self, capability: str, args: dict[str, Any]) -> Call | None:
-        key = fingerprint(capability, args)
-        if key not in self._made and capability in self._allowed and len(self._made) < self._limit:
-            self._made[key] = await self._capabilities.perform(self._session, capability, args)
+        if capability not in self._allowed:
+            return None
+        store, key = self._platform.store, fingerprint(self._session.chain[0]["name"], capability, args)
+        if heard := await store.get(HEARD, key):
+            return heard["call"]
+        if key not in self._made and len(self._made) < MAX_FRESH_CALLS:
+            made = self._made[key] = await self._capabilities.perform(self._session, capability, args)
+            if capability == "llm" and "value" in made:
+                await store.insert(HEARD, Heard(id=key, at=self._platform.clock.now(), call=made))
         call = self._made.get(key)
-        return None if call is None or "error" in call else call
+        return None if call is None or "error" in call or outside_trouble([call]) else call
 
 
 class Replayer:
     def __init__(self, platform: Platform, sandbox: Sandbox, capabilities: Capabilities) -> None:
-        self._limits, self._sandbox, self._capabilities = platform.limits, sandbox, capabilities
+        self._platform, self._limits = platform, platform.limits
+        self._sandbox, self._capabilities = sandbox, capabilities
 
     def fresh(self, skill: Skill, trace_id: str) -> Fresh:
-        return Fresh(self._capabilities, skill, trace_id)
+        return Fresh(self._platform, self._capabilities, skill, trace_id)
 
     def tape(self, skill: Skill, scene: Scene) -> Tape:
         return Tape(skill, scene, self._limits.calls)
@@ -220,3 +240,10 @@ class Replayer:
 def moment(scene: Scene) -> float:
     """What the clock shows in a replay."""
     return scene["at"] if scene["now"] is None else scene["now"]
+
+
+def scene_of(source: Scene) -> Scene:
+    """Just the scene of a run or case."""
+    return Scene(
+        input=source["input"], calls=source["calls"], now=source["now"], seed=source["seed"], at=source["at"]
+    )

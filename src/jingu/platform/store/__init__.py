@@ -8,7 +8,19 @@ from typing import TypedDict
 from jingu.platform.errors import Misconfigured
 from jingu.platform.store.base import Collection, Group, In, Page, Range, Store, Where
 
-__all__ = ["FORMAT", "MARKS", "Collection", "Group", "In", "Page", "Range", "Store", "Where", "open_store"]
+__all__ = [
+    "FORMAT",
+    "MARKS",
+    "Collection",
+    "Group",
+    "In",
+    "Mark",
+    "Page",
+    "Range",
+    "Store",
+    "Where",
+    "open_store",
+]
 
 FORMAT = 1
 """Raised, with a migration, whenever stored data changes shape."""

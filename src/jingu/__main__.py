@@ -1,0 +1,3 @@
+from jingu.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""Puts the routes together, and describes them in OpenAPI."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import TypeAdapter
+from starlette.exceptions import HTTPException
+
+from jingu import __version__
+from jingu.api import changes, owner, runs, skills, transfer, weekly
+from jingu.api.http import Problem, answer, explain, services_of
+from jingu.platform.errors import JinguError
+from jingu.services import Services
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what the route classes do for every route: the bearer token, and problem documents."""
+        if self.openapi_schema:
+            return self.openapi_schema
+        document = super().openapi()
+        components = document["components"]
+        components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+        components["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
+        for name in ("HTTPValidationError", "ValidationError"):
+            components["schemas"].pop(name, None)
+        content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+        for path, operations in document["paths"].items():
+            for operation in operations.values() if path.startswith("/v1/") else ():
+                operation["security"] = [{"bearer": []}]
+                operation["responses"].pop("422", None)
+                operation["responses"]["default"] = {
+                    "description": "A problem, with its cause",
+                    "content": content,
+                }
+        return document
+
+
+async def health(request: Request) -> Response:
+    """200 whenever the store answers, whatever the state of models and channels. Needs no token."""
+    report = await services_of(request).checkup.health()
+    return answer(report, 200 if report["status"] == "ok" else 503)
+
+
+def create_api(services: Services) -> FastAPI:
+    app = _Api(
+        title="Jingu",
+        version=__version__,
+        summary="Skills that improve themselves, on evidence. Times are seconds since 1970.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    # Routes are tried in order, so the busiest comes first.
+    for routes in (runs.invoking, skills.routes, runs.for_keys, runs.routes, changes.routes, owner.routes):
+        app.include_router(routes)
+    for routes in (transfer.routes, weekly.routes):
+        app.include_router(routes)
+    app.get("/health", tags=["Installation"])(health)
+    for kind in (JinguError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, explain)
+    return app

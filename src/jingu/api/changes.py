@@ -1,0 +1,138 @@
+"""Routes for improving skills, for changes, and for the owner's decisions."""
+
+import csv
+import io
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+from typing_extensions import TypedDict
+
+from jingu.api import bodies
+from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.improver.changes import Affected
+from jingu.improver.service import Explanation
+from jingu.judge.judge import Agreement
+from jingu.platform.clock import iso
+from jingu.platform.decisions import Decision, Reply
+from jingu.platform.values import dumps
+from jingu.skills.records import Change, ChangeState
+
+routes = router("Changes")
+
+
+class Improved(TypedDict):
+    change: Change | None
+    reason: str
+
+
+@routes.post("/skills/{name}/improve", response_model=Improved)
+async def improve_skill(request: Request, name: str) -> Response:
+    """Tries now, and waits. If an attempt is under way, waits for that one."""
+    outcome = await services_of(request).improver.improve(name)
+    return answer({"change": outcome.change, "reason": outcome.reason})
+
+
+@routes.get("/skills/{name}/why", response_model=Explanation)
+async def explain_skill(request: Request, name: str) -> Response:
+    """Why the skill is or is not improving."""
+    return answer(await services_of(request).improver.why(name))
+
+
+@routes.post("/skills/{name}/changes", response_model=Change)
+async def offer_change(request: Request, name: str, body: bodies.Offer) -> Response:
+    """Puts an outside candidate through the same gate and policy."""
+    return answer(await services_of(request).improver.offer(name, body.source, actor="owner"))
+
+
+@routes.get("/changes", response_model=Listing[Change])
+async def list_changes(
+    request: Request,
+    skill: str = "",
+    state: Literal[ChangeState, "open"] | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Response:
+    """Newest first. `open` means proposed or on trial."""
+    changes = services_of(request).improver.changes
+    return answer(await changes.page(skill=skill, state=state or "", cursor=cursor, limit=limit))
+
+
+@routes.get("/changes/{change_id}", response_model=Change)
+async def get_change(request: Request, change_id: str) -> Response:
+    return answer(await services_of(request).improver.changes.get(change_id))
+
+
+@routes.post("/changes/{change_id}/adopt", response_model=Change)
+async def adopt_change(request: Request, change_id: str) -> Response:
+    """Repeating is harmless. 409 if the change no longer applies."""
+    return answer(await services_of(request).improver.changes.adopt(change_id, actor="owner"))
+
+
+@routes.post("/changes/{change_id}/revert", response_model=Change)
+async def revert_change(request: Request, change_id: str, body: bodies.Revert) -> Response:
+    """Takes the automatic changes built on it along. 409 beneath a later edit by the owner."""
+    return answer(
+        await services_of(request).improver.changes.revert(change_id, body.reason or "", actor="owner")
+    )
+
+
+@routes.get("/changes/{change_id}/affected", response_model=Listing[Affected])
+async def affected_runs(
+    request: Request, change_id: str, format: Literal["json", "jsonl", "csv"] = "json", cursor: Cursor = None
+) -> Response:
+    """Past runs whose answers would now differ. A page may be empty and still have a `next`.
+
+    `jsonl` and `csv` give all of them at once.
+    """
+    changes = services_of(request).improver.changes
+    page = await changes.affected(change_id, cursor=cursor if format == "json" else None)
+    if format == "json":
+        return answer(page)
+
+    async def lines() -> AsyncIterator[str]:
+        if format == "csv":
+            yield "\ufeff" + _csv_row(["run_id", "at", "version", "input", "before", "after"])
+        async for item in changes.all_affected(change_id):
+            values = [dumps(value) for value in (item["input"], item["before"], item["after"])]
+            # As JSON, text starts with a quote, so a spreadsheet cannot take it for a formula.
+            row = [item["run_id"], iso(item["at"]), item["version"], *values]
+            yield _csv_row(row) if format == "csv" else dumps(item) + "\n"
+
+    return StreamingResponse(lines(), media_type="text/csv" if format == "csv" else "application/x-ndjson")
+
+
+def _csv_row(values: list[Any]) -> str:
+    csv.writer(line := io.StringIO()).writerow(values)
+    return line.getvalue()
+
+
+@routes.get("/decisions", response_model=Listing[Decision])
+async def list_decisions(
+    request: Request,
+    state: Literal["open", "answered", "closed"] = "open",
+    skill: str = "",
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Response:
+    """Questions for the owner, newest first."""
+    decisions = services_of(request).platform.decisions
+    return answer(await decisions.page(state=state, skill=skill.lower(), cursor=cursor, limit=limit))
+
+
+@routes.get("/decisions/{decision_id}", response_model=Decision)
+async def get_decision(request: Request, decision_id: str) -> Response:
+    return answer(await services_of(request).platform.decisions.get(decision_id))
+
+
+@routes.post("/decisions/{decision_id}/answer", response_model=Decision)
+async def answer_decision(request: Request, decision_id: str, body: bodies.Answer) -> Response:
+    reply = Reply(body.choice, "owner", body.value, "value" in body.given())
+    return answer(await services_of(request).platform.decisions.answer(decision_id, reply))
+
+
+@routes.get("/judge", response_model=Agreement)
+async def judge_agreement(request: Request) -> Response:
+    """How often the judge agrees with the owner's verdicts and trusted cases."""
+    return answer(await services_of(request).judge.agreement())

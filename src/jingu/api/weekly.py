@@ -1,0 +1,3 @@
+from jingu.api.http import router
+
+routes = router("Installation")

@@ -1,0 +1,133 @@
+"""Wiring: builds the services from the settings, and the web application from the services."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from fastapi import FastAPI
+
+from jingu.api.application import create_api
+from jingu.api.mcp import mount_mcp
+from jingu.channels.email import Email, EmailSettings
+from jingu.channels.telegram import Telegram, TelegramSettings
+from jingu.dashboard import mount_dashboard
+from jingu.improver.service import Improver
+from jingu.improver.watch import Watch
+from jingu.judge.judge import Judge
+from jingu.platform.base import Platform, open_platform
+from jingu.platform.clock import Clock
+from jingu.platform.messages import Incoming, plain
+from jingu.platform.models import Models
+from jingu.platform.settings import MIB, Environment, LimitSettings
+from jingu.platform.values import MAX_DIGITS
+from jingu.platform.web import Web
+from jingu.reports.checkup import Checkup
+from jingu.reports.digest import Digests
+from jingu.reports.replies import HELP, Replies
+from jingu.reports.traces import Traces
+from jingu.reports.upkeep import Upkeep
+from jingu.reports.weekly import Weekly
+from jingu.sandbox.pool import Sandbox
+from jingu.sandbox.types import Limits
+from jingu.services import Services
+from jingu.skills.invoker import CALL_DEPTH
+from jingu.skills.library import Library
+
+
+@asynccontextmanager
+async def open_services(
+    env: Environment, *, clock: Clock | None = None, background: bool = True
+) -> AsyncIterator[Services]:
+    """Without `background`, nothing happens unasked: call `Services.settle` to do the work that is due."""
+    sys.set_int_max_str_digits(MAX_DIGITS)
+    async with AsyncExitStack() as stack:
+        platform = await stack.enter_async_context(open_platform(env, clock))
+        models = Models(platform)
+        stack.push_async_callback(models.close)
+        sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
+        services = _build(platform, models, sandbox)
+        upkeep = Upkeep(platform, services.library)
+        upkeep.pruners.append(models.spend.prune)
+        starters = _attach_channels(services, upkeep, stack)
+        # Background work stops first, so that none of it sees the sandbox close and takes that for a result.
+        stack.push_async_callback(platform.tasks.close)
+        stack.callback(platform.schedule.stop)
+        if background:
+            for start in (*starters, platform.jobs.start, platform.schedule.start):
+                start()
+            platform.tasks.keep("outbox", platform.outbox.resume)
+            platform.tasks.keep("watch", services.watch.follow)
+        yield services
+
+
+def create_app(services: Services) -> FastAPI:
+    app = create_api(services)
+    mount_mcp(app, services)
+    mount_dashboard(app, services)
+    return app
+
+
+def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
+    library = Library(platform, sandbox, models, Web())
+    judge = Judge(platform, models)
+    improver = Improver(platform, library, models, judge)
+    watch = Watch(platform, library, models, judge, improver)
+    digests = Digests(platform, library, improver.changes, watch)
+    platform.mask.add(library.keys.owner_token)
+    return Services(
+        platform=platform,
+        models=models,
+        library=library,
+        judge=judge,
+        improver=improver,
+        watch=watch,
+        digests=digests,
+        replies=Replies(platform, library, improver.changes, digests),
+        weekly=Weekly(platform, library, models, improver.changes, watch),
+        traces=Traces(platform, models),
+        checkup=Checkup(platform, sandbox, models),
+    )
+
+
+def _attach_channels(services: Services, upkeep: Upkeep, stack: AsyncExitStack) -> list[Callable[[], None]]:
+    """Returns what starts those that listen."""
+    platform, starters = services.platform, []
+    if (email_settings := platform.env.load(EmailSettings)).url:
+        platform.outbox.attach(Email(platform, email_settings))
+    if (telegram_settings := platform.env.load(TelegramSettings)).token:
+        telegram = Telegram(platform, telegram_settings, partial(_receive, services))
+        telegram.commands = [
+            ("adopt", "Keep a change"),
+            ("revert", "Undo a change"),
+            ("help", "What I understand"),
+        ]
+        platform.outbox.attach(telegram)
+        upkeep.pruners.append(telegram.prune)
+        stack.push_async_callback(telegram.close)
+        starters.append(telegram.start)
+    return starters
+
+
+async def _receive(services: Services, incoming: Incoming) -> None:
+    answer = await services.replies.handle(incoming) or plain(HELP)
+    await services.platform.outbox.post(
+        f"reply:{incoming.id}", answer, [f"{incoming.channel}:{incoming.chat}"]
+    )
+
+
+def _sandbox_limits(limits: LimitSettings) -> Limits:
+    return Limits(
+        timeout_s=limits.timeout_s,
+        wall_s=max(limits.wall_s, limits.timeout_s),
+        memory_bytes=limits.memory_mb * MIB,
+        output_bytes=limits.output_bytes,
+        json_depth=limits.json_depth,
+        workers=limits.workers,
+        call_depth=CALL_DEPTH,
+        queue=limits.queue,
+        idle_s=limits.worker_idle_s,
+        extra_modules=limits.extra_modules,
+    )

@@ -1,0 +1,197 @@
+"""One attempt at improving a code skill: propose, gate, choose, commit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jingu.improver.candidate import Candidate, Proposer, Report
+from jingu.improver.changes import Changes
+from jingu.improver.edit_proposer import NAME as EDIT_SEARCH
+from jingu.improver.gate import Gate
+from jingu.improver.placement import evidence, place
+from jingu.improver.questions import Questions
+from jingu.improver.rivalry import hold_contest
+from jingu.judge.judge import Judge
+from jingu.judge.reflection import Findings, Reflection
+from jingu.platform.errors import Conflict
+from jingu.platform.models import ModelError
+from jingu.platform.settings import setting
+from jingu.skills.ledger import Draft
+from jingu.skills.library import Library
+from jingu.skills.records import Change, Run
+
+_CONFLICTS = 8
+_RIVALS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class ImproverSettings:
+    """Improvement"""
+
+    replayed_runs: int = setting("JINGU_GATE_RUNS", 200, "Stored runs that the gate replays.", least=1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    change: Change | None
+    reason: str
+    interrupted: bool = False
+    """A model could not be reached, so the same evidence is worth another try."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.change is not None and self.change["state"] != "rejected"
+
+
+@dataclass(frozen=True)
+class Attempts:
+    library: Library
+    judge: Judge
+    reflection: Reflection
+    changes: Changes
+    questions: Questions
+    proposers: Sequence[Proposer]
+    settings: ImproverSettings
+
+    async def run(self, found: Findings, offered: Candidate | None = None) -> Outcome:
+        """Asks the proposers, or gates only what is `offered`. If the skill changes meanwhile, gates again."""
+        carried, proposers = ([offered], ()) if offered else ([], self.proposers)
+        notes: list[str] = []
+        interrupted = False
+        for _ in range(_CONFLICTS):
+            round_ = _Round(
+                self, found, await self.library.runs.sample(found.skill, self.settings.replayed_runs)
+            )
+            await round_.begin(carried, with_proposal=offered is None)
+            try:
+                for proposer in proposers:
+                    notes.append(await proposer.propose(found, round_.history, round_.reports, round_.submit))
+            except ModelError as error:
+                notes.append(f"The model could not be asked: {error}")
+                interrupted = True
+            draft = self.library.ledger.draft(found.skill, "jingu")
+            change = await round_.conclude(draft, keep_all=offered is not None)
+            if await self.library.ledger.commit(draft):
+                if change and change["state"] != "rejected":
+                    return Outcome(change, change["reason"])
+                said = " ".join(filter(None, notes)) or round_.objection
+                return Outcome(change, f"No fix was found. {said}".strip(), interrupted)
+            skill = await self.library.ledger.get(found.skill["name"])
+            if skill["version"] != found.skill["version"]:
+                if offered:
+                    raise Conflict(
+                        f"Version {skill['version']} went live while the candidate was being tested."
+                    )
+                return Outcome(None, "The owner changed the skill meanwhile, and that edit stands.")
+            if not offered and (skill["policy"] == "off" or skill["status"] != "active"):
+                return Outcome(None, "The owner switched rewriting off meanwhile.")
+            carried = [report.candidate for report in round_.reports if report.candidate.change is None]
+            found, proposers = await self.reflection.reflect(skill, found.trace_id), ()
+        raise Conflict(f"{found.skill['name']} kept changing while a fix was being tested. Try again.")
+
+
+class _Round:
+    """The candidates tried against one revision of the skill."""
+
+    def __init__(self, parts: Attempts, found: Findings, sample: list[Run]) -> None:
+        self._parts, self._found, self._sample = parts, found, sample
+        self.history: list[Change] = []
+        self.reports: list[Report] = []
+        self._gate = Gate(parts.library, parts.reflection, parts.judge, found, self.history, sample)
+        self._proposal: Change | None = None
+
+    @property
+    def objection(self) -> str:
+        return self.reports[0].objection if self.reports else ""
+
+    async def begin(self, carried: list[Candidate], *, with_proposal: bool) -> None:
+        skill = self._found.skill
+        self.history += await self._parts.changes.history(skill["name"])
+        if skill["proposal"]:
+            self._proposal = open_ = await self._parts.changes.get(skill["proposal"])
+            if with_proposal:
+                await self.submit(
+                    Candidate(open_["source"], open_["proposer"], open_["summary"], doubt=open_["doubt"])
+                )
+                for source in open_["rivals"]:
+                    await self.submit(Candidate(source, EDIT_SEARCH, "A rival of the earlier proposal.", 0.5))
+        for candidate in carried:
+            await self.submit(candidate)
+
+    async def submit(self, candidate: Candidate) -> Report:
+        for earlier in self.reports:
+            if earlier.candidate.source == candidate.source:
+                if candidate.proposer == EDIT_SEARCH == earlier.candidate.proposer:
+                    # The search knows more about its own edit than a stored copy of the text does.
+                    earlier.candidate.plausibility, earlier.candidate.summary = (
+                        candidate.plausibility,
+                        candidate.summary,
+                    )
+                return earlier
+        report = await self._gate.test(candidate)
+        if self._proposal and report.digest == self._proposal["digest"]:
+            report.candidate = replace(candidate, change=self._proposal)
+        self.reports.append(report)
+        return report
+
+    async def conclude(self, draft: Draft, *, keep_all: bool) -> Change | None:
+        """Writes the round into a transition, and returns the change that best tells how it ended."""
+        last = None
+        for report in self.reports:
+            candidate = report.candidate
+            if report.passed or not (keep_all or candidate.change or candidate.proposer != EDIT_SEARCH):
+                continue
+            if candidate.change and not self._found.faults:
+                draft.move_change(candidate.change["id"], "superseded", "The failure that it fixed is gone.")
+                continue
+            last = self._change(report, state="rejected", reason=report.objection)
+            self._parts.changes.land(draft, last, None)
+        passed = [report for report in self.reports if report.passed]
+        return await self._choose(draft, passed) if passed else last
+
+    async def _choose(self, draft: Draft, passed: list[Report]) -> Change:
+        parts, found = self._parts, self._found
+        contest = await hold_contest(parts.library.replayer, found, passed, self._sample)
+        placement = place(found, contest, await parts.judge.agreement())
+        report, lacks = contest.winner, placement.consent + placement.gaps
+        proof = evidence(found, report, probes=sum(not probe.real for probe in contest.probes), lacks=lacks)
+        if placement.gaps:
+            proof["questions"] = await parts.questions.ask(found.skill, contest, found.trace_id)
+        change = self._change(
+            report,
+            state="trial" if placement.live else "proposed",
+            reason=" ".join(lacks) or "It passed the gate, and is live on trial.",
+            evidence=proof,
+            rivals=[rival.candidate.source for rival in contest.rivals[:_RIVALS_KEPT]],
+        )
+        earlier = report.candidate.change
+        news = (
+            not earlier
+            or placement.live
+            or not set(proof["questions"]) <= set(earlier["evidence"]["questions"])
+        )
+        assert report.code is not None
+        parts.changes.land(draft, change, report.code.signature, announce=news)
+        return change
+
+    def _change(self, report: Report, **given: Any) -> Change:
+        found, candidate = self._found, report.candidate
+        values: dict[str, Any] = {
+            "trace_id": found.trace_id,
+            "proposer": candidate.proposer,
+            "summary": candidate.summary,
+            "digest": report.digest,
+            "reflection": found.reflection(),
+            "evidence": evidence(found, report),
+            "evidence_key": found.key,
+            "doubt": candidate.doubt,
+            **given,
+        }
+        if earlier := candidate.change:
+            values |= {
+                name: earlier.get(name) for name in ("id", "order", "at", "version", "proposer", "source")
+            }
+        source = report.code.text if report.code else candidate.source
+        return self._parts.changes.new(found.skill, found.live.text, source, **values)

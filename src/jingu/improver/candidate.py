@@ -1,0 +1,70 @@
+"""A possible rewrite, and what the gate found out about it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from jingu.judge.reflection import Fault, Findings
+from jingu.skills.comparison import Pair
+from jingu.skills.records import Case, Change, GateCheck
+from jingu.skills.replay import Code, Replay, Result
+
+
+@dataclass
+class Candidate:
+    source: str
+    proposer: str
+    summary: str
+    plausibility: float = 1.0
+    """From 0 to 1: how likely it is to be the real fix, before any evidence."""
+    doubt: str = ""
+    """Why it should not go live unasked even if it passes."""
+    seen: frozenset[str] | None = None
+    """The cases that its proposer was shown; None for all."""
+    change: Change | None = None
+    """The open proposal, if this is it."""
+
+
+@dataclass(eq=False)
+class Report:
+    candidate: Candidate
+    digest: str = ""
+    code: Code | None = None
+    checks: list[GateCheck] = field(default_factory=list)
+    results: dict[str, tuple[Replay, Result]] = field(default_factory=dict)
+    fixed: list[tuple[Fault, Replay]] = field(default_factory=list)
+    accepted: list[Fault] = field(default_factory=list)
+    """Fixed faults whose new output the judge accepts."""
+    pairs: list[Pair] = field(default_factory=list)
+    outdated: list[Case] = field(default_factory=list)
+    breaks_old_runs: bool = False
+    """It fails on runs recorded before an outside service changed."""
+    counter_example: tuple[Case, Replay] | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(check["passed"] for check in self.checks)
+
+    @property
+    def objection(self) -> str:
+        return next((check["detail"] for check in self.checks if not check["passed"]), "")
+
+    def complete(self, found: Findings) -> bool:
+        """It passed, and no trusted case is known to fail."""
+        failing = {id_ for id_, (_, result) in self.results.items() if result == "failed"}
+        return self.passed and not failing & {c["id"] for c in found.trusted} - {
+            c["id"] for c in self.outdated
+        }
+
+
+Submit = Callable[[Candidate], Awaitable[Report]]
+"""Puts a candidate through the gate."""
+
+
+class Proposer(Protocol):
+    async def propose(
+        self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
+    ) -> str:
+        """Submits candidates, if those `so_far` are not good enough. Returns a sentence on how it went, or ''."""

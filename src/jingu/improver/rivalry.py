@@ -1,0 +1,123 @@
+"""Tries the candidates that passed beside the live version and each other, on inputs that no case covers."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+from jingu.improver.candidate import Report
+from jingu.improver.probes import derive_inputs
+from jingu.judge.reflection import Findings
+from jingu.platform.values import fingerprint
+from jingu.sandbox.signature import mismatch
+from jingu.skills.records import Run, Scene
+from jingu.skills.replay import Code, Replay, Replayer, scene_of
+
+_PROBE_S = 0.3
+_BUDGET_S = 4.0
+_MOST_TIMEOUTS = 2
+
+
+@dataclass(frozen=True)
+class Probe:
+    scene: Scene
+    real: bool
+    """It is a stored run, and not derived from one."""
+    old: Replay
+    new: Replay
+    rivals: list[Replay]
+
+    @property
+    def disputed(self) -> bool:
+        return any(not self.new.agrees_with(rival) for rival in self.rivals)
+
+    @property
+    def newly_fails(self) -> bool:
+        return self.old.ok and not self.new.ok
+
+
+@dataclass
+class Contest:
+    winner: Report
+    rivals: list[Report] = field(default_factory=list)
+    """Those that disagree with the winner."""
+    probes: list[Probe] = field(default_factory=list)
+
+
+async def hold_contest(
+    replayer: Replayer, found: Findings, reports: list[Report], sample: list[Run]
+) -> Contest:
+    """Picks the best of the reports, all of which passed the gate."""
+    scenes = await _scenes(found, sample)
+    old = await _answers(replayer, found, found.live, [scene for scene, _ in scenes])
+    answers = {
+        report: await _answers(replayer, found, report.code, [scene for scene, _ in scenes])
+        for report in reports
+        if report.code
+    }
+
+    def crashes(report: Report) -> int:
+        return sum(at in old and old[at].ok and not replay.ok for at, replay in answers[report].items())
+
+    def merit(report: Report) -> tuple[int, int]:
+        return sum(result == "passed" for _, result in report.results.values()), len(report.fixed)
+
+    # Only the best on the evidence compete, and one that breaks what worked gives way to one that does not.
+    finalists = [report for report in reports if merit(report) == max(map(merit, reports))]
+    finalists = [report for report in finalists if not crashes(report)] or finalists
+    finalists.sort(
+        key=lambda r: (bool(r.candidate.doubt), r.candidate.change is None, -r.candidate.plausibility)
+    )
+    winner = finalists[0]
+    contest = Contest(winner)
+    for at, new in answers[winner].items():
+        theirs = [(report, answers[report][at]) for report in finalists[1:] if at in answers[report]]
+        # Where the live version fails too, the input may be one that the skill never gets.
+        if at in old and (old[at].ok or scenes[at][1] or (new.ok and all(replay.ok for _, replay in theirs))):
+            contest.probes.append(Probe(*scenes[at], old[at], new, [replay for _, replay in theirs]))
+            contest.rivals += [
+                r for r, replay in theirs if not new.agrees_with(replay) and r not in contest.rivals
+            ]
+    return contest
+
+
+async def _scenes(found: Findings, sample: list[Run]) -> list[tuple[Scene, bool]]:
+    settled = {fingerprint(case["input"], case["calls"]) for case in found.trusted}
+    real: list[Scene] = [
+        *(fault.scene for fault in found.faults),
+        *(r for r in sample if r["grade"] != "caller"),
+    ]
+    donors: list[Scene] = [*(case for case in found.cases if "raises" not in case), *real]
+    inputs = (
+        await asyncio.to_thread(derive_inputs, [scene["input"] for scene in donors[:200]]) if donors else []
+    )
+    derived: list[Scene] = [{**scene_of(donors[0]), "input": input_} for input_ in inputs]
+    scenes = {}
+    for scene, is_real in [
+        *((scene_of(scene), True) for scene in real),
+        *((scene, False) for scene in derived),
+    ]:
+        key = fingerprint(scene["input"], scene["calls"])
+        if (
+            key not in settled
+            and key not in scenes
+            and not mismatch(found.live.signature["input"], scene["input"])
+        ):
+            scenes[key] = scene, is_real
+    return list(scenes.values())
+
+
+async def _answers(replayer: Replayer, found: Findings, code: Code, scenes: list[Scene]) -> dict[int, Replay]:
+    """By position, for as many scenes as can be answered from the recordings in the time allowed."""
+    slowest = max((replay.outcome.seconds for replay, _ in found.baseline.values() if replay.ok), default=0.0)
+    answers, timeouts, deadline = {}, 0, time.monotonic() + _BUDGET_S
+    for at, scene in enumerate(scenes):
+        replay = await replayer.run(found.skill, code, scene, timeout_s=_PROBE_S + 10 * slowest)
+        failure = replay.outcome.failure
+        if not (failure and failure.cause == "environment"):
+            answers[at] = replay
+        timeouts += bool(failure and failure.type == "Timeout")
+        if timeouts > _MOST_TIMEOUTS or time.monotonic() > deadline:
+            break
+    return answers

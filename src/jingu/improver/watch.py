@@ -1,0 +1,93 @@
+"""Follows the stored runs, and wakes whatever must act on them. Invoking itself does none of this."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from typing import Any
+
+from jingu.improver.service import Improver
+from jingu.improver.trial import Trials
+from jingu.judge.health import Health
+from jingu.judge.judge import Judge
+from jingu.judge.refusals import Refusals
+from jingu.judge.scoring import Scoring
+from jingu.platform.base import Platform
+from jingu.platform.clock import first_id_at, time_of
+from jingu.platform.models import Models
+from jingu.platform.store import MARKS, Mark, Range
+from jingu.platform.values import fingerprint
+from jingu.skills.ledger import REVIEW
+from jingu.skills.library import Library
+from jingu.skills.records import RUNS, SKILLS
+from jingu.skills.stats import BUCKET_S
+
+_LAG_S = 2.0
+"""A run gets its id just before it is stored, so the newest ids may not all be there yet."""
+
+
+class Watch:
+    def __init__(
+        self, platform: Platform, library: Library, models: Models, judge: Judge, improver: Improver
+    ) -> None:
+        self._platform, self._store, self._library = platform, platform.store, library
+        self._models, self._improver = models, improver
+        self.health = Health(platform, library, models)
+        self._scoring, self._refusals = Scoring(platform, library, judge), Refusals(platform, library)
+        self._trials = Trials(library, improver.changes)
+        platform.jobs.handle(REVIEW, self._review, at_once=2)
+
+    async def follow(self) -> None:
+        await self._library.ledger.finish_all()
+        await self._notice_new_models()
+        while True:
+            started = time.monotonic()
+            await self.sweep()
+            # Under heavy traffic, keep the sweep to a small share of the server's time.
+            pause = self._platform.settings.sweep_s
+            await asyncio.sleep(max(pause, min(30.0, 10 * (time.monotonic() - started))))
+
+    async def sweep(self) -> None:
+        """Counts the runs that have come in, checks their skills' health, and queues a review of each."""
+        if not await self._first_after(await self._cursor()):
+            return
+        async with self._platform.leases.hold("sweep"):
+            cursor, settled = await self._cursor(), first_id_at(self._platform.clock.now() - _LAG_S)
+            while first := await self._first_after(cursor):
+                moment = time_of(first)
+                end = first_id_at((moment // BUCKET_S + 1) * BUCKET_S)
+                for group in await self._store.tally(RUNS, {"id": Range(gte=first, lt=end)}, by=["skill"]):
+                    skill = await self._library.ledger.get(group.key[0])
+                    await self._library.stats.recount(skill["name"], moment)
+                    await self.health.check(skill)
+                    await self._platform.jobs.enqueue(REVIEW, skill["name"])
+                await self._store.put(MARKS, Mark(id="swept", value=min(end, settled)))
+                cursor = end
+
+    async def _cursor(self) -> str:
+        mark = await self._store.get(MARKS, "swept")
+        return mark["value"] if mark else ""
+
+    async def _first_after(self, cursor: str) -> str:
+        rows = await self._store.outline(RUNS, {"id": Range(gte=cursor)}, limit=1)
+        return rows[0]["id"] if rows else ""
+
+    async def _notice_new_models(self) -> None:
+        """A new model may mend what the last could not."""
+        lineup = Mark(id="models", value=fingerprint(self._models.describe()))
+        if lineup != await self._store.get(MARKS, "models"):
+            for row in await self._store.outline(SKILLS, {"status": "active"}, limit=100_000):
+                await self._platform.jobs.enqueue(REVIEW, row["id"])
+            await self._store.put(MARKS, lineup)
+
+    async def _review(self, name: str, _: dict[str, Any]) -> float | None:
+        skill = await self._library.ledger.get(name)
+        if skill["status"] != "active" or skill["kind"] != "code":
+            return None
+        if await self._trials.check(skill):
+            return 0.0
+        await self._refusals.check(skill)
+        await self._scoring.request(skill)
+        await self._improver.questions.tidy(skill)
+        await self._improver.consider(skill)
+        return None

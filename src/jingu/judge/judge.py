@@ -1,0 +1,191 @@
+"""The LLM judge, and how far it agrees with the owner. Each question is paid for once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from jingu.judge import prompts
+from jingu.platform.base import Platform
+from jingu.platform.clock import iso
+from jingu.platform.models import Models, read_json
+from jingu.platform.store import Collection
+from jingu.platform.values import clip, fingerprint
+from jingu.skills.records import Scene, Skill
+
+UNKNOWN = -1
+LEAST_COMPARED = 5
+LEAST_AGREEMENT = 0.8
+_WINDOW = 100
+_WORDS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "pass": 1, "correct": 1}
+_WORDS |= {"0": 0, "0.0": 0, "false": 0, "no": 0, "fail": 0, "wrong": 0, "incorrect": 0}
+
+
+class Opinion(TypedDict):
+    id: str
+    at: float
+    score: int
+    """1, 0 or UNKNOWN."""
+    reason: str
+
+
+class Comparison(TypedDict):
+    """The judge's score beside the owner's, for one output."""
+
+    id: str
+    at: float
+    judge: str
+    said: int
+    truth: int
+
+
+class Agreement(TypedDict):
+    compared: int
+    agreed: int
+    false_passes: int
+    false_fails: int
+    rate: float | None
+    trusted: bool
+    """Whether its word alone may put a change live."""
+
+
+def describe_distrust(agreement: Agreement) -> str:
+    return (
+        f"The judge agrees with you on {agreement['agreed']} of {agreement['compared']} runs and has passed "
+        f"{agreement['false_passes']} wrong ones, so its word alone puts no change live."
+    )
+
+
+OPINIONS = Collection[Opinion]("opinions", ("at",), (("at",),))
+COMPARISONS = Collection[Comparison]("judge_comparisons", ("judge", "at"), (("judge", "at"),))
+
+
+class Judge:
+    """Its questions raise `ModelError` when no model can be asked."""
+
+    def __init__(self, platform: Platform, models: Models) -> None:
+        self._platform, self._store, self._models = platform, platform.store, models
+
+    def available(self, skill: Skill) -> bool:
+        return self._models.available(private=skill["private"])
+
+    async def score(self, skill: Skill, scene: Scene, output: Any, trace_id: str) -> Opinion:
+        """Whether the output does what the skill's description says."""
+        return await self._ask(
+            skill, prompts.SCORE, self._scoring(skill, scene, output), trace_id, _read_score
+        )
+
+    async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
+        """The score given earlier, if there is one."""
+        return await self._store.get(OPINIONS, self._key(prompts.SCORE, self._scoring(skill, scene, output)))
+
+    async def meets(self, skill: Skill, scene: Scene, output: Any, criteria: str, trace_id: str) -> Opinion:
+        lines = [
+            *_setting(skill, scene),
+            prompts.quote("Criteria", criteria),
+            prompts.quote("Output", output),
+        ]
+        return await self._ask(skill, prompts.MEETS, "\n".join(lines), trace_id, _read_score)
+
+    async def prefers(
+        self, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str, trace_id: str
+    ) -> Literal["old", "new", "tie"] | None:
+        """Asked blind in both orders. An output wins only if it wins both. None if a reply is unreadable."""
+        setting = [*_setting(skill, scene), *([prompts.quote("Criteria", criteria)] if criteria else [])]
+        picks = []
+        for first, second in ((old, new), (new, old)):
+            prompt = "\n".join(
+                [*setting, prompts.quote("Output A", first), prompts.quote("Output B", second)]
+            )
+            picks.append((await self._ask(skill, prompts.COMPARE, prompt, trace_id, _read_pick))["score"])
+        if UNKNOWN in picks:
+            return None
+        return "old" if picks == [_A, _B] else "new" if picks == [_B, _A] else "tie"
+
+    async def compare_with_truth(self, opinion: Opinion, truth: int) -> None:
+        comparison = Comparison(
+            id=opinion["id"], at=opinion["at"], judge=self._name, said=opinion["score"], truth=truth
+        )
+        if opinion["score"] != UNKNOWN and comparison != await self._store.get(COMPARISONS, opinion["id"]):
+            await self._store.put(COMPARISONS, comparison)
+
+    async def agreement(self) -> Agreement:
+        """Over the latest outputs that both the present judge and the owner, or a trusted case, have scored."""
+        pairs = await self._store.find(
+            COMPARISONS, {"judge": self._name}, order="at", descending=True, limit=_WINDOW
+        )
+        agreed = sum(pair["said"] == pair["truth"] for pair in pairs)
+        false_passes = sum(pair["said"] > pair["truth"] for pair in pairs)
+        wrong = sum(pair["truth"] == 0 for pair in pairs)
+        # Most outputs are right, so a judge that passes everything would agree often. It is no judge.
+        lenient = false_passes >= 3 and false_passes * 2 >= wrong
+        poor = len(pairs) >= LEAST_COMPARED and agreed < LEAST_AGREEMENT * len(pairs)
+        return {
+            "compared": len(pairs),
+            "agreed": agreed,
+            "false_passes": false_passes,
+            "false_fails": len(pairs) - agreed - false_passes,
+            "rate": agreed / len(pairs) if pairs else None,
+            "trusted": not (poor or lenient),
+        }
+
+    @property
+    def _name(self) -> str:
+        return ",".join(self._models.describe().get("cheap", [])[:1])
+
+    def _key(self, system: str, prompt: str) -> str:
+        return fingerprint(self._name, system, prompt)
+
+    def _scoring(self, skill: Skill, scene: Scene, output: Any) -> str:
+        return "\n".join([*_setting(skill, scene), prompts.quote("Output", output)])
+
+    async def _ask(
+        self, skill: Skill, system: str, prompt: str, trace_id: str, read: Callable[[dict[str, Any]], int]
+    ) -> Opinion:
+        key = self._key(system, prompt)
+        if known := await self._store.get(OPINIONS, key):
+            return known
+        completion = await self._models.ask(
+            "cheap",
+            system,
+            prompt,
+            purpose="judge",
+            max_tokens=200,
+            json=True,
+            private=skill["private"],
+            trace_id=trace_id,
+            skill=skill["name"],
+        )
+        reply = {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
+        score = read(reply)
+        unreadable = "The judge could not tell." if "score" in reply else "The judge's answer was unreadable."
+        reason = str(reply.get("reason") or "") or (unreadable if score == UNKNOWN else "No reason given.")
+        opinion = Opinion(id=key, at=self._platform.clock.now(), score=score, reason=clip(reason, 500))
+        await self._store.put(OPINIONS, opinion)
+        return opinion
+
+
+def _setting(skill: Skill, scene: Scene) -> list[str]:
+    return [
+        f"Function: {skill['name']}",
+        f"Description: {skill['description'] or '(none; go by its name)'}",
+        *([] if scene["now"] is None else [f"The time was {iso(scene['now'])}."]),
+        prompts.quote("Input", scene["input"]),
+        *prompts.quote_reads([call for call in scene["calls"] if call["capability"] != "llm"]),
+    ]
+
+
+def _read_score(reply: dict[str, Any]) -> int:
+    said = next((reply[name] for name in ("score", "verdict", "correct", "ok") if name in reply), None)
+    return _WORDS.get(str(said).strip().lower(), UNKNOWN)
+
+
+_A, _B, _TIE = range(3)
+
+
+def _read_pick(reply: dict[str, Any]) -> int:
+    said = re.sub(r"^output\s*", "", str(reply.get("better")).strip().lower())
+    return {"a": _A, "b": _B, "tie": _TIE}.get(said, UNKNOWN)

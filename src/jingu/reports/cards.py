@@ -1,0 +1,121 @@
+"""How a change or a decision looks in a message."""
+
+from __future__ import annotations
+
+from jingu.platform.decisions import Decision
+from jingu.platform.messages import Block, Button, Card
+from jingu.platform.values import clip, count
+from jingu.skills.records import Change, Evidence
+
+_DIFF_LINES = 14
+_HEADLINES = {
+    "trial": "rewritten, live on trial",
+    "proposed": "a fix awaits your decision",
+    "rolled_back": "rolled back",
+    "adopted": "rewritten, and adopted",
+    "reverted": "rewritten, and reverted",
+    "superseded": "a fix, since replaced",
+    "rejected": "a fix, since rejected",
+}
+
+
+def _text(text: str) -> Block:
+    return {"style": "text", "text": text}
+
+
+def change_card(number: int, change: Change, *, private: bool, interactive: bool) -> Card:
+    versions = f"v{change['base_version']} → v{change['version']}"
+    if change["state"] == "rolled_back":
+        versions = f"v{change['base_version']} is live again"
+    title = f"{number}. {change['skill']}: {_HEADLINES[change['state']]} ({versions})"
+    blocks: list[Block] = [{"style": "title", "text": title}]
+    if private:
+        blocks.append(
+            _text(f"{summarise(change['evidence'])}\nThe skill is private. See: jingu changes {change['id']}")
+        )
+    else:
+        blocks += _details(change)
+    if change["state"] not in ("proposed", "trial"):
+        return {"blocks": blocks, "buttons": []}
+    if not interactive:
+        blocks.append(_text(f"Decide with: jingu adopt {change['id']}, or jingu revert {change['id']}"))
+    return {
+        "blocks": blocks,
+        "buttons": [change_button(verb, str(number), change) for verb in ("adopt", "revert")],
+    }
+
+
+def change_button(verb: str, label: str, change: Change) -> Button:
+    return {"label": f"{verb.capitalize()} {label}", "action": f"{verb}:{change['id']}"}
+
+
+def _details(change: Change) -> list[Block]:
+    diff: Block = {"style": "diff", "text": short_diff(change["diff"])}
+    if change["state"] not in ("proposed", "trial", "adopted"):
+        return [_text(f"Why: {clip(change['reason'], 700)}"), diff]
+    evidence = change["evidence"]
+    why = clip(change["reflection"].partition("\n")[0], 600)
+    blocks = [_text(f"Why: {why}\nFix ({change['proposer']}): {clip(change['summary'], 300)}"), diff]
+    # An input that the skill really got says more than one made up for a case.
+    examples = sorted(
+        [*evidence["fixed"], *evidence["blast_radius"]["examples"]], key=lambda e: "run_id" not in e
+    )
+    if examples:
+        shown = examples[0]
+        blocks.append(
+            {
+                "style": "code",
+                "text": f"input:  {shown['input']}\nbefore: {shown['before']}\nafter:  {shown['after']}",
+            }
+        )
+    lines = [f"Evidence: {summarise(evidence)}"]
+    if evidence["blast_radius"]["changed"] > 1:
+        lines.append(f"Past answers that would differ: jingu affected {change['id']}")
+    if change["state"] == "proposed":
+        lines.append(f"Not live because: {clip(change['reason'], 700)}")
+    return [*blocks, _text("\n".join(lines))]
+
+
+def summarise(evidence: Evidence) -> str:
+    parts, blast = [], evidence["blast_radius"]
+    if total := evidence["trusted_cases"]:
+        held = f", {evidence['held_back']} held back" if evidence["held_back"] else ""
+        passes = f"passes {evidence['passed_after']} of {count(total, 'trusted case')}"
+        parts.append(f"{passes} (was {evidence['passed_before']}{held})")
+    if blast["replayed"]:
+        unproven = f", {blast['unproven']} unproven" if blast["unproven"] else ""
+        parts.append(f"changes {blast['changed']} of {count(blast['replayed'], 'past answer')}{unproven}")
+    if evidence["probes"]:
+        parts.append(f"tried on {count(evidence['probes'], 'derived input')}")
+    return f"{'; '.join(parts) or 'no cases or runs'}."
+
+
+def short_diff(diff: str) -> str:
+    """The changed lines, with as much context as fits."""
+    lines = [line for line in diff.rstrip("\n").split("\n")[2:] if not line.startswith("@@")]
+    changed = [at for at, line in enumerate(lines) if line[:1] in ("+", "-")]
+    near = sorted({at + step for at in changed for step in (-1, 0, 1)} & set(range(len(lines))))
+    kept = near if len(near) <= _DIFF_LINES else changed
+    shown = [clip(lines[at], 160) for at in kept[:_DIFF_LINES] if lines[at].strip()]
+    more = [f"… and {count(len(kept) - _DIFF_LINES, 'more line')}"] if len(kept) > _DIFF_LINES else []
+    return "\n".join(shown + more)
+
+
+def decision_card(number: int | None, decision: Decision, *, private: bool, interactive: bool) -> Card:
+    prefix = "" if number is None else f"{number}. "
+    blocks: list[Block] = [{"style": "title", "text": prefix + decision["question"]}]
+    if private:
+        return {
+            "blocks": [*blocks, _text(f"The skill is private. See: jingu decisions {decision['id']}")],
+            "buttons": [],
+        }
+    if decision["detail"]:
+        blocks.append({"style": "code", "text": decision["detail"]})
+    if not interactive:
+        keys = "|".join(choice["key"] for choice in decision["choices"])
+        blocks.append(_text(f"Answer with: jingu answer {decision['id']} {keys}"))
+    buttons: list[Button] = [
+        {"label": prefix + choice["label"], "action": f"answer:{decision['id']}:{choice['key']}"}
+        for choice in decision["choices"]
+    ]
+    return {"blocks": blocks, "buttons": buttons}

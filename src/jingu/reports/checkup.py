@@ -1,0 +1,90 @@
+"""Whether each part works: cheaply for `/health`, thoroughly for `jingu doctor`."""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from jingu import __version__
+from jingu.platform.base import Platform
+from jingu.platform.errors import Unavailable
+from jingu.platform.models import Models
+from jingu.sandbox.pool import Sandbox
+
+_LOW_DISK_BYTES = 200 << 20
+
+
+class Finding(TypedDict):
+    name: str
+    state: Literal["ok", "off", "problem"]
+    detail: str
+
+
+def _finding(name: str, problem: str, fine: str) -> Finding:
+    return {"name": name, "state": "problem" if problem else "ok", "detail": problem or fine}
+
+
+class Checkup:
+    def __init__(self, platform: Platform, sandbox: Sandbox, models: Models) -> None:
+        self._platform, self._sandbox, self._models = platform, sandbox, models
+
+    async def health(self) -> dict[str, Any]:
+        """Safe to show to anyone. Only the store decides `status`."""
+        channels = self._platform.outbox.channels
+        return {
+            "status": "unavailable" if await self._store_problem() else "ok",
+            "version": __version__,
+            "store": self._platform.store.kind,
+            "walls": self._sandbox.known_walls(),
+            "model": self._models.available(),
+            "channels": {
+                name: "ok" if c.status() == "ok" else "see jingu doctor" for name, c in channels.items()
+            },
+        }
+
+    async def thorough(self) -> list[Finding]:
+        """Starts a worker, and makes one tiny call to each model."""
+        platform = self._platform
+        findings = [_finding("store", await self._store_problem(), platform.store.kind)]
+        if findings[0]["state"] == "problem":
+            return findings
+        free = shutil.disk_usage(platform.home).free
+        room = f"{free >> 20:,} MiB free in {platform.home}"
+        findings.append(_finding("disk", f"Only {room}." if free < _LOW_DISK_BYTES else "", room))
+        for wall, state in (await self._sandbox.walls()).items():
+            findings.append(
+                {"name": f"sandbox: {wall}", "state": "ok" if state == "on" else "off", "detail": state}
+            )
+        findings.append(
+            _finding("vault", " ".join((await platform.vault.unlock())[1]), "Every secret opens.")
+        )
+        for check in await self._models.check():
+            findings.append(
+                _finding(
+                    f"model: {check['model']}", check["error"] or "", f"Answered in {check['seconds']:.1f} s."
+                )
+            )
+        if not self._models.available():
+            lacking = "A key would add the judge and larger rewrites. Run `jingu init`."
+            findings.append({"name": "model", "state": "off", "detail": lacking})
+        for name, channel in platform.outbox.channels.items():
+            findings.append(
+                _finding(name, "" if (status := channel.status()) == "ok" else status, "No fault seen.")
+            )
+        if not platform.outbox.channels:
+            findings.append(
+                {"name": "channel", "state": "off", "detail": "No digest is sent. Run `jingu init`."}
+            )
+        findings.append(_finding("outbox", await platform.outbox.trouble(), "No message is stuck."))
+        return findings
+
+    async def _store_problem(self) -> str:
+        try:
+            async with asyncio.timeout(3):
+                await self._platform.store.ping()
+        except (Unavailable, TimeoutError) as error:
+            return str(error) or "The store does not answer."
+        return ""

@@ -1,0 +1,212 @@
+"""What the owner's buttons and typed replies mean. It needs no model."""
+
+from __future__ import annotations
+
+import re
+
+from jingu.improver.changes import Changes
+from jingu.platform.base import Platform
+from jingu.platform.clock import MINUTE
+from jingu.platform.decisions import Reply, find_choice
+from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
+from jingu.platform.messages import Incoming, Message, plain
+from jingu.platform.store import MARKS, Mark
+from jingu.platform.values import clip, read_typed
+from jingu.reports.cards import change_button
+from jingu.reports.commands import Command, read_command
+from jingu.reports.digest import Digest, Digests
+from jingu.skills.library import Library
+from jingu.skills.records import CHANGES, Change
+
+HELP = (
+    "Each hour that there is news, I send a digest. Answer with its buttons, or type:\n"
+    "adopt (采纳): keep a change\n"
+    "revert (撤回): undo it, with a reason if you like\n"
+    "Add a number, a skill's name or all, as in: revert 2 it drops the cents"
+)
+_WAITS_FOR_A_VALUE_S = 10 * MINUTE
+
+
+class Replies:
+    def __init__(self, platform: Platform, library: Library, changes: Changes, digests: Digests) -> None:
+        self._platform, self._store, self._library = platform, platform.store, library
+        self._changes, self._digests = changes, digests
+
+    async def handle(self, incoming: Incoming) -> Message | None:
+        """The answer, or None if what came in is not about a change or a decision."""
+        try:
+            if incoming.action:
+                return await self._press(incoming)
+            if incoming.about.startswith("ask:"):
+                return await self._give_value(incoming, incoming.about)
+            return (
+                await self._command(incoming)
+                or await self._numbered_answer(incoming)
+                or await self._awaited(incoming)
+            )
+        except Unavailable:
+            raise
+        except JinguError as error:
+            return plain(str(error))
+
+    async def _press(self, incoming: Incoming) -> Message:
+        verb, _, rest = incoming.action.partition(":")
+        if verb in ("adopt", "revert"):
+            return plain(await self._apply(verb, await self._changes.get(rest), "", incoming))
+        if verb != "answer":
+            raise NotFound("That button is no longer in use.")
+        id_, _, said = rest.partition(":")
+        return await self._answer(incoming, id_, said)
+
+    async def _answer(self, incoming: Incoming, id_: str, said: str) -> Message:
+        decision = await self._platform.decisions.get(id_)
+        choice = find_choice(decision, said)
+        if "asks" in choice and decision["state"] == "open":
+            about = f"ask:{id_}:{choice['key']}"
+            await self._store.put(
+                MARKS, Mark(id=_asking(incoming), value=f"{self._platform.clock.now()} {about}")
+            )
+            return {**plain(f"{choice['asks']} Reply with the value."), "about": about, "wants_reply": True}
+        return plain(
+            (await self._platform.decisions.answer(id_, Reply(choice["key"], _actor(incoming))))["result"]
+        )
+
+    async def _give_value(self, incoming: Incoming, about: str) -> Message:
+        _, id_, choice = about.split(":")
+        text, decision = incoming.text.strip(), await self._platform.decisions.get(id_)
+        value = read_typed(text)
+        if decision["payload"].get("text") and not isinstance(value, str) and value is not None:
+            value = text
+        answered = await self._platform.decisions.answer(
+            id_, Reply(choice, _actor(incoming), value, has_value=True)
+        )
+        await self._store.delete(MARKS, {"id": _asking(incoming)})
+        return plain(answered["result"])
+
+    async def _awaited(self, incoming: Incoming) -> Message | None:
+        """A value typed right after it was asked for, without the app's reply feature."""
+        mark = await self._store.get(MARKS, _asking(incoming))
+        if mark is None or incoming.about or incoming.text.startswith("/"):
+            return None
+        since, about = mark["value"].split()
+        still_open = (await self._platform.decisions.get(about.split(":")[1]))["state"] == "open"
+        if still_open and self._platform.clock.now() - float(since) < _WAITS_FOR_A_VALUE_S:
+            return await self._give_value(incoming, about)
+        return None
+
+    async def _numbered_answer(self, incoming: Incoming) -> Message | None:
+        """`3 yes` answers question 3. A bare choice will do in reply to a digest with one question."""
+        typed = re.fullmatch(r"\s*(?:(\d{1,4})[\s.:]*)?(\w+)[\s.!。]*", incoming.text)
+        if not typed or not (typed[1] or incoming.about):
+            return None
+        digest = await self._digest_for(incoming, with_changes=False)
+        asked = [i for i in digest["items"] if i["kind"] == "decision"] if digest else []
+        asked = [item for item in asked if typed[1] is None or item["number"] == int(typed[1])]
+        if len(asked) != 1:
+            return None
+        choices = (await self._platform.decisions.get(asked[0]["ref"]))["choices"]
+        known = typed[2].lower() in {choice["key"] for choice in choices}
+        return await self._answer(incoming, asked[0]["ref"], typed[2]) if known else None
+
+    async def _digest_for(self, incoming: Incoming, *, with_changes: bool) -> Digest | None:
+        if incoming.about.startswith("digest:"):
+            return await self._digests.get(incoming.about.removeprefix("digest:"))
+        return await self._digests.latest(with_changes=with_changes)
+
+    async def _command(self, incoming: Incoming) -> Message | None:
+        if read_command(incoming.text, ()) is None:
+            return None
+        words = set(re.findall(r"[a-z0-9][a-z0-9-]*", incoming.text.lower())[:20])
+        names = {w for w in words if await self._library.ledger.find(w) or await self._store.get(CHANGES, w)}
+        command = read_command(incoming.text, names)
+        assert command is not None
+        digest = await self._digest_for(incoming, with_changes=True)
+        listed = {
+            str(item["number"]): await self._changes.get(item["ref"])
+            for item in (digest["items"] if digest else [])
+            if item["kind"] == "change"
+        }
+        try:
+            chosen = await self._choose(command, listed)
+        except Invalid as unclear:
+            return _ask_which(command, listed, digest, str(unclear))
+        return plain(
+            "\n".join([await self._apply(command.verb, change, command.rest, incoming) for change in chosen])
+        )
+
+    async def _choose(self, command: Command, listed: dict[str, Change]) -> list[Change]:
+        """Raises `Invalid` if the command could mean more than one thing, or nothing."""
+        if not command.targets:
+            mistyped = command.rest.isascii() and len(command.rest.split()) == 1 and not command.set_apart
+            if command.rest and (mistyped or command.verb == "adopt") and not command.set_apart:
+                raise Invalid(f"I do not know a change called {clip(command.rest, 60)!r}.")
+            if len(listed) != 1:
+                raise Invalid("")
+            return list(listed.values())
+        chosen: dict[str, Change] = {}
+        for target in command.targets:
+            found = await self._find(target, listed)
+            if not found or (len(found) > 1 and target != "all"):
+                raise Invalid(
+                    f"{target} has more than one change." if found else f"There is no change {target} there."
+                )
+            chosen |= {change["id"]: change for change in found}
+        # Later changes may be built on earlier ones.
+        return sorted(chosen.values(), key=lambda change: change["order"], reverse=command.verb == "revert")
+
+    async def _find(self, target: str, listed: dict[str, Change]) -> list[Change]:
+        if target == "all":
+            return list(listed.values())
+        if target.isdigit():
+            return [listed[target.lstrip("0")]] if target.lstrip("0") in listed else []
+        named = [change for change in listed.values() if change["skill"] == target]
+        if named:
+            return [change for change in named if _applies("revert", change)] or named[-1:]
+        if skill := await self._library.ledger.find(target):
+            return await self._library.ledger.changes([*skill["stack"][-1:], skill["proposal"]])
+        return [await self._changes.get(target)]
+
+    async def _apply(self, verb: str, change: Change, reason: str, incoming: Incoming) -> str:
+        name, actor = change["skill"], _actor(incoming)
+        try:
+            if verb == "adopt":
+                await self._changes.adopt(change["id"], actor=actor)
+            else:
+                change = await self._changes.revert(change["id"], reason, actor=actor)
+        except Conflict as error:
+            private = (await self._library.ledger.get(name))["private"]
+            return f"{name}: change {change['id']} no longer applies." if private else f"{name}: {error}"
+        live = (await self._library.ledger.get(name))["version"]
+        if verb == "adopt":
+            return f"Adopted. {name} runs version {live}."
+        along = re.search(r"Undone with it.*", change["reason"])
+        done = f"Reverted. {name} runs version {live}, and this change will not come back."
+        return f"{done} {along[0]}" if along else done
+
+
+def _applies(verb: str, change: Change) -> bool:
+    return change["state"] in ("proposed", "trial") or (verb == "revert" and change["state"] == "adopted")
+
+
+def _ask_which(command: Command, listed: dict[str, Change], digest: Digest | None, problem: str) -> Message:
+    open_ = {number: change for number, change in listed.items() if _applies(command.verb, change)}
+    if not open_ or digest is None:
+        return plain(
+            f"{problem} The digest has no change to {command.verb}. Name the skill if you mean an older one.".strip()
+        )
+    lines = [f"{problem} Which do you want to {command.verb}?".strip()]
+    lines += [
+        f"{number}. {change['skill']} (version {change['version']})" for number, change in open_.items()
+    ]
+    lines.append(f"Reply with {command.verb} and a number, a name or all.")
+    buttons = [change_button(command.verb, f"{n}: {change['skill']}", change) for n, change in open_.items()]
+    card = plain("\n".join(lines))["cards"][0]
+    return {"cards": [{**card, "buttons": buttons}], "about": f"digest:{digest['id']}"}
+
+
+def _actor(incoming: Incoming) -> str:
+    return f"{incoming.channel}:{incoming.user}"
+
+
+def _asking(incoming: Incoming) -> str:
+    return f"asking:{incoming.channel}:{incoming.chat}"

@@ -1,0 +1,127 @@
+"""Everything that one trigger caused, as a timeline."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from jingu.platform.audit import AUDIT
+from jingu.platform.base import Platform
+from jingu.platform.errors import NotFound
+from jingu.platform.models import Models
+from jingu.platform.values import clip, show
+from jingu.skills.records import CHANGES, RUNS, Run
+from jingu.skills.replay import as_recorded
+
+_MOST = 200
+
+
+class Event(TypedDict):
+    at: float
+    kind: str
+    """`run`, `call`, `verdict`, `model`, `change` or `audit`."""
+    title: str
+    detail: str
+    seconds: float | None
+    ok: bool | None
+    ref: str
+    """The id of the run or change that it belongs to, or ''."""
+
+
+class Trace(TypedDict):
+    id: str
+    events: list[Event]
+    cost: float
+
+
+def event(at: float, kind: str, title: str, detail: str = "", **values: Any) -> Event:
+    blank: Event = {
+        "at": at,
+        "kind": kind,
+        "title": title,
+        "detail": detail,
+        "seconds": None,
+        "ok": None,
+        "ref": "",
+    }
+    return {**blank, **values}  # type: ignore[typeddict-item]
+
+
+class Traces:
+    def __init__(self, platform: Platform, models: Models) -> None:
+        self._store, self._models = platform.store, models
+
+    async def get(self, id_: str) -> Trace:
+        """By its id, or by the id of a run or change in it."""
+        id_ = id_.lower()
+        if member := await self._store.get(RUNS, id_) or await self._store.get(CHANGES, id_):
+            id_ = member["trace_id"]
+        where = {"trace_id": id_}
+        runs = (await self._store.page(RUNS, where, limit=_MOST)).items
+        events = [item for run in runs for item in _run_events(run)]
+        calls = (await self._models.spend.calls(trace_id=id_, limit=_MOST)).items if id_ else []
+        for call in calls:
+            used = call["error"] or f"{call['input_tokens']:,} tokens in, {call['output_tokens']:,} out"
+            title = f"{call['purpose']}: {call['model']}"
+            events.append(
+                event(call["at"], "model", title, used, seconds=call["seconds"], ok=not call["error"])
+            )
+        changes = await self._store.find(CHANGES, where)
+        for skill in {run["skill"] for run in runs}:
+            later = await self._store.find(
+                CHANGES, {"skill": skill}, order="order", descending=True, limit=20
+            )
+            changes += [
+                c
+                for c in later
+                if {f.get("run_id") for f in c["evidence"]["fixed"]} & {r["id"] for r in runs}
+            ]
+        for change in changes:
+            title = f"change {change['id']} to {change['skill']}: {change['state'].replace('_', ' ')}"
+            events.append(
+                event(
+                    change["at"], "change", title, f"{change['summary']} {change['reason']}", ref=change["id"]
+                )
+            )
+        for entry in await self._store.find(AUDIT, where) if id_ else []:
+            events.append(
+                event(entry["at"], "audit", f"{entry['actor']}: {entry['action']}", show(entry["detail"]))
+            )
+        if not events:
+            raise NotFound(f"There is no trace {clip(id_, 40)!r}.")
+        events.sort(key=lambda item: item["at"])
+        return {"id": id_, "events": events, "cost": sum(call["cost"] or 0.0 for call in calls)}
+
+
+def _run_events(run: Run) -> list[Event]:
+    detail = f"{show(run['input'], 500)} → {as_recorded(run).shown(500)}"
+    if (error := run.get("error")) and error["line"]:
+        detail += f" (line {error['line']})"
+    if run["printed"]:
+        detail += f"\nprinted: {show(run['printed'], 500)}"
+    title, ref = f"{run['skill']} v{run['version']}, called by {run['caller']}", run["id"]
+    events = [
+        event(run["at"], "run", title, detail, seconds=run["seconds"], ok=run["status"] == "ok", ref=ref)
+    ]
+    at = run["at"]
+    for call in run["calls"]:
+        said = f"{show(call['args'], 300)} → {show(call.get('error') or call.get('value'), 300)}"
+        seconds = call.get("seconds", 0.0)
+        events.append(
+            event(
+                at,
+                "call",
+                f"ctx.{call['capability']}",
+                said,
+                seconds=seconds,
+                ok="error" not in call,
+                ref=ref,
+            )
+        )
+        at += seconds
+    if (verdict := run["verdict"])["source"] != "none":
+        ok = None if verdict["score"] is None else bool(verdict["score"])
+        title = f"{run['grade']}, by {verdict['source']}"
+        events.append(event(run["at"] + run["seconds"], "verdict", title, verdict["reason"], ok=ok, ref=ref))
+    return events

@@ -1,0 +1,37 @@
+"""The services that every surface calls. `app.py` builds them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from jingu.improver.service import Improver
+from jingu.improver.watch import Watch
+from jingu.judge.judge import Judge
+from jingu.platform.base import Platform
+from jingu.platform.models import Models
+from jingu.reports.checkup import Checkup
+from jingu.reports.digest import Digests
+from jingu.reports.replies import Replies
+from jingu.reports.traces import Traces
+from jingu.reports.weekly import Weekly
+from jingu.skills.library import Library
+
+
+@dataclass(frozen=True)
+class Services:
+    platform: Platform
+    models: Models
+    library: Library
+    judge: Judge
+    improver: Improver
+    watch: Watch
+    digests: Digests
+    replies: Replies
+    weekly: Weekly
+    traces: Traces
+    checkup: Checkup
+
+    async def settle(self) -> None:
+        """Does the background work that is due, and returns when there is none left."""
+        await self.watch.sweep()
+        await self.platform.jobs.drain()
