@@ -1,0 +1,179 @@
+"""Finding the server, and plain REST calls to it."""
+
+from __future__ import annotations
+
+import io
+import ipaddress
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+from dotenv import dotenv_values
+
+from jingu.client.errors import ApiError, ClientError, Unreachable
+from jingu.client.values import clip, dumps, loads, printable
+
+DEFAULT_URL = "http://127.0.0.1:8640"
+_TIMEOUT = httpx.Timeout(600, connect=5)
+_PATIENT = httpx.Timeout(3600, connect=5)
+"""For routes that wait on a model, perhaps a slow local one."""
+_SLOW_ROUTES = ("/improve", "/changes", "/chat", "/doctor", "/answer")
+
+
+def find_settings() -> tuple[dict[str, str], Path]:
+    """The settings and the data folder: the process's variables, then `.env` here, then `.env` there."""
+    near = _read_env_file(Path(".env")) | _given(os.environ)
+    home = Path(near.get("JINGU_HOME", "~/.jingu")).expanduser().absolute()
+    return _read_env_file(home / ".env") | near, home
+
+
+def _given(values: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value.strip() for name, value in values.items() if value and value.strip()}
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    return _given(dotenv_values(stream=io.StringIO(_read(path)), interpolate=False))
+
+
+def _read(path: Path) -> str:
+    try:
+        data = path.read_bytes() if path.is_file() else b""
+        return data.decode(json.detect_encoding(data))
+    except (OSError, UnicodeDecodeError) as error:
+        raise ClientError(f"Cannot read {path}: {error}") from error
+
+
+def announced_url(home: Path) -> str:
+    """The address that the server using this data folder wrote down, or ''."""
+    try:
+        return str(json.loads(_read(home / "server.json"))["url"])
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
+def _parse_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL((text if "://" in text else f"http://{text}").strip().rstrip("/").removesuffix("/v1"))
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536:
+            return url
+    except httpx.InvalidURL:
+        pass
+    raise ClientError(f"{text!r} is not a server's address. JINGU_URL looks like {DEFAULT_URL}.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+class Connection:
+    """`url` is the server's root. `http` is an httpx client with that root and the token."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        settings, self.home = find_settings()
+        root = _parse_url(url or settings.get("JINGU_URL") or announced_url(self.home) or DEFAULT_URL)
+        token = (token or settings.get("JINGU_TOKEN") or _read(self.home / "token")).strip()
+        if not token.isprintable():
+            raise ClientError("The token holds a line break or a control character. Check JINGU_TOKEN.")
+        self.url = str(root).rstrip("/")
+        self.http = httpx.Client(
+            base_url=self.url,
+            headers={b"Authorization": f"Bearer {token}".encode()} if token else {},
+            timeout=_TIMEOUT,
+            # A transport of our own keeps HTTP_PROXY away from this machine's own addresses.
+            transport=httpx.HTTPTransport() if _is_loopback(root.host) else None,
+            auth=httpx.Auth(),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Jingu at {self.url}>"
+
+    def close(self) -> None:
+        self.http.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
+        """The JSON answer of a route under /v1, or None if it has none. Params that are None are left out."""
+        response = self.send(
+            method,
+            path,
+            content=None if body is None else dumps(body),
+            params=params,
+            headers={**({} if body is None else {"Content-Type": "application/json"}), **(headers or {})},
+        )
+        try:
+            return loads(response.content) if response.content else None
+        except ValueError:
+            raise ClientError(f"{self.url} did not answer with JSON. Is it a Jingu server?") from None
+
+    def send(
+        self, method: str, path: str, *, params: Mapping[str, Any] | None = None, **options: Any
+    ) -> httpx.Response:
+        """Like `request`, for bodies and answers that are not JSON. `options` go to httpx."""
+        slow = method.upper() == "POST" and path.endswith(_SLOW_ROUTES)
+        options.setdefault("timeout", _PATIENT if slow else _TIMEOUT)
+        try:
+            url = httpx.URL(f"/v1/{path.lstrip('/')}")
+            if query := {name: value for name, value in (params or {}).items() if value is not None}:
+                url = url.copy_merge_params(query)
+            response = self.http.request(method, url, **options)
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise Unreachable(
+                f"No Jingu server answers at {self.url} ({error}). "
+                "Start one with `jingu serve`, or set JINGU_URL to where it runs."
+            ) from None
+        except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeEncodeError) as error:
+            raise ClientError(f"The request cannot be sent: {error}") from None
+        except httpx.HTTPError as error:
+            raise Unreachable(
+                f"The server at {self.url} stopped answering ({str(error) or type(error).__name__}), so the request "
+                "may or may not have taken effect. If the server is down, start it with `jingu serve`."
+            ) from None
+        if not response.is_success:
+            raise self._refusal(response)
+        return response
+
+    def items(self, path: str, **params: Any) -> Iterator[Any]:
+        """Every item of a list route, fetching pages as they are needed. `limit` is a page's size."""
+        while True:
+            page = self.request("GET", path, params=params)
+            yield from page["items"]
+            if not page.get("next"):
+                return
+            params["cursor"] = page["next"]
+
+    def _refusal(self, response: httpx.Response) -> ApiError:
+        try:
+            problem = loads(response.content)
+            detail = str(problem["detail"])
+        except (ValueError, KeyError, TypeError):
+            said = printable(clip(" ".join(response.text.split()), 200))
+            detail = f"{self.url} answered {response.status_code} {response.reason_phrase}. {said}".strip()
+            problem = {"status": response.status_code, "detail": detail}
+        if response.status_code == 401:
+            lead = (
+                "The server refused the token"
+                if "authorization" in self.http.headers
+                else "There is no token"
+            )
+            detail = f"{lead}. Set JINGU_TOKEN to the server's, or JINGU_HOME (now {self.home}) to its data folder."
+        return ApiError(response.status_code, detail, problem)
