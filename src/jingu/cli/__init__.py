@@ -1,19 +1,103 @@
 """The command line."""
 
+from __future__ import annotations
+
+import io
+import sys
+from http import HTTPStatus
+from typing import Any
+
 import click
 
+from jingu import __version__
+from jingu.cli.common import emit_json, say, wants_json
+from jingu.cli.lazy import LazyGroup
 
-@click.group()
+COMMANDS = {
+    "demo": ("jingu.cli.demo:demo", "Watch a skill fail, get fixed and be reverted. No key needed."),
+    "init": ("jingu.cli.init:init", "Set up a model, a Telegram bot and a mailbox."),
+    "serve": ("jingu.cli.serve:serve", "Run the server."),
+    "doctor": ("jingu.cli.doctor:doctor", "Check every part, and say what to fix."),
+    "chat": ("jingu.cli.chat:chat", "Talk to the agent."),
+    "starters": ("jingu.cli.starters:starters", "List and install ready-made skills."),
+    "push": ("jingu.cli.sync:push", "Publish a file as a skill."),
+    "pull": ("jingu.cli.sync:pull", "Save a skill's live version to a file."),
+    "run": ("jingu.cli.runs:run", "Call a skill."),
+    "skills": ("jingu.cli.skills:skills", "List, show and manage skills."),
+    "runs": ("jingu.cli.runs:runs", "List runs, or show one."),
+    "feedback": ("jingu.cli.runs:feedback", "Say whether a run's answer was right."),
+    "cases": ("jingu.cli.cases:cases", "List, add, edit, import and retire a skill's cases."),
+    "improve": ("jingu.cli.changes:improve", "Try to improve a skill now."),
+    "why": ("jingu.cli.changes:why", "Say why a skill is or is not improving."),
+    "changes": ("jingu.cli.changes:changes", "List changes, or show one with its diff and evidence."),
+    "adopt": ("jingu.cli.changes:adopt", "Keep a change."),
+    "revert": ("jingu.cli.changes:revert", "Undo a change."),
+    "affected": ("jingu.cli.changes:affected", "List past runs that a change would answer differently."),
+    "decisions": ("jingu.cli.decisions:decisions", "List the questions that wait for you."),
+    "answer": ("jingu.cli.decisions:answer", "Answer one of those questions."),
+    "digest": ("jingu.cli.decisions:digest", "Send the digest now."),
+    "inspect": ("jingu.cli.reports:inspect", "Show everything that one trigger caused."),
+    "judge": ("jingu.cli.reports:judge", "Show how often the judge agrees with you."),
+    "spend": ("jingu.cli.reports:spend", "Show what the models have cost."),
+    "secrets": ("jingu.cli.access:secrets", "Set, list and delete secrets."),
+    "keys": ("jingu.cli.access:keys", "Create, list and revoke keys for other programs."),
+    "import": ("jingu.cli.transfer:import_", "Bring skills in from files or folders."),
+    "export": ("jingu.cli.transfer:export", "Write skills out to files."),
+    "lab": ("jingu.cli.lab:lab", "Open the notebooks in JupyterLab."),
+    "mcp": ("jingu.cli.mcp:mcp", "Offer the skills to an MCP client over stdio."),
+}
+
+
+class _Jingu(LazyGroup):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (BrokenPipeError, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            problem = _problem(error)
+            if problem is None or (isinstance(error, click.ClickException) and not wants_json(ctx)):
+                raise
+            if wants_json(ctx):
+                emit_json(problem)
+            else:
+                say(f"Error: {problem['detail']}", err=True)
+            ctx.exit(error.exit_code if isinstance(error, click.ClickException) else 1)
+
+
+def _problem(error: Exception) -> dict[str, Any] | None:
+    """The error as a problem document, or None if it is a fault of Jingu's own."""
+    from jingu.platform.errors import JinguError
+
+    def document(status: int, detail: object) -> dict[str, Any]:
+        title = HTTPStatus(status).phrase
+        return {"type": "about:blank", "title": title, "status": status, "detail": str(detail)}
+
+    if isinstance(error, JinguError):
+        return {**document(error.status, error), **error.extra}
+    if isinstance(error, click.ClickException):
+        return document(400, error.format_message())
+    if isinstance(error, OSError) and error.filename:
+        return document(400, f"{error.filename}: {error.strerror}.")
+    from jingu.client import ApiError, ClientError
+
+    if isinstance(error, ApiError):
+        return {"type": "about:blank", "status": error.status, **error.problem, "detail": error.detail}
+    return document(503, error) if isinstance(error, ClientError) else None
+
+
+@click.group(
+    cls=_Jingu,
+    lazy=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="New here? Try `jingu demo`. `jingu COMMAND --help` has an example of each command.",
+)
+@click.version_option(__version__, prog_name="jingu")
 def main() -> None:
     """Skills that improve themselves, on evidence."""
-
-
-@main.command()
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", default=8640, show_default=True)
-def serve(host: str, port: int) -> None:
-    """Run the server."""
-    from jingu import server
-    from jingu.platform.settings import Environment
-
-    server.serve(Environment.discover(), host, port, lambda url, _: click.echo(f"Jingu is serving at {url}"))
