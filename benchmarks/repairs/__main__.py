@@ -1,0 +1,3 @@
+from benchmarks.repairs.command import main
+
+main(prog_name="benchmarks/repair")
