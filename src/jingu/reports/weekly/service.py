@@ -1,0 +1,77 @@
+"""Sends the weekly report: on its day, and on request."""
+
+from __future__ import annotations
+
+from datetime import date, timedelta
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from jingu.improver.changes import Changes
+from jingu.improver.watch import Watch
+from jingu.platform.base import Platform
+from jingu.platform.messages import Message, as_text
+from jingu.platform.models import Models
+from jingu.platform.store import MARKS, Mark
+from jingu.reports.weekly import layout
+from jingu.reports.weekly.figures import Figures, Week
+from jingu.reports.weekly.settings import Timetable, WeeklySettings
+from jingu.skills.library import Library
+
+WEEKLY = "weekly"
+
+
+class WeeklySent(TypedDict):
+    sent: bool
+    reason: str
+    """Why it was not sent, or has not arrived yet."""
+    text: str
+
+
+class Weekly:
+    def __init__(
+        self, platform: Platform, library: Library, models: Models, changes: Changes, watch: Watch
+    ) -> None:
+        self._platform, self._outbox, self._watch = platform, platform.outbox, watch
+        self._settings = platform.env.load(WeeklySettings)
+        self._timetable, self._figures = (
+            Timetable(self._settings),
+            Figures(platform, library, models, changes),
+        )
+        # Scheduled even when it is off, so that turning it on does not send a week that has passed.
+        platform.jobs.handle(WEEKLY, self._on_the_day)
+        platform.schedule.every(WEEKLY, self._timetable.slot_at)
+
+    async def preview(self) -> Message:
+        """The mail for the last seven days, today included."""
+        return layout.full(await self._week(self._figures.today()))
+
+    async def send(self) -> WeeklySent:
+        """Sends what `preview` shows, and waits for it to arrive. The scheduled report still goes out."""
+        week, key = await self._week(self._figures.today()), f"{WEEKLY}:{self._platform.clock.new_id()}"
+        mail = layout.full(week)
+        if routes := await self._post(key, week, mail):
+            trouble = await self._outbox.send_now(key, routes)
+        else:
+            trouble = "No channel is set up. Set JINGU_SMTP_URL and JINGU_OWNER_EMAIL, or run `jingu init`."
+        return {"sent": not trouble, "reason": trouble, "text": as_text(mail)}
+
+    async def _on_the_day(self, slot: str, _: dict[str, Any]) -> None:
+        last = await self._platform.store.get(MARKS, WEEKLY)
+        if last and slot <= last["value"]:
+            return
+        # With no mark this is the first start, and the slot is from before it.
+        if last and self._settings.enabled and self._outbox.owner_routes():
+            # Whole days up to the one it is due on, however late it runs, so that weeks neither overlap nor gap.
+            week = await self._week(self._timetable.day_of(slot) - timedelta(1))
+            await self._post(f"{WEEKLY}:{slot}", week, layout.full(week))
+        await self._platform.store.put(MARKS, Mark(id=WEEKLY, value=slot))
+
+    async def _week(self, last: date) -> Week:
+        await self._watch.sweep()
+        return await self._figures.week(last)
+
+    async def _post(self, key: str, week: Week, mail: Message) -> list[str]:
+        outbox = self._outbox
+        mailed = await outbox.post(key, mail, outbox.owner_routes(interactive=False))
+        return mailed + await outbox.post(key, layout.short(week), outbox.owner_routes(interactive=True))
