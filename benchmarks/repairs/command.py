@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import importlib.util
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 import click
@@ -89,6 +90,7 @@ def _arms(given: str | None, model: str | None) -> list[str]:
     return [arm for arm in ARMS if arm in names]
 
 
+@cache
 def _code() -> str:
     """Changes with Jingu or the benchmark, so that a resumed run never mixes two versions."""
     digest = hashlib.sha256()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 
 from benchmarks.repairs import arms
 from benchmarks.repairs.results import Results, Row
@@ -11,7 +12,7 @@ from benchmarks.repairs.tasks import BenchmarkError, Task
 from benchmarks.repairs.workshop import Budget, Workshop, open_workshop
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import ModelError
-from jingu.platform.values import show
+from jingu.platform.values import count, show
 from jingu.skills.replay import wanted
 
 
@@ -26,16 +27,18 @@ async def run(
     for number, task in enumerate(tasks, 1):
         if not (due := [arm for arm in chosen if not results.find(task.name, arm)]):
             continue
-        try:
-            async with open_workshop(task.problem) as referee:
+        async with AsyncExitStack() as stack:
+            try:
+                referee = await stack.enter_async_context(open_workshop(task.problem))
                 flaw = await find_flaw(referee, task)
-                for arm in due:
-                    row = await _try_arm(referee, task, arm, budget, results)
-                    row["flaw"] = flaw
-                    results.add(row)
-                    say(f"[{number}/{len(tasks)}] {task.name}, {arm}: {_progress(row)}")
-        except (Invalid, TooLarge) as error:
-            raise BenchmarkError(f"Jingu refuses the task {task.name}: {error}") from error
+            except (Invalid, TooLarge) as error:
+                referee, flaw = None, f"Jingu refuses it: {error}"
+            for arm in due:
+                row = _miss(task, arm, flaw)
+                if referee:
+                    await _try_arm(referee, task, budget, results, row)
+                results.add(row)
+                say(f"[{number}/{len(tasks)}] {task.name}, {arm}: {_progress(row)} {flaw}".strip())
 
 
 async def find_flaw(referee: Workshop, task: Task) -> str:
@@ -54,33 +57,42 @@ async def _fails(referee: Workshop, task: Task, source: str) -> str:
     return ""
 
 
-async def _try_arm(referee: Workshop, task: Task, arm: str, budget: Budget | None, results: Results) -> Row:
-    started = time.monotonic()
+def _miss(task: Task, arm: str, flaw: str) -> Row:
+    return Row(
+        task=task.name,
+        kind=task.kind,
+        arm=arm,
+        state="none",
+        correct=False,
+        proposer="",
+        calls=0,
+        tokens=0,
+        cut_short=0,
+        seconds=0,
+        reason="",
+        fails="",
+        flaw=flaw,
+        source="",
+    )
+
+
+async def _try_arm(referee: Workshop, task: Task, budget: Budget | None, results: Results, row: Row) -> None:
+    """Fills in the row with what its arm achieves."""
+    arm, started = row["arm"], time.monotonic()
     async with open_workshop(task.problem, None if arm == arms.EDIT_SEARCH else budget) as shop:
         try:
             rewrite = await _rewrite(shop, arm, results.find(task.name, arms.JINGU))
         except ModelError as error:
             rewrite = arms.Rewrite(reason=str(error))
-    if shop.meter.outage:
-        raise BenchmarkError(f"The model failed: {shop.meter.outage}\nRun the same command to go on.")
-    seconds = round(time.monotonic() - started, 1)
-    fails = "" if rewrite.state == "none" else await _fails(referee, task, rewrite.source)
-    return Row(
-        task=task.name,
-        kind=task.kind,
-        arm=arm,
-        state=rewrite.state,
-        correct=rewrite.state != "none" and not fails,
-        proposer=rewrite.proposer,
-        calls=shop.meter.calls,
-        tokens=shop.meter.tokens,
-        cut_short=shop.meter.cut_short,
-        seconds=seconds,
-        reason=rewrite.reason,
-        fails=fails,
-        flaw="",
-        source=rewrite.source,
-    )
+    meter = shop.meter
+    if meter.outage:
+        raise BenchmarkError(f"The model failed: {meter.outage}\nRun the same command to go on.")
+    row["calls"], row["tokens"], row["cut_short"] = meter.calls, meter.tokens, meter.cut_short
+    row["seconds"], row["reason"] = round(time.monotonic() - started, 1), rewrite.reason
+    if rewrite.state != "none":
+        row["state"], row["source"], row["proposer"] = rewrite.state, rewrite.source, rewrite.proposer
+        row["fails"] = await _fails(referee, task, rewrite.source)
+        row["correct"] = not row["fails"]
 
 
 async def _rewrite(shop: Workshop, arm: str, jingus: Row | None) -> arms.Rewrite:
@@ -99,4 +111,4 @@ async def _rewrite(shop: Workshop, arm: str, jingus: Row | None) -> arms.Rewrite
 def _progress(row: Row) -> str:
     verdict = "correct" if row["correct"] else "WRONG"
     outcome = "no change" if row["state"] == "none" else f"{row['state']}, {verdict}"
-    return f"{outcome} ({row['calls']} calls, {row['tokens']:,} tokens, {row['seconds']:g} s)"
+    return f"{outcome} ({count(row['calls'], 'call')}, {row['tokens']:,} tokens, {row['seconds']:g} s)"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from benchmarks.repairs import arms
@@ -49,10 +49,8 @@ def render(rows: Sequence[Row]) -> str:
         if (mine := of(arm, kind))
     ]
     parts = [_table(_REPAIRS, repairs), _share(of(arms.JINGU, "fault")), _table(_COMPLAINTS, complaints)]
-    if any(row["cut_short"] for row in rows):
-        cut = {arm: sum(row["cut_short"] for row in rows if row["arm"] == arm) for arm in present}
-        said = ", ".join(f"{_TITLES[arm]} {number}" for arm, number in cut.items() if number)
-        parts.append(f"Replies that reached the token limit: {said}.")
+    parts.append(_by_arm("Replies that reached the token limit", rows, lambda row: row["cut_short"]))
+    parts.append(_by_arm("Wrong and live, failing first on a narrowed signature", rows, _narrowed))
     parts += dict.fromkeys(
         f"{row['task']} is counted, but flawed. {row['flaw']}" for row in rows if row["flaw"]
     )
@@ -74,6 +72,17 @@ def _repairs(arm: str, rows: list[Row]) -> list[Any]:
         sum(row["calls"] for row in rows),
         f"{sum(row['tokens'] for row in rows) / correct:,.0f}" if correct else "-",
     ]
+
+
+def _narrowed(row: Row) -> bool:
+    """Plain Python ignores annotations, so outside Jingu such a rewrite might pass."""
+    return row["state"] == "live" and " it gives InvalidInput: " in row["fails"]
+
+
+def _by_arm(title: str, rows: Sequence[Row], measure: Callable[[Row], int]) -> str:
+    sums = {name: sum(measure(row) for row in rows if row["arm"] == arm) for arm, name in _TITLES.items()}
+    said = ", ".join(f"{name} {number}" for name, number in sums.items() if number)
+    return f"{title}: {said}." if said else ""
 
 
 def _with_wrong(rows: list[Row], state: str) -> str:

@@ -46,7 +46,7 @@ class Meter:
         self._chat = models.chat
         models.chat = self._metered  # type: ignore[method-assign]
 
-    async def _metered(self, *args: Any, max_tokens: int, **options: Any) -> Completion:
+    async def _metered(self, *args: Any, max_tokens: int = 1024, **options: Any) -> Completion:
         if self.calls >= self.most_calls:
             raise CapReached("The benchmark allows no more calls on this task.")
         self.calls += 1
