@@ -1,0 +1,353 @@
+"""What the server answers, as typed objects. Each keeps the whole answer as `raw`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from jingu.client.errors import ApiError
+from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, table
+from jingu.client.values import clip, count, printable, show
+
+T = TypeVar("T")
+GRADE_WORDS = {"good": "right", "bad": "wrong", "unknown": "unjudged", "caller": "bad input"}
+_MAX_ROWS = 100
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def _record(cls: type[T]) -> type[T]:
+    return dataclass(frozen=True, repr=False)(cls)
+
+
+@_record
+class Record:
+    raw: dict[str, Any] = field(compare=False)
+    HEADS: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def of(cls, raw: dict[str, Any]) -> Self:
+        """A member that the server left out is None."""
+        values = {f.name: raw.get(f.name) for f in dataclasses.fields(cls)} | {"raw": raw}
+        if moment := values.get("at"):
+            values["at"] = datetime.fromtimestamp(moment).astimezone()  # type: ignore[arg-type]
+        return cls(**values)  # type: ignore[arg-type]
+
+    def row(self) -> tuple[object, ...]:
+        """Its cells under `HEADS`."""
+        return ()
+
+    def html(self) -> Html:
+        return table(self.HEADS, [self.row()])
+
+    def _repr_html_(self) -> str:
+        return str(page(self.html()))
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Records(list[R]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        if not self:
+            return str(page(dim("None.")))
+        rest = dim(f"and {len(self) - _MAX_ROWS:,} more") if len(self) > _MAX_ROWS else ""
+        return str(page(table(self[0].HEADS, (item.row() for item in self[:_MAX_ROWS])), rest))
+
+
+def when(moment: datetime) -> str:
+    return f"{moment:%b} {moment.day}, {moment:%H:%M}"
+
+
+def arguments(values: Mapping[str, Any], limit: int = 80) -> str:
+    return printable(clip(", ".join(f"{name}={show(value, limit)}" for name, value in values.items()), limit))
+
+
+def differences(items: Iterable[Mapping[str, Any]]) -> Html:
+    rows = ([mono(item[part]) for part in ("input", "before", "after")] for item in items)
+    return table(("Input", "Before", "After"), rows)
+
+
+def blast_radius(blast: Mapping[str, Any]) -> Html:
+    """What replaying stored runs showed."""
+    if not blast["replayed"]:
+        return div("dim", "There were no stored runs to replay.")
+    words = f"{blast['changed'] or 'None'} of {count(blast['replayed'], 'replayed run')} would answer differently."
+    if blast["changed_writes"]:
+        words += f" {blast['changed_writes']} would write something else."
+    if blast["unproven"]:
+        words += f" {blast['unproven']} could not be proven, for want of a recorded answer."
+    return join(div("", words), differences(blast["examples"]) if blast["examples"] else "")
+
+
+@_record
+class Skill(Record):
+    name: str
+    kind: str
+    description: str
+    version: int
+    version_author: str
+    status: str
+    policy: str
+    private: bool
+    timeout_s: float | None
+    permissions: dict[str, Any]
+    change: str | None
+    proposal: str | None
+    source: str | None
+    entry: str | None
+    input_schema: dict[str, Any] | None
+    output_schema: dict[str, Any] | None
+    markdown: str | None
+    HEADS = ("Skill", "Version", "Status", "Description")
+
+    @property
+    def signature(self) -> str:
+        names = ", ".join((self.input_schema or {}).get("properties", ()))
+        return f"{self.name}({names})" if self.kind == "code" else self.name
+
+    def __repr__(self) -> str:
+        return f"<Skill {self.signature} v{self.version} {self.status}: {show(self.description, 60)}>"
+
+    def row(self) -> tuple[object, ...]:
+        return mono(self.signature), self.version, badge(self.status), clip(self.description, 120)
+
+    def html(self) -> Html:
+        facts = f"Version {self.version} by {self.version_author} · policy {self.policy}"
+        return join(
+            div("title", self.signature, " ", badge(self.status)),
+            div("text", self.description),
+            div("dim", facts, f" · may use {arguments(self.permissions, 300)}" if self.permissions else ""),
+            folded("Source", div("source mono", (self.source or self.markdown or "").rstrip())),
+        )
+
+
+@_record
+class Version(Record):
+    skill: str
+    number: int
+    parent: int | None
+    author: str
+    at: datetime
+    text: str
+    change: str
+    """The change that made it, or ''."""
+    HEADS = ("Version", "Author", "Made", "From")
+
+    def __repr__(self) -> str:
+        return f"<Version {self.number} of {self.skill} by {self.author}, {when(self.at)}>"
+
+    def row(self) -> tuple[object, ...]:
+        return self.number, self.author, when(self.at), self.parent or ""
+
+    def html(self) -> Html:
+        return join(table(self.HEADS, [self.row()]), div("source mono", self.text.rstrip()))
+
+
+@_record
+class Run(Record):
+    id: str
+    trace_id: str
+    skill: str
+    version: int
+    at: datetime
+    status: str
+    input: dict[str, Any]
+    output: Any
+    error: dict[str, Any] | None
+    printed: str | None
+    seconds: float
+    verdict: dict[str, Any] | None
+    grade: str | None
+    HEADS = ("When", "Skill", "Input", "Answer", "Verdict")
+
+    def answer(self, limit: int = 80) -> str:
+        """The output, or the error and its line, in short."""
+        if not self.error:
+            return show(self.output, limit)
+        line = f" (line {self.error['line']})" if self.error.get("line") else ""
+        return printable(clip(f"{self.error['type']}: {self.error['message']}", limit)) + line
+
+    @property
+    def mark(self) -> str:
+        """The verdict in a word."""
+        return GRADE_WORDS.get(self.grade or "unknown", self.grade or "")
+
+    def __repr__(self) -> str:
+        return f"<Run {self.skill}({arguments(self.input)}) -> {self.answer()}, v{self.version}, {self.mark}>"
+
+    def row(self) -> tuple[object, ...]:
+        skill = join(self.skill, dim(f" v{self.version}"))
+        return dim(when(self.at)), skill, mono(arguments(self.input)), mono(self.answer()), badge(self.mark)
+
+    def html(self) -> Html:
+        facts = f"{self.skill}({arguments(self.input, 200)}) · version {self.version} · {self.seconds * 1000:,.1f} ms "
+        return join(
+            note("bad" if self.error else "plain", mono(self.answer(4000))),
+            div("source mono", clip(self.printed.rstrip(), 4000)) if self.printed else "",
+            div("dim", facts, badge(self.mark)),
+        )
+
+
+class RunFailed(ApiError):
+    """The skill was run and gave an error. `run.error` has its cause, type, message and line."""
+
+    @property
+    def run(self) -> Run:
+        return Run.of(self.problem["run"])
+
+
+@_record
+class Case(Record):
+    id: str
+    skill: str
+    input: dict[str, Any]
+    expected: Any
+    raises: str | None
+    criteria: str | None
+    trusted: bool
+    state: str
+    author: str
+    HEADS = ("Case", "Input", "Must give", "Trusted")
+
+    @property
+    def demand(self) -> str:
+        if self.raises:
+            return f"the error {printable(self.raises)}"
+        return f"an answer that meets {show(self.criteria)}" if self.criteria else show(self.expected)
+
+    def __repr__(self) -> str:
+        return f"<Case {self.skill}({arguments(self.input)}) -> {self.demand}{'' if self.trusted else ', untrusted'}>"
+
+    def row(self) -> tuple[object, ...]:
+        trusted = "yes" if self.trusted else "no"
+        return dim(self.id[:8]), mono(arguments(self.input)), mono(self.demand), trusted
+
+
+@_record
+class Change(Record):
+    id: str
+    skill: str
+    at: datetime
+    state: str
+    reason: str
+    proposer: str
+    summary: str
+    base_version: int
+    version: int | None
+    source: str
+    diff: str
+    reflection: str
+    evidence: dict[str, Any]
+    HEADS = ("When", "Skill", "State", "Summary")
+
+    def __repr__(self) -> str:
+        return f"<Change {self.id} to {self.skill}, {self.state}: {show(self.summary or self.reason)}>"
+
+    def row(self) -> tuple[object, ...]:
+        return dim(when(self.at)), self.skill, badge(self.state), clip(self.summary or self.reason, 200)
+
+    def html(self, diff: Html | None = None) -> Html:
+        proof = self.evidence
+        made = f" → {self.version}" if self.version else ""
+        facts = f"Version {self.base_version}{made} · proposer: {self.proposer} · {when(self.at)}"
+        passed = f"Trusted cases passed: {proof['passed_before']} of {proof['trusted_cases']} before"
+        checks = [
+            (badge("passed" if c["passed"] else "failed"), c["name"], c["detail"]) for c in proof["checks"]
+        ]
+        good = sum(check["passed"] for check in proof["checks"])
+        return join(
+            div("title", self.skill, " ", badge(self.state)),
+            div("text", self.summary),
+            div("dim text", facts, f" · {self.reason}" if self.reason else ""),
+            *(note("warn", lack) for lack in proof["lacks"] if lack not in self.reason),
+            div("head", "What changes"),
+            diff or div("source mono", self.diff.rstrip()),
+            div("head", "Evidence"),
+            div("", f"{passed}, {proof['passed_after']} after."),
+            differences(proof["fixed"]) if proof["fixed"] else "",
+            div("head", "Effect on past runs"),
+            blast_radius(proof["blast_radius"]),
+            folded(f"The gate: {good} of {count(len(checks), 'check')} passed", table((), checks)),
+            folded("What went wrong", div("text", self.reflection)) if self.reflection else "",
+        )
+
+
+@_record
+class Improvement(Record):
+    """The end of an attempt: a change, or the reason that there is none."""
+
+    change: Change | None
+    reason: str
+
+    def __repr__(self) -> str:
+        return repr(self.change) if self.change else f"<No change: {printable(self.reason)}>"
+
+    def html(self) -> Html:
+        return table(Change.HEADS, [self.change.row()]) if self.change else note("plain", self.reason)
+
+
+@_record
+class Decision(Record):
+    id: str
+    skill: str
+    at: datetime
+    kind: str
+    question: str
+    detail: str
+    choices: list[dict[str, str]]
+    """Each has a `key` and a `label`, and `asks` if it takes a value."""
+    state: str
+    result: str
+    HEADS = ("Skill", "Question", "Choices", "State")
+
+    def __repr__(self) -> str:
+        keys = "/".join(choice["key"] for choice in self.choices)
+        return f"<Decision {self.id}, {self.state}: {show(self.question, 120)} [{keys}]>"
+
+    def row(self) -> tuple[object, ...]:
+        choices = join(*(div("", mono(choice["key"]), " ", dim(choice["label"])) for choice in self.choices))
+        return self.skill, join(self.question, div("mono", self.detail)), choices, badge(self.state)
+
+
+@_record
+class Preview(Record):
+    """What publishing would do."""
+
+    live_version: int | None
+    unchanged: bool
+    diff: str
+    cases: list[dict[str, Any]]
+    blast_radius: dict[str, Any]
+
+    @property
+    def ok(self) -> bool:
+        """No case stands in the way of publishing."""
+        return not any(case["blocks"] for case in self.cases)
+
+    @property
+    def tally(self) -> str:
+        passed = sum(case["result"] == "passed" for case in self.cases)
+        return f"{passed} of {count(len(self.cases), 'case')} passed" if self.cases else "no cases"
+
+    def __repr__(self) -> str:
+        blast = self.blast_radius
+        return (
+            f"<Preview: {self.tally}, {blast['changed']} of {count(blast['replayed'], 'run')} would change>"
+        )
+
+    def html(self) -> Html:
+        rows = [
+            (badge(case["result"]), *(mono(case[part]) for part in ("input", "expected", "got")))
+            for case in sorted(self.cases, key=lambda case: case["result"] == "passed")[:_MAX_ROWS]
+        ]
+        return join(
+            div("title", f"Preview: {self.tally}"),
+            table(("", "Input", "Must give", "Gave"), rows) if rows else "",
+            div("source mono", self.diff.rstrip() or "The source is unchanged."),
+            "" if self.unchanged else blast_radius(self.blast_radius),
+        )

@@ -1,0 +1,195 @@
+"""Reads a `%%skill` cell: the skill's source, and the cases, permissions and settings declared beside it."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+from jingu.client import ClientError, Skill
+from jingu.client.values import clip, dumps, printable
+
+FIRST_LINE = 2
+"""The cell's own number for the first line after `%%skill`."""
+_SETTINGS = ("description", "policy", "private", "timeout_s", "project", "entry")
+_CASE_MEMBERS = ("expected", "raises", "criteria", "calls", "now", "seed")
+
+
+@dataclass
+class Cell:
+    lines: list[str]
+    """All that follows the `%%skill` line. A line's number is its place here, from 1."""
+    kept: list[int] = field(default_factory=list)
+    """The numbers of the lines that make up the source."""
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    case_lines: list[int] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    setting_lines: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def source(self) -> str:
+        return "".join(self.lines[number - 1] + "\n" for number in self.kept)
+
+    def holds(self, text: str) -> bool:
+        """Whether a stored text is this cell's source, but for blank lines around it."""
+        return text.strip() == self.source.strip()
+
+    def from_source(self, line: int | None) -> int | None:
+        """The number here of a line of the source."""
+        return self.kept[min(line, len(self.kept)) - 1] if line and self.kept else None
+
+    def error(self, line: int | None, message: str) -> ClientError:
+        if not line or line > len(self.lines):
+            return ClientError(message)
+        number, text = line + FIRST_LINE - 1, printable(clip(self.lines[line - 1].strip(), 200))
+        return ClientError(f"Line {number} of the cell: {message}\n  {number} | {text}")
+
+
+def read_cell(text: str, live_entry: str | None = None) -> Cell:
+    """Nothing in the cell is executed. Raises `ClientError`, naming the cell's line."""
+    cell = Cell(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse("\n".join(cell.lines))
+    except SyntaxError as error:
+        raise cell.error(error.lineno, f"{type(error).__name__}: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise ClientError(f"The cell cannot be read as Python: {error}") from None
+    declared = _Reader(cell, tree).read(live_entry)
+    dropped = {line for node in declared for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+    code = set()
+    for node in (node for node in tree.body if node not in declared):
+        code |= set(range(node.lineno, (node.end_lineno or 0) + 1))
+    if shared := code & dropped:
+        raise cell.error(min(shared), "Give each case or setting a line of its own.")
+    for node in declared:
+        # A declaration takes the comments right above it and the blank lines below it along.
+        above, below = node.lineno - 1, (node.end_lineno or 0) + 1
+        while above and above not in code and cell.lines[above - 1].startswith("#"):
+            dropped.add(above)
+            above -= 1
+        while below <= len(cell.lines) and not cell.lines[below - 1].strip():
+            dropped.add(below)
+            below += 1
+    kept = [number for number in range(1, len(cell.lines) + 1) if number not in dropped]
+    filled = [number for number in kept if cell.lines[number - 1].strip()]
+    cell.kept = [number for number in kept if filled and filled[0] <= number <= filled[-1]]
+    return cell
+
+
+def write_cell(skill: Skill) -> str:
+    """A cell for editing the live version."""
+    grants = ", ".join(f"{name}={value!r}" for name, value in skill.permissions.items())
+    parts = [f"%%skill {skill.name} --base {skill.version}\n" + (skill.source or "").strip("\n")]
+    return "\n\n\n".join(parts + ([f"allow({grants})"] if grants else []))
+
+
+class _Reader:
+    def __init__(self, cell: Cell, tree: ast.Module) -> None:
+        self._cell, self._body = cell, tree.body
+        self._functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+
+    def read(self, live_entry: str | None) -> list[ast.stmt]:
+        """Fills in the cell, and returns the statements that were declarations."""
+        declared: list[ast.stmt] = []
+        for node in self._body:
+            if call := self._declaration(node, "allow") or self._declaration(node, "settings"):
+                self._settings(call)
+                declared.append(node)
+        public = [name for name in self._functions if not name.startswith("_")]
+        names = (self._cell.settings.get("entry"), live_entry, "run", public[0] if len(public) == 1 else None)
+        entry = next((self._functions[n] for n in names if isinstance(n, str) and n in self._functions), None)
+        for node in self._body:
+            if call := self._declaration(node, "case"):
+                case = self._case(call, entry)
+            elif (
+                isinstance(node, ast.Assert) and entry and any(_calls(n, entry) for n in ast.walk(node.test))
+            ):
+                case = self._assertion(node, entry)
+            else:
+                continue
+            self._cell.cases.append(case)
+            self._cell.case_lines.append(node.lineno)
+            declared.append(node)
+        return declared
+
+    def _declaration(self, node: ast.stmt, word: str) -> ast.Call | None:
+        match node:
+            case ast.Expr(ast.Call(ast.Name(name)) as call) if name == word and word not in self._functions:
+                return call
+        return None
+
+    def _settings(self, call: ast.Call) -> None:
+        if call.args:
+            example = "allow(hosts=['api.example.com']) or settings(policy='ask')"
+            raise self._cell.error(call.lineno, f"Name each value, as in {example}.")
+        if ast.unparse(call.func) == "allow":
+            given = {"permissions": self._cell.settings.get("permissions", {}) | self._keywords(call)}
+        else:
+            given = self._keywords(call, _SETTINGS)
+        self._cell.settings |= given
+        self._cell.setting_lines |= dict.fromkeys(given, call.lineno)
+
+    def _assertion(self, node: ast.Assert, entry: ast.FunctionDef) -> dict[str, Any]:
+        match node.test:
+            case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if _calls(left, entry) or _calls(
+                right, entry
+            ):
+                call, expected = (left, right) if _calls(left, entry) else (right, left)
+                return {"input": self._input(call, entry), "expected": self._value(expected)}
+        raise self._cell.error(
+            node.lineno,
+            f"Write a case as `assert {entry.name}(...) == VALUE`, or `case({entry.name}(...), raises=ValueError)`.",
+        )
+
+    def _case(self, call: ast.Call, entry: ast.FunctionDef | None) -> dict[str, Any]:
+        if entry is None:
+            raise self._cell.error(
+                call.lineno, "Name the skill's function `run`, or add settings(entry='NAME')."
+            )
+        if len(call.args) != 1 or not _calls(call.args[0], entry):
+            raise self._cell.error(call.lineno, f"Start with a call: case({entry.name}(...), expected=...).")
+        return {"input": self._input(call.args[0], entry), **self._keywords(call, _CASE_MEMBERS)}
+
+    def _input(self, call: ast.expr, entry: ast.FunctionDef) -> dict[str, Any]:
+        assert isinstance(call, ast.Call)
+        names = [arg.arg for arg in entry.args.posonlyargs + entry.args.args if arg.arg != "ctx"]
+        values = [self._value(arg) for arg in call.args if ast.unparse(arg) != "ctx"]
+        if len(values) > len(names):
+            raise self._cell.error(call.lineno, f"Too many values: {entry.name} takes ({', '.join(names)}).")
+        by_place, by_name = dict(zip(names, values, strict=False)), self._keywords(call)
+        if twice := by_place.keys() & by_name.keys():
+            raise self._cell.error(call.lineno, f"{min(twice)} is given twice.")
+        return by_place | by_name
+
+    def _keywords(self, call: ast.Call, known: tuple[str, ...] = ()) -> dict[str, Any]:
+        given: dict[str, Any] = {}
+        for keyword in call.keywords:
+            name, value = keyword.arg, keyword.value
+            if name is None:
+                raise self._cell.error(keyword.lineno, "Write each name out, in place of `**`.")
+            if known and name not in known:
+                raise self._cell.error(
+                    keyword.lineno, f"There is no {name!r}. There are: {', '.join(known)}."
+                )
+            if known and name == "raises" and isinstance(value, ast.Name | ast.Attribute):
+                given[name] = ast.unparse(value).rpartition(".")[2]
+            else:
+                given[name] = self._value(value)
+        return given
+
+    def _value(self, node: ast.expr) -> Any:
+        try:
+            dumps(value := ast.literal_eval(node))
+        except (ValueError, TypeError, ClientError):
+            raise self._cell.error(
+                node.lineno,
+                f"`{clip(ast.unparse(node), 60)}` is not a plain value. Write out numbers, text, lists and dicts, "
+                "and give dates as ISO text.",
+            ) from None
+        return value
+
+
+def _calls(node: ast.AST, function: ast.FunctionDef) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function.name
