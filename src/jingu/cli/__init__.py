@@ -101,3 +101,6 @@ def _problem(error: Exception) -> dict[str, Any] | None:
 @click.version_option(__version__, prog_name="jingu")
 def main() -> None:
     """Skills that improve themselves, on evidence."""
+    from jingu.platform.values import MAX_DIGITS
+
+    sys.set_int_max_str_digits(MAX_DIGITS)

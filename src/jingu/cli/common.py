@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
@@ -31,6 +34,17 @@ def connect() -> Client:
     if context := click.get_current_context(silent=True):
         context.call_on_close(client.http.close)
     return client
+
+
+def program() -> str:
+    """What to type in a shell to run this very Jingu."""
+    script = (
+        Path(sys.argv[0]) if Path(sys.argv[0]).name == "jingu" else Path(sys.executable).with_name("jingu")
+    )
+    if not script.is_file():
+        return shlex.join([sys.executable, "-m", "jingu"])
+    found = shutil.which("jingu")
+    return "jingu" if found and script.samefile(found) else shlex.quote(str(script.absolute()))
 
 
 def json_option(command: F) -> F:

@@ -11,11 +11,21 @@ import click
 
 
 class LazyGroup(click.Group):
-    """`lazy` maps a command's name to its `module:function` and its line of help."""
+    """`lazy` maps a command's name to its `module:function` and its line of help.
 
-    def __init__(self, *args: Any, lazy: Mapping[str, tuple[str, str]] | None = None, **kwargs: Any) -> None:
+    `default` is the command that runs when the arguments name none.
+    """
+
+    def __init__(
+        self, *args: Any, lazy: Mapping[str, tuple[str, str]] | None = None, default: str = "", **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.lazy = dict(lazy or {})
+        self.lazy, self._default = dict(lazy or {}), default
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if self._default and not (args and args[0] in (*self.commands, *self.lazy, *ctx.help_option_names)):
+            args = [self._default, *args]
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         present = [name for name, (target, _) in self.lazy.items() if _exists(target)]

@@ -1,0 +1,153 @@
+"""`jingu cases`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from jingu.cli import views
+from jingu.cli.common import connect, json_option
+from jingu.cli.lazy import LazyGroup
+from jingu.cli.reading import read_input, text_of, value_for
+from jingu.cli.rest import listed, route
+from jingu.cli.views import Record
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.values import show
+
+F = TypeVar("F", bound=Callable[..., Any])
+_LAZY = {"import": ("jingu.cli.case_import:import_cases", "Add cases from a CSV or JSON Lines file.")}
+_OUTCOMES = ("expected", "raises", "criteria")
+
+
+@click.group(cls=LazyGroup, lazy=_LAZY, default="list")
+def cases() -> None:
+    """A skill's cases: inputs, and what must come of them.
+
+    \b
+    Examples:
+      jingu cases shipping
+      jingu cases add shipping total=50 --expected 0
+    """
+
+
+def _case_options(command: F) -> F:
+    for option in (
+        click.option(
+            "--now", metavar="TIME", help="What the skill's clock reads, such as 2030-01-31T09:00Z."
+        ),
+        click.option("--criteria", help="What a good answer is like, in words. Needs a model."),
+        click.option("--raises", metavar="ERROR", help="The error it must raise, such as ValueError."),
+        click.option("--expected", metavar="VALUE|@FILE", help="The answer it must give."),
+        click.option("--input", "whole", metavar="JSON|@FILE", help="All the parameters as one JSON object."),
+        click.argument("pairs", nargs=-1, metavar="[PARAMETER=VALUE]..."),
+    ):
+        command = option(command)
+    return command
+
+
+@cases.command("list")
+@click.argument("name")
+@click.option("--retired", is_flag=True, help="List the retired cases.")
+@json_option
+def list_cases(name: str, retired: bool, as_json: bool) -> None:
+    """List a skill's cases.
+
+    \b
+    Example:
+      jingu cases list shipping
+    """
+    items = listed(connect(), route("skills", name, "cases"), state="retired" if retired else "active")
+    columns: views.Columns = {
+        "Case": lambda c: c["id"][:8],
+        "Input": lambda c: show(c["input"], 80),
+        "Must": _demand,
+        "From": lambda c: c["author"] + ("" if c["trusted"] else " (untrusted)"),
+    }
+    views.listing(as_json, items, columns, f"{name} has no such cases. Add one with `jingu cases add`.")
+
+
+@cases.command()
+@click.argument("name")
+@_case_options
+@json_option
+def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **options: Any) -> None:
+    """Add a trusted case, whether or not the skill passes it.
+
+    \b
+    Examples:
+      jingu cases add shipping total=50 --expected 0
+      jingu cases add shipping total=-1 --raises ValueError
+    """
+    if sum(options[outcome] is not None for outcome in _OUTCOMES) != 1:
+        raise click.UsageError("Give exactly one of --expected, --raises and --criteria.")
+    client = connect()
+    skill = client.request("GET", route("skills", name))
+    case = {"input": read_input(skill.get("input_schema", {}), pairs, whole), **_members(skill, options)}
+    (stored,) = client.request("POST", route("skills", name, "cases"), {"cases": [case]})["items"]
+    views.report(as_json, stored, _sentence(stored))
+
+
+@cases.command()
+@click.argument("name")
+@click.argument("case_id")
+@_case_options
+@json_option
+def edit(
+    name: str, case_id: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **options: Any
+) -> None:
+    """Change a case, and make it active and trusted.
+
+    What is not given is kept, so with no options this vouches for a case or brings a retired one back.
+
+    \b
+    Example:
+      jingu cases edit shipping 3fa2 --expected 4.9
+    """
+    client = connect()
+    skill, path = client.request("GET", route("skills", name)), route("skills", name, "cases")
+    body = _members(skill, options)
+    if whole is not None or pairs:
+        body["input"] = read_input(skill.get("input_schema", {}), pairs, whole)
+    if whole is None and pairs:
+        every = listed(client, path) + listed(client, path, state="retired")
+        if not (found := [case for case in every if case["id"].startswith(case_id.lower())]):
+            raise NotFound(f"{skill['name']} has no case {case_id!r}.")
+        if len(found) > 1:
+            raise Invalid(f"{len(found)} cases start with {case_id!r}. Give more of the id.")
+        body["input"] = {**found[0]["input"], **body["input"]}
+    stored = client.request("PATCH", path + route(case_id), body)
+    views.report(as_json, stored, _sentence(stored))
+
+
+@cases.command()
+@click.argument("name")
+@click.argument("case_id")
+@json_option
+def retire(name: str, case_id: str, as_json: bool) -> None:
+    """Stop testing against a case. The start of its id is enough.
+
+    \b
+    Example:
+      jingu cases retire shipping 3fa2
+    """
+    case = connect().request("DELETE", route("skills", name, "cases", case_id))
+    views.report(as_json, case, f"Retired case {case['id'][:8]}: {show(case['input'], 100)}")
+
+
+def _members(skill: Record, options: Record) -> dict[str, Any]:
+    given = {name: value for name, value in options.items() if value is not None}
+    if "expected" in given:
+        given["expected"] = value_for(skill.get("output_schema", {}), text_of(given["expected"]))
+    return given
+
+
+def _demand(case: Record) -> str:
+    if "expected" in case:
+        return f"give {show(case['expected'], 80)}"
+    return f"raise {case['raises']}" if "raises" in case else f"meet {show(case['criteria'], 80)}"
+
+
+def _sentence(case: Record) -> str:
+    return f"Case {case['id'][:8]}: {show(case['input'], 100)} must {_demand(case)}"

@@ -1,0 +1,83 @@
+"""`jingu doctor`."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import click
+
+from jingu.cli.common import emit_json, json_option, program, say, working
+from jingu.cli.local import server_client
+from jingu.client import ClientError
+from jingu.platform.errors import JinguError
+from jingu.platform.settings import Environment
+
+_STYLES = {"ok": "green", "off": "yellow", "problem": "bold red"}
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check every part, with one tiny call to each model. Exits with 1 if there is a problem.
+
+    With no server running, it checks the settings and the data folder that the server would use.
+
+    \b
+    Example:
+      jingu doctor
+    """
+    with working("Checking"):
+        findings = _examine()
+    problems = sum(finding["state"] == "problem" for finding in findings)
+    if as_json:
+        emit_json(findings)
+    else:
+        width = max(len(finding["name"]) for finding in findings)
+        for finding in findings:
+            line = f"{finding['state']:<8} {finding['name']:<{width}}  {finding['detail']}"
+            say(line, _STYLES[finding["state"]])
+        say(f"\n{problems} to fix." if problems else "\nNo problem found.", "bold")
+    if problems:
+        raise click.exceptions.Exit(1)
+
+
+def _finding(name: str, state: str, detail: object) -> dict[str, str]:
+    return {"name": name, "state": state, "detail": str(detail)}
+
+
+def _examine() -> list[Any]:
+    try:
+        env = Environment.discover()
+        if client := server_client(env):
+            found = client.request("POST", "/doctor")["items"]
+            return [_finding("server", "ok", f"Answers at {client.url}"), *found]
+        stopped = _finding("server", "off", f"Not running. Start it with: {program()} serve")
+        return [stopped, *asyncio.run(_examine_folder(env))]
+    except ClientError as error:
+        return [_finding("server", "problem", error)]
+    except JinguError as error:
+        return [_finding("settings", "problem", error)]
+
+
+async def _examine_folder(env: Environment) -> list[Any]:
+    from jingu.app import open_services
+    from jingu.channels import email, telegram
+
+    async with open_services(env, background=False) as services:
+        findings: dict[str, Any] = {finding["name"]: finding for finding in await services.checkup.thorough()}
+        env = services.platform.env
+        # A channel that has not started has seen no fault, so each is tried.
+        for name in ("telegram", "email"):
+            if findings.get(name, {}).get("state") != "ok":
+                continue
+            try:
+                if name == "telegram":
+                    detail = f"The bot is @{await telegram.probe(env.load(telegram.TelegramSettings))}."
+                else:
+                    await email.probe(env.load(email.EmailSettings))
+                    detail = "The mail server accepts the login and the addresses."
+                findings[name] = _finding(name, "ok", detail)
+            except JinguError as error:
+                findings[name] = _finding(name, "problem", services.platform.mask(str(error)))
+    return list(findings.values())

@@ -1,0 +1,88 @@
+"""Reaching the vault whether or not a server is running."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from jingu.cli.common import connect
+from jingu.cli.rest import listed, route
+from jingu.client import Client
+from jingu.platform.settings import Environment
+from jingu.platform.vault import Vault
+
+T = TypeVar("T")
+
+
+def folder_in_use(env: Environment) -> bool:
+    """Whether a server holds the data folder. Unlike `server.json`, the lock does not outlive a crash."""
+    try:
+        with (env.home / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def server_client(env: Environment) -> Client | None:
+    """A client, unless the data folder is to be opened directly."""
+    return connect() if env.get("JINGU_URL") or folder_in_use(env) else None
+
+
+class Secrets:
+    """The vault, through `client` if there is one, and else in the data folder."""
+
+    def __init__(self, env: Environment, client: Client | None) -> None:
+        self._env, self.client = env, client
+
+    def all(self) -> list[Any]:
+        if self.client:
+            return listed(self.client, "/secrets")
+        return [_public(secret) for secret in self._directly(Vault.all)]
+
+    def set(self, name: str, value: str, hosts: Sequence[str] = (), send_as: str = "bearer") -> Any:
+        if self.client:
+            body = {"value": value, "hosts": list(hosts), "send_as": send_as}
+            return self.client.request("PUT", route("secrets", name), body)
+        return _public(
+            self._directly(lambda vault: vault.set(name, value, list(hosts), send_as, actor="owner"))
+        )
+
+    def delete(self, name: str) -> None:
+        if self.client:
+            self.client.request("DELETE", route("secrets", name))
+        else:
+            self._directly(lambda vault: vault.delete(name, actor="owner"))
+
+    def _directly(self, act: Callable[[Vault], Awaitable[T]]) -> T:
+        from jingu.platform.base import open_platform
+
+        async def opened() -> T:
+            async with open_platform(self._env) as platform:
+                return await act(platform.vault)
+
+        return asyncio.run(opened())
+
+
+async def stored_credentials(env: Environment) -> dict[str, str]:
+    """The settings in the vault. No route gives a secret's value, so this reads the store, beside any server."""
+    from jingu.platform.audit import Audit
+    from jingu.platform.clock import Clock
+    from jingu.platform.masking import Mask
+    from jingu.platform.settings import Settings
+    from jingu.platform.store import open_store
+
+    settings, clock = env.load(Settings), Clock()
+    store = await open_store(env.home, settings.mongodb_url)
+    try:
+        return (
+            await Vault(store, clock, Audit(store, clock), Mask(), env.home, settings.vault_key).unlock()
+        )[0]
+    finally:
+        await store.close()
+
+
+def _public(secret: Any) -> dict[str, Any]:
+    return {name: secret[name] for name in ("name", "hosts", "send_as", "at")}

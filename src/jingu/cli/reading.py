@@ -1,0 +1,133 @@
+"""Reading what the user gives: values on the command line, files, and answers to questions."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jingu.cli.common import say
+from jingu.platform.errors import Invalid, JinguError
+from jingu.platform.text import decode
+from jingu.platform.values import clip, loads, read_typed
+from jingu.sandbox.schema import Schema, mismatch
+from jingu.sandbox.source import tidy
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_COOKIE = r"\A(?:[ \t\f]*(?:#.*)?\r?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)")
+_DEPTH = 128
+"""Well past the server's default, so that the server's own limit is the one that speaks."""
+
+
+def text_of(given: str) -> str:
+    """`@FILE` is the file's text and `@-` is standard input. `@@` stands for a leading @."""
+    if given.startswith("@@"):
+        return given[1:]
+    if given == "@-":
+        return decode(sys.stdin.buffer.read())
+    if not given.startswith("@") or given == "@":
+        return given
+    try:
+        return decode(Path(given[1:]).expanduser().read_bytes())
+    except (OSError, RuntimeError) as error:
+        why = getattr(error, "strerror", error)
+        raise Invalid(f"Cannot read {given[1:]}: {why}. For text that starts with @, write @@.") from error
+
+
+def value_for(schema: Schema, text: str) -> Any:
+    """The value that `text` means where `schema` is wanted. Where text will do and nothing else fits, it is text."""
+    value = read_typed(text)
+    if not schema:
+        return value
+    if mismatch(schema, text) is None:
+        return text if value is None or isinstance(value, str) or mismatch(schema, value) else value
+    if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
+        with suppress(ValueError):
+            return float(value) if "." in value else int(value)
+    return value
+
+
+def read_input(schema: Schema, pairs: Sequence[str], whole: str | None = None) -> dict[str, Any]:
+    """A skill's input from `name=value` and `name:=JSON` pairs, laid over the JSON object `whole`."""
+    given = {} if whole is None else read_json(text_of(whole), "--input")
+    if not isinstance(given, dict):
+        raise Invalid("--input must be a JSON object of parameter names and their values.")
+    known, others, seen = schema.get("properties", {}), schema.get("additionalProperties"), set()
+    if [whole, *(pair.partition("=")[2] for pair in pairs)].count("@-") > 1:
+        raise Invalid("Only one value can come from standard input.")
+    for pair in pairs:
+        left, equals, text = pair.partition("=")
+        if not equals or not (name := left.removesuffix(":")):
+            takes = f" The parameters are: {', '.join(known)}." if known else ""
+            raise Invalid(f"Write {clip(pair, 60)!r} as name=value.{takes}")
+        if name in seen:
+            raise Invalid(f"{name} is given twice. Write a list as {name}='[1, 2]'.")
+        seen.add(name)
+        wanted = known.get(name, others if isinstance(others, dict) else {})
+        text = text_of(text)
+        given[name] = read_json(text, name) if left != name else value_for(wanted, text)
+    return given
+
+
+def read_json(text: str, what: str) -> Any:
+    return loads(text, max_depth=_DEPTH, what=what)
+
+
+def read_cases(path: Path) -> list[Any]:
+    """Cases from a JSON list, from `{"cases": [...]}`, or from one JSON object on each line."""
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise Invalid(
+            f"--cases takes JSON. For a table, push the skill, then: jingu cases import NAME {path}"
+        )
+    text = decode(path.read_bytes())
+    try:
+        found = read_json(text, str(path))
+    except JinguError:
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        if not all(line.strip().startswith("{") for _, line in lines):
+            raise
+        return [read_json(line, f"Line {number} of {path}") for number, line in lines]
+    if isinstance(found, Mapping):
+        found = found.get("cases", [found])
+    if not isinstance(found, list):
+        raise Invalid(f'{path} must hold a list of cases, such as [{{"input": {{"n": 1}}, "expected": 2}}].')
+    return found
+
+
+def read_source(path: Path) -> str:
+    """A skill's text as the server would store it. A BOM outranks a coding line."""
+    data = path.read_bytes()
+    if path.suffix.lower() != ".md" and (
+        cookie := re.match(_COOKIE, data[:1000].decode("latin-1"), re.ASCII)
+    ):
+        try:
+            return tidy(data.decode(cookie[1]))
+        except (LookupError, UnicodeError) as error:
+            raise Invalid(f"{path} says that it is in {cookie[1]}, but cannot be read so: {error}") from error
+    return tidy(decode(data))
+
+
+def encode_source(text: str) -> bytes:
+    """Bytes that Python and `read_source` read back as `text`, whatever its coding line says."""
+    if cookie := re.match(_COOKIE, text, re.ASCII):
+        with suppress(LookupError, UnicodeError):
+            return text.encode(cookie[1])
+        text = text[: cookie.start(1)] + "utf-8" + text[cookie.end(1) :]
+    return text.encode("utf-8", "backslashreplace")
+
+
+def ask(question: str, default: str = "", *, hidden: bool = False) -> str:
+    """One answer, from the terminal or from the next line of a pipe. An empty line or none gives `default`."""
+    label = f"{question} [{default}]" if default and not hidden else question
+    if sys.stdin.isatty():
+        answer: str = click.prompt(label, "", hide_input=hidden, show_default=False, err=True)
+    else:
+        answer = decode(sys.stdin.buffer.readline())
+        say(f"{label}: {'' if hidden else answer.strip()}", err=True)
+    return answer.strip() or default
