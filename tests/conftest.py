@@ -11,6 +11,7 @@ from tests.harness import Harness, ServerProcess
 from tests.standins.model_server import ModelServer
 from tests.standins.mongod import find_mongod, mongod
 from tests.standins.telegram import BotApi
+from tests.standins.web import WebService
 from tests.support import MovableClock, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -112,3 +113,9 @@ def make_server(tmp_path):
     """Starts `jingu serve` as a real process with the given settings, until the test ends."""
     with ExitStack() as stack:
         yield lambda **values: stack.enter_context(ServerProcess(tmp_path / "home", **values))
+
+
+@pytest.fixture
+def web():
+    with WebService() as service:
+        yield service

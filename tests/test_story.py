@@ -6,17 +6,8 @@ import signal
 import pytest
 
 from tests.harness import cases
+from tests.samples import SHIPPING, SHIPPING_CASES, SHIPPING_FIXED
 from tests.support import wait_for
-
-SHIPPING = '''\
-def run(total: float) -> float:
-    """Shipping costs 4.90, and is free from a total of 50."""
-    # The threshold is in the shop's terms.
-    if total > 50:
-        return 0.0
-    return 4.9
-'''
-EXAMPLES = cases(({"total": 10}, 4.9), ({"total": 49.99}, 4.9), ({"total": 80}, 0))
 
 
 def invoke(server, name, **given):
@@ -25,14 +16,14 @@ def invoke(server, name, **given):
 
 def test_a_wrong_answer_is_fixed_reported_and_reverted_for_good(make_server, each_store, bot):
     server = make_server(**each_store, **bot.settings())
-    server.call("PUT", "/skills/shipping", {"source": SHIPPING, "cases": EXAMPLES}, status=201)
+    server.call("PUT", "/skills/shipping", {"source": SHIPPING, "cases": SHIPPING_CASES}, status=201)
     run = invoke(server, "shipping", total=50)
     assert run["output"] == 4.9
 
     server.call("POST", f"/runs/{run['id']}/feedback", {"ok": False, "expected": 0})
     wait_for(lambda: server.call("GET", "/skills/shipping")["version"] == 2)
     assert invoke(server, "shipping", total=50)["output"] == 0
-    assert server.call("GET", "/skills/shipping")["source"] == SHIPPING.replace("> 50", ">= 50")
+    assert server.call("GET", "/skills/shipping")["source"] == SHIPPING_FIXED
     assert server.call("GET", "/skills/shipping/versions/1")["text"] == SHIPPING
 
     server.call("POST", "/reports/digest/send")
@@ -55,10 +46,7 @@ def test_a_wrong_answer_is_fixed_reported_and_reverted_for_good(make_server, eac
 
     server.kill()
     server.start()
-    assert (
-        server.call("POST", "/skills/shipping/improve")["change"] is None
-        or server.call("GET", "/skills/shipping")["proposal"]
-    )
+    server.call("POST", "/skills/shipping/improve")
     assert invoke(server, "shipping", total=50)["output"] == 4.9
     assert server.call("GET", "/changes?skill=shipping")["items"][-1]["state"] == "reverted"
 

@@ -67,7 +67,7 @@ class Setup:
             if len(value) >= SHORTEST and self._vault.get(name) != value:
                 self._secrets.set(name, value)
                 self._vault[name] = value
-            elif len(value) < SHORTEST and self._vault.pop(name, None):
+            elif len(value) < SHORTEST and self._vault.pop(name, ""):
                 self._secrets.delete(name)
         _edit_env_file(self.file, settings)
         for name, value in {**settings, **credentials}.items():
@@ -95,7 +95,7 @@ def _edit_env_file(path: Path, changes: Changes) -> None:
         if (
             binding.key is None
             or binding.key not in changes
-            or (binding.value == changes[binding.key] and left.pop(binding.key, None))
+            or (binding.value == changes[binding.key] and left.pop(binding.key, ""))
         ):
             text += original
         else:

@@ -35,7 +35,7 @@ def skills() -> None:
 @click.option("--kind", type=click.Choice(["code", "playbook"], False))
 @json_option
 @click.pass_context
-def list_skills(context: click.Context, name: str | None, as_json: bool, **filters: Any) -> None:
+def list_skills(context: click.Context, /, name: str | None, as_json: bool, **filters: Any) -> None:
     """List the skills that are not archived, or show the one named.
 
     \b

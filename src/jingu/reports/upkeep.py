@@ -42,7 +42,8 @@ class Upkeep:
         await store.delete(CLAIMS, older(1))
         await store.delete(LETTERS, older(7) | {"state": In(("sent", "failed"))})
         lifetimes: dict[Collection[Any], int] = {OPINIONS: settings.run_days, HEARD: settings.run_days}
-        for collection, days in (lifetimes | {RECEIPTS: 90, DIGESTS: 90, SLOTS: 90, NOTICES: 365}).items():
+        lifetimes.update({RECEIPTS: 90, DIGESTS: 90, SLOTS: 90, NOTICES: 365})
+        for collection, days in lifetimes.items():
             await store.delete(collection, older(days))
         # A question about a run cannot be answered once the run is gone.
         about_runs: dict[str, Any] = older(settings.run_days - 0.5) | {

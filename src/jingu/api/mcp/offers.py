@@ -1,0 +1,81 @@
+"""Which skills an MCP caller is offered."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from jingu.platform.errors import NotFound
+from jingu.platform.values import clip, fingerprint, printable
+from jingu.services import Services
+from jingu.skills.keys import Caller
+from jingu.skills.records import SKILLS, Kind, Permissions, Skill
+
+_MAX_SKILLS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    name: str
+    kind: Kind
+    description: str
+    input_schema: dict[str, Any]
+    permissions: Permissions
+
+
+def _open_to(caller: Caller, name: str) -> bool:
+    return caller.skills is None or name in caller.skills
+
+
+def _offered(skill: Skill) -> bool:
+    # A host passes what it is given to its model, which is remote.
+    return skill["status"] == "active" and not skill["private"]
+
+
+class Offers:
+    def __init__(self, services: Services) -> None:
+        self._store, self._ledger = services.platform.store, services.library.ledger
+        self._known: dict[str, tuple[int, Offer | None]] = {}
+
+    async def all(self, caller: Caller, kind: Kind | None = None) -> list[Offer]:
+        """By name, as the store has them now. Only skills with a new revision are read again."""
+        offers = []
+        for row in await self._store.outline(SKILLS, {"status": "active"}, limit=_MAX_SKILLS):
+            if _open_to(caller, row["id"]) and kind in (None, row["kind"]):
+                revision, offer = self._known.get(row["id"], (-1, None))
+                if revision != row["revision"]:
+                    offer = await self._read(row["id"])
+                offers += [offer] if offer else []
+        return offers
+
+    async def revision(self, caller: Caller) -> str:
+        """Changes whenever the caller's lists do."""
+        return fingerprint([repr(offer) for offer in await self.all(caller)])
+
+    async def get(self, caller: Caller, name: str, kind: Kind) -> Skill:
+        """The error is the same for a skill that is missing and one that is withheld."""
+        skill = await self._ledger.find(name) if _open_to(caller, name.lower()) else None
+        if skill is None or not _offered(skill) or skill["kind"] != kind:
+            what = "tool" if kind == "code" else "playbook"
+            raise NotFound(f"There is no {what} {clip(name, 80)!r}. List the {what}s again.")
+        return skill
+
+    async def _read(self, name: str) -> Offer | None:
+        skill, offer = await self._ledger.get(name), None
+        if _offered(skill):
+            signature = (await self._ledger.version(skill))["signature"]
+            schema = sendable(signature["input"]) if signature else {}
+            offer = Offer(name, skill["kind"], printable(skill["description"]), schema, skill["permissions"])
+        self._known[name] = skill["revision"], offer
+        return offer
+
+
+def sendable(value: Any) -> Any:
+    """A JSON value that the SDK can write and hosts can read: no lone surrogate, no endless integer."""
+    if isinstance(value, str):
+        return value.encode("utf-8", "backslashreplace").decode()
+    if isinstance(value, list):
+        return [sendable(item) for item in value]
+    if isinstance(value, dict):
+        return {sendable(key): sendable(item) for key, item in value.items()}
+    return str(value) if isinstance(value, int) and value.bit_length() > 1023 else value

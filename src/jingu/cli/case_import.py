@@ -1,0 +1,149 @@
+"""`jingu cases import`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from jingu.cli.common import connect, emit_json, json_option, say, table, working
+
+if TYPE_CHECKING:
+    from jingu.client import Client
+
+_BATCH_BYTES = 1 << 20
+_SHOWN = 20
+
+
+@click.command("import")
+@click.argument("skill")
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Show how the file is read, and store nothing.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, to settle 1.234.")
+@click.option(
+    "--dates",
+    type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+    help="The order of a date's parts, to settle 01/02/2024.",
+)
+@click.option("--encoding", help="For a file in none of UTF-8, UTF-16, GBK and cp1252.")
+@click.option(
+    "--blank-expected",
+    type=click.Choice(["null", "text"]),
+    help="A row with no outcome expects null, or empty text.",
+)
+@click.option("--text", multiple=True, metavar="COLUMN", help="Keep this column as text.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out.")
+@json_option
+def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **options: Any) -> None:
+    """Add trusted cases from a CSV, TSV, JSONL or JSON file, or from - (standard input).
+
+    The columns are the skill's parameters (or one `input` column of JSON), and `expected`, `raises` or
+    `criteria`. Cells are typed by the skill's annotations. If any row is faulty, nothing is stored.
+
+    \b
+    Example:
+      jingu cases import parse-price prices.csv --decimal , --dry-run
+    """
+    from jingu.platform.errors import Invalid
+    from jingu.platform.values import count, show
+    from jingu.skills.case_files import Options, read_cases
+    from jingu.skills.case_tables import OUTCOMES
+
+    client = connect()
+    name = client.skill(skill).name
+    view = client.request("GET", f"/skills/{name}")
+    try:
+        schemas = view.get("input_schema", {}), view.get("output_schema", {})
+        reading = read_cases(file.read(), *schemas, Options(**options))
+    except Invalid as error:
+        raise click.ClickException(f"Nothing was imported.\n{error}") from None
+    fates = _fates(client, name, reading.cases)
+    if not dry_run:
+        with working(f"Importing {count(len(fates), 'case')}"):
+            _send(
+                client, name, [c for c, fate in zip(reading.cases, fates, strict=True) if fate != "unchanged"]
+            )
+    totals = {fate: fates.count(fate) for fate in ("new", "replaced", "unchanged")}
+    if as_json:
+        emit_json(
+            {"skill": name, "dry_run": dry_run, **totals, "notes": reading.notes, "cases": reading.cases}
+        )
+        return
+    if dry_run:
+        rows = [
+            (show(case["input"], 80), outcome, show(case[outcome], 80))
+            for case in reading.cases[:_SHOWN]
+            for outcome in OUTCOMES
+            if outcome in case
+        ]
+        table(("Input", "Outcome", "Value"), rows)
+        if len(fates) > _SHOWN:
+            say(f"And {len(fates) - _SHOWN:,} more. --json shows them all.")
+    for note in reading.notes:
+        say(note, "yellow")
+    detail = ", ".join(f"{number:,} {fate}" for fate, number in totals.items() if number)
+    say(f"{'Would import' if dry_run else 'Imported'} {count(len(fates), 'case')} into {name}: {detail}.")
+
+
+def _fates(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
+    """What storing each case would do. Stops if they would not all fit."""
+    from jingu.platform.values import fingerprint
+    from jingu.skills.calls import scene_id
+    from jingu.skills.cases import MAX_CASES, OUTCOMES
+
+    def demand(case: dict[str, Any]) -> str:
+        return fingerprint({key: case[key] for key in OUTCOMES if key in case}, case.get("trusted", True))
+
+    stored = {case["id"]: demand(case) for case in client.items(f"/skills/{name}/cases", limit=1000)}
+    fates = []
+    for case in cases:
+        old = stored.get(
+            scene_id(name, case["input"], case.get("calls", []), case.get("now"), case.get("seed"))
+        )
+        fates.append("new" if old is None else "unchanged" if old == demand(case) else "replaced")
+    if len(stored) + (new := fates.count("new")) > MAX_CASES:
+        raise click.ClickException(
+            f"Nothing was imported. A skill may have {MAX_CASES:,} active cases: {name} has {len(stored):,}, "
+            f"and the file adds {new:,}. Shorten the file, or retire some."
+        )
+    return fates
+
+
+def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
+    from jingu.client import ApiError, ClientError
+
+    batches, done = list(_batches(cases)), 0
+    while batches:
+        batch = batches.pop(0)
+        try:
+            client.request("POST", f"/skills/{name}/cases", {"cases": batch})
+        except ClientError as error:
+            if isinstance(error, ApiError) and error.status == 413 and len(batch) > 1:
+                batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+                continue
+            if not done:
+                raise
+            raise click.ClickException(
+                f"{error}\n{done:,} of {len(cases):,} cases were stored. Importing again adds only the rest."
+            ) from None
+        done += len(batch)
+
+
+def _batches(cases: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """With several batches the largest case goes first, so that one too large stops the import at its start."""
+    from jingu.platform.values import dumps
+
+    sized = [(len(dumps(case).encode()), case) for case in cases]
+    if sum(size for size, _ in sized) > _BATCH_BYTES:
+        sized.insert(0, sized.pop(max(range(len(sized)), key=lambda at: sized[at][0])))
+    batch: list[dict[str, Any]] = []
+    filled = 0
+    for size, case in sized:
+        if batch and filled + size > _BATCH_BYTES:
+            yield batch
+            batch, filled = [], 0
+        batch.append(case)
+        filled += size
+    if batch:
+        yield batch

@@ -1,0 +1,69 @@
+"""The template environment, and how times, sums and users' values are written."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from jingu.dashboard import charts, listing
+from jingu.platform.base import Platform
+from jingu.platform.values import clip, count, show
+
+_SHORT = 72
+_LONG = 20_000
+
+
+def make_templates(platform: Platform) -> Environment:
+    def local(moment: float) -> datetime:
+        return datetime.fromtimestamp(moment, platform.zone)
+
+    def when(moment: float) -> str:
+        then, now = local(moment), local(platform.clock.now())
+        if then.date() == now.date():
+            return f"Today, {then:%H:%M}"
+        return f"{then.day} {then:%b}{'' if then.year == now.year else f' {then.year}'}, {then:%H:%M}"
+
+    templates = Environment(
+        loader=PackageLoader("jingu.dashboard"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "when": when,
+        "local": local,
+        "show": show,
+        "clip": clip,
+        "counted": count,
+        "pretty": pretty,
+        "seconds": seconds,
+        "money": charts.money,
+        "percent": charts.percent,
+        "number": "{:,}".format,
+        "coloured": listing.coloured,
+        "url": lambda text: quote(str(text), safe="", errors="replace"),
+    }
+    templates.globals["zone"] = platform.zone.key
+    return templates
+
+
+def pretty(value: Any) -> str:
+    """JSON on one line if it is short, and indented if not. A huge value is cut."""
+    line = show(value, _LONG)
+    if len(line) <= _SHORT or len(line) == _LONG:
+        return line
+    return clip(json.dumps(value, ensure_ascii=False, indent=2), _LONG)
+
+
+def seconds(taken: float) -> str:
+    if taken < 1:
+        return f"{taken * 1000:.{1 if taken < 0.01 else 0}f} ms"
+    if taken < 120:
+        return f"{taken:.1f} s"
+    return f"{taken / 60:.0f} min" if taken < 7200 else f"{taken / 3600:.0f} h"

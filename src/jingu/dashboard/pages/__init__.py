@@ -1,0 +1,22 @@
+"""The dashboard's sections. Each is a module here that declares `routes`."""
+
+from typing import NamedTuple
+
+
+class Section(NamedTuple):
+    module: str
+    label: str = ""
+    """Its name in the menu. Without one, it is reached from other pages."""
+    path: str = ""
+
+
+SECTIONS = (
+    Section("overview", "Overview", "/"),
+    Section("skills", "Skills", "/skills"),
+    Section("cases"),
+    Section("changes", "Changes", "/changes"),
+    Section("traces", "Traces", "/traces"),
+    Section("spend", "Spend", "/spend"),
+    Section("report", "Weekly report", "/report"),
+    Section("audit", "Audit", "/audit"),
+)

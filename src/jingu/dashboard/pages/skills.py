@@ -1,0 +1,183 @@
+"""The list of skills, and one skill: trying it, its versions, its improvement and its settings."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, get_args
+
+from jingu.dashboard import charts, inputs, listing
+from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
+from jingu.platform.errors import Invalid
+from jingu.platform.store import In, Page, Range
+from jingu.platform.values import clip, read_typed
+from jingu.skills.catalog import SkillView
+from jingu.skills.records import SKILLS, Kind, Policy, Skill, Status
+
+routes = Routes()
+_PAGE = 50
+_LISTS = {
+    "hosts": ("Hosts", "That ctx.http may reach, such as api.example.com"),
+    "private_hosts": ("Private hosts", "Names that may resolve inside your own network"),
+    "methods": ("Methods", "Besides GET and HEAD, such as POST"),
+    "secrets": ("Secrets", "By name. The skill never sees their values"),
+    "call": ("Other skills", "That ctx.call may invoke"),
+}
+_SWITCHES = {
+    "state": "Keep state between runs",
+    "files": "Keep files",
+    "llm": "Ask a model",
+    "notify": "Send you messages",
+    "gate_gets": "Let the gate make new GETs to its hosts",
+}
+
+
+async def skill_of(visit: Visit) -> SkillView:
+    return await visit.services.library.catalog.get(visit.part("name"))
+
+
+@routes.page("/skills")
+async def skills(visit: Visit) -> View:
+    stats, failing = visit.services.library.stats, await visit.services.watch.health.failing()
+    return View(
+        "skills.html",
+        page=await _search(visit, failing),
+        failing=set(failing),
+        week=await stats.by_skill(stats.day(6)),
+    )
+
+
+async def _search(visit: Visit, failing: list[str]) -> Page[Skill]:
+    """By name. Every word must be in the name or the description."""
+    where: dict[str, Any] = {
+        "status": visit.choice("status", get_args(Status)) or In(("active", "disabled")),
+        "id": Range(gt=visit.cursor or ""),
+    }
+    if kind := visit.choice("kind", get_args(Kind)):
+        where["kind"] = kind
+    only = set(failing) if visit.choice("status", ["failing"]) else None
+    words = visit.query("q").casefold().split()
+    found: list[Skill] = []
+    batch = 500 if words or only is not None else _PAGE + 1
+    async for skill in visit.services.platform.store.scan(SKILLS, where, batch=batch):
+        text = f"{skill['name']} {skill['description']}".casefold()
+        if all(word in text for word in words) and (only is None or skill["name"] in only):
+            if len(found) == _PAGE:
+                return Page(found, found[-1]["id"])
+            found.append(skill)
+    return Page(found)
+
+
+@routes.page("/skills/{name}")
+async def one_skill(visit: Visit) -> View:
+    library, skill = visit.services.library, await skill_of(visit)
+    run = await library.runs.get(visit.query("run")) if visit.query("run") else None
+    return View(
+        "skill.html",
+        skill=skill,
+        run=run,
+        fields=inputs.fields(skill.get("input_schema", {}), run["input"] if run else {}),
+        success=charts.success(await library.stats.by_day(30, skill["name"])),
+        by_version=await library.stats.by_version(skill["name"]),
+    )
+
+
+@routes.action("try")
+async def try_it(visit: Visit) -> Done:
+    library = visit.services.library
+    skill = await library.catalog.get(visit.target)
+    given = inputs.read_fields(skill.get("input_schema", {}), visit.form)
+    run = await library.invoker.invoke(skill["name"], given, caller=ACTOR)
+    return Done(to=f"/skills/{skill['name']}?run={run['id']}#try")
+
+
+@routes.page("/skills/{name}/versions")
+async def versions(visit: Visit) -> View:
+    library, skill = visit.services.library, await skill_of(visit)
+    return View(
+        "versions.html",
+        skill=skill,
+        page=await library.catalog.versions(skill["name"], cursor=visit.cursor),
+        by_version=await library.stats.by_version(skill["name"]),
+    )
+
+
+@routes.page("/skills/{name}/versions/{number}")
+async def one_version(visit: Visit) -> View:
+    ledger, skill = visit.services.library.ledger, await skill_of(visit)
+    version = await ledger.version(await ledger.get(skill["name"]), version_number(visit.part("number")))
+    live = skill.get("source") or skill.get("markdown", "")
+    diff = listing.compare(live, version["text"], python=skill["kind"] == "code")
+    return View("version.html", skill=skill, version=version, diff=diff)
+
+
+@routes.action("restore")
+async def restore(visit: Visit) -> Done:
+    number = version_number(visit.field("version"))
+    skill = await visit.services.library.catalog.restore(visit.target, number, actor=ACTOR)
+    return Done(f"{skill['name']} runs version {skill['version']}.")
+
+
+@routes.page("/skills/{name}/improvement")
+async def improvement(visit: Visit) -> View:
+    improver, skill = visit.services.improver, await skill_of(visit)
+    return View(
+        "improvement.html",
+        skill=skill,
+        why=await improver.why(skill["name"]),
+        page=await improver.changes.page(skill=skill["name"], cursor=visit.cursor, limit=20),
+    )
+
+
+@routes.action("improve")
+async def improve(visit: Visit) -> Done:
+    outcome = await visit.services.improver.improve(visit.target)
+    return Done(outcome.reason, f"/changes/{outcome.change['id']}" if outcome.change else "")
+
+
+@routes.page("/skills/{name}/settings")
+async def settings(visit: Visit) -> View:
+    return View(
+        "settings.html",
+        skill=await skill_of(visit),
+        lists=_LISTS,
+        switches=_SWITCHES,
+        default_timeout=visit.services.platform.limits.timeout_s,
+    )
+
+
+@routes.action("configure")
+async def configure(visit: Visit) -> Done:
+    catalog, timeout = visit.services.library.catalog, visit.field("timeout_s").strip()
+    given = {
+        "policy": _one_of(visit, "policy", get_args(Policy)),
+        "private": bool(visit.field("private")),
+        "timeout_s": read_typed(timeout) if timeout else None,
+    }
+    if timeout and type(given["timeout_s"]) not in (int, float):
+        raise Invalid(f"The time limit must be a number of seconds, not {clip(timeout, 40)!r}.")
+    # Sent back unchanged, a description would stop following the docstring.
+    if inputs.edited(visit.field("description"), (await catalog.get(visit.target))["description"]):
+        given["description"] = visit.field("description").strip()
+    await catalog.configure(visit.target, given, actor=ACTOR)
+    return Done("Settings saved.")
+
+
+@routes.action("permit")
+async def permit(visit: Visit) -> Done:
+    permissions: dict[str, Any] = {name: re.findall(r"[^\s,，;]+", visit.field(name)) for name in _LISTS}
+    permissions |= {name: bool(visit.field(name)) for name in _SWITCHES}
+    await visit.services.library.catalog.configure(visit.target, {"permissions": permissions}, actor=ACTOR)
+    return Done("Permissions saved.")
+
+
+@routes.action("status")
+async def set_status(visit: Visit) -> Done:
+    given = {"status": _one_of(visit, "status", get_args(Status))}
+    skill = await visit.services.library.catalog.configure(visit.target, given, actor=ACTOR)
+    return Done(f"{skill['name']} is {skill['status']}.")
+
+
+def _one_of(visit: Visit, name: str, options: tuple[str, ...]) -> str:
+    if visit.field(name) not in options:
+        raise Invalid(f"The {name} must be one of: {', '.join(options)}.")
+    return visit.field(name)

@@ -1,0 +1,46 @@
+"""Cases as they travel. An untrusted case must not arrive as a trusted one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jingu.platform.errors import Invalid
+from jingu.platform.masking import Mask
+from jingu.skills.cases import Cases, as_written
+from jingu.skills.ledger import Draft, Ledger
+from jingu.skills.records import Case
+
+_EXTRA = ("trusted", "unwanted")
+
+
+def packed(case: Case) -> dict[str, Any]:
+    unwanted = {"unwanted": case["unwanted"]} if "unwanted" in case else {}
+    return {**as_written(case), **unwanted, **({} if case["trusted"] else {"trusted": False})}
+
+
+async def add_packed(
+    ledger: Ledger, cases: Cases, mask: Mask, name: str, given: Sequence[Mapping[str, Any]], *, actor: str
+) -> list[Case]:
+    """Stores cases in the form that `packed` gives. They may predate the signature, so it is not checked."""
+
+    def read(skill: str, number: int, item: Mapping[str, Any]) -> Case:
+        if not isinstance(trusted := item.get("trusted", True), bool):
+            raise Invalid(f"Case {number}: `trusted` must be true or false.")
+        try:
+            (case,) = cases.read(skill, [{k: v for k, v in item.items() if k not in _EXTRA}], None, actor)
+        except Invalid as error:
+            raise Invalid(f"Case {number}: {error.__cause__}") from error
+        case["trusted"] = trusted
+        if "unwanted" in item:
+            case["unwanted"] = mask(item["unwanted"])
+        return case
+
+    async def edit(draft: Draft) -> list[Case]:
+        skill = draft.skill["name"]
+        stored = await cases.stage(draft, [read(skill, n, item) for n, item in enumerate(given, 1)])
+        if draft.changed:
+            draft.audit("import cases", cases=len(draft.writes))
+        return stored
+
+    return (await ledger.transact(name, actor, edit))[1]

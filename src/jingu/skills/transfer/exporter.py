@@ -1,0 +1,168 @@
+"""Writes a server's skills as folders in the Agent Skills format."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jingu.client import Client
+from jingu.platform.errors import Invalid, JinguError
+from jingu.platform.values import clip, fingerprint
+from jingu.sandbox.signature import read_signature
+from jingu.skills import playbook
+from jingu.skills.catalog import MAX_DESCRIPTION
+from jingu.skills.transfer.cases import packed
+from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug
+from jingu.skills.transfer.manifest import Settings
+from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, unsafe
+from jingu.skills.transfer.report import Outcome
+from jingu.skills.transfer.trees import read_folder
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    sha256: str
+    executable: bool
+    load: Callable[[], bytes]
+
+
+def export_skills(
+    client: Client, root: Path, names: Sequence[str] = (), *, overwrite: bool = False, archived: bool = False
+) -> Iterator[Outcome]:
+    """The named skills, or all. Nothing in `root` is ever deleted."""
+    skills = [client.request("GET", f"/skills/{quote(name, safe='')}") for name in names]
+    if not names:
+        skills = [*client.items("/skills"), *(client.items("/skills", status="archived") if archived else ())]
+    by_name = {skill["name"]: skill for skill in skills}
+    taken = set(by_name)
+    for name, skill in sorted(by_name.items()):
+        folder = name
+        if slug(name) != name:
+            # The format forbids a double or last hyphen, and Jingu does not.
+            folder = next(f for n in itertools.count(1) if (f := numbered(slug(name), n)) not in taken)
+            taken.add(folder)
+        outcome = Outcome(name, str(root / folder))
+        try:
+            _write(root / folder, _contents(client, skill, root / folder), overwrite, outcome)
+        except OSError as error:
+            outcome.stop("failed", f"{error.filename or outcome.path}: {error.strerror}.")
+        except JinguError as error:
+            outcome.stop("failed", str(error))
+        yield outcome
+
+
+def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, _File]:
+    """SKILL.md comes last, so that an interrupted export is not taken for a whole skill."""
+    route, folder = f"/skills/{skill['name']}", target.name
+
+    def download(path: str) -> bytes:
+        return client.send("GET", f"{route}/files/{quote(path)}").content
+
+    files = {
+        file["path"]: _File(file["sha256"], file["executable"], partial(download, file["path"]))
+        for file in client.items(f"{route}/files")
+    }
+    manifest: dict[str, Any] = {"format": 1, "name": skill["name"], "exported_as": folder}
+    if skill["kind"] == "code":
+        path = _source_path(folder, [path.lower() for path in files])
+        files[path], markdown = _made(skill["source"]), _about(skill, folder, path)
+        manifest |= {"source": path, "entry": skill["entry"], "written": fingerprint(markdown)}
+        own = read_signature(skill["source"], skill["entry"])["doc"]
+    else:
+        markdown, own = conforming(skill["markdown"], folder), playbook.describe(skill["markdown"])
+        if markdown != skill["markdown"]:
+            manifest["original_head"] = playbook.split(skill["markdown"]).head
+            manifest["written"] = fingerprint(playbook.split(markdown).head)
+    settings = {key: skill[key] for key in Settings.model_fields}
+    if settings["description"] == clip(own, MAX_DESCRIPTION):
+        del settings["description"]
+    cases = [packed(case) for case in client.items(f"{route}/cases", limit=1000)]
+    # One left by an earlier export would bring its old settings back.
+    needed = "written" in manifest or folder != skill["name"] or (target / MANIFEST).exists()
+    if needed or cases or skill["permissions"] or Settings(**settings) != Settings():
+        manifest |= {"settings": settings, "permissions": skill["permissions"], "cases": cases}
+        files[MANIFEST] = _made(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n")
+    return {**files, SKILL_FILE: _made(markdown)}
+
+
+def _made(text: str) -> _File:
+    # In JSON, the escape that this gives a lone surrogate reads back as the same.
+    data = text.encode("utf-8", "backslashreplace")
+    return _File(hashlib.sha256(data).hexdigest(), False, lambda: data)
+
+
+def _source_path(folder: str, taken: list[str]) -> str:
+    stem = "" if "scripts" in taken else "scripts/"
+    paths = (f"{stem}{numbered(folder, number).replace('-', '_')}.py" for number in itertools.count(1))
+    return next(path for path in paths if not any(f"{other}/".startswith(f"{path}/") for other in taken))
+
+
+def _about(skill: dict[str, Any], folder: str, path: str) -> str:
+    """Tells an agent outside Jingu how to use a code skill."""
+    fields = {"name": folder, "description": short_description(skill["description"], folder)}
+    use = f"Call the Python function `{skill['entry']}` in [{path}]({path})."
+    if read_signature(skill["source"], skill["entry"])["ctx"]:
+        use += (
+            f" Its `ctx` parameter needs Jingu: `jingu import` this folder, then `jingu run {skill['name']}`."
+        )
+    schema = json.dumps(skill["input_schema"], ensure_ascii=False, indent=2)
+    paragraphs = [
+        f"# {folder}",
+        skill["description"].strip(),
+        f"{use} It takes these arguments:",
+        f"```json\n{schema}\n```",
+        f"Its cases and settings are in [{MANIFEST}]({MANIFEST}).",
+    ]
+    text = head(fields) + "\n" + "\n\n".join(filter(None, paragraphs)) + "\n"
+    return text.replace("\r", "").encode("utf-8", "backslashreplace").decode()
+
+
+def _write(folder: Path, files: dict[str, _File], overwrite: bool, outcome: Outcome) -> None:
+    for path in files:
+        if reason := unsafe(path):
+            raise Invalid(f"{path!r} cannot be written: {reason}.")
+        steps = [folder.joinpath(*Path(path).parts[:depth]) for depth in range(path.count("/") + 2)]
+        if link := next((step for step in steps if step.is_symlink()), None):
+            raise Invalid(f"{link} is a link, and export writes through none.")
+    stale = [path for path, file in files.items() if not _holds(folder / path, file)]
+    if not overwrite and (edited := [path for path in stale if (folder / path).exists()]):
+        outcome.stop("skipped", f"It differs there in: {', '.join(edited)}. Use --overwrite to replace that.")
+        return
+    owners: dict[int, str] = {}
+    for path in stale:
+        target = folder / path
+        if target.exists() and (other := owners.get(target.stat().st_ino)):
+            raise Invalid(f"This disk cannot tell {path} from {other}.")
+        _replace(target, files[path])
+        owners[target.stat().st_ino] = path
+    outcome.result = "exported" if stale else "unchanged"
+    if others := sorted(read_folder(folder, follow_links=False).files.keys() - files.keys()):
+        outcome.notes.append(f"Left there, though no part of the skill: {', '.join(others)}.")
+
+
+def _holds(path: Path, file: _File) -> bool:
+    if not path.is_file() or bool(path.stat().st_mode & 0o100) != file.executable:
+        return False
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
+
+
+def _replace(path: Path, file: _File) -> None:
+    data, mode = file.load(), 0o777 if file.executable else 0o666
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".jingu-{secrets.token_hex(6)}")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as out:
+            out.write(data)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,50 @@
+"""Which paths a skill's files may have. The store, import and export all go by these rules."""
+
+from __future__ import annotations
+
+import re
+
+SKILL_FILE = "SKILL.md"
+MANIFEST = "jingu-skill.json"
+MAX_PATH = 512
+MAX_FILES = 2000
+MAX_SKILL_BYTES = 256 << 20
+
+_CLUTTER = {
+    **dict.fromkeys(("__macosx", ".ds_store", "thumbs.db", "desktop.ini"), "the operating system made it"),
+    **dict.fromkeys((".git", ".hg", ".svn"), "it is version control's own data"),
+    **dict.fromkeys(("__pycache__", "node_modules", ".venv"), "it is a cache, or installed packages"),
+}
+_ENV = re.compile(r"\.env(\.(?!example$|sample$|template$).+)?")
+
+
+def is_skill_file(path: str) -> bool:
+    return path.rpartition("/")[2].lower() == SKILL_FILE.lower()
+
+
+def clutter(name: str) -> str:
+    """Why a file or folder of this name is no part of a skill, or ''."""
+    name = name.lower()
+    if name.startswith("._"):
+        return _CLUTTER["__macosx"]
+    return "it may hold secrets" if _ENV.fullmatch(name) else _CLUTTER.get(name, "")
+
+
+def unsafe(path: str) -> str:
+    """Why this path could not be written inside a folder, or ''."""
+    parts = path.split("/")
+    if path.startswith("/") or ".." in parts or re.match(r"[A-Za-z]:", path):
+        return "its path leads out of the folder"
+    if "" in parts or "." in parts or re.search(r"[\\\x00-\x1f\x7f\ud800-\udfff]", path):
+        return "its path has an empty part, a backslash or a control character"
+    if len(path) > MAX_PATH or any(len(part.encode()) > 255 for part in parts):
+        return "its path is too long"
+    return ""
+
+
+def unfit(path: str) -> str:
+    """Why a skill cannot have a file at this path, or ''."""
+    parts = path.split("/")
+    if any(map(is_skill_file, parts)) or parts[0].lower() == MANIFEST:
+        return "that name is kept for the skill's own text and settings"
+    return unsafe(path) or next(filter(None, map(clutter, parts)), "")

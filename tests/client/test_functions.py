@@ -1,0 +1,133 @@
+"""Publishing a function. The oracle is the function itself, called here."""
+
+import importlib.util
+import sys
+
+import pytest
+
+from jingu.client import ClientError
+
+MODULE = '''
+import math as m
+import os
+import re
+import urllib.parse
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from math import pi
+
+UNUSED = os.getcwd()
+WORD = re.compile(r"\\w+")
+RATE = Decimal("1.5")
+TABLE = {"a": 1}
+TABLE["b"] = 2
+STEPS = {}
+STEPS["up"] = str.upper
+KEY = os.environ.get("SOME_KEY")
+double = lambda n: n * 2
+
+
+class Size(Enum):
+    BIG = "big"
+
+
+@dataclass
+class Order:
+    size: Size
+    count: int = TABLE["b"]
+
+
+@lru_cache
+def fib(n):
+    return n if n < 2 else fib(n - 1) + fib(n - 2)
+
+
+def even(n):
+    return n == 0 or odd(n - 1)
+
+
+def odd(n):
+    return n != 0 and even(n - 1)
+
+
+def mixed_bag(text: str, limit: int = len(TABLE)):
+    words = [urllib.parse.quote(word) for word in WORD.findall(text)]
+    return [words, m.floor(pi), str(RATE * limit), TABLE, fib(10), even(4), double(2)]
+
+
+def total(order: "Order") -> int:
+    return order.count
+
+
+def make(step):
+    def shifted(n: int):
+        """Indented,
+        over two lines."""
+        return [n + step, """a
+        b"""]
+
+    return shifted
+
+
+def uses_unknown():
+    return nowhere
+
+
+def uses_altered():
+    return STEPS["up"]("a")
+
+
+def uses_key():
+    return KEY
+
+
+def uses_os():
+    return os.getcwd()
+'''
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOME_KEY", "a-value-that-should-stay-here")
+    (path := tmp_path / "shop.py").write_text(MODULE)
+    spec = importlib.util.spec_from_file_location("shop", path)
+    monkeypatch.setitem(sys.modules, "shop", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    return module
+
+
+def test_a_function_takes_along_what_it_uses_and_nothing_else(client, module):
+    skill = client.publish(module.mixed_bag)
+    assert skill.name == "mixed-bag"
+    assert client.invoke(skill, text="é b").output == module.mixed_bag("é b")
+    assert "os" not in skill.source.split()
+    assert "Order" not in skill.source
+    assert client.publish(module.mixed_bag).version == 1
+
+
+def test_classes_in_annotations_shape_the_input(client, module, name):
+    client.publish(module.total, name)
+    assert client.invoke(name, order={"size": "big"}).output == 2
+
+
+def test_a_nested_function_keeps_its_closure_and_its_texts(client, module, name):
+    client.publish(module.make(5), name)
+    assert client.invoke(name, n=1).output == module.make(5)(1)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        ("uses_unknown", "'nowhere', which is not defined"),
+        ("uses_altered", "needs 'STEPS'"),
+        ("uses_key", "KEY holds the value of an environment variable"),
+        ("uses_os", "\n    import os$"),
+        ("double", "plain function"),
+        ("Order", "plain function"),
+    ],
+)
+def test_what_cannot_be_carried_is_named(client, module, name, function, reason):
+    with pytest.raises(ClientError, match=reason):
+        client.publish(getattr(module, function), name)

@@ -1,0 +1,58 @@
+import pytest
+
+from jingu.platform.errors import Misconfigured
+from jingu.platform.settings import Environment, LimitSettings, Settings
+from jingu.platform.text import decode
+from jingu.platform.values import read_typed
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_environment_outranks_env_files_however_they_were_saved(tmp_path, monkeypatch, encoding):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/.env").write_text("JINGU_WORKERS=3\nJINGU_MAX_CALLS=7\n")
+    (tmp_path / ".env").write_bytes(
+        'JINGU_WORKERS=4\r\nJINGU_RUN_TIMEOUT_S="2"\r\nJINGU_TOKEN=a${b}\r\n'.encode(encoding)
+    )
+    monkeypatch.setenv("JINGU_RUN_TIMEOUT_S", "1.5")
+    monkeypatch.setenv("JINGU_MAX_CALLS", "")
+    env = Environment.discover()
+    limits = env.load(LimitSettings)
+    assert (limits.timeout_s, limits.workers, limits.calls, env.load(Settings).token) == (1.5, 4, 7, "a${b}")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("JINGU_WORKERS", "many"), ("JINGU_RUN_TIMEOUT_S", "-1"), ("JINGU_RUN_TIMEOUT_S", "nan")],
+)
+def test_a_bad_setting_is_named(name, value):
+    with pytest.raises(Misconfigured, match=name):
+        Environment({name: value}).load(LimitSettings)
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("12", 12),
+        ("True", True),
+        ("None", None),
+        ("[“a”, 2]", ["a", 2]),
+        ("{'a': (1,)}", {"a": [1]}),
+        ("1,000", "1,000"),
+    ],
+)
+def test_typed_values_are_read_as_meant(typed, value):
+    assert repr(read_typed(typed)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("余额 12 元", "gbk"),
+        ("café crème", "cp1252"),
+        ("a,b", "utf-16"),
+        ("a,b,c", "utf-16-le"),
+        ("é", "utf-8-sig"),
+    ],
+)
+def test_text_is_decoded_without_being_told_how(text, encoding):
+    assert decode(text.encode(encoding)) == text

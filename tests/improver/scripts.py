@@ -1,0 +1,30 @@
+"""Scripted models that play judge, reviewer and proposer."""
+
+import json
+
+from tests.samples import fenced
+
+
+class Script:
+    """`repairs` are the sources to reply with, in order. `judge` scores a prompt's text."""
+
+    def __init__(
+        self, model, repairs=(), *, judge=lambda text: 1, coincidence=False, other=lambda request: ""
+    ):
+        self.repairs, self.judge, self.coincidence, self.other = list(repairs), judge, coincidence, other
+        self.asked, self.judged = [], []
+        model.reply = self
+
+    def __call__(self, request):
+        prompt = request.turns[-1]["text"]
+        if request.system.startswith("You are a judge"):
+            self.judged.append(prompt)
+            said = self.judge(prompt)
+            key = "better" if "Output A" in prompt else "score"
+            return f"Here is my verdict: {json.dumps({'reason': 'as scripted', key: said})} I hope it helps."
+        if request.system.startswith("You review"):
+            return json.dumps({"reason": "it is luck", "coincidence": self.coincidence})
+        if request.system.startswith("You repair"):
+            self.asked.append(prompt)
+            return fenced(self.repairs.pop(0)) if self.repairs else "I do not know."
+        return self.other(request)

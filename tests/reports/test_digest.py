@@ -1,0 +1,167 @@
+import pytest
+
+from jingu.platform.clock import HOUR
+from jingu.platform.outbox import Outbox
+from jingu.reports.commands import read_command
+from tests.improver.scripts import Script
+from tests.samples import PRICE, shipping_on_trial
+from tests.support import eventually
+
+
+@pytest.fixture
+async def jingu(make_jingu, bot):
+    jingu = await make_jingu(background=True, **bot.settings())
+    await eventually(lambda: bot.called("getUpdates"))
+    await jingu.settle()
+    return jingu
+
+
+async def answer_to(bot, act, *args, **options):
+    before = len(bot.sent)
+    act(*args, **options)
+    return (await eventually(lambda: bot.sent[before:]))[0]
+
+
+async def live(jingu, *names):
+    return [(await jingu.get(f"/skills/{name}"))["version"] for name in names]
+
+
+async def on_the_hour(jingu):
+    await jingu.services.platform.schedule.tick()
+    await jingu.settle()
+
+
+async def test_the_digest_is_silent_with_nothing_to_say_and_comes_once_a_slot(
+    make_jingu, each_store, bot, clock
+):
+    clock.set(1_800_000_000)
+    jingu = await make_jingu(**each_store, **bot.settings())
+    await on_the_hour(jingu)
+    await shipping_on_trial(jingu, "one")
+    await jingu.restart()
+    await on_the_hour(jingu)
+    assert bot.sent == []
+    for _ in range(2):
+        clock.advance(HOUR)
+        await on_the_hour(jingu)
+        await jingu.restart()
+        await on_the_hour(jingu)
+    assert [message.text.count("one: rewritten") for message in bot.sent] == [1]
+
+
+async def test_a_digest_cut_off_before_it_was_posted_still_arrives_once(make_jingu, bot, monkeypatch):
+    jingu = await make_jingu(**bot.settings())
+    await shipping_on_trial(jingu)
+    with monkeypatch.context() as patch:
+        patch.setattr(Outbox, "post", None)
+        with pytest.raises(TypeError):
+            await jingu.digest()
+    await jingu.restart()
+    await on_the_hour(jingu)
+    await jingu.digest()
+    assert ["shipping" in message.text for message in bot.sent] == [True]
+
+
+async def test_with_no_channel_the_news_waits_for_one(make_jingu, bot):
+    jingu = await make_jingu()
+    await shipping_on_trial(jingu)
+    assert "jingu init" in (await jingu.post("/reports/digest/send"))["reason"]
+    await jingu.restart(**bot.settings())
+    assert (await jingu.post("/reports/digest/send"))["sent"]
+
+
+async def test_a_refused_send_is_explained_and_arrives_later(jingu, bot):
+    await shipping_on_trial(jingu)
+    bot.fail("sendMessage", 429, retry_after=1)
+    await jingu.digest()
+    assert "shipping" in (await eventually(lambda: bot.sent))[0].text
+
+
+async def test_buttons_work_for_the_owner_alone(jingu, bot):
+    await shipping_on_trial(jingu)
+    await jingu.digest()
+    bot.press(bot.sent[0], "Revert 1", user=666)
+    bot.say("revert", user=666)
+    assert "Adopted" in (await answer_to(bot, bot.press, bot.sent[0], "Adopt 1")).text
+    assert "Reverted" in (await answer_to(bot, bot.press, bot.sent[0], "Revert 1")).text
+    assert "no longer applies" in (await answer_to(bot, bot.press, bot.sent[0], "Adopt 1")).text
+    assert await live(jingu, "shipping") == [1]
+
+
+async def test_an_ambiguous_reply_gets_a_question_and_numbers_and_names_pick_one(jingu, bot):
+    for name in ("one", "two", "three"):
+        await shipping_on_trial(jingu, name)
+    await jingu.digest()
+    for unclear in ("revert", "revert 7", "revert tow", "撤回 不对"):
+        assert "Which do you want to revert?" in (await answer_to(bot, bot.say, unclear)).text
+    assert await live(jingu, "one", "two", "three") == [2, 2, 2]
+    await answer_to(bot, bot.say, "撤回２")
+    await answer_to(bot, bot.say, "REVERT Three: it gives away shipping")
+    assert await live(jingu, "one", "two", "three") == [2, 1, 1]
+    assert (await jingu.changes("three"))[-1]["reason"] == "Reverted by the owner: it gives away shipping"
+    assert (await answer_to(bot, bot.say, "采纳全部")).text.count("no longer applies") == 2
+    assert (await jingu.changes("one"))[0]["state"] == "adopted"
+
+
+async def test_a_reply_to_an_older_digest_means_that_digest(jingu, bot):
+    for name in ("old", "new"):
+        await shipping_on_trial(jingu, name)
+        await jingu.digest()
+    await answer_to(bot, bot.say, "revert 1", reply_to=bot.sent[0])
+    assert await live(jingu, "old", "new") == [1, 2]
+
+
+async def test_wrong_asks_for_the_answer(make_jingu, bot, model):
+    Script(model, judge=lambda prompt: 0)
+    jingu = await make_jingu(background=True, **bot.settings(), **model.settings())
+    await jingu.publish("code", "def run(n):\n    return str(n)\n", policy="off")
+    await jingu.invoke("code", n=7)
+    await jingu.settle()
+    await jingu.digest()
+    assert [label for label, _ in bot.sent[0].buttons] == ["1. Right", "1. Wrong"]
+    assert (await answer_to(bot, bot.press, bot.sent[0], "1. Wrong")).force_reply
+    await answer_to(bot, bot.say, "700")
+    assert [case["expected"] for case in await jingu.items("/skills/code/cases")] == ["700"]
+
+
+async def test_failing_and_recovering_are_each_said_once(jingu):
+    await jingu.publish("price", PRICE, policy="off")
+    said = []
+    for texts in (["1", "x"], ["y", "z"], ["x", "y"], ["2"], ["3"]):
+        for text in texts:
+            await jingu.invoke("price", text=text)
+        digest = await jingu.digest()
+        said.append([news for news in ("begun to fail", "policy is off", "recovered") if news in digest])
+    assert said == [[], ["begun to fail", "policy is off"], [], ["recovered"], []]
+
+
+async def test_the_spending_cap_is_said_once(make_jingu, bot, model):
+    jingu = await make_jingu(**bot.settings(), **model.settings(), JINGU_DAILY_CAP_TOKENS=1)
+    await jingu.publish("ask", "def run(ctx):\n    return ctx.llm('hello')\n", permissions={"llm": True})
+    said = []
+    for _ in range(2):
+        assert (await jingu.invoke("ask"))["error"]["cause"] == "environment"
+        said.append("JINGU_DAILY_CAP_TOKENS" in (await jingu.digest()).partition("begun to fail")[0])
+    assert (said, model.requests) == ([True, False], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("Adopt!", ("adopt", (), "")),
+        ("/revert #2", ("revert", ("2",), "")),
+        ("revert it", ("revert", (), "")),
+        ("revert 1, 2 and tax", ("revert", ("1", "2", "tax"), "")),
+        ("revert 1 because it is slow", ("revert", ("1",), "it is slow")),
+        ("revert 1, 2 cents are lost", ("revert", ("1",), "2 cents are lost")),
+        ("revert, all totals are wrong", ("revert", (), "all totals are wrong")),
+        ("revert all because of the audit", ("revert", ("all",), "of the audit")),
+        ("撤回第1个，金额不对", ("revert", ("1",), "金额不对")),
+        ("采纳 所有", ("adopt", ("all",), "")),
+        ("reverted already?", None),
+        ("do not revert", None),
+    ],
+)
+def test_typed_replies_are_read_as_meant(text, meaning):
+    command = read_command(text, {"tax"})
+    assert (command and (command.verb, command.targets, command.rest)) == meaning
