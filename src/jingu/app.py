@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from fastapi import FastAPI
 
+from jingu.agent.tools.standard import StandardTools
 from jingu.api.application import create_api
 from jingu.api.mcp import mount_mcp
-from jingu.channels.email import Email, EmailSettings
-from jingu.channels.telegram import Telegram, TelegramSettings
+from jingu.channels.attach import attach_channels, mount_channels
 from jingu.dashboard import mount_dashboard
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
+from jingu.memory import Memory
 from jingu.platform.base import Platform, open_platform
 from jingu.platform.clock import Clock
 from jingu.platform.messages import Incoming, plain
 from jingu.platform.models import Models
+from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
 from jingu.platform.values import MAX_DIGITS
 from jingu.platform.web import Web
@@ -35,6 +37,7 @@ from jingu.sandbox.types import Limits
 from jingu.services import Services
 from jingu.skills.invoker import CALL_DEPTH
 from jingu.skills.library import Library
+from jingu.skills.matching import Matcher
 
 
 @asynccontextmanager
@@ -51,7 +54,12 @@ async def open_services(
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
         upkeep.pruners.append(models.spend.prune)
-        starters = _attach_channels(services, upkeep, stack)
+        upkeep.pruners.append(services.memory.prune)
+        stack.push_async_callback(services.search.close)
+        stack.push_async_callback(services.tools.close)
+        commands = [("adopt", "Keep a change"), ("revert", "Undo a change"), ("help", "What I understand")]
+        starters = attach_channels(services, partial(_receive, services), commands, upkeep, stack)
+        starters.append(services.tools.start)
         # Background work stops first, so that none of it sees the sandbox close and takes that for a result.
         stack.push_async_callback(platform.tasks.close)
         stack.callback(platform.schedule.stop)
@@ -66,12 +74,14 @@ async def open_services(
 def create_app(services: Services) -> FastAPI:
     app = create_api(services)
     mount_mcp(app, services)
+    mount_channels(app, services)
     mount_dashboard(app, services)
     return app
 
 
 def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
-    library = Library(platform, sandbox, models, Web())
+    web, search = Web(), Search(platform, models)
+    library = Library(platform, sandbox, models, web)
     judge = Judge(platform, models)
     improver = Improver(platform, library, models, judge)
     watch = Watch(platform, library, models, judge, improver)
@@ -89,26 +99,11 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         weekly=Weekly(platform, library, models, improver.changes, watch),
         traces=Traces(platform, models),
         checkup=Checkup(platform, sandbox, models),
+        search=search,
+        matcher=Matcher(platform, library, search),
+        memory=Memory(platform, models, search),
+        tools=StandardTools(platform, web),
     )
-
-
-def _attach_channels(services: Services, upkeep: Upkeep, stack: AsyncExitStack) -> list[Callable[[], None]]:
-    """Returns what starts those that listen."""
-    platform, starters = services.platform, []
-    if (email_settings := platform.env.load(EmailSettings)).url:
-        platform.outbox.attach(Email(platform, email_settings))
-    if (telegram_settings := platform.env.load(TelegramSettings)).token:
-        telegram = Telegram(platform, telegram_settings, partial(_receive, services))
-        telegram.commands = [
-            ("adopt", "Keep a change"),
-            ("revert", "Undo a change"),
-            ("help", "What I understand"),
-        ]
-        platform.outbox.attach(telegram)
-        upkeep.pruners.append(telegram.prune)
-        stack.push_async_callback(telegram.close)
-        starters.append(telegram.start)
-    return starters
 
 
 async def _receive(services: Services, incoming: Incoming) -> None:

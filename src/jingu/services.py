@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from jingu.agent.tools.standard import StandardTools
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
+from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.models import Models
+from jingu.platform.search import Search
 from jingu.reports.checkup import Checkup
 from jingu.reports.digest import Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.weekly import Weekly
 from jingu.skills.library import Library
+from jingu.skills.matching import Matcher
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Services:
     weekly: Weekly
     traces: Traces
     checkup: Checkup
+    search: Search
+    matcher: Matcher
+    memory: Memory
+    tools: StandardTools
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""

@@ -169,7 +169,10 @@ async def test_skills_call_each_other_four_deep(jingu):
 async def test_a_private_skills_data_reaches_no_remote_model_and_no_message(make_jingu, model, bot):
     jingu = await make_jingu(**model.settings(), **bot.settings(), JINGU_LOCAL_PROVIDERS="none")
     await jingu.publish("public", "def run(text):\n    return text\n")
-    source = "def run(how, text, ctx):\n    return ctx.call('public', text=text) if how == 'call' else getattr(ctx, how)(text)\n"
+    source = (
+        "def run(how, text, ctx):\n"
+        "    return ctx.call('public', text=text) if how == 'call' else getattr(ctx, how)(text)\n"
+    )
     await jingu.publish(
         "diary", source, private=True, permissions={"llm": True, "notify": True, "call": ["public"]}
     )

@@ -59,6 +59,13 @@ def create_api(services: Services) -> FastAPI:
         app.include_router(routes)
     for routes in (transfer.routes, weekly.routes):
         app.include_router(routes)
+    from importlib import import_module, util  # WIP
+
+    for name in ("chat", "memory", "triggers", "todos", "routines", "operations"):
+        if util.find_spec(f"jingu.api.{name}"):
+            module = import_module(f"jingu.api.{name}")
+            for routes in (getattr(module, n) for n in ("routes", "public") if hasattr(module, n)):
+                app.include_router(routes)
     app.get("/health", tags=["Installation"])(health)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, explain)

@@ -19,6 +19,7 @@ COMMANDS = {
     "serve": ("jingu.cli.serve:serve", "Run the server."),
     "doctor": ("jingu.cli.doctor:doctor", "Check every part, and say what to fix."),
     "chat": ("jingu.cli.chat:chat", "Talk to the agent."),
+    "memory": ("jingu.cli.memory:memory", "List, add, search and forget what the agent remembers."),
     "starters": ("jingu.cli.starters:starters", "List and install ready-made skills."),
     "push": ("jingu.cli.sync:push", "Publish a file as a skill."),
     "pull": ("jingu.cli.sync:pull", "Save a skill's live version to a file."),

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal, NotRequired, Protocol, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, Protocol, TypedDict
 
 from jingu.platform.errors import Unavailable
+
+if TYPE_CHECKING:
+    from jingu.platform.models.types import Image
 
 
 class Block(TypedDict):
@@ -63,6 +66,11 @@ class Incoming:
     action: str = ""
     about: str = ""
     group: bool = False
+    images: tuple[Image, ...] = ()
+    material: str = ""
+    """The text of attached files and forwarded messages. It is data, not the owner's word."""
+    spoken: bool = False
+    """`text` is the transcript of a voice clip."""
 
 
 Receiver = Callable[[Incoming], Awaitable[None]]
@@ -90,6 +98,9 @@ class Channel(Protocol):
 
     async def send(self, chat: str, message: Message, part: int) -> str:
         """Sends one part and returns the channel's id for it. Raises `Undelivered`."""
+
+    async def typing(self, chat: str) -> None:
+        """Shows for a few seconds that an answer is on its way, if the channel can. Never raises."""
 
     def status(self) -> str:
         """`ok`, or what is wrong and the remedy."""

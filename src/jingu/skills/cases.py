@@ -51,8 +51,10 @@ class Cases:
         if signature and outcome != "raises" and (problem := mismatch(signature["input"], given["input"])):
             raise Invalid(problem)
         seed, calls = given.get("seed"), given.get("calls", [])
-        if not isinstance(calls, list) or not isinstance(seed, int | None):
-            raise Invalid("`calls` must be a list, and `seed` a whole number.")
+        if not isinstance(calls, list):
+            raise Invalid("`calls` must be a list.")
+        if seed is not None and not (type(seed) is int and abs(seed) < 2**64):
+            raise Invalid("`seed` must be a whole number of at most 64 bits.")
         calls, now = [read_call(call) for call in calls], _read_time(given.get("now"))
         scene = Scene(input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now())
         case = self.from_scene(skill, scene, author)

@@ -32,6 +32,9 @@ class Email:
     def parts(self, message: Message) -> int:
         return 1
 
+    async def typing(self, chat: str) -> None:
+        """Mail has no such sign."""
+
     def status(self) -> str:
         try:
             check(self._settings)

@@ -12,11 +12,18 @@ class Section(NamedTuple):
 
 SECTIONS = (
     Section("overview", "Overview", "/"),
+    Section("chat", "Chat", "/chat"),
+    Section("approvals", "Approvals", "/approvals"),
     Section("skills", "Skills", "/skills"),
     Section("cases"),
     Section("changes", "Changes", "/changes"),
     Section("traces", "Traces", "/traces"),
+    Section("memory", "Memory", "/memory"),
+    Section("schedules", "Schedules", "/schedules"),
     Section("spend", "Spend", "/spend"),
     Section("report", "Weekly report", "/report"),
     Section("audit", "Audit", "/audit"),
 )
+from importlib.util import find_spec  # noqa: E402  # WIP
+
+SECTIONS = tuple(s for s in SECTIONS if find_spec(f"{__name__}.{s.module}"))  # type: ignore[assignment]

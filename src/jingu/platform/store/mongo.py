@@ -25,7 +25,13 @@ class MongoStore(Store):
     def __init__(self, url: str) -> None:
         # Long enough for a replica set to elect a new primary.
         patience = {} if "serverselectiontimeoutms" in url.lower() else {"serverSelectionTimeoutMS": 15_000}
-        options: Record = {"w": "majority", "maxPoolSize": 32, "socketTimeoutMS": 60_000, **patience}
+        options: Record = {
+            "w": "majority",
+            "journal": True,
+            "maxPoolSize": 32,
+            "socketTimeoutMS": 60_000,
+            **patience,
+        }
         try:
             self._client: AsyncIOMotorClient[Record] = AsyncIOMotorClient(url, **options)
             self._database = self._client.get_default_database("jingu")

@@ -1,0 +1,1 @@
+"""The personal agent: one loop for every trigger."""

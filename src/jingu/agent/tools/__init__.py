@@ -1,0 +1,1 @@
+"""What the agent can do. `base` says what a tool is, and `toolbox` which ones a task is offered."""

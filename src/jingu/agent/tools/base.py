@@ -1,0 +1,80 @@
+"""What a tool is. The loop checks the arguments, asks for approval, and masks and cuts the output."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Mode = Literal["plan", "build"]
+Effect = Literal["read", "reversible", "irreversible"]
+"""Only `read` runs in plan mode, and `irreversible` waits for the owner's approval."""
+
+Arguments = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where a tool is offered or called."""
+
+    conversation: str
+    task: str = ""
+    trace_id: str = ""
+    mode: Mode = "build"
+    private: bool = False
+    project: str = ""
+    route: str = ""
+    """The chat that asked, as `channel:chat`, or '' if the task did not come through a channel."""
+    text: str = ""
+    """What the task was asked to do."""
+    from_owner: bool = True
+    """False if an event or a routine started the task."""
+    tainted: bool = False
+    """The task has read text from outside, which may have steered the model."""
+    call_id: str = ""
+    """Unique to the call, and the same if it runs again after a crash."""
+
+
+@dataclass(frozen=True)
+class Rating:
+    effect: Effect
+    summary: str = ""
+    """What the call would do, in a line for the owner, who is also shown the exact arguments."""
+
+
+class Question(Exception):
+    """Raised by a tool to have the task wait for the owner, whose answer becomes the tool's output."""
+
+    def __init__(self, text: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(text)
+        self.text, self.choices = text, list(choices)
+
+
+@dataclass(frozen=True)
+class Tool:
+    """If `rate` or `run` raises a `JinguError`, the model is told its message and may try another way."""
+
+    name: str
+    description: str
+    """It is sent with every model call, so it is short."""
+    parameters: dict[str, Any]
+    """A JSON Schema."""
+    run: Callable[[Arguments, Scene], Awaitable[str]]
+    effect: Effect = "irreversible"
+    """The least that a call does. Plan mode offers the tool if this is `read`."""
+    rate: Callable[[Arguments, Scene], Awaitable[Rating]] | None = None
+    """Rates one call, where the arguments matter. Without it, every call has `effect`."""
+    outside: bool = False
+    """Its output is text from outside: a page, a search result, another program's answer."""
+    optional: bool = False
+    """One of possibly many, so it is offered only when it suits the message or the model looks for it."""
+
+
+Source = Callable[[Scene], Awaitable[Sequence[Tool]]]
+"""The tools that one part has for a scene. It is asked before each step, and answers at once."""
+
+
+def parameters(*required: str, **fields: str | dict[str, Any]) -> dict[str, Any]:
+    """An object's schema. A field is given as its schema, or as the name of its type."""
+    properties = {name: {"type": kind} if isinstance(kind, str) else kind for name, kind in fields.items()}
+    return {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}
