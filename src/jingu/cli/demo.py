@@ -71,6 +71,9 @@ class _Terminal:
         self.received.append(message)
         return str(len(self.received))
 
+    async def typing(self, chat: str) -> None:
+        """A terminal has no such sign."""
+
     def status(self) -> str:
         return "ok"
 

@@ -56,5 +56,5 @@ class Memory:
         """Carries out `/remember`, `/memory`, `/forget` or `/search`, and returns the answer as plain text."""
         return ""
 
-    async def prune(self) -> None:
+    async def prune(self, now: float) -> None:
         pass
