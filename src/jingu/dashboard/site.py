@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from http import HTTPStatus
 from importlib import import_module, resources
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -31,12 +32,12 @@ log = logging.getLogger(__name__)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-    "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_ASSETS = {"style.css": "text/css", "page.js": "text/javascript", "band.svg": "image/svg+xml"}
+_ASSET_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _LOGIN_BYTES = 16 << 10
 _MOST_FIELDS = 1000
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
@@ -50,7 +51,8 @@ class Site:
         self._services, self._sessions = services, Sessions(services)
         self._templates = make_templates(services.platform)
         folder = resources.files("jingu.dashboard") / "static"
-        self._assets = {name: (folder / name).read_bytes() for name in _ASSETS}
+        files = sorted(folder.iterdir(), key=lambda file: file.name)
+        self._assets = {file.name: file.read_bytes() for file in files if _media_type(file.name)}
         self._stamp = hashlib.sha256(b"".join(self._assets.values())).hexdigest()[:10]
         self._actions: dict[str, Act] = {}
         routes = [
@@ -87,10 +89,10 @@ class Site:
         return endpoint
 
     async def _asset(self, request: Request) -> Response:
-        if (name := request.path_params["name"]) not in _ASSETS:
+        if (name := request.path_params["name"]) not in self._assets:
             return await self._endpoint(_nowhere)(request)
         headers = {**_HEADERS, "Cache-Control": "public, max-age=31536000, immutable"}
-        return Response(self._assets[name], headers=headers, media_type=_ASSETS[name])
+        return Response(self._assets[name], headers=headers, media_type=_media_type(name))
 
     async def _page(self, show: Show, visit: Visit) -> Response:
         if not visit.session:
@@ -196,6 +198,10 @@ class Site:
         response.set_cookie(
             self._sessions.cookie(purpose), value, age, httponly=True, samesite="lax", secure=secure
         )
+
+
+def _media_type(name: str) -> str | None:
+    return _ASSET_TYPES.get(PurePosixPath(name).suffix)
 
 
 async def _nowhere(visit: Visit) -> Response:
