@@ -20,6 +20,8 @@ NAME = "edit search"
 _HANDED_OVER = 12
 _MOST_CHECKS = 200
 _RENAMES = 4
+_SEARCH_S = 60
+"""By the clock, so it leaves room for a busy machine: a search cut short may miss the winner's rivals."""
 
 
 class EditProposer:
@@ -56,6 +58,7 @@ class EditProposer:
                 [edit.splice for edit in edits],
                 [self._check(found, case) for case in cases[:_MOST_CHECKS]],
                 try_s=max(0.1, 5 * slowest),
+                budget_s=_SEARCH_S,
             )
             return [edits[index] for index in passing]
 

@@ -117,7 +117,7 @@ class Gate:
                 report.counter_example = report.counter_example or (case, replay)
                 if before == "passed":
                     broken.append(case)
-                if _timed_out(replay) or (before == "passed" and not _reads_a_service(case)):
+                if timed_out(replay) or (before == "passed" and not _reads_a_service(case)):
                     report.counter_example = case, replay
                     raise _Objection(
                         f"For {show(case['input'])} it gives {replay.shown()}, not {wanted(case)}."
@@ -254,5 +254,5 @@ def _reads_a_service(scene: Scene) -> bool:
     return any(call["capability"] in ("http", "call") for call in scene["calls"])
 
 
-def _timed_out(replay: Replay) -> bool:
+def timed_out(replay: Replay) -> bool:
     return replay.outcome.failure is not None and replay.outcome.failure.type == "Timeout"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from dataclasses import dataclass, field
 
 from jingu.improver.candidate import Report
+from jingu.improver.gate import timed_out
 from jingu.improver.probes import derive_inputs
 from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
@@ -16,7 +16,9 @@ from jingu.skills.replay import Code, Replay, Replayer, scene_of
 
 _PROBE_S = 0.3
 _BUDGET_S = 4.0
+"""Of processor time, so that a busy machine puts a candidate to as many probes as an idle one."""
 _MOST_TIMEOUTS = 2
+_PATIENCE = 4
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,17 @@ async def _scenes(found: Findings, sample: list[Run]) -> list[tuple[Scene, bool]
 async def _answers(replayer: Replayer, found: Findings, code: Code, scenes: list[Scene]) -> dict[int, Replay]:
     """By position, for as many scenes as can be answered from the recordings in the time allowed."""
     slowest = max((replay.outcome.seconds for replay, _ in found.baseline.values() if replay.ok), default=0.0)
-    answers, timeouts, deadline = {}, 0, time.monotonic() + _BUDGET_S
+    answers, timeouts, spent, limit = {}, 0, 0.0, _PROBE_S + 10 * slowest
     for at, scene in enumerate(scenes):
-        replay = await replayer.run(found.skill, code, scene, timeout_s=_PROBE_S + 10 * slowest)
+        replay = await replayer.run(found.skill, code, scene, timeout_s=limit)
+        if timed_out(replay) and replay.outcome.seconds < limit / 2:
+            # It spent most of its time waiting for a processor, which says nothing about the code.
+            replay = await replayer.run(found.skill, code, scene, timeout_s=_PATIENCE * limit)
         failure = replay.outcome.failure
         if not (failure and failure.cause == "environment"):
             answers[at] = replay
-        timeouts += bool(failure and failure.type == "Timeout")
-        if timeouts > _MOST_TIMEOUTS or time.monotonic() > deadline:
+        timeouts += timed_out(replay)
+        spent += replay.outcome.seconds
+        if timeouts > _MOST_TIMEOUTS or spent > _BUDGET_S:
             break
     return answers
