@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import importlib.util
+import json
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -15,8 +16,9 @@ import jingu
 from benchmarks.repairs.arms import ARMS, EDIT_SEARCH, GEPA, JINGU, RESAMPLING
 from benchmarks.repairs.results import Results
 from benchmarks.repairs.runner import run
+from benchmarks.repairs.seeding import seed_bugs
 from benchmarks.repairs.tables import render
-from benchmarks.repairs.tasks import BenchmarkError, choose, read_corpus, read_everyday
+from benchmarks.repairs.tasks import BenchmarkError, choose, read_corpus, read_everyday, read_functions
 from benchmarks.repairs.workshop import Budget
 from jingu.platform.errors import Misconfigured
 from jingu.platform.values import fingerprint
@@ -35,6 +37,9 @@ _COUNT = click.IntRange(min=1)
 @click.option("--reply-tokens", type=_COUNT, default=2000, help="The longest reply, for every arm.")
 @click.option("--results", "path", type=_FILE, help="The file of results. By default, in benchmarks/results.")
 @click.option("--report", type=_FILE, help="Print the tables of this file of results, and run nothing.")
+@click.option(
+    "--seed-bugs", "seed", type=int, help="Print new tasks, made with this seed from correct functions."
+)
 def main(
     corpus: Path | None,
     model: str | None,
@@ -44,6 +49,7 @@ def main(
     reply_tokens: int,
     path: Path | None,
     report: Path | None,
+    seed: int | None,
 ) -> None:
     """Repairs the skills in CORPUS, or the everyday set, and scores the rewrites on hidden cases.
 
@@ -52,6 +58,12 @@ def main(
     try:
         if report:
             click.echo(render(Results.read(report).rows))
+            return
+        if seed is not None:
+            if not corpus:
+                raise BenchmarkError("--seed-bugs needs a CORPUS of correct functions.")
+            for task in asyncio.run(seed_bugs(read_functions(corpus), seed, _say)):
+                click.echo(json.dumps(task))
             return
         chosen = _arms(arms, model)
         tasks = read_corpus(corpus) if corpus else read_everyday()

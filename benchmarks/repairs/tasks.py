@@ -48,7 +48,22 @@ class Task:
 
 
 def read_corpus(path: Path) -> list[Task]:
-    """One JSON object a line."""
+    return _tasks(_read_lines(path))
+
+
+def read_functions(path: Path) -> list[dict[str, Any]]:
+    """Correct functions, each with cases that have expected values."""
+    rows = _read_lines(path)
+    for where, row in rows:
+        if flaw := _flaw(row, ("name", "entry", "source"), ("cases",)):
+            raise BenchmarkError(f"{where}: {flaw}")
+        if not all("expected" in case for case in row["cases"]):
+            raise BenchmarkError(f"{where}: every case needs `expected`.")
+    return [row for _, row in rows]
+
+
+def _read_lines(path: Path) -> list[tuple[str, Any]]:
+    """One JSON value a line, each with its place."""
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
@@ -63,7 +78,7 @@ def read_corpus(path: Path) -> list[Task]:
             raise BenchmarkError(f"{path}, line {number} is not JSON: {error}") from error
     if not rows:
         raise BenchmarkError(f"{path} has no tasks.")
-    return _tasks(rows)
+    return rows
 
 
 def read_everyday() -> list[Task]:
@@ -99,19 +114,19 @@ def _tasks(rows: list[tuple[str, Any]]) -> list[Task]:
     return list(tasks.values())
 
 
-def _flaw(row: Any) -> str:
+def _flaw(row: Any, texts: tuple[str, ...] = _TEXTS, lists: tuple[str, ...] = _LISTS) -> str:
     if not isinstance(row, dict):
         return "a task must be an object."
-    if lacking := [name for name in (*_TEXTS, *_LISTS) if name not in row]:
+    if lacking := [name for name in (*texts, *lists) if name not in row]:
         return f"the task lacks {', '.join(lacking)}."
-    for name in _TEXTS:
+    for name in texts:
         if not isinstance(row[name], str):
             return f"`{name}` must be text."
-    for name in (*_LISTS, "complaints"):
+    for name in (*lists, "complaints"):
         items = row.get(name, [])
-        if not isinstance(items, list) or (name in _LISTS and not items):
+        if not isinstance(items, list) or (name in lists and not items):
             return f"`{name}` must be a list with something in it."
-        outcomes = ("expected", "raises" if name in _LISTS else "note")
+        outcomes = ("expected", "raises" if name in lists else "note")
         for number, item in enumerate(items, 1):
             if not (isinstance(item, dict) and isinstance(item.get("input"), dict)):
                 return f"item {number} of `{name}` must be an object whose `input` is an object."
