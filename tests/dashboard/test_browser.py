@@ -46,6 +46,10 @@ def test_the_owner_logs_in_opens_a_change_reverts_it_and_sees_the_old_version_li
         expect(page.locator(".result pre")).to_have_text("4.9")
         assert complaints == []
 
+        expect(page.get_by_role("link", name="Weekly report")).to_be_hidden()
+        page.get_by_role("button", name="Menu").press("Enter")
+        for link in page.get_by_role("navigation", name="Sections").get_by_role("link").all():
+            expect(link).to_be_in_viewport(ratio=1)
         page.get_by_role("link", name="Weekly report").click()
         expect(page.frame_locator("iframe").locator("body")).to_contain_text("shipping")
     assert "Traceback" not in server.log.read_text()

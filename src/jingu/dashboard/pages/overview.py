@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-
 from jingu.dashboard import charts
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
@@ -20,14 +18,7 @@ _SHOWN = 5
 async def overview(visit: Visit) -> View:
     services, days = visit.services, visit.days(14)
     store = services.platform.store
-    by_day, spend, today, changes, decisions, agreement = await asyncio.gather(
-        services.library.stats.by_day(days),
-        services.models.spend.days(days),
-        services.models.spend.today(),
-        services.improver.changes.page(state="open", limit=_SHOWN),
-        services.platform.decisions.page(cursor=visit.cursor, limit=_SHOWN),
-        services.judge.agreement(),
-    )
+    by_day = await services.library.stats.by_day(days)
     failing = {"id": In(await services.watch.health.failing()), "status": "active"}
     return View(
         "overview.html",
@@ -35,15 +26,15 @@ async def overview(visit: Visit) -> View:
         health=await services.checkup.health(),
         skills=await store.count(SKILLS, {"status": In(("active", "disabled"))}),
         failing=[row["id"] for row in await store.outline(SKILLS, failing, limit=1000)],
-        changes=changes,
-        decisions=decisions,
+        changes=await services.improver.changes.page(state="open", limit=_SHOWN),
+        decisions=await services.platform.decisions.page(cursor=visit.cursor, limit=_SHOWN),
         open_changes=await store.count(CHANGES, {"state": In(("proposed", "trial"))}),
         open_decisions=await store.count(DECISIONS, {"state": "open"}),
         total=counts(sum(day[grade] for day in by_day.values()) for grade in GRADES),  # type: ignore[literal-required]
         success=charts.success(by_day),
-        spend=charts.spend(spend),
-        today=today,
-        agreement=agreement,
+        spend=charts.spend(await services.models.spend.days(days)),
+        today=await services.models.spend.today(),
+        agreement=await services.judge.agreement(),
     )
 
 

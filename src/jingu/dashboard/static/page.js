@@ -36,8 +36,7 @@ addEventListener("submit", (event) => {
 
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
-  const menus = document.querySelectorAll(".side nav, .tabs");
-  for (const menu of menus) {
+  for (const menu of document.querySelectorAll(".tabs")) {
     const current = menu.querySelector("[aria-current]");
     if (current) menu.scrollLeft = current.offsetLeft - menu.clientWidth / 2;
   }
