@@ -1,0 +1,89 @@
+"""Documents as text, and pictures as a model takes them. The bytes decide the format, not the name."""
+
+from __future__ import annotations
+
+import codecs
+import re
+
+from jingu.platform.media.isolation import Unreadable, read_apart
+from jingu.platform.models.types import Image
+from jingu.platform.text import decode
+from jingu.platform.values import printable
+
+MAX_CHARACTERS = 200_000
+CUT = "[The text is cut here, because it is too long.]"
+PICTURE_SIDE = 2000
+"""The most that Anthropic takes once a conversation holds many pictures."""
+UNSUPPORTED = "its format is not supported. I read txt, md, docx and pdf files."
+
+_OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
+_PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}.{4}.\0{3}", re.DOTALL)
+_NOT_TEXT = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f\ufffd\ue000-\uf8ff]")
+
+
+async def read_document(name: str, data: bytes, limit: int = MAX_CHARACTERS) -> str:
+    """The text of a PDF, a Word file or any text file. Past `limit` characters it ends in `CUT`.
+
+    Raises `Unreadable`, whose message names the file and says why.
+    """
+    suffix = name.rpartition(".")[2].lower()
+    if data.startswith(b"%PDF-") or (suffix == "pdf" and b"%PDF-" in data[:1024]):
+        text = await read_apart("pdf", name, data, limit)
+    elif data.startswith(b"PK\3\4"):
+        text = await read_apart("docx", name, data, limit)
+    elif data.startswith(_OLD_OFFICE) and "EncryptedPackage".encode("utf-16-le") in data:
+        raise Unreadable(name, "it is encrypted. Send a copy without the password.")
+    elif data.startswith((_OLD_OFFICE, b"{\\rtf")):
+        raise Unreadable(name, "this older Office format is not supported. Save it as docx or pdf.")
+    elif data and suffix in ("pdf", "docx"):
+        raise Unreadable(name, f"it is damaged, or not really a {suffix} file.")
+    else:
+        text = _text(name, data, limit)
+    if not (text := printable(re.sub(r"\r\n?", "\n", text)).strip("\n")).strip():
+        raise Unreadable(name, "it is empty.")
+    return shorten(text, limit)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}\n{CUT}"
+
+
+def is_picture(data: bytes) -> bool:
+    return bool(_PICTURE.match(data))
+
+
+async def read_picture(name: str, data: bytes) -> Image:
+    """Raises `Unreadable`."""
+    if not is_picture(data):
+        raise Unreadable(name, "its format is not supported. I see JPEG, PNG, GIF, WebP and BMP pictures.")
+    image: Image = await read_apart("picture", name, data, PICTURE_SIDE)
+    return image
+
+
+def _text(name: str, data: bytes, limit: int) -> str:
+    # No encoding takes more than eight bytes for what ends up as one character.
+    head = data[: 8 * limit + 64]
+    try:
+        # Sound UTF-8 is UTF-8, whatever character set the text may mention.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head, final=len(head) == len(data))
+    except UnicodeDecodeError:
+        text = ""
+    if not text or "\0" in text:
+        text = decode(head, _chinese_utf16(head))
+    sample = text[:20_000]
+    if is_picture(data) or len(_NOT_TEXT.findall(sample)) > len(sample) // 50 + 1:
+        raise Unreadable(name, UNSUPPORTED)
+    return text
+
+
+def _chinese_utf16(data: bytes) -> str | None:
+    """UTF-16 with no BOM is usually known by its zero bytes, but Chinese has few of them."""
+    sample = data[:4096]
+    for charset in ("utf-16-le", "utf-16-be") if len(data) % 2 == 0 else ():
+        text = sample.decode(charset, "ignore")
+        signs = re.search("[\n ，。]", text)
+        if signs and len(
+            re.findall("[\t-~\u2010-\u2027\u3000-\u30ff\u4e00-\u9fff\uff00-\uff5e]", text)
+        ) > 0.97 * len(text):
+            return charset
+    return None

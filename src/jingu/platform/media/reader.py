@@ -1,0 +1,197 @@
+"""The child process that reads a PDF, a Word file or a picture: bytes in, one JSON object out.
+
+It is run by path and imports nothing of Jingu's, which keeps it small. Each reader stops once it has
+more than `limit` characters.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import resource
+import sys
+import unicodedata
+import zipfile
+from contextlib import suppress
+from xml.parsers import expat
+
+PICTURE_BYTES = 1_000_000
+TOO_BIG = "it unpacks to more than I may hold in memory. Send a part of it, or a smaller copy."
+_WORD = (
+    "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
+    "http://purl.oclc.org/ooxml/wordprocessingml/main",
+)
+_SIGNS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_HIDDEN = ("Fallback", "moveFrom", "del", "pPrChange", "tabs")
+"""A second copy of a text box, what tracked changes removed, and tab stops."""
+
+
+class Refused(Exception):
+    pass
+
+
+def pdf(data: bytes, limit: int) -> str:
+    import pypdf
+
+    reader = pypdf.PdfReader(io.BytesIO(data))
+    # Many files are encrypted only to limit printing, and open with an empty password.
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise Refused("it is encrypted. Send a copy without the password.")
+    pages, size, read, broken = [], 0, 0, 0
+    for number, page in enumerate(reader.pages, 1):
+        try:
+            text = _plain_letters(page.extract_text().strip())
+            read += bool(text)
+        except (MemoryError, pypdf.errors.LimitReachedError):
+            raise Refused(TOO_BIG) from None
+        except Exception:  # noqa: BLE001 - one bad page need not cost the others
+            text, broken = f"[Page {number} is damaged.]", broken + 1
+        pages.append(text or f"[Page {number} has no text. It may be scanned.]")
+        # The parsed pages and their pictures would add up.
+        reader.resolved_objects.clear()
+        if read and (size := size + len(pages[-1])) > limit:
+            break
+    if not read and (broken or not pages):
+        raise ValueError("no page can be read")
+    if not read:
+        raise Refused(
+            "it has no text, so it is probably scanned. Send its pages as pictures, or run OCR on it."
+        )
+    return "\n\n".join(pages)
+
+
+def _plain_letters(text: str) -> str:
+    """Fonts in PDFs often give ligatures for letters, and radicals for the characters that they look like."""
+    return "".join(
+        unicodedata.normalize("NFKC", c) if "\ufb00" <= c <= "\ufb06" or "\u2f00" <= c <= "\u2fdf" else c
+        for c in text
+    )
+
+
+class _WordText:
+    """Collects text as the XML streams past. A table's row becomes a line."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self.size = self._hidden = self._cells = 0
+        self._in_text = False
+
+    def add(self, text: str) -> None:
+        if not self._hidden:
+            self.pieces.append(text)
+            self.size += len(text)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        space, _, name = tag.rpartition(" ")
+        self._hidden += name in _HIDDEN
+        self._in_text = name == "t"
+        if space not in _WORD:
+            return
+        value = attributes.get(f"{space} val", "")
+        if name == "tc":
+            self._cells += 1
+            self.add("| ")
+        elif name == "numId" and value != "0":
+            self.add("- ")
+        elif name in _SIGNS:
+            self.add(" " if self._cells else _SIGNS[name])
+
+    def end(self, tag: str) -> None:
+        space, _, name = tag.rpartition(" ")
+        self._hidden -= name in _HIDDEN
+        self._in_text = False
+        if space in _WORD:
+            self._cells -= name == "tc"
+            if name == "p":
+                self.add(" " if self._cells else "\n")
+            elif name == "tr":
+                self.add("| " if self._cells else "|\n")
+
+    def text(self, text: str) -> None:
+        if self._in_text:
+            self.add(text)
+
+
+def docx(data: bytes, limit: int) -> str:
+    archive, words = zipfile.ZipFile(io.BytesIO(data)), _WordText()
+    names = archive.namelist()
+    if any(entry.flag_bits & 1 for entry in archive.infolist()):
+        raise Refused("it is encrypted. Send a copy without the password.")
+    bodies = [name for name in names if name.startswith("word/document") and name.endswith(".xml")]
+    if not bodies:
+        raise Refused("its format is not supported. I read txt, md, docx and pdf files.")
+    for name in (min(bodies), *(n for n in ("word/footnotes.xml", "word/endnotes.xml") if n in names)):
+        parser = expat.ParserCreate(namespace_separator=" ")
+        parser.StartElementHandler, parser.EndElementHandler = words.start, words.end
+        parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = words.text, _no_doctype
+        with archive.open(name) as part:
+            while words.size <= 2 * limit:
+                parser.Parse(chunk := part.read(65536), not chunk)
+                if not chunk:
+                    break
+    if not (text := "".join(words.pieces).strip()) and any("/media/" in name for name in names):
+        raise Refused("it has only pictures, so it is probably scanned. Send them as pictures.")
+    return text
+
+
+def _no_doctype(*_: object) -> None:
+    raise ValueError("Word writes no document type, and entities can expand without end")
+
+
+def picture(data: bytes, limit: int) -> dict[str, str]:
+    """Upright, at most `limit` pixels a side, and without the camera's notes on time and place."""
+    from PIL import Image, ImageOps
+
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP", "BMP"))
+    except Image.DecompressionBombError:
+        raise Refused(TOO_BIG) from None
+    photo, scale = image.format in ("JPEG", "MPO"), min(1.0, limit / max(image.size))
+    # A JPEG can be decoded at a fraction of its size.
+    image.draft("RGB", (max(1, int(image.width * scale * 0.9)), max(1, int(image.height * scale * 0.9))))
+    if image.mode.startswith("I"):
+        image = image.point(lambda value: value / 256).convert("L")
+    if image.mode not in ("RGB", "RGBA", "L") or "transparency" in image.info:
+        image = image.convert("RGBA")
+    image.thumbnail((limit, limit))
+    ImageOps.exif_transpose(image, in_place=True)
+    flat = Image.new("RGB", image.size, "white")
+    flat.paste(image, mask=image if image.mode == "RGBA" else None)
+    kind = "jpeg" if photo else "png"
+    while True:
+        flat.save(saved := io.BytesIO(), kind, quality=85)
+        if saved.tell() <= PICTURE_BYTES:
+            return {"media_type": f"image/{kind}", "data": base64.b64encode(saved.getvalue()).decode()}
+        if kind == "jpeg":
+            flat.thumbnail((max(flat.size) * 3 // 4,) * 2)
+        kind = "jpeg"
+
+
+def main() -> None:
+    read = {"pdf": pdf, "docx": docx, "picture": picture}[sys.argv[1]]
+    size, limit, memory, seconds = map(int, sys.argv[2:])
+    for kind, most in (
+        (resource.RLIMIT_DATA, memory),
+        (resource.RLIMIT_CPU, seconds + 1),
+        (resource.RLIMIT_FSIZE, 0),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(kind, (most, most))
+    answer: dict[str, object]
+    try:
+        answer = {"result": read(sys.stdin.buffer.read(size), limit)}
+    except Refused as refusal:
+        answer = {"why": str(refusal)}
+    except MemoryError:
+        answer = {"why": TOO_BIG}
+    except ImportError as error:
+        answer = {"why": f"the library {error.name} does not load. Install Jingu again."}
+    except Exception:  # noqa: BLE001 - parsers fail in every way on damaged files
+        answer = {"why": "it is damaged or incomplete. Save or export it again."}
+    sys.stdout.write(json.dumps(answer))
+
+
+if __name__ == "__main__":
+    main()
