@@ -81,6 +81,10 @@ class ModelServer:
         self.reply = reply or (lambda request: "OK")
         self.requests = []
         """The well-formed requests, oldest first."""
+        self.embed = lambda text: [1.0, float(len(text))]
+        """Gives a text's vector, or a `Reply` to fail with."""
+        self.embedded = []
+        """Every text sent for embedding, oldest first."""
         self.refused = []
         """Why each of the others was refused."""
         self.key = KEY
@@ -152,6 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         standin = self.server.standin
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path == "/v1/embeddings":
+            return self._embed(standin, json.loads(data))
         try:
             request = self._read(standin, data)
         except (Refused, KeyError, TypeError, ValueError) as error:
@@ -164,6 +170,20 @@ class _Handler(BaseHTTPRequestHandler):
             traceback.print_exc()
             return self._error(400, f"The stand-in's reply raised: {traceback.format_exc(limit=-1)}")
         return self._answer(standin, request, Reply(reply) if isinstance(reply, str) else reply)
+
+    def _embed(self, standin, raw):
+        if standin.key not in (None, self.headers.get("Authorization", "").removeprefix("Bearer ")):
+            return self._error(401, "Incorrect API key provided")
+        if not (raw.get("model") and raw.get("input") and all(raw["input"])):
+            return self._error(400, "model and input are required, and no input may be empty")
+        standin.embedded += raw["input"]
+        vectors = [standin.embed(text) for text in raw["input"]]
+        if failure := next((vector for vector in vectors if isinstance(vector, Reply)), None):
+            return self._answer(standin, None, failure)
+        rows = [{"object": "embedding", "index": n, "embedding": vector} for n, vector in enumerate(vectors)]
+        tokens = sum(len(text) // 4 + 1 for text in raw["input"])
+        usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+        return self._send(200, "application/json", json.dumps({"object": "list", "data": rows, "usage": usage}))
 
     def _read(self, standin, data):
         readers = {"/v1/chat/completions": _read_openai, "/v1/messages": _read_anthropic}

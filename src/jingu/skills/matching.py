@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+import asyncio
+import re
+from collections.abc import Sequence
+
 from jingu.platform.base import Platform
-from jingu.platform.search import Search
+from jingu.platform.search import Entry, Search
+from jingu.platform.search.keywords import likeness
+from jingu.platform.store import Group, In
+from jingu.platform.tasks import report
 from jingu.skills.library import Library
-from jingu.skills.records import Skill
+from jingu.skills.records import SKILLS, Skill
+
+_NEAR_BEST = 0.5
+"""A skill is offered only if it scores this share of the best one."""
+_NAME = re.compile(r"[a-z0-9]+(?:[-_][a-z0-9]+)+|(?:(?<=\buse )|(?<=\brun )|(?<=`))[a-z0-9]+", re.ASCII)
 
 
 class Matcher:
     def __init__(self, platform: Platform, library: Library, search: Search) -> None:
-        self._platform = platform
+        self._store = platform.store
+        self._index = search.index("skills", self._fetch)
+        self._revisions: dict[str, int] = {}
+        self._totals: list[Group] = []
+        self._following = asyncio.Lock()
 
     async def match(
         self, text: str, *, project: str = "", private: bool = False, limit: int = 3
@@ -19,8 +34,67 @@ class Matcher:
 
         Private skills are among them only if `private`, and then the text reaches no remote service.
         """
-        return []
+        scopes = [_scope("active", hidden, name) for hidden in {False, private} for name in {"", project}]
+        try:
+            await self._follow()
+            hits = await self._index.search(text, limit=limit, scopes=scopes, private=private)
+            named = (name.replace("_", "-") for name in _NAME.findall(text[:4000].lower()))
+            names = [name for name in named if name in self._revisions]
+            names += [hit.key for hit in hits if hit.score >= max(1, _NEAR_BEST * hits[0].score)]
+            skills = await self._read(list(dict.fromkeys(names)))
+        except Exception as error:  # noqa: BLE001 - a reply must not depend on it
+            report("matching skills", error)
+            return []
+        return [skill for skill in skills if _entry(skill).scope in scopes][:limit]
 
-    async def similar(self, name: str, description: str, *, limit: int = 3) -> list[tuple[Skill, float]]:
-        """Skills of any status that seem to do the same job, with a likeness from 0 to 1."""
-        return []
+    async def similar(
+        self, name: str, description: str, *, limit: int = 3, private: bool = False
+    ) -> list[tuple[Skill, float]]:
+        """Skills of any status that seem to do the same job, with a likeness from 0 to 1.
+
+        With `private`, the description reaches no remote service.
+        """
+        await self._follow()
+        wanted = _text(name, description)
+        hits = await self._index.search(wanted.text, limit=3 * limit, private=private)
+        cosines = {hit.key: min(1.0, hit.cosine or 0) for hit in hits if hit.score >= 1}
+        alike = [
+            (skill, max(cosines[skill["id"]], likeness(wanted.head, _entry(skill).head)))
+            for skill in await self._read(list(cosines))
+        ]
+        return sorted(alike, key=lambda pair: -pair[1])[:limit]
+
+    async def _follow(self) -> None:
+        """Every change raises a skill's revision, so their sum tells whether any server has made one."""
+        async with self._following:
+            totals = await self._store.tally(SKILLS, sums=["revision"])
+            if totals == self._totals:
+                return
+            now = {row["id"]: row["revision"] for row in await self._store.outline(SKILLS, limit=1_000_000)}
+            changed = [name for name in {**now, **self._revisions} if now.get(name) != self._revisions.get(name)]
+            for start in range(0, len(changed), 100):
+                found = await self._fetch(changed[start : start + 100])
+                for name in changed[start : start + 100]:
+                    self._index.put(name, found.get(name))
+            self._revisions, self._totals = now, totals
+
+    async def _read(self, names: Sequence[str]) -> list[Skill]:
+        found = await self._store.find(SKILLS, {"id": In(names)}, limit=len(names)) if names else []
+        return sorted(found, key=lambda skill: names.index(skill["id"]))
+
+    async def _fetch(self, names: Sequence[str]) -> dict[str, Entry]:
+        return {skill["id"]: _entry(skill) for skill in await self._read(names)}
+
+
+def _scope(status: str, private: bool, project: str) -> str:
+    return f"{status}:{'private' if private else 'open'}:{project.casefold()}"
+
+
+def _text(name: str, description: str) -> Entry:
+    summary, _, rest = description.strip().partition("\n\n")
+    return Entry(f"{name.replace('-', ' ')}: {summary[:1024]}", rest[:1000])
+
+
+def _entry(skill: Skill) -> Entry:
+    scope = _scope(skill["status"], skill["private"], skill["project"])
+    return _text(skill["name"], skill["description"])._replace(scope=scope, private=skill["private"])

@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
 from typing_extensions import TypedDict
@@ -24,6 +25,10 @@ from jingu.platform.models.settings import TIERS, Lineup, ModelSettings, Target
 from jingu.platform.models.spend import ModelCall, Reservation, Spend
 from jingu.platform.models.types import CapReached, Completion, ModelError, NoModel, Tier, Tool, Turn, Usage
 from jingu.platform.settings import Environment
+from jingu.platform.values import printable
+
+if TYPE_CHECKING:
+    from jingu.platform.models.embeddings import Embeddings
 
 RETRIES = 2
 COOL_DOWN_S = 60
@@ -44,7 +49,7 @@ class Check(TypedDict):
 
 @dataclass
 class _Call:
-    tier: Tier
+    tier: Tier | Literal["embedding"]
     request: Request
     purpose: str
     trace_id: str = ""
@@ -72,8 +77,11 @@ class Models:
             for endpoint in self._lineup.endpoints.values()
         }
         self._failed_at: dict[str, float] = {}
+        self._embedders: dict[Target, Embeddings] = {}
 
     async def close(self) -> None:
+        while self._embedders:
+            await self._embedders.popitem()[1].close()
         await self._connections.close()
 
     def available(self, *, private: bool = False) -> bool:
@@ -139,6 +147,45 @@ class Models:
         call = _Call(tier, request, purpose, trace_id, skill, background, on_text)
         # A model that just failed goes last and is not left out, since it may be the only one.
         return await self._first_answer(call, sorted(targets, key=self._cooling), self.settings.deadline_s)
+
+    def embedding_model(self, variable: str, name: str) -> Target:
+        """The `provider:model` that a setting names, for `embed`. Raises `Misconfigured`."""
+        return self._lineup.embedder(variable, name)
+
+    async def embed(
+        self, target: Target, texts: Sequence[str], *, private: bool = False
+    ) -> list[list[float]]:
+        """A vector for each text. It is recorded and capped like any call. Raises `ModelError`."""
+        if private and not target.local:
+            raise NoModel(f"Private data goes only to a local model, which {target.name} is not.")
+        if target not in self._embedders:
+            opened = await asyncio.to_thread(_open_embeddings, target)
+            if self._embedders.setdefault(target, opened) is not opened:
+                await opened.close()
+        await self._prices.load(target)
+        texts = [printable(self._platform.mask(text)) for text in texts]
+        usage, estimated = Usage(sum(map(estimate_tokens, texts))), True
+        most = Usage(sum(len(text.encode()) for text in texts))
+        reservation = await self.spend.reserve("embedding", most.total, self._prices.cost(target, most))
+        started, error = time.monotonic(), f"The call to {target.name} ran out of time or was cancelled."
+        try:
+            async with asyncio.timeout(self.settings.deadline_s):
+                vectors, tokens = await self._embedders[target].send(texts)
+            usage, estimated, error = Usage(tokens or usage.input), not tokens, ""
+        except TimeoutError:
+            raise ModelError(error) from None
+        except Failure as failure:
+            error = explain(target, failure, self._platform.mask)
+            error = error.replace("JINGU_MODEL_CHEAP, JINGU_MODEL_STRONG", "JINGU_EMBEDDINGS")
+            if failure.free:
+                usage, estimated = Usage(), False
+            raise ModelError(error) from None
+        finally:
+            call = _Call("embedding", _PING, "embedding")
+            record = self._record(reservation, call, target, usage, estimated, error, started)
+            settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
+            await asyncio.wait([settling])
+        return vectors
 
     async def check(self) -> list[Check]:
         """Makes one tiny call to each model. These count against the cap like any other."""
@@ -287,7 +334,7 @@ class Models:
         error: str,
         started: float,
     ) -> ModelCall:
-        seconds, strong = time.monotonic() - started, self._lineup.tiers["strong"][0]
+        seconds, saves = time.monotonic() - started, call.tier == "cheap" and not error
         return {
             "id": reservation.id,
             "at": self._platform.clock.now() - seconds,
@@ -301,7 +348,7 @@ class Models:
             "tokens": usage.total,
             "estimated": estimated,
             "cost": self._prices.cost(target, usage),
-            "strong_cost": self._prices.cost(strong, usage) if call.tier == "cheap" and not error else None,
+            "strong_cost": self._prices.cost(self._lineup.tiers["strong"][0], usage) if saves else None,
             "seconds": round(seconds, 3),
             "error": error,
         }
@@ -362,6 +409,12 @@ async def _check_all(lineup: Lineup, ping: Callable[[Target], Awaitable[None]]) 
         }
 
     return list(await asyncio.gather(*map(check, lineup.everything)))
+
+
+def _open_embeddings(target: Target) -> Embeddings:
+    from jingu.platform.models.embeddings import Embeddings
+
+    return Embeddings(target)
 
 
 def _hide_keys(lineup: Lineup, mask: Mask) -> None:

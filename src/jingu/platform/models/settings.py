@@ -124,6 +124,11 @@ class Lineup:
             return self.tiers[tier]
         return [t for t in self.tiers[tier] if t.local] or [t for t in self.everything if t.local]
 
+    def embedder(self, variable: str, text: str) -> Target:
+        if _split(variable, text)[0] == "anthropic":
+            raise Misconfigured(f"{variable} names {text}, but Anthropic serves no embeddings.")
+        return self._target(variable, text)
+
     def why_none(self, private: bool) -> str:
         if private:
             return (
