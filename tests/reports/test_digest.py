@@ -1,8 +1,9 @@
 import pytest
 
 from jingu.platform.clock import HOUR
+from jingu.platform.messages import Incoming, as_text
 from jingu.platform.outbox import Outbox
-from jingu.reports.commands import read_command
+from jingu.reports.commands import read_command, read_commands
 from tests.improver.scripts import Script
 from tests.samples import PRICE, shipping_on_trial
 from tests.support import eventually
@@ -165,3 +166,64 @@ async def test_the_spending_cap_is_said_once(make_jingu, bot, model):
 def test_typed_replies_are_read_as_meant(text, meaning):
     command = read_command(text, {"tax"})
     assert (command and (command.verb, command.targets, command.rest)) == meaning
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("adopt 1, revert 2", [("adopt", ("1",), ""), ("revert", ("2",), "")]),
+        ("Revert 1 and 3 and adopt tax", [("revert", ("1", "3"), ""), ("adopt", ("tax",), "")]),
+        ("revert 1 too slow\nadopt 2", [("revert", ("1",), "too slow"), ("adopt", ("2",), "")]),
+        ("采纳1撤回2，金额不对", [("adopt", ("1",), ""), ("revert", ("2",), "金额不对")]),
+        ("revert 1: I would rather adopt 2", [("revert", ("1",), "I would rather adopt 2")]),
+        ("please adopt 1", []),
+    ],
+)
+def test_one_message_may_hold_several_commands(text, meaning):
+    assert [(c.verb, c.targets, c.rest) for c in read_commands(text, {"tax"})] == meaning
+
+
+async def test_a_question_or_an_exception_changes_nothing_and_two_commands_both_count(jingu, bot):
+    for name in ("one", "two"):
+        await shipping_on_trial(jingu, name)
+    await jingu.digest()
+    for unclear in (
+        "revert 1?",
+        "撤回全部除了2",
+        "revert all, but not 2",
+        "revert all, adopt 2",
+        "adopt 1, revert 9",
+    ):
+        assert "Which do you want to" in (await answer_to(bot, bot.say, unclear)).text
+    assert [(await jingu.changes(name))[0]["state"] for name in ("one", "two")] == ["trial", "trial"]
+    await answer_to(bot, bot.say, "adopt 1 and revert 2, not worth it")
+    assert [(await jingu.changes(name))[-1]["state"] for name in ("one", "two")] == ["adopted", "reverted"]
+
+
+async def test_a_sentence_that_merely_starts_with_revert_undoes_nothing_days_later(jingu, bot):
+    def handle(text):
+        return jingu.services.replies.handle(Incoming("1", "telegram", "42", "42", text))
+
+    assert await handle("Adopt a cat: what do I need?") is None
+    await shipping_on_trial(jingu)
+    await jingu.digest()
+    jingu.clock.advance(2 * 86_400)
+    assert "Which do you want to revert?" in as_text(await handle("Revert my last commit"))
+    assert await live(jingu, "shipping") == [2]
+    assert "Reverted" in as_text(await handle("revert: it gives away shipping"))
+
+
+async def test_a_value_of_the_wrong_type_is_asked_for_again_and_may_be_cancelled(make_jingu, bot, model):
+    Script(model, judge=lambda prompt: 0)
+    jingu = await make_jingu(background=True, **bot.settings(), **model.settings())
+    await jingu.publish("half", "def run(n: int) -> float:\n    return n\n", policy="off")
+    await jingu.invoke("half", n=7)
+    await jingu.settle()
+    await jingu.digest()
+    await answer_to(bot, bot.press, bot.sent[0], "1. Wrong")
+    assert "not a number" in (await answer_to(bot, bot.say, "three and a half")).text
+    assert "Cancelled" in (await answer_to(bot, bot.say, "Cancel")).text
+    assert await jingu.services.replies.handle(Incoming("1", "telegram", "42", "42", "9")) is None
+    await answer_to(bot, bot.press, bot.sent[0], "1. Wrong")
+    await answer_to(bot, bot.say, "3.5")
+    assert [case["expected"] for case in await jingu.items("/skills/half/cases")] == [3.5]

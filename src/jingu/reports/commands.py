@@ -12,8 +12,13 @@ _VERB = re.compile(r"\W*(adopt(?![a-z-])|revert(?![a-z-])|采纳|採納|撤回)"
 _TARGET = re.compile(
     r"(?:[\s,、&]|and\s|和)*(?:#|第|no\.\s*)?(全部|所有|[a-z0-9][a-z0-9-]*)[个条项]?", re.IGNORECASE
 )
+_NEXT = re.compile(
+    r"(?:[\s,;.。、&]|and\b|then\b|but\b|和|并|然后|但)*+(?=adopt|revert|采纳|採納|撤回)", re.IGNORECASE
+)
+_HEDGE = re.compile(r"(?:except|excluding|but|not|unless|if|apart from|other than)\b|除|如果", re.IGNORECASE)
 _ALL = ("all", "全部", "所有")
 _FILLERS = ("it", "this", "that", "please", "吧", "它", "")
+_LONGEST_CHAIN = 1000
 _PUNCTUATION = " \t\n:,;.!。-–—、\"'”"
 
 
@@ -25,6 +30,31 @@ class Command:
     rest: str
     set_apart: bool
     """Punctuation or "because" marks `rest` as a reason, and not a mistyped name."""
+
+    @property
+    def hedged(self) -> bool:
+        """It asks a question, or makes an exception, so it is not to be carried out as it stands."""
+        if self.rest.startswith(("?", "吗")) or (self.rest.endswith(("?", "吗")) and not self.set_apart):
+            return True
+        # In "revert 1, not worth it" the same words start a reason.
+        return bool(_HEDGE.match(self.rest)) and ("all" in self.targets or self.verb == "adopt")
+
+
+def read_commands(text: str, names: Collection[str]) -> list[Command]:
+    """One command, or several that each name their changes, as in "adopt 1, revert 2"."""
+    text, commands = unicodedata.normalize("NFKC", text), []
+    start = 0
+    for found in _NEXT.finditer(text[:_LONGEST_CHAIN]):
+        before, after = (
+            read_command(text[start : found.start()], names),
+            read_command(text[found.end() :], names),
+        )
+        # A verb inside a reason belongs to the reason.
+        if before and after and after.targets and (not before.rest or re.search("[\n;。]", found[0])):
+            commands.append(before)
+            start = found.end()
+    last = read_command(text[start:], names)
+    return [*commands, last] if last else []
 
 
 def read_command(text: str, names: Collection[str]) -> Command | None:

@@ -6,15 +6,16 @@ import re
 
 from jingu.improver.changes import Changes
 from jingu.platform.base import Platform
-from jingu.platform.clock import MINUTE
-from jingu.platform.decisions import Reply, find_choice
+from jingu.platform.clock import DAY, MINUTE
+from jingu.platform.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
 from jingu.platform.messages import Incoming, Message, plain
 from jingu.platform.store import MARKS, Mark
 from jingu.platform.values import clip, read_typed
 from jingu.reports.cards import change_button
-from jingu.reports.commands import Command, read_command
+from jingu.reports.commands import Command, read_command, read_commands
 from jingu.reports.digest import Digest, Digests
+from jingu.sandbox.schema import Schema, mismatch, wanted
 from jingu.skills.library import Library
 from jingu.skills.records import CHANGES, Change
 
@@ -25,6 +26,9 @@ HELP = (
     "Add a number, a skill's name or all, as in: revert 2 it drops the cents"
 )
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
+_CANCEL = ("cancel", "/cancel", "取消")
+_ABOUT_OUTPUT = ("verdict", "answer")
+"""The kinds of decision whose value is what a skill should have answered."""
 
 
 class Replies:
@@ -62,21 +66,44 @@ class Replies:
         decision = await self._platform.decisions.get(id_)
         choice = find_choice(decision, said)
         if "asks" in choice and decision["state"] == "open":
-            about = f"ask:{id_}:{choice['key']}"
-            await self._store.put(
-                MARKS, Mark(id=_asking(incoming), value=f"{self._platform.clock.now()} {about}")
-            )
-            return {**plain(f"{choice['asks']} Reply with the value."), "about": about, "wants_reply": True}
+            return await self._ask_value(incoming, decision, choice)
         return plain(
             (await self._platform.decisions.answer(id_, Reply(choice["key"], _actor(incoming))))["result"]
         )
 
+    async def _ask_value(
+        self, incoming: Incoming, decision: Decision, choice: Choice, problem: str = ""
+    ) -> Message:
+        about = f"ask:{decision['id']}:{choice['key']}"
+        await self._store.put(
+            MARKS, Mark(id=_asking(incoming), value=f"{self._platform.clock.now()} {about}")
+        )
+        text = f"{problem} {choice.get('asks', '')} Reply with the value, or cancel.".strip()
+        return {**plain(text), "about": about, "wants_reply": True}
+
+    async def _output_schema(self, decision: Decision) -> Schema:
+        if decision["kind"] not in _ABOUT_OUTPUT or not (
+            skill := await self._library.ledger.find(decision["skill"])
+        ):
+            return {}
+        signature = (await self._library.ledger.version(skill))["signature"]
+        return signature["output"] if signature else {}
+
     async def _give_value(self, incoming: Incoming, about: str) -> Message:
         _, id_, choice = about.split(":")
         text, decision = incoming.text.strip(), await self._platform.decisions.get(id_)
-        value = read_typed(text)
+        if text.lower().rstrip(".!。") in _CANCEL:
+            await self._store.delete(MARKS, {"id": _asking(incoming)})
+            return plain("Cancelled. Nothing was kept.")
+        value, schema = read_typed(text), await self._output_schema(decision)
         if decision["payload"].get("text") and not isinstance(value, str) and value is not None:
             value = text
+        if mismatch(schema, value) and not mismatch(schema, text):
+            value = text
+        # The value becomes a trusted case, and no rewrite could pass one of the wrong type.
+        if decision["state"] == "open" and (not text or mismatch(schema, value)):
+            problem = f"That is not {wanted(schema) if text else 'text'}."
+            return await self._ask_value(incoming, decision, find_choice(decision, choice), problem)
         answered = await self._platform.decisions.answer(
             id_, Reply(choice, _actor(incoming), value, has_value=True)
         )
@@ -86,7 +113,8 @@ class Replies:
     async def _awaited(self, incoming: Incoming) -> Message | None:
         """A value typed right after it was asked for, without the app's reply feature."""
         mark = await self._store.get(MARKS, _asking(incoming))
-        if mark is None or incoming.about or incoming.text.startswith("/"):
+        is_command = incoming.text.startswith("/") and incoming.text.strip().lower() not in _CANCEL
+        if mark is None or incoming.about or is_command or not incoming.text.strip():
             return None
         since, about = mark["value"].split()
         still_open = (await self._platform.decisions.get(about.split(":")[1]))["state"] == "open"
@@ -118,24 +146,39 @@ class Replies:
             return None
         words = set(re.findall(r"[a-z0-9][a-z0-9-]*", incoming.text.lower())[:20])
         names = {w for w in words if await self._library.ledger.find(w) or await self._store.get(CHANGES, w)}
-        command = read_command(incoming.text, names)
-        assert command is not None
+        commands = read_commands(incoming.text, names)
         digest = await self._digest_for(incoming, with_changes=True)
         listed = {
             str(item["number"]): await self._changes.get(item["ref"])
             for item in (digest["items"] if digest else [])
             if item["kind"] == "change"
         }
-        try:
-            chosen = await self._choose(command, listed)
-        except Invalid as unclear:
-            return _ask_which(command, listed, digest, str(unclear))
+        first, answers_digest = commands[0], incoming.about.startswith("digest:")
+        # "Revert my last commit" and "Adopt a cat" start like commands, and may be meant for the agent.
+        is_sentence = len(first.rest.split()) > 1 or not first.rest.isascii()
+        if is_sentence and not (first.targets or first.set_apart or answers_digest):
+            if not any(_applies(first.verb, change) for change in listed.values()):
+                return None
+            if digest and digest["at"] < self._platform.clock.now() - DAY:
+                return _ask_which(first, listed, digest, "")
+        steps: dict[str, tuple[Command, Change]] = {}
+        for command in commands:
+            try:
+                if not command.targets and len(commands) > 1:
+                    raise Invalid("")
+                for change in await self._choose(command, listed):
+                    if steps.setdefault(change["id"], (command, change))[0].verb != command.verb:
+                        raise Invalid(f"That would both adopt and revert {change['skill']}.")
+            except Invalid as unclear:
+                return _ask_which(command, listed, digest, str(unclear))
         return plain(
-            "\n".join([await self._apply(command.verb, change, command.rest, incoming) for change in chosen])
+            "\n".join([await self._apply(c.verb, change, c.rest, incoming) for c, change in steps.values()])
         )
 
     async def _choose(self, command: Command, listed: dict[str, Change]) -> list[Change]:
         """Raises `Invalid` if the command could mean more than one thing, or nothing."""
+        if command.hedged:
+            raise Invalid("I have changed nothing yet.")
         if not command.targets:
             mistyped = command.rest.isascii() and len(command.rest.split()) == 1 and not command.set_apart
             if command.rest and (mistyped or command.verb == "adopt") and not command.set_apart:
