@@ -184,3 +184,16 @@ async def test_a_private_skills_data_reaches_no_remote_model_and_no_message(make
     assert "diary" in digest
     assert "my-balance" not in digest
     assert model.requests == []
+
+
+async def test_params_are_read_as_requests_reads_them_and_bad_ones_fail_the_run(jingu, web):
+    web.routes["/"] = "hello"
+    source = "def run(url, params, ctx):\n    return ctx.http.get(url, params=params).url\n"
+    await jingu.publish("fetch", source, permissions={"hosts": [web.host]})
+    for params in ({"a": [1, 2], "b": None, "c": "é"}, [["a", 1], ["a", 2], ["c", "é"]], "a=1&a=2&c=é"):
+        run = await jingu.invoke("fetch", url=f"{web.url}/", params=params)
+        assert run["output"] == f"{web.url}/?a=1&a=2&c=%C3%A9"
+    for params in ([[]], ["a"], 5, {"a": "x" * 70_000}, {"a": "\ud800"}):
+        error = (await jingu.invoke("fetch", url=web.url, params=params))["error"]
+        assert (error["cause"], error["type"]) == ("skill", "ValueError")
+    assert len(web.requests) == 3

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import httpx
+
 from jingu.platform.errors import Invalid
 from jingu.platform.values import dumps, fingerprint
 from jingu.platform.web import WebError, parse_url
@@ -66,12 +68,27 @@ def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
     try:
         url = parse_url(args["url"])
         if params := args.pop("params", None):
-            url = url.copy_merge_params(params)
-    except (WebError, TypeError, ValueError, AttributeError) as error:
+            url = url.copy_merge_params(_query(params))
+    except (WebError, httpx.InvalidURL, ValueError) as error:
         raise misuse(str(error)) from error
     if "headers" in args:
         args["headers"] = {name.lower(): str(value) for name, value in args["headers"].items()}
     return {**args, "method": str(args.get("method", "GET")).upper(), "url": str(url)}
+
+
+def _query(params: Any) -> str | list[tuple[str, Any]]:
+    """`params` as `requests` reads them: a list repeats its name, and None leaves it out."""
+    if isinstance(params, str):
+        return params
+    pairs = list(params.items()) if isinstance(params, dict) else params
+    if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+        raise misuse("`params` of ctx.http is a dict, or a list of pairs.")
+    return [
+        (str(name), item)
+        for name, value in pairs
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
 
 
 def is_write(capability: str, args: dict[str, Any]) -> bool:

@@ -1,5 +1,5 @@
 # Each unit's names, and its size in the first unit of its kind.
-UNITS = {
+UNITS: dict[str, dict[str, float]] = {
     "length": {
         "m meter metre 米": 1,
         "km kilometer kilometre 公里 千米": 1000,
