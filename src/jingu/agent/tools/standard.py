@@ -5,23 +5,54 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jingu.agent.tools.base import Scene, Tool
+from jingu.agent.tools.fetch import Pages
+from jingu.agent.tools.files import Files
+from jingu.agent.tools.leaks import Leaks
+from jingu.agent.tools.mcp.servers import Servers
+from jingu.agent.tools.places import Places
+from jingu.agent.tools.presets import Presets
+from jingu.agent.tools.settings import ToolSettings
+from jingu.agent.tools.shell import Shell
+from jingu.agent.tools.trash import Trash
+from jingu.agent.tools.webhook import Webhooks
+from jingu.agent.tools.websearch import Tavily, search_tool
 from jingu.platform.base import Platform
+from jingu.platform.settings import MIB
 from jingu.platform.web import Web
 
 
 class StandardTools:
     def __init__(self, platform: Platform, web: Web) -> None:
-        self._platform, self._web = platform, web
+        settings, home, leaks = platform.env.load(ToolSettings), platform.home, Leaks()
+        self.places = Places(home, settings.folders)
+        shell = Shell(platform.env, settings, self.places)
+        self.presets = Presets(home / "presets", shell)
+        self.pages = Pages(web, settings, platform.mask, leaks)
+        self._files = Files(self.places, Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB)))
+        self._webhooks = Webhooks(platform, web, settings)
+        self._servers = Servers(platform, settings)
+        self._fixed = [shell.tool, self.pages.tool]
+        if settings.tavily_key:
+            platform.mask.add(settings.tavily_key)
+            self._fixed.append(search_tool(Tavily(web, settings), platform.mask, leaks))
 
     async def offer(self, scene: Scene) -> Sequence[Tool]:
-        return []
+        """Every tool, in either mode: the loop leaves out what plan mode forbids."""
+        return [
+            *self._files.tools(),
+            *self._fixed,
+            *self.presets.tools(),
+            *self._webhooks.tools(),
+            *self._servers.tools(),
+        ]
 
     def status(self) -> dict[str, str]:
-        """Each MCP server's state: `ok`, or what is wrong."""
-        return {}
+        """Each MCP server's state: `ok`, `starting`, or what is wrong. Also any mistake in `webhooks.json`."""
+        return self._webhooks.problems() | self._servers.status()
 
     def start(self) -> None:
         """Begins whatever runs in the background."""
+        self._servers.refresh()
 
     async def close(self) -> None:
-        pass
+        await self._servers.close()

@@ -1,0 +1,91 @@
+"""Reads a page from the web."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from dataclasses import replace
+
+import httpx
+
+from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
+from jingu.agent.tools.leaks import Leaks, links_in
+from jingu.agent.tools.readable import Page, readable
+from jingu.agent.tools.settings import ToolSettings
+from jingu.platform.errors import Forbidden, Invalid, Misconfigured, TooLarge, Unavailable
+from jingu.platform.hosts import parse_host
+from jingu.platform.masking import Mask
+from jingu.platform.values import clip
+from jingu.platform.web import Hop, Web, WebError, parse_url
+
+_ACCEPT = {"accept": "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.5"}
+_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
+
+
+class Pages:
+    def __init__(self, web: Web, settings: ToolSettings, mask: Mask, leaks: Leaks) -> None:
+        self._web, self._settings, self._mask, self._leaks = web, settings, mask, leaks
+        try:
+            self._private = [parse_host(pattern) for pattern in settings.private_hosts]
+        except Invalid as error:
+            raise Misconfigured(f"JINGU_FETCH_PRIVATE_HOSTS: {error}") from error
+        self.tool = Tool(
+            "fetch",
+            "Read a web page",
+            parameters("url", url="string"),
+            self._call,
+            effect="read",
+            rate=self._rate,
+            outside=True,
+        )
+
+    async def read(self, url: str) -> Page:
+        """Raises a `JinguError` that says why, unless the answer is a success and is text."""
+        hops = [Hop("GET", self._parse(url), _ACCEPT)]
+
+        def admit(hop: Hop) -> Hop:
+            hops.append(hop)
+            return replace(hop, private_ok=any(host.matches(hop.host, hop.port) for host in self._private))
+
+        try:
+            answer = await self._web.fetch(
+                hops[0], admit, timeout_s=self._settings.web_s, max_bytes=self._settings.page_bytes
+            )
+        except WebError as error:
+            if error.kind == "PermissionError":
+                raise Forbidden(
+                    f"{hops[-1].host}:{hops[-1].port} is on a private network. "
+                    "The owner can allow it with JINGU_FETCH_PRIVATE_HOSTS."
+                ) from error
+            if error.kind == "ResponseTooLarge":
+                raise TooLarge(f"{error} The limit is JINGU_FETCH_MAX_BYTES.") from error
+            raise Unavailable(str(error)) from error
+        kind = answer["headers"].get("content-type", "").partition(";")[0].strip().lower()
+        if not 200 <= answer["status"] < 300:
+            # The body is left out: an error is not marked as outside text.
+            raise Unavailable(f"{hops[-1].host} answered with status {answer['status']}.")
+        text = answer["text"]
+        if _BINARY.match(kind) or "\0" in text[:1024] or text.startswith("%PDF-"):
+            raise Invalid(f"The answer is not text ({clip(kind, 40) or 'no type given'}).")
+        if "html" in kind or (kind != "text/plain" and _HTML.match(text)):
+            return await asyncio.to_thread(readable, text, answer["url"])
+        return Page(answer["url"], text=text, links=links_in(text))
+
+    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+        page = await self.read(arguments["url"])
+        self._leaks.saw(scene, [page.url, *page.links[:2000]])
+        text = page.text or "[The page has no text. It may need JavaScript.]"
+        return f"{page.title}\n{page.url}\n\n{text}".lstrip()
+
+    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
+        return self._leaks.rate(self._parse(arguments["url"]), scene)
+
+    def _parse(self, text: str) -> httpx.URL:
+        text = text.strip()
+        if self._mask(text) != text:
+            raise Forbidden("The address holds one of the owner's secrets, so it is not fetched.")
+        try:
+            return parse_url(text if "://" in text else f"https://{text}")
+        except WebError as error:
+            raise Invalid(str(error)) from error

@@ -1,0 +1,64 @@
+"""A request tells its host whatever is in the URL. This rates a fetch by what the model could have put there."""
+
+from __future__ import annotations
+
+import re
+from collections import OrderedDict
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+import httpx
+
+from jingu.agent.tools.base import Rating, Scene
+from jingu.platform.values import clip
+
+GUESSES = 3
+"""Plain addresses that one task may make up after it has read outside text."""
+_LINKS, _TASKS = 20_000, 200
+_DATA = re.compile(r"[^\W_]{21,}|\d{5,}|@")
+_LINK = re.compile(r"https?://[^\s<>\"'`\\]+", re.IGNORECASE)
+
+
+class Leaks:
+    """It remembers in memory only, so after a restart a link counts as made up."""
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[int, None] = OrderedDict()
+        self._guessed: OrderedDict[str, set[str]] = OrderedDict()
+
+    def saw(self, scene: Scene, links: Iterable[str]) -> None:
+        """Notes links that the model was shown. Following one tells its host nothing new."""
+        for link in links:
+            self._seen[key := hash((scene.conversation, _bare(link)))] = None
+            self._seen.move_to_end(key)
+        while len(self._seen) > _LINKS:
+            self._seen.popitem(last=False)
+
+    def rate(self, url: httpx.URL, scene: Scene) -> Rating:
+        bare, summary = _bare(str(url)), f"Fetch {clip(str(url), 200)}"
+        if bare.lower() in unquote(scene.text).lower() or hash((scene.conversation, bare)) in self._seen:
+            return Rating("read", summary)
+        if scene.private:
+            return Rating("irreversible", f"{summary}, an address made up in a private conversation")
+        if (scene.from_owner and not scene.tainted) or self._plain_guess(url, bare, scene):
+            return Rating("read", summary)
+        return Rating("irreversible", f"{summary}, an address made up after reading outside text")
+
+    def _plain_guess(self, url: httpx.URL, bare: str, scene: Scene) -> bool:
+        if url.query or len(bare) > 64 or _DATA.search(bare):
+            return False
+        guessed = self._guessed.setdefault(scene.task or scene.conversation, set())
+        if len(self._guessed) > _TASKS:
+            self._guessed.popitem(last=False)
+        if len(guessed) < GUESSES:
+            guessed.add(bare)
+        return bare in guessed
+
+
+def links_in(text: str) -> list[str]:
+    return [link.rstrip(".,;:!?)]") for link in _LINK.findall(text)]
+
+
+def _bare(url: str) -> str:
+    host, slash, rest = url.partition("#")[0].partition("://")[2].partition("/")
+    return unquote(host.lower() + slash + rest).rstrip("/")

@@ -1,0 +1,107 @@
+"""A server's entry in `mcp.json`, and what Jingu keeps of each tool that the server lists."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from jingu.agent.tools.base import Effect
+from jingu.agent.tools.configs import Filler, as_text, member, texts
+from jingu.platform.errors import Misconfigured
+from jingu.platform.values import fingerprint
+
+_EFFECTS = ("read", "reversible", "irreversible", "off")
+
+
+class Listed(TypedDict):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    claims: Effect
+    """What the server's annotations amount to."""
+
+
+@dataclass(frozen=True)
+class Address:
+    """How to reach a server: by `command` or by `url`."""
+
+    command: str = ""
+    args: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+
+    async def filled(self, filler: Filler, home: Path) -> Address:
+        if self.url:
+            url, headers = await filler.request(self.url, self.headers)
+            return replace(self, url=str(url), headers=headers)
+        return Address(
+            command=os.path.expanduser(await filler.text(self.command)),
+            args=[await filler.text(arg) for arg in self.args],
+            env=await filler.values(self.env),
+            cwd=str(home / os.path.expanduser(await filler.text(self.cwd))),
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    address: Address
+    effect: str
+    tools: dict[str, str]
+    trusted: bool
+    local: bool
+
+    def effect_of(self, tool: Listed) -> Effect | None:
+        """None if the owner has turned the tool off."""
+        said = self.tools.get(tool["name"]) or self.effect or (tool["claims"] if self.trusted else "")
+        return None if said == "off" else cast(Effect, said or "irreversible")
+
+
+def parse_entry(entry: dict[str, Any]) -> Entry:
+    address = Address(
+        command=member(entry, "command", "").strip(),
+        args=[as_text(arg) for arg in member(entry, "args", list[Any]())],
+        env=texts(entry, "env"),
+        cwd=member(entry, "cwd", ""),
+        url=(member(entry, "url", "") or member(entry, "serverUrl", "")).strip(),
+        headers=texts(entry, "headers"),
+    )
+    if bool(address.command) == bool(address.url):
+        raise Misconfigured("It needs either a `command` or a `url`.")
+    if member(entry, "type", "").lower() == "sse":
+        raise Misconfigured("The older SSE transport is not supported. Use the server's streamable HTTP URL.")
+    effect = member(entry, "effect", "").lower()
+    tools = {name: said.lower() for name, said in texts(entry, "effects").items()}
+    for said in (effect or "off", *tools.values()):
+        if said not in _EFFECTS:
+            raise Misconfigured(f"An effect is one of {', '.join(_EFFECTS)}, not {said!r}.")
+    return Entry(address, effect, tools, member(entry, "trusted", False), member(entry, "local", False))
+
+
+def tool_name(server: str, tool: str) -> str:
+    """Valid for both providers. It depends on no other tool, so a stored approval keeps its meaning."""
+    name = f"{server}__{tool}"
+    if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) and name.count("__") == 1 and "___" not in name:
+        return name
+    left, right = (re.sub(r"[^A-Za-z0-9_-]+", "_", part).strip("_") for part in (server, tool))
+    return f"{left[:16] or 'mcp'}__{right[:36]}__{fingerprint(server, tool)[:8]}"
+
+
+def tool_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """Both providers want a plain object at the top, and refuse the whole request otherwise."""
+    refused = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum", "const")
+    properties = {}
+    for key in ("anyOf", "oneOf", "allOf"):
+        for branch in schema[key] if isinstance(schema.get(key), list) else ():
+            properties |= _properties(branch)
+    kept = {key: value for key, value in schema.items() if key not in refused}
+    return {**kept, "type": "object", "properties": properties | _properties(schema)}
+
+
+def _properties(schema: Any) -> dict[str, Any]:
+    found = schema.get("properties") if isinstance(schema, dict) else None
+    return found if isinstance(found, dict) else {}

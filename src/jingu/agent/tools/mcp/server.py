@@ -1,0 +1,133 @@
+"""One server's life: started when needed, stopped when idle, and tried again after a failure."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from jingu.agent.tools.base import Arguments
+from jingu.agent.tools.configs import Filler
+from jingu.agent.tools.mcp.config import Address, Listed
+from jingu.agent.tools.settings import ToolSettings
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, HOUR
+from jingu.platform.errors import JinguError, Unavailable
+from jingu.platform.values import clip
+
+if TYPE_CHECKING:
+    from jingu.agent.tools.mcp.session import Session
+
+log = logging.getLogger(__name__)
+FIRST_PAUSE_S = 30.0
+
+
+class Server:
+    def __init__(
+        self,
+        name: str,
+        address: Address,
+        platform: Platform,
+        settings: ToolSettings,
+        on_tools: Callable[[], None],
+    ) -> None:
+        self.name, self.address = name, address
+        self._platform, self._settings, self._on_tools = platform, settings, on_tools
+        self.tools: list[Listed] = []
+        self.state = "starting"
+        self._session: Session | None = None
+        self._lock = asyncio.Lock()
+        self._chores: set[asyncio.Task[None]] = set()
+        self._users, self._last_used, self._closed = 0, 0.0, False
+        self._next_look, self._pause = 0.0, FIRST_PAUSE_S
+
+    def look(self) -> None:
+        """Asks for the tool list in the background, if that is due."""
+        if (now := self._platform.clock.now()) >= self._next_look:
+            self._next_look = now + DAY
+            self._spawn(self._look())
+
+    async def call(self, tool: str, arguments: Arguments) -> str:
+        try:
+            async with self._use() as session:
+                return await session.call(tool, arguments, self._settings.mcp_call_s)
+        except JinguError as error:
+            raise Unavailable(f"The MCP server {self.name} failed. {self._tidy(error)}") from None
+
+    async def close(self) -> None:
+        self._closed = True
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self._disconnect()
+
+    async def _look(self) -> None:
+        with suppress(JinguError):
+            async with self._use():
+                pass
+
+    @asynccontextmanager
+    async def _use(self) -> AsyncIterator[Session]:
+        async with self._lock:
+            session = await self._ready()
+            self._users += 1
+        try:
+            yield session
+        finally:
+            self._users -= 1
+            self._last_used = time.monotonic()
+
+    async def _ready(self) -> Session:
+        session = self._session
+        # A call that may have arrived is never sent twice, so a dead connection has to be found beforehand.
+        if session is None or not (self._users or await session.answers()):
+            try:
+                session = await self._connect()
+            except JinguError as error:
+                self.state = self._tidy(error)
+                log.warning("MCP server %s: %s", self.name, self.state)
+                self._next_look = self._platform.clock.now() + self._pause
+                self._pause = min(HOUR, self._pause * 2)
+                raise
+        self.state, self._pause, self._next_look = "ok", FIRST_PAUSE_S, self._platform.clock.now() + DAY
+        if session.tools != self.tools:
+            self.tools = session.tools
+            self._on_tools()
+        return session
+
+    async def _connect(self) -> Session:
+        await self._disconnect()
+        address = await self.address.filled(Filler(self._platform), self._platform.home)
+        # In a thread, because the SDK takes a second or two to import.
+        module = await asyncio.to_thread(importlib.import_module, "jingu.agent.tools.mcp.session")
+        if self._closed:
+            raise Unavailable("It was stopped.")
+        session: Session = module.Session(address, self._settings.mcp_start_s)
+        self._session, self._last_used = session, time.monotonic()
+        self._spawn(self._stop_when_idle(session))
+        await session.opened()
+        return session
+
+    async def _disconnect(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+            self._session = None
+
+    async def _stop_when_idle(self, session: Session) -> None:
+        idle_s = self._settings.mcp_idle_s
+        while self._session is session:
+            await asyncio.sleep(max(0.05, idle_s / 5))
+            async with self._lock:
+                if self._session is session and not self._users and time.monotonic() - self._last_used > idle_s:
+                    await self._disconnect()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._chores.add(task := self._platform.tasks.spawn(f"mcp {self.name}", work))
+        task.add_done_callback(self._chores.discard)
+
+    def _tidy(self, error: JinguError) -> str:
+        return clip(self._platform.mask(str(error)), 500)

@@ -1,0 +1,93 @@
+"""The servers in `mcp.json`, as tools. Nothing here waits for a server, except a call to that server."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+from dataclasses import asdict
+
+from jingu.agent.tools.base import Arguments, Effect, Rating, Scene, Tool
+from jingu.agent.tools.configs import ConfigFile
+from jingu.agent.tools.mcp.config import Listed, parse_entry, tool_name
+from jingu.agent.tools.mcp.server import Server
+from jingu.agent.tools.settings import ToolSettings
+from jingu.platform.base import Platform
+from jingu.platform.values import fingerprint
+
+log = logging.getLogger(__name__)
+
+
+class Servers:
+    def __init__(self, platform: Platform, settings: ToolSettings) -> None:
+        self._platform, self._settings = platform, settings
+        self._file = ConfigFile(platform.home / "mcp.json", "mcpServers", parse_entry)
+        self._cache = platform.home / "cache" / "mcp-tools.json"
+        self._servers: dict[str, Server] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def refresh(self) -> None:
+        """Follows the file, and sets off in the background whatever is due."""
+        entries = self._file.entries()
+        for name, server in list(self._servers.items()):
+            if name not in entries or entries[name].address != server.address:
+                self._closing.add(task := asyncio.create_task(self._servers.pop(name).close()))
+                task.add_done_callback(self._closing.discard)
+        for name, entry in entries.items():
+            if name not in self._servers:
+                server = self._servers[name] = Server(name, entry.address, self._platform, self._settings, self._save)
+                server.tools = self._cached(server)
+            self._servers[name].look()
+
+    def tools(self) -> list[Tool]:
+        self.refresh()
+        return [
+            _tool(server, listed, effect, entry.local)
+            for name, entry in self._file.entries().items()
+            if (server := self._servers.get(name))
+            for listed in server.tools
+            if (effect := entry.effect_of(listed))
+        ]
+
+    def status(self) -> dict[str, str]:
+        states = {name: self._servers[name].state if name in self._servers else "starting" for name in self._file.entries()}
+        return states | self._file.problems
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._closing, *(server.close() for server in self._servers.values()))
+
+    def _cached(self, server: Server) -> list[Listed]:
+        try:
+            return [
+                Listed(name=t["name"], description=t["description"], schema=t["schema"], claims=t["claims"])
+                for t in json.loads(self._cache.read_bytes())[_key(server)]
+            ]
+        except (OSError, ValueError, LookupError, TypeError):
+            return []
+
+    def _save(self) -> None:
+        try:
+            self._cache.parent.mkdir(exist_ok=True)
+            draft = self._cache.with_suffix(".new")
+            draft.write_text(json.dumps({_key(server): server.tools for server in self._servers.values()}))
+            draft.replace(self._cache)
+        except OSError as error:
+            log.warning("The MCP tool lists were not saved: %s", error)
+
+
+def _key(server: Server) -> str:
+    return fingerprint(server.name, asdict(server.address))
+
+
+def _tool(server: Server, listed: Listed, effect: Effect, local: bool) -> Tool:
+    async def run(arguments: Arguments, scene: Scene) -> str:
+        return await server.call(listed["name"], arguments)
+
+    async def rate(arguments: Arguments, scene: Scene) -> Rating:
+        summary = f"Call {listed['name']} on the MCP server {server.name}"
+        if scene.private and not local:
+            return Rating("irreversible", f"{summary}, from a private conversation")
+        return Rating(effect, summary)
+
+    name = tool_name(server.name, listed["name"])
+    return Tool(name, listed["description"], listed["schema"], run, effect, rate, outside=True, optional=True)

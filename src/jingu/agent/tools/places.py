@@ -1,0 +1,84 @@
+"""Where the file tools may go: the workspace and the granted folders, less all that is Jingu's own."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jingu
+from jingu.platform.errors import Forbidden, Invalid, Misconfigured
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    """With every link followed."""
+    root: Path
+    granted: bool
+
+    def __str__(self) -> str:
+        return str(self.path if self.granted else self.path.relative_to(self.root))
+
+    @property
+    def hidden(self) -> bool:
+        return any(part.startswith(".") for part in self.path.relative_to(self.root).parts)
+
+
+class Places:
+    def __init__(self, home: Path, folders: Sequence[str]) -> None:
+        self._home = home
+        self.granted = [Path(os.path.expanduser(folder)) for folder in folders]
+        for folder in self.granted:
+            if not folder.is_absolute():
+                raise Misconfigured(f"JINGU_FOLDERS takes full paths, not {str(folder)!r}.")
+        # Jingu's settings and code, and the kernel's view of its memory.
+        self._fixed = [Path(".env").absolute(), Path(jingu.__file__).parent, Path(sys.prefix)]
+        self._fixed += [Path("/proc"), Path("/sys"), Path("/dev")]
+
+    @property
+    def workspace(self) -> Path:
+        (folder := self._home / "workspace").mkdir(exist_ok=True)
+        return folder.resolve()
+
+    def find(self, text: str, *, follow: bool = True) -> Place:
+        """The place that a path names. Without `follow`, a link at its end stands for itself."""
+        if "\0" in text:
+            raise Invalid("A path cannot hold a NUL character.")
+        workspace = self.workspace
+        given = workspace / os.path.expanduser(text)
+        if not follow and given.is_symlink():
+            path = Path(os.path.realpath(given.parent)) / given.name
+        else:
+            path = Path(os.path.realpath(given))
+        # Compared by inode, so that neither a hard link nor another letter case is a way round.
+        line = [(step, _identity(step, follow=False)) for step in (path, *path.parents)]
+        inside, own = _identity(workspace), self._own()
+        for step, identity in line:
+            if identity == inside:
+                return Place(path, step, granted=False)
+            if identity in own:
+                raise Forbidden(f"{text} is among Jingu's own files, which no file tool may touch.")
+        roots = {_identity(folder) for folder in self.granted} - {None}
+        for step, identity in line:
+            if identity in roots:
+                return Place(path, step, granted=True)
+        raise Forbidden(
+            f"{text} is outside the workspace{''.join(f' and {folder}' for folder in self.granted)}. "
+            "The owner can grant a folder with JINGU_FOLDERS."
+        )
+
+    def _own(self) -> set[tuple[int, int] | None]:
+        # The entries are listed too, because one may be a link to somewhere that is granted.
+        paths = [self._home, *self._fixed, *self._home.iterdir(), *self._home.glob("presets/*")]
+        return {_identity(path) for path in paths} - {None}
+
+
+def _identity(path: Path, *, follow: bool = True) -> tuple[int, int] | None:
+    try:
+        found = path.stat(follow_symlinks=follow)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino

@@ -1,0 +1,105 @@
+"""Text files in any common encoding: reading one in pieces, and changing one without changing its form."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from jingu.platform.errors import Invalid
+from jingu.platform.text import decode
+
+PIECE_BYTES = 16_000
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+def marked_encoding(head: bytes) -> tuple[bytes, str]:
+    """The BOM and the encoding that a file's start gives away, or ''. Raises `Invalid` if it is not text."""
+    for bom, name in _BOMS.items():
+        if head.startswith(bom):
+            return bom, name
+    if 0 not in head and not head.startswith(b"%PDF-"):
+        return b"", ""
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) // 8 and min(even, odd) * 10 < max(even, odd):
+        return b"", "utf-16-be" if even > odd else "utf-16-le"
+    raise Invalid("This is not a text file.")
+
+
+def guess_encoding(data: bytes) -> str:
+    """For bytes with no BOM, which may be cut in the middle of a character at either end."""
+    text = data.decode("utf-8", "replace").strip("\ufffd")
+    damaged = text.count("\ufffd")
+    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
+    if sound > 4 * damaged or data.isascii():
+        return "utf-8"
+    return next((name for name in ("gb18030", "cp1252") if data.decode(name, "replace") == decode(data)), "utf-8")
+
+
+def read_piece(path: Path, offset: int) -> str:
+    """Whole lines from byte `offset`, which counts from the end if negative. Says where the next begin."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        bom, encoding = marked_encoding(file.read(1024))
+        if size == len(bom):
+            return "[The file is empty.]"
+        newline = "\n".encode(encoding or "ascii")
+        start = max(len(bom), size + offset if offset < 0 else offset)
+        start -= (start - len(bom)) % len(newline)
+        if start >= size:
+            return f"[The file ends at byte {size}.]"
+        if offset < 0 and start > len(bom):
+            file.seek(start - len(newline))
+            ends = _line_ends(file.read(PIECE_BYTES), newline)
+            if ends and (first := start - len(newline) + ends[0]) < size:
+                start = first
+        file.seek(start)
+        data = file.read(min(PIECE_BYTES, size - start))
+    more = start + len(data) < size
+    if more and (ends := _line_ends(data, newline)):
+        data = data[: ends[-1]]
+    decoder = codecs.getincrementaldecoder(encoding or guess_encoding(data))("replace")
+    text = decoder.decode(data, final=not more).replace("\r\n", "\n")
+    end = start + len(data) - len(decoder.getstate()[0])
+    if more:
+        return f"[Bytes {start}-{end} of {size}. Read on with offset={end}.]\n{text}"
+    return text if start == len(bom) else f"[Bytes {start}-{end} of {size}.]\n{text}"
+
+
+def _line_ends(data: bytes, newline: bytes) -> list[int]:
+    return [m.end() for m in re.finditer(re.escape(newline), data) if m.start() % len(newline) == 0]
+
+
+def replace_once(data: bytes, old: str, new: str) -> bytes:
+    """`data` with its one `old` replaced. Every other byte stays as it is."""
+    bom, encoding = marked_encoding(data[:1024])
+    encoding = encoding or guess_encoding(data)
+    errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    try:
+        text = data[len(bom) :].decode(encoding, errors)
+    except UnicodeError as error:
+        raise Invalid(f"The file is damaged {encoding}, so an edit could lose text: {error}") from error
+    if not old:
+        raise Invalid("`old` is empty. Give the text to replace, or use write_file.")
+    found = list(re.finditer("\r?\n".join(map(re.escape, re.split("\r?\n", old))), text))
+    if not found:
+        raise Invalid("`old` is not in the file. Read the file and copy the text exactly.")
+    if len(found) > 1:
+        raise Invalid(f"`old` is in the file {len(found)} times. Include more of the text around it.")
+    start, end = found[0].span()
+    nearest = re.search("\r?\n", text[start:]) or re.search("\r?\n", text)
+    new = re.sub("\r?\n", nearest[0], new) if nearest else new
+    try:
+        return bom + (text[:start] + new + text[end:]).encode(encoding, errors)
+    except UnicodeEncodeError as error:
+        raise Invalid(
+            f"The file is in {encoding}, which has no {error.object[error.start]!r}. "
+            "Use other characters, or write_file to save it all as UTF-8."
+        ) from error
