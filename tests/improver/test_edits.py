@@ -196,3 +196,15 @@ def test_a_very_deep_expression_is_searched():
     edits = propose_edits(source, limit=20)
     assert len(edits) == 20
     ast.parse(edits[0].splice.apply(source))
+
+
+@pytest.mark.parametrize("table", ["""{"on": 1, 'off': 0, "offline": -1}""", "{1: 'a', 2: 'b', 3: 'c'}"])
+def test_no_edit_gives_two_entries_of_a_table_the_same_key(table):
+    changed = 0
+    for source in results(skill(f"return {table}[a]"), keys=("on", "off"), values=("off", 2)):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Dict):
+                keys = [ast.dump(key) for key in node.keys]
+                assert len(set(keys)) == len(keys), source
+                changed += table not in source
+    assert changed

@@ -92,6 +92,8 @@ def _draft(code: Context, nodes: list[ast.expr | ast.stmt], most: int) -> list[D
 def _finish(code: Context, draft: Draft) -> Edit | None:
     if isinstance(draft, Patch):
         splice, summary = code.fit(draft.node, draft.splice), draft.summary
+    elif _repeats_a_key(code, draft):
+        return None
     else:
         splice = code.place(draft.node, draft.text)
         summary = f"{brief(code.of(draft.node))} becomes {brief(draft.text)}"
@@ -107,6 +109,15 @@ def _finish(code: Context, draft: Draft) -> Edit | None:
     if line == code.hints.line:
         weight += 0.15 * weight * (1 - weight)
     return Edit(splice, line, draft.kind, summary, round(weight, 3))
+
+
+def _repeats_a_key(code: Context, draft: Rewrite) -> bool:
+    """Such an edit silently takes an entry out of a table, and no case may cover that entry."""
+    table = code.parents[draft.node]
+    if not isinstance(table, ast.Dict) or draft.node not in table.keys:
+        return False
+    others = (code.of(key) for key in table.keys if key and key is not draft.node)
+    return any(other.replace("'", '"') == draft.text.replace("'", '"') for other in others)
 
 
 def _waste(code: Context, draft: Draft, splice: Splice) -> float:
