@@ -22,8 +22,9 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """No test sees the user's settings, keys or data."""
     for name in list(os.environ):
-        if name.startswith(("JINGU_", "OPENAI_", "ANTHROPIC_")):
+        if name.startswith(("JINGU_", "OPENAI_", "ANTHROPIC_", "TAVILY_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("JINGU_EMBEDDINGS", "off")
     monkeypatch.setenv("JINGU_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
 
@@ -54,7 +55,12 @@ def environment(tmp_path):
     """Makes the settings for this test's data folder."""
 
     def make(**values):
-        values = {"JINGU_HOME": tmp_path / "home", "JINGU_TIMEZONE": "UTC", **values}
+        values = {
+            "JINGU_HOME": tmp_path / "home",
+            "JINGU_TIMEZONE": "UTC",
+            "JINGU_EMBEDDINGS": "off",
+            **values,
+        }
         return Environment({name: str(value) for name, value in values.items()})
 
     return make

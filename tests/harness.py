@@ -85,6 +85,14 @@ class Harness:
     async def changes(self, name):
         return await self.items(f"/changes?skill={name}")
 
+    async def chat(self, text, conversation="main", **options):
+        return await self.post("/chat", {"conversation": conversation, "text": text}, **options)
+
+    async def decide(self, decision, choice, *, status=None, **body):
+        return await self.post(
+            f"/decisions/{decision['id']}/answer", {"choice": choice, **body}, status=status
+        )
+
     async def digest(self):
         """The text of a digest sent now."""
         return (await self.post("/reports/digest/send"))["text"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 
 from fastapi import FastAPI
 
+from jingu.agent.service import Agent
 from jingu.agent.tools.standard import StandardTools
 from jingu.api.application import create_api
 from jingu.api.mcp import mount_mcp
@@ -20,7 +20,6 @@ from jingu.judge.judge import Judge
 from jingu.memory import Memory
 from jingu.platform.base import Platform, open_platform
 from jingu.platform.clock import Clock
-from jingu.platform.messages import Incoming, plain
 from jingu.platform.models import Models
 from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
@@ -28,7 +27,7 @@ from jingu.platform.values import MAX_DIGITS
 from jingu.platform.web import Web
 from jingu.reports.checkup import Checkup
 from jingu.reports.digest import Digests
-from jingu.reports.replies import HELP, Replies
+from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.upkeep import Upkeep
 from jingu.reports.weekly import Weekly
@@ -53,12 +52,12 @@ async def open_services(
         sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
-        upkeep.pruners.append(models.spend.prune)
-        upkeep.pruners.append(services.memory.prune)
+        upkeep.pruners += [models.spend.prune, services.memory.prune, services.agent.prune]
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
-        commands = [("adopt", "Keep a change"), ("revert", "Undo a change"), ("help", "What I understand")]
-        starters = attach_channels(services, partial(_receive, services), commands, upkeep, stack)
+        starters = attach_channels(
+            services, services.agent.receive, services.agent.commands.menu(), upkeep, stack
+        )
         starters.append(services.tools.start)
         # Background work stops first, so that none of it sees the sandbox close and takes that for a result.
         stack.push_async_callback(platform.tasks.close)
@@ -68,6 +67,7 @@ async def open_services(
                 start()
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("watch", services.watch.follow)
+            platform.tasks.keep("agent", services.agent.follow)
         yield services
 
 
@@ -86,6 +86,16 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     improver = Improver(platform, library, models, judge)
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)
+    replies = Replies(platform, library, improver.changes, digests)
+    matcher, memory = Matcher(platform, library, search), Memory(platform, models, search)
+    agent, tools = (
+        Agent(platform, models, library, matcher, memory, replies.handle),
+        StandardTools(platform, web),
+    )
+    agent.toolbox.add(tools.offer)
+    agent.commands.status_lines.append(
+        lambda: [f"MCP {name}: {state}" for name, state in tools.status().items()]
+    )
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -95,21 +105,15 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         improver=improver,
         watch=watch,
         digests=digests,
-        replies=Replies(platform, library, improver.changes, digests),
+        replies=replies,
         weekly=Weekly(platform, library, models, improver.changes, watch),
         traces=Traces(platform, models),
         checkup=Checkup(platform, sandbox, models),
         search=search,
-        matcher=Matcher(platform, library, search),
-        memory=Memory(platform, models, search),
-        tools=StandardTools(platform, web),
-    )
-
-
-async def _receive(services: Services, incoming: Incoming) -> None:
-    answer = await services.replies.handle(incoming) or plain(HELP)
-    await services.platform.outbox.post(
-        f"reply:{incoming.id}", answer, [f"{incoming.channel}:{incoming.chat}"]
+        matcher=matcher,
+        memory=memory,
+        tools=tools,
+        agent=agent,
     )
 
 

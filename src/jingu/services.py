@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from jingu.agent.service import Agent
 from jingu.agent.tools.standard import StandardTools
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
@@ -38,8 +39,12 @@ class Services:
     matcher: Matcher
     memory: Memory
     tools: StandardTools
+    agent: Agent
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""
         await self.watch.sweep()
+        await self.agent.drain()
         await self.platform.jobs.drain()
+        while await self.agent.drain():
+            await self.platform.jobs.drain()

@@ -22,6 +22,8 @@ class Scene:
     trace_id: str = ""
     mode: Mode = "build"
     private: bool = False
+    shared: bool = False
+    """A group chat, where others read the answer."""
     project: str = ""
     route: str = ""
     """The chat that asked, as `channel:chat`, or '' if the task did not come through a channel."""
@@ -42,6 +44,18 @@ class Rating:
     """What the call would do, in a line for the owner, who is also shown the exact arguments."""
 
 
+@dataclass(frozen=True)
+class Result:
+    """A tool's output, where text alone does not say enough."""
+
+    text: str
+    ok: bool = True
+    ref: str = ""
+    """What the call made or used: a run's id, or a playbook as `name@version`."""
+    unlocks: Sequence[str] = ()
+    """Tools, or skills as `skill_NAME`, to offer for the rest of the task."""
+
+
 class Question(Exception):
     """Raised by a tool to have the task wait for the owner, whose answer becomes the tool's output."""
 
@@ -59,7 +73,7 @@ class Tool:
     """It is sent with every model call, so it is short."""
     parameters: dict[str, Any]
     """A JSON Schema."""
-    run: Callable[[Arguments, Scene], Awaitable[str]]
+    run: Callable[[Arguments, Scene], Awaitable[str | Result]]
     effect: Effect = "irreversible"
     """The least that a call does. Plan mode offers the tool if this is `read`."""
     rate: Callable[[Arguments, Scene], Awaitable[Rating]] | None = None

@@ -1,0 +1,84 @@
+"""Reads a typed message as the answer to what a task is waiting for. It needs no model."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from jingu.agent.approvals import APPROVAL, QUESTION
+from jingu.agent.conversations import Conversations
+from jingu.agent.records import TASKS, Task, Trigger
+from jingu.platform.base import Platform
+from jingu.platform.decisions import Decision, Reply
+from jingu.platform.errors import Invalid
+
+_PLAIN = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
+    ("deny", "denied", "拒绝"), "deny"
+)
+_LOOSE = dict.fromkeys(("yes", "y", "ok", "allow", "同意", "是", "好", "可以"), "approve") | dict.fromkeys(
+    ("no", "n", "不", "否", "不行", "不同意"), "deny"
+)
+_WORD_AND_ID = re.compile(r"/?([^\W\d_]+?)(?:\s*(q[0-9a-f]{11}))?[\s.!。]*")
+
+
+class Answers:
+    def __init__(self, platform: Platform, conversations: Conversations) -> None:
+        self._store, self._decisions, self._conversations = platform.store, platform.decisions, conversations
+
+    async def read(self, trigger: Trigger, about: str) -> tuple[Decision, Reply] | None:
+        """`about` is the message that the owner replied to. Raises `Invalid` if several could be meant."""
+        typed = _WORD_AND_ID.fullmatch(unicodedata.normalize("NFKC", trigger.text).strip().casefold())
+        word, named = (typed[1], typed[2]) if typed else ("", None)
+        if named and word in _PLAIN:
+            return await self._decisions.get(named), Reply(_PLAIN[word], trigger.actor)
+        decision = await self._just_asked(trigger.conversation, about)
+        if (
+            decision
+            and decision["kind"] == QUESTION
+            and not trigger.text.startswith("/")
+            and trigger.text.strip()
+        ):
+            return decision, _reply_to(decision, trigger)
+        if decision and decision["kind"] == APPROVAL and (choice := _PLAIN.get(word) or _LOOSE.get(word)):
+            return decision, Reply(choice, trigger.actor)
+        if word in _PLAIN:
+            return await self._only_approval(trigger), Reply(_PLAIN[word], trigger.actor)
+        return None
+
+    async def _just_asked(self, conversation: str, about: str) -> Decision | None:
+        if about:
+            kind, _, id_ = about.partition(":")
+            return await self._decisions.get(id_) if kind == "decision" else None
+        task = await self._conversations.latest(conversation)
+        if task and task["state"] == "waiting" and task["asking"] and not task["due"]:
+            return await self._decisions.get(task["asking"]["decision"])
+        return None
+
+    async def _only_approval(self, trigger: Trigger) -> Decision:
+        """The one approval that this conversation or chat has been shown."""
+
+        def shown(task: Task) -> bool:
+            return task["conversation"] == trigger.conversation or bool(
+                set(task["routes"]) & set(trigger.routes)
+            )
+
+        waiting = await self._store.find(TASKS, {"state": "waiting"}, order="order")
+        asked = [a for task in waiting if shown(task) and (a := task["asking"]) and a["kind"] == APPROVAL]
+        if not asked:
+            raise Invalid("Nothing here waits for approval.")
+        if len(asked) > 1:
+            lines = [f"{asking['decision']}: {asking['text']}" for asking in asked]
+            raise Invalid(
+                "\n".join([f"Which one? Add its id, as in: approve {asked[0]['decision']}", *lines])
+            )
+        return await self._decisions.get(asked[0]["decision"])
+
+
+def _reply_to(decision: Decision, trigger: Trigger) -> Reply:
+    said = trigger.text.strip()
+    # A label comes before a number, since the labels may themselves be numbers.
+    for field in ("label", "key"):
+        for choice in decision["choices"]:
+            if "asks" not in choice and said.casefold() == str(choice.get(field)).casefold():
+                return Reply(choice["key"], trigger.actor)
+    return Reply("other", trigger.actor, said, has_value=True)

@@ -1,0 +1,218 @@
+"""What a task needs from the owner: approval of one exact call, or the answer to a question.
+
+Only `Decisions.answer` gets here, and no tool calls that, so nothing that a model writes can approve.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from jingu.agent.records import TASKS, Asking, Step, Task, steps_of
+from jingu.agent.tools.base import Question, Rating
+from jingu.platform.base import Platform
+from jingu.platform.clock import MINUTE
+from jingu.platform.decisions import Choice, Decision, Decisions, Reply
+from jingu.platform.errors import Conflict
+from jingu.platform.messages import Block, Message
+from jingu.platform.values import clip, fingerprint, show
+
+APPROVAL, QUESTION, WAKE = "approval", "question", "wake-task"
+_SHOWN_CHARS = 3000
+_EXPIRED = "It expired unanswered."
+
+
+def approval_id(step: Step) -> str:
+    """It follows from the call, so an approval is worth nothing for any other tool or arguments."""
+    return Decisions.id_for(APPROVAL, _key(step["id"], step["tool"], step["arguments"]))
+
+
+class Approvals:
+    def __init__(self, platform: Platform, minutes: float, resume: Callable[[str], None]) -> None:
+        """`resume` is given the conversation of a task that can go on."""
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._seconds, self._resume = minutes * MINUTE, resume
+        platform.decisions.on(APPROVAL, self._decide)
+        platform.decisions.on(QUESTION, self._decide)
+        platform.jobs.handle(WAKE, self._wake)
+
+    def approval(self, step: Step, rating: Rating) -> Asking:
+        text = _visible(clip(rating.summary, 300)) or f"Run {step['tool']}."
+        return self._asking("approval", approval_id(step), step, f"Approve this? {text}", [])
+
+    def question(self, step: Step, question: Question) -> Asking:
+        id_ = Decisions.id_for(QUESTION, step["id"])
+        return self._asking("question", id_, step, clip(question.text, _SHOWN_CHARS), question.choices)
+
+    def _asking(self, kind: Any, id_: str, step: Step, text: str, choices: list[str]) -> Asking:
+        step["state"], step["decision"] = "waiting", id_
+        expires = self._clock.now() + self._seconds
+        return {
+            "kind": kind,
+            "decision": id_,
+            "step": step["id"],
+            "text": text,
+            "choices": choices,
+            "expires": expires,
+        }
+
+    async def put_to_owner(self, task: Task, asking: Asking) -> None:
+        """Stores the decision and sends its card. Doing so again changes nothing."""
+        step = next(step for step in steps_of(task) if step["id"] == asking["step"])
+        payload = {"task": task["id"], "conversation": task["conversation"], "step": step["id"]}
+        if asking["kind"] == APPROVAL:
+            key, detail = (
+                _key(step["id"], step["tool"], step["arguments"]),
+                _detail(step["tool"], step["arguments"]),
+            )
+            choices: list[Choice] = [{"key": "approve", "label": "Approve"}, {"key": "deny", "label": "Deny"}]
+            payload |= {"tool": step["tool"], "arguments": step["arguments"]}
+        else:
+            key, detail = step["id"], ""
+            choices = [
+                {"key": str(n), "label": clip(text, 60)} for n, text in enumerate(asking["choices"], 1)
+            ]
+            choices.append(
+                {"key": "other", "label": "Something else" if choices else "Answer", "asks": "Your answer?"}
+            )
+        await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=asking["expires"] - self._clock.now())
+        decision = await self._platform.decisions.ask(
+            asking["kind"],
+            key,
+            asking["text"],
+            choices,
+            detail=detail,
+            trace_id=task["trace_id"],
+            payload={**payload, "expires": asking["expires"], "text": True},
+            in_digest=not task["routes"] and not task["private"],
+        )
+        if decision["state"] == "open":
+            await self._audit("agent", f"ask-{asking['kind']}", task, step)
+            await self._platform.outbox.post(f"ask:{decision['id']}", _card(decision), task["routes"])
+
+    async def _decide(self, decision: Decision, reply: Reply) -> str:
+        payload, approving = decision["payload"], decision["kind"] == APPROVAL
+        if self._clock.now() >= payload["expires"]:
+            await self._wake(payload["task"], {})
+            raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
+
+        def settle(task: Task | None) -> Task | None:
+            step = task and next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
+            if not (task and step and task["state"] == "waiting" and step["state"] == "waiting"):
+                raise Conflict("The task no longer waits for that.")
+            if not approving:
+                chosen = (task["asking"] or {"choices": []})["choices"]
+                said = reply.value if reply.choice == "other" else chosen[int(reply.choice) - 1]
+                _end(
+                    step,
+                    f"The owner answered: {said if isinstance(said, str) else show(said, _SHOWN_CHARS)}",
+                    ok=True,
+                )
+            elif reply.choice == "deny":
+                _end(step, "The owner denied this call. Do not try it another way.", ok=False)
+            elif _matches(decision, step):
+                step["state"] = "approved"
+            else:
+                raise Conflict(
+                    "The stored call is not the one that you were asked about, so it cannot be approved."
+                )
+            return self._woken(task)
+
+        task = await self._store.modify(TASKS, payload["task"], settle)
+        assert task is not None
+        self._resume(task["conversation"])
+        return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, "Noted.")
+
+    async def _wake(self, task_id: str, _: dict[str, Any]) -> float | None:
+        """Ends a wait: for an answer that did not come in time, or for a model to come back."""
+        task = await self._store.get(TASKS, task_id)
+        if task is None or task["state"] != "waiting":
+            return None
+        if (asking := task["asking"]) and (left := asking["expires"] - self._clock.now()) > 0:
+            return left
+
+        def expire(stored: Task | None) -> Task | None:
+            if stored is None or stored["state"] != "waiting" or stored["asking"] != asking:
+                return None
+            for step in steps_of(stored):
+                if step["state"] == "waiting":
+                    _end(
+                        step,
+                        "The owner did not answer in time, so nothing was done. Do not ask again.",
+                        ok=False,
+                    )
+            return self._woken(stored)
+
+        if asking:
+            await self._platform.decisions.close(asking["decision"], _EXPIRED)
+        if await self._store.modify(TASKS, task_id, expire):
+            for step in (step for step in steps_of(task) if step["state"] == "waiting"):
+                await self._audit("jingu", "expire", task, step)
+            self._resume(task["conversation"])
+        return None
+
+    def _woken(self, task: Task) -> Task:
+        now, order = self._clock.now(), self._clock.new_id()
+        return {
+            **task,
+            "state": "working",
+            "due": True,
+            "asking": None,
+            "answer": "",
+            "order": order,
+            "updated": now,
+        }
+
+    async def _audit(self, actor: str, action: str, task: Task, step: Step) -> None:
+        await self._platform.audit.record(
+            actor,
+            action,
+            step["tool"],
+            trace_id=task["trace_id"],
+            decision=step["decision"],
+            arguments=step["arguments"],
+        )
+
+
+def _end(step: Step, output: str, *, ok: bool) -> None:
+    step["state"], step["output"], step["ok"], step["refused"] = "done", output, ok, not ok
+
+
+def _key(step_id: str, tool: str, arguments: str) -> str:
+    return fingerprint(step_id, tool, arguments)
+
+
+def _matches(decision: Decision, step: Step) -> bool:
+    """The call that would run is the one that was stored, and the one that was shown."""
+    stored = (decision["payload"]["tool"], decision["payload"]["arguments"])
+    same = decision["id"] == approval_id(step) and stored == (step["tool"], step["arguments"])
+    return same and decision["detail"] == _detail(*stored)
+
+
+def _detail(tool: str, arguments: str) -> str:
+    lines = json.dumps(json.loads(arguments.strip() or "{}"), ensure_ascii=False, indent=2).split("\n")
+    return f"{tool} " + "\n".join(map(_visible, lines))
+
+
+def _visible(text: str) -> str:
+    """Spells out the characters that could hide or reorder what the owner reads."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def _card(decision: Decision) -> Message:
+    blocks: list[Block] = [{"style": "text", "text": decision["question"]}]
+    if detail := decision["detail"]:
+        blocks.append({"style": "code", "text": detail[:_SHOWN_CHARS]})
+    if len(detail) > _SHOWN_CHARS:
+        rest = (
+            f"{len(detail) - _SHOWN_CHARS:,} more characters are not shown. Read them in the dashboard first."
+        )
+        blocks.append({"style": "title", "text": rest})
+    keys = "|".join(choice["key"] for choice in decision["choices"])
+    blocks.append({"style": "text", "text": f"Or: jingu answer {decision['id']} {keys}"})
+    buttons = [
+        {"label": c["label"], "action": f"answer:{decision['id']}:{c['key']}"} for c in decision["choices"]
+    ]
+    card: Any = {"blocks": blocks, "buttons": buttons}
+    return {"cards": [card], "about": f"decision:{decision['id']}", "subject": "Jingu waits for your answer"}

@@ -1,0 +1,197 @@
+"""Slash commands. They work the same in every chat, and with no model."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from jingu.agent.records import OPEN, TASKS, Trigger, thread_of
+from jingu.agent.tools.base import Scene
+from jingu.agent.tools.skills import SkillTools, about, visible
+from jingu.memory import Memory
+from jingu.platform.base import Platform
+from jingu.platform.errors import Invalid
+from jingu.platform.models import Models
+from jingu.platform.store import In
+from jingu.platform.values import count
+from jingu.skills.records import SKILLS
+
+if TYPE_CHECKING:
+    from jingu.agent.service import Agent
+
+Handler = Callable[[str, Trigger], Awaitable[str]]
+"""Takes what follows the command's name, and returns the answer as plain text."""
+
+_COMMAND = re.compile(r"\s*[/／]([a-z]+)(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
+_ALIASES = {"start": "help", "stop": "cancel"}
+_LISTED = 20
+_DIGEST_HELP = (
+    "Each hour that there is news, I send a digest. Answer with its buttons, or type adopt (采纳) or revert (撤回) "
+    "with a number, a skill's name or all, as in: revert 2 it drops the cents"
+)
+
+
+class Command(NamedTuple):
+    help: str
+    handler: Handler
+
+
+class Commands:
+    def __init__(
+        self, agent: Agent, platform: Platform, models: Models, memory: Memory, skills: SkillTools
+    ) -> None:
+        self._agent, self._conversations, self._store = agent, agent.conversations, platform.store
+        self._platform, self._models, self._memory, self._skills = platform, models, memory, skills
+        self.status_lines: list[Callable[[], list[str]]] = []
+        """Each adds its part's state to `/status`."""
+        self._known = {
+            "new": Command("Start afresh; the transcript is kept", self._new),
+            "cancel": Command("Stop what I am doing here", self._cancel),
+            "plan": Command("Only read and plan", partial(self._set_mode, "plan")),
+            "build": Command("Use every tool", partial(self._set_mode, "build")),
+            "private": Command("on or off: use only a local model here", self._private),
+            "project": Command("NAME or none: work in a project", self._project),
+            "skills": Command("List the skills, or those that suit some words", self._list_skills),
+            "remember": Command("Keep something for good", partial(self._about_memory, "remember")),
+            "memory": Command("Show what I remember", partial(self._about_memory, "memory")),
+            "forget": Command("Drop something that I remember", partial(self._about_memory, "forget")),
+            "search": Command(
+                "Search memory, notes and past conversations", partial(self._about_memory, "search")
+            ),
+            "status": Command("Mode, models, spend and what is under way", self._status),
+            "help": Command("What I understand", self._help),
+        }
+
+    def add(self, name: str, help: str, handler: Handler) -> None:
+        self._known[name] = Command(help, handler)
+
+    def menu(self) -> list[tuple[str, str]]:
+        own = [(name, command.help) for name, command in self._known.items()]
+        return [*own, ("adopt", "Keep a change to a skill"), ("revert", "Undo a change to a skill")]
+
+    async def run(self, trigger: Trigger) -> str | None:
+        """The answer, or None if the message is not a command."""
+        if not (typed := _COMMAND.fullmatch(trigger.text)):
+            return None
+        name, argument = typed[1].lower(), (typed[2] or "").strip()
+        if command := self._known.get(_ALIASES.get(name, name)):
+            return await command.handler(argument, trigger)
+        if close := difflib.get_close_matches(name, list(self._known), 1, 0.75):
+            return f"There is no /{name}. Did you mean /{close[0]}?"
+        # "/tmp is full" is a sentence.
+        return None if argument else f"There is no /{name}. /help lists the commands."
+
+    async def _help(self, argument: str, trigger: Trigger) -> str:
+        lines = [f"/{name}: {command.help}" for name, command in self._known.items()]
+        return "\n".join(
+            ["Just write to me. I ask before I do what cannot be undone.", "", *lines, "", _DIGEST_HELP]
+        )
+
+    async def _new(self, argument: str, trigger: Trigger) -> str:
+        cancelled = await self._agent.cancel(trigger.conversation, actor=trigger.actor)
+        await self._conversations.start_afresh(trigger.conversation)
+        return "Starting afresh." + (
+            f" I cancelled {count(len(cancelled), 'open task')}." if cancelled else ""
+        )
+
+    async def _cancel(self, argument: str, trigger: Trigger) -> str:
+        cancelled = await self._agent.cancel(trigger.conversation, actor=trigger.actor)
+        return "\n".join(dict.fromkeys(task["answer"] for task in cancelled)) or "Nothing is under way here."
+
+    async def _set_mode(self, mode: str, argument: str, trigger: Trigger) -> str:
+        await self._conversations.configure(trigger.conversation, {"mode": mode}, actor=trigger.actor)
+        said = (
+            "Plan mode: I only read and run your presets."
+            if mode == "plan"
+            else "Build mode: I use every tool."
+        )
+        return f"{said} Send the request as a message of its own." if argument else said
+
+    async def _private(self, argument: str, trigger: Trigger) -> str:
+        if (word := argument.lower() or "on") not in ("on", "off"):
+            raise Invalid("Say /private on or /private off.")
+        was = await self._agent.is_private(trigger.conversation)
+        await self._conversations.configure(
+            trigger.conversation, {"private": word == "on"}, actor=trigger.actor
+        )
+        if word == "off":
+            return (
+                "No longer private. I start afresh, so that nothing said so far leaves."
+                if was
+                else "Not private."
+            )
+        lack = (
+            ""
+            if self._models.available(private=True)
+            else " None is set up, so I cannot answer until one is."
+        )
+        return f"Private: only a local model sees this conversation.{lack}"
+
+    async def _project(self, argument: str, trigger: Trigger) -> str:
+        settings = {"project": "" if argument.lower() == "none" else argument} if argument else {}
+        conversation = await self._conversations.configure(
+            trigger.conversation, settings, actor=trigger.actor
+        )
+        return f"Project: {conversation['project'] or 'none'}."
+
+    async def _list_skills(self, argument: str, trigger: Trigger) -> str:
+        conversation = await self._conversations.peek(trigger.conversation)
+        scene = Scene(
+            conversation["id"],
+            private=conversation["private"],
+            project=conversation["project"],
+            route=next(iter(trigger.routes), ""),
+        )
+        if argument:
+            skills = await self._skills.match(argument, scene, _LISTED)
+        else:
+            skills = [
+                s
+                for s in await self._store.find(SKILLS, {"status": "active"}, limit=200)
+                if visible(s, scene)
+            ]
+        lines = [f"{skill['name']}: {about(skill)[:100]}" for skill in skills[:_LISTED]]
+        if len(skills) > _LISTED:
+            lines.append("There are more. Add words to find one, as in: /skills weather")
+        return "\n".join(lines) or (
+            "No skill suits that." if argument else "No skills yet. Try: jingu starters"
+        )
+
+    async def _about_memory(self, name: str, argument: str, trigger: Trigger) -> str:
+        conversation = await self._conversations.peek(trigger.conversation)
+        return await self._memory.command(
+            name,
+            argument,
+            conversation=thread_of(conversation),
+            source=trigger.source,
+            private=conversation["private"],
+            shared=trigger.shared,
+            project=conversation["project"],
+        )
+
+    async def _status(self, argument: str, trigger: Trigger) -> str:
+        conversation, today = (
+            await self._conversations.peek(trigger.conversation),
+            await self._models.spend.today(),
+        )
+        where = {"conversation": conversation["id"], "state": In(OPEN)}
+        project = f", project {conversation['project']}" if conversation["project"] else ""
+        lines = [f"{conversation['mode'].capitalize()} mode{', private' * conversation['private']}{project}"]
+        lines += [
+            f"{tier.capitalize()}: {', '.join(names) or 'no model'}"
+            for tier, names in self._models.describe().items()
+        ]
+        lines.append(
+            f"Today: ${today['cost']:.2f} and {today['tokens']:,} tokens; routing saved ${today['saving']:.2f}"
+        )
+        lines += [
+            f"{name.capitalize()}: {channel.status()}"
+            for name, channel in self._platform.outbox.channels.items()
+        ]
+        lines += [line for part in self.status_lines for line in part()]
+        for task in await self._store.find(TASKS, where, order="order", limit=5):  # type: ignore[arg-type]
+            lines.append(f"{task['state'].capitalize()}: {(task['answer'] or task['text'])[:200]}")
+        return "\n".join(lines)

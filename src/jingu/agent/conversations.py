@@ -1,0 +1,166 @@
+"""Conversations: their settings, their transcripts, and how long they are kept."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+
+from jingu.agent.outputs import OUTPUTS
+from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Task
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.store import In, Page, Range
+from jingu.platform.values import clip
+
+_LONGEST_NAME = 200
+
+
+def check_name(name: str) -> str:
+    if not 0 < len(name) <= _LONGEST_NAME or "/" in name or not name.isprintable() or not name.strip(". "):
+        raise Invalid(f"A conversation's name is 1 to {_LONGEST_NAME} printable characters, with no slash.")
+    return name
+
+
+class Conversations:
+    def __init__(self, platform: Platform, kept_days: int) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._kept_days = kept_days
+
+    async def get(self, name: str) -> Conversation:
+        if conversation := await self._store.get(CONVERSATIONS, name):
+            return conversation
+        raise NotFound(f"There is no conversation {clip(name, 80)!r}.")
+
+    async def peek(self, name: str) -> Conversation:
+        """The conversation, or the one that a first message would start."""
+        return await self._store.get(CONVERSATIONS, name) or self._blank(name)
+
+    async def change(self, name: str, edit: Callable[[Conversation], Mapping[str, Any]]) -> Conversation:
+        """Atomically sets the values that `edit` returns, starting the conversation if need be."""
+
+        def apply(stored: Conversation | None) -> Any:
+            conversation = stored or self._blank(check_name(name))
+            return {**conversation, "updated": self._clock.now(), **edit(conversation)}
+
+        changed = await self._store.modify(CONVERSATIONS, name, apply)
+        assert changed is not None
+        return changed
+
+    async def configure(self, name: str, settings: Mapping[str, Any], *, actor: str) -> Conversation:
+        """Takes `mode`, `private` and `project`."""
+        values = {
+            key: settings[key] for key in ("mode", "private", "project") if settings.get(key) is not None
+        }
+        if len(values.get("project", "")) > _LONGEST_NAME:
+            raise Invalid(f"A project's name has at most {_LONGEST_NAME} characters.")
+        known = await self.peek(check_name(name))
+        if not (changed := {key: value for key, value in values.items() if known.get(key) != value}):
+            return known
+        await self._platform.audit.record(actor, "configure-conversation", name, **changed)
+        # What was said in private must not reach a remote model as an earlier turn.
+        fresh = self._fresh() if changed.get("private") is False else {}
+        return await self.change(name, lambda _: changed | fresh)
+
+    async def start_afresh(self, name: str) -> Conversation:
+        """Earlier turns leave the model's view. They stay in the transcript."""
+        return await self.change(name, lambda _: self._fresh())
+
+    async def page(
+        self, *, background: bool = False, cursor: str | None = None, limit: int = 50
+    ) -> Page[Conversation]:
+        """Latest first."""
+        return await self._store.page(
+            CONVERSATIONS,
+            {"background": background},
+            cursor=cursor,
+            order="order",
+            descending=True,
+            limit=limit,
+        )
+
+    async def tasks(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Task]:
+        """Latest first."""
+        return await self._store.page(
+            TASKS, {"conversation": name}, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def latest(self, name: str) -> Task | None:
+        return next(iter((await self.tasks(name, limit=1)).items), None)
+
+    async def transcript(self, name: str) -> AsyncIterator[dict[str, Any]]:
+        """Every turn, oldest first."""
+        cursor = None
+        while True:
+            page = await self._store.page(TASKS, {"conversation": name}, cursor=cursor, order="order")
+            for task in page.items:
+                for turn in _turns(task):
+                    yield {"conversation": name, "task": task["id"], "trace_id": task["trace_id"], **turn}
+            if not (cursor := page.next):
+                return
+
+    async def delete(self, name: str, *, actor: str) -> None:
+        await self.get(name)
+        await self._store.delete(TASKS, {"conversation": name})
+        await self._store.delete(OUTPUTS, {"conversation": name})
+        await self._store.delete(CONVERSATIONS, {"id": name})
+        await self._platform.audit.record(actor, "delete-conversation", name)
+
+    async def prune(self) -> None:
+        now = self._clock.now()
+        ended = {"state": In(("done", "failed", "cancelled"))}
+        old = {"updated": Range(lt=now - self._kept_days * DAY)}
+        errands = {"updated": Range(lt=now - min(self._kept_days, self._platform.settings.run_days) * DAY)}
+        await self._store.delete(TASKS, {**ended, **old})
+        await self._store.delete(TASKS, {**ended, **errands, "from_owner": False})
+        await self._store.delete(CONVERSATIONS, {**errands, "background": True})
+        for row in await self._store.outline(CONVERSATIONS, old, limit=1000):
+            # Its settings stay, so that a private conversation is still private when the owner returns.
+            await self._store.update(
+                CONVERSATIONS,
+                row["id"],
+                {**self._fresh(), "title": "", "updated": now},
+                only_if={"order": row["order"]},
+            )
+
+    def _fresh(self) -> dict[str, Any]:
+        mark = self._clock.new_id()
+        return {"since": mark, "summarised": mark, "summary": "", "facts": [], "strong_until": 0.0}
+
+    def _blank(self, name: str) -> Conversation:
+        now = self._clock.now()
+        return {
+            "id": name,
+            "created": now,
+            "updated": now,
+            "order": self._clock.new_id(),
+            "title": "",
+            "background": False,
+            "mode": "build",
+            "private": False,
+            "project": "",
+            "since": "",
+            "summary": "",
+            "summarised": "",
+            "facts": [],
+            "strong_until": 0.0,
+        }
+
+
+def _turns(task: Task) -> list[dict[str, Any]]:
+    asked = {"role": "user" if task["from_owner"] else "event", "at": task["at"], "text": task["text"]}
+    turns: list[dict[str, Any]] = [asked | ({"material": task["material"]} if task["material"] else {})]
+    for move in (move for move in task["moves"] if move["steps"]):
+        within = {"within": move["within"]} if move["within"] else {}
+        calls = [{"id": s["id"], "name": s["tool"], "arguments": s["arguments"]} for s in move["steps"]]
+        turns.append({"role": "assistant", "at": move["at"], "text": move["text"], "calls": calls, **within})
+        turns += [
+            {"role": "tool", "at": s["at"], "text": s["output"], "call_id": s["id"], "ok": s["ok"], **within}
+            for s in move["steps"]
+            if s["state"] == "done"
+        ]
+    if task["answer"]:
+        turns.append(
+            {"role": "assistant", "at": task["updated"], "text": task["answer"], "state": task["state"]}
+        )
+    return turns

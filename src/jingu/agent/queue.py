@@ -1,0 +1,258 @@
+"""Runs the stored tasks: in order within a conversation, on one server at a time, and again after a crash."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from typing import Any
+
+from jingu.agent.approvals import WAKE, Approvals
+from jingu.agent.calling import unknown_outcome
+from jingu.agent.conversations import Conversations
+from jingu.agent.loop import Loop
+from jingu.agent.records import OPEN, TASKS, Task, steps_of
+from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
+from jingu.platform.base import Platform
+from jingu.platform.clock import MINUTE
+from jingu.platform.errors import JinguError, NotFound, Unavailable
+from jingu.platform.messages import Message
+from jingu.platform.models import ModelError
+from jingu.platform.store import In
+from jingu.platform.tasks import nap, report
+from jingu.platform.values import clip
+
+log = logging.getLogger(__name__)
+
+_BACKGROUND_AT_ONCE = 2
+_SWEEP_S = 20
+_TYPING_S = 4
+_OUTAGE_PAUSES_S = (MINUTE, 5 * MINUTE, 25 * MINUTE)
+
+
+class Queue:
+    loop: Loop
+    approvals: Approvals
+    """Set once they are built, since approvals wake the queue and the queue runs the loop."""
+
+    def __init__(self, platform: Platform, conversations: Conversations) -> None:
+        self._platform, self._store, self._conversations = platform, platform.store, conversations
+        self.on_finished: list[Callable[[Task], Awaitable[None]]] = []
+        self._workers: dict[str, asyncio.Task[None]] = {}
+        self._stirred: set[str] = set()
+        self._active: dict[str, asyncio.Task[Any]] = {}
+        self._listeners: dict[str, list[Listener]] = {}
+        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._background = asyncio.Semaphore(_BACKGROUND_AT_ONCE)
+
+    def stir(self, conversation: str) -> None:
+        """Has the conversation's due tasks worked on."""
+        self._stirred.add(conversation)
+        if conversation not in self._workers:
+            self._workers[conversation] = self._platform.tasks.spawn("conversation", self._work(conversation))
+
+    async def follow(self) -> None:
+        """Picks up the tasks that a stopped server left."""
+        while True:
+            await self._sweep()
+            await asyncio.sleep(_SWEEP_S)
+
+    async def drain(self) -> bool:
+        """Works until no task is due. False if none was."""
+        await self._sweep()
+        busy = bool(self._workers)
+        while self._workers:
+            await asyncio.wait(list(self._workers.values()))
+        return busy
+
+    async def get(self, task_id: str) -> Task:
+        if task := await self._store.get(TASKS, task_id):
+            return task
+        raise NotFound(f"There is no task {clip(task_id, 60)!r}.")
+
+    @contextmanager
+    def listening(self, task_id: str, listener: Listener | None) -> Iterator[None]:
+        if listener is None:
+            yield
+            return
+        listeners = self._listeners.setdefault(task_id, [])
+        listeners.append(listener)
+        try:
+            yield
+        finally:
+            listeners.remove(listener)
+            if not listeners and task_id not in self._active:
+                self._listeners.pop(task_id, None)
+
+    async def wait(self, task_id: str) -> Task:
+        """The task once it has ended, or has put its question to the owner."""
+        wake = asyncio.Event()
+        self._waiters[task_id].add(wake)
+        try:
+            while True:
+                task = await self.get(task_id)
+                if task["state"] not in OPEN or (task["state"] == "waiting" and not task["due"]):
+                    return task
+                # Another server may be the one at work.
+                await nap(wake, 1.0)
+        finally:
+            self._waiters[task_id].discard(wake)
+            if not self._waiters[task_id]:
+                del self._waiters[task_id]
+
+    async def cancel(self, conversation: str, *, actor: str) -> list[Task]:
+        """Ends the conversation's open tasks, and returns them."""
+
+        def end(task: Task | None) -> Any:
+            if task is None or task["state"] not in OPEN:
+                return None
+            notes = [unknown_outcome(step) for step in steps_of(task) if step["state"] == "started"]
+            ending = {
+                "state": "cancelled",
+                "due": True,
+                "answer": " ".join(["Cancelled.", *notes]),
+                "images": [],
+            }
+            return {**task, **ending, "updated": self._platform.clock.now()}
+
+        cancelled = []
+        for row in await self._store.outline(TASKS, {"conversation": conversation, "state": In(OPEN)}):
+            if task := await self._store.modify(TASKS, row["id"], end):
+                cancelled.append(task)
+                if active := self._active.get(task["id"]):
+                    active.cancel()
+                await self._withdraw(task)
+                await self._platform.audit.record(actor, "cancel", conversation, trace_id=task["trace_id"])
+                self._notify(task["id"])
+        if cancelled:
+            self.stir(conversation)
+        return cancelled
+
+    async def _withdraw(self, task: Task) -> None:
+        if asking := task["asking"]:
+            await self._platform.decisions.close(asking["decision"], "The task was cancelled.")
+
+    async def _sweep(self) -> None:
+        for group in await self._store.tally(TASKS, {"due": True}, by=["conversation"]):
+            self.stir(group.key[0])
+
+    async def _work(self, conversation: str) -> None:
+        where: dict[str, Any] = {"due": True, "conversation": conversation}
+        try:
+            while conversation in self._stirred:
+                async with self._platform.leases.hold(f"conversation:{conversation}"):
+                    while conversation in self._stirred:
+                        self._stirred.discard(conversation)
+                        while due := await self._store.find(TASKS, where, order="order", limit=1):
+                            await self._advance(due[0])
+        finally:
+            del self._workers[conversation]
+
+    async def _advance(self, task: Task) -> None:
+        if task["state"] == "working":
+            work = Work(self._platform, task, self._listeners.setdefault(task["id"], []))
+            typing = self._platform.tasks.spawn("typing", self._show_typing(task))
+            self._active[task["id"]] = active = asyncio.create_task(
+                self._attempt(work), name=task["trace_id"]
+            )
+            try:
+                await active
+            except Dropped:
+                return
+            except asyncio.CancelledError:
+                if (worker := asyncio.current_task()) and worker.cancelling():
+                    raise
+                return
+            finally:
+                typing.cancel()
+                del self._active[task["id"]]
+                if not work.listeners:
+                    self._listeners.pop(task["id"], None)
+        await self._report(task)
+
+    async def _attempt(self, work: Work) -> None:
+        task = work.task
+        turn: AbstractAsyncContextManager[Any] = nullcontext() if task["from_owner"] else self._background
+        ending: dict[str, Any]
+        try:
+            async with turn:
+                answer = await self.loop.run(work, await self._conversations.peek(task["conversation"]))
+            ending = {"state": "done"}
+        except Parked as parked:
+            answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}
+        except ModelError as error:
+            answer, ending = _outage(task, error)
+        except (Dropped, Unavailable):
+            raise
+        except (Halted, JinguError) as error:
+            answer, ending = str(error), {"state": "failed"}
+        except Exception:
+            log.exception("The task in trace %s failed", task["trace_id"])
+            answer, ending = (
+                "Jingu hit a fault of its own. The server's log has the details.",
+                {"state": "failed"},
+            )
+        if ending["state"] != "waiting":
+            ending["images"] = []
+            for move in task["moves"]:
+                move.pop("opaque", None)
+        await work.save(answer=self._platform.mask("\n\n".join([*work.notes, answer])), **ending)
+
+    async def _report(self, task: Task) -> None:
+        """Tells all concerned of the task's state. After a crash it is done again, to no further effect."""
+        outbox, routes = self._platform.outbox, task["routes"] if task["deliver"] else []
+        if task["state"] != "waiting":
+            self._notify(task["id"])
+            if task["state"] == "cancelled":
+                await self._withdraw(task)
+            else:
+                await outbox.post(f"task:{task['id']}", _message(task), routes)
+            for finished in self.on_finished:
+                try:
+                    await finished(task)
+                except Unavailable:
+                    raise
+                except Exception as error:  # noqa: BLE001 - the answer stands, whatever follows from it
+                    report("Following up a task", error)
+        elif task["asking"]:
+            await self.approvals.put_to_owner(task, task["asking"])
+        else:
+            await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=_OUTAGE_PAUSES_S[task["outages"] - 1])
+            await outbox.post(f"task:{task['id']}:outage", _message(task), routes)
+        await self._store.update(
+            TASKS, task["id"], {"due": False}, only_if={"state": task["state"], "order": task["order"]}
+        )
+        self._notify(task["id"])
+
+    async def _show_typing(self, task: Task) -> None:
+        name, _, chat = next(iter(task["routes"]), "").partition(":")
+        while task["from_owner"] and (channel := self._platform.outbox.channels.get(name)):
+            await channel.typing(chat)
+            await asyncio.sleep(_TYPING_S)
+
+    def _notify(self, task_id: str) -> None:
+        for wake in self._waiters.get(task_id, ()):
+            wake.set()
+
+
+def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
+    """A task that has changed something, or that the owner answered, waits for a model to come back."""
+    done = [step for step in steps_of(task) if step["state"] == "done"]
+    acted = [s for s in done if s.get("effect", "read") != "read" and not s.get("refused")]
+    lines = [f"{step['tool']} ran and gave: {clip(step['output'], 500)}" for step in acted]
+    lines.append(f"No model answered. {error}")
+    if (acted or any("decision" in step for step in done)) and task["outages"] < len(_OUTAGE_PAUSES_S):
+        task["outages"] += 1
+        return "\n".join([*lines, "I will go on when one is back."]), {"state": "waiting"}
+    return "\n".join(lines), {"state": "failed"}
+
+
+def _message(task: Task) -> Message:
+    style: Any = "markdown" if task["state"] == "done" else "text"
+    return {
+        "cards": [{"blocks": [{"style": style, "text": task["answer"]}], "buttons": []}],
+        "about": f"task:{task['id']}",
+        "subject": clip(" ".join(task["text"].split()), 80),
+    }

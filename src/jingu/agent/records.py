@@ -1,0 +1,193 @@
+"""What wakes the agent, and what is stored of its work."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from jingu.agent.tools.base import Effect, Mode
+from jingu.platform.models import Image, Tier
+from jingu.platform.store import Collection
+
+State = Literal["working", "waiting", "done", "failed", "cancelled"]
+OPEN: tuple[State, ...] = ("working", "waiting")
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Anything that wakes the agent: a message, a timer, an event, a crossed threshold."""
+
+    conversation: str
+    text: str
+    source: str = "rest"
+    """A channel's name, or what else it came through."""
+    key: str = ""
+    """Triggers with the same key make one task."""
+    actor: str = "owner"
+    from_owner: bool = True
+    """The owner is speaking now. Other tasks run in the background, with no earlier turns."""
+    material: str = ""
+    """Attached files or an event's content. It is data, never the owner's word."""
+    images: tuple[Image, ...] = ()
+    routes: tuple[str, ...] = ()
+    """The chats that get the task's questions and its answer, each as `channel:chat`."""
+    deliver: bool = True
+    """If false, the routes get only questions, and the answer is left to `Agent.on_finished`."""
+    shared: bool = False
+    spoken: bool = False
+    read_only: bool = False
+    """Plan mode, whatever the conversation's."""
+    tier: Tier | None = None
+    purpose: str = "chat"
+    """What its model calls are counted as."""
+    steps: int = 0
+    """A cap on model calls below the usual one."""
+
+
+class Fact(TypedDict):
+    kind: Literal["correction", "name", "decision", "value"]
+    text: str
+
+
+class Conversation(TypedDict):
+    id: str
+    created: float
+    updated: float
+    order: str
+    """That of its latest task."""
+    title: str
+    background: bool
+    """Routines or events work here, not the owner."""
+    mode: Mode
+    private: bool
+    project: str
+    since: str
+    """Tasks up to this order came before the last fresh start."""
+    summary: str
+    summarised: str
+    """Tasks up to this order are in `summary`, and their facts in `facts`."""
+    facts: list[Fact]
+    strong_until: float
+
+
+class Step(TypedDict):
+    """One call of a tool."""
+
+    id: str
+    """Unique to it: the task's id and two numbers."""
+    call_id: str
+    """The model's own id for the call."""
+    tool: str
+    arguments: str
+    """JSON text as the model wrote it."""
+    state: Literal["new", "waiting", "approved", "started", "done"]
+    at: float
+    effect: NotRequired[Effect]
+    decision: NotRequired[str]
+    output: NotRequired[str]
+    """As the model is shown it."""
+    ok: NotRequired[bool]
+    refused: NotRequired[bool]
+    """It never ran: the call was malformed, not allowed, or not approved."""
+    ref: NotRequired[str]
+    seconds: NotRequired[float]
+
+
+class Move(TypedDict):
+    """One answer of the model. The one without steps is the last."""
+
+    within: str
+    """The step that handed work to a specialist, whose move this is, or ''."""
+    at: float
+    model: str
+    text: str
+    steps: list[Step]
+    opaque: NotRequired[dict[str, Any]]
+
+
+class Asking(TypedDict):
+    """What a task needs from the owner."""
+
+    kind: Literal["approval", "question"]
+    decision: str
+    step: str
+    text: str
+    choices: list[str]
+    expires: float
+
+
+class TaskVerdict(TypedDict):
+    score: Literal[0, 1] | None
+    source: Literal["none", "execution", "judge", "owner"]
+    reason: str
+
+
+class Task(TypedDict):
+    """All that the agent does about one trigger."""
+
+    id: str
+    conversation: str
+    order: str
+    """Renewed when the task goes on after waiting, so that it follows what was said meanwhile."""
+    at: float
+    updated: float
+    trace_id: str
+    key: str
+    source: str
+    actor: str
+    from_owner: bool
+    text: str
+    material: str
+    images: list[Image]
+    """Dropped when the task ends."""
+    facts: list[Fact]
+    routes: list[str]
+    deliver: bool
+    shared: bool
+    spoken: bool
+    read_only: bool
+    private: bool
+    project: str
+    tier: Tier
+    purpose: str
+    most_moves: int
+    state: State
+    due: bool
+    """There is something to do for it now: work on it, or report its state."""
+    moves: list[Move]
+    unlocked: list[str]
+    """The tools and skills that it is offered beside the usual ones."""
+    tainted: bool
+    asking: Asking | None
+    outages: int
+    """How often it has waited for a model to come back."""
+    answer: str
+    """Its last word, or what it is waiting for."""
+    verdict: TaskVerdict
+
+
+CONVERSATIONS = Collection[Conversation](
+    "conversations", ("order", "background", "updated"), (("background", "order"), ("updated",))
+)
+TASKS = Collection[Task](
+    "tasks",
+    ("conversation", "order", "state", "due", "trace_id", "updated", "from_owner"),
+    (
+        ("conversation", "order"),
+        ("conversation", "state"),
+        ("due", "order"),
+        ("state", "order"),
+        ("from_owner", "order"),
+        ("trace_id",),
+        ("updated",),
+    ),
+)
+
+
+def steps_of(task: Task) -> list[Step]:
+    return [step for move in task["moves"] for step in move["steps"]]
+
+
+def thread_of(conversation: Conversation) -> str:
+    """Names the part of a conversation since its last fresh start."""
+    return "#".join(filter(None, [conversation["id"], conversation["since"]]))

@@ -1,0 +1,293 @@
+"""The agent as every surface and routine uses it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from jingu.agent.answering import Answers
+from jingu.agent.approvals import APPROVAL, QUESTION, Approvals
+from jingu.agent.calling import Caller
+from jingu.agent.commands import Commands
+from jingu.agent.conversations import Conversations, check_name
+from jingu.agent.facts import find_facts
+from jingu.agent.history import History
+from jingu.agent.loop import Loop
+from jingu.agent.outputs import Outputs
+from jingu.agent.personas import Personas
+from jingu.agent.queue import Queue
+from jingu.agent.records import TASKS, Conversation, State, Task, Trigger, thread_of
+from jingu.agent.routing import first_tier, is_hard
+from jingu.agent.settings import AgentSettings
+from jingu.agent.tools.skills import SkillTools
+from jingu.agent.tools.toolbox import Toolbox
+from jingu.agent.work import Listener
+from jingu.memory import Memory
+from jingu.memory.scrub import scrub
+from jingu.platform.base import Platform
+from jingu.platform.clock import MINUTE, short_id
+from jingu.platform.decisions import Decision
+from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Overloaded, TooLarge
+from jingu.platform.messages import Incoming, Message, as_text, plain
+from jingu.platform.models import Models
+from jingu.platform.tasks import report
+from jingu.platform.values import clip, fingerprint
+from jingu.skills.library import Library
+from jingu.skills.matching import Matcher
+
+DigestReplies = Callable[[Incoming], Awaitable[Message | None]]
+"""Answers a button, `adopt` or `revert`. None if the message is about none of them."""
+
+MAX_MESSAGE_CHARS = 100_000
+_MOST_QUEUED = 50
+
+
+class Answer(TypedDict):
+    text: str
+    trace_id: str
+    pending: list[Decision]
+    """What the task waits for. Once that is answered, it goes on by itself."""
+    conversation: str
+    task: str | None
+    """None for a command."""
+    state: State
+
+
+class Agent:
+    def __init__(
+        self,
+        platform: Platform,
+        models: Models,
+        library: Library,
+        matcher: Matcher,
+        memory: Memory,
+        digest_replies: DigestReplies,
+    ) -> None:
+        self._platform, self._store, self._clock, self._memory = (
+            platform,
+            platform.store,
+            platform.clock,
+            memory,
+        )
+        self._digest_replies = digest_replies
+        self.settings = settings = platform.env.load(AgentSettings)
+        self.conversations = Conversations(platform, settings.conversation_days)
+        self.history = History(platform, models, settings.context_tokens)
+        self.personas = Personas(platform)
+        self._outputs, skills = (
+            Outputs(platform, settings.output_chars),
+            SkillTools(platform, library, matcher),
+        )
+        self.toolbox = Toolbox(skills, self._outputs)
+        self.commands = Commands(self, platform, models, memory, skills)
+        self._answers = Answers(platform, self.conversations)
+        self._queue = queue = Queue(platform, self.conversations)
+        queue.approvals = Approvals(platform, settings.approval_minutes, queue.stir)
+        queue.loop = Loop(
+            platform,
+            models,
+            settings,
+            memory=memory,
+            history=self.history,
+            personas=self.personas,
+            toolbox=self.toolbox,
+            caller=Caller(platform, queue.approvals, self._outputs, settings.repeats),
+        )
+        self.on_finished = queue.on_finished
+        """Each is given a task that is done, failed or cancelled; again after a crash. They must be quick."""
+        self.on_message: list[Callable[[Task], Awaitable[None]]] = []
+        """Each is given the stored task for a message of the owner's, before work on it begins."""
+        self.task, self.wait, self.cancel = queue.get, queue.wait, queue.cancel
+        self.follow, self.drain = queue.follow, queue.drain
+        memory.on_forget.append(self.history.forget)
+
+    async def is_private(self, conversation: str) -> bool:
+        return (await self.conversations.peek(conversation))["private"]
+
+    async def submit(self, trigger: Trigger) -> Task:
+        """Stores a task for the trigger, and returns while it is worked on."""
+        task = await self._store_task(trigger)
+        self._queue.stir(task["conversation"])
+        return task
+
+    async def chat(self, trigger: Trigger, listener: Listener | None = None) -> Answer:
+        """Takes what the owner typed, and returns when there is an answer or a question back."""
+        check_name(trigger.conversation)
+        incoming = Incoming(
+            self._clock.new_id(), trigger.source, trigger.conversation, trigger.actor, trigger.text
+        )
+        said, task_id = await self._hear(trigger, incoming)
+        if task_id is None:
+            text, name = self._platform.mask(as_text(said) if said else ""), trigger.conversation
+            return {
+                "text": text,
+                "trace_id": short_id(),
+                "pending": [],
+                "conversation": name,
+                "task": None,
+                "state": "done",
+            }
+        return await self.answer_of(task_id, listener)
+
+    async def answer_of(self, task_id: str, listener: Listener | None = None) -> Answer:
+        """Waits until the task has ended or asks something."""
+        with self._queue.listening(task_id, listener):
+            task = await self.wait(task_id)
+        asking = task["asking"] if task["state"] == "waiting" else None
+        return {
+            "text": task["answer"],
+            "trace_id": task["trace_id"],
+            "pending": [await self._platform.decisions.get(asking["decision"])] if asking else [],
+            "conversation": task["conversation"],
+            "task": task["id"],
+            "state": task["state"],
+        }
+
+    async def receive(self, incoming: Incoming) -> None:
+        """Takes what came through a channel. Answers go back through the outbox."""
+        route = f"{incoming.channel}:{incoming.chat}"
+        trigger = Trigger(
+            route,
+            incoming.text,
+            source=incoming.channel,
+            key=f"{incoming.channel}:{incoming.id}",
+            actor=f"{incoming.channel}:{incoming.user}",
+            material=incoming.material,
+            images=incoming.images,
+            routes=(route,),
+            shared=incoming.group,
+            spoken=incoming.spoken,
+        )
+        try:
+            said, _ = await self._hear(await self._with_quote(trigger, incoming.about), incoming)
+        except (Invalid, TooLarge, Overloaded) as error:
+            said = plain(str(error))
+        if said:
+            await self._platform.outbox.post(f"reply:{incoming.id}", said, [route])
+
+    async def delete(self, conversation: str, *, actor: str) -> None:
+        await self.cancel(conversation, actor=actor)
+        await self.conversations.delete(conversation, actor=actor)
+
+    async def prune(self, _: float) -> None:
+        await self.conversations.prune()
+        await self._outputs.prune()
+
+    async def _hear(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
+        """What to say at once, and the task that goes on from here."""
+        if trigger.key and (known := await self._store.get(TASKS, _task_id(trigger.key))):
+            self._queue.stir(known["conversation"])
+            return None, known["id"]
+        try:
+            if not (trigger.material or trigger.images):
+                if said := await self._digest_replies(incoming):
+                    return said, None
+                if found := await self._answers.read(trigger, incoming.about):
+                    decision = await self._platform.decisions.answer(found[0]["id"], found[1])
+                    ours = decision["kind"] in (APPROVAL, QUESTION)
+                    return plain(decision["result"]), decision["payload"]["task"] if ours else None
+                if (text := await self.commands.run(trigger)) is not None:
+                    return plain(text), None
+        except (Invalid, Conflict, NotFound) as error:
+            return plain(str(error)), None
+        return None, (await self.submit(trigger))["id"]
+
+    async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
+        """A reply to a report from the background brings that report along."""
+        quoted = (
+            await self._store.get(TASKS, about.removeprefix("task:")) if about.startswith("task:") else None
+        )
+        if quoted is None or quoted["conversation"] == trigger.conversation or quoted["private"]:
+            return trigger
+        quote = f"The owner is replying to this earlier report:\n{quoted['answer']}"
+        return replace(trigger, material=f"{quote}\n\n{trigger.material}".strip())
+
+    async def _store_task(self, trigger: Trigger) -> Task:
+        name, id_ = check_name(trigger.conversation), _task_id(trigger.key or self._clock.new_id())
+        if not (trigger.text.strip() or trigger.material or trigger.images):
+            raise Invalid("The message is empty.")
+        if len(trigger.text) > MAX_MESSAGE_CHARS:
+            raise TooLarge(
+                f"A message has at most {MAX_MESSAGE_CHARS:,} characters. Send a longer text as a file."
+            )
+        if trigger.key and (known := await self._store.get(TASKS, id_)):
+            return known
+        if await self._store.count(TASKS, {"due": True, "conversation": name}) >= _MOST_QUEUED:
+            raise Overloaded(
+                f"{_MOST_QUEUED} messages are waiting in this conversation. Wait, or send /cancel."
+            )
+        trigger = replace(trigger, text=self._platform.mask(trigger.text))
+        conversation = await self.conversations.change(name, lambda before: self._touched(before, trigger))
+        material = await self._outputs.cut(id_, name, self._platform.mask(trigger.material))
+        task = self._new_task(id_, trigger, conversation, material)
+        if not await self._store.insert(TASKS, task):
+            return await self.task(id_)
+        if trigger.from_owner:
+            await self._memory.absorb(
+                id_,
+                task["text"],
+                conversation=thread_of(conversation),
+                source=task["source"],
+                trace_id=task["trace_id"],
+                private=task["private"],
+                shared=task["shared"],
+            )
+            for heard in self.on_message:
+                try:
+                    await heard(task)
+                except JinguError as error:
+                    report("Following up a message", error)
+        return task
+
+    def _touched(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
+        values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}
+        if not conversation["title"]:
+            values["title"] = clip(" ".join(scrub(trigger.text[:400]).split()), 80)
+        if trigger.from_owner and is_hard(trigger):
+            values["strong_until"] = self._clock.now() + self.settings.route_minutes * MINUTE
+        return values
+
+    def _new_task(self, id_: str, trigger: Trigger, conversation: Conversation, material: str) -> Task:
+        now = self._clock.now()
+        return {
+            "id": id_,
+            "conversation": conversation["id"],
+            "order": conversation["order"],
+            "at": now,
+            "updated": now,
+            "trace_id": short_id(),
+            "key": trigger.key,
+            "source": trigger.source,
+            "actor": trigger.actor,
+            "from_owner": trigger.from_owner,
+            "text": trigger.text,
+            "material": material,
+            "images": list(trigger.images),
+            "facts": find_facts(trigger.text) if trigger.from_owner else [],
+            "routes": list(trigger.routes),
+            "deliver": trigger.deliver,
+            "shared": trigger.shared,
+            "spoken": trigger.spoken,
+            "read_only": trigger.read_only,
+            "private": conversation["private"],
+            "project": conversation["project"],
+            "tier": first_tier(trigger, conversation, now),
+            "purpose": trigger.purpose,
+            "most_moves": min(trigger.steps or self.settings.steps, self.settings.steps),
+            "state": "working",
+            "due": True,
+            "moves": [],
+            "unlocked": [],
+            "tainted": bool(trigger.material or trigger.images),
+            "asking": None,
+            "outages": 0,
+            "answer": "",
+            "verdict": {"score": None, "source": "none", "reason": ""},
+        }
+
+
+def _task_id(key: str) -> str:
+    return "t" + fingerprint(key)[:15]

@@ -1,0 +1,42 @@
+"""The agent's settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from jingu.platform.settings import setting
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """Agent"""
+
+    steps: int = setting("JINGU_AGENT_STEPS", 20, "The most model calls that one task may make.", least=1)
+    repeats: int = setting("JINGU_AGENT_REPEATS", 8, "How often one task may call the same tool.", least=1)
+    reply_tokens: int = setting("JINGU_REPLY_TOKENS", 4096, "The longest answer of one model call.", least=16)
+    context_tokens: int = setting(
+        "JINGU_CONTEXT_TOKENS",
+        8000,
+        "The budget for a conversation's earlier turns. Older ones are summarised to stay within it.",
+        least=200,
+    )
+    output_chars: int = setting(
+        "JINGU_TOOL_OUTPUT_CHARS",
+        20000,
+        "How much of a tool's output or an attached file the model is shown at a time.",
+        least=200,
+    )
+    approval_minutes: float = setting(
+        "JINGU_APPROVAL_MINUTES", 120.0, "How long an approval or a question waits for the owner.", least=0.01
+    )
+    route_minutes: float = setting(
+        "JINGU_ROUTE_MINUTES", 10.0, "How long a conversation stays with the strong model after a hard turn."
+    )
+    force_tools: bool = setting(
+        "JINGU_FORCE_TOOL_CALLS",
+        False,
+        "For a server that calls a tool only when made to: the model first picks a tool, then must call it.",
+    )
+    conversation_days: int = setting(
+        "JINGU_CONVERSATION_DAYS", 365, "How long the messages of a conversation are kept.", least=1
+    )

@@ -1,0 +1,78 @@
+"""A task while it is being worked on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from jingu.agent.records import TASKS, Asking, Step, Task
+from jingu.agent.tools.base import Scene
+from jingu.platform.base import Platform
+
+_MOST_UNLOCKED = 12
+
+
+class Progress(TypedDict):
+    """What a listener is told while a task runs."""
+
+    type: Literal["text", "call", "result"]
+    text: str
+    """A piece of the answer, a call's arguments, or its output."""
+    tool: NotRequired[str]
+    step: NotRequired[str]
+    effect: NotRequired[str]
+    ok: NotRequired[bool]
+
+
+Listener = Callable[[Progress], None]
+
+
+class Dropped(Exception):
+    """The task was cancelled or deleted meanwhile."""
+
+
+class Parked(Exception):
+    """The task cannot go on without the owner."""
+
+    def __init__(self, asking: Asking) -> None:
+        super().__init__(asking["text"])
+        self.asking = asking
+
+
+class Halted(Exception):
+    """The task hit a cap. The message is for the owner."""
+
+
+@dataclass
+class Work:
+    platform: Platform
+    task: Task
+    listeners: list[Listener]
+    scene: Scene = field(init=False)
+    notes: list[str] = field(default_factory=list)
+    """What the owner must be told, whatever the model says."""
+
+    def scene_for(self, step: Step | None = None) -> Scene:
+        tainted = self.scene.tainted or self.task["tainted"]
+        return replace(self.scene, tainted=tainted, call_id=step["id"] if step else "")
+
+    def unlock(self, *names: str) -> None:
+        kept = [name for name in self.task["unlocked"] if name not in names]
+        self.task["unlocked"] = [*kept, *dict.fromkeys(names)][-_MOST_UNLOCKED:]
+
+    def tell(self, progress: Progress) -> None:
+        for listener in self.listeners:
+            listener(self.platform.mask(progress))
+
+    async def save(self, **values: Any) -> None:
+        """Stores the task, with `values` set. Raises `Dropped`."""
+        task = self.task
+        changes = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}  # type: ignore[literal-required]
+        changes |= {"updated": self.platform.clock.now(), **values}
+        still = {"state": "working", "order": task["order"]}
+        if not await self.platform.store.update(TASKS, task["id"], changes, only_if=still):
+            raise Dropped
+        task.update(changes)  # type: ignore[typeddict-item]
