@@ -15,7 +15,7 @@ PLAIN = "zip_code,price,rush,expected\n01067,1234.5,true,café\n"
 WANTED = [{"input": {"zip_code": "01067", "price": 1234.5, "rush": True}, "expected": "café"}]
 
 
-def read(text, signature=ORDER, **options):
+def read(text, signature=ORDER, /, **options):
     found = read_signature(f"def run{signature}: ...")
     data = text.encode() if isinstance(text, str) else text
     return read_cases(data, found["input"], found["output"], Options(**options))

@@ -8,27 +8,26 @@ from jingu.client import Client
 
 
 @pytest.fixture
-def server(make_server):
-    server = make_server(JINGU_MAX_REQUEST_BYTES=600_000)
+def load(server, name):
     source = "def run(text: str) -> int:\n    return len(text)\n"
-    server.call("PUT", "/skills/size", {"source": source, "policy": "off"})
-    return server
+    server.call("PUT", f"/skills/{name}", {"source": source, "policy": "off"})
+
+    def load(data, *options, code=0):
+        command, env = ["cases", "import", name, "-", *options], {"JINGU_HOME": str(server.home)}
+        result = CliRunner().invoke(main, command, data, env, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.output
+
+    return load
 
 
-def load(data, *options, code=0):
-    result = CliRunner().invoke(
-        main, ["cases", "import", "size", "-", *options], data, catch_exceptions=False
-    )
-    assert result.exit_code == code, result.output
-    return result.output
+@pytest.fixture
+def stored(server, name):
+    with Client(server.url, server.token) as client:
+        yield lambda: {case.input["text"]: case.expected for case in client.cases(name)}
 
 
-def stored():
-    with Client() as client:
-        return {case["input"]["text"]: case["expected"] for case in client.items("/skills/size/cases")}
-
-
-def test_a_file_goes_in_whole_or_not_at_all(server):
+def test_a_file_goes_in_whole_or_not_at_all(load, stored):
     assert "Would import 1 case" in load("text;expected\n007;3\n", "--dry-run")
     assert "Line 3: 'two'" in load("text,expected\na,1\nbb,two\n", code=1)
     assert "5,000 active cases" in load("text,expected\n" + "".join(f"{n},1\n" for n in range(5001)), code=1)
@@ -41,7 +40,7 @@ def test_a_file_goes_in_whole_or_not_at_all(server):
     assert stored() == {"007": 3, "a": 1, "bb": 2}
 
 
-def test_a_file_larger_than_a_request_goes_in_batches(server):
+def test_a_file_larger_than_a_request_goes_in_batches(load, stored):
     rows = "text,expected\n" + "".join(f"{str(n) * 200_000},200000\n" for n in range(8))
 
     assert "JINGU_MAX_REQUEST_BYTES" in load(rows + "x" * 700_000 + ",1\n", code=1)
