@@ -69,6 +69,18 @@ async def test_loss_and_return_are_each_mailed_once_across_a_restart(api, servin
     assert api.sent == []
 
 
+async def test_with_no_other_channel_the_outage_is_told_once_it_is_over(api, start, clock):
+    api.fail("getUpdates", 500, times=1000)
+    server = await start()
+    await eventually(lambda: "500" in server.channel.status())
+    clock.advance(HOUR)
+    polls = len(api.called("getUpdates"))
+    await eventually(lambda: len(api.called("getUpdates")) > polls + 1)
+    api.fail("getUpdates", 500, times=0)
+    await eventually(lambda: api.sent)
+    assert [sent.text.partition(".")[0] for sent in api.sent] == ["Telegram is working again"]
+
+
 async def test_the_token_reaches_no_log_or_error(api, start, caplog):
     caplog.set_level(logging.DEBUG)
     for name in ("httpx", "telegram"):
@@ -111,9 +123,11 @@ async def test_set_up_learns_the_sender_and_leaves_the_message_for_the_server(ap
 
 
 def test_importing_the_channels_loads_no_heavy_library():
-    code = "import sys, jingu.channels.telegram, jingu.channels.email; print(*sys.modules)"
+    code = "import sys, jingu.channels.telegram, jingu.channels.email, jingu.channels.feishu; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"telegram", "aiosmtplib", "markdown_it"} & set(loaded.split())
+    assert not {"telegram", "aiosmtplib", "markdown_it", "lark_channel", "websockets", "pypdf", "PIL"} & set(
+        loaded.split()
+    )
 
 
 @pytest.mark.parametrize(

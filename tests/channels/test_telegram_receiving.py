@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from jingu.channels.telegram import UPDATES
+from jingu.channels.inbox import INBOX
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import Unavailable
 from jingu.platform.messages import plain
@@ -22,7 +22,7 @@ async def said(api, server):
 
 
 async def settled(server):
-    return not await server.platform.store.count(UPDATES, {"state": "waiting"})
+    return not await server.platform.store.count(INBOX, {"state": "waiting"})
 
 
 async def test_replies_and_presses_say_which_message_they_mean(api, start, each_store):
@@ -50,7 +50,7 @@ async def test_strangers_get_silence_and_leave_nothing_stored(api, start):
     api.say("adopt all", user=7)
     api.press(api.sent[0], "Yes", user=7)
     assert await said(api, server) == []
-    assert (len(api.sent), api.answered, await server.platform.store.count(UPDATES)) == (1, [], 1)
+    assert (len(api.sent), api.answered, await server.platform.store.count(INBOX)) == (1, [], 1)
 
 
 async def test_an_empty_list_admits_nobody_and_tells_a_sender_their_id_now_and_then(api, start, clock):
@@ -84,14 +84,13 @@ async def test_in_a_group_only_what_is_meant_for_the_bot_is_heard(api, start):
     assert len(api.sent) == 1
 
 
-async def test_captions_are_text_and_other_things_are_not(api, start):
+async def test_edits_and_service_messages_are_passed_over(api, start):
     api.push({"edited_message": {**api.say("first")["message"], "text": "edited"}})
-    api.say(None, photo=PHOTO, caption="look")
     api.say(None, voice={"a_shape": "that the library does not know"})
     api.say(None, message_auto_delete_timer_changed={"message_auto_delete_time": 60})
-    assert await said(api, await start()) == ["first", "look"]
+    assert await said(api, await start()) == ["first"]
     await eventually(lambda: api.sent)
-    assert ["only text" in sent.text for sent in api.sent] == [True]
+    assert ["I cannot read “voice clip”" in sent.text for sent in api.sent] == [True]
 
 
 async def test_a_repeat_is_handled_once_and_ids_may_jump_back(api, serving):
@@ -112,7 +111,7 @@ async def test_an_update_is_not_confirmed_until_it_is_stored(api, start, monkeyp
     insert, refused = server.platform.store.insert, []
 
     async def flaky(collection, document):
-        if collection is UPDATES and not refused:
+        if collection is INBOX and not refused:
             refused.append(document)
             raise Unavailable("The disk is full.")
         return await insert(collection, document)

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from tests.support import SHARED
 
@@ -24,7 +24,7 @@ DESCRIPTIONS = {
     429: "Too Many Requests: retry later",
     500: "Internal Server Error",
 }
-TEXT_FIELDS = {"text", "action", "callback_query_id", "parse_mode", "language_code"}
+TEXT_FIELDS = {"text", "action", "callback_query_id", "parse_mode", "language_code", "file_id"}
 SCALARS = {"String": (str,), "Integer": (int,), "Float": (int, float), "Boolean": (bool,)}
 
 
@@ -76,6 +76,7 @@ class BotApi:
         """(method, parameters) of every request, refused ones too."""
         self.pending = []
         """The updates that are not yet confirmed."""
+        self.files, self.downloads = {}, []
         self.next_update_id = 1000
         self.conflicts = 0
         """Long polls that a later one ended."""
@@ -115,6 +116,12 @@ class BotApi:
         if reply_to:
             message["reply_to_message"] = _message(reply_to.message_id, chat, ME, reply_to.text)
         return self.push({"message": message})
+
+    def file(self, data, **fields):
+        """Keeps the bytes, and returns the object by which a message refers to them."""
+        id_ = f"file{len(self.files)}"
+        self.files[id_] = data
+        return {"file_id": id_, "file_unique_id": id_, "file_size": len(data), **fields}
 
     def press(self, message, label_or_data, user=42):
         """Presses the button with this label. Any other text is sent as the data, as a client may."""
@@ -193,6 +200,11 @@ class BotApi:
         sent = Sent(next(self._message_ids), int(parameters["chat_id"]), parameters["text"], entities, markup)
         self.sent.append(sent)
         return _message(sent.message_id, sent.chat, ME, sent.text)
+
+    def _getFile(self, parameters):
+        if (id_ := parameters["file_id"]) not in self.files:
+            raise Refusal(400, "Bad Request: invalid file_id")
+        return {"file_id": id_, "file_unique_id": id_, "file_path": f"documents/{id_}"}
 
     def _answerCallbackQuery(self, parameters):
         self.answered.append(parameters["callback_query_id"])
@@ -324,6 +336,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)
+
+    def do_GET(self):
+        api, id_ = self.server.api, unquote(self.path).removeprefix(f"/file/bot{TOKEN}/documents/")
+        api.downloads.append(id_)
+        self.send_response(200 if id_ in api.files else 404)
+        self.end_headers()
+        self.wfile.write(api.files.get(id_, b""))
 
     def _parameters(self, body):
         if "json" in self.headers.get("Content-Type", ""):

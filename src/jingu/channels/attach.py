@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
 
 from fastapi import FastAPI
 
+from jingu.channels.attachments import Attachments
 from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
+from jingu.platform.media import Transcriber
 from jingu.platform.messages import Receiver
 from jingu.reports.upkeep import Upkeep
 from jingu.services import Services
+
+if TYPE_CHECKING:
+    from jingu.channels.feishu import Feishu
 
 
 def attach_channels(
@@ -22,18 +28,33 @@ def attach_channels(
     stack: AsyncExitStack,
 ) -> list[Callable[[], None]]:
     """Returns what starts those that listen. `commands` are for the channels' menus."""
-    platform, starters = services.platform, []
+    platform = services.platform
+    transcriber = Transcriber(platform, services.models.spend)
+    attachments = Attachments(
+        platform, transcriber, lambda conversation: services.agent.is_private(conversation)
+    )
+    chats: list[Telegram | Feishu] = []
     if (email_settings := platform.env.load(EmailSettings)).url:
         platform.outbox.attach(Email(platform, email_settings))
     if (telegram_settings := platform.env.load(TelegramSettings)).token:
-        telegram = Telegram(platform, telegram_settings, receive)
+        telegram = Telegram(platform, telegram_settings, receive, attachments)
         telegram.commands = list(commands)
-        platform.outbox.attach(telegram)
-        upkeep.pruners.append(telegram.prune)
-        stack.push_async_callback(telegram.close)
-        starters.append(telegram.start)
-    return starters
+        chats.append(telegram)
+    if platform.env.get("JINGU_FEISHU_APP_ID"):
+        from jingu.channels import feishu
+
+        chats.append(feishu.Feishu(platform, platform.env.load(feishu.FeishuSettings), receive, attachments))
+    for channel in chats:
+        platform.outbox.attach(channel)
+        upkeep.pruners.append(channel.prune)
+        stack.push_async_callback(channel.close)
+    return [channel.start for channel in chats]
 
 
 def mount_channels(app: FastAPI, services: Services) -> None:
     """Adds the routes on which channels call Jingu."""
+    if channel := services.platform.outbox.channels.get("feishu"):
+        from jingu.channels import feishu
+
+        if isinstance(channel, feishu.Feishu):
+            feishu.mount_webhook(app, services.platform.clock, channel)

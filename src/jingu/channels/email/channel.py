@@ -8,10 +8,10 @@ from datetime import datetime
 from jingu.channels.email.compose import compose
 from jingu.channels.email.settings import EmailSettings, address_in, check, sender_of, server_of
 from jingu.channels.email.smtp import deliver
+from jingu.channels.letters import identity
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.messages import Message, Undelivered
-from jingu.platform.outbox import LETTERS
 
 
 class Email:
@@ -43,7 +43,7 @@ class Email:
         return next(iter(self._problems.values()), "ok")
 
     async def send(self, chat: str, message: Message, part: int) -> str:
-        id_, at = await self._identity(chat, message)
+        id_, at = await identity(self._platform, f"{self.name}:{chat}", message)
         try:
             sender = sender_of(self._settings)
             try:
@@ -59,14 +59,3 @@ class Email:
             raise
         self._problems.pop(chat, None)
         return id_
-
-    async def _identity(self, chat: str, message: Message) -> tuple[str, float]:
-        """The Message-ID and date: the same on each try, so that a mailbox can drop a repeat.
-
-        They come from the letter and not its words, or a second mail that reads the same would be dropped.
-        """
-        where = {"state": "waiting", "route": f"{self.name}:{chat}"}
-        for letter in await self._platform.store.find(LETTERS, where, order="order", limit=1):
-            if letter["message"] == message:
-                return letter["order"], letter["at"]
-        return self._platform.clock.new_id(), self._platform.clock.now()

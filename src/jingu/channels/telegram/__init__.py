@@ -2,6 +2,5 @@
 
 from jingu.channels.telegram.channel import Telegram
 from jingu.channels.telegram.connection import TelegramSettings, first_sender, probe
-from jingu.channels.telegram.inbox import UPDATES
 
-__all__ = ["UPDATES", "Telegram", "TelegramSettings", "first_sender", "probe"]
+__all__ = ["Telegram", "TelegramSettings", "first_sender", "probe"]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any
 
+import httpx
 import telegram
 from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
@@ -28,6 +29,9 @@ class _Refusal(TelegramError):
 
 class _Request(HTTPXRequest):
     """Keeps the HTTP status, which the library's own errors blur."""
+
+    def stream(self, url: str) -> AbstractAsyncContextManager[httpx.Response]:
+        return self._client.stream("GET", url)
 
     async def do_request(self, url: str, *args: Any, **kwargs: Any) -> tuple[int, bytes]:
         code, payload = await super().do_request(url, *args, **kwargs)
@@ -103,6 +107,21 @@ class Bot:
                 link_preview_options=telegram.LinkPreviewOptions(is_disabled=True),
             )
         return str(sent.message_id)
+
+    async def download(self, file_id: str) -> AsyncGenerator[bytes]:
+        with self._translated():
+            url = (await self._bot.get_file(file_id)).file_path or ""
+        if not url.startswith(self._bot.base_file_url):
+            raise Failed(400, "the file has no address to fetch it from")
+        try:
+            # The library would read all of it before its size could be checked.
+            async with self._request.stream(url) as response:
+                if not response.is_success:
+                    raise Failed(0, f"the download gave HTTP {response.status_code}")
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+        except httpx.HTTPError as error:
+            raise Failed(0, clip(self._mask(str(error)), 300) or "the download broke off") from None
 
     async def answer(self, query_id: str) -> None:
         with self._translated():

@@ -5,33 +5,33 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
+from jingu.channels.allow_list import AllowList
+from jingu.channels.attachments import Attachments
+from jingu.channels.health import Health
+from jingu.channels.heard import Attachment, Heard
+from jingu.channels.inbox import Inbox
+from jingu.channels.letters import hurry
 from jingu.channels.telegram.connection import LONG_POLL_S, SLOW_DOWN, Failed, TelegramSettings, open_bot
-from jingu.channels.telegram.health import Health
-from jingu.channels.telegram.inbox import Inbox
 from jingu.channels.telegram.layout import Part, lay_out
-from jingu.channels.telegram.updates import Heard, Identity, read
+from jingu.channels.telegram.updates import Identity, read
 from jingu.platform.base import Platform
-from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured
+from jingu.platform.media import Unreadable
 from jingu.platform.messages import Message, Receiver, Undelivered
-from jingu.platform.outbox import LETTERS
+from jingu.platform.settings import MIB
 
 if TYPE_CHECKING:
     from jingu.channels.telegram.bot import Bot
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 PACE_S, GROUP_PACE_S = 1.0, 3.0
-HINT_EVERY_S, HINTS_AT_MOST = 10 * MINUTE, 20
-NOBODY_ALLOWED = (
-    "Nobody may talk to the bot yet. Write to it to learn your user id, "
-    "put that in JINGU_TELEGRAM_ALLOWED_USER_IDS and restart Jingu."
-)
 
 
 class Telegram:
@@ -39,14 +39,20 @@ class Telegram:
 
     name = "telegram"
     interactive = True
+    most_bytes = 20 * MIB
 
-    def __init__(self, platform: Platform, settings: TelegramSettings, receiver: Receiver) -> None:
+    def __init__(
+        self, platform: Platform, settings: TelegramSettings, receiver: Receiver, attachments: Attachments
+    ) -> None:
         platform.mask.add(settings.token)
         self.commands: list[tuple[str, str]] = []
         """The bot's menu: each name, without the slash, and its description."""
         self._platform, self._settings = platform, settings
-        self._inbox = Inbox(platform, settings.allowed_user_ids, receiver)
-        self._health = Health(platform)
+        self._allowed = AllowList(
+            platform.clock, "Telegram", "JINGU_TELEGRAM_ALLOWED_USER_IDS", settings.allowed_user_ids
+        )
+        self._inbox = Inbox(platform, self, self._allowed, attachments, receiver)
+        self._health = Health(platform, self.name)
         self._bot: Bot | None = None
         self._opening = asyncio.Lock()
         self._poller: asyncio.Task[Any] | None = None
@@ -54,7 +60,8 @@ class Telegram:
         self._menu: list[tuple[str, str]] = []
         self._shut_chats: dict[str, str] = {}
         """Why the bot may not write to a chat."""
-        self._hinted: dict[int, float] = {}
+        self._albums: deque[str] = deque(maxlen=20)
+        """The last ones heard. In a group, only one of an album's messages carries the mention."""
         self._laid_out: tuple[Message, list[Part]] | None = None
 
     def start(self) -> None:
@@ -77,18 +84,32 @@ class Telegram:
         return await self._inbox.prune(before)
 
     def owner_chats(self) -> list[str]:
-        return [str(user) for user in dict.fromkeys(self._settings.allowed_user_ids)]
+        return self._allowed.users
 
     def status(self) -> str:
-        if self._health.problem:
-            return self._health.problem
-        if not self._settings.allowed_user_ids:
-            return NOBODY_ALLOWED
+        if problem := self._health.problem or self._allowed.problem():
+            return problem
         return next((self._shut_chats[c] for c in self.owner_chats() if c in self._shut_chats), "ok")
 
     async def typing(self, chat: str) -> None:
         """Shows "typing" for up to five seconds. A failure is ignored."""
         await self._try(lambda bot: bot.typing(chat))
+
+    async def complete(self, heard: Heard) -> Heard:
+        """An update holds all there is to know."""
+        return heard
+
+    async def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]:
+        try:
+            async with aclosing((await self._open()).download(attachment["ref"])) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except Failed as error:
+            if error.code != 400 or "temporarily" in error.detail:
+                raise
+            raise Unreadable(
+                attachment["name"], f"Telegram does not hand it over ({error.detail})."
+            ) from None
 
     def parts(self, message: Message) -> int:
         return len(self._parts(message))
@@ -142,23 +163,11 @@ class Telegram:
         except (Failed, Misconfigured) as error:
             log.debug("%s", error)
 
-    async def _insist(self, call: Callable[[Bot, Exception | None], Awaitable[T]]) -> T:
-        """Repeats the call, which is given the last failure, with back-off until it works."""
-        pause, last = 1.0, None
-        while True:
-            try:
-                return await call(await self._open(), last)
-            except (Failed, Misconfigured) as error:
-                last = error
-            await self._health.failed(str(last))
-            await asyncio.sleep(max(pause, last.retry_after if isinstance(last, Failed) else 0))
-            pause = min(MINUTE, pause * 2)
-
     async def _listen(self) -> None:
         if self._closed:
             return
         self._poller = asyncio.current_task()
-        me = await self._insist(lambda bot, _: bot.me())
+        me = await self._health.insist(self._identify)
         # A server that waits for the lease can still send.
         self._health.problem = ""
         async with self._platform.leases.hold("telegram"):
@@ -170,24 +179,29 @@ class Telegram:
                 updates = await self._poll(offset)
                 for update in updates:
                     await self._take(update, me)
-                for chat in self.owner_chats() if self._health.problem else ():
+                for chat in self.owner_chats() if await self._health.worked() else ():
                     await self._hurry(chat)
-                await self._health.worked()
                 if not updates and offset is None:
                     # Keeps a server that does not hold long polls from being asked without pause.
                     await asyncio.sleep(max(0.0, started + 0.2 - time.monotonic()))
                 offset = max(update["update_id"] for update in updates) + 1 if updates else None
 
+    async def _identify(self, _: Exception | None) -> Identity:
+        return await (await self._open()).me()
+
     async def _poll(self, offset: int | None) -> list[dict[str, Any]]:
         # Ids can jump back, and an old offset would then discard new updates. So an offset is sent
         # once, without waiting. If that fails, Telegram repeats the updates and the inbox knows them.
-        def poll(bot: Bot, last: Exception | None) -> Awaitable[list[dict[str, Any]]]:
+        async def poll(last: Exception | None) -> list[dict[str, Any]]:
+            bot = await self._open()
             if last is None:
-                return bot.updates(offset, LONG_POLL_S if offset is None else 0)
+                return await bot.updates(offset, LONG_POLL_S if offset is None else 0)
             # A quick poll shows at once that Telegram is back, but only a long one that a rival is gone.
-            return bot.updates(None, LONG_POLL_S if isinstance(last, Failed) and last.code == 409 else 0)
+            return await bot.updates(
+                None, LONG_POLL_S if isinstance(last, Failed) and last.code == 409 else 0
+            )
 
-        return await self._insist(poll)
+        return await self._health.insist(poll)
 
     async def _publish_menu(self) -> None:
         if (menu := list(self.commands)) == self._menu:
@@ -201,38 +215,23 @@ class Telegram:
         self._menu = menu
 
     async def _take(self, update: dict[str, Any], me: Identity) -> None:
-        if (heard := read(update, me)) is None:
+        if (heard := read(update, me, self._albums)) is None:
             return
-        if heard["user"] not in self._settings.allowed_user_ids:
-            self._turn_away(heard)
+        if heard["user"] not in self._allowed:
+            if hint := self._allowed.turn_away(heard):
+                self._platform.tasks.spawn(
+                    "telegram:hint", self._try(lambda bot: bot.send(heard["chat"], Part(hint)))
+                )
             return
+        if heard["album"] and heard["album"] not in self._albums:
+            self._albums.append(heard["album"])
         await self._inbox.add(heard)
-        if query := heard["query"]:
+        if query := heard["notes"].get("query"):
             self._platform.tasks.spawn("telegram:answer", self._try(lambda bot: bot.answer(query)))
         await self._hurry(heard["chat"])
 
     async def _hurry(self, chat: str) -> None:
-        """Ends the back-off of what waits for a chat that is open again. It would hold up answers too."""
-        store, route = self._platform.store, f"{self.name}:{chat}"
-        for letter in await store.find(LETTERS, {"state": "waiting", "route": route}, order="order", limit=1):
-            if letter["error"] not in ("", SLOW_DOWN):
-                await store.update(LETTERS, letter["id"], {"not_before": 0.0})
-                await self._platform.jobs.enqueue("deliver", route)
-
-    def _turn_away(self, heard: Heard) -> None:
-        user, now = heard["user"], self._platform.clock.now()
-        self._hinted = {who: at for who, at in self._hinted.items() if now - at < HINT_EVERY_S}
-        if heard["group"] or user in self._hinted or len(self._hinted) >= HINTS_AT_MOST:
-            return
-        self._hinted[user] = now
-        log.info("Ignored Telegram user %s, who is not in JINGU_TELEGRAM_ALLOWED_USER_IDS.", user)
-        if not self._settings.allowed_user_ids:
-            hint = Part(
-                f"Nobody may use this bot yet. Your Telegram user id is {user}. If the bot is yours, "
-                f"set JINGU_TELEGRAM_ALLOWED_USER_IDS={user} and restart Jingu."
-            )
-            # Not through the outbox, where a stranger who blocks the bot would leave a stuck letter.
-            self._platform.tasks.spawn("telegram:hint", self._try(lambda bot: bot.send(heard["chat"], hint)))
+        await hurry(self._platform, f"{self.name}:{chat}", unless=SLOW_DOWN)
 
 
 def _is_shut(error: Failed) -> bool:

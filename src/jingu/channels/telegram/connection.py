@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from jingu.platform.errors import Misconfigured, Unavailable
+from jingu.channels.health import Failure
+from jingu.platform.errors import Misconfigured
 from jingu.platform.settings import setting
 
 if TYPE_CHECKING:
@@ -35,12 +36,11 @@ class TelegramSettings:
     api_url: str = setting("JINGU_TELEGRAM_API_URL", "https://api.telegram.org", "The Bot API's root URL.")
 
 
-class Failed(Unavailable):
+class Failed(Failure):
     """A Bot API call failed. `code` is the HTTP status, or 0 if Telegram gave no answer."""
 
     def __init__(self, code: int, detail: str, retry_after: float = 0.0) -> None:
-        super().__init__(_explain(code, detail))
-        self.code, self.detail, self.retry_after = code, detail, retry_after
+        super().__init__(_explain(code, detail), code, detail, retry_after)
 
 
 def _explain(code: int, detail: str) -> str:

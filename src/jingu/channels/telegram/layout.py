@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from jingu.channels.telegram.rich_text import RichText, Span, clean, join, units, width
-from jingu.platform.messages import Block, Button, Message
+from jingu.channels.rich_text import RichText, clean, join, of_block, split, units, width
+from jingu.platform.messages import Button, Message
 from jingu.platform.values import clip
 
 MAX_UNITS = 4096
@@ -35,14 +34,14 @@ def lay_out(message: Message) -> list[Part]:
     """At least one part. A card is cut only if it is too large for a part of its own."""
     packed: list[tuple[RichText, list[list[Button]]]] = []
     for card in message["cards"]:
-        whole = join((_block(block).trimmed() for block in card["blocks"]), "\n")
+        whole = join((of_block(block).trimmed() for block in card["blocks"]), "\n")
         rows = _rows(card["buttons"])
         if packed:
             merged = join([packed[-1][0], whole], "\n\n")
             if _fits(merged) and sum(map(len, packed[-1][1] + rows)) <= MAX_BUTTONS:
                 packed[-1] = (merged, packed[-1][1] + rows)
                 continue
-        packed += [(piece, []) for piece in list(_split(whole)) or [whole]]
+        packed += [(piece, []) for piece in list(split(whole, MAX_UNITS, _fits)) or [whole]]
         for row in rows:
             if sum(map(len, packed[-1][1])) + len(row) > MAX_BUTTONS:
                 packed.append((RichText(), []))
@@ -53,19 +52,6 @@ def lay_out(message: Message) -> list[Part]:
         Part(text.text or NOTHING, _entities(text), rows, wants_reply and number == len(packed))
         for number, (text, rows) in enumerate(packed, 1)
     ]
-
-
-def _block(block: Block) -> RichText:
-    text, style = clean(block["text"]), block["style"]
-    if style == "markdown":
-        from jingu.channels.telegram.markdown import render
-
-        rendered = render(text)
-        return rendered if rendered.text.strip() else RichText(text)
-    if style == "text":
-        return RichText(text)
-    kind = "bold" if style == "title" else "pre"
-    return RichText(text, [Span(0, len(text), kind, "diff" if style == "diff" else "")])
 
 
 def _rows(buttons: list[Button]) -> list[list[Button]]:
@@ -87,33 +73,6 @@ def _fits(rich: RichText) -> bool:
         and len(rich.spans) <= MAX_ENTITIES
         and sum(len(span.detail.encode()) for span in rich.spans) <= MAX_LINK_BYTES
     )
-
-
-def _split(rich: RichText) -> Iterator[RichText]:
-    start = 0
-    while start < len(rich.text):
-        window = rich.cut(start, start + MAX_UNITS)
-        size = len(window.text) if _fits(window) else _longest_fit(window)
-        if start + size < len(rich.text):
-            size = _natural_end(window.text[:size])
-        if (piece := window.cut(0, size).trimmed()).text:
-            yield piece
-        start += size
-
-
-def _longest_fit(rich: RichText) -> int:
-    low, high = 1, len(rich.text)
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if _fits(rich.cut(0, middle)) else (low, middle - 1)
-    return low
-
-
-def _natural_end(text: str) -> int:
-    for separator in ("\n\n", "\n", "。", ". ", " "):
-        if (at := text.rfind(separator, len(text) // 2)) >= 0:
-            return at + len(separator)
-    return len(text)
 
 
 def _entities(rich: RichText) -> list[dict[str, Any]]:

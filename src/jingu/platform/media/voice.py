@@ -104,7 +104,8 @@ class Transcriber:
 
         seconds = max(1.0, seconds or len(file[1]) / BYTES_PER_S)
         reservation = await self._spend.reserve(PURPOSE, _tokens(seconds), self._cost(seconds))
-        started, usage, problem = time.monotonic(), {}, "The call was cancelled."
+        usage: dict[str, Any] = {}
+        started, problem = time.monotonic(), "The call was cancelled."
         try:
             async with asyncio.timeout(DEADLINE_S):
                 response = await client.post(

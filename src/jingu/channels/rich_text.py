@@ -1,13 +1,14 @@
-"""Text with formatting kept beside it, as Telegram takes it, so that nothing needs escaping."""
+"""Text with formatting kept beside it, so that it can be cut anywhere and no markup is mistaken for text."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jingu.platform.messages import Block
 from jingu.platform.values import printable
 
 
@@ -16,7 +17,7 @@ class Span(NamedTuple):
     end: int
     """In code points."""
     kind: str
-    """One of the Bot API's entity types."""
+    """Named like Telegram's entity types."""
     detail: str = ""
     """A link's URL, or a code block's language."""
 
@@ -53,8 +54,49 @@ def join(pieces: Iterable[RichText], separator: str) -> RichText:
     return RichText(separator.join(texts), spans)
 
 
+def of_block(block: Block) -> RichText:
+    text, style = clean(block["text"]), block["style"]
+    if style == "markdown":
+        from jingu.channels.markdown import render
+
+        rendered = render(text)
+        return rendered if rendered.text.strip() else RichText(text)
+    if style == "text":
+        return RichText(text)
+    kind = "bold" if style == "title" else "pre"
+    return RichText(text, [Span(0, len(text), kind, "diff" if style == "diff" else "")])
+
+
+def split(rich: RichText, longest: int, fits: Callable[[RichText], bool]) -> Iterator[RichText]:
+    """Pieces of up to `longest` characters that fit, cut between paragraphs, lines or words if possible."""
+    start = 0
+    while start < len(rich.text):
+        window = rich.cut(start, start + longest)
+        size = len(window.text) if fits(window) else _longest_fit(window, fits)
+        if start + size < len(rich.text):
+            size = _natural_end(window.text[:size])
+        if (piece := window.cut(0, size).trimmed()).text:
+            yield piece
+        start += size
+
+
+def _longest_fit(rich: RichText, fits: Callable[[RichText], bool]) -> int:
+    low, high = 1, len(rich.text)
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if fits(rich.cut(0, middle)) else (low, middle - 1)
+    return low
+
+
+def _natural_end(text: str) -> int:
+    for separator in ("\n\n", "\n", "。", ". ", " "):
+        if (at := text.rfind(separator, len(text) // 2)) >= 0:
+            return at + len(separator)
+    return len(text)
+
+
 def clean(text: str) -> str:
-    """Spells out what Telegram would refuse or drop: lone surrogates and control characters."""
+    """Spells out what a chat service would refuse or drop: lone surrogates and control characters."""
     text = re.sub(r"\r\n?", "\n", printable(text))
     return re.sub(r"[\x01-\x08\x0b-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from jingu.channels.telegram.rich_text import RichText, Span, clean, width
+from jingu.channels.rich_text import RichText, Span, clean, width
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 _WEB_LINK = re.compile(r"https?://[^\s/?#]+\.[^\s/?#]+\S*", re.IGNORECASE)

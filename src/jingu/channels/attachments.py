@@ -1,0 +1,118 @@
+"""Fetches a message's attachments, one at a time and only into memory, and turns them into what the agent takes."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from jingu.channels.heard import Attachment, Heard, Source
+from jingu.platform.base import Platform
+from jingu.platform.errors import Misconfigured, Unavailable
+from jingu.platform.media import (
+    CUT,
+    MAX_CHARACTERS,
+    Transcriber,
+    Unreadable,
+    audio_format,
+    is_picture,
+    read_document,
+    read_picture,
+    shorten,
+)
+from jingu.platform.media.isolation import label
+from jingu.platform.models.types import CapReached, Image
+from jingu.platform.settings import MIB
+
+MOST_ATTACHMENTS = 10
+FETCH_LIMIT_S = 180
+
+
+@dataclass
+class Opened:
+    speech: list[str] = field(default_factory=list)
+    material: list[str] = field(default_factory=list)
+    images: list[Image] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """For the sender: what could not be read, or only in part."""
+
+    @property
+    def room(self) -> int:
+        return max(0, MAX_CHARACTERS - sum(map(len, self.material)))
+
+    def add(self, heading: str, what: str, text: str) -> None:
+        text = shorten(text, self.room)
+        if text.endswith(CUT):
+            self.remarks.append(
+                f"I read only the start of {what}: a message may bring {MAX_CHARACTERS:,} characters."
+            )
+        self.material.append(heading + text)
+
+
+class Attachments:
+    """One for all channels, so that the server holds one file at a time. `is_private` takes `channel:chat`."""
+
+    def __init__(
+        self, platform: Platform, transcriber: Transcriber, is_private: Callable[[str], Awaitable[bool]]
+    ) -> None:
+        self._platform, self._transcriber, self._is_private = platform, transcriber, is_private
+        self._turn = asyncio.Lock()
+
+    async def open(self, source: Source, heard: Heard) -> Opened:
+        """Raises `Unavailable` if another try may work."""
+        opened = Opened()
+        if heard["quoted"]:
+            opened.add("", "the forwarded text", heard["quoted"])
+        for attachment in heard["attachments"][:MOST_ATTACHMENTS]:
+            try:
+                await self._open(source, heard["chat"], attachment, opened)
+            except (Unreadable, Misconfigured, CapReached) as error:
+                opened.remarks.append(str(error))
+        if len(heard["attachments"]) > MOST_ATTACHMENTS:
+            opened.remarks.append(f"I opened only the first {MOST_ATTACHMENTS} attachments of that message.")
+        return opened
+
+    async def _open(self, source: Source, chat: str, attachment: Attachment, opened: Opened) -> None:
+        name = attachment["name"]
+        if attachment["kind"] == "other":
+            raise Unreadable(name, "I take text, pictures, voice clips, and txt, md, docx and pdf files.")
+        self._platform.tasks.spawn("typing", source.typing(chat))
+        async with self._turn:
+            data = await self._fetch(source, attachment)
+            if attachment["kind"] == "picture" or is_picture(data):
+                opened.images.append(await read_picture(name, data))
+            elif attachment["kind"] == "voice" or audio_format(data):
+                private = await self._is_private(f"{source.name}:{chat}")
+                words = await self._transcriber.transcribe(
+                    name, data, seconds=attachment["seconds"], private=private
+                )
+                if attachment["kind"] == "voice":
+                    opened.speech.append(words)
+                else:
+                    opened.add(f"Transcript of the recording {label(name)}:\n", label(name), words)
+            else:
+                opened.add(f"File {label(name)}:\n", label(name), await read_document(name, data))
+
+    async def _fetch(self, source: Source, attachment: Attachment) -> bytes:
+        own = self._platform.limits.attachment_bytes
+        limit, whose = min(
+            (own, "JINGU_MAX_ATTACHMENT_BYTES"), (source.most_bytes, f"{source.name.title()}'s limit")
+        )
+        size = f"{limit / MIB:.3g} MiB" if limit >= MIB else f"{limit:,} bytes"
+        too_large = f"it is too large, over {size} ({whose})."
+        if attachment["size"] > limit:
+            raise Unreadable(attachment["name"], too_large)
+        data = io.BytesIO()
+        try:
+            async with asyncio.timeout(FETCH_LIMIT_S), aclosing(source.fetch(attachment)) as chunks:
+                async for chunk in chunks:
+                    if data.tell() + len(chunk) > limit:
+                        raise Unreadable(attachment["name"], too_large)
+                    data.write(chunk)
+        except TimeoutError:
+            raise Unavailable(
+                f"Fetching {label(attachment['name'])} took over {FETCH_LIMIT_S} seconds."
+            ) from None
+        return data.getvalue()

@@ -1,0 +1,192 @@
+"""Messages are stored before they are confirmed, and handed to the receiver once, in order for each chat."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Container
+from typing import Literal, TypedDict
+
+from jingu.channels.attachments import Attachments
+from jingu.channels.heard import Heard, Source
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, HOUR
+from jingu.platform.errors import JinguError
+from jingu.platform.messages import Incoming, Receiver, plain
+from jingu.platform.store import Collection, Range
+from jingu.platform.tasks import report
+from jingu.platform.values import clip
+
+TRIES = 3
+FIRST_PAUSE_S = 1.0
+ALBUM_WAIT_S = 1.5
+RECEIVER_LIMIT_S = HOUR
+REMEMBER_S = 2 * DAY
+"""Telegram offers an unconfirmed update for a day, and Feishu for seven hours. The id must outlast that."""
+
+
+class Entry(TypedDict):
+    id: str
+    channel: str
+    chat: str
+    order: str
+    at: float
+    state: Literal["waiting", "done"]
+    heard: Heard | None
+    """Dropped once handled. Only the id is needed to know a repeat."""
+    tries: int
+    not_before: float
+    error: str
+
+
+INBOX = Collection[Entry](
+    "inbox", ("channel", "chat", "order", "at", "state"), (("state", "channel", "chat", "order"), ("at",))
+)
+
+
+class Inbox:
+    def __init__(
+        self,
+        platform: Platform,
+        source: Source,
+        allowed: Container[str],
+        attachments: Attachments,
+        receiver: Receiver,
+    ) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._source, self._allowed, self._attachments, self._receiver = (
+            source,
+            allowed,
+            attachments,
+            receiver,
+        )
+        self._channel = source.name
+        platform.jobs.handle(self._channel, lambda chat, _: self._work(chat), at_once=16)
+
+    async def add(self, heard: Heard) -> None:
+        """Once this returns, the message may be confirmed. Adding it again changes nothing."""
+        entry: Entry = {
+            "id": f"{self._channel}:{heard['id']}",
+            "channel": self._channel,
+            "chat": heard["chat"],
+            "order": self._clock.new_id(),
+            "at": self._clock.now(),
+            "state": "waiting",
+            "heard": heard,
+            "tries": 0,
+            "not_before": self._clock.now() + ALBUM_WAIT_S if heard["album"] else 0.0,
+            "error": "",
+        }
+        await self._store.insert(INBOX, entry)
+        await self._platform.jobs.enqueue(self._channel, heard["chat"])
+
+    async def resume(self) -> None:
+        """Picks up messages whose job was lost in a crash."""
+        for group in await self._store.tally(
+            INBOX, {"state": "waiting", "channel": self._channel}, by=["chat"]
+        ):
+            await self._platform.jobs.enqueue(self._channel, group.key[0])
+
+    async def prune(self, before: float) -> int:
+        before = min(before, self._clock.now() - REMEMBER_S)
+        return await self._store.delete(
+            INBOX, {"state": "done", "channel": self._channel, "at": Range(lt=before)}
+        )
+
+    async def _work(self, chat: str) -> float | None:
+        where = {"state": "waiting", "channel": self._channel, "chat": chat}
+        while found := await self._store.find(INBOX, where, order="order", limit=20):
+            entry, heard = found[0], found[0]["heard"]
+            album = [other for other in found[1:] if heard and _same_album(heard, other["heard"])]
+            if (wait := max(each["not_before"] for each in (entry, *album)) - self._clock.now()) > 0:
+                return wait
+            if heard and album:
+                await self._gather(entry, heard, album)
+            # The list may have changed in a restart since this was stored.
+            elif heard is None or heard["user"] not in self._allowed or await self._settle(entry, heard):
+                await self._store.update(INBOX, entry["id"], {"state": "done", "heard": None})
+        return None
+
+    async def _gather(self, entry: Entry, heard: Heard, album: list[Entry]) -> None:
+        """Moves an album into its first message. After a crash half-way, doing it again adds nothing twice."""
+        parts = [heard, *(other["heard"] for other in album if other["heard"])]
+        attachments = {each["ref"]: each for part in parts for each in part["attachments"]}
+        whole = heard.copy()
+        whole["attachments"] = list(attachments.values())
+        for part in parts[1:]:
+            for key in ("text", "quoted"):
+                if part[key] not in whole[key]:
+                    whole[key] = f"{whole[key]}\n\n{part[key]}".strip()
+        await self._store.update(INBOX, entry["id"], {"heard": whole})
+        for other in album:
+            await self._store.update(INBOX, other["id"], {"state": "done", "heard": None})
+
+    async def _settle(self, entry: Entry, heard: Heard) -> bool:
+        """False if the message is to be tried again."""
+        if entry["tries"] >= TRIES:
+            what = (
+                f"“{clip(heard['text'], 60)}”"
+                if heard["text"]
+                else "that button"
+                if heard["action"]
+                else "that"
+            )
+            # The cause may hold private data, which a group should not see.
+            why = "" if heard["group"] else f": {entry['error'] or 'the server stopped meanwhile'}"
+            text = f"I could not act on {what} in {TRIES} tries{why.rstrip('.')}. Please try again later."
+            if "unsure" not in heard["notes"]:
+                await self._say(f"{entry['id']}:failed", heard, text)
+            return True
+        # Counted first, so that a message that brings the server down is not tried for ever.
+        tries = entry["tries"] + 1
+        await self._store.update(INBOX, entry["id"], {"tries": tries})
+        try:
+            async with asyncio.timeout(RECEIVER_LIMIT_S):
+                if whole := await self._source.complete(heard):
+                    await self._hand_over(entry["id"], whole)
+        except Exception as error:  # noqa: BLE001 - a task boundary
+            report(entry["id"], error)
+            known = isinstance(error, JinguError)
+            reason = str(error) if known else f"{type(error).__name__} (see the server's log)"
+            pause = 0 if tries >= TRIES else FIRST_PAUSE_S * 4 ** (tries - 1)
+            later = {"error": clip(self._platform.mask(reason), 300), "not_before": self._clock.now() + pause}
+            await self._store.update(INBOX, entry["id"], later)
+            return False
+        return True
+
+    async def _hand_over(self, id_: str, heard: Heard) -> None:
+        opened = await self._attachments.open(self._source, heard)
+        if opened.remarks:
+            await self._say(f"{id_}:remarks", heard, "\n".join(dict.fromkeys(opened.remarks)))
+        if heard["attachments"] and not (opened.speech or opened.material or opened.images):
+            # A caption asks about its file, and means nothing without it.
+            return
+        incoming = Incoming(
+            id=id_,
+            channel=self._channel,
+            chat=heard["chat"],
+            user=heard["user"],
+            text="\n\n".join(filter(None, (heard["text"], *opened.speech))),
+            action=heard["action"],
+            about=await self._about(f"{self._channel}:{heard['chat']}", heard["refers_to"]),
+            group=heard["group"],
+            images=tuple(opened.images),
+            material="\n\n".join(opened.material),
+            spoken=bool(opened.speech),
+        )
+        await self._receiver(incoming)
+
+    async def _say(self, key: str, heard: Heard, text: str) -> None:
+        await self._platform.outbox.post(key, plain(text), [f"{self._channel}:{heard['chat']}"])
+
+    async def _about(self, route: str, message_id: str) -> str:
+        if not message_id:
+            return ""
+        if about := await self._platform.outbox.about(route, message_id):
+            return about
+        # A quick reply can overtake the receipt, which the outbox writes under this lease.
+        async with self._platform.leases.hold(f"route:{route}"):
+            return await self._platform.outbox.about(route, message_id)
+
+
+def _same_album(one: Heard, other: Heard | None) -> bool:
+    return bool(one["album"] and other and (one["album"], one["user"]) == (other["album"], other["user"]))

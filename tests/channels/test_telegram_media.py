@@ -1,0 +1,106 @@
+from jingu.channels.inbox import INBOX
+from jingu.platform.media import CUT
+from tests.channels.test_telegram_receiving import said
+from tests.media.files import pdf, picture
+from tests.standins.telegram import ME
+from tests.standins.transcription import clip
+from tests.support import eventually
+
+FORWARDED = {"type": "hidden_user", "date": 1, "sender_user_name": "A shop"}
+
+
+def photo(api):
+    return [api.file(b"a thumbnail", width=1, height=1), api.file(picture(), width=8, height=8)]
+
+
+async def test_files_pictures_and_voice_each_arrive_in_their_place(api, start, ears):
+    server = await start(**ears.settings())
+    api.say(
+        None, document=api.file("季度报告，已完成。".encode("gbk"), file_name="报告.txt"), caption="sum up"
+    )
+    api.say(None, photo=photo(api), caption="look")
+    api.say(None, voice=api.file(clip("remind me"), duration=2))
+    assert await said(api, server) == ["sum up", "look", "remind me"]
+    file, seen, voice, _ = server.heard
+    assert file.material == "File “报告.txt”:\n季度报告，已完成。"
+    assert [image["media_type"] for image in seen.images] == ["image/png"]
+    assert [each.spoken for each in (file, seen, voice)] == [False, False, True]
+    assert api.called("sendChatAction") and not api.sent
+
+
+async def test_other_peoples_words_are_never_the_owners(api, start, ears):
+    server = await start(**ears.settings())
+    link = {"type": "text_link", "offset": 11, "length": 4, "url": "https://example.test"}
+    api.say("/revert 😀 here!", forward_origin=FORWARDED, entities=[link])
+    api.say(None, voice=api.file(clip("adopt all")), forward_origin=FORWARDED)
+    theirs = api.say("lunch?", user=7, chat=-5, document=api.file(b"soup", file_name="menu.md"))["message"]
+    api.say(f"@{ME['username']} revert", chat=-5, forward_origin=FORWARDED)
+    api.say(f"translate @{ME['username']} please", chat=-5, reply_to_message=theirs)
+    await said(api, server)
+    assert sorted((each.text, each.material, each.spoken) for each in server.heard if each.text != "end") == [
+        ("", "Forwarded from A shop:\n/revert 😀 here (https://example.test)!", False),
+        ("", "Transcript of the recording “voice clip”:\nadopt all", False),
+        ("translate please", "In reply to User 7:\nlunch?\n\nFile “menu.md”:\nsoup", False),
+    ]
+
+
+async def test_an_album_is_one_message_even_in_a_group(api, start, each_store, clock, monkeypatch):
+    monkeypatch.setattr("jingu.channels.inbox.ALBUM_WAIT_S", 600)
+    api.say(None, chat=-5, photo=photo(api), media_group_id="a", caption=f"@{ME['username']} compare")
+    api.say(None, chat=-5, photo=photo(api), media_group_id="a")
+    api.say(None, chat=-5, photo=photo(api), media_group_id="not for the bot")
+    server = await start(**each_store)
+    await eventually(lambda: not api.pending)
+    clock.advance(600)
+    api.say("/next", chat=-5)
+    await said(api, server)
+    assert [(e.text, len(e.images)) for e in server.heard if e.group] == [("compare", 2), ("/next", 0)]
+
+
+async def test_what_cannot_be_read_is_answered_with_the_reason_and_goes_no_further(api, start):
+    server = await start(JINGU_MAX_ATTACHMENT_BYTES=5000)
+    api.say(None, document=api.file(pdf(""), file_name="scan.pdf"), caption="sum up")
+    api.say(None, document=(declared := api.file(b"x" * 5001)))
+    api.say(None, document=api.file(b"x" * 5001, file_size=1))
+    api.say(None, document={"file_id": "gone"})
+    api.say(None, video=api.file(b""))
+    api.say(None, voice=api.file(clip("hi")))
+    assert await said(api, server) == []
+    reasons = [
+        "scanned",
+        "over 5,000 bytes",
+        "over 5,000 bytes",
+        "invalid file_id",
+        "“video”",
+        "OPENAI_API_KEY",
+    ]
+    await eventually(lambda: len(api.sent) == len(reasons))
+    assert [reason for reason, sent in zip(reasons, api.sent, strict=True) if reason not in sent.text] == []
+    assert declared["file_id"] not in api.downloads
+
+
+async def test_a_long_file_is_cut_and_both_the_agent_and_the_sender_are_told(api, start):
+    server = await start()
+    api.say(None, document=api.file(b"word " * 100_000, file_name="long.txt"))
+    await said(api, server)
+    material = server.heard[0].material
+    assert material.count(CUT) == 1 and material.endswith(CUT) and 200_000 < len(material) < 200_100
+    assert "only the start of “long.txt”" in (await eventually(lambda: api.sent))[0].text
+
+
+async def test_a_clip_in_a_private_conversation_reaches_no_remote_service(api, start, ears):
+    server = await start(**ears.settings(remote=True))
+    server.private.add("telegram:42")
+    api.say(None, voice=api.file(clip("my pin")))
+    api.say(None, document=api.file(clip("my pin"), file_name="memo.txt"))
+    assert await said(api, server) == ears.requests == []
+    await eventually(lambda: ["is private" in sent.text for sent in api.sent] == [True, True])
+
+
+async def test_a_passing_failure_is_tried_again_and_nothing_of_the_message_stays(api, start, ears):
+    api.fail("getFile", 500)
+    ears.failures.append((503, "Busy"))
+    server = await start(**ears.settings())
+    api.say(None, voice=api.file(clip("third time")))
+    assert await said(api, server) == ["third time"]
+    assert [entry["heard"] for entry in await server.platform.store.find(INBOX)] == [None, None]
