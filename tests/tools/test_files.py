@@ -25,7 +25,10 @@ async def test_six_tools_are_always_offered_and_cost_little(tools):
     assert list(offered) == ["read_file", "write_file", "edit_file", "delete_file", "shell", "fetch"]
     assert [name for name, tool in offered.items() if tool.effect == "read"] == ["read_file", "fetch"]
     sent = [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
+        {
+            "type": "function",
+            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+        }
         for t in offered.values()
     ]
     assert estimate_tokens(json.dumps(sent, separators=(",", ":"))) < 380
@@ -36,7 +39,11 @@ async def test_every_change_in_the_workspace_can_be_undone(tools):
     assert await tools.rate("write_file", path=path) == "reversible"
     await tools.call("write_file", path=path, text="one\n")
     file.chmod(0o750)
-    for tool, more in [("write_file", {"text": "two"}), ("edit_file", {"old": "one", "new": "2"}), ("delete_file", {})]:
+    for tool, more in [
+        ("write_file", {"text": "two"}),
+        ("edit_file", {"old": "one", "new": "2"}),
+        ("delete_file", {}),
+    ]:
         assert await tools.rate(tool, path=path, **more) == "reversible"
         await tools.call(tool, path=path, **more)
         assert not file.exists() or (file.read_text() != "one\n" and file.stat().st_mode & 0o777 == 0o750)
@@ -67,7 +74,9 @@ async def test_reads_and_edits_keep_to_the_encoding_and_line_ends(tools):
             assert file.read_bytes() == bom + f"name=李四{end}x=\\1{end}town=北京{end}".encode(encoding)
 
 
-@pytest.mark.parametrize(("data", "text"), [(b"caf\xe9", "café"), ("你好".encode("gbk"), "你好"), (b"a", "a")])
+@pytest.mark.parametrize(
+    ("data", "text"), [(b"caf\xe9", "café"), ("你好".encode("gbk"), "你好"), (b"a", "a")]
+)
 async def test_short_files_are_read_rightly(tools, data, text):
     (tools.workspace / "a").write_bytes(data)
     assert await tools.call("read_file", path="a") == text
@@ -75,7 +84,12 @@ async def test_short_files_are_read_rightly(tools, data, text):
 
 async def test_a_failed_edit_says_why_and_changes_nothing(tools):
     (file := tools.workspace / "a").write_bytes(b"caf\xe9 a a \x81")
-    for old, new, why in [("z", "", "not in"), (" a", "", "2 times"), ("", "x", "empty"), ("café", "茶", "cp1252")]:
+    for old, new, why in [
+        ("z", "", "not in"),
+        (" a", "", "2 times"),
+        ("", "x", "empty"),
+        ("café", "茶", "cp1252"),
+    ]:
         with pytest.raises(Invalid, match=why):
             await tools.call("edit_file", path="a", old=old, new=new)
     await tools.call("edit_file", path="a", old="café", new="thé")
@@ -120,17 +134,24 @@ async def test_a_long_folder_is_listed_in_pages(tools):
     for number in range(205):
         (tools.workspace / f"{number:03}").touch()
     assert "offset=200" in await tools.call("read_file", path=".")
-    assert (await tools.call("read_file", path=".", offset=200)).split()[::3] == [str(n) for n in range(200, 205)]
+    assert (await tools.call("read_file", path=".", offset=200)).split()[::3] == [
+        str(n) for n in range(200, 205)
+    ]
 
 
 async def test_what_is_not_a_text_file_gets_a_clear_error(tools):
     (tools.workspace / "png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1")
     os.mkfifo(tools.workspace / "pipe")
     (tools.workspace / "loop").symlink_to("loop")
-    for path, why in [("png", "not a text"), ("pipe", "not an ordinary"), ("a\0", "NUL"), ("a" * 999, "too long|no file")]:
+    for path, why in [
+        ("png", "not a text"),
+        ("pipe", "not an ordinary"),
+        ("a\0", "NUL"),
+        ("a" * 999, "too long|no file"),
+    ]:
         with pytest.raises((Invalid, NotFound), match=why):
             await tools.call("read_file", path=path)
-    with pytest.raises(NotFound):
+    with pytest.raises(Forbidden, match="circle"):
         await tools.call("read_file", path="loop")
     with pytest.raises(Invalid, match="a folder"):
         await tools.call("write_file", path=".", text="")
@@ -139,7 +160,11 @@ async def test_what_is_not_a_text_file_gets_a_clear_error(tools):
 
 
 async def refused(tools, path):
-    for tool, more in [("read_file", {}), ("write_file", {"text": "x"}), ("edit_file", {"old": "a", "new": "b"})]:
+    for tool, more in [
+        ("read_file", {}),
+        ("write_file", {"text": "x"}),
+        ("edit_file", {"old": "a", "new": "b"}),
+    ]:
         with pytest.raises(Forbidden):
             await tools.call(tool, path=str(path), **more)
 
@@ -150,7 +175,15 @@ async def test_no_path_leads_out(tools, tmp_path):
     (tools.workspace / "door").symlink_to(outside)
     (tools.workspace / "dangling").symlink_to(outside / "new")
     (tools.workspace / "loop").symlink_to("loop")
-    for path in (outside / "a", "../../outside/a", "door/a", "door/new", "dangling", "x/../door/a", "loop/../door/a"):
+    for path in (
+        outside / "a",
+        "../../outside/a",
+        "door/a",
+        "door/new",
+        "dangling",
+        "x/../door/a",
+        "loop/../door/a",
+    ):
         await refused(tools, path)
     with pytest.raises(Forbidden):
         await tools.call("delete_file", path="door/a")

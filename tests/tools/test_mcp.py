@@ -150,7 +150,13 @@ async def test_each_broken_server_says_what_is_wrong(tools):
         typo={"command": "sh", "effect": "safe"},
         off={"command": "sh", "disabled": True},
     )
-    wanted = {"missing": "No such file", "dies": "no such module", "keyless": "NOT_SET", "empty": "`url`", "typo": "'safe'"}
+    wanted = {
+        "missing": "No such file",
+        "dies": "no such module",
+        "keyless": "NOT_SET",
+        "empty": "`url`",
+        "typo": "'safe'",
+    }
     assert status.keys() == wanted.keys()
     for name, why in wanted.items():
         assert why in status[name]

@@ -62,7 +62,9 @@ async def test_nothing_outlives_a_command_that_ends_or_is_cancelled(tools):
 
 
 async def test_nothing_outlives_a_killed_server(tmp_path):
-    server = await asyncio.create_subprocess_exec(sys.executable, "-c", SERVER, stdout=asyncio.subprocess.PIPE)
+    server = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", SERVER, stdout=asyncio.subprocess.PIPE
+    )
     try:
         pid = await child(tmp_path / "home/workspace")
         assert running(pid)

@@ -42,13 +42,21 @@ async def test_a_page_in_any_charset_becomes_text_with_its_links(tools, web):
         title = "天气" if charset != "shift_jis" else "天気"
         web.routes["/page"] = PAGE.format(charset=charset).replace("天气", title).encode(charset)
         page = await tools.standard.pages.read(f"{web.url}/old")
-        assert (page.title, page.url, page.text) == (f"{title} & more", f"{web.url}/page", READ.format(url=web.url))
+        assert (page.title, page.url, page.text) == (
+            f"{title} & more",
+            f"{web.url}/page",
+            READ.format(url=web.url),
+        )
     web.routes["/data"] = {"tag": "<b>"}
     assert await tools.call("fetch", url=f" {web.url}/data ") == f'{web.url}/data\n\n{{"tag": "<b>"}}'
 
 
 async def test_a_page_that_cannot_be_read_says_why(tools, web):
-    web.routes |= {"/big": "x" * 10_001, "/pdf": b"%PDF-1.7", "/png": (200, "x", {"Content-Type": "image/png"})}
+    web.routes |= {
+        "/big": "x" * 10_001,
+        "/pdf": b"%PDF-1.7",
+        "/png": (200, "x", {"Content-Type": "image/png"}),
+    }
     for path, error, why in [
         ("/big", TooLarge, "JINGU_FETCH_MAX_BYTES"),
         ("/pdf", Invalid, "not text"),
@@ -73,7 +81,10 @@ async def test_a_private_host_must_be_listed_by_name_or_after_a_redirect(tools, 
 async def test_browsing_is_free_and_a_url_that_could_carry_data_is_not(tools, web):
     web.routes["/page"] = PAGE.format(charset="utf-8")
     link, made_up = f"{web.url}/next?day=2", f"{web.url}/next?day=my+address"
-    tainted, private = Scene("c", task="t", tainted=True), Scene("c", private=True, text=f"读 {web.url}/页 吧")
+    tainted, private = (
+        Scene("c", task="t", tainted=True),
+        Scene("c", private=True, text=f"读 {web.url}/页 吧"),
+    )
     assert await tools.rate("fetch", url=made_up) == "read"
     assert await tools.rate("fetch", tainted, url=link) == "irreversible"
     await tools.call("fetch", url=f"{web.url}/page")
@@ -108,7 +119,11 @@ async def test_search(make_tools, web):
     assert await tools.rate("fetch", Scene("c", tainted=True), url=found) == "read"
     assert await tools.rate("web_search", Scene("c", tainted=True), query="a") == "read"
     assert await tools.rate("web_search", Scene("c", private=True), query="a") == "irreversible"
-    for answer, why in [((401, "", {}), "TAVILY_API_KEY"), ("<html>", "not a list"), ({"results": [1]}, "not a list")]:
+    for answer, why in [
+        ((401, "", {}), "TAVILY_API_KEY"),
+        ("<html>", "not a list"),
+        ({"results": [1]}, "not a list"),
+    ]:
         web.routes["/search"] = answer
         with pytest.raises(Unavailable, match=why):
             await tools.call("web_search", query="a")
@@ -130,7 +145,9 @@ async def test_a_webhook_gets_its_secrets_on_the_servers_side(tools, web):
 
     await tools.secret("HOOK", "open-sesame", web.host)
     web.routes["/hook"] = lambda seen: f"got {seen.headers['x-key']}"
-    assert await tools.call("call_webhook", name="灯", body='{"on": "${HOOK}"}') == "[Status 200.]\ngot [secret]"
+    assert (
+        await tools.call("call_webhook", name="灯", body='{"on": "${HOOK}"}') == "[Status 200.]\ngot [secret]"
+    )
     [seen] = web.requests
     assert (seen.method, seen.path, seen.body) == ("POST", "/hook?k=open-sesame", '{"on": "${HOOK}"}')
     assert seen.headers["content-type"] == "application/json"

@@ -52,7 +52,9 @@ class ConfigFile(Generic[T]):
         except (OSError, ValueError, RecursionError) as error:
             self.problems[self._path.name] = f"It cannot be read as JSON: {error}"
             return
-        section = document.get(self._section, None if document else {}) if isinstance(document, dict) else None
+        section = (
+            document.get(self._section, None if document else {}) if isinstance(document, dict) else None
+        )
         if not isinstance(section, dict):
             self.problems[self._path.name] = f'It must be {{"{self._section}": {{"NAME": {{...}}}}}}.'
             return

@@ -80,7 +80,9 @@ class Files:
             if verb in ("Edit", "Delete"):
                 raise NotFound(f"There is no file {place}.")
             # Other programs run what they find in hidden places, such as .git/hooks and .profile.
-            return Rating("irreversible" if place.granted and place.hidden else "reversible", f"Create {place}")
+            return Rating(
+                "irreversible" if place.granted and place.hidden else "reversible", f"Create {place}"
+            )
         if verb != "Delete":
             _require_file(place)
         if place.granted or path.is_symlink():

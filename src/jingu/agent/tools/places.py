@@ -53,13 +53,18 @@ class Places:
             path = Path(os.path.realpath(given.parent)) / given.name
         else:
             path = Path(os.path.realpath(given))
+        # `realpath` gives up at a circle of links, and leaves the links after it unfollowed.
+        if any(os.path.islink(step) for step in ((path, *path.parents) if follow else path.parents)):
+            raise Forbidden(f"{text} leads through a circle of links.")
         # Compared by inode, so that neither a hard link nor another letter case is a way round.
         line = [(step, _identity(step, follow=False)) for step in (path, *path.parents)]
         inside, own = _identity(workspace), self._own()
+        present = {_identity(entry) for entry in own} - {None}
+        absent = {os.path.realpath(entry).casefold() for entry in own if not os.path.exists(entry)}
         for step, identity in line:
             if identity == inside:
                 return Place(path, step, granted=False)
-            if identity in own:
+            if identity in present or str(step).casefold() in absent:
                 raise Forbidden(f"{text} is among Jingu's own files, which no file tool may touch.")
         roots = {_identity(folder) for folder in self.granted} - {None}
         for step, identity in line:
@@ -70,10 +75,9 @@ class Places:
             "The owner can grant a folder with JINGU_FOLDERS."
         )
 
-    def _own(self) -> set[tuple[int, int] | None]:
+    def _own(self) -> list[Path]:
         # The entries are listed too, because one may be a link to somewhere that is granted.
-        paths = [self._home, *self._fixed, *self._home.iterdir(), *self._home.glob("presets/*")]
-        return {_identity(path) for path in paths} - {None}
+        return [self._home, *self._fixed, *self._home.iterdir(), *self._home.glob("presets/*")]
 
 
 def _identity(path: Path, *, follow: bool = True) -> tuple[int, int] | None:

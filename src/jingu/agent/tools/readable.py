@@ -11,10 +11,12 @@ from urllib.parse import urljoin
 _UNSEEN = {"script", "style", "template", "svg", "select", "iframe"}
 _MENUS = {"nav", "footer", "aside"}
 _STARTS = {
-    **dict.fromkeys(("p", "pre", "table", "blockquote", "section", "article", "main", "figure", "hr"), "\n\n"),
+    **dict.fromkeys(
+        ("p", "pre", "table", "blockquote", "section", "article", "main", "figure", "hr"), "\n\n"
+    ),
     **dict.fromkeys(("div", "br", "tr", "ul", "ol", "dt", "dd", "header", "form", "summary", *_MENUS), "\n"),
     **{f"h{level}": f"\n\n{'#' * level} " for level in range(1, 7)},
-    **{"li": "\n- ", "td": " | ", "th": " | "},
+    "li": "\n- ", "td": " | ", "th": " | ",
 }
 
 

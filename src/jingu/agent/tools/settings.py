@@ -35,11 +35,17 @@ class ToolSettings:
     tavily_key: str = setting("TAVILY_API_KEY", "", "Lets the agent search the web with Tavily.", secret=True)
     tavily_url: str = setting("JINGU_TAVILY_API_URL", "https://api.tavily.com", "The root of Tavily's API.")
     mcp_start_s: float = setting(
-        "JINGU_MCP_START_TIMEOUT_S", 60.0, "Seconds for an MCP server to start and list its tools.", least=0.01
+        "JINGU_MCP_START_TIMEOUT_S",
+        60.0,
+        "Seconds for an MCP server to start and list its tools.",
+        least=0.01,
     )
     mcp_call_s: float = setting(
         "JINGU_MCP_CALL_TIMEOUT_S", 120.0, "Seconds that a call to an MCP server may take.", least=0.01
     )
     mcp_idle_s: float = setting(
-        "JINGU_MCP_IDLE_S", 300.0, "Seconds until an unused MCP server is stopped or disconnected.", least=0.01
+        "JINGU_MCP_IDLE_S",
+        300.0,
+        "Seconds until an unused MCP server is stopped or disconnected.",
+        least=0.01,
     )

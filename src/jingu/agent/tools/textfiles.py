@@ -40,7 +40,9 @@ def guess_encoding(data: bytes) -> str:
     sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
     if sound > 4 * damaged or data.isascii():
         return "utf-8"
-    return next((name for name in ("gb18030", "cp1252") if data.decode(name, "replace") == decode(data)), "utf-8")
+    return next(
+        (name for name in ("gb18030", "cp1252") if data.decode(name, "replace") == decode(data)), "utf-8"
+    )
 
 
 def read_piece(path: Path, offset: int) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
@@ -46,7 +46,9 @@ class Webhooks:
     def tools(self) -> list[Tool]:
         if not (hooks := self._file.entries()):
             return []
-        listed = "; ".join(f"{n} ({clip(h.description, 200)})" if h.description else n for n, h in hooks.items())
+        listed = "; ".join(
+            f"{n} ({clip(h.description, 200)})" if h.description else n for n, h in hooks.items()
+        )
         description = f"Send JSON or text to one of the owner's webhooks: {listed}"
         schema = parameters("name", name="string", body="string")
         return [Tool("call_webhook", description, schema, self._call, rate=self._rate, outside=True)]
@@ -78,7 +80,9 @@ class Webhooks:
             answer = await self._web.fetch(first, admit, timeout_s=self._timeout_s, max_bytes=MIB)
         except WebError as error:
             reason = self._platform.mask(str(error))
-            raise Unavailable(f"{reason} The request may have arrived; check before sending it again.") from None
+            raise Unavailable(
+                f"{reason} The request may have arrived; check before sending it again."
+            ) from None
         return self._platform.mask(f"[Status {answer['status']}.]\n{answer['text']}".strip())
 
 

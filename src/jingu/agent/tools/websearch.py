@@ -46,9 +46,14 @@ class Tavily:
         headers = {"authorization": f"Bearer {settings.tavily_key}", "content-type": "application/json"}
         body = dumps({"query": query[:_QUERY_CHARACTERS], "max_results": most, "search_depth": "basic"})
         try:
-            first = Hop("POST", parse_url(f"{settings.tavily_url.rstrip('/')}/search"), headers, body.encode())
+            first = Hop(
+                "POST", parse_url(f"{settings.tavily_url.rstrip('/')}/search"), headers, body.encode()
+            )
             answer = await self._web.fetch(
-                first, lambda hop: replace(hop, private_ok=hop is first), timeout_s=settings.web_s, max_bytes=MIB
+                first,
+                lambda hop: replace(hop, private_ok=hop is first),
+                timeout_s=settings.web_s,
+                max_bytes=MIB,
             )
         except WebError as error:
             raise Unavailable(f"The search failed. {error}") from error

@@ -94,7 +94,7 @@ def tool_name(server: str, tool: str) -> str:
 def tool_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Both providers want a plain object at the top, and refuse the whole request otherwise."""
     refused = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum", "const")
-    properties = {}
+    properties: dict[str, Any] = {}
     for key in ("anyOf", "oneOf", "allOf"):
         for branch in schema[key] if isinstance(schema.get(key), list) else ():
             properties |= _properties(branch)

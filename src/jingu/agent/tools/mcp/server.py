@@ -122,7 +122,11 @@ class Server:
         while self._session is session:
             await asyncio.sleep(max(0.05, idle_s / 5))
             async with self._lock:
-                if self._session is session and not self._users and time.monotonic() - self._last_used > idle_s:
+                if (
+                    self._session is session
+                    and not self._users
+                    and time.monotonic() - self._last_used > idle_s
+                ):
                     await self._disconnect()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

@@ -35,7 +35,9 @@ class Servers:
                 task.add_done_callback(self._closing.discard)
         for name, entry in entries.items():
             if name not in self._servers:
-                server = self._servers[name] = Server(name, entry.address, self._platform, self._settings, self._save)
+                server = self._servers[name] = Server(
+                    name, entry.address, self._platform, self._settings, self._save
+                )
                 server.tools = self._cached(server)
             self._servers[name].look()
 
@@ -50,7 +52,10 @@ class Servers:
         ]
 
     def status(self) -> dict[str, str]:
-        states = {name: self._servers[name].state if name in self._servers else "starting" for name in self._file.entries()}
+        states = {
+            name: self._servers[name].state if name in self._servers else "starting"
+            for name in self._file.entries()
+        }
         return states | self._file.problems
 
     async def close(self) -> None:

@@ -164,7 +164,9 @@ def _claims(tool: Tool) -> Effect:
     if hints.read_only_hint:
         return "read"
     # Sending an email destroys nothing, and still cannot be undone.
-    return "reversible" if hints.destructive_hint is False and hints.open_world_hint is False else "irreversible"
+    return (
+        "reversible" if hints.destructive_hint is False and hints.open_world_hint is False else "irreversible"
+    )
 
 
 def _as_text(result: CallToolResult) -> str:
