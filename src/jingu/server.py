@@ -1,4 +1,4 @@
-"""The server process: its socket, its log and its clean exit."""
+"""The server process: its socket, stepping aside for a restore, and its clean exit."""
 
 from __future__ import annotations
 
@@ -11,66 +11,139 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from jingu import __version__
 from jingu.platform.errors import Misconfigured
-from jingu.platform.masking import Mask
-from jingu.platform.settings import Environment, Settings
+from jingu.platform.home import is_borrowed
+from jingu.platform.logs import event, start_logging
+from jingu.platform.settings import Environment
 
 if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+    from jingu.platform.metrics import Metrics
     from jingu.services import Services
 
+log = logging.getLogger(__name__)
 
-def serve(env: Environment, host: str, port: int, ready: Callable[[str, Services], None]) -> None:
+REQUEST_GRACE_S = 15
+JOB_GRACE_S = 3
+Ready = Callable[[str, "Services"], None]
+
+
+def serve(env: Environment, host: str, port: int, ready: Ready) -> None:
     """Serves until SIGINT or SIGTERM. Calls `ready` with the address. Port 0 picks a free one."""
     # httpx would load its own command line, and rich and pygments with it: 5 MiB that a server never uses.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import uvloop
 
-    formatter = _start_logging(env.load(Settings).log_level)
     with _listen(host, port) as listener:
-        uvloop.run(_serve(env, listener, formatter, ready))
+        uvloop.run(_Process(listener).run(env, ready))
 
 
-async def _serve(
-    env: Environment, listener: socket.socket, formatter: _Masking, ready: Callable[[str, Services], None]
-) -> None:
-    import uvicorn
+class _Process:
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener, self._signals = listener, 0
 
-    from jingu.app import create_app, open_services
+    async def run(self, env: Environment, ready: Ready) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled)
+        await self._serve(env, ready)
+        while not self._signals:
+            # The socket stays open meanwhile, so callers wait and are not refused.
+            log.warning("Stepping aside for a restore.")
+            while is_borrowed(env.home) and not self._signals:
+                await asyncio.sleep(0.1)
+            if not self._signals:
+                gc.unfreeze()
+                env = Environment.discover() if env.discovered else env
+                await self._serve(env, lambda *_: log.warning("Serving again."))
 
-    class Server(uvicorn.Server):
-        @contextmanager
-        def capture_signals(self) -> Iterator[None]:
-            # uvicorn raises the signal again when it stops, which would end the process before the services close.
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, self.handle_exit, number, None)
-            yield
+    def _signalled(self) -> None:
+        self._signals += 1
+        if self._signals > 1:
+            # Whoever asks twice will not wait. Nothing acknowledged depends on a clean exit.
+            os._exit(1)
 
-    async with open_services(env) as services:
-        formatter.mask = services.platform.mask
-        config = uvicorn.Config(
-            create_app(services),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            ws="none",
-            timeout_graceful_shutdown=15,
-            timeout_keep_alive=65,
-        )
-        host, port = listener.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-        # What is loaded by now lives for good, so the collector need not walk it again.
-        gc.freeze()
-        address = env.home / "server.json"
+    async def _serve(self, env: Environment, ready: Ready) -> None:
+        masks = start_logging(env)
+
+        import uvicorn
+
+        from jingu.app import create_app, open_services
+
+        def must_stop(ticks: int) -> bool:
+            if self._signals:
+                self._listener.close()
+            return bool(self._signals) or (ticks % 10 == 0 and is_borrowed(env.home))
+
+        class Server(uvicorn.Server):
+            @contextmanager
+            def capture_signals(self) -> Iterator[None]:
+                # uvicorn raises the signal again when it stops, which would end the process before the services close.
+                yield
+
+            async def on_tick(self, counter: int) -> bool:
+                return await super().on_tick(counter) or must_stop(counter)
+
+        async with open_services(env) as services:
+            platform = services.platform
+            masks.platform = platform.mask
+            if platform.store.kind != "sqlite":
+                platform.tasks.keep("attendance", platform.leases.attend)
+            config = uvicorn.Config(
+                _counting(create_app(services), platform.metrics),
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                ws="none",
+                timeout_graceful_shutdown=REQUEST_GRACE_S,
+                timeout_keep_alive=65,
+            )
+            # What is loaded by now lives for good, so the collector need not walk it again.
+            gc.freeze()
+            with _announced(env.home, url := _url(self._listener)):
+                event("started", "", url=url, version=__version__, store=platform.store.kind)
+                ready(url, services)
+                await Server(config).serve([self._listener.dup()])
+            await platform.jobs.stop(JOB_GRACE_S)
+        event("stopped", "")
+
+
+def _counting(app: ASGIApp, metrics: Metrics) -> ASGIApp:
+    async def counted(scope: Scope, receive: Receive, send: Send) -> None:
+        def sending(message: Message) -> Any:
+            if message["type"] == "http.response.start":
+                metrics.add("http_responses", str(message["status"]))
+            return send(message)
+
+        await app(scope, receive, sending)
+
+    return counted
+
+
+@contextmanager
+def _announced(home: Path, url: str) -> Iterator[None]:
+    """Leaves the address where the command line looks for it."""
+    address = home / "server.json"
+    try:
         address.write_text(json.dumps({"url": url, "pid": os.getpid()}))
-        ready(url, services)
-        try:
-            await Server(config).serve([listener])
-        finally:
-            address.unlink(missing_ok=True)
+    except OSError as error:
+        log.warning("Could not write %s: %s. Commands will need JINGU_URL.", address, error.strerror)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            address.unlink()
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -83,22 +156,3 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port}: {getattr(error, 'strerror', None) or error}. "
             "Stop what is using it, or choose another with --port."
         ) from error
-
-
-class _Masking(logging.Formatter):
-    def __init__(self) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-        self.mask = Mask()
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self.mask(super().format(record))
-
-
-def _start_logging(level: str) -> _Masking:
-    if level.lower() not in ("debug", "info", "warning", "error"):
-        raise Misconfigured(f"JINGU_LOG_LEVEL must be debug, info, warning or error, not {level!r}.")
-    handler, formatter = logging.StreamHandler(), _Masking()
-    handler.setFormatter(formatter)
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("jingu").setLevel(level.upper())
-    return formatter

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,17 +11,17 @@ from zoneinfo import ZoneInfo
 from jingu.platform.audit import Audit
 from jingu.platform.clock import Clock
 from jingu.platform.decisions import Decisions
-from jingu.platform.home import occupy
+from jingu.platform.home import occupy, server_name
 from jingu.platform.jobs import Jobs
 from jingu.platform.leases import Leases
 from jingu.platform.masking import Mask
+from jingu.platform.metrics import Metrics
 from jingu.platform.notices import Notices
 from jingu.platform.outbox import Outbox
 from jingu.platform.schedule import Schedule
 from jingu.platform.settings import Environment, LimitSettings, Settings
 from jingu.platform.store import Store, open_store
 from jingu.platform.tasks import Tasks
-from jingu.platform.values import fingerprint
 from jingu.platform.vault import Vault
 
 
@@ -46,6 +45,7 @@ class Platform:
     audit: Audit
     vault: Vault
     mask: Mask
+    metrics: Metrics
 
 
 @asynccontextmanager
@@ -53,9 +53,16 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
     """Opens the data folder and the store. Nothing runs in the background until it is started."""
     clock, settings, limits = clock or Clock(), env.load(Settings), env.load(LimitSettings)
     zone, mask, tasks = settings.zone(), Mask(), Tasks()
+
+    async def upgrade(store: Store) -> None:
+        from jingu.platform import formats
+
+        await formats.upgrade(env, store)
+
     with occupy(env.home):
-        store = await open_store(env.home, settings.mongodb_url)
-        leases = Leases(store, clock, fingerprint(socket.gethostname(), str(env.home)))
+        holder = server_name(env.home)
+        store = await open_store(env.home, settings.mongodb_url, upgrade)
+        leases = Leases(store, clock, holder, seconds=settings.lease_s)
         jobs = Jobs(store, clock, leases, tasks)
         schedule = Schedule(jobs, tasks, clock, zone)
         try:
@@ -80,6 +87,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 audit=audit,
                 vault=vault,
                 mask=mask,
+                metrics=Metrics(store),
             )
         finally:
             schedule.stop()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -51,6 +52,8 @@ class Jobs:
     def __init__(self, store: Store, clock: Clock, leases: Leases, tasks: Tasks) -> None:
         self._store, self._clock, self._leases, self._tasks = store, clock, leases, tasks
         self._lanes: dict[str, _Lane] = {}
+        self._stopping = False
+        self._at_work = 0
 
     def handle(self, kind: str, handler: Handler, *, at_once: int = 1) -> None:
         self._lanes[kind] = _Lane(handler, at_once)
@@ -58,6 +61,14 @@ class Jobs:
     def start(self) -> None:
         for kind in self._lanes:
             self._tasks.keep(f"jobs:{kind}", lambda kind=kind: self._work(kind))  # type: ignore[misc]
+
+    async def stop(self, grace_s: float) -> None:
+        """Starts no more jobs, and gives those at work a moment: to record a message just sent, for one."""
+        self._stopping = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace_s):
+                while self._at_work:
+                    await asyncio.sleep(0.02)
 
     async def enqueue(
         self, kind: str, key: str, payload: dict[str, Any] | None = None, *, delay_s: float = 0.0
@@ -99,20 +110,22 @@ class Jobs:
 
     async def drain(self) -> None:
         """Runs every job that is due, and those that they ask for, before returning."""
-        while due := [
-            job
-            for kind in self._lanes
-            for job in await self._store.find(JOBS, {"kind": kind}, order="due", limit=1)
-            if job["due"] <= self._clock.now()
-        ]:
+        while not self._stopping and (
+            due := [
+                job
+                for kind in self._lanes
+                for job in await self._store.find(JOBS, {"kind": kind}, order="due", limit=1)
+                if job["due"] <= self._clock.now()
+            ]
+        ):
             for job in due:
                 await self._run(job["id"])
 
     async def _work(self, kind: str) -> None:
         lane = self._lanes[kind]
-        while True:
+        while not self._stopping:
             # Other servers add jobs too, so look again now and then.
-            pause = 15.0
+            pause = self._leases.seconds / 2
             for job in await self._store.find(JOBS, {"kind": kind}, order="due", limit=lane.width + 1):
                 if job["id"] in lane.running or len(lane.running) >= lane.width:
                     continue
@@ -136,16 +149,19 @@ class Jobs:
     async def _run(self, id_: str) -> None:
         async with self._leases.hold(f"job:{id_}"):
             job = await self._store.get(JOBS, id_)
-            if job is None or job["due"] > self._clock.now():
+            if job is None or job["due"] > self._clock.now() or self._stopping:
                 return
             if "slot" in job["payload"]:
                 await self._claim(id_)
             failures = 0
+            self._at_work += 1
             try:
                 again = await self._lanes[job["kind"]].handler(job["key"], job["payload"])
             except Exception as error:  # noqa: BLE001 - a task boundary
                 report(id_, error)
                 again, failures = min(HOUR, 5 * 2 ** min(job["failures"], 10)), job["failures"] + 1
+            finally:
+                self._at_work -= 1
             unasked = {"ticket": job["ticket"]}
             if again is None:
                 settled = bool(await self._store.delete(JOBS, {"id": id_, **unasked}))

@@ -11,7 +11,8 @@ from weakref import WeakValueDictionary
 
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Unavailable
-from jingu.platform.store import Collection, Store
+from jingu.platform.store import Collection, Range, Store
+from jingu.platform.store.base import UNSAVED
 
 log = logging.getLogger(__name__)
 
@@ -22,30 +23,32 @@ class Lease(TypedDict):
     until: float
 
 
-LEASES = Collection[Lease]("leases", ("holder",))
+LEASES = Collection[Lease](UNSAVED, ("holder",))
 
 
 class Leases:
     """`holder` names this server and stays the same across restarts, so it need not wait for itself."""
 
     def __init__(self, store: Store, clock: Clock, holder: str, *, seconds: float = 30.0) -> None:
-        self._store, self._clock, self._holder, self._seconds = store, clock, holder, seconds
+        self._store, self._clock, self._holder, self.seconds = store, clock, holder, seconds
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
     async def hold(self, name: str) -> AsyncIterator[None]:
-        """Waits for the lease. If another server takes it over, the body ends with `Unavailable`."""
+        """Waits for the lease. If another server takes it over, or could have, the body ends with `Unavailable`."""
         async with self._locks.setdefault(name, asyncio.Lock()):
             while not await self._take(name):
-                await asyncio.sleep(self._seconds / 30)
+                await asyncio.sleep(self.seconds / 30)
             keeper = None
             try:
-                async with asyncio.timeout(None) as held:
+                async with asyncio.timeout_at(self._expiry()) as held:
                     keeper = asyncio.create_task(self._keep(name, held))
                     yield
             except TimeoutError:
                 if held.expired():
-                    raise Unavailable(f"Another server took over {name}.") from None
+                    raise Unavailable(
+                        f"Another server took over {name}, or the store was away too long."
+                    ) from None
                 raise
             finally:
                 if keeper:
@@ -53,21 +56,38 @@ class Leases:
                 with suppress(Unavailable):
                     await self._store.delete(LEASES, {"id": name, "holder": self._holder})
 
+    async def attend(self) -> None:
+        """Shows that this server is running, until cancelled."""
+        async with self.hold(f"server:{self._holder}"):
+            await asyncio.Event().wait()
+
+    async def other_servers(self) -> int:
+        found = await self._store.find(LEASES, {"id": Range(gt="server:", lt="server;")}, limit=1000)
+        return sum(lease["holder"] != self._holder and lease["until"] > self._clock.now() for lease in found)
+
+    def _expiry(self) -> float | None:
+        """When a server that is cut off from a shared store must stop, since the others will go on."""
+        return None if self._store.kind == "sqlite" else asyncio.get_running_loop().time() + self.seconds
+
     async def _take(self, name: str) -> bool:
         def take(lease: Lease | None) -> Lease | None:
             now = self._clock.now()
             if lease and lease["holder"] != self._holder and lease["until"] > now:
                 return None
-            return {"id": name, "holder": self._holder, "until": now + self._seconds}
+            return {"id": name, "holder": self._holder, "until": now + self.seconds}
 
         return await self._store.modify(LEASES, name, take) is not None
 
     async def _keep(self, name: str, held: asyncio.Timeout) -> None:
         while True:
-            await asyncio.sleep(self._seconds / 3)
+            await asyncio.sleep(self.seconds / 3)
+            expiry = self._expiry()
             try:
-                if not await self._take(name):
-                    held.reschedule(0)
-                    return
+                kept = await self._take(name)
             except Unavailable as error:
                 log.warning("Could not renew the lease %s: %s", name, error)
+                continue
+            if not held.expired():
+                held.reschedule(expiry if kept else 0)
+            if not kept:
+                return

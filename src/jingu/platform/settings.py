@@ -34,6 +34,8 @@ def setting(name: str, default: T, help: str, *, secret: bool = False, least: fl
 class Environment:
     """Where settings come from. An empty value counts as unset."""
 
+    discovered = False
+
     def __init__(self, values: Mapping[str, str | None]) -> None:
         self._values = {name: value.strip() for name, value in values.items() if value and value.strip()}
 
@@ -41,7 +43,14 @@ class Environment:
     def discover(cls) -> Environment:
         """The process's variables, then `.env` here, then `.env` in the data folder."""
         near = cls(os.environ).backed_by(read_env_file(Path(".env")))
-        return near.backed_by(read_env_file(near.home / ".env"))
+        found = near.backed_by(read_env_file(near.home / ".env"))
+        found.discovered = True
+        return found
+
+    def own(self) -> dict[str, str]:
+        """The values that are meant for Jingu, out of all that the process was given."""
+        prefixes = ("JINGU_", "OPENAI_", "ANTHROPIC_", "TAVILY_")
+        return {name: value for name, value in self._values.items() if name.startswith(prefixes)}
 
     @property
     def home(self) -> Path:
@@ -118,6 +127,18 @@ class Settings:
     )
     timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
     log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
+    log_format: str = setting(
+        "JINGU_LOG_FORMAT", "text", "`text` or `json`, for standard error. The log file is always JSON."
+    )
+    log_mb: float = setting(
+        "JINGU_LOG_MB", 50.0, "MiB that the files in `logs/` may fill together. 0 writes none."
+    )
+    metrics_token: str = setting(
+        "JINGU_METRICS_TOKEN", "", "A bearer token that opens `/metrics` and nothing else.", secret=True
+    )
+    lease_s: float = setting(
+        "JINGU_LEASE_S", 30.0, "Seconds until another server takes over the work of one that died.", least=1
+    )
     sweep_s: float = setting(
         "JINGU_SWEEP_S", 5.0, "How often new runs are looked at, in seconds.", least=0.05
     )

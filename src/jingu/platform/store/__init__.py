@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypedDict
 
@@ -19,11 +21,14 @@ __all__ = [
     "Range",
     "Store",
     "Where",
+    "connect_store",
+    "format_of",
+    "newer_format",
     "open_store",
 ]
 
 FORMAT = 1
-"""Raised, with a migration, whenever stored data changes shape."""
+"""Raised, with a step in `formats.STEPS` and a new fixture in the tests, whenever stored data changes shape."""
 
 
 class Mark(TypedDict):
@@ -35,8 +40,8 @@ MARKS = Collection[Mark]("marks")
 """Single facts about the installation: the format, and how far a sweep has come."""
 
 
-async def open_store(home: Path, mongodb_url: str = "") -> Store:
-    """Opens the store, and refuses, untouched, one written in a newer format."""
+async def connect_store(home: Path, mongodb_url: str = "") -> Store:
+    """Opens the store, whatever it holds."""
     store: Store
     if mongodb_url:
         from jingu.platform.store.mongo import MongoStore
@@ -48,13 +53,42 @@ async def open_store(home: Path, mongodb_url: str = "") -> Store:
         store = SQLiteStore(home / "jingu.db")
     try:
         await store.ping()
-        mark = await store.get(MARKS, "format")
-        if mark is None:
+    except BaseException:
+        await store.close()
+        raise
+    return store
+
+
+async def format_of(store: Store) -> int | None:
+    """None for a new store. Refuses, untouched, one that is half restored or in a newer format."""
+    mark = await store.get(MARKS, "format")
+    if mark and not (mark["value"].isdecimal() and int(mark["value"]) <= FORMAT):
+        raise newer_format("The data", mark["value"])
+    if loading := await store.get(MARKS, "loading"):
+        raise Misconfigured(
+            "A restore or an upgrade is under way, or was interrupted. "
+            f"To finish it: jingu restore --replace {shlex.quote(loading['value'])}"
+        )
+    return int(mark["value"]) if mark else None
+
+
+def newer_format(what: str, found: object) -> Misconfigured:
+    return Misconfigured(f"{what} is in format {found} and this Jingu reads up to {FORMAT}. Upgrade Jingu.")
+
+
+async def open_store(
+    home: Path, mongodb_url: str = "", upgrade: Callable[[Store], Awaitable[None]] | None = None
+) -> Store:
+    """Opens the store in today's format. One in an older format is given to `upgrade`, or else refused."""
+    store = await connect_store(home, mongodb_url)
+    try:
+        found = await format_of(store)
+        if found is None:
             await store.insert(MARKS, Mark(id="format", value=str(FORMAT)))
-        elif int(mark["value"]) > FORMAT:
-            raise Misconfigured(
-                f"The data is in format {mark['value']} and this Jingu reads up to {FORMAT}. Upgrade Jingu."
-            )
+        elif found < FORMAT:
+            if upgrade is None:
+                raise Misconfigured(f"The data is in format {found}. Run `jingu serve` once to upgrade it.")
+            await upgrade(store)
     except BaseException:
         await store.close()
         raise

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -22,6 +22,9 @@ Scalar = str | int | float
 PAGE_BYTES = 8 << 20
 MAX_DOCUMENT_BYTES = 15 << 20
 """MongoDB's limit less headroom. It holds on SQLite too, so that data can move between them."""
+UNSAVED = "leases"
+"""The one collection that describes running servers and not the installation. Snapshots leave it out."""
+BATCH_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,10 @@ class Collection(Generic[D]):
     fields: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
     bulk: bool = False
-    """Inserts survive the death of the process, but on SQLite the last few may not survive a power cut."""
+    """Inserts survive the death of the process, but on SQLite the last few may not survive a power cut.
+
+    In a snapshot of MongoDB, these documents may be newer than the rest.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,14 +86,30 @@ class Page(Generic[D]):
     next: str | None = None
 
 
+Batch = tuple[Collection[Any], list[str]]
+"""A collection as the database describes it, and the text of some of its documents."""
+
+
 class Store(ABC):
     """Every write is durable when it returns. A failure of the store itself raises `Unavailable`."""
 
     kind: str
 
+    def __init__(self) -> None:
+        self.observers: dict[str, Callable[[Any], None]] = {}
+        """By collection name: told of each document that this process inserts."""
+
     async def insert(self, collection: Collection[D], document: D) -> bool:
         """False, with nothing changed, if the id is taken."""
-        return await self._insert(collection, _row(collection, document))
+        inserted = await self._insert(collection, _row(collection, document))
+        if inserted and (observe := self.observers.get(collection.name)):
+            observe(document)
+        return inserted
+
+    async def load(self, collection: Collection[D], documents: Sequence[D]) -> None:
+        """Inserts many new documents at once."""
+        if documents:
+            await self._load(collection, [_row(collection, document) for document in documents])
 
     async def get(self, collection: Collection[D], id_: str) -> D | None:
         found = await self._read(collection, _escape(id_))
@@ -224,6 +246,20 @@ class Store(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    @abstractmethod
+    def snapshot(self) -> AsyncGenerator[Batch, None]:
+        """Every document of every collection as of one moment, while others write.
+
+        A collection's batches come together. On `Conflict`, discard what came and start again.
+        """
+
+    @abstractmethod
+    async def erase(self, *, keep: Sequence[str]) -> None:
+        """Drops every collection but those named."""
+
+    @abstractmethod
+    async def _load(self, collection: Collection[Any], rows: list[Row]) -> None: ...
 
     @abstractmethod
     async def _insert(self, collection: Collection[Any], row: Row) -> bool: ...

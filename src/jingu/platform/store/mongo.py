@@ -5,24 +5,36 @@ This is the only file that knows motor, and it keeps to calls that PyMongo's asy
 
 from __future__ import annotations
 
+import asyncio
+import hashlib
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
-from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.store.base import Collection, Condition, Group, Row, Store
+from jingu.platform.errors import Conflict, Misconfigured, Unavailable
+from jingu.platform.store.base import BATCH_BYTES, UNSAVED, Batch, Collection, Condition, Group, Row, Store
 
 Record = dict[str, Any]
+
+_OWN = {"_id", "stamp", "bytes", "body"}
+_CONTROL = "jingu.control"
+"""Says which collections are bulk, and whether a snapshot asks writers to wait."""
+_LOOK_S = 0.5
+"""A writer looks for such a request at most this often."""
+_HOLD_S = 10.0
+"""How long the request outlives a backup that was killed."""
 
 
 class MongoStore(Store):
     kind = "mongodb"
 
     def __init__(self, url: str) -> None:
+        super().__init__()
         # Long enough for a replica set to elect a new primary.
         patience = {} if "serverselectiontimeoutms" in url.lower() else {"serverSelectionTimeoutMS": 15_000}
         options: Record = {
@@ -38,26 +50,123 @@ class MongoStore(Store):
         except (PyMongoError, ValueError) as error:
             raise Misconfigured(f"JINGU_MONGODB_URL is not a usable MongoDB URL: {error}") from error
         self._ready: dict[str, AsyncIOMotorCollection[Record]] = {}
+        self._control = self._database[_CONTROL]
+        self._probe: asyncio.Future[Any] | None = None
+        self._free_until = 0.0
 
     async def ping(self) -> None:
+        # Shared, or in an outage each caller would wait for a thread first, and then its turn to time out.
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.ensure_future(self._database.command("ping"))
+            self._probe.add_done_callback(lambda probe: probe.cancelled() or probe.exception())
         with _translated():
-            await self._database.command("ping")
+            await asyncio.shield(self._probe)
 
     async def close(self) -> None:
         self._client.close()
 
     async def _open(self, collection: Collection[Any]) -> AsyncIOMotorCollection[Record]:
+        if not self._client.delegate.topology_description.has_writable_server():
+            await self.ping()
         if collection.name not in self._ready:
             handle = self._database[collection.name]
             for index in collection.indexes:
                 await handle.create_index([*index, "_id"])
+            if collection.bulk:
+                mark = {"$set": {"bulk": True}}
+                await self._control.update_one({"_id": f"bulk:{collection.name}"}, mark, upsert=True)
             self._ready[collection.name] = handle
         return self._ready[collection.name]
+
+    async def _writable(self, collection: Collection[Any]) -> AsyncIOMotorCollection[Record]:
+        handle = await self._open(collection)
+        while not (collection.bulk or collection.name == UNSAVED or time.monotonic() < self._free_until):
+            asked = time.monotonic()
+            if not await self._control.find_one({"_id": "hold", "until": {"$gt": time.time()}}):
+                self._free_until = asked + _LOOK_S
+                break
+            await asyncio.sleep(0.1)
+        return handle
+
+    async def snapshot(self) -> AsyncGenerator[Batch, None]:
+        """A lone mongod has no snapshots, and a replica set's last five minutes. So writers are asked to wait
+        while all but the bulk collections are copied, and a second look proves that nothing moved.
+        """
+        with _translated():
+            bulk = {found["_id"].partition(":")[2] async for found in self._control.find({"bulk": True})}
+            holding = asyncio.create_task(self._hold())
+            try:
+                await asyncio.sleep(_LOOK_S * 1.5)
+                before = await self._stamps(bulk)
+                for name in await self._names():
+                    if name not in bulk:
+                        async for batch in self._batches(name):
+                            yield batch
+                if before != await self._stamps(bulk):
+                    raise Conflict("The store kept changing while it was being copied. Try again.")
+            finally:
+                holding.cancel()
+                await asyncio.wait([holding])
+                await self._control.delete_one({"_id": "hold"})
+            for name in sorted(bulk):
+                async for batch in self._batches(name):
+                    yield batch
+
+    async def _hold(self) -> None:
+        # If this fails, as for a user who may only read, the second look still decides.
+        with suppress(PyMongoError):
+            while True:
+                until = {"$set": {"until": time.time() + _HOLD_S}}
+                await self._control.update_one({"_id": "hold"}, until, upsert=True)
+                await asyncio.sleep(_HOLD_S / 4)
+
+    async def _names(self) -> list[str]:
+        """The collections with documents of ours. The database may hold another program's too."""
+        names = sorted(set(await self._database.list_collection_names()) - {_CONTROL, UNSAVED})
+        names = [name for name in names if not name.startswith("system.")]
+        return [n for n in names if _OWN.issubset(await self._database[n].find_one() or ())]
+
+    async def _stamps(self, bulk: set[str]) -> bytes:
+        digest = hashlib.sha256()
+        for name in await self._names():
+            if name not in bulk:
+                async for found in self._database[name].find({}, ["stamp"], sort=[("_id", 1)]):
+                    digest.update(repr((name, found)).encode())
+        return digest.digest()
+
+    async def _batches(self, name: str) -> AsyncGenerator[Batch, None]:
+        handle = self._database[name]
+        last = await handle.find_one(sort=[("_id", -1)])
+        if last is None:
+            return
+        keys = [[key for key, _ in index["key"]] for index in (await handle.index_information()).values()]
+        indexes = sorted(tuple(key[:-1]) for key in keys if len(key) > 1 and key[-1] == "_id")
+        collection = Collection[Any](name, tuple(key for key in last if key not in _OWN), tuple(indexes))
+        bodies, size = [], 0
+        async for found in handle.find({"_id": {"$lte": last["_id"]}}, ["body"], sort=[("_id", 1)]):
+            bodies.append(found["body"])
+            if (size := size + len(found["body"])) >= BATCH_BYTES:
+                yield collection, bodies
+                bodies, size = [], 0
+        if bodies:
+            yield collection, bodies
+
+    async def erase(self, *, keep: Sequence[str]) -> None:
+        with _translated():
+            for name in await self._names():
+                if name not in keep:
+                    await self._database.drop_collection(name)
+        self._ready.clear()
+
+    async def _load(self, collection: Collection[Any], rows: list[Row]) -> None:
+        with _translated():
+            records = [_record(collection, row, random.getrandbits(62)) for row in rows]
+            await (await self._writable(collection)).insert_many(records)
 
     async def _insert(self, collection: Collection[Any], row: Row) -> bool:
         with _translated():
             try:
-                await (await self._open(collection)).insert_one(
+                await (await self._writable(collection)).insert_one(
                     _record(collection, row, random.getrandbits(62))
                 )
             except DuplicateKeyError:
@@ -71,7 +180,7 @@ class MongoStore(Store):
 
     async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
         with _translated():
-            result = await (await self._open(collection)).replace_one(
+            result = await (await self._writable(collection)).replace_one(
                 {"_id": row.id, "stamp": stamp}, _record(collection, row, stamp + 1)
             )
         return result.matched_count == 1
@@ -109,7 +218,7 @@ class MongoStore(Store):
 
     async def _delete(self, collection: Collection[Any], conditions: list[Condition]) -> int:
         with _translated():
-            return (await (await self._open(collection)).delete_many(_filter(conditions))).deleted_count
+            return (await (await self._writable(collection)).delete_many(_filter(conditions))).deleted_count
 
 
 @contextmanager

@@ -10,13 +10,15 @@ import asyncio
 import os
 import random
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from jingu.platform.errors import Unavailable
-from jingu.platform.store.base import Collection, Condition, Group, Row, Store
+from jingu.platform.store.base import BATCH_BYTES, UNSAVED, Batch, Collection, Condition, Group, Row, Store
 
 T = TypeVar("T")
 _OPERATORS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
@@ -33,13 +35,17 @@ class SQLiteStore(Store):
     kind = "sqlite"
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self._path = path
         self._tables: set[str] = set()
         self._waiting: list[_Write] = []
         self._flusher: asyncio.Task[None] | None = None
         self._synchronous = ""
         try:
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+            # Never an existing file: closing it would drop the locks of this process's other connections.
+            with suppress(FileExistsError):
+                os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
+            self._file = path.stat()
             self._writer = self._connect()
             self._writer.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._writer.execute("PRAGMA journal_mode = WAL")
@@ -59,7 +65,43 @@ class SQLiteStore(Store):
         return Unavailable(f"The store at {self._path} failed: {error}.")
 
     async def ping(self) -> None:
+        self._check_file()
         await self._query("SELECT count(*) FROM sqlite_schema", ())
+
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that was deleted, and all of that would be lost."""
+        with suppress(OSError):
+            if os.path.samestat(self._file, os.stat(self._path)):
+                return
+        raise Unavailable(
+            f"The store at {self._path} was moved, replaced or deleted. Put it back, or restart Jingu."
+        )
+
+    async def snapshot(self) -> AsyncGenerator[Batch, None]:
+        with closing(await self._in(self._read_thread, self._connect)) as connection:
+            # One read transaction sees one moment, and in WAL mode it holds up no writer.
+            await self._in(self._read_thread, lambda: connection.execute("BEGIN"))
+            for collection in await self._in(self._read_thread, lambda: _collections(connection)):
+                if collection.name == UNSAVED:
+                    continue
+                sql = f'SELECT body FROM "{collection.name}"'
+                rows = await self._in(self._read_thread, partial(connection.execute, sql))
+                while bodies := await self._in(self._read_thread, partial(_some, rows)):
+                    yield collection, bodies
+
+    async def erase(self, *, keep: Sequence[str]) -> None:
+        def drop() -> None:
+            for collection in _collections(self._writer):
+                if collection.name not in keep:
+                    self._writer.execute(f'DROP TABLE "{collection.name}"')
+            self._writer.executescript("PRAGMA incremental_vacuum")
+
+        await self._in(self._write_thread, drop)
+        self._tables.clear()
+
+    async def _load(self, collection: Collection[Any], rows: list[Row]) -> None:
+        await self._table(collection)
+        await asyncio.gather(*(self._insert(collection, row) for row in rows))
 
     async def close(self) -> None:
         if self._flusher:
@@ -121,6 +163,7 @@ class SQLiteStore(Store):
                     write.done.set_result(changed)
 
     def _commit(self, batch: list[_Write]) -> list[int]:
+        self._check_file()
         synchronous = "NORMAL" if all(write.bulk for write in batch) else "FULL"
         if synchronous != self._synchronous:
             self._writer.execute(f"PRAGMA synchronous = {synchronous}")
@@ -191,6 +234,35 @@ class SQLiteStore(Store):
                 self._write_thread, lambda: self._writer.executescript("PRAGMA incremental_vacuum")
             )
         return deleted
+
+
+def is_damaged(path: Path) -> bool:
+    if not path.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            return bool(connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _collections(connection: sqlite3.Connection) -> list[Collection[Any]]:
+    found = []
+    for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+        columns = [row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (name,))]
+        if columns[:1] == ["id"] and columns[-3:] == ["stamp", "bytes", "body"]:
+            named = [row[0] for row in connection.execute("SELECT name FROM pragma_index_list(?)", (name,))]
+            indexes = sorted(tuple(n.partition(":")[2].split(",")) for n in named if n.startswith(f"{name}:"))
+            found.append(Collection[Any](name, tuple(columns[1:-3]), tuple(indexes)))
+    return sorted(found, key=lambda collection: collection.name)
+
+
+def _some(rows: sqlite3.Cursor) -> list[str]:
+    bodies, size = [], 0
+    while size < BATCH_BYTES and (row := rows.fetchone()):
+        bodies.append(row[0])
+        size += len(row[0])
+    return bodies
 
 
 def _listed(fields: Sequence[str]) -> str:
