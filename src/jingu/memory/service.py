@@ -2,16 +2,46 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
+from jingu.memory import findings
+from jingu.memory.commands import Commands
+from jingu.memory.extraction import EXTRACT, Extractor
+from jingu.memory.facts import LEASE, Facts, read_kind
+from jingu.memory.findings import Finding
+from jingu.memory.notes import OWNER, Notes
+from jingu.memory.past import Past
+from jingu.memory.records import MESSAGES, Episode, Fact, Message, Note, seen_from
+from jingu.memory.sifting import clean, may_tell, same
 from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
+from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.models import Models
 from jingu.platform.search import Search
+from jingu.platform.search.words import words
+from jingu.platform.tasks import report
+from jingu.platform.values import clip, fingerprint
+
+RECALLED = 5
+CHAT = "chat"
+"""The source of a note that the agent wrote without having read anything from outside."""
+_MAX_MESSAGE = 4000
+_RECALL_S = 5.0
+_LOADING_S = 2.0
+
+_Looked = tuple[
+    list[tuple[Fact, float]], list[tuple[Message, float]], list[tuple[Episode, float]], list[tuple[Note, float]]
+]
 
 
 class Memory:
     def __init__(self, platform: Platform, models: Models, search: Search) -> None:
-        self._platform = platform
+        self._platform, self._models, self._clock = platform, models, platform.clock
+        self.facts, self.past = Facts(platform, search), Past(platform, search)
+        self.notes = Notes(platform, search)
+        self._extractor = Extractor(platform, models, self.facts, self.past)
         self.on_forget: list[Callable[[str], Awaitable[None]]] = []
         """Each is called with the text of what is forgotten, to drop its own copies."""
 
@@ -22,7 +52,15 @@ class Memory:
 
         `shared` is for a group chat, where others read the answer.
         """
-        return []
+        if shared:
+            return []
+        try:
+            async with asyncio.timeout(_RECALL_S):
+                found = await self._relevant(clean(text, self._platform.mask, 2000), conversation, project, private)
+        except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
+            report("recalling", error)
+            return []
+        return [self.line(finding) for finding in found]
 
     async def absorb(
         self,
@@ -36,6 +74,38 @@ class Memory:
         shared: bool,
     ) -> None:
         """Takes in the owner's own words, once for each `key`. Never raises; the model's part is a job."""
+        if shared:
+            return
+        try:
+            if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
+                return
+            tells = may_tell(text)
+            message: Message = {
+                "id": fingerprint("message", key)[:14],
+                "text": text,
+                "conversation": conversation,
+                "source": source,
+                "trace_id": trace_id,
+                "at": self._clock.now(),
+                "private": private,
+                "tells": tells,
+                "pending": tells and self._models.available(private=private),
+                "stamp": "",
+            }
+            if await self.past.messages.insert(message) and message["pending"]:
+                # After a crash between the two, `prune` finds the message and asks again.
+                await self._platform.jobs.enqueue(EXTRACT, message["id"])
+        except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
+            report("keeping a message", error)
+
+    async def admit(self, text: str, *, source: str, trace_id: str = "", private: bool = False) -> list[Fact]:
+        """Offers the agent's own conclusion to long-term memory, and returns what was kept or merged.
+
+        It never becomes an instruction, or replaces what the owner told. Raises `ModelError`.
+        """
+        if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
+            return []
+        return await self._extractor.admit(text, source=source, trace_id=trace_id, private=private)
 
     async def record_episode(
         self,
@@ -48,13 +118,137 @@ class Memory:
         trace_id: str,
         private: bool,
     ) -> None:
-        """Keeps how a task went. The same `key` replaces the earlier record."""
+        """Keeps how a task went. The same `key` replaces the earlier record. Never raises."""
+        mask = self._platform.mask
+        episode: Episode = {
+            "id": fingerprint("episode", key)[:14],
+            "asked": clean(asked, mask, 500),
+            "outcome": clean(outcome, mask, 500),
+            "tools": list(dict.fromkeys(tools))[:30],
+            "lesson": clean(lesson, mask, 500),
+            "trace_id": trace_id,
+            "at": self._clock.now(),
+            "private": private,
+            "stamp": "",
+        }
+        try:
+            await self.past.episodes.modify(episode["id"], lambda _: episode)
+        except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
+            report("keeping an episode", error)
 
     async def command(
-        self, name: str, argument: str, *, conversation: str, source: str, private: bool
+        self, name: str, argument: str, *, conversation: str, source: str, private: bool, shared: bool = False
     ) -> str:
         """Carries out `/remember`, `/memory`, `/forget` or `/search`, and returns the answer as plain text."""
-        return ""
+        if shared:
+            return "Memory is not used in a group. Ask me in a chat of our own."
+        try:
+            return await Commands(self, source, private).run(name, argument)
+        except (Invalid, NotFound) as error:
+            return str(error)
+
+    async def remember(self, text: str, *, source: str, kind: str = "", private: bool = False) -> Fact:
+        return await self.facts.add(text, source=source, kind=kind, private=private)
+
+    async def correct(self, id_: str, *, text: str | None = None, kind: str | None = None, actor: str) -> Fact:
+        """Changes a memory. The messages that told the old text are no longer recalled."""
+        async with self._platform.leases.hold(LEASE):
+            old = await self.facts.get(id_)
+            new: Fact = {**old, "kind": old["kind"] if kind is None else read_kind(kind)}
+            if text is not None and (text := self.facts.checked(text)) != old["text"]:
+                new |= {"text": text, "source": actor, "trace_id": "", "at": self._clock.now(), "told": True}
+            if outdated := not same(new["text"], old["text"]):
+                await self.past.blank(old["messages"])
+            new = await self.facts.shelf.modify(old["id"], lambda _: new) or new
+        for forget in self.on_forget if outdated else ():
+            await forget(old["text"])
+        return new
+
+    async def forget(self, id_: str, *, actor: str) -> None:
+        """Erases a memory, a message or an episode, and the others of those that say the same."""
+        id_ = id_.strip().lower()
+        async with self._platform.leases.hold(LEASE):
+            if fact := await self.facts.shelf.get(id_):
+                near = await self.facts.related(text := fact["text"], True)
+                facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
+            elif (message := await self.past.messages.get(id_)) and (text := message["text"]):
+                facts = [fact for fact in await self.facts.related(text, True, 50) if id_ in fact["messages"]]
+            elif await self.past.episodes.get(id_):
+                return await self.past.episodes.delete([id_])
+            else:
+                raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
+            # What was asked for goes last, so that asking again finishes an interrupted erasure.
+            for said in dict.fromkeys([*(fact["text"] for fact in facts), text]):
+                for forget in self.on_forget:
+                    await forget(said)
+                await self.past.erase(said)
+            await self.past.blank([told for fact in facts for told in fact["messages"]])
+            await self.facts.shelf.delete([fact["id"] for fact in facts])
+            await self.past.blank([id_])
+        return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
+
+    async def find(self, text: str, *, private: bool = False, limit: int = 10) -> list[Finding]:
+        """Memories, messages, episodes and notes, best first. Private ones only if `private`."""
+        await self.notes.sync()
+        facts, messages, episodes, notes = await self._look(text, private, limit, 0.7, None)
+        told = {id_ for fact, _ in facts for id_ in fact["messages"]}
+        found = [
+            *(findings.of_fact(*pair) for pair in facts),
+            *(findings.of_message(m, score, text) for m, score in messages if m["id"] not in told),
+            *(findings.of_episode(*pair) for pair in episodes),
+            *(findings.of_note(note, score, text) for note, score in notes),
+        ]
+        return sorted(found, key=lambda finding: -finding["score"])[:limit]
+
+    def line(self, finding: Finding) -> str:
+        return findings.line(finding, self._platform.zone)
 
     async def prune(self, now: float) -> None:
-        pass
+        """Applies memory's own limits, which go by the clock and not by the audit log's."""
+        await self.past.prune()
+        async for message in self._platform.store.scan(MESSAGES, {"pending": True}):
+            if not await self._platform.jobs.pending(EXTRACT, message["id"]):
+                await self._platform.jobs.enqueue(EXTRACT, message["id"])
+        await self.notes.sync()
+
+    async def _look(self, text: str, private: bool, limit: int, least: float, wait_s: float | None) -> _Looked:
+        how: dict[str, Any] = {"scopes": seen_from(private), "private": private, "least": least, "wait_s": wait_s}
+        return await asyncio.gather(
+            self.facts.shelf.search(text, limit=limit, **how),
+            self.past.messages.search(text, limit=2 * limit, **how),
+            self.past.episodes.search(text, limit=limit, **how),
+            self.notes.shelf.search(text, limit=limit, **how),
+        )
+
+    async def _relevant(self, text: str, conversation: str, project: str, private: bool) -> list[Finding]:
+        self.notes.sync_soon()
+        facts, messages, episodes, notes = await self._look(text, private, RECALLED, 1.0, _LOADING_S)
+        standing = await self.facts.standing(private)
+        told = {id_ for fact in (*standing, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
+        # The conversation's own recent messages are in the prompt already.
+        recent = self._clock.now() - DAY
+        found = [
+            *(findings.of_fact(*pair) for pair in facts),
+            *(
+                findings.of_message(m, score, text)
+                for m, score in messages
+                if m["id"] not in told
+                and not (m["conversation"] == conversation and m["at"] > recent)
+                and m["text"] != text
+            ),
+            *(findings.of_episode(episode, score) for episode, score in episodes if episode["lesson"]),
+            # A note made from a web page may hold orders, so it is found only by a search.
+            *(
+                findings.of_note(note, score, text)
+                for note, score in notes
+                if note["source"] in (OWNER, CHAT) and note["project"].casefold() in ("", project.casefold())
+            ),
+        ]
+        ranked = sorted((f for f in found if f["score"] >= 0.7), key=lambda f: (-f["score"], -f["at"]))
+        # Instructions hold whatever the message is about, so two of them always have a place.
+        rules = [findings.of_fact(fact, 0) for fact in standing if fact["kind"] == "instruction"][:2]
+        rest = [findings.of_fact(fact, 0) for fact in standing]
+        distinct: dict[str, Finding] = {}
+        for finding in (*ranked[:3], *rules, *ranked[3:], *rest):
+            distinct.setdefault(finding["text"].casefold(), finding)
+        return list(distinct.values())[:RECALLED]

@@ -1,0 +1,130 @@
+"""Routes for what the agent remembers, and for project notes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from pydantic import Field
+
+from jingu.api.bodies import Body
+from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.memory.findings import Finding
+from jingu.memory.notes import OWNER
+from jingu.platform.store import Page
+
+routes = router("Memory")
+_KIND = "preference, fact, identity, instruction or lesson."
+
+
+class NewMemory(Body):
+    text: str
+    kind: str = Field("", description=f"{_KIND} By default, its wording decides.")
+    private: bool = False
+
+
+class ChangeMemory(Body):
+    text: str | None = None
+    kind: str | None = Field(None, description=_KIND)
+
+
+class NewNote(Body):
+    title: str
+    body: str = ""
+    project: str = ""
+    tags: list[str] = Field(default_factory=list)
+    private: bool = False
+
+
+class ChangeNote(Body):
+    title: str = ""
+    body: str = ""
+    tags: list[str] = Field(default_factory=list)
+    private: bool = False
+
+
+def _public(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name not in ("stamp", "messages", "edited")}
+
+
+def _listing(page: Page[Any]) -> Response:
+    return answer(Page([_public(item) for item in page.items], page.next))
+
+
+@routes.get("/memory")
+async def list_memories(request: Request, kind: str = "", cursor: Cursor = None, limit: Limit = 50) -> Response:
+    """Long-term memories, the most recently changed first."""
+    return _listing(await services_of(request).memory.facts.page(kind=kind, cursor=cursor, limit=limit))
+
+
+@routes.post("/memory", status_code=201)
+async def add_memory(request: Request, body: NewMemory) -> Response:
+    """The memory as it is kept: scrubbed, and merged with one that says the same."""
+    memory = services_of(request).memory
+    return answer(_public(await memory.remember(body.text, kind=body.kind, source=OWNER, private=body.private)), 201)
+
+
+@routes.get("/memory/search", response_model=Listing[Finding])
+async def search_memory(request: Request, q: str, limit: Limit = 10) -> Response:
+    """Memories, messages, episodes and notes, private ones too. `q` reaches no remote embedder."""
+    return answer(Page(await services_of(request).memory.find(q, private=True, limit=limit)))
+
+
+@routes.get("/memory/episodes")
+async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Response:
+    """How past tasks went, with their lessons. Newest first."""
+    return _listing(await services_of(request).memory.past.page_episodes(cursor=cursor, limit=limit))
+
+
+@routes.get("/memory/skills")
+async def list_skill_statistics(request: Request, days: Annotated[int, Query(ge=1, le=3660)] = 30) -> Response:
+    """How each skill's runs have fared in the last `days`, the most used first."""
+    stats = services_of(request).library.stats
+    rows = sorted((await stats.by_skill(stats.day(days - 1))).items(), key=lambda row: -row[1]["runs"])
+    return answer(Page([{"skill": name, **counts} for name, counts in rows]))
+
+
+@routes.get("/memory/{id}")
+async def get_memory(request: Request, id: str) -> Response:
+    return answer(_public(await services_of(request).memory.facts.get(id)))
+
+
+@routes.patch("/memory/{id}")
+async def correct_memory(request: Request, id: str, body: ChangeMemory) -> Response:
+    return answer(_public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER)))
+
+
+@routes.delete("/memory/{id}", status_code=204)
+async def forget_memory(request: Request, id: str) -> Response:
+    """Erases a memory, or a message or an episode that a search found, from the store and every index."""
+    await services_of(request).memory.forget(id, actor=OWNER)
+    return Response(status_code=204)
+
+
+@routes.get("/notes")
+async def list_notes(request: Request, project: str = "", cursor: Cursor = None, limit: Limit = 50) -> Response:
+    """The most recently changed first."""
+    return _listing(await services_of(request).memory.notes.page(project, cursor=cursor, limit=limit))
+
+
+@routes.post("/notes", status_code=201)
+async def add_note(request: Request, body: NewNote) -> Response:
+    notes = services_of(request).memory.notes
+    note = await notes.save(body.project, body.title, body.body, body.tags, source=OWNER, private=body.private)
+    return answer(_public(note), 201)
+
+
+@routes.get("/notes/{id}")
+async def get_note(request: Request, id: str) -> Response:
+    return answer(_public(await services_of(request).memory.notes.get(id)))
+
+
+@routes.patch("/notes/{id}")
+async def edit_note(request: Request, id: str, body: ChangeNote) -> Response:
+    """Members that are left out are kept."""
+    return answer(_public(await services_of(request).memory.notes.edit(id, body.given())))
+
+
+@routes.delete("/notes/{id}", status_code=204)
+async def delete_note(request: Request, id: str) -> Response:
+    await services_of(request).memory.notes.delete(id)
+    return Response(status_code=204)

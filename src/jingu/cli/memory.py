@@ -1,0 +1,143 @@
+"""`memory`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from jingu.cli import views
+from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.cli.rest import limit_option, listed, route
+
+_kind_option = click.option(
+    "--kind", type=click.Choice(["preference", "fact", "identity", "instruction", "lesson"], False)
+)
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def memory(context: click.Context, as_json: bool) -> None:
+    """List, add, search and forget what the agent remembers.
+
+    \b
+    Examples:
+      jingu memory add I take my coffee black
+      jingu memory search coffee
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(list_, as_json=as_json)
+
+
+@memory.command("list")
+@_kind_option
+@limit_option
+@json_option
+def list_(kind: str | None, limit: int, as_json: bool) -> None:
+    """List long-term memories, the most recently changed first.
+
+    \b
+    Example:
+      jingu memory list --kind preference
+    """
+    columns: views.Columns = {
+        "Memory": lambda m: m["id"],
+        "Kind": lambda m: m["kind"] + " (private)" * m["private"],
+        "Text": lambda m: m["text"],
+        "Source": lambda m: m["source"],
+        "When": lambda m: views.when(m["at"]),
+    }
+    views.listing(as_json, listed(connect(), "/memory", limit, kind=kind), columns, "There are no memories.")
+
+
+@memory.command()
+@click.argument("text", nargs=-1, required=True)
+@_kind_option
+@click.option("--private", is_flag=True, help="Recall it only in private conversations.")
+@json_option
+def add(text: tuple[str, ...], kind: str | None, private: bool, as_json: bool) -> None:
+    """Remember a sentence.
+
+    \b
+    Example:
+      jingu memory add --kind instruction Answer in French
+    """
+    kept = connect().request("POST", "/memory", {"text": " ".join(text), "kind": kind or "", "private": private})
+    views.report(as_json, kept, f"Remembered ({kept['kind']}, {kept['id']}): {kept['text']}")
+
+
+@memory.command()
+@click.argument("memory_id")
+@click.argument("text", nargs=-1)
+@_kind_option
+@json_option
+def edit(memory_id: str, text: tuple[str, ...], kind: str | None, as_json: bool) -> None:
+    """Correct a memory's text or kind.
+
+    \b
+    Example:
+      jingu memory edit k3v9x2ab I take my coffee with milk
+    """
+    if not text and not kind:
+        raise click.UsageError("Give the new text, or --kind.")
+    kept = connect().request("PATCH", route("memory", memory_id), {"text": " ".join(text) or None, "kind": kind})
+    views.report(as_json, kept, f"Now ({kept['kind']}): {kept['text']}")
+
+
+@memory.command()
+@click.argument("words", nargs=-1, required=True)
+@limit_option
+@json_option
+def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Search memories, past messages, episodes and notes.
+
+    \b
+    Example:
+      jingu memory search dentist
+    """
+    columns: views.Columns = {
+        "Id": lambda f: f["id"],
+        "What": lambda f: f["label"],
+        "Text": lambda f: f["text"],
+        "When": lambda f: views.when(f["at"]),
+    }
+    views.listing(as_json, listed(connect(), "/memory/search", limit, q=" ".join(words)), columns, "Nothing found.")
+
+
+@memory.command()
+@click.argument("memory_id")
+@json_option
+def forget(memory_id: str, as_json: bool) -> None:
+    """Erase a memory, a message or an episode for good.
+
+    \b
+    Example:
+      jingu memory forget k3v9x2ab
+    """
+    connect().request("DELETE", route("memory", memory_id))
+    views.report(as_json, {"id": memory_id, "forgotten": True}, "Forgotten.")
+
+
+@memory.command()
+@click.argument("note_id", required=False)
+@click.option("--project", help="Only this project's notes.")
+@limit_option
+@json_option
+def notes(note_id: str | None, limit: int, as_json: bool, **filters: Any) -> None:
+    """List project notes, or print one.
+
+    \b
+    Example:
+      jingu memory notes --project garden
+    """
+    if note_id:
+        note = connect().request("GET", route("notes", note_id))
+        return emit_json(note) if as_json else say(f"# {note['title']}\n\n{note['body']}")
+    columns: views.Columns = {
+        "Note": lambda n: n["id"],
+        "Project": lambda n: n["project"],
+        "Title": lambda n: n["title"],
+        "Changed": lambda n: views.when(n["updated"]),
+    }
+    return views.listing(as_json, listed(connect(), "/notes", limit, **filters), columns, "There are no notes.")

@@ -1,0 +1,117 @@
+"""Long-term memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jingu.memory.records import FACTS, KINDS, Fact, Kind, scope, seen_from
+from jingu.memory.scrub import REMOVED
+from jingu.memory.sifting import clean, likely_kind, one_line, same
+from jingu.platform.base import Platform
+from jingu.platform.clock import short_id
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.store import In, Page
+from jingu.platform.values import clip
+
+MAX_FACT = 500
+LEASE = "memory"
+"""Held while long-term memory is changed, so that merging, correcting and forgetting do not cross."""
+_MOST_MESSAGES = 50
+
+
+class Facts:
+    def __init__(self, platform: Platform, search: Search) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self.shelf = Shelf(platform, search, FACTS, _entry)
+        self._standing: tuple[int, list[Fact]] = (-1, [])
+
+    async def get(self, id_: str) -> Fact:
+        if fact := await self.shelf.get(id_.strip().lower()):
+            return fact
+        raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
+
+    async def page(self, *, kind: str = "", cursor: str | None = None, limit: int = 50) -> Page[Fact]:
+        """The most recently told or changed first."""
+        where = {"kind": read_kind(kind)} if kind else {}
+        return await self._store.page(FACTS, where, cursor=cursor, order="stamp", descending=True, limit=limit)
+
+    async def standing(self, private: bool) -> list[Fact]:
+        """Instructions, then who the owner is: what bears on a message whatever its words. Newest first."""
+        if (version := self.shelf.index.version) != self._standing[0]:
+            where = {"kind": In(("instruction", "identity"))}
+            found = await self._store.find(FACTS, where, order="stamp", descending=True, limit=50)
+            self._standing = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
+        return [fact for fact in self._standing[1] if private or not fact["private"]]
+
+    async def add(
+        self, text: str, *, source: str, kind: str = "", private: bool = False, trace_id: str = ""
+    ) -> Fact:
+        """Keeps the owner's sentence as it is. Without a `kind`, its wording decides."""
+        text = self.checked(text)
+        fact = self.new(read_kind(kind) if kind else likely_kind(text), text, source, trace_id, private)
+        async with self._platform.leases.hold(LEASE):
+            return await self.keep(fact)
+
+    def checked(self, text: str) -> str:
+        if len(text := one_line(text)) > MAX_FACT:
+            raise Invalid(f"A memory has at most {MAX_FACT} characters. Keep a longer text as a note.")
+        text = clean(text, self._platform.mask, 2 * MAX_FACT)
+        if not any(map(str.isalnum, text.replace(REMOVED, ""))):
+            dropped = "Phone, ID and card numbers and tokens are never kept, and nothing else was there."
+            raise Invalid(dropped if REMOVED in text else "Say what to remember.")
+        return text
+
+    def new(self, kind: Kind, text: str, source: str, trace_id: str, private: bool) -> Fact:
+        return {
+            "id": short_id(),
+            "kind": kind,
+            "text": text,
+            "source": source,
+            "trace_id": trace_id,
+            "at": self._clock.now(),
+            "private": private,
+            "told": True,
+            "messages": [],
+            "stamp": "",
+        }
+
+    async def keep(self, fact: Fact, twin: Fact | None = None) -> Fact:
+        """Stores it, or merges it into `twin` or one that says the same. The caller holds `LEASE`."""
+        if twin is None:
+            near = [*await self.related(fact["text"], fact["private"]), *await self.latest(fact["private"], 3)]
+            twin = next((other for other in near if same(other["text"], fact["text"])), None)
+        if twin is None:
+            await self.shelf.insert(fact)
+            return await self.get(fact["id"])
+
+        def merge(old: Fact | None) -> Fact | None:
+            if old is None:
+                return None
+            old["messages"] = list(dict.fromkeys([*old["messages"], *fact["messages"]]))[-_MOST_MESSAGES:]
+            # An open memory shows nothing of a private conversation, and a thought does not restate the owner.
+            if fact["told"] and fact["private"] == old["private"] and fact["at"] >= old["at"]:
+                old["at"], old["source"], old["trace_id"] = fact["at"], fact["source"], fact["trace_id"]
+                old["told"] = True
+            return old
+
+        return await self.shelf.modify(twin["id"], merge) or twin
+
+    async def related(self, text: str, private: bool, limit: int = 8) -> list[Fact]:
+        found = await self.shelf.search(text, limit=limit, scopes=seen_from(private), private=private, least=0.3)
+        return [fact for fact, _ in found]
+
+    async def latest(self, private: bool, limit: int) -> Sequence[Fact]:
+        found = await self._store.find(FACTS, order="stamp", descending=True, limit=limit + 50)
+        return [fact for fact in found if private or not fact["private"]][:limit]
+
+
+def read_kind(text: str) -> Kind:
+    for kind in KINDS:
+        if kind == text.strip().lower():
+            return kind
+    raise Invalid(f"A memory's kind is one of {', '.join(KINDS)}, not {clip(text, 40)!r}.")
+
+
+def _entry(fact: Fact) -> Entry:
+    return Entry(fact["text"], "", scope(fact["private"]), fact["private"])

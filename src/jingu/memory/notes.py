@@ -1,0 +1,195 @@
+"""Project notes: kept in the store, and mirrored to Markdown files."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jingu.memory.mirror import Mirror, Sheet
+from jingu.memory.past import LAG_S
+from jingu.memory.records import NOTES, Note, scope, seen_from
+from jingu.memory.sifting import clean, one_line
+from jingu.platform.base import Platform
+from jingu.platform.clock import short_id
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.store import Page, Range
+from jingu.platform.values import clip, fingerprint
+
+MAX_BODY = 200_000
+OWNER = "owner"
+_FRONT = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
+
+
+class Notes:
+    def __init__(self, platform: Platform, search: Search) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self.shelf = Shelf(platform, search, NOTES, _entry, lag_s=LAG_S)
+        self.folder = platform.home / "notes"
+        self._mirror = Mirror(self.folder, self)
+        self._synced_at = 0.0
+
+    async def save(
+        self,
+        project: str,
+        title: str,
+        body: str,
+        tags: Sequence[str] = (),
+        *,
+        source: str,
+        key: str | None = None,
+        private: bool = False,
+    ) -> Note:
+        """Adds a note. The same `key` replaces the earlier one; an edit by the owner is kept beside it."""
+        new = self._new(project, title, body, tags, source, private)
+        if key is not None:
+            new["id"] = fingerprint("note", key)[:12]
+            await self.sync()
+            if (old := await self.shelf.get(new["id"])) and old["edited"] and old["body"] != new["body"]:
+                copy = fingerprint(old["id"], old["stamp"])[:12]
+                await self.shelf.insert({**old, "id": copy, "title": f"{old['title']} (your edit)"})
+
+        def replace(old: Note | None) -> Note | None:
+            if old and (old | {"updated": 0, "stamp": ""}) == (new | {"updated": 0, "created": old["created"]}):
+                return None
+            return {**new, "created": (old or new)["created"]}
+
+        written = await self.shelf.modify(new["id"], replace)
+        await self.sync()
+        return written or await self.get(new["id"])
+
+    async def edit(self, id_: str, given: Mapping[str, Any]) -> Note:
+        """The owner's change to any of `title`, `body`, `tags` and `private`."""
+        note = await self._revise((await self.get(id_))["id"], given)
+        await self.sync()
+        return note
+
+    async def get(self, id_: str) -> Note:
+        await self.sync()
+        if note := await self.shelf.get(id_.strip().lower()):
+            return note
+        raise NotFound(f"There is no note {clip(id_, 40)!r}.")
+
+    async def page(self, project: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Note]:
+        """The most recently changed first, of one project or of all."""
+        await self.sync()
+        where = {"project": project} if project else {}
+        return await self._store.page(NOTES, where, cursor=cursor, order="stamp", descending=True, limit=limit)
+
+    async def search(self, text: str, *, project: str = "", private: bool = False, limit: int = 5) -> list[Note]:
+        """Best first, in one project or in all. Private notes are among them only if `private`."""
+        await self.sync()
+        found = await self.shelf.search(
+            text, limit=limit * (10 if project else 1), scopes=seen_from(private), private=private, least=0.5
+        )
+        return [note for note, _ in found if project.casefold() in ("", note["project"].casefold())][:limit]
+
+    async def delete(self, id_: str) -> None:
+        await self.shelf.delete([(await self.get(id_))["id"]])
+        await self.sync()
+
+    async def changed_since(self, moment: float, *, private: bool = False, limit: int = 1000) -> list[Note]:
+        """The notes added or changed after `moment`, oldest first."""
+        await self.sync()
+        found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=limit)
+        return [note for note in found if private or not note["private"]]
+
+    async def sync(self) -> None:
+        self._synced_at = self._clock.now()
+        await self._mirror.sync()
+
+    def sync_soon(self) -> None:
+        """Looks at the files in the background, at most once a minute."""
+        if self._clock.now() - self._synced_at > 60:
+            self._synced_at = self._clock.now()
+            self._platform.tasks.spawn("mirroring notes", self.sync())
+
+    async def versions(self) -> Mapping[str, str]:
+        return {row["id"]: row["stamp"] for row in await self._store.outline(NOTES, limit=1_000_000)}
+
+    async def render(self, id_: str) -> Sheet | None:
+        if not (note := await self.shelf.get(id_)):
+            return None
+        front = f"tags: {json.dumps(note['tags'], ensure_ascii=False)}\n" if note["tags"] else ""
+        front += "private: true\n" if note["private"] else ""
+        text = (f"---\n{front}---\n" if front else "") + f"# {note['title']}\n\n{note['body']}\n"
+        return Sheet(note["project"], note["title"], text)
+
+    async def take(self, id_: str | None, sheet: Sheet) -> tuple[str, str] | None:
+        # An editor may empty a file for a moment while it saves.
+        if not sheet.text.strip():
+            return None
+        given = _parse(sheet)
+        if id_:
+            note = await self._revise(id_, given)
+        else:
+            new = self._new(sheet.folder, source=OWNER, **{"private": False, **given})
+            note = await self.shelf.modify(new["id"], lambda _: new) or new
+        return note["id"], note["stamp"]
+
+    async def _revise(self, id_: str, given: Mapping[str, Any]) -> Note:
+        def change(old: Note | None) -> Note:
+            if old is None:
+                raise NotFound(f"There is no note {id_!r}.")
+            now = {**old, **given}
+            new = self._new("", now["title"], now["body"], now["tags"], old["source"], now["private"])  # type: ignore[arg-type]
+            return {**new, "id": id_, "project": old["project"], "created": old["created"], "edited": True}
+
+        note = await self.shelf.modify(id_, change)
+        assert note is not None
+        return note
+
+    def _new(self, project: str, title: str, body: str, tags: Sequence[str], source: str, private: bool) -> Note:
+        if len(body) > MAX_BODY:
+            raise Invalid(f"A note has at most {MAX_BODY:,} characters.")
+        if not title.strip():
+            raise Invalid("A note needs a title.")
+        mask, now = self._platform.mask, self._clock.now()
+        labels = (clean(one_line(tag).lstrip("#"), mask, 60) for tag in tags)
+        return {
+            "id": short_id(),
+            "project": clean(one_line(project), mask, 100),
+            "title": clean(one_line(title), mask, 200),
+            "body": clean(body.replace("\r\n", "\n"), mask, 2 * MAX_BODY),
+            "tags": list(dict.fromkeys(filter(None, labels)))[:30],
+            "source": source,
+            "created": now,
+            "updated": now,
+            "private": private,
+            "edited": source == OWNER,
+            "stamp": "",
+        }
+
+
+def _parse(sheet: Sheet) -> dict[str, Any]:
+    import yaml
+
+    text, details = sheet.text, {}
+    if front := _FRONT.match(text):
+        try:
+            read = yaml.load(front[1], yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError):
+            read = None
+        if isinstance(read, dict):
+            details = {name.lower(): value for name, value in read.items()}
+            # Front matter that says more than this reads stays in the text.
+            if details.keys() <= {"tags", "private", "title"}:
+                text = text[front.end() :]
+    tags, title = details.get("tags", []), details.get("title")
+    if heading := re.match(r"\s*# +(\S.*)\n?", text):
+        title, text = heading[1], text[heading.end() :]
+    given = {
+        "title": title if isinstance(title, str) and title.strip() else sheet.name,
+        "body": text,
+        "tags": [tag for tag in (tags.split(",") if isinstance(tags, str) else tags) if isinstance(tag, str)],
+    }
+    if "private" in details:
+        given["private"] = str(details["private"]).lower() not in ("false", "no", "off")
+    return given
+
+
+def _entry(note: Note) -> Entry:
+    head = " ".join([note["title"], note["project"], *note["tags"]])
+    return Entry(head, note["body"], scope(note["private"]), note["private"])

@@ -1,0 +1,66 @@
+"""What was said and done before: the owner's messages, and how tasks went."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jingu.memory.records import EPISODES, MESSAGES, Episode, MemorySettings, Message, scope
+from jingu.memory.sifting import repeats
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
+from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.store import Collection, Page, Range
+
+LAG_S = 2.0
+_EVERY = 10_000_000
+
+
+class Past:
+    def __init__(self, platform: Platform, search: Search) -> None:
+        self._store, self._clock = platform.store, platform.clock
+        self._settings = platform.env.load(MemorySettings)
+        self.messages = Shelf(platform, search, MESSAGES, _message_entry, lag_s=LAG_S)
+        self.episodes = Shelf(platform, search, EPISODES, _episode_entry, lag_s=LAG_S)
+
+    async def page_episodes(self, *, cursor: str | None = None, limit: int = 50) -> Page[Episode]:
+        """Newest first."""
+        return await self._store.page(EPISODES, cursor=cursor, order="stamp", descending=True, limit=limit)
+
+    async def blank(self, ids: Sequence[str]) -> None:
+        """Takes these messages out of recall for good."""
+
+        def wipe(message: Message | None) -> Message | None:
+            return {**message, "text": "", "pending": False} if message and message["text"] else None
+
+        for id_ in ids:
+            await self.messages.modify(id_, wipe)
+        if ids:
+            self.messages.index.purge(ids)
+
+    async def erase(self, text: str) -> None:
+        """Takes out the messages and episodes that say what `text` says."""
+        said = await self.messages.search(text, limit=200, private=True, least=0)
+        await self.blank([message["id"] for message, _ in said if repeats(message["text"], text)])
+        done = await self.episodes.search(text, limit=200, private=True, least=0)
+        await self.episodes.delete([e["id"] for e, _ in done if repeats(_episode_entry(e).text, text)])
+
+    async def prune(self) -> None:
+        oldest = self._clock.now() - self._settings.message_days * DAY
+        await self.messages.delete(await self._surplus(MESSAGES, self._settings.messages, oldest))
+        await self.episodes.delete(await self._surplus(EPISODES, self._settings.episodes, 0))
+
+    async def _surplus(self, collection: Collection[Any], most: int, oldest: float) -> list[str]:
+        ids = {row["id"] for row in await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)}
+        if (over := await self._store.count(collection) - most) > len(ids):
+            ids |= {document["id"] for document in await self._store.find(collection, order="at", limit=over)}
+        return list(ids)
+
+
+def _message_entry(message: Message) -> Entry | None:
+    return Entry(message["text"], "", scope(message["private"]), message["private"]) if message["text"] else None
+
+
+def _episode_entry(episode: Episode) -> Entry:
+    body = f"{episode['lesson']}\n{episode['outcome']}"
+    return Entry(episode["asked"], body, scope(episode["private"]), episode["private"])

@@ -1,0 +1,104 @@
+"""What is stored about memory. Times are seconds since the epoch, and `stamp` belongs to the index."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from typing_extensions import TypedDict
+
+from jingu.platform.settings import setting
+from jingu.platform.store import Collection
+
+Kind = Literal["preference", "fact", "identity", "instruction", "lesson"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+OPEN, PRIVATE = "open", "private"
+
+
+@dataclass(frozen=True)
+class MemorySettings:
+    """Memory"""
+
+    message_days: int = setting(
+        "JINGU_RECALL_DAYS", 400, "Days for which your messages can be recalled in other conversations.", least=1
+    )
+    messages: int = setting("JINGU_RECALL_MESSAGES", 50_000, "The most messages kept for that.", least=1)
+    episodes: int = setting("JINGU_KEEP_EPISODES", 2000, "The most records of past tasks that are kept.", least=1)
+
+
+class Fact(TypedDict):
+    """A long-term memory."""
+
+    id: str
+    kind: Kind
+    text: str
+    source: str
+    trace_id: str
+    at: float
+    """When it was last told."""
+    private: bool
+    told: bool
+    """It comes from the owner's words, and not from the agent's thoughts."""
+    messages: list[str]
+    """The messages that told it."""
+    stamp: str
+
+
+class Message(TypedDict):
+    """The owner's words."""
+
+    id: str
+    text: str
+    """Empty once forgotten. The record stays, so that a repeated delivery does not bring it back."""
+    conversation: str
+    source: str
+    trace_id: str
+    at: float
+    private: bool
+    tells: bool
+    """It may hold something to keep."""
+    pending: bool
+    """The model has yet to read it."""
+    stamp: str
+
+
+class Episode(TypedDict):
+    id: str
+    asked: str
+    outcome: str
+    tools: list[str]
+    lesson: str
+    trace_id: str
+    at: float
+    private: bool
+    stamp: str
+
+
+class Note(TypedDict):
+    id: str
+    project: str
+    title: str
+    body: str
+    tags: list[str]
+    source: str
+    created: float
+    updated: float
+    private: bool
+    edited: bool
+    """The owner wrote this text, so saving under the same key must not lose it."""
+    stamp: str
+
+
+FACTS = Collection[Fact]("memories", ("kind", "stamp"), (("kind",), ("stamp",)))
+MESSAGES = Collection[Message](
+    "recall_messages", ("at", "pending", "stamp"), (("at",), ("pending",), ("stamp",)), bulk=True
+)
+EPISODES = Collection[Episode]("episodes", ("at", "stamp"), (("at",), ("stamp",)), bulk=True)
+NOTES = Collection[Note]("notes", ("project", "updated", "stamp"), (("project",), ("updated",), ("stamp",)))
+
+
+def scope(private: bool) -> str:
+    return PRIVATE if private else OPEN
+
+
+def seen_from(private: bool) -> list[str]:
+    """The scopes that a conversation may see."""
+    return [OPEN, PRIVATE] if private else [OPEN]
