@@ -1,0 +1,1 @@
+"""The fault benchmark. `benchmarks/faults` runs it."""

@@ -1,0 +1,5 @@
+import sys
+
+from benchmarks.faulting.command import main
+
+sys.exit(main())

@@ -1,0 +1,98 @@
+"""Two servers, each with a data folder of its own, on a three-member replica set."""
+
+import base64
+import json
+import os
+import time
+from contextlib import ExitStack
+
+from pymongo import MongoClient
+
+from benchmarks.faulting.checks import answers, get, verdict
+from benchmarks.faulting.load import PATIENCE_S, Load
+from jingu.platform.home import server_name
+from tests.harness import ServerProcess
+from tests.samples import SHIPPING, SHIPPING_CASES
+from tests.standins.mongod import replica_set
+from tests.standins.telegram import BotApi
+from tests.support import wait_for
+
+
+def cluster(folder, rounds=3, election_ms=10_000, lease_s=30):
+    """Each round kills the primary, then the server that polls Telegram, under load on both servers."""
+    with ExitStack() as stack:
+        replicas = stack.enter_context(replica_set(folder, election_ms))
+        bot = stack.enter_context(BotApi())
+        shared = {
+            "JINGU_MONGODB_URL": replicas.url("jingu"),
+            "JINGU_TOKEN": os.urandom(16).hex(),
+            "JINGU_VAULT_KEY": base64.b64encode(os.urandom(32)).decode(),
+            "JINGU_LEASE_S": lease_s,
+            **bot.settings(),
+        }
+        servers = [stack.enter_context(ServerProcess(folder / name, **shared)) for name in "ab"]
+        leases = stack.enter_context(MongoClient(shared["JINGU_MONGODB_URL"])).jingu.leases
+
+        def poller():
+            lease = json.loads((leases.find_one({"_id": "telegram"}) or {"body": "{}"})["body"])
+            return next((s for s in servers if server_name(s.home) == lease.get("holder")), None)
+
+        problems = _in_calm(servers, bot)
+        load, elections, takeovers = stack.enter_context(Load(list(servers))), [], []
+        for _ in range(rounds):
+            load.wait_for_every_kind()
+            primary, started = replicas.primary(), time.monotonic()
+            primary.kill()
+            written = len(load.promises) + 8  # More than can have been under way.
+            wait_for(lambda goal=written: load.problems or len(load.promises) > goal, PATIENCE_S)
+            elections.append(round(time.monotonic() - started, 1))
+            primary.start()
+            load.wait_for_every_kind()
+
+            victim, started = wait_for(poller, PATIENCE_S), time.monotonic()
+            victim.kill()
+            _answered(bot, 1)
+            takeovers.append(round(time.monotonic() - started, 1))
+            if poller() in (victim, None):
+                problems.append("the other server did not take Telegram over")
+            load.wait_for_every_kind()
+            victim.start()
+        result = verdict(load, servers, rounds=rounds, writes_again_s=elections, telegram_again_s=takeovers)
+    return {**result, "problems": problems + result["problems"]}
+
+
+def _answered(bot, number):
+    goal = answers(bot) + number
+    for _ in range(number):
+        bot.say("/help")
+    wait_for(lambda: answers(bot) >= goal, PATIENCE_S)
+
+
+def _in_calm(servers, bot):
+    """With no fault, nothing is done twice, and what one server acknowledges holds on the other at once."""
+    a, b = servers
+    problems = []
+    _answered(bot, 5)
+
+    a.call("PUT", "/secrets/SHARED", {"value": "known-to-both", "hosts": ["api.example.com"]})
+    if any(f["name"] == "vault" and f["state"] != "ok" for f in b.call("POST", "/doctor")["items"]):
+        problems.append("one server cannot open the other's secret")
+
+    def outputs(name):
+        return [s.call("POST", f"/skills/{name}/invoke", {"input": {"total": 50}})["output"] for s in servers]
+
+    for name, first, second in (("shared-a", a, b), ("shared-b", b, a)):
+        first.call("PUT", f"/skills/{name}", {"source": SHIPPING, "cases": SHIPPING_CASES})
+        for server in servers:  # So both are asked for the same background job.
+            run = server.call("POST", f"/skills/{name}/invoke", {"input": {"total": 50}, "version": 1})
+            server.call("POST", f"/runs/{run['id']}/feedback", {"ok": False, "expected": 0})
+        change = wait_for(lambda s=first, n=name: get(s, f"/skills/{n}")["change"], PATIENCE_S)
+        fixed = outputs(name)
+        second.call("POST", f"/changes/{change}/revert", {})
+        if (fixed, outputs(name)) != ([0, 0], [4.9, 4.9]):
+            problems.append(f"the fix or the revert of {name} did not hold on both servers at once")
+        if len(get(first, f"/changes?skill={name}")["items"]) != 1:
+            problems.append(f"{name} was improved twice")
+    if answers(bot) != 5 or bot.conflicts:
+        problems.append(f"5 messages got {answers(bot)} answers, with {bot.conflicts} clashes of polls")
+    return problems

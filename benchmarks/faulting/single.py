@@ -1,0 +1,209 @@
+"""Faults that strike one server. Each scenario returns its figures, with `problems` empty if it passed."""
+
+import errno
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from benchmarks.faulting.checks import answers, broken_promises, get, half_made, verdict
+from benchmarks.faulting.load import PATIENCE_S, Load
+from tests.harness import ServerProcess
+from tests.samples import PRICE, PRICE_CASES, PRICE_FAILING, PRICE_FIXED, fenced
+from tests.standins.model_server import ModelServer, Reply
+from tests.standins.mongod import Mongod
+from tests.standins.telegram import BotApi
+from tests.support import wait_for
+
+
+def kills(folder, number=200, seed=1, **settings):
+    """SIGKILL under load, and every tenth time once more while the server starts."""
+    chance, problems, promises, skills, early = random.Random(seed), [], 0, 0, 0
+    with (
+        BotApi() as bot,
+        ServerProcess(folder / "home", **bot.settings(), **settings) as server,
+        Load([server]) as load,
+    ):
+        load.wait_for_every_kind()
+        took = 0.0
+        for kill in range(number):
+            bot.say("/help")
+            load.running.set()
+            load.wait(chance.randint(1, 40))
+            time.sleep(chance.uniform(0, 0.05))
+            load.running.clear()
+            server.kill()
+            if kill % 10 == 9:
+                _kill_while_starting(server, chance.uniform(0, took))
+                early += 1
+            started = time.monotonic()
+            server.start()
+            took = time.monotonic() - started
+            # Checked before any caller repeats its request, which could mend what the kill broke.
+            new, promises = load.promises[promises:], len(load.promises)
+            touched, skills = set(load.skills[max(0, skills - 20) :]), len(load.skills)
+            problems += broken_promises(server, new)
+            problems += [fault for name in touched for fault in half_made(server, name)]
+            if kill % 10 == 9:
+                print(f"  {kill + 1} kills, {promises} acknowledged writes checked", file=sys.stderr, flush=True)
+            if problems or load.problems:
+                number = kill + 1
+                break
+        wait_for(lambda: not bot.pending and _settled(server), PATIENCE_S)
+        result = verdict(load, [server], kills=number, kills_while_starting=early)
+        result["messages"] = {"asked": number, "answered": answers(bot)}
+        if not number <= answers(bot) <= 2 * number:
+            problems.append(f"{number} messages got {answers(bot)} answers")
+    return {**result, "problems": problems + result["problems"]}
+
+
+def _settled(server):
+    lines = server.http.get("/metrics").text.splitlines()
+    return "jingu_messages_waiting 0.0" in lines and not any(s.startswith("jingu_jobs_due") for s in lines)
+
+
+def _kill_while_starting(server, after_s):
+    command = [sys.executable, "-m", "jingu", "serve", "--port", str(server.port)]
+    with (
+        server.log.open("ab") as log,
+        subprocess.Popen(command, env=server.env, stdout=log, stderr=log) as run,
+    ):
+        time.sleep(after_s)
+        run.kill()
+
+
+def disk(folder, small_disk=None):
+    """The disk fills and is cleared. Without a `small_disk` to fill, a limit on file size stands in."""
+    server = ServerProcess((small_disk or folder) / "home")
+    server.log = folder / "server.log"
+    with server, Load([server]) as load:
+        load.wait_for_every_kind()
+        with _filled(small_disk) if small_disk else _limited(server.process.pid):
+            load.wait(40, "refused")
+            # Reading needs no room.
+            problems = broken_promises(server, [p for p in load.promises if p.kind == "run"])
+        load.wait_for_every_kind()
+        with _filled(small_disk) if small_disk else _limited(server.process.pid):
+            load.wait(40, "refused")
+            server.process.kill()
+            server.process.wait()
+        server.kill()
+        server.start()
+        load.wait_for_every_kind()
+        result = verdict(load, [server], by="tmpfs" if small_disk else "file size limit")
+    return {**result, "problems": problems + result["problems"]}
+
+
+@contextmanager
+def _filled(small_disk):
+    if not os.path.ismount(small_disk) or os.statvfs(small_disk).f_blocks > 65536:
+        raise ValueError(f"{small_disk} is not a small disk of its own.")
+    ballast = small_disk / "ballast"
+    try:
+        with ballast.open("wb", buffering=0) as file:
+            while True:
+                file.write(bytes(4096))
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+    yield
+    ballast.unlink()
+
+
+@contextmanager
+def _limited(pid):
+    before = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, before[1]))
+    yield
+    if os.path.exists(f"/proc/{pid}"):
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+
+
+def sqlite_outage(folder):
+    """The database file is taken away and put back, under one running server."""
+    with ServerProcess(folder / "home") as server, Load([server]) as load:
+        load.wait_for_every_kind()
+        (server.home / "jingu.db").rename(folder / "away.db")
+        load.wait(20, "refused")
+        health = server.http.get("/health").status_code
+        (folder / "away.db").rename(server.home / "jingu.db")
+        load.wait_for_every_kind()
+        return _with_health(verdict(load, [server]), [health])
+
+
+def mongodb_outage(folder):
+    """A lone mongod is killed and started again, then frozen and thawed, under one running server."""
+    with Mongod(folder / "mongod") as mongod:
+        url = f"mongodb://{mongod.address}/jingu?serverSelectionTimeoutMS=3000"
+        with ServerProcess(folder / "home", JINGU_MONGODB_URL=url) as server, Load([server]) as load:
+            load.wait_for_every_kind()
+            mongod.kill()
+            load.wait(12, "refused")
+            health = [server.http.get("/health").status_code]
+            mongod.start()
+            load.wait_for_every_kind()
+            mongod.process.send_signal(signal.SIGSTOP)
+            load.wait(4, "refused")
+            health.append(server.http.get("/health").status_code)
+            mongod.process.send_signal(signal.SIGCONT)
+            load.wait_for_every_kind()
+            return _with_health(verdict(load, [server]), health)
+
+
+def _with_health(result, statuses):
+    wrong = [f"/health said {status} with the store away" for status in statuses if status != 503]
+    return {**result, "problems": result["problems"] + wrong}
+
+
+NONSENSE = {
+    "hangs": Reply(hang=True),
+    "prose": Reply("As a teapot, I decline. \u202e\0 {{{ ```"),
+    "empty": Reply(""),
+    "json of another shape": Reply('{"score": "yes", "verdict": [null], "reason": {"a": 1}}'),
+    "code that does not parse": Reply(fenced("def run(text:\n")),
+    "code that never ends": Reply(fenced("def run(text: str) -> float:\n    while True:\n        pass\n")),
+    "code that is wrong": Reply(fenced("def run(text: str) -> float:\n    return 1200.5\n")),
+    "a call of no tool": Reply(calls=[("launch", "{not json")]),
+    "a web page": Reply(body="<html>Sign in to the network</html>"),
+    "errors": Reply(status=500),
+}
+
+
+def model(folder, faults=tuple(NONSENSE)):
+    """The model misbehaves as judge, reviewer and proposer, then recovers."""
+    settings = {"JINGU_MODEL_DEADLINE_S": 2, "JINGU_RUN_TIMEOUT_S": 2, "JINGU_DAILY_CAP_TOKENS": 10**9}
+    problems = []
+    with (
+        ModelServer() as standin,
+        ServerProcess(folder / "home", **standin.settings(), **settings) as server,
+        Load([server], pause_s=0.1) as load,
+    ):
+
+        def try_to_improve(name):
+            body = {"source": PRICE, "cases": PRICE_CASES + PRICE_FAILING, "force": True}
+            server.call("PUT", f"/skills/{name}", body)
+            asked = len(standin.requests)
+
+            def reached():
+                response = server.http.post(f"/v1/skills/{name}/improve")
+                assert response.status_code in (200, 503), response.text
+                return any(PRICE.splitlines()[-1] in r.text for r in standin.requests[asked:])
+
+            wait_for(lambda: reached() or time.sleep(1), PATIENCE_S)
+            return get(server, f"/skills/{name}")["source"]
+
+        for number, fault in enumerate(faults):
+            standin.script(NONSENSE[fault])
+            if try_to_improve(f"price-{number}") != PRICE:
+                problems.append(f"a rewrite went live while the model's fault was: {fault}")
+            load.wait(10)
+            if server.http.get("/health").status_code != 200:
+                problems.append(f"/health failed while the model's fault was: {fault}")
+        standin.script(fenced(PRICE_FIXED))
+        wait_for(lambda: try_to_improve("price") == PRICE_FIXED, PATIENCE_S)
+        result = verdict(load, [server], faults=len(faults), model_calls=len(standin.requests))
+    return {**result, "problems": problems + result["problems"]}
