@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 Schema = dict[str, Any]
@@ -39,26 +40,48 @@ def kind_of(value: Any) -> str | None:
     return _KINDS.get(type(value)) or next((k for t, k in _KINDS.items() if isinstance(value, t)), None)
 
 
-def mismatch(schema: Schema, value: Any, name: str = "input") -> str | None:
-    """A sentence on where `value` breaks `schema`, or None if it fits. `name` starts the path."""
-    fault = _fault(schema, value)
+def mismatch(schema: Schema, value: Any, name: str = "input", *, formats: bool = False) -> str | None:
+    """A sentence on where `value` breaks `schema`, or None if it fits. `name` starts the path.
+
+    With `formats`, dates, times and UUIDs must be readable too. In a run, the worker finds that out.
+    """
+    fault = _fault(schema, value, formats)
     return None if fault is None else name + fault
 
 
-def _fault(schema: Schema, value: Any) -> str | None:
+def _fault(schema: Schema, value: Any, formats: bool = False) -> str | None:
     """The rest of the sentence, from the path below this value onward."""
     if not schema:
         return None
     if "anyOf" in schema:
-        return _fault_in_union(schema, value)
+        return _fault_in_union(schema, value, formats)
     kind = kind_of(value)
     if not _takes(schema, kind) or ("enum" in schema and not _listed(value, schema["enum"])):
         return _unwanted(schema, value)
+    if formats and kind == "string" and schema.get("format") in _FORMATS:
+        return None if _is_readable(schema["format"], value) else _unwanted(schema, value)
     if kind == "object":
-        return _fault_in_object(schema, value)
+        return _fault_in_object(schema, value, formats)
     if kind == "array":
-        return _fault_in_array(schema, value)
+        return _fault_in_array(schema, value, formats)
     return None
+
+
+def _is_readable(form: str, text: str) -> bool:
+    import datetime
+    import uuid
+
+    readers: dict[str, Callable[[str], object]] = {
+        "date": datetime.date.fromisoformat,
+        "date-time": datetime.datetime.fromisoformat,
+        "time": datetime.time.fromisoformat,
+        "uuid": uuid.UUID,
+    }
+    try:
+        readers[form](text)
+    except ValueError:
+        return False
+    return True
 
 
 def _takes(schema: Schema, kind: str | None) -> bool:
@@ -70,25 +93,25 @@ def _listed(value: Any, choices: list[Any]) -> bool:
     return any(value == c and isinstance(value, bool) == isinstance(c, bool) for c in choices)
 
 
-def _fault_in_union(schema: Schema, value: Any) -> str | None:
+def _fault_in_union(schema: Schema, value: Any, formats: bool) -> str | None:
     kind = kind_of(value)
     faults = []
     for option in schema["anyOf"]:
         if _takes(option, kind):
-            if (fault := _fault(option, value)) is None:
+            if (fault := _fault(option, value, formats)) is None:
                 return None
             faults.append(fault)
     return faults[0] if faults and kind in ("array", "object") else _unwanted(schema, value)
 
 
-def _fault_in_object(schema: Schema, value: dict[str, Any]) -> str | None:
+def _fault_in_object(schema: Schema, value: dict[str, Any], formats: bool) -> str | None:
     known = schema.get("properties", {})
     others = schema.get("additionalProperties", True)
     for key, item in value.items():
         inner = known.get(key, others)
         if inner is False:
             return _unknown(key, [name for name in known if name not in value], list(known))
-        if inner is not True and (fault := _fault(inner, item)):
+        if inner is not True and (fault := _fault(inner, item, formats)):
             return step(key) + fault
     for key in schema.get("required", ()):
         if key not in value:
@@ -97,7 +120,7 @@ def _fault_in_object(schema: Schema, value: dict[str, Any]) -> str | None:
     return None
 
 
-def _fault_in_array(schema: Schema, value: list[Any]) -> str | None:
+def _fault_in_array(schema: Schema, value: list[Any], formats: bool) -> str | None:
     least, most = schema.get("minItems", 0), schema.get("maxItems")
     if len(value) < least or (most is not None and len(value) > most):
         count = least if least == most else f"{least} to {most}"
@@ -105,7 +128,7 @@ def _fault_in_array(schema: Schema, value: list[Any]) -> str | None:
     first, rest = schema.get("prefixItems", ()), schema.get("items", {})
     if first or rest:
         for index, item in enumerate(value):
-            if fault := _fault(first[index] if index < len(first) else rest, item):
+            if fault := _fault(first[index] if index < len(first) else rest, item, formats):
                 return step(index) + fault
     return None
 

@@ -57,11 +57,13 @@ class Reading:
 def read_cases(data: bytes, takes: Schema, gives: Schema, options: Options | None = None) -> Reading:
     """Types the cases by a skill's input and output schemas. Raises `Invalid`, naming each faulty line."""
     reader = _Reader(takes, gives, options or Options())
-    text = _decode(data, reader.options.encoding)
-    is_json = re.match(r'\s*(\[\s*)?\{\s*["\'“]|\s*\[\s*\]\s*$', text)
+    text = _unfenced(_decode(data, reader.options.encoding))
+    # Comment lines are blanked and not removed, so that messages give the file's own line numbers.
+    bare = re.sub(r"(?m)^[ \t]*(#|//)[^\r\n]*", "", text)
+    is_json = re.match(r'\s*(\[\s*)?\{\s*["\'“]|\s*\[\s*\]\s*$', bare)
     first_seen: dict[str, tuple[str, Written]] = {}
     problems, repeats = [], 0
-    for place, make in reader.from_json(text) if is_json else reader.from_table(text):
+    for place, make in reader.from_json(bare) if is_json else reader.from_table(text):
         try:
             case = reader.checked(make())
         except JinguError as error:
@@ -100,6 +102,14 @@ def _decode(data: bytes, encoding: str | None) -> str:
     return text
 
 
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that comes along when a table is copied from a chat."""
+    first, last = re.match(r"(\s*)```\w*", text), text.rstrip()
+    if first and last.endswith(("\n```", "\r```")):
+        return first[1] + last[first.end() : -3]
+    return text
+
+
 def _is_not_utf8(data: bytes) -> bool:
     """Valid UTF-8 is taken as such, whatever charset a web page quoted in some cell declares."""
     try:
@@ -130,7 +140,8 @@ class _Reader:
         for name in ("input", "calls", "seed"):
             if name in case and (problem := mismatch(_MEMBER_SCHEMAS[name], case[name], name)):
                 raise Invalid(f"{problem}.")
-        if outcomes != ["raises"] and (problem := mismatch(self._takes, case.setdefault("input", {}))):
+        takes = {} if outcomes == ["raises"] else self._takes
+        if problem := mismatch(takes, case.setdefault("input", {}), formats=True):
             raise Invalid(f"{problem.rstrip('?')}.")
         if "calls" in case:
             case["calls"] = [read_call(call) for call in case["calls"]]
@@ -162,7 +173,29 @@ class _Reader:
         # A parameter named `input` does not take the member's place unless the object is plainly flat.
         if isinstance(item.get("input"), dict) and "input" in item["input"]:
             roles = [Role("input", False) if role == Role("input", True) else role for role in roles]
-        return _assemble({role: value for role, value in zip(roles, item.values(), strict=True) if role})
+        case = _assemble({role: value for role, value in zip(roles, item.values(), strict=True) if role})
+        if isinstance(given := case.get("input"), dict) and not case.get("raises"):
+            case["input"] = {name: self._retyped(Role(name, True), value) for name, value in given.items()}
+        if "expected" in case:
+            case["expected"] = self._retyped(Role("expected", False), case["expected"])
+        return case
+
+    def _retyped(self, role: Role, value: Any) -> Any:
+        """Exports write numbers and dates as text, and 2 as 2.0. What does not fit as it is, is read as a cell."""
+        schema, options = self._schema(role), self.options
+        if not isinstance(value, str | float) or not mismatch(schema, value, formats=True):
+            return value
+        if isinstance(value, float):
+            return int(value) if value.is_integer() and not mismatch(schema, int(value)) else value
+        anything = Habits()
+        marks = frozenset([options.decimal]) if options.decimal else anything.marks
+        orders = frozenset([options.dates]) if options.dates else anything.orders
+        try:
+            return read_cell(value, schema, Habits(marks, orders))
+        except Ambiguous as fault:
+            raise Invalid(f"{clip(value, 60)!r} in {role.name} {fault}") from None
+        except Unfit:
+            return value
 
     def from_table(self, text: str) -> Iterator[tuple[str, Callable[[], Written]]]:
         table = read_table(text, self._names)

@@ -20,7 +20,19 @@ _ALIASES = {
     **dict.fromkeys(("expect", "expectedoutput", "expectedresult", "output", "期望", "预期"), "expected"),
     **dict.fromkeys(("inputs", "输入"), "input"),
 }
-_REMARKS = ("id", "#", "note", "notes", "comment", "comments", "unnamed:0", "备注", "序号")
+_REMARKS = (
+    "id",
+    "#",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "unnamed:0",
+    "备注",
+    "序号",
+)
 _TITLE_LINES = 50
 
 

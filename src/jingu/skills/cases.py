@@ -9,6 +9,7 @@ from typing import Any
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import Page
+from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature, mismatch
 from jingu.skills.calls import read_call, scene_id
 from jingu.skills.ledger import Draft, Ledger
@@ -48,7 +49,8 @@ class Cases:
         outcome = outcomes[0]
         if outcome != "expected" and not (isinstance(given[outcome], str) and given[outcome].strip()):
             raise Invalid(f"`{outcome}` must be text.")
-        if signature and outcome != "raises" and (problem := mismatch(signature["input"], given["input"])):
+        takes = signature["input"] if signature and outcome != "raises" else {}
+        if problem := mismatch(takes, given["input"], formats=True):
             raise Invalid(problem)
         seed, calls = given.get("seed"), given.get("calls", [])
         if not isinstance(calls, list):
@@ -149,7 +151,7 @@ class Cases:
             raise Invalid(f"{len(found)} cases start with {id_!r}. Give more of the id.")
         if found and (case := await self._store.get(CASES, found[0])):
             return case
-        raise NotFound(f"{skill['name']} has no case {id_!r}.")
+        raise NotFound(f"{skill['name']} has no case {clip(id_, 80)!r}.")
 
     async def page(
         self, name: str, *, state: str = "active", cursor: str | None = None, limit: int = 50

@@ -1,0 +1,52 @@
+"""A case that no version could ever run is refused, and not stored to lie unproven."""
+
+import pytest
+
+from jingu.platform.errors import Invalid
+from jingu.sandbox.signature import read_signature
+from jingu.skills.case_files import Options, read_cases
+
+SOURCE = """\
+from datetime import date, timedelta
+
+def run(day: date, days: int, skip: list[date] | None = None) -> date:
+    return day + timedelta(days)
+"""
+CASE = {"input": {"day": "2026-03-14", "days": 2}, "expected": "2026-03-16"}
+
+
+def read(text, **options):
+    signature = read_signature(SOURCE)
+    return read_cases(text.encode(), signature["input"], signature["output"], Options(**options)).cases
+
+
+async def test_a_date_that_the_skill_could_not_be_given_is_refused(jingu):
+    await jingu.publish("later", SOURCE, cases=[CASE])
+    for given, where in (({"day": "14/03/2026"}, "input.day"), ({"skip": ["2026-02-30"]}, "input.skip[0]")):
+        case = {**CASE, "input": CASE["input"] | given}
+        problem = await jingu.post("/skills/later/cases", {"cases": [case]}, status=422)
+        assert f"{where} must be a date" in problem["detail"]
+    assert len(await jingu.items("/skills/later/cases")) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"input": {"day": "14/03/2026", "days": 2.0}, "expected": "16 Mar 2026"}',
+        '{"day": "2026/03/14", "days": "2", "expected": "2026-03-16", "Remarks": "fine"}',
+        '# exported\n{"day": "2026-03-14", "days": 2, "expected": "2026-03-16"}\n// end\n',
+        '```json\n[{"day": "2026-03-14", "days": 2, "expected": "2026-03-16"}]\n```\n',
+        "```csv\r\nday,days,expected\r\n2026-03-14,2,2026-03-16\r\n```",
+        "#,day,days,expected\n1,2026-03-14,2,2026-03-16\n",
+    ],
+)
+def test_exported_and_pasted_cases_are_read_as_meant(text):
+    assert repr(read(text)) == repr([CASE])
+
+
+def test_an_ambiguous_date_in_json_waits_for_the_option():
+    text = '# one\n{"day": "2026-01-01", "days": 0, "expected": "2026-01-01"}\n'
+    text += '{"day": "01/02/2026", "days": 0, "expected": "2026-02-01"}\n'
+    with pytest.raises(Invalid, match=r"Line 3: .*--dates dmy"):
+        read(text)
+    assert read(text, dates="dmy")[1]["input"]["day"] == "2026-02-01"
