@@ -197,3 +197,12 @@ async def test_params_are_read_as_requests_reads_them_and_bad_ones_fail_the_run(
         error = (await jingu.invoke("fetch", url=web.url, params=params))["error"]
         assert (error["cause"], error["type"]) == ("skill", "ValueError")
     assert len(web.requests) == 3
+
+
+async def test_a_form_may_be_pairs_and_a_timeout_a_pair(jingu, web):
+    source = "def run(url, data, ctx):\n    return ctx.http.post(url, data=data, timeout=(20, 40)).status\n"
+    await jingu.publish("send", source, permissions={"hosts": [web.host], "methods": ["POST"]})
+    for data in ([["a", 1], ["a", "é"]], {"a": [1, "é"], "b": None}, "a=1&a=%C3%A9"):
+        await jingu.invoke("send", url=web.url, data=data)
+    assert "`data`" in (await jingu.invoke("send", url=web.url, data=[1]))["error"]["message"]
+    assert [request.body for request in web.requests] == ["a=1&a=%C3%A9"] * 3

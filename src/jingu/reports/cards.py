@@ -82,6 +82,8 @@ def summarise(evidence: Evidence) -> str:
         held = f", {evidence['held_back']} held back" if evidence["held_back"] else ""
         passes = f"passes {evidence['passed_after']} of {count(total, 'trusted case')}"
         parts.append(f"{passes} (was {evidence['passed_before']}{held})")
+    if outdated := len(evidence["outdated_cases"]):
+        parts.append(f"{count(outdated, 'case')} recorded before the service changed set aside")
     if blast["replayed"]:
         unproven = f", {blast['unproven']} unproven" if blast["unproven"] else ""
         parts.append(f"changes {blast['changed']} of {count(blast['replayed'], 'past answer')}{unproven}")

@@ -55,6 +55,9 @@ def standard_args(capability: str, args: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(args.get(name), str):
             raise misuse(f"ctx.{capability} needs `{name}` as text.")
     args = {name: value for name, value in args.items() if value is not None or name == "value"}
+    if isinstance(pair := args.get("timeout"), list) and all(isinstance(s, int | float) for s in pair):
+        # `requests` takes one limit for connecting and one for reading.
+        args["timeout"] = sum(min(seconds, 1e6) for seconds in pair[:2] if seconds > 0)
     kinds: dict[str, Any] = {"timeout": int | float, "max_tokens": int, "input": dict, "headers": dict}
     for name, kind in {**kinds, "system": str, "secret": str}.items():
         if name in args and not isinstance(args[name], kind):
@@ -68,7 +71,9 @@ def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
     try:
         url = parse_url(args["url"])
         if params := args.pop("params", None):
-            url = url.copy_merge_params(_query(params))
+            url = url.copy_merge_params(params if isinstance(params, str) else form_pairs(params, "params"))
+        if not isinstance(args.get("data", ""), str):
+            form_pairs(args["data"], "data")
     except (WebError, httpx.InvalidURL, ValueError) as error:
         raise misuse(str(error)) from error
     if "headers" in args:
@@ -76,13 +81,11 @@ def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
     return {**args, "method": str(args.get("method", "GET")).upper(), "url": str(url)}
 
 
-def _query(params: Any) -> str | list[tuple[str, Any]]:
-    """`params` as `requests` reads them: a list repeats its name, and None leaves it out."""
-    if isinstance(params, str):
-        return params
-    pairs = list(params.items()) if isinstance(params, dict) else params
+def form_pairs(given: Any, what: str) -> list[tuple[str, Any]]:
+    """`params` or `data` as `requests` reads them: a list repeats its name, and None leaves it out."""
+    pairs = list(given.items()) if isinstance(given, dict) else given
     if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
-        raise misuse("`params` of ctx.http is a dict, or a list of pairs.")
+        raise misuse(f"`{what}` of ctx.http is text, a dict, or a list of pairs.")
     return [
         (str(name), item)
         for name, value in pairs

@@ -14,7 +14,7 @@ from jingu.platform.hosts import parse_host
 from jingu.platform.values import dumps
 from jingu.platform.vault import Secret
 from jingu.platform.web import Hop, Web, WebError, parse_url
-from jingu.skills.calls import CallFailed
+from jingu.skills.calls import CallFailed, form_pairs
 from jingu.skills.permissions import allows_private, http_lack
 from jingu.skills.records import Skill
 
@@ -23,7 +23,8 @@ _PLACEHOLDERS = ("%7Bsecret%7D", "{secret}")
 
 
 def denied(skill: Skill, lacking: str) -> CallFailed:
-    message = f"{skill['name']} is not permitted to do this. Add {lacking} to its permissions."
+    name = skill["name"]
+    message = f"{name} is not permitted to do this. Add {lacking} to its permissions, with `jingu skills set {name}`."
     return CallFailed("environment", "PermissionError", message)
 
 
@@ -79,11 +80,11 @@ def _hop(args: dict[str, Any]) -> Hop:
     if "json" in args:
         body = dumps(args["json"])
         headers.setdefault("content-type", "application/json")
-    elif isinstance(data := args.get("data", ""), dict):
-        body = urlencode(data, doseq=True, errors="replace")
+    elif not isinstance(data := args.get("data", ""), str):
+        body = urlencode(form_pairs(data, "data"), errors="replace")
         headers.setdefault("content-type", "application/x-www-form-urlencoded")
     else:
-        body = str(data)
+        body = data
     return Hop(args["method"], parse_url(args["url"]), headers, body.encode("utf-8", "replace"))
 
 
