@@ -11,7 +11,7 @@ PAGE = """<!doctype html><html><head><meta charset="{charset}"><title>天气 &am
 <body><nav><a href="/">Home</a></nav>
 <h1>今天</h1><p>Rain,
   then <b>sun</b>. See <a href="next?day=2">the next day</a>.<br>Bye
-<ul><li>one<li>two</ul><table><tr><th>a<th>b<tr><td>1<td>2</table>
+<ul><li>one<li><p>two</ul><table><tr><th>a<th>b<tr><td>1<td>2</table>
 <pre>if x:
     y</pre><a href="javascript:go()">Go</a></body></html>"""
 READ = """# 今天

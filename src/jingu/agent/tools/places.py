@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jingu
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured
 
 
@@ -35,7 +34,7 @@ class Places:
             if not folder.is_absolute():
                 raise Misconfigured(f"JINGU_FOLDERS takes full paths, not {str(folder)!r}.")
         # Jingu's settings and code, and the kernel's view of its memory.
-        self._fixed = [Path(".env").absolute(), Path(jingu.__file__).parent, Path(sys.prefix)]
+        self._fixed = [Path(".env").absolute(), Path(__file__).parents[2], Path(sys.prefix)]
         self._fixed += [Path("/proc"), Path("/sys"), Path("/dev")]
 
     @property

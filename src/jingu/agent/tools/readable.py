@@ -16,7 +16,9 @@ _STARTS = {
     ),
     **dict.fromkeys(("div", "br", "tr", "ul", "ol", "dt", "dd", "header", "form", "summary", *_MENUS), "\n"),
     **{f"h{level}": f"\n\n{'#' * level} " for level in range(1, 7)},
-    "li": "\n- ", "td": " | ", "th": " | ",
+    "li": "\n- ",
+    "td": " | ",
+    "th": " | ",
 }
 
 
@@ -93,6 +95,8 @@ class _Reader(HTMLParser):
             return
         parts = self._menus if any(self._open[tag] for tag in _MENUS) else self._body
         last = parts[-1] if parts else "\n"
+        if mark and text.isspace() and last.endswith(("- ", "| ")):
+            return  # A paragraph that opens an item or a cell stays on its line.
         if mark and last.endswith("\n"):
             text = text.removeprefix("\n")
         if last.endswith(("\n", " ")) and not self._open["pre"]:
