@@ -4,6 +4,8 @@ from jingu.platform.clock import DAY
 from tests.improver.scripts import Script
 from tests.samples import PRICE, PRICE_FIXED
 
+COPIED_EXAMPLE = '{"reason": "one sentence", "score": 1}'
+
 
 @pytest.fixture
 async def jingu(make_jingu, model):
@@ -29,7 +31,7 @@ async def test_each_distinct_answer_is_judged_once_off_the_request_path(jingu, m
     assert (len(script.judged), {request.model for request in model.requests}) == (2, {"cheap-model"})
 
 
-@pytest.mark.parametrize("reply", ["It depends.", '{"score": 7}', '{"score": [1]}', ""])
+@pytest.mark.parametrize("reply", ["It depends.", '{"score": 7}', '{"score": [1]}', "", COPIED_EXAMPLE])
 async def test_an_unreadable_answer_is_unknown(jingu, model, reply):
     model.reply = lambda request: reply
     run = await jingu.invoke("price", text="7")

@@ -160,6 +160,9 @@ class Judge:
             skill=skill["name"],
         )
         reply = {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
+        if str(reply.get("reason")).strip(" .").lower() == prompts.PLACEHOLDER:
+            # A small model may copy the prompt's example, score and all, which would pass every output.
+            reply = {}
         score = read(reply)
         unreadable = "The judge could not tell." if "score" in reply else "The judge's answer was unreadable."
         reason = str(reply.get("reason") or "") or (unreadable if score == UNKNOWN else "No reason given.")
