@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -12,6 +13,11 @@ from tests.support import wait_for
 
 def invoke(server, name, **given):
     return server.call("POST", f"/skills/{name}/invoke", {"input": given})
+
+
+def wait_for_the_model(condition):
+    """Asks seldom, to leave the processor to a local model."""
+    return wait_for(lambda: time.sleep(2) or condition(), 1800)
 
 
 def test_a_wrong_answer_is_fixed_reported_and_reverted_for_good(make_server, each_store, bot):
@@ -76,11 +82,11 @@ def test_the_story_with_a_real_model_as_judge_and_proposer(make_server, bot):
     examples = cases(({"n": 7}, 7), ({"n": 42}, 6), ({"n": 99}, 18))
     server.call("PUT", "/skills/digit-sum", {"source": source, "cases": examples})
     run = invoke(server, "digit-sum", n=12345)
-    wait_for(lambda: server.call("GET", f"/runs/{run['id']}")["verdict"]["source"] == "judge", 900)
+    wait_for_the_model(lambda: server.call("GET", f"/runs/{run['id']}")["verdict"]["source"] == "judge")
     print("judge:", server.call("GET", f"/runs/{run['id']}")["verdict"])
 
     server.call("POST", f"/runs/{run['id']}/feedback", {"ok": False, "expected": 15})
-    changes = wait_for(lambda: server.call("GET", "/changes?skill=digit-sum")["items"], 1800)
+    changes = wait_for_the_model(lambda: server.call("GET", "/changes?skill=digit-sum")["items"])
     print(*((change["state"], change["reason"], change["diff"]) for change in changes), sep="\n")
     assert (changes[0]["state"], changes[0]["proposer"]) == ("trial", "model")
     assert invoke(server, "digit-sum", n=9876)["output"] == 30

@@ -154,6 +154,25 @@ def test_flawed_tasks_are_named_and_still_counted(bench, model):
     assert not model.requests
 
 
+def test_seeded_bugs_make_sound_tasks_and_the_same_ones_for_a_seed(bench):
+    right = {"name": "area", "entry": "area", "source": AREA["reference"], "cases": AREA["cases"]}
+    bench.write(right, {**right, "name": "already wrong", "source": AREA["source"]})
+
+    def seeded():
+        return CliRunner().invoke(main, [str(bench.corpus), "--seed-bugs", "7"]).stdout
+
+    task = json.loads(seeded())
+    assert task == json.loads(seeded())
+    assert len(task["hidden_cases"]) >= 10
+    for case in task["hidden_cases"]:
+        assert case["expected"] == case["input"]["w"] * case["input"]["h"]
+        assert case not in AREA["cases"]
+    bench.write(task)
+    output = bench.run()
+    assert "| Edit search alone | 1 |" in output
+    assert "flawed" not in output
+
+
 @pytest.mark.parametrize(
     ("text", "options", "said"),
     [
@@ -163,6 +182,7 @@ def test_flawed_tasks_are_named_and_still_counted(bench, model):
         ('{"name": "x"}', (), "line 1: the task lacks description"),
         (json.dumps({**AREA, "cases": [{"input": {}}]}), (), "item 1 of `cases` needs either"),
         (f"{json.dumps(AREA)}\n" * 2, (), "line 2: the name 'area' is used twice"),
+        ('{"name": "x"}', ("--seed-bugs", "1"), "line 1: the task lacks entry"),
         (json.dumps(AREA), ("--arms", "luck"), "There is no arm 'luck'"),
         (json.dumps(AREA), ("--arms", "jingu"), "needs --model"),
         (json.dumps(AREA), ("--arms", "resampling", "--model", "openai:m"), "add the arm jingu"),

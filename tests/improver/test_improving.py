@@ -7,6 +7,8 @@ import pytest
 
 from jingu.improver.graft import graft
 from jingu.platform.clock import HOUR
+from jingu.sandbox.pool import Sandbox
+from jingu.sandbox.types import Outcome, timed_out
 from tests.harness import cases
 from tests.improver.scripts import Script
 from tests.samples import PRICE, PRICE_CASES, PRICE_FIXED, SHIPPING, fenced, shipping_on_trial, weak_price
@@ -190,6 +192,22 @@ async def test_fixes_that_disagree_become_a_question_and_the_answer_picks_one(ma
         await jingu.post(f"/decisions/{question['id']}/answer", {"choice": choice.upper()})
     await jingu.settle()
     assert (await jingu.invoke("total", a=7, b=7))["output"] == 14
+
+
+async def test_a_probe_that_only_waited_for_a_processor_is_no_evidence(make_jingu, monkeypatch):
+    run, starved = Sandbox.run, []
+
+    async def on_a_busy_machine(self, program, given, *, timeout_s=None, **options):
+        if timeout_s and timeout_s < 1 and ">=" in program.source and given not in starved:
+            starved.append(given)
+            return Outcome(failure=timed_out(timeout_s), seconds=0.0)
+        return await run(self, program, given, timeout_s=timeout_s, **options)
+
+    monkeypatch.setattr(Sandbox, "run", on_a_busy_machine)
+    jingu = await make_jingu()
+    await shipping_on_trial(jingu)
+    assert (await jingu.changes("shipping"))[0]["state"] == "trial"
+    assert len(starved) > 10
 
 
 async def test_contradictory_cases_are_reported_and_not_chased(jingu, model):
