@@ -1,0 +1,158 @@
+"""Times as people type them, and cron."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from jingu.platform.clock import DAY, HOUR, MINUTE
+from jingu.platform.errors import Invalid
+from jingu.platform.values import clip
+
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+}
+_PART = re.compile(r" ?(\d{1,6}(?:\.\d{1,3})?|an? )? ?([a-z]+)", re.ASCII)
+_HOURS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_NAMED_HOURS = {"noon": "12", "midnight": "0", **{word: str(n) for n, word in enumerate(_HOURS, 1)}}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY_SETS = {"day": "*", "weekday": "mon-fri", "weekend": "sat,sun"}
+_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_FURTHEST = 100 * 365 * DAY
+
+
+def tidy(text: str) -> str:
+    """In lower case, with single spaces, and full-width characters as plain ones."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def read_span(text: str) -> float | None:
+    """The seconds in `90m`, `1h 30m`, `2 days` or `hour`. None if it is no length of time."""
+    text, total, position = tidy(text), 0.0, 0
+    while position < len(text):
+        if not (part := _PART.match(text, position)) or part[2] not in _UNITS:
+            return None
+        total += (float(part[1]) if part[1] and part[1][0].isdigit() else 1) * _UNITS[part[2]]
+        position = part.end()
+    return total if text and total <= _FURTHEST else None
+
+
+def show_span(seconds: float) -> str:
+    left, parts = round(seconds), []
+    for unit in "dhms":
+        whole, left = divmod(left, _UNITS[unit])
+        parts += [f"{whole}{unit}"] * bool(whole)
+    return "".join(parts) or "0m"
+
+
+def read_clock(text: str) -> time | None:
+    """`9`, `nine`, `9:30`, `9.30pm` or `noon`."""
+    if not (found := re.fullmatch(r"(\d\d?|[a-z]+?)(?:[:.](\d\d))? ?(?:([ap])\.?m\.?|o'clock)?", text)):
+        return None
+    if not (digits := _NAMED_HOURS.get(found[1], found[1])).isdecimal():
+        return None
+    hour, minute = int(digits), int(found[2] or 0)
+    if hour > (12 if found[3] else 23) or minute > 59:
+        return None
+    return time(hour % 12 + 12 * (found[3] == "p") if found[3] else hour, minute)
+
+
+def read_moment(text: str, now: float, zone: ZoneInfo, *, hour: int = 9) -> float | None:
+    """`in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means `hour` o'clock."""
+    text, today = tidy(text).removeprefix("at ").removeprefix("on "), datetime.fromtimestamp(now, zone).date()
+    if text.startswith("in "):
+        return None if (span := read_span(text[3:])) is None else now + span
+    if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[:z+-]", text) or re.match(r"\d{4}-\d\d-\d\dt", text):
+        try:
+            given = datetime.fromisoformat(text.upper())
+            return _near(given.replace(tzinfo=given.tzinfo or zone), now)
+        except (ValueError, OverflowError):
+            return None
+    first, _, rest = text.partition(" ")
+    if (days := _days(first, today)) is None:
+        days, clock = [today, today + timedelta(1)], read_clock(text)
+    else:
+        clock = read_clock(rest.removeprefix("at ")) if rest else time(hour)
+    if clock is None:
+        return None
+    moments = [datetime.combine(day, clock, zone) for day in days]
+    return _near(next((moment for moment in moments if moment.timestamp() > now), moments[-1]), now)
+
+
+def _near(moment: datetime, now: float) -> float | None:
+    return moment.timestamp() if moment.year > 1970 and moment.timestamp() < now + _FURTHEST else None
+
+
+def _days(word: str, today: date) -> list[date] | None:
+    """The days that the word may mean, the nearest first."""
+    if word in ("today", "tomorrow"):
+        return [today + timedelta(word == "tomorrow")]
+    if (weekday := _weekday(word)) is not None:
+        ahead = (weekday - today.weekday()) % 7
+        return [today + timedelta(ahead), today + timedelta(ahead + 7)]
+    try:
+        found = re.fullmatch(r"(2\d{3})[-/](\d\d?)[-/](\d\d?)", word)
+        return [date(*map(int, found.groups()))] if found else None
+    except ValueError:
+        return None
+
+
+def _weekday(word: str) -> int | None:
+    word = word.removesuffix("s")
+    return next((n for n, name in enumerate(_WEEKDAYS) if len(word) > 2 and name.startswith(word)), None)
+
+
+def read_cron(text: str) -> str | None:
+    """Five fields, from those, `@daily` or `every mon and thu at 9`. None if the text is none of these."""
+    text = tidy(text).removeprefix("cron ")
+    if text in _MACROS:
+        return _MACROS[text]
+    if found := re.fullmatch(r"(?:every (.+?)|daily) at (.+)", text):
+        names = re.split(r" ?, ?(?:and )?| and ", found[1] or "day")
+        days = [_DAY_SETS.get(name.removesuffix("s")) or _day_name(name) for name in names]
+        clock = read_clock(found[2])
+        if clock is None or not all(days):
+            return None
+        return f"{clock.minute} {clock.hour} * * {'*' if '*' in days else ','.join(days)}"
+    fields = text.split()
+    if len(fields) < 4 or not all(re.fullmatch(r"[\d*,/-]+", field) for field in fields[:2]):
+        return None
+    if len(fields) != 5:
+        raise Invalid(f"Cron has five fields (minute, hour, day, month, weekday), not {len(fields)}.")
+    try:
+        next(CronSim(text, datetime(2000, 1, 1)))
+    except (CronSimError, ValueError) as error:
+        raise Invalid(f"{clip(text, 80)!r} is not valid cron: {error}.") from None
+    except StopIteration:
+        raise Invalid(f"{clip(text, 80)!r} names a day that never comes.") from None
+    return text
+
+
+def _day_name(word: str) -> str:
+    return "" if (weekday := _weekday(word)) is None else _WEEKDAYS[weekday][:3]
+
+
+def next_by_cron(cron: str, after: float, zone: ZoneInfo) -> float:
+    # Asked during the hour that repeats in autumn, cronsim may first name a time in its earlier pass.
+    moments = (moment.timestamp() for moment in CronSim(cron, datetime.fromtimestamp(after, zone)))
+    return next(moment for moment in moments if moment > after)
+
+
+def show_moment(moment: float, zone: ZoneInfo) -> str:
+    return f"{datetime.fromtimestamp(moment, zone):%a %Y-%m-%d %H:%M}"
