@@ -26,7 +26,11 @@ def shared_server(tmp_path_factory, **settings):
 @pytest.fixture(scope="package")
 def servers(tmp_path_factory):
     """Two installations, shared by these tests. Each test names its skills with `name`."""
-    settings = {"JINGU_MAX_ATTACHMENT_BYTES": 100_000, "JINGU_MAX_REQUEST_BYTES": 600_000, "JINGU_SWEEP_S": 60}
+    settings = {
+        "JINGU_MAX_ATTACHMENT_BYTES": 100_000,
+        "JINGU_MAX_REQUEST_BYTES": 600_000,
+        "JINGU_SWEEP_S": 60,
+    }
     with (
         shared_server(tmp_path_factory, **settings) as first,
         shared_server(tmp_path_factory, **settings) as second,

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import quote
 
@@ -179,3 +181,11 @@ def test_export_overwrites_only_on_request_deletes_nothing_and_writes_through_no
     (folder / "refs").symlink_to(tmp_path)
     assert "is a link" in run(server, "export", folder.parent, name, "--overwrite", status=1).stdout
     assert not (tmp_path / "a.md").exists()
+
+
+def test_names_in_another_script_are_exported_in_an_ascii_locale(server, tmp_path, name):
+    server.call("PUT", f"/skills/{name}", {"markdown": skill_md(name)})
+    server.http.put(f"/v1/skills/{name}/files/表/é.md", content=b"a")
+    env = server.env | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    subprocess.run([sys.executable, "-m", "jingu", "export", tmp_path, name], env=env, check=True)
+    assert (tmp_path / name / "表/é.md").read_bytes() == b"a"

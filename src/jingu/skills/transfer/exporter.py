@@ -130,16 +130,16 @@ def _write(folder: Path, files: dict[str, _File], overwrite: bool, outcome: Outc
     for path in files:
         if reason := unsafe(path):
             raise Invalid(f"{path!r} cannot be written: {reason}.")
-        steps = [folder.joinpath(*Path(path).parts[:depth]) for depth in range(path.count("/") + 2)]
+        steps = [folder.joinpath(*_on_disk(path).parts[:depth]) for depth in range(path.count("/") + 2)]
         if link := next((step for step in steps if step.is_symlink()), None):
             raise Invalid(f"{link} is a link, and export writes through none.")
-    stale = [path for path, file in files.items() if not _holds(folder / path, file)]
-    if not overwrite and (edited := [path for path in stale if (folder / path).exists()]):
+    stale = [path for path, file in files.items() if not _holds(folder / _on_disk(path), file)]
+    if not overwrite and (edited := [path for path in stale if (folder / _on_disk(path)).exists()]):
         outcome.stop("skipped", f"It differs there in: {', '.join(edited)}. Use --overwrite to replace that.")
         return
     owners: dict[int, str] = {}
     for path in stale:
-        target = folder / path
+        target = folder / _on_disk(path)
         if target.exists() and (other := owners.get(target.stat().st_ino)):
             raise Invalid(f"This disk cannot tell {path} from {other}.")
         _replace(target, files[path])
@@ -147,6 +147,11 @@ def _write(folder: Path, files: dict[str, _File], overwrite: bool, outcome: Outc
     outcome.result = "exported" if stale else "unchanged"
     if others := sorted(read_folder(folder, follow_links=False).files.keys() - files.keys()):
         outcome.notes.append(f"Left there, though no part of the skill: {', '.join(others)}.")
+
+
+def _on_disk(path: str) -> Path:
+    """Names are written in UTF-8, as import reads them, whatever the locale."""
+    return Path(os.fsdecode(path.encode()))
 
 
 def _holds(path: Path, file: _File) -> bool:

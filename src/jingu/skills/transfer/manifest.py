@@ -52,6 +52,6 @@ def read_manifest(data: bytes) -> Manifest:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the whole"
-        if where == "format" and first["type"] != "missing":
+        if where == "format" and type(first["input"]) is int:
             raise Invalid(f"{MANIFEST} is in a format that this Jingu does not know. Upgrade it.") from error
         raise Invalid(f"{MANIFEST}, {where}: {first['msg']}.") from error
