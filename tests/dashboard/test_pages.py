@@ -1,16 +1,21 @@
 """What the pages show."""
 
 import json
+import re
 from collections import deque
 from datetime import UTC, datetime
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jingu.cli import main
+from jingu.dashboard.display import ticked
 from jingu.dashboard.listing import coloured, compare
 from jingu.dashboard.pages import SECTIONS
+from jingu.skills.transfer.files import SkillFiles
 from tests.dashboard.visitor import SHIPPING, Visitor, mended
 from tests.harness import cases
+from tests.support import ROOT
 
 MARKUP = "</textarea></title>\"'><blink onblur=x>{{ 7*7 }}"
 
@@ -19,9 +24,15 @@ async def test_an_empty_dashboard_says_what_to_do(owner):
     for section in SECTIONS:
         if section.label:
             assert section.label in (await owner.open(section.path)).text
-    assert "jingu publish" in (await owner.open("/")).text
+    assert "jingu push" in (await owner.open("/")).text
     for path in ("/skills?q=x", "/changes?skill=x", "/traces?skill=x", "/audit?action=x", "/spend?skill=x"):
         assert "Try fewer filters" in (await owner.open(path)).text
+
+
+def test_every_command_that_a_page_names_exists():
+    templates = "".join(path.read_text() for path in (ROOT / "src/jingu/dashboard/templates").iterdir())
+    named = set(re.findall(r"<(?:code|pre)>jingu ([a-z]+)", templates))
+    assert {"push", "doctor"} <= named <= set(main.list_commands(None))
 
 
 async def test_users_and_models_text_stays_text_on_every_page(make_jingu, model):
@@ -113,6 +124,21 @@ async def test_a_trace_is_a_timeline_that_leads_to_its_change(jingu, owner):
     page = await owner.open(f"/traces?id={run['trace_id'].upper()}")
     assert "shipping v1, called by owner" in page.text and "It should have answered 0." in page.text
     assert f"/changes/{change['id']}" in page.links
+
+
+async def test_a_playbooks_files_can_be_read_as_text(jingu, owner):
+    await jingu.call("PUT", "/skills/book", {"markdown": "---\ndescription: A book.\n---\nGo."})
+    files = SkillFiles(jingu.services.platform)
+    for path, data in {"references/a & 中.html": MARKUP.encode(), "logo.png": b"\0"}.items():
+        await files.put("book", path, data, executable=False, actor="owner")
+    logo, reference = [link for link in (await owner.open("/skills/book")).links if "?file=" in link]
+    assert MARKUP in (await owner.open(reference)).text
+    assert "not text" in (await owner.open(logo)).text
+    await owner.open("/skills/book?file=absent.md", 404)
+
+
+def test_backticks_make_code_and_nothing_else_does():
+    assert ticked("<b> `>` or `%s<i>` `") == "&lt;b&gt; <code>&gt;</code> or <code>%s&lt;i&gt;</code> `"
 
 
 async def test_times_are_in_the_owners_zone(make_jingu, clock):

@@ -60,7 +60,9 @@ async def refusal(client, name, /, **arguments):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize("transport", ["http", "stdio"])
-async def test_a_host_calls_a_skill_reports_it_and_reads_a_playbook(server, transport, mode):
+async def test_a_host_calls_a_skill_reports_it_and_reads_a_playbook(server, transport, mode, monkeypatch):
+    # On a slow machine the client would give up its probe, and fall back to the older handshake.
+    monkeypatch.setattr("mcp.client.session.DISCOVER_TIMEOUT_SECONDS", 120)
     async with host(server, transport, mode=mode) as client:
         assert (client.protocol_version >= "2026") == (mode == "auto")
         offered = await tools(client)

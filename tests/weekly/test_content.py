@@ -31,14 +31,14 @@ async def test_the_mail_sets_runs_and_success_against_last_week(make_jingu, each
 
     assert (sent["sent"], sent["reason"]) == (True, "")
     [mail] = mailbox.messages
-    assert mail["Subject"] == "Jingu weekly report, 6 to 12 Mar 2030: 5 runs, 75.0% success"
+    assert mail["Subject"] == "Jingu weekly report, 6 to 12 Mar 2030: 5 runs, 75% success"
     text, html = (mail.get_body((kind,)).get_content() for kind in ("plain", "html"))
     assert text.strip() == sent["text"]
-    assert "5 runs of 1 skill (last week: 2). Success 75.0%, up from 50.0% last week." in text
-    assert "- divide: 75.0%. 1 of 4 runs failed." in text
+    assert "5 runs of 1 skill (last week: 2). Success 75%, up from 50% last week." in text
+    assert "- divide: 75%. 1 of 4 runs failed." in text
     assert "not known to have failed" in text
     assert "not known to have failed" in html
-    assert "was 50.0%" in html
+    assert "was 50%" in html
     [image] = [part for part in mail.walk() if part.get_content_type() == "image/png"]
     assert f'src="cid:{image["Content-ID"].strip("<>")}"' in html
 
@@ -92,7 +92,8 @@ async def test_spend_is_split_by_purpose_and_by_week(make_jingu, clock):
             "error": "",
             "strong_cost": None,
         }
-        call |= {"purpose": purpose, "tokens": 1000, "cost": cost}
+        call |= {"purpose": purpose, "cost": cost, "tier": "cheap", "seconds": 1.0, "at": clock.now()}
+        call |= {"tokens": 1000, "input_tokens": 900, "output_tokens": 100, "estimated": False}
         await spend.settle(await spend.reserve(purpose, 0, 0.0), call)
 
     await charge("judge", 0.5)

@@ -83,6 +83,11 @@ def mono(text: str) -> Html:
     return tag("span", "mono", text)
 
 
+def ticked(text: str) -> Html:
+    """Sets what stands between backticks as code."""
+    return join(*(mono(part) if n % 2 else part for n, part in enumerate(re.split(r"`([^`\n]+)`", text))))
+
+
 def dim(*parts: object) -> Html:
     return tag("span", "dim", *parts)
 

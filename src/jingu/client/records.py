@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from jingu.client.errors import ApiError
-from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, table
+from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, table, ticked
 from jingu.client.values import clip, count, printable, show
 
 T = TypeVar("T")
@@ -249,7 +249,12 @@ class Change(Record):
         return f"<Change {self.id} to {self.skill}, {self.state}: {show(self.summary or self.reason)}>"
 
     def row(self) -> tuple[object, ...]:
-        return dim(when(self.at)), self.skill, badge(self.state), clip(self.summary or self.reason, 200)
+        return (
+            dim(when(self.at)),
+            self.skill,
+            badge(self.state),
+            ticked(clip(self.summary or self.reason, 200)),
+        )
 
     def html(self, diff: Html | None = None) -> Html:
         proof = self.evidence
@@ -262,7 +267,7 @@ class Change(Record):
         good = sum(check["passed"] for check in proof["checks"])
         return join(
             div("title", self.skill, " ", badge(self.state)),
-            div("text", self.summary),
+            div("text", ticked(self.summary)),
             div("dim text", facts, f" · {self.reason}" if self.reason else ""),
             *(note("warn", lack) for lack in proof["lacks"] if lack not in self.reason),
             div("head", "What changes"),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jingu.platform.models.spend import DaySpend
 from jingu.platform.values import count
+from jingu.reports.weekly.wording import percent
 from jingu.skills.stats import Counts
 
 
@@ -37,11 +38,6 @@ def money(dollars: float | None) -> str:
     if 0 < abs(dollars) < 0.0001:
         return "<$0.0001"
     return f"{'−' if dollars < 0 else ''}${abs(dollars):,.{4 if 0 < abs(dollars) < 0.1 else 2}f}"
-
-
-def percent(share: float | None) -> str:
-    """Rounded down, so that 100% means all."""
-    return "–" if share is None else f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
 
 
 def success(days: Mapping[str, Counts]) -> Chart:

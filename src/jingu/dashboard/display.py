@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from jingu.dashboard import charts, listing
 from jingu.platform.base import Platform
 from jingu.platform.values import clip, count, show
+from jingu.reports.weekly.wording import percent
 
 _SHORT = 72
 _LONG = 20_000
@@ -43,8 +46,9 @@ def make_templates(platform: Platform) -> Environment:
         "counted": count,
         "pretty": pretty,
         "seconds": seconds,
+        "ticked": ticked,
         "money": charts.money,
-        "percent": charts.percent,
+        "percent": percent,
         "number": "{:,}".format,
         "coloured": listing.coloured,
         "url": lambda text: quote(str(text), safe="", errors="replace"),
@@ -59,6 +63,12 @@ def pretty(value: Any) -> str:
     if len(line) <= _SHORT or len(line) == _LONG:
         return line
     return clip(json.dumps(value, ensure_ascii=False, indent=2), _LONG)
+
+
+def ticked(text: str) -> Markup:
+    """Sets what stands between backticks as code. All of it is escaped."""
+    parts = re.split(r"`([^`\n]+)`", text)
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts))
 
 
 def seconds(taken: float) -> str:

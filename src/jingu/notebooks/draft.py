@@ -8,7 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from jingu.client import ApiError, Client, ClientError, Skill, Version
-from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, side_by_side, table
+from jingu.client.markup import (
+    Html,
+    badge,
+    dim,
+    div,
+    folded,
+    join,
+    mono,
+    note,
+    page,
+    side_by_side,
+    table,
+    ticked,
+)
 from jingu.client.records import blast_radius
 from jingu.client.values import count, printable, show
 from jingu.notebooks.cell import FIRST_LINE, read_cell
@@ -182,8 +195,7 @@ class Draft:
         others = [case for case in self.preview.cases if case["result"] != "passed"]
         parts: list[object] = [div("title", self.name, dim(f" · {self.preview.tally} · {self._standing}"))]
         if self.outdated:
-            advice = (mono(text) if i % 2 else text for i, text in enumerate(self.advice.split("`")))
-            parts.append(note("warn", self.outdated, "\n", *advice))
+            parts.append(note("warn", self.outdated, "\n", ticked(self.advice)))
         if not self.preview.cases:
             parts.append(
                 div("dim", "Jingu improves a skill against its cases. Add some: ", mono("assert run(2) == 4"))

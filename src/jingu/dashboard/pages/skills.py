@@ -12,6 +12,8 @@ from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip, read_typed
 from jingu.skills.catalog import SkillView
 from jingu.skills.records import SKILLS, Kind, Policy, Skill, Status
+from jingu.skills.stats import DAYS, GRADES, counts
+from jingu.skills.transfer.files import SkillFiles, as_text
 
 routes = Routes()
 _PAGE = 50
@@ -38,12 +40,10 @@ async def skill_of(visit: Visit) -> SkillView:
 @routes.page("/skills")
 async def skills(visit: Visit) -> View:
     stats, failing = visit.services.library.stats, await visit.services.watch.health.failing()
-    return View(
-        "skills.html",
-        page=await _search(visit, failing),
-        failing=set(failing),
-        week=await stats.by_skill(stats.day(6)),
-    )
+    page = await _search(visit, failing)
+    shown = {"skill": In([skill["name"] for skill in page.items]), "day": Range(gte=stats.day(6))}
+    week = await visit.services.platform.store.tally(DAYS, shown, by=["skill"], sums=GRADES)
+    return View("skills.html", page=page, failing=set(failing), week={g.key[0]: counts(g.sums) for g in week})
 
 
 async def _search(visit: Visit, failing: list[str]) -> Page[Skill]:
@@ -71,8 +71,12 @@ async def _search(visit: Visit, failing: list[str]) -> Page[Skill]:
 async def one_skill(visit: Visit) -> View:
     library, skill = visit.services.library, await skill_of(visit)
     run = await library.runs.get(visit.query("run")) if visit.query("run") else None
+    files, path = SkillFiles(visit.services.platform), visit.request.query_params.get("file", "")
     return View(
         "skill.html",
+        files=await files.list(skill["name"]),
+        path=path,
+        text=as_text(await files.read(skill["name"], path)) if path else None,
         skill=skill,
         run=run,
         fields=inputs.fields(skill.get("input_schema", {}), run["input"] if run else {}),

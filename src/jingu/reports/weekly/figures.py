@@ -93,8 +93,7 @@ class Figures:
             rows = [found.get(str(day), [0] * len(GRADES)) for day in some]
             return counts(map(sum, zip(*rows, strict=True)))
 
-        stats = self._library.stats
-        skills = await stats.by_skill(str(days[0]), str(last))
+        skills = await self._library.stats.by_skill(str(days[0]), str(last))
         spend = await self._models.spend.days((self.today() - earlier[0]).days + 1)
         moved = {"updated": Range(gte=self._midnight(days[0]), lt=self._midnight(last + timedelta(1)))}
         waiting, waiting_total = await self._waiting()
@@ -105,7 +104,7 @@ class Figures:
             skills_used=sum(bool(skill["runs"]) for skill in skills.values()),
             fates={g.key[0]: g.size for g in await self._store.tally(CHANGES, moved, by=["state"])},
             changes=await self._changed(moved),
-            weakest=await self._weakest(skills, await stats.by_skill(str(earlier[0]), str(earlier[-1]))),
+            weakest=await self._weakest(skills, earlier),
             spent=_spent(spend[7:14]),
             spent_before=_spent(spend[:7]),
             waiting=waiting,
@@ -130,7 +129,7 @@ class Figures:
             for change in found
         ]
 
-    async def _weakest(self, now: dict[str, Counts], before: dict[str, Counts]) -> list[Weak]:
+    async def _weakest(self, now: dict[str, Counts], earlier: list[date]) -> list[Weak]:
         def weakness(name: str) -> float:
             # Two imagined successes keep one failure in one run from outranking ninety in a hundred.
             failed = now[name]["bad"] + now[name]["environment"]
@@ -140,7 +139,9 @@ class Figures:
         for name in sorted(filter(weakness, now), key=weakness, reverse=True):
             skill = await self._library.ledger.find(name)
             if skill and skill["status"] != "archived":
-                weakest.append(Weak(name, now[name], before[name]["success"] if name in before else None))
+                span = {"skill": name, "day": Range(gte=str(earlier[0]), lte=str(earlier[-1]))}
+                before = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
+                weakest.append(Weak(name, now[name], counts(before[0].sums)["success"] if before else None))
             if len(weakest) == _MOST_WEAK:
                 break
         return weakest
@@ -149,7 +150,11 @@ class Figures:
         """Trials come last: they are live already, and silence keeps them so."""
         waiting = await self._undecided("proposed", "A fix is ready but not live.")
         for decision in (await self._platform.decisions.page(limit=MOST_LISTED)).items:
-            question = await self._said(decision["skill"], decision["question"], f"A question. {_PRIVATE}")
+            # Questions about one skill read alike, and differ in the input that their detail opens with.
+            asked = (
+                decision["question"] + " " + (decision["detail"] if decision["skill"] else "").split("\n")[0]
+            )
+            question = await self._said(decision["skill"], asked, f"A question. {_PRIVATE}")
             waiting.append(Waiting(decision["skill"], question, f"jingu decisions {decision['id']}"))
         waiting += await self._undecided("trial", "A fix is live on trial: adopt or revert it.")
         total = await self._store.count(CHANGES, {"state": In(("proposed", "trial"))})

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from jingu.platform.messages import Card, Message
 from jingu.platform.values import count
 from jingu.reports.weekly import wording
 from jingu.reports.weekly.chart import stacked_bars
 from jingu.reports.weekly.figures import Week
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 CHART = "runs"
 _SERIES = (
@@ -92,16 +97,20 @@ def _cards(week: Week) -> list[Card]:
     ]
 
 
-def _html(week: Week) -> str:
+@cache
+def _template() -> Template:
     import jinja2
 
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["commas"] = "{:,}".format
-    template = environment.from_string((files("jingu.reports.weekly") / "report.html").read_text("utf-8"))
+    return environment.from_string((files("jingu.reports.weekly") / "report.html").read_text("utf-8"))
+
+
+def _html(week: Week) -> str:
     more_changes, more_waiting = _unlisted(week)
-    return template.render(
+    return _template().render(
         week=week,
         say=wording,
         series=_SERIES,

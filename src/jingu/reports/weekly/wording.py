@@ -23,7 +23,7 @@ def percent(share: float | None) -> str:
     """Never rounds a failure away, nor a success."""
     if share is None:
         return "–"
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}" if share in (0, 1) else f"{round(100 * min(max(share, 0.001), 0.999), 1):g}%"
 
 
 def dollars(amount: float) -> str:
