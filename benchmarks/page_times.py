@@ -6,18 +6,21 @@ copies of those, written straight to the store and spread over four weeks; then 
 
 import argparse
 import asyncio
+import json
 import os
 import random
 import re
+import shutil
 import statistics
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from importlib import import_module
 from pathlib import Path
 
 import httpx
+import psutil
 
 from jingu.dashboard.pages import SECTIONS
 from jingu.platform.audit import AUDIT
@@ -140,14 +143,23 @@ def addresses(ids):
     ]
     pages += [f"/traces?{query}" for query in runs] + ["/audit?action=publish", f"/spend?skill={BUSY}"]
     lists = ["skills", "changes", "changes?state=open", "decisions", "audit", "keys", "secrets", "spend"]
-    lists += ["spend/calls", "runs", *(f"runs?{query}" for query in (*runs, "status=error", "version=2"))]
+    lists += [
+        "spend/calls",
+        "runs",
+        *(f"runs?{query}" for query in (*runs, "status=error", f"skill={BUSY}&status=error")),
+    ]
     lists += [f"skills/{BUSY}/{part}" for part in ("versions", "cases", "stats")]
     lists += [f"changes/{ids['change']}/affected", f"traces/{ids['run']}"]
     return pages + [f"/v1/{path}" for path in lists]
 
 
+def processor_seconds():
+    """Used so far by the server and the database, which are this process's children."""
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
 def measure(server, paths, repeats):
-    """The median milliseconds for each address, after one request to warm it."""
+    """Median milliseconds on the clock, and mean on the processor, after one request to warm each address."""
     with httpx.Client(base_url=server.url, headers=server.http.headers, timeout=120) as http:
         address, fields = Page(http.get("/login")).form("/login")
         http.post(address, data={**fields, "token": server.token})
@@ -157,21 +169,37 @@ def measure(server, paths, repeats):
             http.get(path).raise_for_status()
             return 1000 * (time.perf_counter() - started)
 
-        return {path: statistics.median([once(path) for _ in range(repeats + 1)][1:]) for path in paths}
+        def timed(path):
+            once(path)
+            before = processor_seconds()
+            clock = statistics.median(once(path) for _ in range(repeats))
+            return clock, 1000 * (processor_seconds() - before) / repeats
+
+        return {path: timed(path) for path in paths}
 
 
 def run_on(store, options):
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.chdir(folder)
+        root = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = root / f"{store}-{options.runs}-{options.skills}"
+        if not (filled := folder / "ids.json").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+        stack.enter_context(chdir(folder))
         settings = {"JINGU_HOME": str(folder / "home"), "JINGU_TIMEZONE": "UTC"}
         if store == "mongodb":
             settings["JINGU_MONGODB_URL"] = f"{stack.enter_context(mongod(folder))}/pages"
-        print(f"Filling {store}...", file=sys.stderr)
-        ids = asyncio.run(fill(settings, options.skills, options.runs))
+        if not filled.exists():
+            print(f"Filling {store}...", file=sys.stderr)
+            filled.write_text(json.dumps(asyncio.run(fill(settings, options.skills, options.runs))))
+        ids = json.loads(filled.read_text())
         server = stack.enter_context(ServerProcess(folder / "home", **settings, JINGU_SWEEP_S=5))
         times = measure(server, addresses(ids), options.repeats)
         return {re.sub("|".join(ids.values()), "ID", path): ms for path, ms in times.items()}
+
+
+def row(label, pairs):
+    print(f"{label:48}" + "".join(f"{clock:10.0f}{processor:6.0f}" for clock, processor in pairs))
 
 
 def main():
@@ -180,6 +208,9 @@ def main():
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--skills", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument(
+        "--keep", type=lambda text: Path(text).absolute(), metavar="FOLDER", help="fill the stores here, once"
+    )
     options = parser.parse_args()
     stores = [options.store] if options.store else ["sqlite", "mongodb"]
     if "mongodb" in stores and not find_mongod():
@@ -191,11 +222,11 @@ def main():
     print(
         f"{options.runs:,} runs and {options.skills:,} skills; median of {options.repeats} requests, in ms\n"
     )
-    print(f"{'':48}" + "".join(f"{store:>10}" for store in stores))
+    print(f"{'':48}" + "".join(f"{store:>10}{'CPU':>6}" for store in stores))
     for path in times[0]:
-        print(f"{path:48}" + "".join(f"{on[path]:10.0f}" for on in times))
-    print(f"{'slowest':48}" + "".join(f"{max(on.values()):10.0f}" for on in times))
-    if slow := [path for path in times[0] if any(on[path] >= TARGET_MS for on in times)]:
+        row(path, [on[path] for on in times])
+    row("slowest", [map(max, zip(*on.values(), strict=True)) for on in times])
+    if slow := [path for path in times[0] if any(on[path][0] >= TARGET_MS for on in times)]:
         sys.exit(f"Over {TARGET_MS} ms: {', '.join(slow)}")
 
 
