@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from jingu.dashboard import charts
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
@@ -19,7 +21,7 @@ async def overview(visit: Visit) -> View:
     services, days = visit.services, visit.days(14)
     store = services.platform.store
     by_day = await services.library.stats.by_day(days)
-    failing = {"id": In(await services.watch.health.failing()), "status": "active"}
+    failing: dict[str, Any] = {"id": In(await services.watch.health.failing()), "status": "active"}
     return View(
         "overview.html",
         days=days,

@@ -41,7 +41,10 @@ async def skill_of(visit: Visit) -> SkillView:
 async def skills(visit: Visit) -> View:
     stats, failing = visit.services.library.stats, await visit.services.watch.health.failing()
     page = await _search(visit, failing)
-    shown = {"skill": In([skill["name"] for skill in page.items]), "day": Range(gte=stats.day(6))}
+    shown: dict[str, Any] = {
+        "skill": In([skill["name"] for skill in page.items]),
+        "day": Range(gte=stats.day(6)),
+    }
     week = await visit.services.platform.store.tally(DAYS, shown, by=["skill"], sums=GRADES)
     return View("skills.html", page=page, failing=set(failing), week={g.key[0]: counts(g.sums) for g in week})
 

@@ -139,7 +139,10 @@ class Figures:
         for name in sorted(filter(weakness, now), key=weakness, reverse=True):
             skill = await self._library.ledger.find(name)
             if skill and skill["status"] != "archived":
-                span = {"skill": name, "day": Range(gte=str(earlier[0]), lte=str(earlier[-1]))}
+                span: dict[str, Any] = {
+                    "skill": name,
+                    "day": Range(gte=str(earlier[0]), lte=str(earlier[-1])),
+                }
                 before = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
                 weakest.append(Weak(name, now[name], counts(before[0].sums)["success"] if before else None))
             if len(weakest) == _MOST_WEAK:
