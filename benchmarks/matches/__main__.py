@@ -36,7 +36,10 @@ def described(name):
 
 
 async def publish(services, name, description):
-    body = {"markdown": f"---\nname: {name}\ndescription: A skill.\n---\nSteps.\n", "description": description}
+    body = {
+        "markdown": f"---\nname: {name}\ndescription: A skill.\n---\nSteps.\n",
+        "description": description,
+    }
     await services.library.publisher.publish(name, body, actor="owner")
 
 
@@ -51,7 +54,11 @@ async def quality(embeddings, half, misses):
             async def offered(text):
                 return [skill["name"] for skill in await services.matcher.match(text)]
 
-            asked = [(n, text, await offered(text)) for n, row in DATA["skills"].items() for text in row[1:][half::2]]
+            asked = [
+                (n, text, await offered(text))
+                for n, row in DATA["skills"].items()
+                for text in row[1:][half::2]
+            ]
             idle = [("nothing", text, await offered(text)) for text in DATA["none"][half::2]]
             if services.search.problem:
                 raise SystemExit(services.search.describe())
@@ -83,9 +90,14 @@ async def speed(embeddings, skills, messages):
     with tempfile.TemporaryDirectory() as home:
         async with opened(home, "off") as services:
             for start in range(0, skills, 50):
-                await asyncio.gather(*(publish(services, f"s{n}", sentence()) for n in range(start, start + 50)))
+                await asyncio.gather(
+                    *(publish(services, f"s{n}", sentence()) for n in range(start, start + 50))
+                )
             for start in range(0, messages, 100):
-                said = (services.memory.absorb(str(n), sentence(), conversation="old", **CHAT) for n in range(start, start + 100))
+                said = (
+                    services.memory.absorb(str(n), sentence(), conversation="old", **CHAT)
+                    for n in range(start, start + 100)
+                )
                 await asyncio.gather(*said)
             for _ in range(500):
                 await services.memory.facts.add(sentence(), source="benchmark")
@@ -112,7 +124,9 @@ async def speed(embeddings, skills, messages):
 async def main():
     parser = argparse.ArgumentParser(prog="benchmarks/matching", description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the tuning half, and list its misses")
-    parser.add_argument("--speed", choices=["off", "builtin"], help="time a turn with these embeddings instead")
+    parser.add_argument(
+        "--speed", choices=["off", "builtin"], help="time a turn with these embeddings instead"
+    )
     parser.add_argument("--skills", type=int, default=1000)
     parser.add_argument("--messages", type=int, default=36_500)
     options = parser.parse_args()

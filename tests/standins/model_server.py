@@ -183,7 +183,9 @@ class _Handler(BaseHTTPRequestHandler):
         rows = [{"object": "embedding", "index": n, "embedding": vector} for n, vector in enumerate(vectors)]
         tokens = sum(len(text) // 4 + 1 for text in raw["input"])
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
-        return self._send(200, "application/json", json.dumps({"object": "list", "data": rows, "usage": usage}))
+        return self._send(
+            200, "application/json", json.dumps({"object": "list", "data": rows, "usage": usage})
+        )
 
     def _read(self, standin, data):
         readers = {"/v1/chat/completions": _read_openai, "/v1/messages": _read_anthropic}

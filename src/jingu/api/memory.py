@@ -43,7 +43,7 @@ class ChangeNote(Body):
 
 
 def _public(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in record.items() if name not in ("stamp", "messages", "edited")}
+    return {name: value for name, value in record.items() if name not in ("edition", "messages", "edited")}
 
 
 def _listing(page: Page[Any]) -> Response:
@@ -51,7 +51,9 @@ def _listing(page: Page[Any]) -> Response:
 
 
 @routes.get("/memory")
-async def list_memories(request: Request, kind: str = "", cursor: Cursor = None, limit: Limit = 50) -> Response:
+async def list_memories(
+    request: Request, kind: str = "", cursor: Cursor = None, limit: Limit = 50
+) -> Response:
     """Long-term memories, the most recently changed first."""
     return _listing(await services_of(request).memory.facts.page(kind=kind, cursor=cursor, limit=limit))
 
@@ -60,7 +62,9 @@ async def list_memories(request: Request, kind: str = "", cursor: Cursor = None,
 async def add_memory(request: Request, body: NewMemory) -> Response:
     """The memory as it is kept: scrubbed, and merged with one that says the same."""
     memory = services_of(request).memory
-    return answer(_public(await memory.remember(body.text, kind=body.kind, source=OWNER, private=body.private)), 201)
+    return answer(
+        _public(await memory.remember(body.text, kind=body.kind, source=OWNER, private=body.private)), 201
+    )
 
 
 @routes.get("/memory/search", response_model=Listing[Finding])
@@ -76,7 +80,9 @@ async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 
 
 
 @routes.get("/memory/skills")
-async def list_skill_statistics(request: Request, days: Annotated[int, Query(ge=1, le=3660)] = 30) -> Response:
+async def list_skill_statistics(
+    request: Request, days: Annotated[int, Query(ge=1, le=3660)] = 30
+) -> Response:
     """How each skill's runs have fared in the last `days`, the most used first."""
     stats = services_of(request).library.stats
     rows = sorted((await stats.by_skill(stats.day(days - 1))).items(), key=lambda row: -row[1]["runs"])
@@ -90,7 +96,9 @@ async def get_memory(request: Request, id: str) -> Response:
 
 @routes.patch("/memory/{id}")
 async def correct_memory(request: Request, id: str, body: ChangeMemory) -> Response:
-    return answer(_public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER)))
+    return answer(
+        _public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER))
+    )
 
 
 @routes.delete("/memory/{id}", status_code=204)
@@ -101,7 +109,9 @@ async def forget_memory(request: Request, id: str) -> Response:
 
 
 @routes.get("/notes")
-async def list_notes(request: Request, project: str = "", cursor: Cursor = None, limit: Limit = 50) -> Response:
+async def list_notes(
+    request: Request, project: str = "", cursor: Cursor = None, limit: Limit = 50
+) -> Response:
     """The most recently changed first."""
     return _listing(await services_of(request).memory.notes.page(project, cursor=cursor, limit=limit))
 
@@ -109,7 +119,9 @@ async def list_notes(request: Request, project: str = "", cursor: Cursor = None,
 @routes.post("/notes", status_code=201)
 async def add_note(request: Request, body: NewNote) -> Response:
     notes = services_of(request).memory.notes
-    note = await notes.save(body.project, body.title, body.body, body.tags, source=OWNER, private=body.private)
+    note = await notes.save(
+        body.project, body.title, body.body, body.tags, source=OWNER, private=body.private
+    )
     return answer(_public(note), 201)
 
 

@@ -63,7 +63,9 @@ def add(text: tuple[str, ...], kind: str | None, private: bool, as_json: bool) -
     Example:
       jingu memory add --kind instruction Answer in French
     """
-    kept = connect().request("POST", "/memory", {"text": " ".join(text), "kind": kind or "", "private": private})
+    kept = connect().request(
+        "POST", "/memory", {"text": " ".join(text), "kind": kind or "", "private": private}
+    )
     views.report(as_json, kept, f"Remembered ({kept['kind']}, {kept['id']}): {kept['text']}")
 
 
@@ -81,7 +83,9 @@ def edit(memory_id: str, text: tuple[str, ...], kind: str | None, as_json: bool)
     """
     if not text and not kind:
         raise click.UsageError("Give the new text, or --kind.")
-    kept = connect().request("PATCH", route("memory", memory_id), {"text": " ".join(text) or None, "kind": kind})
+    kept = connect().request(
+        "PATCH", route("memory", memory_id), {"text": " ".join(text) or None, "kind": kind}
+    )
     views.report(as_json, kept, f"Now ({kept['kind']}): {kept['text']}")
 
 
@@ -102,7 +106,9 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
         "Text": lambda f: f["text"],
         "When": lambda f: views.when(f["at"]),
     }
-    views.listing(as_json, listed(connect(), "/memory/search", limit, q=" ".join(words)), columns, "Nothing found.")
+    views.listing(
+        as_json, listed(connect(), "/memory/search", limit, q=" ".join(words)), columns, "Nothing found."
+    )
 
 
 @memory.command()
@@ -140,4 +146,6 @@ def notes(note_id: str | None, limit: int, as_json: bool, **filters: Any) -> Non
         "Title": lambda n: n["title"],
         "Changed": lambda n: views.when(n["updated"]),
     }
-    return views.listing(as_json, listed(connect(), "/notes", limit, **filters), columns, "There are no notes.")
+    return views.listing(
+        as_json, listed(connect(), "/notes", limit, **filters), columns, "There are no notes."
+    )

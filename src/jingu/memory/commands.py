@@ -27,7 +27,12 @@ class Commands:
         self._memory, self._source, self._private = memory, source, private
 
     async def run(self, name: str, argument: str) -> str:
-        known = {"remember": self._remember, "memory": self._list, "forget": self._forget, "search": self._search}
+        known = {
+            "remember": self._remember,
+            "memory": self._list,
+            "forget": self._forget,
+            "search": self._search,
+        }
         if not (command := known.get(name.lower().lstrip("/"))):
             raise Invalid(f"/{clip(name, 40)} is not a memory command.")
         return await command(argument.strip())
@@ -60,7 +65,9 @@ class Commands:
     async def _search(self, text: str) -> str:
         if not text:
             return "Say what to look for, as in: /search dentist"
-        return self._lines(await self._memory.find(text, private=self._private)) or "I found nothing about that."
+        return (
+            self._lines(await self._memory.find(text, private=self._private)) or "I found nothing about that."
+        )
 
     async def _forget(self, text: str) -> str:
         if not text:

@@ -103,7 +103,9 @@ class Extractor:
             await self._facts.shelf.delete([old["id"]])
         return kept
 
-    async def _propose(self, what: str, text: str, at: float, private: bool, trace_id: str) -> list[_Proposal]:
+    async def _propose(
+        self, what: str, text: str, at: float, private: bool, trace_id: str
+    ) -> list[_Proposal]:
         # "No, it's Lyon" shares no word with what it corrects, which is usually the latest memory.
         near = [*await self._facts.related(text, private), *await self._facts.latest(private, 3)]
         known = list({fact["id"]: fact for fact in near}.values())
@@ -111,7 +113,14 @@ class Extractor:
         day = datetime.fromtimestamp(at, self._platform.zone)
         prompt = f"Known memories:\n{listed}\n\n{what}, on {day:%A %Y-%m-%d}:\n{text}"
         answer = await self._models.ask(
-            "cheap", SYSTEM, prompt, purpose="memory", max_tokens=600, json=True, private=private, trace_id=trace_id
+            "cheap",
+            SYSTEM,
+            prompt,
+            purpose="memory",
+            max_tokens=600,
+            json=True,
+            private=private,
+            trace_id=trace_id,
         )
         items = (read_json(answer.text) or {}).get("memories")
         read = (self._read(item, text, known) for item in (items if isinstance(items, list) else ()))

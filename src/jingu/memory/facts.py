@@ -34,13 +34,15 @@ class Facts:
     async def page(self, *, kind: str = "", cursor: str | None = None, limit: int = 50) -> Page[Fact]:
         """The most recently told or changed first."""
         where = {"kind": read_kind(kind)} if kind else {}
-        return await self._store.page(FACTS, where, cursor=cursor, order="stamp", descending=True, limit=limit)
+        return await self._store.page(
+            FACTS, where, cursor=cursor, order="edition", descending=True, limit=limit
+        )
 
     async def standing(self, private: bool) -> list[Fact]:
         """Instructions, then who the owner is: what bears on a message whatever its words. Newest first."""
         if (version := self.shelf.index.version) != self._standing[0]:
             where = {"kind": In(("instruction", "identity"))}
-            found = await self._store.find(FACTS, where, order="stamp", descending=True, limit=50)
+            found = await self._store.find(FACTS, where, order="edition", descending=True, limit=50)
             self._standing = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
         return [fact for fact in self._standing[1] if private or not fact["private"]]
 
@@ -73,13 +75,16 @@ class Facts:
             "private": private,
             "told": True,
             "messages": [],
-            "stamp": "",
+            "edition": "",
         }
 
     async def keep(self, fact: Fact, twin: Fact | None = None) -> Fact:
         """Stores it, or merges it into `twin` or one that says the same. The caller holds `LEASE`."""
         if twin is None:
-            near = [*await self.related(fact["text"], fact["private"]), *await self.latest(fact["private"], 3)]
+            near = [
+                *await self.related(fact["text"], fact["private"]),
+                *await self.latest(fact["private"], 3),
+            ]
             twin = next((other for other in near if same(other["text"], fact["text"])), None)
         if twin is None:
             await self.shelf.insert(fact)
@@ -98,11 +103,13 @@ class Facts:
         return await self.shelf.modify(twin["id"], merge) or twin
 
     async def related(self, text: str, private: bool, limit: int = 8) -> list[Fact]:
-        found = await self.shelf.search(text, limit=limit, scopes=seen_from(private), private=private, least=0.3)
+        found = await self.shelf.search(
+            text, limit=limit, scopes=seen_from(private), private=private, least=0.3
+        )
         return [fact for fact, _ in found]
 
     async def latest(self, private: bool, limit: int) -> Sequence[Fact]:
-        found = await self._store.find(FACTS, order="stamp", descending=True, limit=limit + 50)
+        found = await self._store.find(FACTS, order="edition", descending=True, limit=limit + 50)
         return [fact for fact in found if private or not fact["private"]][:limit]
 
 

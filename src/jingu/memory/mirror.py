@@ -91,7 +91,9 @@ class Mirror:
             if (link and link.digest == digest) or self._refused.get(path) == digest:
                 continue
             current = link is not None and versions.get(link.id) == link.version
-            if taken := await self._take(path, digest, link.id if link and current else None, links, versions):
+            if taken := await self._take(
+                path, digest, link.id if link and current else None, links, versions
+            ):
                 links[path], versions[taken.id] = taken, taken.version
         paths = {link.id: path for path, link in links.items()}
         for id_ in {**paths, **versions}:
@@ -168,7 +170,9 @@ class Mirror:
 
     def _load(self) -> dict[str, _Link]:
         try:
-            return {path: _Link(*link) for path, link in json.loads((self._root / _STATE).read_bytes()).items()}
+            return {
+                path: _Link(*link) for path, link in json.loads((self._root / _STATE).read_bytes()).items()
+            }
         except (FileNotFoundError, ValueError, TypeError, AttributeError):
             return {}
 

@@ -48,11 +48,13 @@ class Notes:
             new["id"] = fingerprint("note", key)[:12]
             await self.sync()
             if (old := await self.shelf.get(new["id"])) and old["edited"] and old["body"] != new["body"]:
-                copy = fingerprint(old["id"], old["stamp"])[:12]
+                copy = fingerprint(old["id"], old["edition"])[:12]
                 await self.shelf.insert({**old, "id": copy, "title": f"{old['title']} (your edit)"})
 
         def replace(old: Note | None) -> Note | None:
-            if old and (old | {"updated": 0, "stamp": ""}) == (new | {"updated": 0, "created": old["created"]}):
+            if old and (old | {"updated": 0, "edition": ""}) == (
+                new | {"updated": 0, "created": old["created"]}
+            ):
                 return None
             return {**new, "created": (old or new)["created"]}
 
@@ -76,9 +78,13 @@ class Notes:
         """The most recently changed first, of one project or of all."""
         await self.sync()
         where = {"project": project} if project else {}
-        return await self._store.page(NOTES, where, cursor=cursor, order="stamp", descending=True, limit=limit)
+        return await self._store.page(
+            NOTES, where, cursor=cursor, order="edition", descending=True, limit=limit
+        )
 
-    async def search(self, text: str, *, project: str = "", private: bool = False, limit: int = 5) -> list[Note]:
+    async def search(
+        self, text: str, *, project: str = "", private: bool = False, limit: int = 5
+    ) -> list[Note]:
         """Best first, in one project or in all. Private notes are among them only if `private`."""
         await self.sync()
         found = await self.shelf.search(
@@ -107,7 +113,7 @@ class Notes:
             self._platform.tasks.spawn("mirroring notes", self.sync())
 
     async def versions(self) -> Mapping[str, str]:
-        return {row["id"]: row["stamp"] for row in await self._store.outline(NOTES, limit=1_000_000)}
+        return {row["id"]: row["edition"] for row in await self._store.outline(NOTES, limit=1_000_000)}
 
     async def render(self, id_: str) -> Sheet | None:
         if not (note := await self.shelf.get(id_)):
@@ -127,21 +133,23 @@ class Notes:
         else:
             new = self._new(sheet.folder, source=OWNER, **{"private": False, **given})
             note = await self.shelf.modify(new["id"], lambda _: new) or new
-        return note["id"], note["stamp"]
+        return note["id"], note["edition"]
 
     async def _revise(self, id_: str, given: Mapping[str, Any]) -> Note:
         def change(old: Note | None) -> Note:
             if old is None:
                 raise NotFound(f"There is no note {id_!r}.")
             now = {**old, **given}
-            new = self._new("", now["title"], now["body"], now["tags"], old["source"], now["private"])  # type: ignore[arg-type]
+            new = self._new("", now["title"], now["body"], now["tags"], old["source"], now["private"])
             return {**new, "id": id_, "project": old["project"], "created": old["created"], "edited": True}
 
         note = await self.shelf.modify(id_, change)
         assert note is not None
         return note
 
-    def _new(self, project: str, title: str, body: str, tags: Sequence[str], source: str, private: bool) -> Note:
+    def _new(
+        self, project: str, title: str, body: str, tags: Sequence[str], source: str, private: bool
+    ) -> Note:
         if len(body) > MAX_BODY:
             raise Invalid(f"A note has at most {MAX_BODY:,} characters.")
         if not title.strip():
@@ -159,7 +167,7 @@ class Notes:
             "updated": now,
             "private": private,
             "edited": source == OWNER,
-            "stamp": "",
+            "edition": "",
         }
 
 
@@ -180,7 +188,7 @@ def _parse(sheet: Sheet) -> dict[str, Any]:
     tags, title = details.get("tags", []), details.get("title")
     if heading := re.match(r"\s*# +(\S.*)\n?", text):
         title, text = heading[1], text[heading.end() :]
-    given = {
+    given: dict[str, Any] = {
         "title": title if isinstance(title, str) and title.strip() else sheet.name,
         "body": text,
         "tags": [tag for tag in (tags.split(",") if isinstance(tags, str) else tags) if isinstance(tag, str)],

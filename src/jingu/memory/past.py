@@ -25,7 +25,7 @@ class Past:
 
     async def page_episodes(self, *, cursor: str | None = None, limit: int = 50) -> Page[Episode]:
         """Newest first."""
-        return await self._store.page(EPISODES, cursor=cursor, order="stamp", descending=True, limit=limit)
+        return await self._store.page(EPISODES, cursor=cursor, order="edition", descending=True, limit=limit)
 
     async def blank(self, ids: Sequence[str]) -> None:
         """Takes these messages out of recall for good."""
@@ -51,14 +51,18 @@ class Past:
         await self.episodes.delete(await self._surplus(EPISODES, self._settings.episodes, 0))
 
     async def _surplus(self, collection: Collection[Any], most: int, oldest: float) -> list[str]:
-        ids = {row["id"] for row in await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)}
+        ids = {
+            row["id"] for row in await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)
+        }
         if (over := await self._store.count(collection) - most) > len(ids):
             ids |= {document["id"] for document in await self._store.find(collection, order="at", limit=over)}
         return list(ids)
 
 
 def _message_entry(message: Message) -> Entry | None:
-    return Entry(message["text"], "", scope(message["private"]), message["private"]) if message["text"] else None
+    return (
+        Entry(message["text"], "", scope(message["private"]), message["private"]) if message["text"] else None
+    )
 
 
 def _episode_entry(episode: Episode) -> Entry:

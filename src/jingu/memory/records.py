@@ -1,4 +1,4 @@
-"""What is stored about memory. Times are seconds since the epoch, and `stamp` belongs to the index."""
+"""What is stored about memory. Times are seconds since the epoch, and `edition` belongs to the index."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -18,10 +18,15 @@ class MemorySettings:
     """Memory"""
 
     message_days: int = setting(
-        "JINGU_RECALL_DAYS", 400, "Days for which your messages can be recalled in other conversations.", least=1
+        "JINGU_RECALL_DAYS",
+        400,
+        "Days for which your messages can be recalled in other conversations.",
+        least=1,
     )
     messages: int = setting("JINGU_RECALL_MESSAGES", 50_000, "The most messages kept for that.", least=1)
-    episodes: int = setting("JINGU_KEEP_EPISODES", 2000, "The most records of past tasks that are kept.", least=1)
+    episodes: int = setting(
+        "JINGU_KEEP_EPISODES", 2000, "The most records of past tasks that are kept.", least=1
+    )
 
 
 class Fact(TypedDict):
@@ -39,7 +44,7 @@ class Fact(TypedDict):
     """It comes from the owner's words, and not from the agent's thoughts."""
     messages: list[str]
     """The messages that told it."""
-    stamp: str
+    edition: str
 
 
 class Message(TypedDict):
@@ -57,7 +62,7 @@ class Message(TypedDict):
     """It may hold something to keep."""
     pending: bool
     """The model has yet to read it."""
-    stamp: str
+    edition: str
 
 
 class Episode(TypedDict):
@@ -69,7 +74,7 @@ class Episode(TypedDict):
     trace_id: str
     at: float
     private: bool
-    stamp: str
+    edition: str
 
 
 class Note(TypedDict):
@@ -84,15 +89,15 @@ class Note(TypedDict):
     private: bool
     edited: bool
     """The owner wrote this text, so saving under the same key must not lose it."""
-    stamp: str
+    edition: str
 
 
-FACTS = Collection[Fact]("memories", ("kind", "stamp"), (("kind",), ("stamp",)))
+FACTS = Collection[Fact]("memories", ("kind", "edition"), (("kind",), ("edition",)))
 MESSAGES = Collection[Message](
-    "recall_messages", ("at", "pending", "stamp"), (("at",), ("pending",), ("stamp",)), bulk=True
+    "recall_messages", ("at", "pending", "edition"), (("at",), ("pending",), ("edition",)), bulk=True
 )
-EPISODES = Collection[Episode]("episodes", ("at", "stamp"), (("at",), ("stamp",)), bulk=True)
-NOTES = Collection[Note]("notes", ("project", "updated", "stamp"), (("project",), ("updated",), ("stamp",)))
+EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("edition",)), bulk=True)
+NOTES = Collection[Note]("notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",)))
 
 
 def scope(private: bool) -> str:

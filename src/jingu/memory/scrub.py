@@ -105,7 +105,9 @@ _RULES = (
         lambda text: not re.fullmatch(r"(?:(?:19|20)\d\d[ -]?)+", text),
     ),
     _rule(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", _iban),
-    _rule(r"(?<![\w+])\+[1-9]\d{0,14}(?:[ .-]?\(\d{1,4}\) ?\d{0,10}|[ .-]\d{1,11}){0,6}" + _END, _international),
+    _rule(
+        r"(?<![\w+])\+[1-9]\d{0,14}(?:[ .-]?\(\d{1,4}\) ?\d{0,10}|[ .-]\d{1,11}){0,6}" + _END, _international
+    ),
     _rule(_START + r"(?:(?:\+|00)?86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}" + _END),
     _rule(_START + r"(?:1[ .-])?(?:\([2-9]\d\d\) ?\d{3}[ .-]?|[2-9]\d\d(?:-\d{3}-|\.\d{3}\.))\d{4}" + _END),
     # National numbers that begin with a trunk zero.

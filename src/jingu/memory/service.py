@@ -32,7 +32,10 @@ _RECALL_S = 5.0
 _LOADING_S = 2.0
 
 _Looked = tuple[
-    list[tuple[Fact, float]], list[tuple[Message, float]], list[tuple[Episode, float]], list[tuple[Note, float]]
+    list[tuple[Fact, float]],
+    list[tuple[Message, float]],
+    list[tuple[Episode, float]],
+    list[tuple[Note, float]],
 ]
 
 
@@ -56,7 +59,9 @@ class Memory:
             return []
         try:
             async with asyncio.timeout(_RECALL_S):
-                found = await self._relevant(clean(text, self._platform.mask, 2000), conversation, project, private)
+                found = await self._relevant(
+                    clean(text, self._platform.mask, 2000), conversation, project, private
+                )
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("recalling", error)
             return []
@@ -90,7 +95,7 @@ class Memory:
                 "private": private,
                 "tells": tells,
                 "pending": tells and self._models.available(private=private),
-                "stamp": "",
+                "edition": "",
             }
             if await self.past.messages.insert(message) and message["pending"]:
                 # After a crash between the two, `prune` finds the message and asks again.
@@ -129,7 +134,7 @@ class Memory:
             "trace_id": trace_id,
             "at": self._clock.now(),
             "private": private,
-            "stamp": "",
+            "edition": "",
         }
         try:
             await self.past.episodes.modify(episode["id"], lambda _: episode)
@@ -150,7 +155,9 @@ class Memory:
     async def remember(self, text: str, *, source: str, kind: str = "", private: bool = False) -> Fact:
         return await self.facts.add(text, source=source, kind=kind, private=private)
 
-    async def correct(self, id_: str, *, text: str | None = None, kind: str | None = None, actor: str) -> Fact:
+    async def correct(
+        self, id_: str, *, text: str | None = None, kind: str | None = None, actor: str
+    ) -> Fact:
         """Changes a memory. The messages that told the old text are no longer recalled."""
         async with self._platform.leases.hold(LEASE):
             old = await self.facts.get(id_)
@@ -211,8 +218,15 @@ class Memory:
                 await self._platform.jobs.enqueue(EXTRACT, message["id"])
         await self.notes.sync()
 
-    async def _look(self, text: str, private: bool, limit: int, least: float, wait_s: float | None) -> _Looked:
-        how: dict[str, Any] = {"scopes": seen_from(private), "private": private, "least": least, "wait_s": wait_s}
+    async def _look(
+        self, text: str, private: bool, limit: int, least: float, wait_s: float | None
+    ) -> _Looked:
+        how: dict[str, Any] = {
+            "scopes": seen_from(private),
+            "private": private,
+            "least": least,
+            "wait_s": wait_s,
+        }
         return await asyncio.gather(
             self.facts.shelf.search(text, limit=limit, **how),
             self.past.messages.search(text, limit=2 * limit, **how),

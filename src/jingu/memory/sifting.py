@@ -28,7 +28,10 @@ _ASKS = re.compile(
 )
 _KINDS: tuple[tuple[Kind, str], ...] = (
     ("identity", r"\b(?:my name|call me|i(?:'m| am) called|my pronouns|i was born)\b|我叫|叫我|我的名字"),
-    ("instruction", r"^(?:please )?(?:always|never|don'?t|do not|from now on|answer|reply)\b|^(?:请|以后|不要|别)"),
+    (
+        "instruction",
+        r"^(?:please )?(?:always|never|don'?t|do not|from now on|answer|reply)\b|^(?:请|以后|不要|别)",
+    ),
     ("preference", r"\b(?:prefers?|likes?|loves?|hates?|dislikes?|favou?rite)\b|喜欢|讨厌|偏好|爱吃"),
     ("lesson", r"\b(?:lesson|learn(?:ed|t)|next time)\b|教训|下次"),
 )

@@ -71,7 +71,9 @@ class Matcher:
             if totals == self._totals:
                 return
             now = {row["id"]: row["revision"] for row in await self._store.outline(SKILLS, limit=1_000_000)}
-            changed = [name for name in {**now, **self._revisions} if now.get(name) != self._revisions.get(name)]
+            changed = [
+                name for name in {**now, **self._revisions} if now.get(name) != self._revisions.get(name)
+            ]
             for start in range(0, len(changed), 100):
                 found = await self._fetch(changed[start : start + 100])
                 for name in changed[start : start + 100]:

@@ -14,7 +14,9 @@ _NOTE_CHARACTERS = 3000
 def note_tools(memory: Memory) -> Source:
     async def search(arguments: Arguments, scene: Scene) -> str:
         query = arguments["query"]
-        found = [f for f in await memory.find(query, private=scene.private, limit=8) if f["text"] != scene.text]
+        found = [
+            f for f in await memory.find(query, private=scene.private, limit=8) if f["text"] != scene.text
+        ]
         # The best note is given at length, since no other tool reads one.
         if best := next((finding for finding in found if finding["type"] == "note"), None):
             note = await memory.notes.get(best["id"])
@@ -42,7 +44,13 @@ def note_tools(memory: Memory) -> Source:
             "read",
             outside=True,
         ),
-        Tool("save_note", "Save a note.", parameters("title", "body", title="string", body="string"), save, "reversible"),
+        Tool(
+            "save_note",
+            "Save a note.",
+            parameters("title", "body", title="string", body="string"),
+            save,
+            "reversible",
+        ),
     )
 
     async def offer(scene: Scene) -> Sequence[Tool]:

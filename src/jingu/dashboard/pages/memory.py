@@ -38,7 +38,9 @@ async def one_note(visit: Visit) -> View:
 
 @routes.page("/memory/{id}")
 async def one_memory(visit: Visit) -> View:
-    return View("memory_edit.html", fact=await visit.services.memory.facts.get(visit.part("id")), kinds=_KINDS)
+    return View(
+        "memory_edit.html", fact=await visit.services.memory.facts.get(visit.part("id")), kinds=_KINDS
+    )
 
 
 @routes.action("add-memory")
@@ -51,7 +53,9 @@ async def add_memory(visit: Visit) -> Done:
 
 @routes.action("edit-memory")
 async def edit_memory(visit: Visit) -> Done:
-    await visit.services.memory.correct(visit.target, text=visit.field("text"), kind=visit.field("kind"), actor=ACTOR)
+    await visit.services.memory.correct(
+        visit.target, text=visit.field("text"), kind=visit.field("kind"), actor=ACTOR
+    )
     return Done("Memory saved.", "/memory")
 
 
@@ -70,7 +74,7 @@ async def add_note(visit: Visit) -> Done:
 @routes.action("edit-note")
 async def edit_note(visit: Visit) -> Done:
     notes = visit.services.memory.notes
-    if (await notes.get(visit.target))["stamp"] != visit.field("stamp"):
+    if (await notes.get(visit.target))["edition"] != visit.field("edition"):
         raise Conflict("The note changed after you opened it. Save again to replace it with your text.")
     await notes.edit(visit.target, _note(visit))
     return Done("Note saved.", "/memory?show=notes")

@@ -76,7 +76,9 @@ class Builtin:
     def _load(self) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         runtime = import_module("onnxruntime")
-        self._tokenizer = import_module("tokenizers").Tokenizer.from_file(self._file("tokenizer.json")).compile()
+        self._tokenizer = (
+            import_module("tokenizers").Tokenizer.from_file(self._file("tokenizer.json")).compile()
+        )
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         self._session = runtime.InferenceSession(

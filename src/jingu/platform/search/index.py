@@ -18,7 +18,7 @@ Fetch = Callable[[Sequence[str]], Awaitable[Mapping[str, Entry]]]
 
 WAIT_S = 2.0
 """The longest that a search waits for vectors before it answers by keyword."""
-_WORDS_BESIDE_MEANING = 0.5
+_WORDS_BESIDE_MEANING = 0.3
 
 
 class Hit(NamedTuple):

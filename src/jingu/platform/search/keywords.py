@@ -15,7 +15,7 @@ FLOOR = 0.2
 """A score below this is more likely chance than relevance."""
 
 _TOPIC = 0.7
-_BODY = 0.6
+_BODY = 0.4
 _MOST_WORDS = 48
 _WALKED = 300
 """Of a common word, only this many of the newest texts are walked, which bounds the time of a search."""

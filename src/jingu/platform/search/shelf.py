@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 D = TypeVar("D", bound=Mapping[str, Any])
 
 _SKEW_S = 60
-"""Another server's write may carry a stamp this much older than the moment it appears."""
+"""Another server's write may carry an edition this much older than the moment it appears."""
 _EVERY = 10_000_000
 
 
 class Shelf(Generic[D]):
-    """The collection declares and indexes the field `stamp`, which each write through here sets.
+    """The collection declares and indexes the field `edition`, which each write through here sets to a new id.
 
     `entry` gives a document's text, or None to keep it out of the index. A search reads its hits
     from the store and checks their scope again, so a stale index can only miss.
@@ -92,7 +92,9 @@ class Shelf(Generic[D]):
         return [
             (found[key], score)
             for key, score in scores.items()
-            if key in found and (entry := self._entry(found[key])) and (scopes is None or entry.scope in scopes)
+            if key in found
+            and (entry := self._entry(found[key]))
+            and (scopes is None or entry.scope in scopes)
         ]
 
     async def follow(self, wait_s: float | None = None) -> None:
@@ -112,8 +114,8 @@ class Shelf(Generic[D]):
         removal = await self._store.get(MARKS, f"removed:{self._collection.name}")
         if self._looked_at is None:
             async for document in self._store.scan(self._collection, batch=100):
-                if self._recent.get(document["id"], "") < document["stamp"]:
-                    self._take(document, remember=document["stamp"] >= first_id_at(started - _SKEW_S))
+                if self._recent.get(document["id"], "") < document["edition"]:
+                    self._take(document, remember=document["edition"] >= first_id_at(started - _SKEW_S))
         else:
             await self._catch_up(first_id_at(self._looked_at - _SKEW_S))
             if removal != self._removal:
@@ -125,9 +127,9 @@ class Shelf(Generic[D]):
             self._recent.clear()
 
     async def _catch_up(self, since: str) -> None:
-        rows = await self._store.outline(self._collection, {"stamp": Range(gte=since)}, limit=_EVERY)
+        rows = await self._store.outline(self._collection, {"edition": Range(gte=since)}, limit=_EVERY)
         self._recent = {id_: stamp for id_, stamp in self._recent.items() if stamp >= since}
-        ids = [row["id"] for row in rows if self._recent.get(row["id"]) != row["stamp"]]
+        ids = [row["id"] for row in rows if self._recent.get(row["id"]) != row["edition"]]
         for start in range(0, len(ids), 100):
             for document in (await self._read(ids[start : start + 100])).values():
                 self._take(document)
@@ -137,10 +139,10 @@ class Shelf(Generic[D]):
             return
         self.index.put(document["id"], self._entry(document))
         if remember and (self._shared or self._looked_at is None):
-            self._recent[document["id"]] = document["stamp"]
+            self._recent[document["id"]] = document["edition"]
 
     def _stamped(self, document: D) -> D:
-        return cast(D, {**document, "stamp": self._clock.new_id()})
+        return cast(D, {**document, "edition": self._clock.new_id()})
 
     async def _read(self, ids: Sequence[str]) -> dict[str, D]:
         found = await self._store.find(self._collection, {"id": In(ids)}, limit=len(ids)) if ids else []

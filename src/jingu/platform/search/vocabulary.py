@@ -46,7 +46,7 @@ web website site url webpage link 网站 网页 链接
 photo picture image pic jpg jpeg png 照片 图片
 music song playlist album 音乐 歌曲
 film movie cinema 电影
-food eat meal dinner lunch breakfast cook recipe dish restaurant diet vegetarian vegan allergic allergy 吃 菜 饭 过敏 素食
+food eat meal dinner lunch breakfast cook recipe restaurant diet vegetarian vegan allergic allergy 吃 菜 饭 过敏
 drink coffee tea beer wine 喝 咖啡 茶
 travel trip flight holiday vacation hotel 旅行 旅游 航班 出差 酒店
 car vehicle drive 汽车 开车

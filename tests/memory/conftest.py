@@ -1,0 +1,52 @@
+import json
+from itertools import count
+
+import pytest
+
+from tests.standins.model_server import Reply
+
+_keys = count()
+
+
+async def tell(jingu, text, *, key=None, conversation="one", private=False, shared=False):
+    await jingu.services.memory.absorb(
+        key or f"m{next(_keys)}",
+        text,
+        conversation=conversation,
+        source="telegram:42",
+        trace_id="t1234567",
+        private=private,
+        shared=shared,
+    )
+
+
+async def recalled(jingu, text, **how):
+    return "\n".join(await jingu.services.memory.recall(text, **{"conversation": "two", **how}))
+
+
+async def command(jingu, name, argument="", *, private=False):
+    return await jingu.services.memory.command(name, argument, conversation="one", source="rest", private=private)
+
+
+async def texts(jingu):
+    return [memory["text"] for memory in await jingu.items("/memory")]
+
+
+def extracts(*memories):
+    """The model's answer. Each memory is a dict, or the text of a fact."""
+    items = [{"kind": "fact", "text": m} if isinstance(m, str) else m for m in memories]
+    return Reply(json.dumps({"memories": items}))
+
+
+async def playbook(jingu, name, description, **members):
+    markdown = f"---\nname: {name}\ndescription: {description}\n---\nSteps.\n"
+    await jingu.call("PUT", f"/skills/{name}", {"markdown": markdown, **members})
+
+
+async def matched(jingu, text, **how):
+    return [skill["name"] for skill in await jingu.services.matcher.match(text, **how)]
+
+
+@pytest.fixture
+def make_jingu(make_jingu):
+    return lambda **values: make_jingu(**{"JINGU_EMBEDDINGS": "off", **values})
