@@ -65,6 +65,7 @@ BAD = [
     ("POST", "/keys", {"name": "k", "skills": ["nope"]}, 404, "no skill"),
     ("PUT", "/secrets/x", {"value": "abc"}, 422, "characters"),
     ("GET", "/runs?cursor=zz", "", 422, "cursor"),
+    ("GET", "/runs?version=1", "", 422, "`skill`"),
     ("GET", "/runs?limit=0", "", 422, "limit"),
     ("GET", "/nowhere", "", 404, "/v1/nowhere"),
     ("DELETE", "/runs", "", 405, "DELETE"),

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Conflict, Invalid, Overloaded
+from jingu.platform.logs import tracing
 from jingu.platform.store import Collection
 from jingu.platform.values import fingerprint
 from jingu.sandbox.pool import Sandbox
@@ -71,8 +72,15 @@ class Invoker:
         """A run that fails is returned like any other. Raises only if there could be no run."""
         skill = await self._runnable(name)
         session = Session((skill,), trace_id or short_id(), self._nested)
-        if not idempotency_key:
+        with tracing(session.trace_id):
+            if idempotency_key:
+                return await self._run_once(session, input_, caller, version, idempotency_key)
             return await self._run(session, input_, caller, version)
+
+    async def _run_once(
+        self, session: Session, input_: dict[str, Any], caller: str, version: int | None, idempotency_key: str
+    ) -> Run:
+        skill = session.chain[-1]
         id_, request = fingerprint(caller, skill["name"], idempotency_key), fingerprint(input_, version)
         async with self._platform.leases.hold(f"invoke:{id_}"):
             claim = await self._store.get(CLAIMS, id_)

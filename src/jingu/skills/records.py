@@ -239,7 +239,7 @@ CHANGES = Collection[Change](
 RUNS = Collection[Run](
     "runs",
     ("skill", "version", "status", "grade", "source", "trace_id", "scene_id", "private"),
-    (("skill",), ("grade",), ("skill", "grade"), ("trace_id",)),
+    (("skill",), ("grade",), ("skill", "grade"), ("skill", "version"), ("status",), ("trace_id",)),
     bulk=True,
 )
 

@@ -6,8 +6,9 @@ from typing import Any, get_args
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
-from jingu.platform.errors import NotFound
+from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import In, Page, Range
+from jingu.platform.values import clip
 from jingu.skills.records import RUNS, Grade, Run, Skill, Source, Verdict
 
 UNJUDGED: Verdict = {"score": None, "source": "none", "cause": None, "reason": "Not judged."}
@@ -30,7 +31,9 @@ class Runs:
     async def get(self, id_: str) -> Run:
         if run := await self._store.get(RUNS, id_.lower()):
             return run
-        raise NotFound(f"There is no run {id_!r}. Runs are kept for {self._platform.settings.run_days} days.")
+        raise NotFound(
+            f"There is no run {clip(id_, 80)!r}. Runs are kept for {self._platform.settings.run_days} days."
+        )
 
     async def page(
         self,
@@ -44,6 +47,8 @@ class Runs:
         limit: int = 50,
     ) -> Page[Run]:
         """Newest first."""
+        if version and not skill:
+            raise Invalid("A version belongs to a skill. Give `skill` too.")
         given = {
             "skill": skill.lower(),
             "grade": grade,
