@@ -4,9 +4,7 @@ import time
 from collections import Counter
 
 from benchmarks.faulting.load import PATIENCE_S
-from jingu.reports.replies import HELP
-
-_HELP = HELP.splitlines()[0]
+from tests.support import wait_for
 
 
 def get(server, path):
@@ -17,9 +15,15 @@ def get(server, path):
     return None if response.status_code == 404 else response.raise_for_status().json()
 
 
+def greet(bot):
+    """Asks for `/help` before there is any other news, so that `answers` knows the answer."""
+    bot.say("/help")
+    wait_for(lambda: bot.sent, PATIENCE_S)
+
+
 def answers(bot):
-    """How often the bot has answered `/help`. Digests go to the same chat."""
-    return sum(_HELP in message.text for message in bot.sent)
+    """How often the bot has answered `/help` since `greet`. Digests go to the same chat."""
+    return sum(message.text == bot.sent[0].text for message in bot.sent[1:])
 
 
 def broken_promises(server, promises):

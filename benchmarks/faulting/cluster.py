@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from pymongo import MongoClient
 
-from benchmarks.faulting.checks import answers, get, verdict
+from benchmarks.faulting.checks import answers, get, greet, verdict
 from benchmarks.faulting.load import PATIENCE_S, Load
 from jingu.platform.home import server_name
 from tests.harness import ServerProcess
@@ -72,6 +72,7 @@ def _in_calm(servers, bot):
     """With no fault, nothing is done twice, and what one server acknowledges holds on the other at once."""
     a, b = servers
     problems = []
+    greet(bot)
     _answered(bot, 5)
 
     a.call("PUT", "/secrets/SHARED", {"value": "known-to-both", "hosts": ["api.example.com"]})

@@ -89,6 +89,7 @@ def main():
     for name in list(os.environ):
         if name.startswith(("JINGU_", "OPENAI_", "ANTHROPIC_", "TAVILY_")) or name.upper().endswith("_PROXY"):
             del os.environ[name]
+    os.environ["JINGU_EMBEDDINGS"] = "off"  # It would download a model.
     if given.inside:
         print(json.dumps(run(given.scenarios[0], given.inside, given)))
         return 0

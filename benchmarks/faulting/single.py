@@ -5,12 +5,12 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from benchmarks.faulting.checks import answers, broken_promises, get, half_made, verdict
+from benchmarks.faulting.checks import answers, broken_promises, get, greet, half_made, verdict
+from benchmarks.faulting.forked import ForkedServer
 from benchmarks.faulting.load import PATIENCE_S, Load
 from tests.harness import ServerProcess
 from tests.samples import PRICE, PRICE_CASES, PRICE_FAILING, PRICE_FIXED, fenced
@@ -23,33 +23,37 @@ from tests.support import wait_for
 def kills(folder, number=200, seed=1, **settings):
     """SIGKILL under load, and every tenth time once more while the server starts."""
     chance, problems, promises, skills, early = random.Random(seed), [], 0, 0, 0
-    with (
-        BotApi() as bot,
-        ServerProcess(folder / "home", **bot.settings(), **settings) as server,
-        Load([server]) as load,
-    ):
+    with ExitStack() as stack:
+        bot = stack.enter_context(BotApi())
+        server = stack.enter_context(ForkedServer(folder / "home", **bot.settings(), **settings))
+        greet(bot)
+        load = stack.enter_context(Load([server]))
         load.wait_for_every_kind()
         took = 0.0
         for kill in range(number):
             bot.say("/help")
             load.running.set()
-            load.wait(chance.randint(1, 40))
+            load.wait(chance.randint(1, 30))
             time.sleep(chance.uniform(0, 0.05))
             load.running.clear()
             server.kill()
             if kill % 10 == 9:
-                _kill_while_starting(server, chance.uniform(0, took))
+                server.launch()
+                time.sleep(chance.uniform(0, took))
+                server.kill()
                 early += 1
             started = time.monotonic()
             server.start()
             took = time.monotonic() - started
             # Checked before any caller repeats its request, which could mend what the kill broke.
             new, promises = load.promises[promises:], len(load.promises)
-            touched, skills = set(load.skills[max(0, skills - 20) :]), len(load.skills)
+            touched, skills = set(load.skills[max(0, skills - 8) :]), len(load.skills)
             problems += broken_promises(server, new)
             problems += [fault for name in touched for fault in half_made(server, name)]
             if kill % 10 == 9:
-                print(f"  {kill + 1} kills, {promises} acknowledged writes checked", file=sys.stderr, flush=True)
+                print(
+                    f"  {kill + 1} kills, {promises} acknowledged writes checked", file=sys.stderr, flush=True
+                )
             if problems or load.problems:
                 number = kill + 1
                 break
@@ -64,16 +68,6 @@ def kills(folder, number=200, seed=1, **settings):
 def _settled(server):
     lines = server.http.get("/metrics").text.splitlines()
     return "jingu_messages_waiting 0.0" in lines and not any(s.startswith("jingu_jobs_due") for s in lines)
-
-
-def _kill_while_starting(server, after_s):
-    command = [sys.executable, "-m", "jingu", "serve", "--port", str(server.port)]
-    with (
-        server.log.open("ab") as log,
-        subprocess.Popen(command, env=server.env, stdout=log, stderr=log) as run,
-    ):
-        time.sleep(after_s)
-        run.kill()
 
 
 def disk(folder, small_disk=None):

@@ -64,6 +64,7 @@ class _Process:
 
     def _signalled(self) -> None:
         self._signals += 1
+        event("stopping", "")
         if self._signals > 1:
             # Whoever asks twice will not wait. Nothing acknowledged depends on a clean exit.
             os._exit(1)

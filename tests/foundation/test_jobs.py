@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from jingu.platform.base import open_platform
-from jingu.platform.errors import Misconfigured
+from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.schedule import hourly
 from tests.support import eventually
 
@@ -91,3 +91,30 @@ def test_the_hour_that_repeats_in_autumn_is_two_slots():
 async def test_a_data_folder_takes_one_server(platform, make_platform):
     with pytest.raises(Misconfigured, match="Another Jingu server"):
         await make_platform()
+
+
+async def test_a_server_cut_off_from_a_shared_store_gives_up_its_lease(make_platform, mongodb, monkeypatch):
+    platform = await make_platform(JINGU_MONGODB_URL=f"{mongodb}/cut-off", JINGU_LEASE_S=1)
+    with pytest.raises(Unavailable, match="away too long"):
+        async with platform.leases.hold("work"):
+            monkeypatch.setattr(platform.store, "modify", lambda *_: asyncio.Event().wait())
+            await asyncio.sleep(60)
+
+
+async def test_stopping_lets_the_job_at_work_finish_and_starts_no_other(platform):
+    finish = asyncio.Event()
+
+    async def slowly(_):
+        await finish.wait()
+
+    done = recorder(platform, result=slowly)
+    for key in "ab":
+        await platform.jobs.enqueue("work", key)
+    platform.jobs.start()
+    await eventually(lambda: done)
+    stopping = asyncio.create_task(platform.jobs.stop(60))
+    await asyncio.sleep(0)
+    finish.set()
+    await stopping
+    await platform.tasks.close()
+    assert [await platform.jobs.pending("work", key) for key in "ab"] == [False, True]

@@ -150,3 +150,15 @@ async def test_mongodb_may_go_away_and_come_back(tmp_path, mongodb):
     with mongod(tmp_path, port):
         assert await store.get(THINGS, "kept") == thing("kept")
     await store.close()
+
+
+async def test_nothing_is_acknowledged_into_a_sqlite_file_that_is_gone(tmp_path):
+    store = await open_store(tmp_path)
+    await store.insert(THINGS, thing("before"))
+    (tmp_path / "jingu.db").rename(tmp_path / "away.db")
+    with pytest.raises(Unavailable, match="moved, replaced or deleted"):
+        await store.insert(THINGS, thing("during"))
+    (tmp_path / "away.db").rename(tmp_path / "jingu.db")
+    await store.insert(THINGS, thing("after"))
+    assert ids(await store.find(THINGS)) == ["after", "before"]
+    await store.close()

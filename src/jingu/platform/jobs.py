@@ -52,8 +52,7 @@ class Jobs:
     def __init__(self, store: Store, clock: Clock, leases: Leases, tasks: Tasks) -> None:
         self._store, self._clock, self._leases, self._tasks = store, clock, leases, tasks
         self._lanes: dict[str, _Lane] = {}
-        self._stopping = False
-        self._at_work = 0
+        self._stopping, self._at_work = False, 0
 
     def handle(self, kind: str, handler: Handler, *, at_once: int = 1) -> None:
         self._lanes[kind] = _Lane(handler, at_once)
@@ -151,23 +150,28 @@ class Jobs:
             job = await self._store.get(JOBS, id_)
             if job is None or job["due"] > self._clock.now() or self._stopping:
                 return
-            if "slot" in job["payload"]:
-                await self._claim(id_)
-            failures = 0
             self._at_work += 1
             try:
-                again = await self._lanes[job["kind"]].handler(job["key"], job["payload"])
-            except Exception as error:  # noqa: BLE001 - a task boundary
-                report(id_, error)
-                again, failures = min(HOUR, 5 * 2 ** min(job["failures"], 10)), job["failures"] + 1
+                await self._perform(job)
             finally:
                 self._at_work -= 1
-            unasked = {"ticket": job["ticket"]}
-            if again is None:
-                settled = bool(await self._store.delete(JOBS, {"id": id_, **unasked}))
-            else:
-                later = {"due": self._clock.now() + again, "failures": failures}
-                settled = bool(await self._store.update(JOBS, id_, later, only_if=unasked))
-            if not settled:
-                # Asked for again meanwhile: it goes behind the others that are waiting.
-                await self._store.update(JOBS, id_, {"due": self._clock.now()})
+
+    async def _perform(self, job: Job) -> None:
+        id_ = job["id"]
+        if "slot" in job["payload"]:
+            await self._claim(id_)
+        failures = 0
+        try:
+            again = await self._lanes[job["kind"]].handler(job["key"], job["payload"])
+        except Exception as error:  # noqa: BLE001 - a task boundary
+            report(id_, error)
+            again, failures = min(HOUR, 5 * 2 ** min(job["failures"], 10)), job["failures"] + 1
+        unasked = {"ticket": job["ticket"]}
+        if again is None:
+            settled = bool(await self._store.delete(JOBS, {"id": id_, **unasked}))
+        else:
+            later = {"due": self._clock.now() + again, "failures": failures}
+            settled = bool(await self._store.update(JOBS, id_, later, only_if=unasked))
+        if not settled:
+            # Asked for again meanwhile: it goes behind the others that are waiting.
+            await self._store.update(JOBS, id_, {"due": self._clock.now()})

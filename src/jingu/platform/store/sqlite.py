@@ -47,7 +47,8 @@ class SQLiteStore(Store):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
             self._file = path.stat()
             self._writer = self._connect()
-            self._writer.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            if not self._file.st_size:
+                self._writer.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._writer.execute("PRAGMA journal_mode = WAL")
             self._writer.execute("PRAGMA journal_size_limit = 8388608")
             self._reader, self._getter = self._connect(), self._connect()
