@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from fastapi import FastAPI
 
 from jingu.agent.service import Agent
+from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
 from jingu.api.application import create_api
 from jingu.api.mcp import mount_mcp
@@ -52,7 +53,12 @@ async def open_services(
         sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
-        upkeep.pruners += [models.spend.prune, services.memory.prune, services.agent.prune]
+        upkeep.pruners += [
+            models.spend.prune,
+            services.memory.prune,
+            services.agent.prune,
+            services.todos.prune,
+        ]
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
         starters = attach_channels(
@@ -96,6 +102,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     agent.commands.status_lines.append(
         lambda: [f"MCP {name}: {state}" for name, state in tools.status().items()]
     )
+    todos = Todos(platform, agent)
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -114,6 +121,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         memory=memory,
         tools=tools,
         agent=agent,
+        todos=todos,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from jingu.agent.service import Agent
+from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
@@ -40,6 +41,7 @@ class Services:
     memory: Memory
     tools: StandardTools
     agent: Agent
+    todos: Todos
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""

@@ -11,7 +11,7 @@ from tests.support import eventually
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 async def test_a_tool_is_called_and_its_output_reaches_the_answer(make_jingu, model, provider):
     jingu = await make_jingu(**model.settings(provider))
-    script(model, call("write_file", path="a.txt", content="金箍"), call("read_file", path="a.txt"), echo)
+    script(model, call("write_file", path="a.txt", text="金箍"), call("read_file", path="a.txt"), echo)
     answer = await jingu.chat("Write it, then read it.")
     assert answer["text"].endswith("金箍") and answer["pending"] == [] and answer["state"] == "done"
     events = (await jingu.get(f"/traces/{answer['trace_id']}"))["events"]
@@ -118,7 +118,7 @@ async def test_plan_mode_offers_and_runs_only_what_reads(jingu, model):
     await jingu.chat("/PLAN")
     script(
         model,
-        Reply(calls=[("write_file", {"path": "a", "content": "x"}), ("shell", {"command": "true"})]),
+        Reply(calls=[("write_file", {"path": "a", "text": "x"}), ("shell", {"command": "true"})]),
         echo,
     )
     answer = await jingu.chat("Go.")
@@ -141,7 +141,7 @@ async def test_cancel_ends_a_hanging_turn_and_the_next_is_answered(jingu, model)
 
 
 async def test_a_turn_cut_off_by_a_restart_is_finished_after_it(jingu, model):
-    script(model, call("write_file", path="a", content="x"), Reply(hang=True), "Done.")
+    script(model, call("write_file", path="a", text="x"), Reply(hang=True), "Done.")
     hanging = asyncio.create_task(jingu.chat("Go."))
     await eventually(lambda: len(turns_asked(model)) == 2)
     hanging.cancel()

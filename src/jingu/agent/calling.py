@@ -41,7 +41,8 @@ class Caller:
         if step["state"] == "started":
             work.notes.append(unknown_outcome(step))
             await self._audit(work, step, "outcome-unknown")
-            return await self._finish(work, step, Result(unknown_outcome(step), ok=False))
+            await self._finish(work, step, Result(unknown_outcome(step), ok=False))
+            return
         self._limit_repeats(work, step)
         try:
             if tool is None:
@@ -50,7 +51,8 @@ class Caller:
         except JinguError as error:
             step["refused"] = True
             await self._audit(work, step, "refuse-call", why=str(error))
-            return await self._finish(work, step, Result(str(error), ok=False))
+            await self._finish(work, step, Result(str(error), ok=False))
+            return
         work.tell({"type": "call", **_label(step), "text": step["arguments"]})  # type: ignore[typeddict-item]
         if step["effect"] == "irreversible":
             step["state"] = "started"

@@ -122,7 +122,7 @@ class History:
                 "facts": [fact for fact in conversation["facts"] if not _says(fact["text"], text)],
                 "summary": "".join(sentence for sentence in sentences if not _says(sentence, text)),
             }
-            return None if conversation == conversation | left else conversation | left  # type: ignore[operator]
+            return None if conversation == conversation | left else conversation | left
 
         async for conversation in self._store.scan(CONVERSATIONS, {"background": False}):
             await self._store.modify(CONVERSATIONS, conversation["id"], purge)

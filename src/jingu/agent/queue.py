@@ -18,6 +18,7 @@ from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import JinguError, NotFound, Unavailable
+from jingu.platform.logs import tracing
 from jingu.platform.messages import Message
 from jingu.platform.models import ModelError
 from jingu.platform.store import In
@@ -178,7 +179,8 @@ class Queue:
         ending: dict[str, Any]
         try:
             async with turn:
-                answer = await self.loop.run(work, await self._conversations.peek(task["conversation"]))
+                with tracing(task["trace_id"]):
+                    answer = await self.loop.run(work, await self._conversations.peek(task["conversation"]))
             ending = {"state": "done"}
         except Parked as parked:
             answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}

@@ -113,24 +113,29 @@ class Agent:
         self._queue.stir(task["conversation"])
         return task
 
-    async def chat(self, trigger: Trigger, listener: Listener | None = None) -> Answer:
-        """Takes what the owner typed, and returns when there is an answer or a question back."""
+    async def hear(self, trigger: Trigger) -> tuple[str, str | None]:
+        """Takes what the owner typed. Returns what to say at once, and the task that goes on from here."""
         check_name(trigger.conversation)
         incoming = Incoming(
             self._clock.new_id(), trigger.source, trigger.conversation, trigger.actor, trigger.text
         )
         said, task_id = await self._hear(trigger, incoming)
-        if task_id is None:
-            text, name = self._platform.mask(as_text(said) if said else ""), trigger.conversation
-            return {
-                "text": text,
-                "trace_id": short_id(),
-                "pending": [],
-                "conversation": name,
-                "task": None,
-                "state": "done",
-            }
-        return await self.answer_of(task_id, listener)
+        return self._platform.mask(as_text(said) if said else ""), task_id
+
+    async def chat(self, trigger: Trigger, listener: Listener | None = None) -> Answer:
+        """Like `hear`, but returns when there is an answer or a question back."""
+        text, task_id = await self.hear(trigger)
+        if task_id:
+            return await self.answer_of(task_id, listener)
+        name = trigger.conversation
+        return {
+            "text": text,
+            "trace_id": short_id(),
+            "pending": [],
+            "conversation": name,
+            "task": None,
+            "state": "done",
+        }
 
     async def answer_of(self, task_id: str, listener: Listener | None = None) -> Answer:
         """Waits until the task has ended or asks something."""

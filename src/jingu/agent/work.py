@@ -70,7 +70,7 @@ class Work:
     async def save(self, **values: Any) -> None:
         """Stores the task, with `values` set. Raises `Dropped`."""
         task = self.task
-        changes = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}  # type: ignore[literal-required]
+        changes: dict[str, Any] = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}
         changes |= {"updated": self.platform.clock.now(), **values}
         still = {"state": "working", "order": task["order"]}
         if not await self.platform.store.update(TASKS, task["id"], changes, only_if=still):

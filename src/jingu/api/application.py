@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from jingu import __version__
 from jingu.api import changes, owner, runs, skills, transfer, weekly
 from jingu.api.http import Problem, answer, explain, services_of
+from jingu.api.reference import reference
 from jingu.platform.errors import JinguError
 from jingu.services import Services
 
@@ -50,6 +51,7 @@ def create_api(services: Services) -> FastAPI:
         title="Jingu",
         version=__version__,
         summary="Skills that improve themselves, on evidence. Times are seconds since 1970.",
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -66,6 +68,7 @@ def create_api(services: Services) -> FastAPI:
             module = import_module(f"jingu.api.{name}")
             for routes in (getattr(module, n) for n in ("routes", "public") if hasattr(module, n)):
                 app.include_router(routes)
+    app.get("/docs", include_in_schema=False)(reference)
     app.get("/health", tags=["Installation"])(health)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, explain)

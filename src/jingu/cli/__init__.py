@@ -19,6 +19,13 @@ COMMANDS = {
     "serve": ("jingu.cli.serve:serve", "Run the server."),
     "doctor": ("jingu.cli.doctor:doctor", "Check every part, and say what to fix."),
     "chat": ("jingu.cli.chat:chat", "Talk to the agent."),
+    "conversations": (
+        "jingu.cli.conversations:conversations",
+        "List, show, export and delete conversations.",
+    ),
+    "persona": ("jingu.cli.conversations:persona", "Show or set who the agent is."),
+    "triggers": ("jingu.cli.triggers:triggers", "Run a skill or a prompt by time, event or state."),
+    "todos": ("jingu.cli.todos:todos", "List, add, rank and close to-dos."),
     "memory": ("jingu.cli.memory:memory", "List, add, search and forget what the agent remembers."),
     "starters": ("jingu.cli.starters:starters", "List and install ready-made skills."),
     "push": ("jingu.cli.sync:push", "Publish a file as a skill."),
@@ -44,6 +51,9 @@ COMMANDS = {
     "keys": ("jingu.cli.access:keys", "Create, list and revoke keys for other programs."),
     "import": ("jingu.cli.transfer:import_", "Bring skills in from files or folders."),
     "export": ("jingu.cli.transfer:export", "Write skills out to files."),
+    "backup": ("jingu.cli.backup:backup", "Save the whole installation in one file, while it serves."),
+    "restore": ("jingu.cli.backup:restore", "Restore a backup, onto SQLite or MongoDB."),
+    "acp": ("jingu.cli.acp:acp", "Let an editor talk to the agent."),
     "lab": ("jingu.cli.lab:lab", "Open the notebooks in JupyterLab."),
     "mcp": ("jingu.cli.mcp:mcp", "Offer the skills to an MCP client over stdio."),
 }

@@ -1,0 +1,132 @@
+"""`chat`: the agent in the terminal."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jingu.cli.common import connect, emit_json, json_option, plain, say
+from jingu.cli.rest import route
+from jingu.client import Client, ClientError
+from jingu.client.chat import stream_chat
+from jingu.platform.text import decode
+from jingu.platform.values import clip
+
+_LEAVE = ("/quit", "/exit")
+
+
+@click.command()
+@click.argument("words", nargs=-1)
+@click.option("--conversation", "-c", default="terminal", show_default=True, help="Which one to go on with.")
+@click.option(
+    "--file",
+    "-f",
+    "files",
+    multiple=True,
+    type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path),
+    help="Attach a text, PDF or Word file, or - for standard input.",
+)
+@click.option("--plan/--build", "plan", default=None, help="Set the conversation's mode.")
+@click.option("--private", is_flag=True, help="Use only a local model in this conversation.")
+@json_option
+def chat(
+    words: tuple[str, ...],
+    conversation: str,
+    files: tuple[Path, ...],
+    plan: bool | None,
+    private: bool,
+    as_json: bool,
+) -> None:
+    """Talk to the agent. With WORDS, send that one message.
+
+    Ctrl-C cancels what the agent is doing, and Ctrl-D leaves. /help lists the commands.
+
+    \b
+    Examples:
+      jingu chat
+      jingu chat -f report.pdf what does this conclude
+    """
+    client, material = connect(), "\n\n".join(map(_attachment, files))
+    settings = {"mode": None if plan is None else "plan" if plan else "build", "private": private or None}
+    if any(settings.values()):
+        client.request("PATCH", route("conversations", conversation), settings)
+    if words or not sys.stdin.isatty():
+        text = " ".join(words) or decode(sys.stdin.buffer.read())
+        if as_json:
+            return emit_json(
+                client.request(
+                    "POST", "/chat", {"conversation": conversation, "text": text, "material": material}
+                )
+            )
+        sys.exit(_exchange(client, conversation, text, material)["state"] in ("failed", "cancelled"))
+    with suppress(ImportError):
+        import readline  # noqa: F401 - loading it gives `input` line editing
+    say(f"Conversation {conversation}. /help lists the commands; Ctrl-D leaves.", "dim")
+    while (typed := _read()) is not None and typed.lower() not in _LEAVE:
+        if typed:
+            try:
+                _exchange(client, conversation, typed, material)
+                material = ""
+            except ClientError as error:
+                say(f"Error: {error}", "red", err=True)
+    return None
+
+
+def _read() -> str | None:
+    try:
+        return input("\n> ").strip()
+    except KeyboardInterrupt:
+        return ""
+    except EOFError:
+        say()
+        return None
+
+
+def _attachment(path: Path) -> str:
+    import asyncio
+
+    from jingu.platform.media import read_document
+
+    name, data = (
+        ("input.txt", sys.stdin.buffer.read()) if str(path) == "-" else (path.name, path.read_bytes())
+    )
+    return f"{name}:\n{asyncio.run(read_document(name, data))}"
+
+
+def _exchange(client: Client, conversation: str, text: str, material: str) -> dict[str, Any]:
+    """Prints the answer as it comes, and returns it."""
+    shown = ""
+    try:
+        for event in stream_chat(client, conversation, text, material=material):
+            if event["type"] == "text":
+                shown += event["text"]
+                click.echo(plain(event["text"]), nl=False)
+                continue
+            if shown:
+                say()
+            if event["type"] == "answer":
+                _conclude(event, shown.strip())
+                return event
+            shown = ""
+            if event["type"] == "call" or not event["ok"]:
+                say(f"  {event['tool']} {clip(' '.join(event['text'].split()), 160)}", "dim", err=True)
+    except KeyboardInterrupt:
+        cancelled = client.request("POST", route("conversations", conversation, "cancel"))["items"]
+        say("\n" + "".join(task["answer"] for task in cancelled[:1]))
+    return {"state": "cancelled"}
+
+
+def _conclude(answer: dict[str, Any], shown: str) -> None:
+    if rest := answer["text"].replace(shown, "", 1).strip():
+        say(rest, {"failed": "red", "waiting": "bold yellow"}.get(answer["state"]))
+    for decision in answer["pending"]:
+        if decision["kind"] == "approval":
+            say(decision["detail"])
+            say(f"Reply approve or deny, or run: jingu answer {decision['id']} approve", "dim")
+        for choice in decision["choices"] if decision["kind"] == "question" else ():
+            if "asks" not in choice:
+                say(f"  {choice['key']}. {choice['label']}")
