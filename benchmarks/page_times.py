@@ -41,6 +41,8 @@ TARGET_MS = 200
 DAYS = 28
 BUSY = "shipping"
 """It has a fifth of all runs."""
+AGENTS = ("chat", "approvals", "memory", "schedules")
+"""No conversation, memory or routine is stored, so only the first page of these sections is timed."""
 
 
 async def each(work, items):
@@ -123,6 +125,8 @@ def addresses(ids):
     pages = []
     for section in SECTIONS:
         for path in import_module(f"jingu.dashboard.pages.{section.module}").routes.pages:
+            if section.module in AGENTS and path != section.path:
+                continue
             id_ = ids[
                 "change" if path.startswith("/changes") else "run" if path.startswith("/traces") else "case"
             ]
