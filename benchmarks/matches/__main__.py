@@ -107,16 +107,19 @@ async def speed(embeddings, skills, messages):
             await services.memory.find("warm up")
             await services.search.settle()
             loading, times = time.perf_counter() - started, []
+            cpu = time.process_time()
             for number, text in enumerate(asked):
                 started = time.perf_counter()
                 await services.memory.recall(text, conversation="new")
                 await services.matcher.match(text)
                 await services.memory.absorb(f"new{number}", text, conversation="new", **CHAT)
                 times.append(1000 * (time.perf_counter() - started))
+            cpu = 1000 * (time.process_time() - cpu) / len(asked)
             grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     print(
         f"{skills:,} skills, {messages:,} messages, 500 memories: recall + match + absorb take a median "
-        f"{statistics.median(times):.1f} ms (95th percentile {statistics.quantiles(times, n=20)[-1]:.1f}). "
+        f"{statistics.median(times):.1f} ms (95th percentile {statistics.quantiles(times, n=20)[-1]:.1f}), "
+        f"and {cpu:.1f} ms of processor time. "
         f"Loading took {loading:.1f} s, and peak memory grew by {grown:.0f} MiB."
     )
 

@@ -25,7 +25,9 @@ async def recalled(jingu, text, **how):
 
 
 async def command(jingu, name, argument="", *, private=False):
-    return await jingu.services.memory.command(name, argument, conversation="one", source="rest", private=private)
+    return await jingu.services.memory.command(
+        name, argument, conversation="one", source="rest", private=private
+    )
 
 
 async def texts(jingu):

@@ -16,7 +16,9 @@ semantic = pytest.mark.skipif(not find_spec("chromadb"), reason="the `semantic` 
 async def with_starters(jingu):
     await asyncio.gather(*(playbook(jingu, s.name, "A starter.") for s in every_starter()))
     for starter in every_starter():
-        await jingu.services.library.catalog.configure(starter.name, {"description": starter.summary}, actor="owner")
+        await jingu.services.library.catalog.configure(
+            starter.name, {"description": starter.summary}, actor="owner"
+        )
 
 
 async def indexed(jingu):
@@ -31,7 +33,9 @@ async def test_keywords_find_the_weather_and_nothing_for_a_greeting(jingu):
     for text in ("will it rain today?", "明天会下雨吗", "FORECASTS for Oslo"):
         assert (await matched(jingu, text))[0] == "weather"
     assert (await matched(jingu, "use page_watch on the weather"))[0] == "page-watch"
-    [(skill, likeness), *_] = await jingu.services.matcher.similar("get-weather", "Get a town's weather forecast.")
+    [(skill, likeness), *_] = await jingu.services.matcher.similar(
+        "get-weather", "Get a town's weather forecast."
+    )
     assert skill["name"] == "weather" and 0.6 < likeness < 1
 
 

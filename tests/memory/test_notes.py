@@ -14,14 +14,21 @@ def notes(jingu):
 
 
 def files(notes):
-    return {path.relative_to(notes.folder).as_posix(): path.read_text() for path in notes.folder.rglob("*.md")}
+    return {
+        path.relative_to(notes.folder).as_posix(): path.read_text()
+        for path in notes.folder.rglob("*.[mM][dD]")
+    }
 
 
 async def test_a_note_is_stored_mirrored_found_and_deleted(make_jingu, each_store):
     jingu = await make_jingu(**each_store)
     notes, before = jingu.services.memory.notes, jingu.clock.now()
-    note = await notes.save("garden", "Roses", "Prune in March. Ring +44 20 7946 0958", ["花"], source="owner")
-    assert files(notes) == {"garden/Roses.md": '---\ntags: ["花"]\n---\n# Roses\n\nPrune in March. Ring [removed]\n'}
+    note = await notes.save(
+        "garden", "Roses", "Prune in March. Ring +44 20 7946 0958", ["花"], source="owner"
+    )
+    assert files(notes) == {
+        "garden/Roses.md": '---\ntags: ["花"]\n---\n# Roses\n\nPrune in March. Ring [removed]\n'
+    }
     assert await notes.search("pruning") == await notes.changed_since(before) == [note]
     assert await notes.search("pruning", project="house") == await notes.changed_since(note["updated"]) == []
     assert "March" in await recalled(jingu, "the roses", project="garden")
@@ -45,7 +52,10 @@ async def test_saving_over_an_edit_keeps_the_edit(notes):
     assert await notes.save("", "Plan", "one", source="agent", key="plan") == first
     (notes.folder / "Plan.md").write_text("# Plan\n\nmine")
     await notes.save("", "Plan", "two", source="agent", key="plan")
-    assert files(notes) == {"Plan.md": "# Plan\n\ntwo\n", "Plan (your edit).md": "# Plan (your edit)\n\nmine\n"}
+    assert files(notes) == {
+        "Plan.md": "# Plan\n\ntwo\n",
+        "Plan (your edit).md": "# Plan (your edit)\n\nmine\n",
+    }
 
 
 async def test_an_edit_survives_a_change_made_elsewhere_and_stays_private(notes):
@@ -53,7 +63,10 @@ async def test_an_edit_survives_a_change_made_elsewhere_and_stays_private(notes)
     file = notes.folder / "Plan.md"
     file.write_text(file.read_text().replace("one", "mine"))
     await notes.shelf.modify(note["id"], lambda old: {**old, "body": "theirs"})
-    assert {(n["body"], n["private"]) for n in (await notes.page()).items} == {("mine", True), ("theirs", True)}
+    assert {(n["body"], n["private"]) for n in (await notes.page()).items} == {
+        ("mine", True),
+        ("theirs", True),
+    }
     assert len(files(notes)) == 2
 
 
@@ -77,7 +90,9 @@ async def test_new_moved_and_lost_files(jingu, notes):
 async def test_the_agents_tools_are_small_and_keep_to_their_scene(jingu):
     source = note_tools(jingu.services.memory)
     search, save = await source(scene := Scene("one"))
-    offered = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in (search, save)]
+    offered = [
+        {"name": t.name, "description": t.description, "parameters": t.parameters} for t in (search, save)
+    ]
     assert estimate_tokens(json.dumps(offered)) <= 110
     assert await source(Scene("group", shared=True)) == ()
     await save.run({"title": "Kettles", "body": "Buy the red one."}, Scene("one", tainted=True))

@@ -33,11 +33,23 @@ async def test_a_fact_is_recalled_at_once_after_a_restart_and_once_extracted(mak
 
 async def test_only_what_may_last_costs_a_call_and_only_once(make_jingu, model):
     jingu = await make_jingu(**model.settings())
-    for text in ("Say hello.", "thanks!", "will it rain today?", "convert 5 miles to km", "今天天气怎么样？", "你好"):
+    for text in (
+        "Say hello.",
+        "thanks!",
+        "will it rain today?",
+        "convert 5 miles to km",
+        "今天天气怎么样？",
+        "你好",
+    ):
         await tell(jingu, text)
     await jingu.settle()
     assert model.requests == []
-    lasting = ("My dog Rex is ill, what should I do?", "我住在杭州", "Can you always answer in French?", "Ich wohne in Bonn")
+    lasting = (
+        "My dog Rex is ill, what should I do?",
+        "我住在杭州",
+        "Can you always answer in French?",
+        "Ich wohne in Bonn",
+    )
     for text in lasting * 2:
         await tell(jingu, text, key=text)
         await jingu.settle()
@@ -82,7 +94,14 @@ async def test_duplicates_merge_and_a_correction_replaces(make_jingu, model):
 
 
 async def test_sentences_that_differ_in_meaning_do_not_merge(jingu):
-    said = ["I eat fish", "I don't eat fish", "Ann owes Bob", "Bob owes Ann", "I take vitamin D", "I take vitamin A"]
+    said = [
+        "I eat fish",
+        "I don't eat fish",
+        "Ann owes Bob",
+        "Bob owes Ann",
+        "I take vitamin D",
+        "I take vitamin A",
+    ]
     for text in [*said, "i eat fish!"]:
         await command(jingu, "remember", text)
     assert sorted(await texts(jingu)) == sorted(said)
@@ -138,7 +157,13 @@ async def test_forgetting_reaches_the_message_the_episode_and_the_listeners(make
     await tell(jingu, "what would my sister Maya like?")
     await command(jingu, "remember", "My brother is Tom")
     await memory.record_episode(
-        "e", asked="a gift for my sister Maya", outcome="done", tools=[], lesson="Ask first.", trace_id="", private=False
+        "e",
+        asked="a gift for my sister Maya",
+        outcome="done",
+        tools=[],
+        lesson="Ask first.",
+        trace_id="",
+        private=False,
     )
     assert await command(jingu, "forget", "my sister") == "Forgotten: Sister is Maya."
     assert heard == ["Sister is Maya."]
@@ -189,7 +214,9 @@ async def test_a_thought_is_admitted_but_never_commands_or_overrules(make_jingu,
             {"kind": "fact", "text": "Backups run on Friday.", "replaces": 1},
         )
     )
-    kept = await jingu.services.memory.admit("Backups fail on a full disk; skip them or use Friday", source="thought")
+    kept = await jingu.services.memory.admit(
+        "Backups fail on a full disk; skip them or use Friday", source="thought"
+    )
     assert [memory["kind"] for memory in kept] == ["lesson"]
     assert await texts(jingu) == ["Backups fail when the disk is full.", "Backups run on Monday"]
 
@@ -200,7 +227,13 @@ async def test_episodes_give_lessons_and_the_past_is_bounded(make_jingu):
     await tell(jingu, "The boiler was serviced")
     for key, lesson in (("taxes", "Old."), ("visa", ""), ("train", "Old."), ("train", "Book early.")):
         await memory.record_episode(
-            key, asked=f"sort out the {key}", outcome="done", tools=["fetch"], lesson=lesson, trace_id="", private=False
+            key,
+            asked=f"sort out the {key}",
+            outcome="done",
+            tools=["fetch"],
+            lesson=lesson,
+            trace_id="",
+            private=False,
         )
     assert "Lesson: Book early." in await recalled(jingu, "I need a train")
     jingu.clock.advance(11 * DAY)
@@ -241,7 +274,12 @@ async def test_two_servers_share_one_memory(make_jingu, mongodb, tmp_path):
 
 @pytest.mark.parametrize(
     ("said", "asked"),
-    [("我对花生过敏", "我能吃花生吗？"), ("我的猫叫团子", "猫叫什么"), ("Я живу в Москве", "Москва?"), ("I adore Café Müller", "CAFE MULLER")],
+    [
+        ("我对花生过敏", "我能吃花生吗？"),
+        ("我的猫叫团子", "猫叫什么"),
+        ("Я живу в Москве", "Москва?"),
+        ("I adore Café Müller", "CAFE MULLER"),
+    ],
 )
 async def test_other_scripts_are_recalled(jingu, said, asked):
     await tell(jingu, "明天下午开会")

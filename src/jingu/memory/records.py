@@ -97,7 +97,9 @@ MESSAGES = Collection[Message](
     "recall_messages", ("at", "pending", "edition"), (("at",), ("pending",), ("edition",)), bulk=True
 )
 EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("edition",)), bulk=True)
-NOTES = Collection[Note]("notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",)))
+NOTES = Collection[Note](
+    "notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",))
+)
 
 
 def scope(private: bool) -> str:

@@ -24,7 +24,7 @@ class SearchSettings:
     )
     floor: float = setting(
         "JINGU_EMBEDDING_FLOOR",
-        0.28,
+        0.25,
         "The cosine similarity from which two texts count as related. Raise it if unrelated skills are offered.",
         least=0.01,
     )

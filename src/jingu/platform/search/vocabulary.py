@@ -10,7 +10,7 @@ off oh ok okay on once one only or other our ours out over owner own please pls 
 say says shall she should so some something sorry still such sure t tell than thank thanks that the their
 theirs them then there these they thing things this those though through to too under until up us ve very
 want was wasn we well were what whats when where whether which while who whom whose why will with won would
-yeah yep yes yet you your yours
+come comes coming yeah yep yes yet you your yours
 """
 
 CHINESE_STOP_WORDS = """
