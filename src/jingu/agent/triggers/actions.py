@@ -1,0 +1,51 @@
+"""What both checking a trigger and firing it must know about its skill and its input."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from jingu.platform.errors import Invalid
+from jingu.skills.ledger import Ledger
+from jingu.skills.permissions import irreversible
+
+_PLACEHOLDER = re.compile(r"\{event((?:\.[^.{}]+)*)\}")
+
+
+async def lasting_effects(ledger: Ledger, name: str) -> list[str]:
+    """What the skill, or one that it may call, can do that cannot be undone."""
+    effects, names = set(), [name]
+    for each in names:
+        if skill := await ledger.find(each):
+            effects.update(irreversible(skill["permissions"]))
+            names += [called for called in skill["permissions"].get("call", ()) if called not in names]
+    return sorted(effects)
+
+
+def uses_event(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(uses_event, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value))
+
+
+def filled(value: Any, event: dict[str, Any] | None) -> Any:
+    """A skill's input, with each value that is `{event}` or `{event.a.b}` replaced by that part of the event."""
+    if isinstance(value, dict):
+        return {name: filled(item, event) for name, item in value.items()}
+    if isinstance(value, list):
+        return [filled(item, event) for item in value]
+    if isinstance(value, str) and (found := _PLACEHOLDER.fullmatch(value)):
+        return dig(event or {}, found[1], "The event")
+    return value
+
+
+def dig(value: Any, path: str, what: str) -> Any:
+    """Follows `a.0.b` through objects and lists."""
+    for step in filter(None, path.split(".")):
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", step) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
+            raise Invalid(f"{what} has no {path.strip('.')}.")
+    return value
