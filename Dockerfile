@@ -5,7 +5,9 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY notebooks/ notebooks/
 COPY src/ src/
-RUN /opt/jingu/bin/pip install --no-cache-dir .
+# Extras to install, with commas, such as feishu,semantic.
+ARG EXTRAS=""
+RUN /opt/jingu/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
 FROM build AS build-lab
 RUN /opt/jingu/bin/pip install --no-cache-dir '.[lab]'

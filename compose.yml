@@ -1,6 +1,8 @@
 # Jingu with MongoDB. Settings come from `.env` beside this file, if there is one. See docs/setup.md.
 name: jingu
 
+include: [deploy/compose.cluster.yml]
+
 x-confined: &confined
   init: true
   restart: unless-stopped
@@ -10,7 +12,10 @@ x-confined: &confined
 services:
   jingu:
     <<: *confined
-    build: {context: ., target: server}
+    build:
+      context: .
+      target: server
+      args: {EXTRAS: "${EXTRAS:-}"}
     env_file:
       - {path: .env, required: false}
     environment:

@@ -23,6 +23,7 @@ def services(folder, *options):
     if not (compose := shutil.which("docker-compose", path=path)):
         missing("docker-compose is not on PATH (conda-forge's `docker-compose` package has it)")
     shutil.copy(ROOT / "compose.yml", folder)
+    shutil.copytree(ROOT / "deploy", folder / "deploy")
     command = [compose, *options, "config", "--format", "json"]
     done = subprocess.run(command, cwd=folder, env={"HOME": str(folder)}, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -53,6 +54,14 @@ def test_the_lab_gets_its_two_tokens_and_no_other_setting(tmp_path):
     assert "store" not in found["lab"]["networks"]
     for name in ("jingu", "lab"):
         assert f" AS {found[name]['build']['target']}\n" in DOCKERFILE
+
+
+def test_the_cluster_profile_gives_its_servers_one_token_and_one_key(tmp_path):
+    (tmp_path / ".env").write_text("JINGU_TOKEN=owners\nJINGU_VAULT_KEY=shared\n")
+    found = services(tmp_path, "--profile", "cluster")
+    for name in ("jingu-a", "jingu-b"):
+        given = found[name]["environment"]
+        assert (given["JINGU_TOKEN"], given["JINGU_VAULT_KEY"]) == ("owners", "shared")
 
 
 @pytest.mark.parametrize("target", ["server", "lab"])

@@ -62,18 +62,20 @@ def _examine() -> list[Any]:
 
 async def _examine_folder(env: Environment) -> list[Any]:
     from jingu.app import open_services
-    from jingu.channels import email, telegram
+    from jingu.channels import email, feishu, telegram
 
     async with open_services(env, background=False) as services:
         findings: dict[str, Any] = {finding["name"]: finding for finding in await services.checkup.thorough()}
         env = services.platform.env
         # A channel that has not started has seen no fault, so each is tried.
-        for name in ("telegram", "email"):
+        for name in ("telegram", "feishu", "email"):
             if findings.get(name, {}).get("state") != "ok":
                 continue
             try:
                 if name == "telegram":
                     detail = f"The bot is @{await telegram.probe(env.load(telegram.TelegramSettings))}."
+                elif name == "feishu":
+                    detail = f"The bot is {await feishu.probe(env.load(feishu.FeishuSettings))}."
                 else:
                     await email.probe(env.load(email.EmailSettings))
                     detail = "The mail server accepts the login and the addresses."
