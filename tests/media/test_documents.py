@@ -81,7 +81,7 @@ async def test_what_cannot_be_read_says_why(name, make, why):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 async def test_a_small_file_that_unpacks_to_a_huge_one_is_refused():
     with pytest.raises(Unreadable, match="more than I may hold"):
-        await read_picture("a.png", picture((9000, 9000), mode="1", colour=0))
+        await read_picture("a.png", picture((12000, 12000), mode="1", colour=0))
 
 
 async def test_a_reader_that_takes_too_long_is_stopped(monkeypatch):
@@ -105,7 +105,8 @@ async def seen(data):
     return opened
 
 
-async def test_a_photo_is_shrunk_and_turned_upright_and_loses_its_notes():
+async def test_a_photo_is_shrunk_and_turned_upright_and_loses_its_notes(monkeypatch):
+    monkeypatch.setattr("jingu.platform.media.isolation.TREE_BYTES", 1 << 40)
     notes = Image.Exif()
     notes[0x0112], notes[0x010F] = 6, "A camera"
     photo = await seen(picture((4000, 3000), "JPEG", exif=notes))
@@ -120,3 +121,9 @@ async def test_transparency_becomes_white_and_noise_is_squeezed():
     assert (await seen(noise.getvalue())).format == "JPEG"
     with pytest.raises(Unreadable, match="damaged"):
         await read_picture("a.png", picture()[:45])
+
+
+async def test_a_4k_screenshot_fits_in_the_least_memory_that_the_reader_gets(monkeypatch):
+    monkeypatch.setattr("jingu.platform.media.isolation.TREE_BYTES", 0)
+    shot = await seen(picture((3840, 2160), mode="RGBA", colour=(0, 0, 255, 255), compress_level=1))
+    assert shot.width >= 1000 and shot.getcolors() == [(shot.width * shot.height, (0, 0, 255))]

@@ -15,7 +15,9 @@ from jingu.platform.errors import Invalid
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip, printable
 
-MEMORY_BYTES = 100 * MIB
+TREE_BYTES = 230 * MIB
+"""For the server and the child's data together. With the child's code, they stay under 250 MiB."""
+LEAST_BYTES, MOST_BYTES = 56 * MIB, 112 * MIB
 SECONDS = 90
 _READER = Path(__file__).with_name("reader.py")
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -39,7 +41,7 @@ async def read_apart(kind: str, name: str, data: bytes, limit: int) -> Any:
     async with _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-B", _READER, kind),
-            *map(str, (len(data), limit, MEMORY_BYTES, SECONDS)),
+            *map(str, (len(data), limit, _allowance(), SECONDS)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,
@@ -61,6 +63,19 @@ async def read_apart(kind: str, name: str, data: bytes, limit: int) -> Any:
     if "why" in answer:
         raise Unreadable(name, answer["why"])
     return answer["result"]
+
+
+def _allowance() -> int:
+    with suppress(ImportError, OSError, AttributeError):
+        import ctypes
+
+        # glibc keeps the room that earlier files and this one's download took, until it is asked.
+        ctypes.CDLL(None).malloc_trim(0)
+    try:
+        own = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        own = 0
+    return max(LEAST_BYTES, min(MOST_BYTES, TREE_BYTES - own))
 
 
 async def _exchange(child: asyncio.subprocess.Process, data: bytes) -> bytes:

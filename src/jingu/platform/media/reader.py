@@ -14,10 +14,15 @@ import sys
 import unicodedata
 import zipfile
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from xml.parsers import expat
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 PICTURE_BYTES = 1_000_000
 TOO_BIG = "it unpacks to more than I may hold in memory. Send a part of it, or a smaller copy."
+_ORIENTATION = 0x0112
 _WORD = (
     "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
     "http://purl.oclc.org/ooxml/wordprocessingml/main",
@@ -141,23 +146,35 @@ def _no_doctype(*_: object) -> None:
 
 def picture(data: bytes, limit: int) -> dict[str, str]:
     """Upright, at most `limit` pixels a side, and without the camera's notes on time and place."""
+    # Where memory is short, a smaller picture is better than none.
+    for side in (limit, limit * 3 // 4):
+        with suppress(MemoryError):
+            return _picture(data, side)
+    return _picture(data, limit // 2)
+
+
+def _picture(data: bytes, limit: int) -> dict[str, str]:
     from PIL import Image, ImageOps
 
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP", "BMP"))
+        image = Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "GIF", "WEBP", "BMP"))
     except Image.DecompressionBombError:
         raise Refused(TOO_BIG) from None
     photo, scale = image.format in ("JPEG", "MPO"), min(1.0, limit / max(image.size))
+    width, height = image.size
     # A JPEG can be decoded at a fraction of its size.
-    image.draft("RGB", (max(1, int(image.width * scale * 0.9)), max(1, int(image.height * scale * 0.9))))
-    if image.mode.startswith("I"):
-        image = image.point(lambda value: value / 256).convert("L")
-    if image.mode not in ("RGB", "RGBA", "L") or "transparency" in image.info:
-        image = image.convert("RGBA")
-    image.thumbnail((limit, limit))
-    ImageOps.exif_transpose(image, in_place=True)
-    flat = Image.new("RGB", image.size, "white")
-    flat.paste(image, mask=image if image.mode == "RGBA" else None)
+    image.draft("RGB", (max(1, int(width * scale * 0.9)), max(1, int(height * scale * 0.9))))
+    try:
+        image.load()
+    except OSError as error:
+        # Decoders report a lack of memory as a broken file.
+        if width * height > 4_000_000 and "truncated" not in str(error):
+            raise MemoryError from None
+        raise
+    flat = _flattened(image, (max(1, round(width * scale)), max(1, round(height * scale))))
+    flat.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
+    image.close()
+    ImageOps.exif_transpose(flat, in_place=True)
     kind = "jpeg" if photo else "png"
     while True:
         flat.save(saved := io.BytesIO(), kind, quality=85)
@@ -166,6 +183,24 @@ def picture(data: bytes, limit: int) -> dict[str, str]:
         if kind == "jpeg":
             flat.thumbnail((max(flat.size) * 3 // 4,) * 2)
         kind = "jpeg"
+
+
+def _flattened(image: Picture, size: tuple[int, int]) -> Picture:
+    """On white, at this size. Done in strips, because converting a whole screenshot would copy it twice."""
+    from PIL import Image
+
+    flat, step = Image.new("RGB", size), image.height / size[1]
+    for top in range(0, size[1], 16):
+        bottom = min(size[1], top + 16)
+        # With a margin for the filter, so that no seam shows.
+        first, last = max(0, int((top - 4) * step)), min(image.height, int((bottom + 4) * step) + 1)
+        strip = image.crop((0, first, image.width, last))
+        if strip.mode.startswith("I"):
+            strip = strip.point(lambda value: value / 256).convert("L")
+        strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+        box = (0, top * step - first, strip.width, min(strip.height, bottom * step - first))
+        flat.paste(strip.convert("RGB").resize((size[0], bottom - top), box=box), (0, top))
+    return flat
 
 
 def main() -> None:
