@@ -106,7 +106,8 @@ class _Wizard:
     def choose_model(self) -> str:
         self._tell("\nA model judges runs, writes larger fixes and drives the agent.", "bold")
         self._tell("`local` is any OpenAI-compatible server, such as Ollama, llama.cpp, vLLM or DeepSeek.")
-        provider = self.provider or self._ask("Provider: anthropic, openai, local or skip", self._provider())
+        provider = self.provider or ("local" if self.base_url else "")
+        provider = provider or self._ask("Provider: anthropic, openai, local or skip", self._provider())
         if (provider := provider.lower()) == "skip":
             return ""
         if provider not in _PREFIXES:
@@ -170,8 +171,6 @@ class _Wizard:
 
     def _provider(self) -> str:
         """The provider in use, or the one that the options imply."""
-        if self.base_url:
-            return "local"
         first = (self.setup.get(_TIERS[0]) or self.setup.get(_TIERS[1])).partition(":")[0].lower()
         keyed = [name for name, prefix in _PREFIXES.items() if self.setup.get(f"{prefix}_API_KEY")]
         local = self.model or self.setup.get("JINGU_LOCAL_MODEL")

@@ -74,6 +74,10 @@ def push(
     except ApiError as error:
         if not as_json and len(failures := error.problem.get("failures", ())) > 1:
             _show_cases(failures)
+        if "failures" in error.problem:
+            raise ApiError(
+                error.status, error.detail.replace("with `force`", "with --force"), error.problem
+            ) from None
         raise
     _remember(skill, file)
     done = "is unchanged at" if live and live["version"] == skill["version"] else "is live as"
