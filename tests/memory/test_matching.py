@@ -113,7 +113,7 @@ async def test_a_providers_embeddings_are_metered_cached_and_never_private(make_
     import chromadb
 
     settings = chromadb.Settings(_env_file=None, anonymized_telemetry=False)
-    with chromadb.PersistentClient(str(jingu.services.platform.home / "index"), settings) as chroma:
+    with chromadb.PersistentClient(str(jingu.services.platform.home / "cache/index"), settings) as chroma:
         assert [c.count() for c in chroma.list_collections() if "-memories-" in c.name] == [0]
 
 

@@ -31,5 +31,5 @@ class SearchSettings:
     chroma_url: str = setting(
         "JINGU_CHROMA_URL",
         "",
-        "A Chroma server for several Jingu servers to share. By default each keeps `index/` in its data folder.",
+        "A Chroma server for several Jingu servers to share. By default each keeps its own, in `cache/index`.",
     )

@@ -147,8 +147,8 @@ class Vectors:
         # Left to itself, Chroma reads `.env` in the working directory.
         settings = chroma.Settings(_env_file=None, anonymized_telemetry=False)
         if not self._url:
-            folder = self._platform.home / "index"
-            folder.mkdir(mode=0o700, exist_ok=True)
+            folder = self._platform.home / "cache" / "index"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             return chroma.PersistentClient(str(folder), settings)
         parts = urlsplit(self._url)
         secure = parts.scheme == "https"
