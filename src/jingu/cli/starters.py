@@ -29,7 +29,12 @@ def starters(context: click.Context, as_json: bool) -> None:
 @starters.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """List the starter skills and what each may reach."""
+    """List the starter skills and what each may reach.
+
+    \b
+    Example:
+      jingu starters list --json
+    """
     rows = [{"name": s.name, "description": s.summary, "needs": s.needs} for s in every_starter()]
     if as_json:
         emit_json({"items": rows, "next": None})
@@ -42,7 +47,12 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show a starter's source and permissions. --json adds its cases."""
+    """Show a starter's source and permissions. --json adds its cases.
+
+    \b
+    Example:
+      jingu starters show parse-date
+    """
     starter = find_starter(name)
     if as_json:
         emit_json(asdict(starter))
@@ -66,7 +76,12 @@ def show(name: str, as_json: bool) -> None:
 def install(
     names: tuple[str, ...], everything: bool, hosts: tuple[str, ...], alias: str | None, as_json: bool
 ) -> None:
-    """Publish starters with their cases. A skill that is already there keeps its source and cases."""
+    """Publish starters with their cases. A skill that is already there keeps its source and cases.
+
+    \b
+    Example:
+      jingu starters install weather uptime-check --host status.example.com
+    """
     from jingu.starters.install import install_starter, read_hosts
 
     if everything == bool(names):
