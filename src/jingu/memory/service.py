@@ -28,7 +28,8 @@ RECALLED = 5
 CHAT = "chat"
 """The source of a note that the agent wrote without having read anything from outside."""
 _MAX_MESSAGE = 4000
-_RECALL_S = 5.0
+_RECALL_S = 30.0
+"""For a store that hangs. Vectors and loading have shorter limits of their own."""
 _LOADING_S = 2.0
 
 _Looked = tuple[

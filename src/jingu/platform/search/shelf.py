@@ -107,6 +107,9 @@ class Shelf(Generic[D]):
         elif wait_s is not None and self._looked_at is None:
             # One search has waited for a long load already.
             wait_s /= 20
+        if wait_s is not None and self._looked_at is None:
+            # The store's first answer may have to make the collection, which is not a long load.
+            await self._store.outline(self._collection, limit=1)
         await asyncio.wait([self._following], timeout=wait_s)
 
     async def _look(self) -> None:
