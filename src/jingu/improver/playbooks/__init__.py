@@ -1,0 +1,1 @@
+"""Improves playbooks: bounded edits, gated by replaying stored tasks."""

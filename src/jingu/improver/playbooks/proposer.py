@@ -1,0 +1,58 @@
+"""Asks the strong model for a few edits. It sees two failures at most; the other tasks are held back."""
+
+from __future__ import annotations
+
+from jingu.improver.playbooks.edits import MOST_CHARS, MOST_EDITS, apply_edits
+from jingu.improver.playbooks.findings import Findings
+from jingu.improver.playbooks.gate import Candidate
+from jingu.judge.prompts import DATA_RULE, quote
+from jingu.platform.models import Models, read_json
+from jingu.platform.values import clip
+from jingu.skills import playbook
+from jingu.skills.records import Change
+
+_SHOWN_FAULTS = 2
+_LONGEST_SHOWN = 40_000
+_EDIT = (
+    "You edit a playbook: instructions that an assistant follows with its tools. Make the smallest change that "
+    "would have prevented the failures, for every task of that kind. Never write one task or its answer into it. "
+    f"{DATA_RULE} Reply with JSON only: "
+    '{"summary": "what you changed and why", "edits": [{"op": "replace", "find": "...", "text": "..."}]}. '
+    "`op` is replace, delete, insert_after (a new line below the one with `find`) or append (no `find`). "
+    f"`find` is copied exactly and stands once in the playbook. At most {MOST_EDITS} edits, and {MOST_CHARS} "
+    "characters in each `find` and `text`."
+)
+
+
+async def propose(models: Models, found: Findings, history: list[Change], objection: str) -> Candidate:
+    """Raises `Invalid` if the edits cannot be applied, and `ModelError`."""
+    skill, shown = found.skill, found.faults[:_SHOWN_FAULTS]
+    parts = [quote("The playbook", playbook.body(found.live), _LONGEST_SHOWN)]
+    for fault in shown:
+        lines = [
+            quote("A task that failed", fault.asked, 1000),
+            quote("What the assistant did", fault.performance.outline()),
+            quote("Why it failed", f"{fault.reason} {fault.reflection}", 1200),
+        ]
+        parts.append("\n".join(lines))
+    for change in history[:3]:
+        state = change["state"].replace("_", " ")
+        # The objection to a rejected edit may quote a task that is held back.
+        why = "" if state == "rejected" else change["reason"]
+        parts.append(quote(f"This edit was {state}; do not repeat it", [clip(change["diff"], 800), why]))
+    if objection:
+        parts.append(quote("Your last edits were refused", objection, 600))
+    completion = await models.ask(
+        "strong",
+        _EDIT,
+        "\n\n".join(parts),
+        purpose="repair",
+        max_tokens=1500,
+        json=True,
+        private=skill["private"],
+        trace_id=found.trace_id,
+        skill=skill["name"],
+    )
+    reply = read_json(completion.text) or {}
+    summary = clip(" ".join(str(reply.get("summary") or "Edited by the model.").split()), 300)
+    return Candidate(apply_edits(found.live, reply.get("edits")), "model", summary, tuple(shown))
