@@ -35,6 +35,10 @@ def api(folder, examples=100, seed=1):
         # What deletes goes last, so that the others still find something.
         for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
             for mode in schemathesis.GenerationMode:
+                if mode.is_negative and _takes_only_names(
+                    document["paths"][operation.path][operation.method.lower()]
+                ):
+                    continue
                 for case in _cases(operation, mode, examples, seed):
                     headers = {"Authorization": f"Bearer {server.token}"}
                     response = case.call(base_url=server.url, headers=headers, timeout=120)
@@ -52,6 +56,14 @@ def api(folder, examples=100, seed=1):
         "statuses": dict(sorted(statuses.items())),
     }
     return {**figures, "problems": [*problems.values(), *faults]}
+
+
+def _takes_only_names(operation):
+    """Then no request breaks its schema, and the search for one is slow."""
+    return "requestBody" not in operation and all(
+        parameter["in"] == "path" and "string" in str(parameter["schema"])
+        for parameter in operation.get("parameters", ())
+    )
 
 
 def _cases(operation, mode, examples, seed):
@@ -75,7 +87,6 @@ def _cases(operation, mode, examples, seed):
     try:
         collect()
     except (hypothesis.errors.Unsatisfiable, SkipTest):
-        # An operation that takes nothing, or anything, has no request that breaks its schema.
         if mode.is_positive:
             raise
     return cases

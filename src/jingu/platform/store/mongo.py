@@ -107,7 +107,8 @@ class MongoStore(Store):
             finally:
                 holding.cancel()
                 await asyncio.wait([holding])
-                await self._control.delete_one({"_id": "hold"})
+                with suppress(PyMongoError):
+                    await self._control.delete_one({"_id": "hold"})
             for name in sorted(bulk):
                 async for batch in self._batches(name):
                     yield batch
