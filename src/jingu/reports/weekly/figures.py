@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -15,7 +16,7 @@ from jingu.platform.models.spend import DaySpend
 from jingu.platform.store import In, Range
 from jingu.platform.values import clip, printable
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, Change, ChangeState
+from jingu.skills.records import CHANGES, SKILLS, Change, ChangeState
 from jingu.skills.stats import DAYS, GRADES, Counts, counts
 
 MOST_LISTED = 8
@@ -86,15 +87,14 @@ class Figures:
         await self._library.ledger.finish_all()
         fortnight = [last - timedelta(back) for back in reversed(range(14))]
         earlier, days = fortnight[:7], fortnight[7:]
-        span = {"day": Range(gte=str(earlier[0]), lte=str(last))}
-        found = {g.key[0]: g.sums for g in await self._store.tally(DAYS, span, by=["day"], sums=GRADES)}
+        reach = (self.today() - earlier[0]).days + 1
+        found: Mapping[str, Mapping[str, Any]] = await self._library.stats.by_day(reach)
 
         def total(some: list[date]) -> Counts:
-            rows = [found.get(str(day), [0] * len(GRADES)) for day in some]
-            return counts(map(sum, zip(*rows, strict=True)))
+            return counts(sum(found[str(day)][grade] for day in some) for grade in GRADES)
 
         skills = await self._library.stats.by_skill(str(days[0]), str(last))
-        spend = await self._models.spend.days((self.today() - earlier[0]).days + 1)
+        spend = await self._models.spend.days(reach)
         moved = {"updated": Range(gte=self._midnight(days[0]), lt=self._midnight(last + timedelta(1)))}
         waiting, waiting_total = await self._waiting()
         return Week(
@@ -117,17 +117,16 @@ class Figures:
     async def _changed(self, moved: dict[str, Range]) -> list[Changed]:
         where: dict[str, Any] = {**moved, "state": In(_LISTED_STATES)}
         found = await self._store.find(CHANGES, where, order="updated", descending=True, limit=MOST_LISTED)
-        return [
-            Changed(
-                change["skill"],
-                change["state"],
-                await self._summary(change),
-                await self._said(change["skill"], change["reason"], "")
-                if change["state"] in ("reverted", "rolled_back")
-                else "",
-            )
-            for change in found
-        ]
+        private = await self._private(change["skill"] for change in found)
+
+        def told(change: Change) -> Changed:
+            name, state = change["skill"], change["state"]
+            if name in private:
+                return Changed(name, state, _PRIVATE, "")
+            reason = change["reason"] if state in ("reverted", "rolled_back") else ""
+            return Changed(name, state, self._said(change["summary"]), self._said(reason))
+
+        return [told(change) for change in found]
 
     async def _weakest(self, now: dict[str, Counts], earlier: list[date]) -> list[Weak]:
         def weakness(name: str) -> float:
@@ -135,30 +134,27 @@ class Figures:
             failed = now[name]["bad"] + now[name]["environment"]
             return failed / (now[name]["runs"] - now[name]["caller"] + 2)
 
-        weakest: list[Weak] = []
-        for name in sorted(filter(weakness, now), key=weakness, reverse=True):
-            skill = await self._library.ledger.find(name)
-            if skill and skill["status"] != "archived":
-                span: dict[str, Any] = {
-                    "skill": name,
-                    "day": Range(gte=str(earlier[0]), lte=str(earlier[-1])),
-                }
-                before = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
-                weakest.append(Weak(name, now[name], counts(before[0].sums)["success"] if before else None))
-            if len(weakest) == _MOST_WEAK:
-                break
-        return weakest
+        archived = {
+            row["id"] for row in await self._store.outline(SKILLS, {"status": "archived"}, limit=100_000)
+        }
+        weak = [name for name in now if weakness(name) and name not in archived]
+        names = sorted(weak, key=weakness, reverse=True)[:_MOST_WEAK]
+        span: dict[str, Any] = {"skill": In(names), "day": Range(gte=str(earlier[0]), lte=str(earlier[-1]))}
+        groups = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
+        before = {group.key[0]: counts(group.sums)["success"] for group in groups}
+        return [Weak(name, now[name], before.get(name)) for name in names]
 
     async def _waiting(self) -> tuple[list[Waiting], int]:
         """Trials come last: they are live already, and silence keeps them so."""
         waiting = await self._undecided("proposed", "A fix is ready but not live.")
-        for decision in (await self._platform.decisions.page(limit=MOST_LISTED)).items:
+        decisions = (await self._platform.decisions.page(limit=MOST_LISTED)).items
+        private = await self._private(decision["skill"] for decision in decisions)
+        for decision in decisions:
+            name = decision["skill"]
             # Questions about one skill read alike, and differ in the input that their detail opens with.
-            asked = (
-                decision["question"] + " " + (decision["detail"] if decision["skill"] else "").split("\n")[0]
-            )
-            question = await self._said(decision["skill"], asked, f"A question. {_PRIVATE}")
-            waiting.append(Waiting(decision["skill"], question, f"jingu decisions {decision['id']}"))
+            given = decision["detail"].partition("\n")[0] if name else ""
+            asked = f"A question. {_PRIVATE}" if name in private else f"{decision['question']} {given}"
+            waiting.append(Waiting(name, self._said(asked), f"jingu decisions {decision['id']}"))
         waiting += await self._undecided("trial", "A fix is live on trial: adopt or revert it.")
         total = await self._store.count(CHANGES, {"state": In(("proposed", "trial"))})
         return waiting[:MOST_LISTED], total + await self._store.count(DECISIONS, {"state": "open"})
@@ -167,13 +163,11 @@ class Figures:
         page = await self._changes.page(state=state, limit=MOST_LISTED)
         return [Waiting(change["skill"], text, f"jingu changes {change['id']}") for change in page.items]
 
-    async def _summary(self, change: Change) -> str:
-        return await self._said(change["skill"], change["summary"], _PRIVATE)
+    async def _private(self, names: Iterable[str]) -> set[str]:
+        skills = await self._store.find(SKILLS, {"id": In(list(names))}, limit=MOST_LISTED)
+        return {skill["name"] for skill in skills if skill["private"]}
 
-    async def _said(self, name: str, text: str, if_private: str) -> str:
-        skill = await self._library.ledger.find(name) if name else None
-        if skill and skill["private"]:
-            return if_private
+    def _said(self, text: str) -> str:
         # Masked here, since a secret no longer looks like itself once it is cut short or escaped for HTML.
         return clip(" ".join(printable(self._platform.mask(text)).split()), 240)
 
