@@ -24,7 +24,9 @@ _LONGEST = 1000
 _LISTED = 30
 _SEARCHED = 1000
 _NEVER = 10**11
-_USAGE = "/todo lists them. Also: /todo add TEXT, /todo done 2, /todo top 2, /todo rank 2 5, /todo due 2 friday"
+_USAGE = (
+    "/todo lists them. Also: /todo add TEXT, /todo done 2, /todo top 2, /todo rank 2 5, /todo due 2 friday"
+)
 
 
 class Todo(TypedDict):
@@ -54,7 +56,12 @@ TODOS = Collection[Todo](
 
 class Todos:
     def __init__(self, platform: Platform, agent: Agent) -> None:
-        self._platform, self._store, self._clock, self._agent = platform, platform.store, platform.clock, agent
+        self._platform, self._store, self._clock, self._agent = (
+            platform,
+            platform.store,
+            platform.clock,
+            agent,
+        )
         agent.toolbox.add(self._offer)
         agent.commands.add("todo", "List to-dos; add TEXT, done N or top N", self._command)
 
@@ -173,7 +180,9 @@ class Todos:
 
     async def _listing(self, private: bool, *, ids: bool) -> str:
         todos = await self.open(_LISTED + 1, private=private)
-        lines = [f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_LISTED], 1)]
+        lines = [
+            f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_LISTED], 1)
+        ]
         return "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _LISTED)) or "Nothing to do."
 
     async def _command(self, argument: str, trigger: Trigger) -> str:
@@ -207,7 +216,11 @@ class Todos:
         outside = bool(await self._store.outline(TODOS, {"state": "open", "tainted": True}, limit=1))
         do = {"enum": ["add", "list", "edit", "close"]}
         schema = parameters("do", do=do, id="string", text="string", rank="integer", due="string")
-        return [Tool("todo", "The owner's to-dos. rank: 1 urgent to 5.", schema, self._call, "read", _rate, outside)]
+        return [
+            Tool(
+                "todo", "The owner's to-dos. rank: 1 urgent to 5.", schema, self._call, "read", _rate, outside
+            )
+        ]
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
         given = {name: arguments[name] for name in ("text", "rank", "due") if arguments.get(name)}

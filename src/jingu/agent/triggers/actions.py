@@ -44,7 +44,11 @@ def dig(value: Any, path: str, what: str) -> Any:
     for step in filter(None, path.split(".")):
         if isinstance(value, dict) and step in value:
             value = value[step]
-        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", step) and -len(value) <= int(step) < len(value):
+        elif (
+            isinstance(value, list)
+            and re.fullmatch(r"-?\d{1,9}", step)
+            and -len(value) <= int(step) < len(value)
+        ):
             value = value[int(step)]
         else:
             raise Invalid(f"{what} has no {path.strip('.')}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from base64 import b64encode
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -67,13 +68,19 @@ class Calendars:
     async def _read(self, source: str) -> str:
         if source.lower().startswith("secret:"):
             if (secret := await self._platform.vault.get(source[7:])) is None:
-                raise NotFound(f"There is no secret {source[7:]!r}. Store the calendar's address under that name.")
+                raise NotFound(
+                    f"There is no secret {source[7:]!r}. Store the calendar's address under that name."
+                )
             source = self._platform.vault.reveal(secret)
         if "://" not in source:
             return await asyncio.to_thread(_read_file, self._platform.home, source)
         try:
             first = Hop("GET", parse_url(re.sub(r"(?i)^webcals?://", "https://", source)))
-            login = {"authorization": _basic(first.url.username, first.url.password)} if first.url.userinfo else {}
+            login = (
+                {"authorization": _basic(first.url.username, first.url.password)}
+                if first.url.userinfo
+                else {}
+            )
             first = Hop("GET", first.url.copy_with(userinfo=b""), login)
 
             def admit(hop: Hop) -> Hop:
@@ -89,8 +96,6 @@ class Calendars:
 
 
 def _basic(user: str, password: str) -> str:
-    from base64 import b64encode
-
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
@@ -113,7 +118,9 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
     import recurring_ical_events
     from icalendar import Calendar
 
-    found = re.search(r"(?ims)^[ \t]*(BEGIN:VCALENDAR.*END:VCALENDAR)", text.replace("\r\n", "\n").replace("\r", "\n"))
+    found = re.search(
+        r"(?ims)^[ \t]*(BEGIN:VCALENDAR.*END:VCALENDAR)", text.replace("\r\n", "\n").replace("\r", "\n")
+    )
     if not found:
         raise Invalid("This is not a whole ICS calendar: it must run from BEGIN:VCALENDAR to END:VCALENDAR.")
     # Wider than asked, since an entry without a zone is compared by its local time.
@@ -124,9 +131,12 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
             calendar.subcomponents = [part for part in calendar.subcomponents if _expandable(part)]
             for part in recurring_ical_events.of(calendar, skip_bad_series=True).between(*span):
                 entry = _entry(part, zone, morning)
-                if after < entry.start <= until and str(part.get("STATUS", "")).strip().upper() != "CANCELLED":
+                if (
+                    after < entry.start <= until
+                    and str(part.get("STATUS", "")).strip().upper() != "CANCELLED"
+                ):
                     entries[entry.slot] = entry
-    except Exception as error:  # noqa: BLE001 - the parsers raise many kinds of error for a damaged file
+    except Exception as error:
         raise Invalid(f"The calendar cannot be read: {clip(str(error), 200)}") from error
     return sorted(entries.values(), key=lambda entry: (entry.start, entry.slot))
 
@@ -145,7 +155,10 @@ def _entry(part: Any, zone: ZoneInfo, morning: int) -> Entry:
         start = _moment(begins, zone)
         end, shown = _moment(ends, zone), show_moment(start, zone)
     else:
-        start, shown = datetime.combine(begins, time(morning), zone).timestamp(), f"{begins:%a %Y-%m-%d}, all day"
+        start, shown = (
+            datetime.combine(begins, time(morning), zone).timestamp(),
+            f"{begins:%a %Y-%m-%d}, all day",
+        )
         end = max(_moment(ends, zone), _moment(begins + timedelta(1), zone))
     title, place = _words(part, "SUMMARY", 300) or "(no title)", _words(part, "LOCATION", 300)
     event = {

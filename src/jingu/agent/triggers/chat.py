@@ -44,22 +44,28 @@ class Chat:
         drafts, old = self._triggers.drafts, await self._subject(arguments, scene)
         rule = await drafts.apply(old, _given(arguments)) if do == "set" else old
         if do == "set" and rule["kind"] in SIGNED and rule["kind"] != old["kind"]:
-            raise Invalid("A webhook's secret cannot pass through a chat. The owner can use: jingu triggers add")
+            raise Invalid(
+                "A webhook's secret cannot pass through a chat. The owner can use: jingu triggers add"
+            )
         reasons = []
         if scene.tainted or not scene.from_owner:
-            reasons.append("text from outside may have asked for it" if scene.tainted else "you did not start this")
+            reasons.append(
+                "text from outside may have asked for it" if scene.tainted else "you did not start this"
+            )
         if do in ("set", "resume", "run") and rule["skill"]:
             effects = sorted({*rule["approved"], *await drafts.unapproved(rule)})
             reasons += [f"it will use {', '.join(effects)} without asking again"] * bool(effects)
         if do == "set" and (rule["condition"] != old["condition"] or rule["kind"] != old["kind"]):
             reasons += ["it will read that calendar"] * (rule["kind"] == "calendar")
             reasons += ["the group will see what it finds"] * (rule["shared"] and rule["kind"] not in TIMED)
-        summary = f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_action(rule)}"
+        summary = (
+            f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_action(rule)}"
+        )
         return Rating("irreversible", summary) if reasons else Rating("reversible")
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
         if arguments["do"] == "help":
-            return f"{FORMS}\n`say` sends a fixed text. In `input`, \"{{event.NAME}}\" is a part of the event."
+            return f'{FORMS}\n`say` sends a fixed text. In `input`, "{{event.NAME}}" is a part of the event.'
         if arguments["do"] == "list":
             return await self._listing(scene)
         rule = await self._subject(arguments, scene)
@@ -78,7 +84,9 @@ class Chat:
         if arguments["do"] != "set" or arguments.get("id"):
             rule = await self._visible(arguments.get("id", ""), scene)
             if arguments["do"] == "set" and scene.private and not rule["private"]:
-                raise Invalid("That trigger is not private, so it cannot be changed from a private conversation.")
+                raise Invalid(
+                    "That trigger is not private, so it cannot be changed from a private conversation."
+                )
             return rule
         rule = self._triggers.drafts.blank("k" + fingerprint(scene.call_id)[:7], "agent")
         rule["route"], rule["shared"] = scene.route, scene.shared
@@ -92,7 +100,9 @@ class Chat:
         if verb in ("", "list"):
             return await self._listing(scene)
         if verb not in _VERBS or not reference:
-            raise Invalid("Say /schedule, or /schedule pause, resume, run or delete ID. To make one, just ask me.")
+            raise Invalid(
+                "Say /schedule, or /schedule pause, resume, run or delete ID. To make one, just ask me."
+            )
         return await self._do(verb, await self._visible(reference, scene), trigger.actor, trigger.key)
 
     async def _do(self, verb: str, rule: Rule, actor: str, key: str) -> str:
@@ -112,7 +122,9 @@ class Chat:
     async def _listing(self, scene: Scene) -> str:
         rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _in_view(rule, scene)]
         lines = [self._line(rule) for rule in rules[:_LISTED]]
-        return "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _LISTED)) or "No triggers."
+        return (
+            "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _LISTED)) or "No triggers."
+        )
 
     def _line(self, rule: Rule, *, timing: bool = True) -> str:
         line = f"{rule['name'] or rule['id']}: {clip(rule['when'], 120)}, {_action(rule)}."

@@ -115,8 +115,14 @@ def _threshold(word: str, rest: str) -> Condition:
     rest, every = _polled(rest, MINUTE if word in HOST else 5 * MINUTE)
     rest, lasting = _suffix(rest, "for", lasting)
     found = _THRESHOLD.fullmatch(rest)
-    if not found or (word in ("skill", "preset") and not found[1]) or (word in ("cpu", "memory") and found[1]):
-        raise Invalid("Write a threshold like: cpu > 90, disk /data > 90, preset NAME > 3, skill NAME.FIELD < 10")
+    if (
+        not found
+        or (word in ("skill", "preset") and not found[1])
+        or (word in ("cpu", "memory") and found[1])
+    ):
+        raise Invalid(
+            "Write a threshold like: cpu > 90, disk /data > 90, preset NAME > 3, skill NAME.FIELD < 10"
+        )
     subject, sign, given = found[1], _SIGNS.get(found[3], found[3]), read_typed(found[2] or "{}")
     if not isinstance(given, dict) or (given and word != "skill"):
         raise Invalid('Only a skill takes input, as a JSON object: skill price {"coin": "btc"} > 100')

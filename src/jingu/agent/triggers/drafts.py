@@ -127,7 +127,9 @@ class Drafts:
         if kind == "calendar" and (
             re.search(r"://[^/]*@", values["source"]) or self._platform.mask(rule["when"]) != rule["when"]
         ):
-            raise Invalid("This address holds a password. Store it as a secret, and write: calendar secret:NAME")
+            raise Invalid(
+                "This address holds a password. Store it as a secret, and write: calendar secret:NAME"
+            )
         rule["follows"] = ""
         if kind == "after":
             rule["follows"], task = await self._target(rule, values["target"])
@@ -139,7 +141,9 @@ class Drafts:
         elif values.get("watch") == "preset":
             name, known = values["subject"].split()[0], self._presets.names()
             if not {name.lower(), name.lower().rpartition(".")[0]} & {each.lower() for each in known}:
-                raise NotFound(f"There is no preset {clip(name, 60)!r}. There are: {', '.join(known) or 'none'}.")
+                raise NotFound(
+                    f"There is no preset {clip(name, 60)!r}. There are: {', '.join(known) or 'none'}."
+                )
         rule["kind"], rule["condition"] = kind, values
 
     async def _target(self, rule: Rule, reference: str) -> tuple[str, bool]:
@@ -166,10 +170,14 @@ class Drafts:
             if not playbook:
                 raise Invalid(f"{name} is a playbook, which has no value to watch.")
             if skill["private"] or uses_event(given):
-                raise Invalid("A trigger's playbook is given the whole event, not {event}, and cannot be private.")
+                raise Invalid(
+                    "A trigger's playbook is given the whole event, not {event}, and cannot be private."
+                )
             return
         # What comes from the event can be checked only when there is one.
         schema = signature["input"]
-        properties = {key: {} if uses_event(given.get(key)) else kind for key, kind in schema["properties"].items()}
+        properties = {
+            key: {} if uses_event(given.get(key)) else kind for key, kind in schema["properties"].items()
+        }
         if problem := mismatch({**schema, "properties": properties}, given):
             raise Invalid(f"The input does not fit {skill['name']}: {problem}")

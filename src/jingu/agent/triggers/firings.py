@@ -100,7 +100,9 @@ class Firings:
         """Cancels the firings that have not ended. A skill that is running runs to its end."""
         where: dict[str, Any] = {"state": In(("waiting", "retrying")), "trigger": rule["id"]}
         for row in await self._store.outline(FIRINGS, where, limit=10_000):
-            await self._store.update(FIRINGS, row["id"], {"state": "cancelled"}, only_if={"state": row["state"]})
+            await self._store.update(
+                FIRINGS, row["id"], {"state": "cancelled"}, only_if={"state": row["state"]}
+            )
         await self._agent.cancel(conversation_of(rule), actor=actor)
 
     async def give_up(self, rule: Rule, key: str, what: str, why: str) -> None:
@@ -137,8 +139,15 @@ class Firings:
         if not (resumed := firing["state"] == "running"):
             if (wait := firing["not_before"] - self._clock.now()) > 0:
                 return wait
-            begun = {"state": "running", "attempts": firing["attempts"] + 1, "trace_id": short_id(), "task": ""}
-            if not (firing := await self._store.update(FIRINGS, id_, begun, only_if={"state": firing["state"]})):
+            begun = {
+                "state": "running",
+                "attempts": firing["attempts"] + 1,
+                "trace_id": short_id(),
+                "task": "",
+            }
+            if not (
+                firing := await self._store.update(FIRINGS, id_, begun, only_if={"state": firing["state"]})
+            ):
                 return None
         try:
             with tracing(firing["trace_id"]):
@@ -160,7 +169,9 @@ class Firings:
         skill = await self._library.ledger.get(rule["skill"])
         if skill["kind"] == "playbook":
             text = f"Load the playbook {skill['name']} and follow it."
-            return await self._ask_agent(rule, firing, text + f" Input: {dumps(rule['input'])}" * bool(rule["input"]))
+            return await self._ask_agent(
+                rule, firing, text + f" Input: {dumps(rule['input'])}" * bool(rule["input"])
+            )
         effects = await lasting_effects(self._library.ledger, skill["name"])
         if resumed and (effects or rule["approved"]):
             return _Outcome(False, _UNKNOWN, final=True)
@@ -204,7 +215,9 @@ class Firings:
             )
             task = await self._agent.submit(trigger)
             firing["task"], firing["trace_id"] = task["id"], task["trace_id"]
-            await self._store.update(FIRINGS, firing["id"], {"task": task["id"], "trace_id": task["trace_id"]})
+            await self._store.update(
+                FIRINGS, firing["id"], {"task": task["id"], "trace_id": task["trace_id"]}
+            )
         if task is None or task["state"] == "cancelled":
             await self._store.update(FIRINGS, firing["id"], {"state": "cancelled"})
             return None
@@ -223,7 +236,9 @@ class Firings:
             values["state"] = "done"
         elif outcome.final or firing["attempts"] > RETRIES:
             why = "its skill is private, so the error is not shown here" if outcome.private else outcome.text
-            await self.give_up(rule, firing["id"], f"failed after {count(firing['attempts'], 'attempt')}", why)
+            await self.give_up(
+                rule, firing["id"], f"failed after {count(firing['attempts'], 'attempt')}", why
+            )
             values["state"] = "failed"
         else:
             pause = self.pause_after(firing["attempts"])
@@ -242,9 +257,13 @@ class Firings:
             outcome = outcome._replace(text="It fired.")
         if not outcome.text:
             return
-        blocks: list[Block] = [{"style": "title", "text": title_of(rule)}] if rule["name"] or rule["skill"] else []
+        blocks: list[Block] = (
+            [{"style": "title", "text": title_of(rule)}] if rule["name"] or rule["skill"] else []
+        )
         if outcome.private or _withheld(rule):
-            blocks.append({"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"})
+            blocks.append(
+                {"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"}
+            )
         else:
             blocks.append({"style": "markdown" if firing["task"] else "text", "text": outcome.text})
         if firing["at"] - firing["due"] > _LATE_S:

@@ -44,7 +44,9 @@ def _key(secret: str) -> bytes:
         raise Invalid(f"What follows {_PREFIX} in a secret must be base64.") from None
 
 
-def read_delivery(rule: Rule, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> Occasion | None:
+def read_delivery(
+    rule: Rule, secret: str, headers: Mapping[str, str], body: bytes, now: float
+) -> Occasion | None:
     """None for a delivery that is genuine and of no interest. Raises `Forbidden`."""
     if rule["kind"] == "github":
         return _github(rule, secret, headers, body)
@@ -67,7 +69,10 @@ def _github(rule: Rule, secret: str, headers: Mapping[str, str], body: bytes) ->
         raise Forbidden("X-Hub-Signature-256 is missing, or does not match this trigger's secret.")
     text = decode(body)
     content = _content(dict(parse_qsl(text)).get("payload", "") if text.startswith("payload=") else text)
-    name, fields = clip(headers.get("x-github-event", "").lower(), 60), content if isinstance(content, dict) else {}
+    name, fields = (
+        clip(headers.get("x-github-event", "").lower(), 60),
+        content if isinstance(content, dict) else {},
+    )
     full = f"{name}.{clip(str(fields['action']), 60)}" if "action" in fields else name
     if name == "ping" or not {name, full} & set(rule["condition"]["events"] or [name]):
         return None

@@ -106,7 +106,9 @@ class Looks:
         failures = rule["failures"] + 1
         log.warning("The trigger %s could not be checked: %s", rule["id"], problem)
         if failures == RETRIES + 1:
-            await self._firings.give_up(rule, f"look:{rule['id']}:{rule['checked']}", "cannot be checked", problem)
+            await self._firings.give_up(
+                rule, f"look:{rule['id']}:{rule['checked']}", "cannot be checked", problem
+            )
         await self._store.update(RULES, rule["id"], {"failures": failures, "problem": problem}, only_if=still)
         pause = self._firings.pause_after(min(failures, RETRIES))
         return pause if failures <= RETRIES else max(pause, rule["condition"].get("every", 0))
@@ -149,7 +151,9 @@ class Looks:
             seen.memory["until"], seen.wait = task["updated"], 0 if len(tasks) == _STUCK_AT_ONCE else span
             if task["source"] != WATCHDOG:
                 how = "waited for you" if task["asking"] else "made no progress"
-                summary = f"{_named(task)} has {how} for {show_span((now - task['updated']) // MINUTE * MINUTE)}."
+                summary = (
+                    f"{_named(task)} has {how} for {show_span((now - task['updated']) // MINUTE * MINUTE)}."
+                )
                 event = {"summary": summary, "task": task["id"], "trace_id": task["trace_id"]}
                 seen.occasions.append(Occasion(f"stuck:{task['id']}", event))
         return seen
@@ -162,7 +166,9 @@ class Looks:
             why = f"the task that it waited on ended as {task['state'] if task else 'deleted'}"
             await self._firings.give_up(rule, f"after:{rule['id']}:{rule['follows']}", "did not run", why)
             return Seen(None, finished=True)
-        event = {"summary": f"{_named(task)} is done."} | ({} if task["private"] else {"result": task["answer"]})
+        event = {"summary": f"{_named(task)} is done."} | (
+            {} if task["private"] else {"result": task["answer"]}
+        )
         return Seen(None, [Occasion(f"after:{task['id']}", event)], finished=True)
 
 

@@ -74,7 +74,9 @@ def _connected(settings: TriggerSettings) -> Iterator[imaplib.IMAP4]:
     if not found or not host or scheme not in _PORTS:
         raise Invalid("To watch mail, set JINGU_IMAP_URL to imaps://USER:PASSWORD@HOST, and restart.")
     if scheme == "imap" and host not in _THIS_MACHINE:
-        raise Invalid("JINGU_IMAP_URL would send the password in the clear. Use imaps:// or imap+starttls://.")
+        raise Invalid(
+            "JINGU_IMAP_URL would send the password in the clear. Use imaps:// or imap+starttls://."
+        )
     imap = None
     try:
         tls = ssl.create_default_context(cafile=settings.imap_ca_file or None)
@@ -176,10 +178,10 @@ def read_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
     try:
         message = email.message_from_bytes(data)
         event: dict[str, Any] = {name: _header(message, name) for name in ("from", "to", "subject", "date")}
-        automatic, address = _header(message, "auto-submitted").lower(), parseaddr(event["from"])[1].lower()
-        ours = unquote(" ".join(env.get(f"JINGU_{name}") for name in ("SMTP_FROM", "SMTP_URL", "OWNER_EMAIL")))
-        own = automatic == "auto-generated" and address in re.split(r"[\s,<>:/]+", ours.lower())
-        if own or automatic.startswith("auto-replied") or (automatic and address and f"//{address}:" in ours.lower()):
+        automatic = _header(message, "auto-submitted").lower()
+        if automatic.startswith("auto-replied") or (
+            automatic == "auto-generated" and _is_ours(event["from"], env)
+        ):
             return None
         names = [_decoded(name) for part in message.walk() if (name := part.get_filename())]
         event |= {"attachments": names[:50], "text": clip(_body(message), _TEXT_CHARS)}
@@ -187,7 +189,16 @@ def read_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
         text = clip(printable(decode(data)), _TEXT_CHARS)
         event = {"from": "", "to": "", "subject": f"(unreadable: {type(error).__name__})", "date": ""}
         event |= {"attachments": [], "text": text}
-    return {"summary": f"Mail from {event['from'] or 'nobody'}: {event['subject'] or '(no subject)'}", **event}
+    return {
+        "summary": f"Mail from {event['from'] or 'nobody'}: {event['subject'] or '(no subject)'}",
+        **event,
+    }
+
+
+def _is_ours(sender: str, env: Environment) -> bool:
+    """Whether this is an address that Jingu may send as."""
+    given = " ".join(env.get(f"JINGU_{name}") for name in ("SMTP_FROM", "SMTP_URL", "OWNER_EMAIL"))
+    return parseaddr(sender)[1].lower() in re.findall(r"[^\s,<>:/]+", unquote(given).lower())
 
 
 def _header(message: Message, name: str) -> str:

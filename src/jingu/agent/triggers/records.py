@@ -84,7 +84,9 @@ class Firing(TypedDict):
     """The agent's task for the latest attempt, or ''."""
 
 
-RULES = Collection[Rule]("triggers", ("name", "state", "order", "follows", "updated"), (("order",), ("follows",)))
+RULES = Collection[Rule](
+    "triggers", ("name", "state", "order", "follows", "updated"), (("order",), ("follows",))
+)
 FIRINGS = Collection[Firing](
     "firings", ("trigger", "order", "state", "at"), (("trigger", "order"), ("state", "trigger"), ("at",))
 )

@@ -39,7 +39,9 @@ from jingu.platform.web import Web
 from jingu.skills.library import Library
 
 _EDITING = "triggers"
-_AS_STORED = "id name kind when match prompt skill input say approved route private author state problem created"
+_AS_STORED = (
+    "id name kind when match prompt skill input say approved route private author state problem created"
+)
 
 
 class Shown(TypedDict):
@@ -97,7 +99,9 @@ class Triggers:
     async def page(self, state: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Rule]:
         """Newest first. By default, those that are active or paused."""
         where: dict[str, Any] = {} if state == "all" else {"state": state or In(("active", "paused"))}
-        return await self._store.page(RULES, where, cursor=cursor, order="order", descending=True, limit=limit)
+        return await self._store.page(
+            RULES, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
 
     async def firings(self, rule: Rule, *, cursor: str | None = None, limit: int = 50) -> Page[Firing]:
         return await self._store.page(
@@ -131,7 +135,9 @@ class Triggers:
             if blank and (made := await self._store.get(RULES, blank["id"])):
                 return await self.show(made)
             if await self._store.count(RULES, {"state": In(("active", "paused"))}) >= self._settings.most:
-                raise Conflict(f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first.")
+                raise Conflict(
+                    f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first."
+                )
             return await self._save(blank or self.drafts.blank(short_id(), actor), given, actor)
 
     async def edit(self, reference: str, given: Mapping[str, Any], *, actor: str) -> Shown:
@@ -144,7 +150,9 @@ class Triggers:
             rule = await self.get(reference)
             waiting: dict[str, Any] = {"follows": rule["id"], "state": In(("active", "paused"))}
             if followers := await self._store.find(RULES, waiting, limit=1):
-                raise Conflict(f"The trigger {followers[0]['id']} waits on this one. Change or delete that first.")
+                raise Conflict(
+                    f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."
+                )
             await self._firings.withdraw(rule, actor=actor)
             await self._store.delete(RULES, {"id": rule["id"]})
             await self._store.delete(FIRINGS, {"trigger": rule["id"]})
@@ -152,14 +160,18 @@ class Triggers:
             await self._platform.audit.record(actor, "delete-trigger", rule["id"], when=rule["when"])
             return rule
 
-    async def run(self, reference: str, *, actor: str, key: str = "", event: dict[str, Any] | None = None) -> Firing:
+    async def run(
+        self, reference: str, *, actor: str, key: str = "", event: dict[str, Any] | None = None
+    ) -> Firing:
         """Fires it now, paused or not. Its own timing stays as it is."""
         rule = await self.get(reference)
         await self._check_room(rule)
         if event is not None or rule["kind"] not in TIMED:
             event = {"summary": "Run by hand.", **(event or {})}
             event["summary"] = str(event["summary"])
-        firing, claimed = await self._firings.claim(rule, Occasion(f"by hand:{key or self._clock.new_id()}", event))
+        firing, claimed = await self._firings.claim(
+            rule, Occasion(f"by hand:{key or self._clock.new_id()}", event)
+        )
         if claimed:
             await self._platform.audit.record(actor, "run-trigger", rule["id"])
         return firing
@@ -174,7 +186,9 @@ class Triggers:
         """Takes a webhook's delivery. It is stored when this returns."""
         if (secret := await self._platform.vault.get(hooks.secret_name(rule))) is None:
             raise Misconfigured("This webhook's secret was deleted. Its owner must give it a new one.")
-        occasion = hooks.read_delivery(rule, self._platform.vault.reveal(secret), headers, body, self._clock.now())
+        occasion = hooks.read_delivery(
+            rule, self._platform.vault.reveal(secret), headers, body, self._clock.now()
+        )
         if occasion is None or rule["state"] != "active" or not matches(rule, occasion.event):
             return {"status": "ignored", "firing": None}
         await self._check_room(rule)
@@ -222,7 +236,9 @@ class Triggers:
         if (old["state"], rule["state"]) == ("active", "paused"):
             await self._firings.withdraw(rule, actor=actor)
         detail = {name: rule[name] for name in ("when", "skill", "state", "approved")}  # type: ignore[literal-required]
-        await self._platform.audit.record(actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail)
+        await self._platform.audit.record(
+            actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
+        )
         return await self.show(rule, secret)
 
     async def _arm(self, rule: Rule) -> None:

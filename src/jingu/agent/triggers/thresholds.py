@@ -62,7 +62,10 @@ class Thresholds:
         name, _, path = subject.partition(".")
         await check_watchable(self._library, name)
         run = await self._library.invoker.invoke(
-            name, rule["condition"]["input"], caller="trigger", **({"private": True} if rule["private"] else {})
+            name,
+            rule["condition"]["input"],
+            caller="trigger",
+            **({"private": True} if rule["private"] else {}),
         )
         if error := run.get("error"):
             why = f"See: jingu runs {run['id']}" if run["private"] else f"{error['type']}: {error['message']}"
@@ -72,7 +75,9 @@ class Thresholds:
 
 async def check_watchable(library: Library, name: str) -> None:
     if effects := await lasting_effects(library.ledger, name):
-        raise Conflict(f"{name} may use {', '.join(effects)}, which cannot be undone, so it cannot be polled.")
+        raise Conflict(
+            f"{name} may use {', '.join(effects)}, which cannot be undone, so it cannot be polled."
+        )
 
 
 def _folded(value: Any) -> Any:

@@ -1,0 +1,118 @@
+"""Routes for triggers, and the address that webhooks are posted to."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import Field
+
+from jingu.agent.triggers.conditions import FORMS
+from jingu.agent.triggers.records import Firing
+from jingu.agent.triggers.service import Receipt, Shown
+from jingu.api.bodies import Body
+from jingu.api.http import Cursor, Limit, Listing, Problem, answer, read_bytes, router, services_of
+from jingu.platform.store import Page
+
+routes = router("Triggers")
+public = APIRouter(tags=["Triggers"])
+_OWNER = "owner"
+
+
+class ChangeTrigger(Body):
+    when: str = Field("", description=FORMS, examples=["every weekday at 9:30"])
+    name: str = ""
+    prompt: str = Field("", description="What the agent is asked. Give one of `prompt`, `skill` and `say`.")
+    skill: str = ""
+    input: dict[str, Any] = Field(
+        default_factory=dict, description="The skill's input. A value `{event.NAME}` is taken from the event."
+    )
+    say: str = Field("", description="A text to send as it is.")
+    match: str = Field("", description="Only events that contain this text, in any letter case.")
+    paused: bool = False
+    secret: str = Field("", description="A webhook's secret. If empty, one is made and returned once.")
+    approve: bool = Field(False, description="Lets the skill do what cannot be undone, unattended.")
+
+
+class NewTrigger(ChangeTrigger):
+    when: str = Field(description=FORMS, examples=["every weekday at 9:30"])
+
+
+class RunTrigger(Body):
+    event: dict[str, Any] | None = Field(None, description="An event to try it with.")
+
+
+@routes.get("/triggers", response_model=Listing[Shown])
+async def list_triggers(
+    request: Request,
+    state: Annotated[
+        Literal["active", "paused", "finished", "all"] | None,
+        Query(description="By default, all but finished."),
+    ] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Response:
+    """Newest first."""
+    triggers = services_of(request).triggers
+    page = await triggers.page(state or "", cursor=cursor, limit=limit)
+    return answer(Page([await triggers.show(rule) for rule in page.items], page.next))
+
+
+@routes.post("/triggers", status_code=201, response_model=Shown)
+async def add_trigger(request: Request, body: NewTrigger) -> Response:
+    """409 if its skill can do what cannot be undone and `approve` is not given."""
+    return answer(await services_of(request).triggers.create(body.given(), actor=_OWNER), 201)
+
+
+@routes.get("/triggers/{id}", response_model=Shown)
+async def get_trigger(request: Request, id: str) -> Response:
+    """Here and below, a trigger's name may stand for its id."""
+    triggers = services_of(request).triggers
+    return answer(await triggers.show(await triggers.get(id)))
+
+
+@routes.patch("/triggers/{id}", response_model=Shown)
+async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> Response:
+    """Members that are left out are kept. `paused` pauses and resumes it."""
+    return answer(await services_of(request).triggers.edit(id, body.given(), actor=_OWNER))
+
+
+@routes.delete("/triggers/{id}", status_code=204)
+async def delete_trigger(request: Request, id: str) -> Response:
+    """Its firings and its secret go with it."""
+    await services_of(request).triggers.delete(id, actor=_OWNER)
+    return Response(status_code=204)
+
+
+@routes.post("/triggers/{id}/run", status_code=202, response_model=Firing)
+async def run_trigger(
+    request: Request, id: str, body: RunTrigger, idempotency_key: Annotated[str, Header(max_length=200)] = ""
+) -> Response:
+    """Fires it now, even if paused, and returns while that is worked on."""
+    triggers = services_of(request).triggers
+    return answer(await triggers.run(id, actor=_OWNER, key=idempotency_key, event=body.event), 202)
+
+
+@routes.get("/triggers/{id}/firings", response_model=Listing[Firing])
+async def list_firings(request: Request, id: str, cursor: Cursor = None, limit: Limit = 50) -> Response:
+    """Newest first."""
+    triggers = services_of(request).triggers
+    return answer(await triggers.firings(await triggers.get(id), cursor=cursor, limit=limit))
+
+
+@public.post(
+    "/hooks/{id}",
+    status_code=202,
+    response_model=Receipt,
+    responses={
+        "4XX": {
+            "description": "A problem, with its cause",
+            "model": Problem,
+            "content": {"application/problem+json": {}},
+        }
+    },
+)
+async def receive_webhook(request: Request, id: str) -> Response:
+    """Needs no token, only the signature of GitHub or of Standard Webhooks. The delivery is stored first."""
+    services = services_of(request)
+    rule = await services.triggers.hook(id)
+    body = await read_bytes(request, services.platform.limits.request_bytes, "JINGU_MAX_REQUEST_BYTES")
+    return answer(await services.triggers.receive(rule, request.headers, body), 202)
