@@ -10,7 +10,9 @@ from fastapi import FastAPI
 
 from jingu.agent.service import Agent
 from jingu.agent.todos import Todos
+from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
+from jingu.agent.triggers.service import Triggers
 from jingu.api.application import create_api
 from jingu.api.mcp import mount_mcp
 from jingu.channels.attach import attach_channels, mount_channels
@@ -53,12 +55,8 @@ async def open_services(
         sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
-        upkeep.pruners += [
-            models.spend.prune,
-            services.memory.prune,
-            services.agent.prune,
-            services.todos.prune,
-        ]
+        keepers = (models.spend, services.memory, services.agent, services.todos, services.triggers)
+        upkeep.pruners += [keeper.prune for keeper in keepers]
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
         starters = attach_channels(
@@ -102,7 +100,9 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     agent.commands.status_lines.append(
         lambda: [f"MCP {name}: {state}" for name, state in tools.status().items()]
     )
+    agent.toolbox.add(note_tools(memory))
     todos = Todos(platform, agent)
+    triggers = Triggers(platform, agent, library, tools, todos, web)
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -122,6 +122,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         tools=tools,
         agent=agent,
         todos=todos,
+        triggers=triggers,
     )
 
 

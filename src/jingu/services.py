@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from jingu.agent.service import Agent
 from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
+from jingu.agent.triggers.service import Triggers
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
@@ -42,6 +43,7 @@ class Services:
     tools: StandardTools
     agent: Agent
     todos: Todos
+    triggers: Triggers
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""

@@ -25,7 +25,7 @@ _EXPIRED = "It expired unanswered."
 
 def approval_id(step: Step) -> str:
     """It follows from the call, so an approval is worth nothing for any other tool or arguments."""
-    return Decisions.id_for(APPROVAL, _key(step["id"], step["tool"], step["arguments"]))
+    return Decisions.id_for(APPROVAL, _key(step))
 
 
 class Approvals:
@@ -39,6 +39,8 @@ class Approvals:
 
     def approval(self, step: Step, rating: Rating) -> Asking:
         text = _visible(clip(rating.summary, 300)) or f"Run {step['tool']}."
+        if rating.detail:
+            step["shown"] = rating.detail
         return self._asking("approval", approval_id(step), step, f"Approve this? {text}", [])
 
     def question(self, step: Step, question: Question) -> Asking:
@@ -62,10 +64,7 @@ class Approvals:
         step = next(step for step in steps_of(task) if step["id"] == asking["step"])
         payload = {"task": task["id"], "conversation": task["conversation"], "step": step["id"]}
         if asking["kind"] == APPROVAL:
-            key, detail = (
-                _key(step["id"], step["tool"], step["arguments"]),
-                _detail(step["tool"], step["arguments"]),
-            )
+            key, detail = _key(step), _detail(step)
             choices: list[Choice] = [{"key": "approve", "label": "Approve"}, {"key": "deny", "label": "Deny"}]
             payload |= {"tool": step["tool"], "arguments": step["arguments"]}
         else:
@@ -179,20 +178,21 @@ def _end(step: Step, output: str, *, ok: bool) -> None:
     step["state"], step["output"], step["ok"], step["refused"] = "done", output, ok, not ok
 
 
-def _key(step_id: str, tool: str, arguments: str) -> str:
-    return fingerprint(step_id, tool, arguments)
+def _key(step: Step) -> str:
+    return fingerprint(step["id"], step["tool"], step["arguments"], step.get("shown", ""))
 
 
 def _matches(decision: Decision, step: Step) -> bool:
     """The call that would run is the one that was stored, and the one that was shown."""
     stored = (decision["payload"]["tool"], decision["payload"]["arguments"])
     same = decision["id"] == approval_id(step) and stored == (step["tool"], step["arguments"])
-    return same and decision["detail"] == _detail(*stored)
+    return same and decision["detail"] == _detail(step)
 
 
-def _detail(tool: str, arguments: str) -> str:
-    lines = json.dumps(json.loads(arguments.strip() or "{}"), ensure_ascii=False, indent=2).split("\n")
-    return f"{tool} " + "\n".join(map(_visible, lines))
+def _detail(step: Step) -> str:
+    arguments = json.dumps(json.loads(step["arguments"].strip() or "{}"), ensure_ascii=False, indent=2)
+    text = f"{step['tool']} {arguments}\n\n{step.get('shown', '')}".rstrip("\n")
+    return "\n".join(map(_visible, text.split("\n")))
 
 
 def _visible(text: str) -> str:

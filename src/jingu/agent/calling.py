@@ -91,7 +91,7 @@ class Caller:
         # A read that needs approval, such as of an address that could carry data out, is still a read.
         if scene.mode == "plan" and step["effect"] == "reversible":
             raise Forbidden(plan)
-        if approved and step.get("decision") != approval_id(step):
+        if approved and (step.get("decision"), step.get("shown", "")) != (approval_id(step), rating.detail):
             raise Forbidden("The call is not the one that the owner approved, so it was not run.")
         if step["effect"] == "irreversible" and not approved:
             if any(_turned_down(earlier, step) for earlier in steps_of(work.task)):

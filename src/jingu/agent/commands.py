@@ -169,7 +169,6 @@ class Commands:
             source=trigger.source,
             private=conversation["private"],
             shared=trigger.shared,
-            project=conversation["project"],
         )
 
     async def _status(self, argument: str, trigger: Trigger) -> str:

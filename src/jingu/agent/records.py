@@ -84,6 +84,8 @@ class Step(TypedDict):
     at: float
     effect: NotRequired[Effect]
     decision: NotRequired[str]
+    shown: NotRequired[str]
+    """What the owner was shown beside the arguments, when asked to approve."""
     output: NotRequired[str]
     """As the model is shown it."""
     ok: NotRequired[bool]
@@ -164,6 +166,8 @@ class Task(TypedDict):
     answer: str
     """Its last word, or what it is waiting for."""
     verdict: TaskVerdict
+    review: NotRequired[dict[str, Any]]
+    """What the judge and reflection made of it. See `learning.records.Review`."""
 
 
 CONVERSATIONS = Collection[Conversation](

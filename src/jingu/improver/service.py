@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
@@ -22,6 +22,9 @@ from jingu.platform.store import Collection
 from jingu.platform.values import count, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Skill
+
+if TYPE_CHECKING:
+    from jingu.improver.playbooks.service import Playbooks
 
 IMPROVE = "improve"
 _RETRY_S = 15 * MINUTE
@@ -58,6 +61,8 @@ class Improver:
     def __init__(self, platform: Platform, library: Library, models: Models, judge: Judge) -> None:
         self._platform, self._library, self._models, self._judge = platform, library, models, judge
         self.changes = Changes(platform, library)
+        self.playbooks: Playbooks | None = None
+        """Set by the agent, which alone can follow a playbook."""
         self.questions = Questions(platform, library)
         self._reflection = Reflection(library, judge)
         self._attempts = Attempts(
@@ -80,6 +85,8 @@ class Improver:
         """Tries now. If an attempt is under way, or has just dealt with this evidence, gives its result."""
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             skill = await self._library.ledger.get(name)
+            if skill["kind"] == "playbook" and self.playbooks:
+                return await self.playbooks.improve(skill)
             if reason := _stands_aside(skill):
                 return Outcome(None, reason)
             effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
@@ -101,6 +108,8 @@ class Improver:
             raise TooLarge(f"The source is over {limit:,} bytes (JINGU_MAX_SOURCE_BYTES).")
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             skill = await self._library.ledger.get(name)
+            if skill["kind"] == "playbook" and self.playbooks:
+                return await self.playbooks.offer(skill, source, actor=actor)
             if skill["kind"] != "code":
                 raise Conflict(f"{skill['name']} is a playbook, and `source` is for code skills.")
             found = await self._reflection.reflect(skill, short_id())
@@ -170,6 +179,8 @@ class Improver:
 
     async def why(self, name: str) -> Explanation:
         skill = await self._library.ledger.get(name)
+        if skill["kind"] == "playbook" and self.playbooks:
+            return await self.playbooks.why(skill)
         if reason := _stands_aside(skill):
             return {"skill": skill["name"], "weak": False, "reasons": [reason]}
         effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())

@@ -82,6 +82,8 @@ class Watch:
 
     async def _review(self, name: str, _: dict[str, Any]) -> float | None:
         skill = await self._library.ledger.get(name)
+        if skill["kind"] == "playbook" and self._improver.playbooks:
+            await self._improver.playbooks.consider(skill)
         if skill["status"] != "active" or skill["kind"] != "code":
             return None
         if await self._trials.check(skill):

@@ -69,7 +69,8 @@ def _details(change: Change) -> list[Block]:
             }
         )
     lines = [f"Evidence: {summarise(evidence)}"]
-    if evidence["blast_radius"]["changed"] > 1:
+    is_code = any(check["name"] == "compiles" for check in evidence["checks"])
+    if is_code and evidence["blast_radius"]["changed"] > 1:
         lines.append(f"Past answers that would differ: jingu affected {change['id']}")
     if change["state"] == "proposed":
         lines.append(f"Not live because: {clip(change['reason'], 700)}")

@@ -19,12 +19,6 @@ from jingu.sandbox.schema import Schema, mismatch, wanted
 from jingu.skills.library import Library
 from jingu.skills.records import CHANGES, Change
 
-HELP = (
-    "Each hour that there is news, I send a digest. Answer with its buttons, or type:\n"
-    "adopt (采纳): keep a change\n"
-    "revert (撤回): undo it, with a reason if you like\n"
-    "Add a number, a skill's name or all, as in: revert 2 it drops the cents"
-)
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
 _CANCEL = ("cancel", "/cancel", "取消")
 _ABOUT_OUTPUT = ("verdict", "answer")

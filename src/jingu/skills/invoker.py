@@ -68,9 +68,15 @@ class Invoker:
         version: int | None = None,
         idempotency_key: str = "",
         trace_id: str = "",
+        private: bool = False,
     ) -> Run:
-        """A run that fails is returned like any other. Raises only if there could be no run."""
+        """A run that fails is returned like any other. Raises only if there could be no run.
+
+        With `private`, this one run is treated like a private skill's.
+        """
         skill = await self._runnable(name)
+        if private:
+            skill = {**skill, "private": True}
         session = Session((skill,), trace_id or short_id(), self._nested)
         with tracing(session.trace_id):
             if idempotency_key:

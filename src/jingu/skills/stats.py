@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -33,6 +34,9 @@ class Counts(TypedDict):
 
 
 DAYS = Collection[dict[str, Any]]("skill_days", ("skill", "day", *GRADES), (("day",), ("skill", "day")))
+TOTALS = Collection[dict[str, Any]]("day_totals", ("day", *GRADES), (("day",),))
+"""`DAYS` again, with many skills to a document, so that a look at all skills reads few."""
+_SHARDS = 4
 
 
 def counts(by_grade: Iterable[float]) -> Counts:
@@ -71,24 +75,44 @@ class Stats:
             totals = Counter[str]()
             for _, grade, size in (row for rows in buckets.values() for row in rows):
                 totals[grade] += size
-            return {"id": f"{skill}:{day}", "skill": skill, "day": day, "buckets": buckets} | {
+            turn = old["turn"] + 1 if old else 1
+            return {"id": f"{skill}:{day}", "skill": skill, "day": day, "buckets": buckets, "turn": turn} | {
                 grade: totals[grade] for grade in GRADES
             }
 
-        await self._store.modify(DAYS, f"{skill}:{day}", merge)
+        row = await self._store.modify(DAYS, f"{skill}:{day}", merge)
+        # Also when nothing changed: the last try may have died between the two writes.
+        if row := row or await self._store.get(DAYS, f"{skill}:{day}"):
+            await self._add_to_totals(row)
+
+    async def _add_to_totals(self, row: dict[str, Any]) -> None:
+        id_ = f"{row['day']}:{zlib.crc32(row['skill'].encode()) % _SHARDS}"
+
+        def merge(old: dict[str, Any] | None) -> dict[str, Any] | None:
+            skills = old["skills"] if old else {}
+            # A slow writer must not undo a later count.
+            if row["skill"] in skills and skills[row["skill"]][0] >= row["turn"]:
+                return None
+            skills = {**skills, row["skill"]: [row["turn"], *(row[grade] for grade in GRADES)]}
+            _, *sums = map(sum, zip(*skills.values(), strict=True))
+            return {"id": id_, "day": row["day"], "skills": skills, **dict(zip(GRADES, sums, strict=True))}
+
+        await self._store.modify(TOTALS, id_, merge)
 
     async def by_day(self, days: int, skill: str = "") -> dict[str, Counts]:
         """Each of the last `days` days, oldest first, in the owner's time zone."""
         where: dict[str, Any] = {"day": Range(gte=self.day(days - 1)), **({"skill": skill} if skill else {})}
-        found = {g.key[0]: g.sums for g in await self._store.tally(DAYS, where, by=["day"], sums=GRADES)}
+        groups = await self._store.tally(DAYS if skill else TOTALS, where, by=["day"], sums=GRADES)
+        found = {group.key[0]: group.sums for group in groups}
         every = (self.day(ago) for ago in reversed(range(days)))
         return {day: counts(found.get(day, [0] * len(GRADES))) for day in every}
 
     async def by_skill(self, first_day: str, last_day: str | None = None) -> dict[str, Counts]:
-        where = {"day": Range(gte=first_day, lte=last_day)}
-        return {
-            g.key[0]: counts(g.sums) for g in await self._store.tally(DAYS, where, by=["skill"], sums=GRADES)
-        }
+        rows: dict[str, list[list[int]]] = {}
+        async for totals in self._store.scan(TOTALS, {"day": Range(gte=first_day, lte=last_day)}):
+            for skill, row in totals["skills"].items():
+                rows.setdefault(skill, []).append(row[1:])
+        return {skill: counts(map(sum, zip(*rows[skill], strict=True))) for skill in sorted(rows)}
 
     async def by_version(self, skill: str, days: int = 365) -> dict[int, Counts]:
         totals: dict[int, Counter[str]] = {}

@@ -42,6 +42,8 @@ class Rating:
     effect: Effect
     summary: str = ""
     """What the call would do, in a line for the owner, who is also shown the exact arguments."""
+    detail: str = ""
+    """What else the owner must see, such as a source. An approval holds only while this stays the same."""
 
 
 @dataclass(frozen=True)

@@ -79,11 +79,7 @@ class SkillTools:
 
     async def _call(self, name: str, arguments: Arguments, scene: Scene) -> Result:
         run = await self._library.invoker.invoke(
-            name,
-            arguments,
-            caller="agent",
-            trace_id=scene.trace_id,
-            **({"private": True} if scene.private else {}),  # WIP
+            name, arguments, caller="agent", trace_id=scene.trace_id, private=scene.private
         )
         if error := run.get("error"):
             return Result(f"{error['type']}: {error['message']}", ok=False, ref=run["id"])
