@@ -69,12 +69,13 @@ class NewSkills:
             raise Invalid(f"Say in `does` what the skill must do, in at most {_LONGEST_ORDER:,} characters.")
         gap = await self._note_gap(arguments, scene)
         try:
+            alike = await self._shelf.alike("code", name, does, private=scene.private, project=scene.project)
             order = Order(
                 _order_id(arguments, scene),
                 await self._shelf.free_name(name),
                 does,
                 arguments.get("examples", ""),
-                await self._shelf.alike("code", name, does, private=scene.private, project=scene.project),
+                [skill for skill in alike if skill["private"] <= _hidden(scene)],
                 scene.private,
                 not scene.from_owner,
                 scene.trace_id,

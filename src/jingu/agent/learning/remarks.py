@@ -40,6 +40,9 @@ _SHOULD = (
     r"|should be|[应應][该該][是为為]|(?:正确)?答案是)"
 )
 _SHOULD_BE = re.compile(rf"{_SHOULD}\s*:?\s*(.+?)[.!。]*", re.IGNORECASE | re.DOTALL)
+_RETRY = re.compile(
+    r"\b(?:try|retry|redo|do|check|fix|that)\b|[请請]|(?:再|重新?)[试試算来來做查]+(?:一[次下遍])?", re.I
+)
 _BUT = re.compile(r"\b(?:but|except|however|although)\b|但|不过|可是", re.IGNORECASE)
 
 _PLEASANTRIES = re.compile(
@@ -65,7 +68,8 @@ def read_verdict(text: str) -> Remark | None:
         return None
     detail = text[said.end() :].strip()
     if said["wrong"]:
-        return Remark(0, detail)
+        # The detail may become a case's criteria, and "try again" is none.
+        return Remark(0, detail if _PLEASANTRIES.sub("", _RETRY.sub("", detail)) else "")
     return None if _BUT.search(detail) else Remark(1, detail)
 
 

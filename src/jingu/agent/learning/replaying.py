@@ -15,6 +15,7 @@ from jingu.agent.learning.tasks import (
     earlier_than,
     is_tainted,
     is_write,
+    load_task,
     parsed,
     performance_of,
     reflection_of,
@@ -69,7 +70,7 @@ class Replays:
         self._platform, self._store, self._models, self._agent = platform, platform.store, models, agent
 
     async def load(self, skill: Skill, use: Use) -> StoredTask | None:
-        task = await self._store.get(TASKS, use["task"])
+        task = await load_task(self._store, use["task"])
         if task is None or task["private"] > skill["private"]:
             return None
         return StoredTask(

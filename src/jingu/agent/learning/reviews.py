@@ -11,6 +11,7 @@ from jingu.agent.learning.remarks import is_small_talk, read_verdict
 from jingu.agent.learning.tasks import (
     earlier_than,
     is_tainted,
+    load_task,
     playbooks_of,
     reflection_of,
     tools_used,
@@ -105,7 +106,7 @@ class Reviews:
 
     async def _review(self, id_: str, _: dict[str, Any]) -> float | None:
         """Brings all that follows from a task up to date with its verdict. Each question is paid for once."""
-        if (task := await self._store.get(TASKS, id_)) is None:
+        if (task := await load_task(self._store, id_)) is None:
             return None
         earlier, again = await earlier_than(self._store, task), None
         if task["state"] == "failed":
@@ -117,12 +118,12 @@ class Reviews:
         except ModelError as error:
             if self._platform.clock.now() - task["updated"] < _PATIENCE_S:
                 again = HOUR if isinstance(error, CapReached) else 10 * MINUTE
-        if task := await self._store.get(TASKS, id_):
+        if task := await load_task(self._store, id_):
             await self._follow_up(task, is_tainted(task, earlier))
         return again
 
     async def _consult(self, id_: str, before: Task | None) -> None:
-        task = await self._store.get(TASKS, id_)
+        task = await load_task(self._store, id_)
         if not (task and self._settings.judge_tasks and self._models.available(private=task["private"])):
             return
         scene = scene_of(task, await self._agent.conversations.peek(task["conversation"]))
@@ -130,16 +131,15 @@ class Reviews:
         if "score" not in review_of(task):
             found = await self._task_judge.score(task, before, offered)
             score: Any = None if found["score"] == UNKNOWN else found["score"]
-            task = await self._save(
-                id_, found, {"score": score, "source": "judge", "reason": found["reason"]}
-            )
+            await self._save(id_, found, {"score": score, "source": "judge", "reason": found["reason"]})
+        task = await load_task(self._store, id_)
         if task and task["verdict"]["source"] == "owner" and task["verdict"]["score"] == 0:
             correction = review_of(task)["correction"]
             if review_of(task).get("reflected") != correction:
                 found = await self._task_judge.reflect(task, before, offered)
                 await self._save(id_, {**found, "reflected": correction})
 
-    async def _save(self, id_: str, found: Review, verdict: TaskVerdict | None = None) -> Task | None:
+    async def _save(self, id_: str, found: Review, verdict: TaskVerdict | None = None) -> None:
         """A verdict takes the place of one from the same source or a weaker one."""
         found, verdict = self._platform.mask(found), self._platform.mask(verdict)
 
@@ -151,7 +151,7 @@ class Reviews:
                 kept = verdict
             return {**task, "verdict": kept, "review": {**review_of(task), **found}}
 
-        return await self._store.modify(TASKS, id_, merge)
+        await self._store.modify(TASKS, id_, merge)
 
     async def _follow_up(self, task: Task, tainted: bool) -> None:
         verdict, review = task["verdict"], review_of(task)

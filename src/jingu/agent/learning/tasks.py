@@ -68,6 +68,14 @@ def reflection_of(task: Task) -> str:
     return " ".join(said)
 
 
+async def load_task(store: Store, id_: str) -> Task | None:
+    """It counts as private, too, if its conversation has been made so since."""
+    if (task := await store.get(TASKS, id_)) is None:
+        return None
+    conversation = await store.get(CONVERSATIONS, task["conversation"])
+    return {**task, "private": True} if conversation and conversation["private"] else task
+
+
 async def earlier_than(store: Store, task: Task, order: str = "") -> list[Task]:
     """The turns that the task could see, latest first."""
     if not task["from_owner"]:

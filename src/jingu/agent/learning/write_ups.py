@@ -6,7 +6,15 @@ from typing import Any
 
 from jingu.agent.learning.records import WRITE_UPS, LearningSettings, WriteUp, review_of
 from jingu.agent.learning.shelf import Shelf, tidy_name
-from jingu.agent.learning.tasks import earlier_than, is_tainted, performance_of, playbooks_of, use_of, work_of
+from jingu.agent.learning.tasks import (
+    earlier_than,
+    is_tainted,
+    load_task,
+    performance_of,
+    playbooks_of,
+    use_of,
+    work_of,
+)
 from jingu.agent.records import TASKS, Task
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import Judge
@@ -89,7 +97,7 @@ class WriteUps:
         )
 
     async def _write_up(self, id_: str, payload: dict[str, Any]) -> float | None:
-        task, asked, now = await self._store.get(TASKS, id_), "asked" in payload, self._platform.clock.now()
+        task, asked, now = await load_task(self._store, id_), "asked" in payload, self._platform.clock.now()
         if task is None or not (asked or self._deserves(task)):
             return None
         write_up = await self._store.get(WRITE_UPS, id_)
@@ -238,7 +246,8 @@ class WriteUps:
         if task["verdict"]["source"] != "owner":
             return
         await self._platform.decisions.close(self._platform.decisions.id_for(KEEP, task["id"]), why)
-        if known := await self._library.ledger.find(write_up["same_as"] or name):
+        known = await self._library.ledger.find(write_up["same_as"] or name)
+        if known and known["kind"] == "playbook":
             await self._playbooks.note(known, use_of(task, known["name"], 0))
         skill = await self._shelf.holding(name, write_up["markdown"])
         if skill and skill["status"] == "active" and skill["version"] == 1:

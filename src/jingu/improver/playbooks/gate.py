@@ -14,7 +14,7 @@ from jingu.skills.records import Change, Difference, Evidence, GateCheck, Scene,
 
 ENOUGH_TASKS = 3
 _TELLING_CHARS = 24
-"""A shorter request or answer may stand in a playbook by chance."""
+"""A shorter request may stand in a playbook by chance."""
 
 Winner = Literal["old", "new", "tie"] | None
 """None if it could not be shown."""
@@ -219,7 +219,7 @@ def scene_of(task: str) -> Scene:
 
 def digest(markdown: str) -> str:
     """The same for instructions that differ only in spacing and letter case."""
-    return fingerprint(_flat(playbook.body(markdown)))
+    return fingerprint(playbook.front_matter(markdown), _flat(playbook.body(markdown)))
 
 
 def _flat(text: str) -> str:

@@ -1,0 +1,54 @@
+"""One scripted model that plays every part in learning."""
+
+import json
+import textwrap
+from collections import defaultdict
+
+_OPENINGS = {
+    "writer": "You write a skill",
+    "judge": "You are a judge. Check if an assistant",
+    "reflection": "You review a task",
+    "compare": "You are a judge. Say which",
+    "editor": "You edit a playbook",
+    "write_up": "You turn a task",
+}
+
+
+class Roles:
+    """`asked` has each part's requests. A part with no script answers `{}`."""
+
+    def __init__(self):
+        self._scripts, self.asked = {}, defaultdict(list)
+
+    def play(self, role, *replies):
+        """In order, then the last for good. A function is given the request, and a dict is sent as JSON."""
+        self._scripts[role] = list(replies)
+
+    def __call__(self, request):
+        role = next((name for name, words in _OPENINGS.items() if request.system.startswith(words)), "other")
+        if request.tools:
+            role = "replay" if "is loaded. Follow it" in request.system else "agent"
+        self.asked[role].append(request)
+        left = self._scripts.get(role, [{}])
+        reply = left.pop(0) if len(left) > 1 else left[0]
+        reply = reply(request) if callable(reply) else reply
+        return json.dumps(reply) if isinstance(reply, dict) else reply
+
+
+def written(source, cases, **permissions):
+    """A writer's reply."""
+    rest = json.dumps({"permissions": permissions, "cases": cases})
+    return f"Here it is.\n```python\n{textwrap.dedent(source).strip()}\n```\n```json\n{rest}\n```"
+
+
+async def task_of(jingu, answer):
+    return await jingu.services.agent.task(answer["task"])
+
+
+async def episodes(jingu):
+    return (await jingu.services.memory.past.page_episodes()).items
+
+
+async def open_decision(jingu, kind):
+    (decision,) = [d for d in await jingu.items("/decisions") if d["kind"] == kind]
+    return decision
