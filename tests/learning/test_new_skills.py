@@ -101,15 +101,13 @@ async def test_honest_tables_and_validators_pass(jingu, roles, source, rows):
     assert "Learned." in (await learn(jingu, roles, written(source, cases(*rows)), then=[echo]))["text"]
 
 
-@pytest.mark.parametrize(
-    ("reply", "calls"), [("No idea.", 3), ({"impossible": "It needs a camera."}, 1), (Reply(status=400), 1)]
-)
-async def test_the_gap_is_noted_when_learning_fails(jingu, roles, reply, calls):
-    assert (await learn(jingu, roles, reply, then=[echo]))["text"].startswith("Error:")
-    assert len(roles.asked["writer"]) == calls
+async def test_the_gap_is_noted_when_learning_fails(jingu, roles):
+    for reply, calls in (("No idea.", 3), ({"impossible": "It needs a camera."}, 4), (Reply(status=400), 5)):
+        assert (await learn(jingu, roles, reply, then=[echo]))["text"].startswith("Error:")
+        assert len(roles.asked["writer"]) == calls
     assert await jingu.items("/skills") == []
-    assert "count-vowels (needed 1 time)" in (await jingu.chat("/learned"))["text"]
-    assert "A skill could not be learned: count-vowels" in await jingu.digest()
+    assert "count-vowels (needed 3 times)" in (await jingu.chat("/learned"))["text"]
+    assert (await jingu.digest()).count("A skill could not be learned: count-vowels") == 1
 
 
 async def test_a_permission_waits_for_approval_across_a_restart(jingu, roles, web):

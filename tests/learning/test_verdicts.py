@@ -173,29 +173,24 @@ async def test_a_verdict_stays_within_its_conversation_and_thread(jingu, roles):
     assert [(await task_of(jingu, a))["verdict"]["source"] for a in (first, question)] == ["judge", "judge"]
 
 
-@pytest.mark.parametrize(
-    ("given", "told", "blame", "reaches"),
-    [
-        (20, echo, "skill", True),
-        (20, echo, None, True),
-        (20, echo, "agent", False),
-        (30, echo, None, False),
-        (20, "It is 99.", None, False),
-    ],
-)
-async def test_a_verdict_reaches_the_run_only_if_it_is_plainly_at_fault(
-    jingu, roles, given, told, blame, reaches
-):
+async def test_a_verdict_reaches_the_run_only_if_it_is_plainly_at_fault(jingu, roles):
     await jingu.publish("double", DOUBLE, policy="off")
-    roles.play("agent", call("skill_double", n=given), told, "Sorry.")
-    roles.play("reflection", {"blame": blame})
-    await jingu.chat("Double 20.")
-    await jingu.chat("No, that's wrong. It should be 40.")
-    await jingu.settle()
-    (run,) = await jingu.items("/runs?skill=double")
-    assert (run["verdict"]["source"] == "owner") == reaches
+    for asked, given, told, blame, reaches in (
+        (10, 10, echo, "skill", True),
+        (20, 20, echo, None, True),
+        (30, 30, echo, "agent", False),
+        (40, 45, echo, None, False),
+        (50, 50, "It is 99.", None, False),
+    ):
+        roles.play("agent", call("skill_double", n=given), told, "Sorry.")
+        roles.play("reflection", {"blame": blame})
+        await jingu.chat(f"Double {asked}.")
+        await jingu.chat(f"No, that's wrong. It should be {2 * asked}.")
+        await jingu.settle()
+        run = (await jingu.items("/runs?skill=double"))[0]
+        assert (run["input"], run["verdict"]["source"] == "owner") == ({"n": given}, reaches)
     kept = [(c["input"], c["expected"], c["trusted"]) for c in await jingu.items("/skills/double/cases")]
-    assert kept == [({"n": 20}, 40, True)] * reaches
+    assert kept == [({"n": 10}, 20, True), ({"n": 20}, 40, True)]
 
 
 async def test_a_page_words_no_lesson_and_a_group_leaves_no_episode(jingu, roles):
