@@ -17,7 +17,7 @@ def summaries(text):
 
 @pytest.mark.parametrize(
     "text",
-    [WORK, WORK.replace("\n", "\r\n"), f"\n{WORK}\n\n", WORK.replace("Dentist", "Den\n tist"), WORK * 2],
+    [WORK, WORK.replace("\n", " \r\n"), f"\n{WORK}\n\n", WORK.replace("Dentist", "Den\n tist"), WORK * 2],
 )
 def test_recurrences_exceptions_zones_and_whole_days(text):
     assert summaries(text) == [
@@ -37,6 +37,11 @@ def test_recurrences_exceptions_zones_and_whole_days(text):
         "DTSTART:20200101T000000Z\nRRULE:FREQ=SECONDLY",
         "SUMMARY:No start",
         "DTSTART:soon",
+        "DTSTART:20270302T000000Z\nDURATION:long",
+        "DTSTART:20270302T000000Z\nDTEND:20270301",
+        "DTSTART;TZID=Nowhere/Land:20270302T000000",
+        "DTSTART:20270302T000000Z\nRRULE:FREQ=WEEKLY\nEXDATE:never",
+        "DTSTART:20270302T000000Z\nSEQUENCE:x\nA line with no colon",
         "DTSTART:20270302T000000Z\nRRULE:FREQ=OFTEN",
     ],
 )

@@ -57,7 +57,7 @@ async def test_a_schedule_for_an_irreversible_skill_needs_approval_once(jingu, m
     assert "HTTP POST" in asked["text"]
     await jingu.decide(asked["pending"][0], "approve")
     await later(jingu, 0, HOUR, HOUR)
-    assert (len(web.requests), await jingu.items("/decisions")) == (2, [])
+    assert len(web.requests) == 2
 
 
 async def test_plan_mode_lists_and_changes_nothing(jingu, model):

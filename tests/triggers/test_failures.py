@@ -128,7 +128,7 @@ async def test_a_prompt_is_tried_again_when_the_model_is_back(start, model, phon
 async def test_a_prompt_that_failed_after_an_irreversible_step_is_not_asked_again(start, model):
     jingu = await start(**model.settings(), JINGU_AGENT_STEPS=1)
     calls = add_tool(jingu, "pay")
-    script(model, call("pay"))
+    script(model, call("pay", text="rent"))
     trigger = await add(jingu, "in 1h", prompt="Pay the rent")
     await later(jingu, HOUR)
     await jingu.decide((await jingu.items("/decisions"))[0], "approve")

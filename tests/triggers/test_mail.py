@@ -62,9 +62,10 @@ async def test_a_renumbered_folder_repeats_nothing_and_loses_nothing(start, imap
 async def test_a_backlog_in_another_folder_is_matched_to_its_end(start, imap, phone):
     imap.folders["&U9F5aA-"] = []
     jingu = await start(**imap.settings())
-    await add(jingu, "mail 发票", match="invoice")
+    trigger = await add(jingu, "mail 发票", match="invoice")
     for number in range(45):
         imap.deliver(mail(f"INVOICE {number}" if number % 22 == 0 else f"Other {number}"), "&U9F5aA-")
+    await jingu.call("PATCH", f"/triggers/{trigger['id']}", {"when": "mail 发票 every 1h"})
     await jingu.settle()
     assert sorted(subjects(phone)) == ["INVOICE 0", "INVOICE 22", "INVOICE 44"]
 
@@ -82,16 +83,16 @@ async def test_a_wrong_setting_is_named_when_the_trigger_is_made(start, imap):
 
 async def test_a_server_that_stays_away_becomes_one_to_do_and_no_mail_is_lost(start, imap, phone):
     jingu = await start(**imap.settings())
-    await add(jingu, "mail", name="inbox")
+    path = f"/triggers/{(await add(jingu, 'mail'))['id']}"
     imap.away = True
     imap.deliver(mail("Meanwhile"))
     await later(jingu, 0, MINUTE, 4 * MINUTE)
     assert await jingu.items("/todos") == []
     await later(jingu, 16 * MINUTE, HOUR)
-    assert "maintenance" in (await jingu.get("/triggers/inbox"))["problem"]
+    assert "maintenance" in (await jingu.get(path))["problem"]
     imap.away = False
     await later(jingu, HOUR)
-    assert (subjects(phone), (await jingu.get("/triggers/inbox"))["problem"]) == (["Meanwhile"], "")
+    assert (subjects(phone), (await jingu.get(path))["problem"]) == (["Meanwhile"], "")
     assert ["cannot be checked" in todo["text"] for todo in await jingu.items("/todos")] == [True]
 
 
@@ -120,7 +121,8 @@ def test_any_charset_is_read(text, codec, declared):
 def test_raw_headers_html_and_attachments_are_read():
     data = (
         "From: 张三 <z@example.test>\nSubject: =?utf-8?B?5Y8=?=\n =?utf-8?B?kQ==?=\n"
-        "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/html\n\n<style>x</style><p>A &amp; B</p>\n"
+        "Content-Type: multipart/mixed; boundary=b\n\n"
+        "--b\nContent-Type: text/html\n\n<style>x</style><p>A &amp; B</p>\n"
         "--b\nContent-Type: text/plain\nContent-Disposition: attachment; filename*=utf-8''%E7%A5%A8.txt\n\nNot this"
     )
     event = read_mail(data.encode(), Environment({}))

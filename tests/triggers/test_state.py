@@ -57,7 +57,7 @@ async def test_the_host_is_measured(jingu, tmp_path):
 async def test_a_stuck_task_is_reported_once_and_another_may_wait_on_it(start, model, phone):
     jingu = await start(**model.settings())
     add_tool(jingu, "deploy")
-    script(model, call("deploy"), "Deployed", echo)
+    script(model, call("deploy", text="site"), "Deployed", echo)
     await add(jingu, "stuck 30m")
     await later(jingu, 0, 10 * MINUTE)
     asked = await jingu.chat("Deploy the site")
@@ -77,7 +77,7 @@ async def test_a_stuck_task_is_reported_once_and_another_may_wait_on_it(start, m
 async def test_what_waits_on_a_cancelled_task_becomes_a_to_do(start, model):
     jingu = await start(**model.settings())
     add_tool(jingu, "deploy")
-    script(model, call("deploy"))
+    script(model, call("deploy", text="site"))
     follower = await add(jingu, f"after {(await jingu.chat('Deploy'))['task']}", say="Live")
     await jingu.chat("/cancel")
     await jingu.settle()

@@ -50,8 +50,8 @@ def _body(client: Client, pairs: tuple[str, ...], options: dict[str, Any], skill
     if pairs:
         if not (skill := body.get("skill") or skill):
             raise click.UsageError(f"{pairs[0]!r} is input for a skill. Give --skill, or put WHEN in quotes.")
-        signature = client.request("GET", route("skills", skill)).get("signature") or {}
-        body["input"] = read_input(signature.get("input", {}), pairs)
+        schema = client.request("GET", route("skills", skill)).get("input_schema") or {}
+        body["input"] = read_input(schema, pairs)
     return body
 
 

@@ -26,6 +26,7 @@ _MOST_BYTES = 16 * MIB
 _AHEAD_S = 8 * DAY
 _BEHIND_S = 30 * DAY
 _LISTED = 50
+_TIMING = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 _FOLD = re.compile(rb"\r*\n[ \t]")
 
 
@@ -118,16 +119,20 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
     import recurring_ical_events
     from icalendar import Calendar
 
-    found = re.search(
-        r"(?ims)^[ \t]*(BEGIN:VCALENDAR.*END:VCALENDAR)", text.replace("\r\n", "\n").replace("\r", "\n")
+    # Spaces at the end of a line count only where the next line goes on with it.
+    text = "\n".join(
+        line.rstrip() for line in re.sub(r"\n[ \t]", "", re.sub(r"\r\n?", "\n", text)).split("\n")
     )
-    if not found:
+    begin, end = (re.search(f"(?is){pattern}:VCALENDAR", text) for pattern in ("BEGIN", "^.*END"))
+    if not (begin and end):
         raise Invalid("This is not a whole ICS calendar: it must run from BEGIN:VCALENDAR to END:VCALENDAR.")
     # Wider than asked, since an entry without a zone is compared by its local time.
     span = [datetime.fromtimestamp(moment, zone) for moment in (after - 2 * DAY, until + 2 * DAY)]
     entries = {}
     try:
-        for calendar in Calendar.from_ical(found[1].encode("utf-8", "replace"), multiple=True):
+        for calendar in Calendar.from_ical(
+            text[begin.start() : end.end()].encode("utf-8", "replace"), multiple=True
+        ):
             calendar.subcomponents = [part for part in calendar.subcomponents if _expandable(part)]
             for part in recurring_ical_events.of(calendar, skip_bad_series=True).between(*span):
                 entry = _entry(part, zone, morning)
@@ -142,9 +147,11 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
 
 
 def _expandable(part: Any) -> bool:
-    """An entry that repeats by the minute or the second is no appointment, and would take hours to expand."""
+    """Not a damaged entry, nor one that repeats by the minute or second, which would take hours to expand."""
     if part.name != "VEVENT":
         return True
+    if any(str(name).upper() in _TIMING for name, _ in part.errors):
+        return False
     return "DTSTART" in part and not re.search("SECONDLY|MINUTELY", repr(part.get("RRULE")).upper())
 
 

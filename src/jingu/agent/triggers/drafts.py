@@ -79,7 +79,11 @@ class Drafts:
         if moved or (old["state"], rule["state"]) == ("paused", "active"):
             rule["arming"], rule["checked"], rule["memory"] = self._platform.clock.new_id(), now, {}
             rule["next"], rule["failures"], rule["problem"] = None, 0, ""
-        if rule["kind"] in TIMED and not any(rule[action] for action in ACTIONS):  # type: ignore[literal-required]
+            folder = rule["condition"].get("folder")
+            if folder and folder == old["condition"].get("folder") and old["state"] == "active":
+                # Only its pace has changed, and mail since the last look must not be passed over.
+                rule["checked"], rule["memory"] = old["checked"], old["memory"]
+        if rule["kind"] in TIMED and not any(rule[action] for action in ACTIONS):
             raise Invalid("Say what it is to do: give a `prompt`, a `skill` or a text to `say`.")
         if rule["kind"] in TIMED and (rule["match"] or uses_event(rule["input"])):
             raise Invalid("A trigger by time has no event, so it takes neither `match` nor {event}.")
@@ -176,7 +180,7 @@ class Drafts:
             return
         # What comes from the event can be checked only when there is one.
         schema = signature["input"]
-        properties = {
+        properties: dict[str, Any] = {
             key: {} if uses_event(given.get(key)) else kind for key, kind in schema["properties"].items()
         }
         if problem := mismatch({**schema, "properties": properties}, given):

@@ -9,21 +9,23 @@ from jingu.agent.records import OPEN, TASKS, Task, Trigger, steps_of
 from jingu.agent.service import Agent
 from jingu.agent.todos import Todos
 from jingu.agent.triggers.actions import filled, lasting_effects
-from jingu.agent.triggers.records import FIRINGS, RULES, TIMED, UNDER_WAY, Firing, Occasion, Rule, title_of
+from jingu.agent.triggers.records import FIRINGS, RULES, UNDER_WAY, Firing, Occasion, Rule, title_of
 from jingu.agent.triggers.settings import TriggerSettings
 from jingu.agent.triggers.times import read_moment, show_moment
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
-from jingu.platform.errors import Conflict, Invalid, NotFound, Overloaded, TooLarge
+from jingu.platform.errors import Conflict, JinguError, NotFound, Overloaded, Unavailable
 from jingu.platform.logs import tracing
 from jingu.platform.messages import Block, Message
 from jingu.platform.store import In
+from jingu.platform.tasks import report
 from jingu.platform.values import clip, count, dumps, fingerprint, printable, show
 from jingu.skills.library import Library
 
 FIRE, MORNING = "fire-trigger", "trigger-to-do"
 WATCHDOG = "stuck-trigger"
 """The source of tasks about stuck tasks, which are themselves never reported as stuck."""
+FAULT = "Jingu hit a fault of its own. The server's log has the details."
 RETRIES = 3
 MOST_UNDER_WAY = 200
 _RESULT_CHARS = 20_000
@@ -68,7 +70,8 @@ class Firings:
         """The occasion's firing, stored, and whether this call is the one that claimed it."""
         now = self._clock.now()
         # A slow or failing job must not pile up behind its own schedule.
-        skipped = rule["kind"] in TIMED and occasion.due is not None and await self.under_way(rule) > 0
+        repeating = rule["kind"] in ("interval", "cron") and occasion.due is not None
+        skipped = repeating and await self.under_way(rule) > 0
         firing: Firing = {
             "id": firing_id(rule, occasion.slot),
             "trigger": rule["id"],
@@ -76,11 +79,11 @@ class Firings:
             "order": self._clock.new_id(),
             "at": now,
             "due": occasion.due or now,
-            "state": "skipped" if skipped and rule["kind"] != "once" else "waiting",
+            "state": "skipped" if skipped else "waiting",
             "attempts": 0,
             "not_before": 0.0,
             "event": self._platform.mask(occasion.event),
-            "result": "The firing before it was still under way." if skipped else "",
+            "result": "The firing before it was still under way." * skipped,
             "trace_id": "",
             "task": "",
         }
@@ -156,8 +159,14 @@ class Firings:
             # Nothing was begun, so this was no attempt.
             await self._store.update(FIRINGS, id_, {"state": "waiting", "attempts": firing["attempts"] - 1})
             return MINUTE
-        except (Conflict, Invalid, NotFound, TooLarge) as error:
-            outcome = _Outcome(False, str(error), final=True)
+        except Unavailable:
+            raise
+        except JinguError as error:
+            interrupted = resumed and isinstance(error, Conflict)
+            outcome = _Outcome(False, _UNKNOWN if interrupted else str(error), final=True)
+        except Exception as error:  # noqa: BLE001 - left running, it would hold up the trigger for good
+            report(f"The firing {id_}", error)
+            outcome = _Outcome(False, FAULT, final=True)
         return await self._settle(rule, firing, outcome) if outcome else None
 
     async def _attempt(self, rule: Rule, firing: Firing, resumed: bool) -> _Outcome | None:
@@ -186,7 +195,7 @@ class Firings:
             caller="trigger",
             idempotency_key=f"{firing['id']}:{firing['attempts']}",
             trace_id=firing["trace_id"],
-            **({"private": True} if rule["private"] else {}),
+            private=rule["private"],
         )
         if error := run.get("error"):
             acted = bool(effects and run["calls"])

@@ -9,7 +9,7 @@ from typing import Any
 from jingu.agent.records import OPEN, TASKS, Task
 from jingu.agent.tools.presets import Presets
 from jingu.agent.triggers.calendars import Calendars
-from jingu.agent.triggers.firings import MOST_UNDER_WAY, RETRIES, WATCHDOG, Firings, matches
+from jingu.agent.triggers.firings import FAULT, MOST_UNDER_WAY, RETRIES, WATCHDOG, Firings, matches
 from jingu.agent.triggers.records import RULES, SIGNED, TIMED, Occasion, Rule, Seen
 from jingu.agent.triggers.settings import TriggerSettings
 from jingu.agent.triggers.thresholds import Thresholds
@@ -18,6 +18,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE, iso
 from jingu.platform.errors import JinguError
 from jingu.platform.store import In, Range
+from jingu.platform.tasks import report
 from jingu.platform.values import clip
 from jingu.platform.web import Web
 from jingu.skills.library import Library
@@ -90,6 +91,9 @@ class Looks:
             seen = await self.look(rule)
         except JinguError as error:
             return await self._failed(rule, self._platform.mask(str(error)), still)
+        except Exception as error:  # noqa: BLE001 - the owner must hear of a trigger that cannot work
+            report(f"Checking the trigger {id_}", error)
+            return await self._failed(rule, FAULT, still)
         if seen.occasions and not await self._store.update(RULES, id_, {}, only_if=still):
             return None
         # Claims come first: after a crash the same occasions are found again, and claimed no second time.

@@ -77,7 +77,7 @@ def _connected(settings: TriggerSettings) -> Iterator[imaplib.IMAP4]:
         raise Invalid(
             "JINGU_IMAP_URL would send the password in the clear. Use imaps:// or imap+starttls://."
         )
-    imap = None
+    imap: Any = None
     try:
         tls = ssl.create_default_context(cafile=settings.imap_ca_file or None)
         if scheme == "imaps":

@@ -228,14 +228,14 @@ class Triggers:
             if stored is None or armed:
                 return rule
             # A look may have moved it on meanwhile.
-            return stored | {name: value for name, value in rule.items() if value != old[name]}  # type: ignore[literal-required,operator]
+            return stored | {name: value for name, value in rule.items() if value != old[name]}  # type: ignore[literal-required]
 
         rule = await self._store.modify(RULES, rule["id"], merge) or rule
         if armed:
             await self._looks.ask(rule)
         if (old["state"], rule["state"]) == ("active", "paused"):
             await self._firings.withdraw(rule, actor=actor)
-        detail = {name: rule[name] for name in ("when", "skill", "state", "approved")}  # type: ignore[literal-required]
+        detail: dict[str, Any] = {key: rule.get(key) for key in ("when", "skill", "state", "approved")}
         await self._platform.audit.record(
             actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
         )
@@ -243,7 +243,7 @@ class Triggers:
 
     async def _arm(self, rule: Rule) -> None:
         """Takes a first look, which finds a wrong password or address while the owner is still here."""
-        if rule["state"] == "active" and (rule["kind"] in (*TIMED, "mail", "calendar")):
+        if rule["state"] == "active" and rule["kind"] in (*TIMED, "mail", "calendar") and not rule["memory"]:
             try:
                 seen = await self._looks.look(rule)
             except Unavailable as error:

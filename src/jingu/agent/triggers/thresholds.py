@@ -65,7 +65,7 @@ class Thresholds:
             name,
             rule["condition"]["input"],
             caller="trigger",
-            **({"private": True} if rule["private"] else {}),
+            private=rule["private"],
         )
         if error := run.get("error"):
             why = f"See: jingu runs {run['id']}" if run["private"] else f"{error['type']}: {error['message']}"
