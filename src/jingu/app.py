@@ -5,10 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from fastapi import FastAPI
 
+from jingu.agent.learning.service import Learning
 from jingu.agent.service import Agent
+from jingu.agent.timeline import task_events
 from jingu.agent.todos import Todos
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
@@ -55,7 +58,14 @@ async def open_services(
         sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
-        keepers = (models.spend, services.memory, services.agent, services.todos, services.triggers)
+        keepers = (
+            models.spend,
+            services.memory,
+            services.agent,
+            services.todos,
+            services.triggers,
+            services.learning,
+        )
         upkeep.pruners += [keeper.prune for keeper in keepers]
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
@@ -92,17 +102,19 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     digests = Digests(platform, library, improver.changes, watch)
     replies = Replies(platform, library, improver.changes, digests)
     matcher, memory = Matcher(platform, library, search), Memory(platform, models, search)
-    agent, tools = (
-        Agent(platform, models, library, matcher, memory, replies.handle),
-        StandardTools(platform, web),
-    )
-    agent.toolbox.add(tools.offer)
-    agent.commands.status_lines.append(
-        lambda: [f"MCP {name}: {state}" for name, state in tools.status().items()]
-    )
-    agent.toolbox.add(note_tools(memory))
-    todos = Todos(platform, agent)
+    agent = Agent(platform, models, library, matcher, memory, replies.handle)
+    tools, todos = StandardTools(platform, web), Todos(platform, agent)
     triggers = Triggers(platform, agent, library, tools, todos, web)
+    for source in (tools.offer, note_tools(memory)):
+        agent.toolbox.add(source)
+
+    def other_parts() -> dict[str, str]:
+        states = {f"tools: {name}": state for name, state in tools.status().items()}
+        return {"search": search.problem or "ok", **states}
+
+    checkup = Checkup(platform, sandbox, models)
+    checkup.parts.append(other_parts)
+    agent.commands.parts.append(other_parts)
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -114,8 +126,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         digests=digests,
         replies=replies,
         weekly=Weekly(platform, library, models, improver.changes, watch),
-        traces=Traces(platform, models),
-        checkup=Checkup(platform, sandbox, models),
+        traces=Traces(platform, models, partial(task_events, platform.store)),
+        checkup=checkup,
         search=search,
         matcher=matcher,
         memory=memory,
@@ -123,6 +135,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         agent=agent,
         todos=todos,
         triggers=triggers,
+        learning=Learning(platform, models, library, matcher, memory, judge, improver, agent),
     )
 
 

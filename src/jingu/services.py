@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from jingu.agent.learning.service import Learning
 from jingu.agent.service import Agent
 from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
@@ -44,6 +45,7 @@ class Services:
     agent: Agent
     todos: Todos
     triggers: Triggers
+    learning: Learning
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""

@@ -41,6 +41,8 @@ async def test_with_no_model_the_rename_is_proposed_and_old_recordings_are_not_h
     change = await rename_the_field(jingu, web)
     assert (change["state"], len(change["evidence"]["outdated_cases"])) == ("proposed", 1)
     assert "before the outside service changed" in change["reason"]
+    assert "where the live version does not" not in " ".join(change["evidence"]["lacks"])
+    assert [run["after"] for run in await jingu.items(f"/changes/{change['id']}/affected")] == [21, 21]
     await jingu.post(f"/changes/{change['id']}/adopt")
     await jingu.settle()
     assert (await jingu.invoke("weather", city="Rome"))["output"] == 21

@@ -136,6 +136,16 @@ async def test_failing_and_recovering_are_each_said_once(jingu):
     assert said == [[], ["begun to fail", "policy is off"], [], ["recovered"], []]
 
 
+async def test_a_failure_not_yet_told_is_told_with_its_present_cause(jingu):
+    await jingu.publish("price", PRICE, policy="off")
+    for texts in (["first", "first"], ["2"], ["3"], ["later", "later"]):
+        for text in texts:
+            await jingu.invoke("price", text=text)
+        await jingu.settle()
+    digest = await jingu.digest()
+    assert "later" in digest and "first" not in digest and "recovered" not in digest
+
+
 async def test_the_spending_cap_is_said_once(make_jingu, bot, model):
     jingu = await make_jingu(**bot.settings(), **model.settings(), JINGU_DAILY_CAP_TOKENS=1)
     await jingu.publish("ask", "def run(ctx):\n    return ctx.llm('hello')\n", permissions={"llm": True})

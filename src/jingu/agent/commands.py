@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,8 +45,8 @@ class Commands:
     ) -> None:
         self._agent, self._conversations, self._store = agent, agent.conversations, platform.store
         self._platform, self._models, self._memory, self._skills = platform, models, memory, skills
-        self.status_lines: list[Callable[[], list[str]]] = []
-        """Each adds its part's state to `/status`."""
+        self.parts: list[Callable[[], Mapping[str, str]]] = []
+        """Each gives the state of further parts by name, for `/status`."""
         self._known = {
             "new": Command("Start afresh; the transcript is kept", self._new),
             "cancel": Command("Stop what I am doing here", self._cancel),
@@ -190,7 +190,7 @@ class Commands:
             f"{name.capitalize()}: {channel.status()}"
             for name, channel in self._platform.outbox.channels.items()
         ]
-        lines += [line for part in self.status_lines for line in part()]
+        lines += [f"{name.capitalize()}: {state}" for part in self.parts for name, state in part().items()]
         for task in await self._store.find(TASKS, where, order="order", limit=5):  # type: ignore[arg-type]
             lines.append(f"{task['state'].capitalize()}: {(task['answer'] or task['text'])[:200]}")
         return "\n".join(lines)

@@ -29,7 +29,7 @@ _POLL_S = 3
 _AT_ONCE = 32
 
 
-@click.command()
+@click.command(epilog="Example: jingu mcp")
 def mcp() -> None:
     """Offer the running server's skills to an MCP host over stdio.
 

@@ -41,6 +41,8 @@ class Report:
     outdated: list[Case] = field(default_factory=list)
     breaks_old_runs: bool = False
     """It fails on runs recorded before an outside service changed."""
+    outdated_before: float = 0.0
+    """When the outside service that it follows had changed, if it fails on recordings from before."""
     counter_example: tuple[Case, Replay] | None = None
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from jingu.improver.gate import is_outdated
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Conflict, Invalid, NotFound
@@ -208,6 +209,8 @@ class Changes:
         items: list[Affected] = []
         for run in page.items:
             if run["version"] >= change["version"] or run["grade"] == "environment":
+                continue
+            if is_outdated(run, change["evidence"].get("outdated_before", 0.0)):
                 continue
             before, after = as_recorded(run), await self._library.replayer.run(skill, code, run)
             if not after.unproven and not before.agrees_with(after):

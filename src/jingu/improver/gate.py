@@ -198,6 +198,7 @@ class Gate:
                         f"For {show(pair.run['input'])}, which worked, it fails: {pair.after.shown()}"
                     )
                 report.breaks_old_runs = True
+        report.pairs = [pair for pair in report.pairs if not is_outdated(pair.run, report.outdated_before)]
         changed = sum(pair.changed for pair in report.pairs)
         return f"Changes the answer in {changed} of {count(len(report.pairs), 'stored run')} replayed."
 
@@ -235,7 +236,9 @@ class Gate:
     def _predates(self, report: Report, scene: Scene) -> bool:
         """Whether the scene was recorded before a failure that came from a changed outside service."""
         changed_at = [fault.scene["at"] for fault, _ in report.fixed if _reads_a_service(fault.scene)]
-        return _reads_a_service(scene) and bool(changed_at) and scene["at"] < min(changed_at)
+        if predates := is_outdated(scene, min(changed_at, default=0.0)):
+            report.outdated_before = min(changed_at)
+        return predates
 
 
 def refused(change: Change, found: Findings) -> bool:
@@ -248,6 +251,10 @@ def refused(change: Change, found: Findings) -> bool:
 def successes_changed(pairs: list[Pair]) -> int:
     """Runs that are not known to have been wrong, and that would, or might, come out differently."""
     return sum(p.before.ok and p.run["grade"] != "bad" and (p.changed or not p.proven) for p in pairs)
+
+
+def is_outdated(scene: Scene, before: float) -> bool:
+    return scene["at"] < before and _reads_a_service(scene)
 
 
 def _reads_a_service(scene: Scene) -> bool:

@@ -145,5 +145,6 @@ def evidence(found: Findings, report: Report, *, probes: int = 0, lacks: list[st
         "probes": probes,
         "lacks": lacks or [],
         "outdated_cases": [case["id"] for case in report.outdated],
+        "outdated_before": report.outdated_before,
         "questions": [],
     }

@@ -6,7 +6,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from jingu.improver.candidate import Report
-from jingu.improver.gate import timed_out
+from jingu.improver.gate import is_outdated, timed_out
 from jingu.improver.probes import derive_inputs
 from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
@@ -51,7 +51,7 @@ async def hold_contest(
     replayer: Replayer, found: Findings, reports: list[Report], sample: list[Run]
 ) -> Contest:
     """Picks the best of the reports, all of which passed the gate."""
-    scenes = await _scenes(found, sample)
+    scenes = await _scenes(found, sample, max(report.outdated_before for report in reports))
     old = await _answers(replayer, found, found.live, [scene for scene, _ in scenes])
     answers = {
         report: await _answers(replayer, found, report.code, [scene for scene, _ in scenes])
@@ -84,13 +84,15 @@ async def hold_contest(
     return contest
 
 
-async def _scenes(found: Findings, sample: list[Run]) -> list[tuple[Scene, bool]]:
+async def _scenes(found: Findings, sample: list[Run], outdated_before: float) -> list[tuple[Scene, bool]]:
     settled = {fingerprint(case["input"], case["calls"]) for case in found.trusted}
     real: list[Scene] = [
         *(fault.scene for fault in found.faults),
         *(r for r in sample if r["grade"] != "caller"),
     ]
     donors: list[Scene] = [*(case for case in found.cases if "raises" not in case), *real]
+    # What a service answered before it changed says nothing about a fix that follows the change.
+    real, donors = ([s for s in some if not is_outdated(s, outdated_before)] for some in (real, donors))
     inputs = (
         await asyncio.to_thread(derive_inputs, [scene["input"] for scene in donors[:200]]) if donors else []
     )

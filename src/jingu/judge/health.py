@@ -56,11 +56,10 @@ class Health:
                 NOTICES, {"id": f"recovered:{spell['first_run']}", "digest": ""}
             )
             first = spell["first_run"] if spell and unsaid else rows[0]["id"]
-            if not unsaid:
-                text = self._explain(skill, await self._library.runs.get(first))
-                await self._platform.notices.tell(
-                    f"failing:{first}", f"{name} has begun to fail", text, skill=name
-                )
+            text, key = self._explain(skill, await self._library.runs.get(rows[0]["id"])), f"failing:{first}"
+            await self._platform.notices.tell(key, f"{name} has begun to fail", text, skill=name)
+            # If the owner has yet to hear of the spell, they hear of its present cause.
+            await self._store.update(NOTICES, key, {"text": text}, only_if={"digest": ""})
             await self._store.put(SPELLS, Spell(id=name, first_run=first, failing=True))
 
     def _explain(self, skill: Skill, run: Run) -> str:
@@ -80,9 +79,10 @@ class Health:
             }.get(kind, "Check the service and its credentials.")
         if skill["policy"] == "off":
             return "Its policy is off, so it will not be rewritten. Publish a fix, or set the policy to auto."
+        how = f"`jingu feedback {run['id']} wrong --expected VALUE`."
         if self._models.available(private=skill["private"]):
-            return f"A fix is being tried. To help, say what it should answer: jingu feedback {run['id']}."
-        return f"Say what it should answer, and a fix will be tried: jingu feedback {run['id']}."
+            return f"A fix is being tried. To help, say what it should answer: {how}"
+        return f"Say what it should answer, and a fix will be tried: {how}"
 
 
 def _began(failed: list[bool], *, callers_fault: bool) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shutil
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -30,6 +31,8 @@ def _finding(name: str, problem: str, fine: str) -> Finding:
 class Checkup:
     def __init__(self, platform: Platform, sandbox: Sandbox, models: Models) -> None:
         self._platform, self._sandbox, self._models = platform, sandbox, models
+        self.parts: list[Callable[[], Mapping[str, str]]] = []
+        """Each gives the state of further parts by name: `ok`, `starting`, or what is wrong."""
 
     async def health(self) -> dict[str, Any]:
         """Safe to show to anyone. Only the store decides `status`."""
@@ -78,6 +81,8 @@ class Checkup:
             findings.append(
                 {"name": "channel", "state": "off", "detail": "No digest is sent. Run `jingu init`."}
             )
+        for name, state in (item for part in self.parts for item in part().items()):
+            findings.append(_finding(name, "" if state in ("ok", "starting") else state, "No fault seen."))
         findings.append(_finding("outbox", await platform.outbox.trouble(), "No message is stuck."))
         return findings
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -15,12 +16,14 @@ from jingu.skills.records import CHANGES, RUNS, Run
 from jingu.skills.replay import as_recorded
 
 _MOST = 200
+TaskEvents = Callable[[str], Awaitable[list[dict[str, Any]]]]
+"""What the agent did in a trace, as arguments for `event`."""
 
 
 class Event(TypedDict):
     at: float
     kind: str
-    """`run`, `call`, `verdict`, `model`, `change` or `audit`."""
+    """`run`, `call`, `verdict`, `model`, `change` or `audit`; and the agent's `trigger`, `tool` and `answer`."""
     title: str
     detail: str
     seconds: float | None
@@ -49,8 +52,8 @@ def event(at: float, kind: str, title: str, detail: str = "", **values: Any) -> 
 
 
 class Traces:
-    def __init__(self, platform: Platform, models: Models) -> None:
-        self._store, self._models = platform.store, models
+    def __init__(self, platform: Platform, models: Models, tasks: TaskEvents) -> None:
+        self._store, self._models, self._tasks = platform.store, models, tasks
 
     async def get(self, id_: str) -> Trace:
         """By its id, or by the id of a run or change in it."""
@@ -59,7 +62,8 @@ class Traces:
             id_ = member["trace_id"]
         where = {"trace_id": id_}
         runs = (await self._store.page(RUNS, where, limit=_MOST)).items
-        events = [item for run in runs for item in _run_events(run)]
+        events = [event(**values) for values in await self._tasks(id_)]
+        events += [item for run in runs for item in _run_events(run)]
         calls = (await self._models.spend.calls(trace_id=id_, limit=_MOST)).items if id_ else []
         for call in calls:
             used = call["error"] or f"{call['input_tokens']:,} tokens in, {call['output_tokens']:,} out"

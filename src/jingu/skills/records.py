@@ -193,6 +193,8 @@ class Evidence(TypedDict):
     """Why it is only proposed."""
     outdated_cases: list[str]
     """Cases whose recordings predate the change in an outside service that this change follows."""
+    outdated_before: NotRequired[float]
+    """When that service had changed, or 0."""
     questions: list[str]
 
 
