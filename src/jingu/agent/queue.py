@@ -181,14 +181,16 @@ class Queue:
             async with turn:
                 with tracing(task["trace_id"]):
                     answer = await self.loop.run(work, await self._conversations.peek(task["conversation"]))
-            ending = {"state": "done"}
+            ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
         except Parked as parked:
             answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}
         except ModelError as error:
             answer, ending = _outage(task, error)
         except (Dropped, Unavailable):
             raise
-        except (Halted, JinguError) as error:
+        except Halted as error:
+            answer, ending = str(error), {"state": "failed", "stop": "cap"}
+        except JinguError as error:
             answer, ending = str(error), {"state": "failed"}
         except Exception:
             log.exception("The task in trace %s failed", task["trace_id"])

@@ -105,6 +105,21 @@ class Vault:
         self._mask.add(value)
         return value
 
+    def seal(self, text: str, owner: str) -> str:
+        """For text that another record holds. It opens only for the same `owner`."""
+        nonce = os.urandom(12)
+        sealed = self._cipher(create=True).encrypt(nonce, text.encode(), dumps(owner).encode())
+        return base64.b64encode(nonce + sealed).decode()
+
+    def unseal(self, sealed: str, owner: str) -> str:
+        from cryptography.exceptions import InvalidTag
+
+        data = base64.b64decode(sealed)
+        try:
+            return self._cipher(create=False).decrypt(data[:12], data[12:], dumps(owner).encode()).decode()
+        except InvalidTag:
+            raise Misconfigured("It was sealed with another vault key.") from None
+
     async def unlock(self) -> tuple[dict[str, str], list[str]]:
         """Teaches the mask every secret. Returns those meant as settings, and what would not open."""
         settings, problems = {}, []
