@@ -50,6 +50,11 @@ def test_one_bad_entry_does_not_hide_the_others(lines):
     assert [line for line in summaries(damaged) if not line.startswith("(no title)")] == summaries(WORK)
 
 
+def test_a_calendars_own_zone_holds_for_entries_without_one():
+    in_tokyo = WORK.replace("VERSION:2.0", "VERSION:2.0\nX-WR-TIMEZONE:Asia/Tokyo")
+    assert "Dentist: Wed 2027-03-10 21:00, Main Street" in summaries(in_tokyo)
+
+
 async def test_an_entry_fires_once_ahead_of_its_start_and_again_if_it_moves(jingu, web, phone):
     jingu.clock.set("2027-03-11 10:30")
     web.routes["/private-1234/work.ics"] = WORK

@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import re
 from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -26,7 +29,6 @@ _MOST_BYTES = 16 * MIB
 _AHEAD_S = 8 * DAY
 _BEHIND_S = 30 * DAY
 _LISTED = 50
-_TIMING = ("DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 _FOLD = re.compile(rb"\r*\n[ \t]")
 
 
@@ -128,31 +130,33 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
         raise Invalid("This is not a whole ICS calendar: it must run from BEGIN:VCALENDAR to END:VCALENDAR.")
     # Wider than asked, since an entry without a zone is compared by its local time.
     span = [datetime.fromtimestamp(moment, zone) for moment in (after - 2 * DAY, until + 2 * DAY)]
-    entries = {}
     try:
-        for calendar in Calendar.from_ical(
+        calendars = Calendar.from_ical(
             text[begin.start() : end.end()].encode("utf-8", "replace"), multiple=True
-        ):
-            calendar.subcomponents = [part for part in calendar.subcomponents if _expandable(part)]
-            for part in recurring_ical_events.of(calendar, skip_bad_series=True).between(*span):
-                entry = _entry(part, zone, morning)
-                if (
-                    after < entry.start <= until
-                    and str(part.get("STATUS", "")).strip().upper() != "CANCELLED"
-                ):
-                    entries[entry.slot] = entry
+        )
     except Exception as error:
         raise Invalid(f"The calendar cannot be read: {clip(str(error), 200)}") from error
+    entries = {}
+    for series in (series for calendar in calendars for series in _series_of(calendar)):
+        with suppress(Exception):  # A damaged entry must not hide the others.
+            for part in recurring_ical_events.of(series).between(*span):
+                entry = _entry(part, zone, morning)
+                if after < entry.start <= until and _words(part, "STATUS", 20).upper() != "CANCELLED":
+                    entries[entry.slot] = entry
     return sorted(entries.values(), key=lambda entry: (entry.start, entry.slot))
 
 
-def _expandable(part: Any) -> bool:
-    """Not a damaged entry, nor one that repeats by the minute or second, which would take hours to expand."""
-    if part.name != "VEVENT":
-        return True
-    if any(str(name).upper() in _TIMING for name, _ in part.errors):
-        return False
-    return "DTSTART" in part and not re.search("SECONDLY|MINUTELY", repr(part.get("RRULE")).upper())
+def _series_of(calendar: Any) -> Iterator[Any]:
+    """A calendar for each entry with its exceptions."""
+    by_uid: defaultdict[object, list[Any]] = defaultdict(list)
+    for part in calendar.walk("VEVENT"):
+        # One that repeats by the minute or the second is no appointment, and would take hours to expand.
+        if not re.search("SECONDLY|MINUTELY", repr(part.get("RRULE")).upper()):
+            by_uid[str(part.get("UID", "")) or id(part)].append(part)
+    for parts in by_uid.values():
+        series = type(calendar)(calendar)
+        series.subcomponents = parts
+        yield series
 
 
 def _entry(part: Any, zone: ZoneInfo, morning: int) -> Entry:

@@ -83,7 +83,7 @@ class Drafts:
             if folder and folder == old["condition"].get("folder") and old["state"] == "active":
                 # Only its pace has changed, and mail since the last look must not be passed over.
                 rule["checked"], rule["memory"] = old["checked"], old["memory"]
-        if rule["kind"] in TIMED and not any(rule[action] for action in ACTIONS):
+        if rule["kind"] in TIMED and not any(rule.get(action) for action in ACTIONS):
             raise Invalid("Say what it is to do: give a `prompt`, a `skill` or a text to `say`.")
         if rule["kind"] in TIMED and (rule["match"] or uses_event(rule["input"])):
             raise Invalid("A trigger by time has no event, so it takes neither `match` nor {event}.")
@@ -94,7 +94,7 @@ class Drafts:
         if (rule["skill"], rule["input"]) != (old["skill"], old["input"]):
             await self._check_skill(rule)
         # An approval is for one skill, with one input, on one condition.
-        if moved or any(rule[name] != old[name] for name in ("skill", "input", "match")):  # type: ignore[literal-required]
+        if moved or any(rule.get(name) != old.get(name) for name in ("skill", "input", "match")):
             rule["approved"] = []
         return rule
 
