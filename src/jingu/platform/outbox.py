@@ -1,19 +1,22 @@
 """Messages are stored first and sent after, in order, until they arrive.
 
-A part repeats only if the server dies between sending it and recording that.
+A part repeats only if the server dies between sending it and recording that. In quiet hours, letters
+that nobody asked for are held, and the others pass them.
 """
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypedDict
+from datetime import UTC, tzinfo
+from typing import Any, Literal, NotRequired, TypedDict
 
 from jingu.platform.clock import DAY, MINUTE, Clock
 from jingu.platform.jobs import Jobs
 from jingu.platform.leases import Leases
 from jingu.platform.messages import Channel, Message, Undelivered
-from jingu.platform.store import Collection, Store
+from jingu.platform.quiet import QuietHours
+from jingu.platform.store import Collection, In, Store
 from jingu.platform.values import fingerprint
 
 log = logging.getLogger(__name__)
@@ -27,12 +30,14 @@ class Letter(TypedDict):
     """`channel:chat`."""
     order: str
     at: float
-    state: Literal["waiting", "sent", "failed"]
+    state: Literal["held", "waiting", "sent", "failed"]
     message: Message
     sent_parts: int
     failures: int
     not_before: float
     error: str
+    unprompted: NotRequired[bool]
+    """Quiet hours hold it back."""
 
 
 class Receipt(TypedDict):
@@ -49,10 +54,17 @@ RECEIPTS = Collection[Receipt]("receipts", ("at",), (("at",),))
 
 class Outbox:
     def __init__(
-        self, store: Store, clock: Clock, jobs: Jobs, leases: Leases, mask: Callable[[Any], Any]
+        self,
+        store: Store,
+        clock: Clock,
+        jobs: Jobs,
+        leases: Leases,
+        mask: Callable[[Any], Any],
+        zone: tzinfo = UTC,
     ) -> None:
         self._store, self._clock, self._jobs, self._leases, self._mask = store, clock, jobs, leases, mask
         self.channels: dict[str, Channel] = {}
+        self.quiet = QuietHours(store, clock, zone)
         jobs.handle("deliver", lambda route, _: self._deliver(route), at_once=4)
 
     def attach(self, channel: Channel) -> None:
@@ -65,29 +77,39 @@ class Outbox:
         chosen = (channel for channel in self.channels.values() if channel.interactive == interactive)
         return [f"{channel.name}:{chat}" for channel in chosen for chat in channel.owner_chats()]
 
-    async def post(self, key: str, message: Message, routes: Sequence[str] | None = None) -> list[str]:
-        """Stores the message, once for each `key`, for the routes it returns: the owner's by default."""
+    async def post(
+        self, key: str, message: Message, routes: Sequence[str] | None = None, *, unprompted: bool = False
+    ) -> list[str]:
+        """Stores the message, once for each `key`, for the routes it returns: the owner's by default.
+
+        Quiet hours hold it back if it is `unprompted`, as any is that names no route to answer on.
+        """
+        unprompted = unprompted or routes is None
         routes = self.owner_routes() if routes is None else list(routes)
+        quiet = unprompted and bool(await self.quiet.left())
         for route in routes:
             letter: Letter = {
                 "id": fingerprint(key, route),
                 "route": route,
                 "order": self._clock.new_id(),
                 "at": self._clock.now(),
-                "state": "waiting",
+                "state": "held" if quiet else "waiting",
                 "message": self._mask(message),
                 "sent_parts": 0,
                 "failures": 0,
                 "not_before": 0.0,
                 "error": "",
+                "unprompted": unprompted,
             }
             await self._store.insert(LETTERS, letter)
             await self._jobs.enqueue("deliver", route)
         return routes
 
     async def send_now(self, key: str, routes: Sequence[str]) -> str:
-        """Tries the routes at once. Returns why the message posted as `key` has not arrived, or ''."""
+        """Tries the routes at once, quiet hours or not. Returns why the message `key` has not arrived, or ''."""
         for route in routes:
+            async with self._leases.hold(f"route:{route}"):
+                await self._store.modify(LETTERS, fingerprint(key, route), _asked_for)
             await self._deliver(route, impatient=True)
         for route in routes:
             letter = await self._store.get(LETTERS, fingerprint(key, route))
@@ -106,8 +128,8 @@ class Outbox:
         return next((letter["error"] for letter in waiting if letter["error"]), "")
 
     async def resume(self) -> None:
-        """Picks up letters whose job was lost in a crash, or whose channel was not set up."""
-        for group in await self._store.tally(LETTERS, {"state": "waiting"}, by=["route"]):
+        """Picks up letters whose job was lost in a crash, whose channel was not set up, or that are held."""
+        for group in await self._store.tally(LETTERS, {"state": In(("held", "waiting"))}, by=["route"]):
             await self._jobs.enqueue("deliver", group.key[0])
 
     async def _deliver(self, route: str, *, impatient: bool = False) -> float | None:
@@ -116,9 +138,7 @@ class Outbox:
         if (channel := self.channels.get(name)) is None:
             return None
         async with self._leases.hold(f"route:{route}"):
-            where = {"state": "waiting", "route": route}
-            while letters := await self._store.find(LETTERS, where, order="order", limit=1):
-                letter = letters[0]
+            while letter := await self._next(route):
                 if (wait := letter["not_before"] - self._clock.now()) > 0 and not (
                     impatient and wait > MINUTE
                 ):
@@ -128,6 +148,22 @@ class Outbox:
                     await self._send(channel, chat, letter)
                 except Undelivered as error:
                     await self._failed(letter, error)
+            if await self._store.count(LETTERS, {"state": "held", "route": route}):
+                return await self.quiet.left()
+        return None
+
+    async def _next(self, route: str) -> Letter | None:
+        """The route's oldest letter that may be sent now."""
+        quiet = await self.quiet.left()
+        where: dict[str, Any] = {"state": "waiting" if quiet else In(("held", "waiting")), "route": route}
+        while letters := await self._store.find(LETTERS, where, order="order", limit=1):
+            letter = letters[0]
+            if letter["state"] == "held":
+                return await self._store.update(LETTERS, letter["id"], {"state": "waiting"})
+            # One that an outage kept until the night is held too.
+            if not (quiet and letter.get("unprompted")):
+                return letter
+            await self._store.update(LETTERS, letter["id"], {"state": "held"})
         return None
 
     async def _send(self, channel: Channel, chat: str, letter: Letter) -> None:
@@ -153,3 +189,9 @@ class Outbox:
         await self._store.update(
             LETTERS, letter["id"], {**values, "state": "failed" if hopeless else "waiting"}
         )
+
+
+def _asked_for(letter: Letter | None) -> Letter | None:
+    if letter is None or not letter.get("unprompted") or letter["state"] not in ("held", "waiting"):
+        return None
+    return {**letter, "state": "waiting", "unprompted": False}

@@ -1,0 +1,1 @@
+"""What the agent does by itself at set times, each behind a switch."""

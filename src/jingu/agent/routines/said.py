@@ -1,0 +1,98 @@
+"""The owner's messages, as background work may see them.
+
+Everything that routines and thinking know of conversations comes through here. Private conversations,
+group chats and forgotten messages are left out, and the text is as memory keeps it: without secrets.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from jingu.agent.records import CONVERSATIONS, TASKS, Task, steps_of
+from jingu.memory.records import MESSAGES
+from jingu.memory.sifting import one_line
+from jingu.platform.clock import first_id_at
+from jingu.platform.store import Range, Store
+from jingu.platform.values import clip, fingerprint
+
+_PUT_OFF = re.compile(
+    r"\b(?:(?:come|get) back to (?:this|that|it)|(?:decide|finish|discuss|continue|deal with|look at|think about)"
+    r"\b[^.?!\n]{0,40}\b(?:later|tomorrow|another time|next week)|to be continued)\b|"
+    r"回头再|以后再|改天再|明天再|待会再",
+    re.IGNORECASE,
+)
+
+
+class Said(NamedTuple):
+    id: str
+    order: str
+    at: float
+    conversation: str
+    project: str
+    text: str
+    spoken: bool
+    material: str
+    """The start of what was attached or forwarded."""
+    answer: str
+    failed: bool
+    actions: list[str]
+    """The tools with which the agent changed something."""
+    tainted: bool
+    """`material` or `answer` may hold text from outside."""
+
+    def line(self, limit: int) -> str:
+        return clip(one_line(self.text), limit)
+
+
+async def said_after(store: Store, order: str, limit: int) -> tuple[list[Said], str]:
+    """What may be seen of the next `limit` messages, and the order of the last of those."""
+    where: dict[str, Any] = {"from_owner": True, "order": Range(gt=order)}
+    tasks = (await store.page(TASKS, where, order="order", limit=limit)).items
+    return await _visible(store, tasks), tasks[-1]["order"] if tasks else order
+
+
+async def said_lately(store: Store, since: float, limit: int = 100) -> list[Said]:
+    """The latest first."""
+    where: dict[str, Any] = {"from_owner": True, "order": Range(gte=first_id_at(since))}
+    page = await store.page(TASKS, where, order="order", descending=True, limit=limit)
+    return await _visible(store, page.items)
+
+
+def left_hanging(lately: list[Said]) -> list[Said]:
+    """What the owner put off or got no answer to, and has not followed with anything in that conversation."""
+    last = {said.conversation: said for said in reversed(lately)}
+    return [said for said in last.values() if said.failed or _PUT_OFF.search(said.text)]
+
+
+async def _visible(store: Store, tasks: list[Task]) -> list[Said]:
+    found, private = [], {}
+    for task in tasks:
+        if (name := task["conversation"]) not in private:
+            conversation = await store.get(CONVERSATIONS, name)
+            private[name] = conversation is None or conversation["private"]
+        if task["private"] or task["shared"] or private[name]:
+            continue
+        message = await store.get(MESSAGES, fingerprint("message", task["id"])[:14])
+        if message and not message["text"]:
+            continue
+        if not (message or task["material"]):
+            continue
+        acted = (s["tool"] for s in steps_of(task) if s.get("ok") and s.get("effect", "read") != "read")
+        found.append(
+            Said(
+                id=task["id"],
+                order=task["order"],
+                at=task["at"],
+                conversation=name,
+                project=task["project"],
+                text=message["text"] if message else "",
+                spoken=task["spoken"],
+                material=clip(task["material"], 2000),
+                answer=clip(task["answer"], 600),
+                failed=task["state"] == "failed",
+                actions=list(dict.fromkeys(acted))[:8],
+                tainted=task["tainted"],
+            )
+        )
+    return found

@@ -1,0 +1,1 @@
+"""Thinking while the owner is away."""
