@@ -18,8 +18,11 @@ from tests.standins.telegram import BotApi
 from tests.support import wait_for
 
 
-def cluster(folder, rounds=3, election_ms=10_000, lease_s=30):
-    """Each round kills the primary, then the server that polls Telegram, under load on both servers."""
+def cluster(folder, rounds=3, election_ms=10_000, lease_s=30, revive=True):
+    """Each round kills the primary, then the server that polls Telegram, under load on both servers.
+
+    Without `revive` they stay dead, so there can be only one round.
+    """
     with ExitStack() as stack:
         replicas = stack.enter_context(replica_set(folder, election_ms))
         bot = stack.enter_context(BotApi())
@@ -46,8 +49,9 @@ def cluster(folder, rounds=3, election_ms=10_000, lease_s=30):
             written = len(load.promises) + 8  # More than can have been under way.
             wait_for(lambda goal=written: load.problems or len(load.promises) > goal, PATIENCE_S)
             elections.append(round(time.monotonic() - started, 1))
-            primary.start()
-            load.wait_for_every_kind()
+            if revive:
+                primary.start()
+                load.wait_for_every_kind()
 
             victim, started = wait_for(poller, PATIENCE_S), time.monotonic()
             victim.kill()
@@ -56,7 +60,10 @@ def cluster(folder, rounds=3, election_ms=10_000, lease_s=30):
             if poller() in (victim, None):
                 problems.append("the other server did not take Telegram over")
             load.wait_for_every_kind()
-            victim.start()
+            if revive:
+                victim.start()
+            else:
+                servers.remove(victim)
         result = verdict(load, servers, rounds=rounds, writes_again_s=elections, telegram_again_s=takeovers)
     return {**result, "problems": problems + result["problems"]}
 
