@@ -10,7 +10,9 @@ from functools import partial
 from fastapi import FastAPI
 
 from jingu.agent.learning.service import Learning
+from jingu.agent.routines.service import Routines
 from jingu.agent.service import Agent
+from jingu.agent.thinking.service import Thinking
 from jingu.agent.timeline import task_events
 from jingu.agent.todos import Todos
 from jingu.agent.tools.notes import note_tools
@@ -64,6 +66,8 @@ async def open_services(
             services.agent,
             services.todos,
             services.triggers,
+            services.routines,
+            services.thinking,
             services.learning,
         )
         upkeep.pruners += [keeper.prune for keeper in keepers]
@@ -105,6 +109,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     agent = Agent(platform, models, library, matcher, memory, replies.handle)
     tools, todos = StandardTools(platform, web), Todos(platform, agent)
     triggers = Triggers(platform, agent, library, tools, todos, web)
+    thinking = Thinking(platform, models, memory, agent)
+    routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
     for source in (tools.offer, note_tools(memory)):
         agent.toolbox.add(source)
 
@@ -135,6 +141,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         agent=agent,
         todos=todos,
         triggers=triggers,
+        routines=routines,
+        thinking=thinking,
         learning=Learning(platform, models, library, matcher, memory, judge, improver, agent),
     )
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from jingu.agent.learning.service import Learning
+from jingu.agent.routines.service import Routines
 from jingu.agent.service import Agent
+from jingu.agent.thinking.service import Thinking
 from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
 from jingu.agent.triggers.service import Triggers
@@ -45,6 +47,8 @@ class Services:
     agent: Agent
     todos: Todos
     triggers: Triggers
+    routines: Routines
+    thinking: Thinking
     learning: Learning
 
     async def settle(self) -> None:

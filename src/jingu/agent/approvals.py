@@ -75,6 +75,10 @@ class Approvals:
             choices.append(
                 {"key": "other", "label": "Something else" if choices else "Answer", "asks": "Your answer?"}
             )
+        if not task["from_owner"] and (quiet := await self._platform.outbox.quiet.left()):
+            # Its time starts when quiet hours end, since the owner does not see it before.
+            asking["expires"] = self._clock.now() + quiet + self._seconds
+            await self._store.update(TASKS, task["id"], {"asking": asking}, only_if={"state": "waiting"})
         await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=asking["expires"] - self._clock.now())
         decision = await self._platform.decisions.ask(
             asking["kind"],
@@ -88,7 +92,9 @@ class Approvals:
         )
         if decision["state"] == "open":
             await self._audit("agent", f"ask-{asking['kind']}", task, step)
-            await self._platform.outbox.post(f"ask:{decision['id']}", _card(decision), task["routes"])
+            await self._platform.outbox.post(
+                f"ask:{decision['id']}", _card(decision), task["routes"], unprompted=not task["from_owner"]
+            )
 
     async def _decide(self, decision: Decision, reply: Reply) -> str:
         payload, approving = decision["payload"], decision["kind"] == APPROVAL

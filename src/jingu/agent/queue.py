@@ -212,7 +212,9 @@ class Queue:
             if task["state"] == "cancelled":
                 await self._withdraw(task)
             else:
-                await outbox.post(f"task:{task['id']}", _message(task), routes)
+                await outbox.post(
+                    f"task:{task['id']}", _message(task), routes, unprompted=not task["from_owner"]
+                )
             for finished in self.on_finished:
                 try:
                     await finished(task)
@@ -224,7 +226,9 @@ class Queue:
             await self.approvals.put_to_owner(task, task["asking"])
         else:
             await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=_OUTAGE_PAUSES_S[task["outages"] - 1])
-            await outbox.post(f"task:{task['id']}:outage", _message(task), routes)
+            await outbox.post(
+                f"task:{task['id']}:outage", _message(task), routes, unprompted=not task["from_owner"]
+            )
         await self._store.update(
             TASKS, task["id"], {"due": False}, only_if={"state": task["state"], "order": task["order"]}
         )

@@ -100,6 +100,8 @@ class Agent:
         """Each is given a task that is done, failed or cancelled; again after a crash. They must be quick."""
         self.on_message: list[Callable[[Task], Awaitable[None]]] = []
         """Each is given the stored task for a message of the owner's, before work on it begins."""
+        self.on_heard: list[Callable[[], None]] = []
+        """Each is called first whenever the owner writes or presses a button, commands included."""
         self.task, self.wait, self.cancel = queue.get, queue.wait, queue.cancel
         self.follow, self.drain = queue.follow, queue.drain
         memory.on_forget.append(self.history.forget)
@@ -183,6 +185,8 @@ class Agent:
 
     async def _hear(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
         """What to say at once, and the task that goes on from here."""
+        for heard in self.on_heard:
+            heard()
         if trigger.key and (known := await self._store.get(TASKS, _task_id(trigger.key))):
             self._queue.stir(known["conversation"])
             return None, known["id"]

@@ -87,4 +87,4 @@ class Health:
     async def _tell(self, subject: str, text: str, outage: Mark, routes: list[str]) -> None:
         message = plain(text)
         message["subject"] = subject
-        await self._platform.outbox.post(f"{subject}:{outage['value']}", message, routes)
+        await self._platform.outbox.post(f"{subject}:{outage['value']}", message, routes, unprompted=True)

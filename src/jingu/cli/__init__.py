@@ -25,6 +25,8 @@ COMMANDS = {
     ),
     "persona": ("jingu.cli.conversations:persona", "Show or set who the agent is."),
     "triggers": ("jingu.cli.triggers:triggers", "Run a skill or a prompt by time, event or state."),
+    "routines": ("jingu.cli.routines:routines", "Switch routines and thinking, and set quiet hours."),
+    "thoughts": ("jingu.cli.routines:thoughts", "Read what the agent thought while you were away."),
     "todos": ("jingu.cli.todos:todos", "List, add, rank and close to-dos."),
     "memory": ("jingu.cli.memory:memory", "List, add, search and forget what the agent remembers."),
     "starters": ("jingu.cli.starters:starters", "List and install ready-made skills."),

@@ -49,9 +49,11 @@ class Extractor:
         self._platform, self._models, self._facts, self._past = platform, models, facts, past
         platform.jobs.handle(EXTRACT, self._run)
 
-    async def admit(self, text: str, *, source: str, trace_id: str, private: bool) -> list[Fact]:
+    async def admit(
+        self, text: str, *, source: str, trace_id: str, private: bool, purpose: str
+    ) -> list[Fact]:
         now = self._platform.clock.now()
-        proposals = await self._propose("The assistant's own thought", text, now, private, trace_id)
+        proposals = await self._propose("The assistant's own thought", text, now, private, trace_id, purpose)
         kept = []
         async with self._platform.leases.hold(LEASE):
             for proposal in proposals:
@@ -104,7 +106,7 @@ class Extractor:
         return kept
 
     async def _propose(
-        self, what: str, text: str, at: float, private: bool, trace_id: str
+        self, what: str, text: str, at: float, private: bool, trace_id: str, purpose: str = "memory"
     ) -> list[_Proposal]:
         # "No, it's Lyon" shares no word with what it corrects, which is usually the latest memory.
         near = [*await self._facts.related(text, private), *await self._facts.latest(private, 3)]
@@ -116,7 +118,7 @@ class Extractor:
             "cheap",
             SYSTEM,
             prompt,
-            purpose="memory",
+            purpose=purpose,
             max_tokens=600,
             json=True,
             private=private,

@@ -104,14 +104,18 @@ class Memory:
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping a message", error)
 
-    async def admit(self, text: str, *, source: str, trace_id: str = "", private: bool = False) -> list[Fact]:
+    async def admit(
+        self, text: str, *, source: str, trace_id: str = "", private: bool = False, purpose: str = "memory"
+    ) -> list[Fact]:
         """Offers the agent's own conclusion to long-term memory, and returns what was kept or merged.
 
         It never becomes an instruction, or replaces what the owner told. Raises `ModelError`.
         """
         if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
             return []
-        return await self._extractor.admit(text, source=source, trace_id=trace_id, private=private)
+        return await self._extractor.admit(
+            text, source=source, trace_id=trace_id, private=private, purpose=purpose
+        )
 
     async def record_episode(
         self,

@@ -281,7 +281,11 @@ class Firings:
         message: Message = {"cards": [{"blocks": blocks, "buttons": []}], "subject": title_of(rule)}
         if firing["task"]:
             message["about"] = f"task:{firing['task']}"
-        await self._platform.outbox.post(f"firing:{firing['id']}", message, self._routes(rule))
+        # The owner chose the very moment of a one-off, or of a firing by hand.
+        chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
+        await self._platform.outbox.post(
+            f"firing:{firing['id']}", message, self._routes(rule), unprompted=not chosen
+        )
 
     async def _hand_on(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         """Fires the triggers that wait on this one."""

@@ -20,6 +20,7 @@ SECTIONS = (
     Section("traces", "Traces", "/traces"),
     Section("memory", "Memory", "/memory"),
     Section("schedules", "Schedules", "/schedules"),
+    Section("routines", "Routines", "/routines"),
     Section("spend", "Spend", "/spend"),
     Section("report", "Weekly report", "/report"),
     Section("audit", "Audit", "/audit"),

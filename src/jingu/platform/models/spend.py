@@ -7,6 +7,7 @@ and afterwards the reservation gives way to the real cost. One that a crash leav
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Literal, NamedTuple
@@ -110,6 +111,8 @@ class Spend:
     def __init__(self, platform: Platform, settings: ModelSettings) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._caps: dict[Unit, float] = {"cost": settings.cap_usd, "unpriced_tokens": settings.cap_tokens}
+        self.allowances: dict[str, Callable[[], Awaitable[dict[Unit, float]]]] = {}
+        """By purpose: a daily cap of its own, inside the general one."""
         self._under_way: set[str] = set()
         self._settled = asyncio.Event()
 
@@ -193,11 +196,17 @@ class Spend:
         return datetime.fromtimestamp(self._clock.now(), self._platform.zone).date()
 
     async def _hold(self, reservation: Reservation, hold: _Hold) -> None:
-        unit, cap = hold["unit"], self._caps[hold["unit"]]
+        unit, cap, purpose = hold["unit"], self._caps[hold["unit"]], hold["purpose"]
+        allowed = (await self.allowances[purpose]())[unit] if purpose in self.allowances else None
 
         def change(day: _Day | None) -> _Day:
             day = day or _empty_day(reservation.day)
             holds = {id_: other for id_, other in day["holds"].items() if other["unit"] == unit}
+            if allowed is not None:
+                used = day["spend"]["by_purpose"].get(purpose, _nothing())[unit]
+                used += sum(other["amount"] for other in holds.values() if other["purpose"] == purpose)
+                if hold["amount"] > 0 and used + hold["amount"] > allowed:
+                    raise CapReached(f"Today's cap for {purpose} has no room for another model call.")
             self._fit(hold, cap - day["spend"][unit], holds, for_judge=False)
             if hold["purpose"] == JUDGE:
                 judged = day["spend"]["by_purpose"].get(JUDGE, _nothing())[unit]
@@ -210,7 +219,7 @@ class Spend:
         self._under_way.add(reservation.id)
         try:
             await self._store.modify(DAYS, reservation.day, change)
-        except _NoRoom:
+        except (_NoRoom, CapReached):
             self._under_way.discard(reservation.id)
             raise
         except BaseException:

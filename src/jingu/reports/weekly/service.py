@@ -73,5 +73,7 @@ class Weekly:
 
     async def _post(self, key: str, week: Week, mail: Message) -> list[str]:
         outbox = self._outbox
-        mailed = await outbox.post(key, mail, outbox.owner_routes(interactive=False))
-        return mailed + await outbox.post(key, layout.short(week), outbox.owner_routes(interactive=True))
+        mailed = await outbox.post(key, mail, outbox.owner_routes(interactive=False), unprompted=True)
+        return mailed + await outbox.post(
+            key, layout.short(week), outbox.owner_routes(interactive=True), unprompted=True
+        )
