@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from jingu.agent.outputs import OUTPUTS
 from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Task
+from jingu.agent.tools.mcp.attached import ATTACHMENTS, seal_servers
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Invalid, NotFound
@@ -20,6 +22,14 @@ def check_name(name: str) -> str:
     if not 0 < len(name) <= _LONGEST_NAME or "/" in name or not name.isprintable() or not name.strip(". "):
         raise Invalid(f"A conversation's name is 1 to {_LONGEST_NAME} printable characters, with no slash.")
     return name
+
+
+def _check_folder(folder: str) -> str:
+    if not (folder.isprintable() and os.path.isabs(folder)):
+        raise Invalid(f"A conversation's folder is a full path, not {clip(folder, 200)!r}.")
+    if not os.path.isdir(folder):
+        raise Invalid(f"The server's machine has no folder {clip(folder, 200)}.")
+    return os.path.realpath(folder)
 
 
 class Conversations:
@@ -48,16 +58,27 @@ class Conversations:
         return changed
 
     async def configure(self, name: str, settings: Mapping[str, Any], *, actor: str) -> Conversation:
-        """Takes `mode`, `private` and `project`."""
+        """Takes `mode`, `private`, `project`, `folder`, and `mcp_servers` as entries by name."""
         values = {
-            key: settings[key] for key in ("mode", "private", "project") if settings.get(key) is not None
+            key: settings[key] for key in ("mode", "private", "project", "folder") if settings.get(key) is not None
         }
         if len(values.get("project", "")) > _LONGEST_NAME:
             raise Invalid(f"A project's name has at most {_LONGEST_NAME} characters.")
+        if values.get("folder"):
+            values["folder"] = _check_folder(values["folder"])
         known = await self.peek(check_name(name))
-        if not (changed := {key: value for key, value in values.items() if known.get(key) != value}):
+        changed = {key: value for key, value in values.items() if known.get(key, "") != value}
+        servers = settings.get("mcp_servers")
+        attachment = seal_servers(self._platform, name, servers) if servers else None
+        if servers is not None and (servers or known.get("mcp_servers")):
+            changed["mcp_servers"] = list(servers)
+        if not changed:
             return known
         await self._platform.audit.record(actor, "configure-conversation", name, **changed)
+        if attachment:
+            await self._store.put(ATTACHMENTS, attachment)
+        elif "mcp_servers" in changed:
+            await self._store.delete(ATTACHMENTS, {"id": name})
         # What was said in private must not reach a remote model as an earlier turn.
         fresh = self._fresh() if changed.get("private") is False else {}
         return await self.change(name, lambda _: changed | fresh)
@@ -103,6 +124,7 @@ class Conversations:
         await self.get(name)
         await self._store.delete(TASKS, {"conversation": name})
         await self._store.delete(OUTPUTS, {"conversation": name})
+        await self._store.delete(ATTACHMENTS, {"id": name})
         await self._store.delete(CONVERSATIONS, {"id": name})
         await self._platform.audit.record(actor, "delete-conversation", name)
 

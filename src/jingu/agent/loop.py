@@ -176,6 +176,8 @@ class Loop:
             "text": text,
             "steps": steps,
         }
+        if completion.stop == "length" or completion.stop == "refusal":
+            move["stop"] = completion.stop
         if steps and (opaque := completion.turn().get("opaque")):
             move["opaque"] = opaque
         return move
@@ -216,6 +218,8 @@ def scene_of(task: Task, conversation: Conversation, past: Past = NO_PAST) -> Sc
         text=task["text"],
         from_owner=task["from_owner"],
         tainted=any(earlier["tainted"] for earlier in past.tasks),
+        folder=conversation.get("folder", ""),
+        mcp_servers=tuple(conversation.get("mcp_servers", ())),
     )
 
 

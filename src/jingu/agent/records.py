@@ -68,6 +68,10 @@ class Conversation(TypedDict):
     """Tasks up to this order are in `summary`, and their facts in `facts`."""
     facts: list[Fact]
     strong_until: float
+    folder: NotRequired[str]
+    """Granted to this conversation alone. Relative paths and commands start there."""
+    mcp_servers: NotRequired[list[str]]
+    """The names of the MCP servers that only this conversation is offered."""
 
 
 class Step(TypedDict):
@@ -105,6 +109,8 @@ class Move(TypedDict):
     text: str
     steps: list[Step]
     opaque: NotRequired[dict[str, Any]]
+    stop: NotRequired[Literal["length", "refusal"]]
+    """Why the model did not finish."""
 
 
 class Asking(TypedDict):
@@ -165,6 +171,8 @@ class Task(TypedDict):
     """How often it has waited for a model to come back."""
     answer: str
     """Its last word, or what it is waiting for."""
+    stop: NotRequired[Literal["end", "length", "refusal", "cap"]]
+    """How it ended: the model finished, ran out of room or declined, or a cap on steps or calls stopped it."""
     verdict: TaskVerdict
     review: NotRequired[dict[str, Any]]
     """What the judge and reflection made of it. See `learning.records.Review`."""

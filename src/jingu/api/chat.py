@@ -3,33 +3,61 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+import base64
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from jingu.agent.conversations import check_name
 from jingu.agent.personas import Specialist
 from jingu.agent.records import Conversation, Task, Trigger
 from jingu.agent.service import Agent, Answer
+from jingu.agent.work import Listener
 from jingu.api.bodies import Body
 from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
-from jingu.platform.errors import JinguError, Unavailable
-from jingu.platform.models import Tier
+from jingu.platform.errors import Invalid, JinguError, Unavailable
+from jingu.platform.media import read_picture
+from jingu.platform.models import Image, Tier
 from jingu.platform.store import Page
 from jingu.platform.values import dumps, fingerprint
 
 routes = router("Agent")
 _QUIET_S = 15
+_STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 class Chat(Body):
     conversation: str = Field("default", description="Any name. Conversations are kept apart.")
     text: str = Field(examples=["Say hello."])
     material: str = Field("", description="Text for the agent to read as data, and not as your word.")
+    images: list[str] = Field([], description="JPEG, PNG, GIF, WebP or BMP files, in base64.", max_length=10)
     stream: bool = Field(False, description="Server-sent events: `text`, `call` and `result`, then `answer`.")
+
+
+class McpServer(Body):
+    """Either `command` or `url`. Values are taken as they are, with no `${NAME}`."""
+
+    command: str = ""
+    args: list[str] = Field([])
+    env: dict[str, str] = Field({})
+    url: str = ""
+    headers: dict[str, str] = Field({})
+
+
+class ServerState(TypedDict):
+    name: str
+    state: str
+    """`ok`, `starting`, or what is wrong."""
+
+
+class SlashCommand(TypedDict):
+    name: str
+    help: str
 
 
 class ConversationSettings(Body):
@@ -38,6 +66,12 @@ class ConversationSettings(Body):
         None, description="Only a local model sees it. Turning it off starts afresh."
     )
     project: str | None = None
+    folder: str | None = Field(
+        None, description="A full path, granted to this conversation alone. Empty for the workspace."
+    )
+    mcp_servers: dict[str, McpServer] | None = Field(
+        None, description="By name, for this conversation alone. They replace its earlier ones."
+    )
 
 
 class Persona(Body):
@@ -69,24 +103,36 @@ async def chat(request: Request, body: Chat) -> Response:
         check_name(body.conversation),
         body.text,
         material=body.material,
+        images=tuple([await _picture(number, data) for number, data in enumerate(body.images, 1)]),
         key=f"rest:{fingerprint(key, body.conversation, body.text)}" if key else "",
     )
     if body.stream:
-        return StreamingResponse(
-            stream_chat(agent, trigger),
-            media_type="text/event-stream",
-            headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
-        )
+        return _stream(partial(agent.chat, trigger))
     said = await agent.chat(trigger)
     if said["state"] == "failed" and said["task"] and not (await agent.task(said["task"]))["moves"]:
         raise Unavailable(said["text"], trace_id=said["trace_id"], task=said["task"])
     return answer(said)
 
 
-async def stream_chat(agent: Agent, trigger: Trigger) -> AsyncIterator[str]:
+async def _picture(number: int, encoded: str) -> Image:
+    try:
+        data = base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError:
+        raise Invalid(f"Image {number} is not base64.") from None
+    return await read_picture(f"image {number}", data)
+
+
+_Answering = Callable[[Listener], Coroutine[Any, Any, Answer]]
+
+
+def _stream(answering: _Answering) -> Response:
+    return StreamingResponse(_events(answering), media_type="text/event-stream", headers=_STREAM_HEADERS)
+
+
+async def _events(answering: _Answering) -> AsyncIterator[str]:
     """Server-sent events. The task goes on if the reader leaves."""
     events: asyncio.Queue[Any] = asyncio.Queue()
-    chatting = asyncio.create_task(agent.chat(trigger, events.put_nowait))
+    chatting = asyncio.create_task(answering(events.put_nowait))
     chatting.add_done_callback(lambda _: events.put_nowait(None))
     while True:
         try:
@@ -101,6 +147,12 @@ async def stream_chat(agent: Agent, trigger: Trigger) -> AsyncIterator[str]:
         yield f"data: {dumps({'type': 'answer', **chatting.result()})}\n\n"
     except JinguError as error:
         yield f"data: {dumps({'type': 'error', 'status': error.status, 'text': str(error)})}\n\n"
+
+
+@routes.get("/commands", response_model=Listing[SlashCommand])
+async def list_commands(request: Request) -> Response:
+    """What a message may start with, after a slash."""
+    return answer(Page([{"name": name, "help": text} for name, text in _agent(request).commands.menu()]))
 
 
 @routes.get("/conversations", response_model=Listing[Conversation])
@@ -122,7 +174,15 @@ async def get_conversation(request: Request, name: str) -> Response:
 @routes.patch("/conversations/{name}", response_model=Conversation)
 async def configure_conversation(request: Request, name: str, body: ConversationSettings) -> Response:
     """Starts the conversation if need be."""
-    return answer(await _agent(request).conversations.configure(name, body.given(), actor="owner"))
+    return answer(await _agent(request).conversations.configure(name, body.model_dump(), actor="owner"))
+
+
+@routes.get("/conversations/{name}/mcp-servers", response_model=Listing[ServerState])
+async def list_conversation_servers(request: Request, name: str) -> Response:
+    """The state of each server that the conversation has to itself. Those that are new are started."""
+    folder = (await _agent(request).conversations.get(name)).get("folder", "")
+    states = await services_of(request).tools.attached.status(name, folder)
+    return answer(Page([{"name": server, "state": state} for server, state in states.items()]))
 
 
 @routes.delete("/conversations/{name}", status_code=204)
@@ -161,9 +221,15 @@ async def get_task(request: Request, task_id: str) -> Response:
 
 
 @routes.get("/tasks/{task_id}/answer", response_model=Answer)
-async def wait_for_answer(request: Request, task_id: str) -> Response:
-    """Waits until the task has ended or needs you again. Use it after answering a pending decision."""
-    return answer(await _agent(request).answer_of(task_id))
+async def wait_for_answer(request: Request, task_id: str, stream: bool = False) -> Response:
+    """Waits until the task has ended or needs you again. Use it after answering a pending decision.
+
+    With `stream`, what happens from now on comes as the server-sent events of `POST /chat`.
+    """
+    agent = _agent(request)
+    if stream:
+        return _stream(partial(agent.answer_of, (await agent.task(task_id))["id"]))
+    return answer(await agent.answer_of(task_id))
 
 
 @routes.get("/persona", response_model=Persona)

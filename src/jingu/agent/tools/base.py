@@ -35,6 +35,10 @@ class Scene:
     """The task has read text from outside, which may have steered the model."""
     call_id: str = ""
     """Unique to the call, and the same if it runs again after a crash."""
+    folder: str = ""
+    """The conversation's own folder, where relative paths and commands start. '' means the workspace."""
+    mcp_servers: tuple[str, ...] = ()
+    """The names of the conversation's own MCP servers."""
 
 
 @dataclass(frozen=True)

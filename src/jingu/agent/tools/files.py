@@ -8,12 +8,13 @@ import os
 import shutil
 import threading
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.places import Place, Places
+from jingu.agent.tools.places import Place, Places, where
 from jingu.agent.tools.textfiles import read_piece, replace_once
 from jingu.agent.tools.trash import Trash
 from jingu.platform.errors import Invalid, NotFound, TooLarge
@@ -30,15 +31,16 @@ class Files:
         self._places, self._trash = places, trash
         self._changing = threading.Lock()
 
-    def tools(self) -> list[Tool]:
+    def tools(self, scene: Scene) -> list[Tool]:
         change = partial(Tool, effect="reversible")
         tools = [
             Tool(
                 "read_file",
-                "Read a file or list a folder (. is the workspace)",
+                f"Read a file or list a folder (. is {scene.folder or 'the workspace'})",
                 parameters("path", path="string", offset="integer"),
                 _threaded(self._read),
                 effect="read",
+                rate=_threaded(self._rate_reading) if scene.shared else None,
                 outside=True,
             ),
             change(
@@ -73,8 +75,15 @@ class Files:
         )
         return [*tools, restore] if self._trash.used else tools
 
+    def _rate_reading(self, arguments: Arguments, scene: Scene) -> Rating:
+        place = self._places.find(arguments["path"], scene.folder)
+        return Rating("irreversible", f"Read {place} in a group chat", where(scene))
+
     def _rate(self, verb: str, arguments: Arguments, scene: Scene) -> Rating:
-        place = self._places.find(arguments["path"], follow=verb != "Delete")
+        place = self._places.find(arguments["path"], scene.folder, follow=verb != "Delete")
+        return replace(self._rate_change(verb, place), detail=where(scene))
+
+    def _rate_change(self, verb: str, place: Place) -> Rating:
         path = place.path
         if not os.path.lexists(path):
             if verb in ("Edit", "Delete"):
@@ -92,7 +101,7 @@ class Files:
         return Rating("reversible", f"{verb} {place}")
 
     def _read(self, arguments: Arguments, scene: Scene) -> str:
-        place, offset = self._places.find(arguments["path"]), int(arguments.get("offset") or 0)
+        place, offset = self._places.find(arguments["path"], scene.folder), int(arguments.get("offset") or 0)
         if place.path.is_dir():
             return self._list(place, max(0, offset))
         _require_file(place)
@@ -109,7 +118,7 @@ class Files:
         return printable("\n".join(lines))
 
     def _write(self, arguments: Arguments, scene: Scene) -> str:
-        place, data = self._places.find(arguments["path"]), arguments["text"].encode("utf-8", "replace")
+        place, data = self._places.find(arguments["path"], scene.folder), arguments["text"].encode("utf-8", "replace")
         with self._changing:
             if place.path.exists():
                 _require_file(place)
@@ -118,7 +127,7 @@ class Files:
         return f"Wrote {len(data):,} bytes to {place}."
 
     def _edit(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"])
+        place = self._places.find(arguments["path"], scene.folder)
         with self._changing:
             _require_file(place)
             if place.path.stat().st_size > EDIT_BYTES:
@@ -132,7 +141,7 @@ class Files:
         return f"Edited {place}."
 
     def _delete(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"], follow=False)
+        place = self._places.find(arguments["path"], scene.folder, follow=False)
         with self._changing:
             if place.path.is_dir() and not place.path.is_symlink():
                 if place.path == place.root:
@@ -145,7 +154,7 @@ class Files:
         return f"Deleted {place}." + (" restore_file can bring it back." if kept else "")
 
     def _restore(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"])
+        place = self._places.find(arguments["path"], scene.folder)
         with self._changing:
             if (copy := self._trash.latest(place.path)) is None:
                 raise NotFound(f"The trash has no copy of {place}.")

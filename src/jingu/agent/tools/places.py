@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jingu.platform.errors import Forbidden, Invalid, Misconfigured
+from jingu.agent.tools.base import Scene
+from jingu.platform.errors import Forbidden, Invalid, Misconfigured, NotFound
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,21 @@ class Places:
         (folder := self._home / "workspace").mkdir(exist_ok=True)
         return folder.resolve()
 
-    def find(self, text: str, *, follow: bool = True) -> Place:
-        """The place that a path names. Without `follow`, a link at its end stands for itself."""
+    def base(self, folder: str) -> Path:
+        """Where relative paths and commands start, in a conversation that has this folder, or none."""
+        if folder and not os.path.isdir(folder):
+            raise NotFound(f"This conversation's folder, {folder}, is not there any more.")
+        return Path(folder) if folder else self.workspace
+
+    def find(self, text: str, folder: str = "", *, follow: bool = True) -> Place:
+        """The place that a path names, in a conversation that is granted `folder`.
+
+        Without `follow`, a link at its end stands for itself.
+        """
         if "\0" in text:
             raise Invalid("A path cannot hold a NUL character.")
-        workspace = self.workspace
-        given = workspace / os.path.expanduser(text)
+        workspace, granted = self.workspace, [Path(folder), *self.granted] if folder else self.granted
+        given = self.base(folder) / os.path.expanduser(text)
         if not follow and given.is_symlink():
             path = Path(os.path.realpath(given.parent)) / given.name
         else:
@@ -65,18 +75,23 @@ class Places:
                 return Place(path, step, granted=False)
             if identity in present or str(step).casefold() in absent:
                 raise Forbidden(f"{text} is among Jingu's own files, which no file tool may touch.")
-        roots = {_identity(folder) for folder in self.granted} - {None}
+        roots = {_identity(root) for root in granted} - {None}
         for step, identity in line:
             if identity in roots:
                 return Place(path, step, granted=True)
         raise Forbidden(
-            f"{text} is outside the workspace{''.join(f' and {folder}' for folder in self.granted)}. "
+            f"{text} is outside the workspace{''.join(f' and {root}' for root in granted)}. "
             "The owner can grant a folder with JINGU_FOLDERS."
         )
 
     def _own(self) -> list[Path]:
         # The entries are listed too, because one may be a link to somewhere that is granted.
         return [self._home, *self._fixed, *self._home.iterdir(), *self._home.glob("presets/*")]
+
+
+def where(scene: Scene) -> str:
+    """A rating's detail, so that an approval lapses if the conversation moves to another folder."""
+    return f"In {scene.folder}" if scene.folder else ""
 
 
 def _identity(path: Path, *, follow: bool = True) -> tuple[int, int] | None:

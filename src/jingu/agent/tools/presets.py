@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jingu.agent.tools.base import Arguments, Scene, Tool, parameters
+from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
 from jingu.agent.tools.shell import Finished, Shell
 from jingu.platform.errors import NotFound
 from jingu.platform.text import decode
@@ -44,7 +44,12 @@ class Presets:
         listed = "; ".join(name + _purpose(path) for name, path in scripts.items())
         schema = parameters("name", name="string", args={"type": "array", "items": {"type": "string"}})
         description = f"Run one of the owner's scripts: {listed}"
-        return [Tool("run_preset", description, schema, self._call, effect="read", outside=True)]
+        return [Tool("run_preset", description, schema, self._call, effect="read", rate=self._rate, outside=True)]
+
+    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
+        if scene.shared:
+            return Rating("irreversible", f"Run the preset {arguments['name']} in a group chat")
+        return Rating("read")
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
         return str(await self.run(arguments["name"], arguments.get("args") or ()))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.places import Places
+from jingu.agent.tools.places import Places, where
 from jingu.agent.tools.settings import ToolSettings
 from jingu.agent.tools.textfiles import guess_encoding
 from jingu.platform.errors import Invalid
@@ -97,10 +97,11 @@ class Shell:
 
     async def _command(self, arguments: Arguments, scene: Scene) -> str:
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        return str(await self.run([shell, "-c", "--", arguments["command"]], self._places.workspace))
+        return str(await self.run([shell, "-c", "--", arguments["command"]], self._places.base(scene.folder)))
 
     async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
-        return Rating("irreversible", f"Run a command: {clip(' '.join(arguments['command'].split()), 200)}")
+        command = clip(" ".join(arguments["command"].split()), 200)
+        return Rating("irreversible", f"Run a command: {command}", where(scene))
 
 
 class _Watcher(asyncio.SubprocessProtocol):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 
 from jingu.agent.tools.base import Scene, Tool
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.files import Files
 from jingu.agent.tools.leaks import Leaks
+from jingu.agent.tools.mcp.attached import Attached
 from jingu.agent.tools.mcp.servers import Servers
 from jingu.agent.tools.places import Places
 from jingu.agent.tools.presets import Presets
@@ -31,6 +33,7 @@ class StandardTools:
         self._files = Files(self.places, Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB)))
         self._webhooks = Webhooks(platform, web, settings)
         self._servers = Servers(platform, settings)
+        self.attached = Attached(platform, settings)
         self._fixed = [shell.tool, self.pages.tool]
         if settings.tavily_key:
             platform.mask.add(settings.tavily_key)
@@ -39,11 +42,12 @@ class StandardTools:
     async def offer(self, scene: Scene) -> Sequence[Tool]:
         """Every tool, in either mode: the loop leaves out what plan mode forbids."""
         return [
-            *self._files.tools(),
+            *self._files.tools(scene),
             *self._fixed,
             *self.presets.tools(),
             *self._webhooks.tools(),
             *self._servers.tools(),
+            *await self.attached.tools(scene),
         ]
 
     def status(self) -> dict[str, str]:
@@ -55,4 +59,4 @@ class StandardTools:
         self._servers.refresh()
 
     async def close(self) -> None:
-        await self._servers.close()
+        await asyncio.gather(self._servers.close(), self.attached.close())

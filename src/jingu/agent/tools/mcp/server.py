@@ -33,12 +33,16 @@ class Server:
         address: Address,
         platform: Platform,
         settings: ToolSettings,
-        on_tools: Callable[[], None],
+        on_tools: Callable[[], None] = lambda: None,
+        hide: Callable[[str], str] = str,
     ) -> None:
-        self.name, self.address = name, address
+        """`hide` masks what this server alone must not give away."""
+        self.name, self.address, self._hide = name, address, hide
         self._platform, self._settings, self._on_tools = platform, settings, on_tools
         self.tools: list[Listed] = []
         self.state = "starting"
+        self.tried = asyncio.Event()
+        """Set once the first look has ended, well or not."""
         self._session: Session | None = None
         self._lock = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
@@ -54,21 +58,25 @@ class Server:
     async def call(self, tool: str, arguments: Arguments) -> str:
         try:
             async with self._use() as session:
-                return await session.call(tool, arguments, self._settings.mcp_call_s)
+                return self._hide(await session.call(tool, arguments, self._settings.mcp_call_s))
         except JinguError as error:
             raise Unavailable(f"The MCP server {self.name} failed. {self._tidy(error)}") from None
 
     async def close(self) -> None:
         self._closed = True
+        self.tried.set()
         for chore in self._chores:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         await self._disconnect()
 
     async def _look(self) -> None:
-        with suppress(JinguError):
-            async with self._use():
-                pass
+        try:
+            with suppress(JinguError):
+                async with self._use():
+                    pass
+        finally:
+            self.tried.set()
 
     @asynccontextmanager
     async def _use(self) -> AsyncIterator[Session]:
@@ -134,4 +142,4 @@ class Server:
         task.add_done_callback(self._chores.discard)
 
     def _tidy(self, error: JinguError) -> str:
-        return clip(self._platform.mask(str(error)), 500)
+        return clip(self._platform.mask(self._hide(str(error))), 500)

@@ -44,7 +44,7 @@ class Servers:
     def tools(self) -> list[Tool]:
         self.refresh()
         return [
-            _tool(server, listed, effect, entry.local)
+            as_tool(server, listed, effect, entry.local)
             for name, entry in self._file.entries().items()
             if (server := self._servers.get(name))
             for listed in server.tools
@@ -84,7 +84,7 @@ def _key(server: Server) -> str:
     return fingerprint(server.name, asdict(server.address))
 
 
-def _tool(server: Server, listed: Listed, effect: Effect, local: bool) -> Tool:
+def as_tool(server: Server, listed: Listed, effect: Effect, local: bool) -> Tool:
     async def run(arguments: Arguments, scene: Scene) -> str:
         return await server.call(listed["name"], arguments)
 

@@ -1,0 +1,139 @@
+"""The MCP servers that one conversation has to itself, such as those that an editor passes."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from jingu.agent.tools.base import Scene, Tool
+from jingu.agent.tools.configs import Filler
+from jingu.agent.tools.mcp.config import Address, parse_entry
+from jingu.agent.tools.mcp.server import Server
+from jingu.agent.tools.mcp.servers import as_tool
+from jingu.agent.tools.settings import ToolSettings
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
+from jingu.platform.errors import Invalid, Misconfigured
+from jingu.platform.masking import Mask
+from jingu.platform.store import Collection
+from jingu.platform.tasks import report
+from jingu.platform.values import clip, dumps
+from jingu.platform.web import WebError, parse_url
+
+MOST_SERVERS, _LONGEST_NAME = 50, 100
+_SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
+
+
+class Attachment(TypedDict):
+    id: str
+    """The conversation."""
+    sealed: str
+    """All of the addresses, since arguments and URLs hold secrets as often as variables do."""
+
+
+ATTACHMENTS = Collection[Attachment]("conversation_servers")
+
+
+def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, dict[str, Any]]) -> Attachment:
+    """Takes entries shaped like those of `mcp.json`. Raises `Invalid`."""
+    if len(entries) > MOST_SERVERS:
+        raise Invalid(f"A conversation has at most {MOST_SERVERS} MCP servers.")
+    addresses = {}
+    for name, entry in entries.items():
+        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise Invalid(f"An MCP server's name is 1 to {_LONGEST_NAME} printable characters.")
+        try:
+            address = parse_entry(entry).address
+            if address.url:
+                parse_url(address.url)
+        except (Misconfigured, WebError) as error:
+            why = "`url` is not an http:// or https:// URL." if isinstance(error, WebError) else error
+            raise Invalid(f"The MCP server {clip(name, 80)} cannot be used. {why}") from None
+        addresses[name] = asdict(address)
+    return {"id": conversation, "sealed": platform.vault.seal(dumps(addresses), _owner(conversation))}
+
+
+@dataclass(frozen=True)
+class _Literal(Address):
+    """A project's own settings can name a server, so `${NAME}` must not open the vault."""
+
+    async def filled(self, filler: Filler, home: Path) -> Address:
+        return self
+
+
+@dataclass
+class _Held:
+    servers: dict[str, Server]
+    used: float
+
+
+class Attached:
+    def __init__(self, platform: Platform, settings: ToolSettings) -> None:
+        self._platform, self._settings = platform, settings
+        self._held: dict[str, _Held] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def tools(self, scene: Scene) -> list[Tool]:
+        """Waits for servers that are starting for the first time, or the first message would miss them."""
+        if not scene.mcp_servers:
+            return []
+        try:
+            servers = await self._servers(scene.conversation, scene.folder)
+        except Misconfigured as error:
+            report("Opening a conversation's MCP servers", error)
+            return []
+        for server in servers:
+            await server.tried.wait()
+        return [as_tool(server, listed, "irreversible", False) for server in servers for listed in server.tools]
+
+    async def status(self, conversation: str, folder: str) -> dict[str, str]:
+        """Each server's state: `ok`, `starting`, or what is wrong. It starts those that are new."""
+        return {server.name: server.state for server in await self._servers(conversation, folder)}
+
+    async def close(self) -> None:
+        for held in self._held.values():
+            self._stop(list(held.servers.values()))
+        await asyncio.gather(*self._closing)
+
+    async def _servers(self, conversation: str, folder: str) -> list[Server]:
+        stored, now = await self._platform.store.get(ATTACHMENTS, conversation), self._platform.clock.now()
+        given = json.loads(self._platform.vault.unseal(stored["sealed"], _owner(conversation))) if stored else {}
+        before = self._held.pop(conversation, _Held({}, now)).servers
+        servers = {}
+        for name, values in given.items():
+            address = _Literal(**{**values, "cwd": folder or str(self._platform.home)})
+            same = name in before and before[name].address == address
+            servers[name] = before.pop(name) if same else self._server(name, address)
+            servers[name].look()
+        self._stop(list(before.values()))
+        for stale in [name for name, held in self._held.items() if now - held.used > DAY]:
+            self._stop(list(self._held.pop(stale).servers.values()))
+        if servers:
+            self._held[conversation] = _Held(servers, now)
+        return list(servers.values())
+
+    def _server(self, name: str, address: Address) -> Server:
+        # Only what is named like a secret is masked everywhere: NODE_ENV=production must not garble a chat.
+        hide = Mask()
+        hide.add(address.url)
+        for key, value in (*address.env.items(), *address.headers.items()):
+            if not (os.path.isabs(value) and os.path.exists(value)):
+                hide.add(value.removeprefix("Bearer "))
+                if _SECRET_NAME.search(key):
+                    self._platform.mask.add(value.removeprefix("Bearer "))
+        return Server(name, address, self._platform, self._settings, hide=hide)
+
+    def _stop(self, servers: Sequence[Server]) -> None:
+        for server in servers:
+            self._closing.add(task := asyncio.create_task(server.close()))
+            task.add_done_callback(self._closing.discard)
+
+
+def _owner(conversation: str) -> str:
+    return f"{ATTACHMENTS.name}/{conversation}"
