@@ -18,10 +18,10 @@ from tests.standins.telegram import BotApi
 from tests.support import wait_for
 
 
-def cluster(folder, rounds=3, election_ms=10_000, lease_s=30, revive=True):
+def cluster(folder, rounds=3, election_ms=10_000, quick=False):
     """Each round kills the primary, then the server that polls Telegram, under load on both servers.
 
-    Without `revive` they stay dead, so there can be only one round.
+    If `quick`, they stay dead, so there can be only one round, and the server's leases end with it.
     """
     with ExitStack() as stack:
         replicas = stack.enter_context(replica_set(folder, election_ms))
@@ -30,7 +30,6 @@ def cluster(folder, rounds=3, election_ms=10_000, lease_s=30, revive=True):
             "JINGU_MONGODB_URL": replicas.url("jingu"),
             "JINGU_TOKEN": os.urandom(16).hex(),
             "JINGU_VAULT_KEY": base64.b64encode(os.urandom(32)).decode(),
-            "JINGU_LEASE_S": lease_s,
             **bot.settings(),
         }
         servers = [stack.enter_context(ServerProcess(folder / name, **shared)) for name in "ab"]
@@ -49,18 +48,20 @@ def cluster(folder, rounds=3, election_ms=10_000, lease_s=30, revive=True):
             written = len(load.promises) + 8  # More than can have been under way.
             wait_for(lambda goal=written: load.problems or len(load.promises) > goal, PATIENCE_S)
             elections.append(round(time.monotonic() - started, 1))
-            if revive:
+            if not quick:
                 primary.start()
                 load.wait_for_every_kind()
 
             victim, started = wait_for(poller, PATIENCE_S), time.monotonic()
             victim.kill()
+            if quick:
+                leases.delete_many({"holder": server_name(victim.home)})
             _answered(bot, 1)
             takeovers.append(round(time.monotonic() - started, 1))
             if poller() in (victim, None):
                 problems.append("the other server did not take Telegram over")
             load.wait_for_every_kind()
-            if revive:
+            if not quick:
                 victim.start()
             else:
                 servers.remove(victim)

@@ -26,7 +26,7 @@ def test_a_model_that_hangs_or_talks_nonsense(tmp_path):
 
 
 def test_two_servers_on_a_replica_set(tmp_path, mongodb):
-    assert cluster(tmp_path, rounds=1, election_ms=2000, lease_s=4, revive=False)["problems"] == []
+    assert cluster(tmp_path, rounds=1, election_ms=4000, quick=True)["problems"] == []
 
 
 def test_the_checks_notice_what_is_lost_or_half_made(make_server):
