@@ -6,15 +6,36 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from jingu import __version__
-from jingu.api import changes, owner, runs, skills, transfer, weekly
+from jingu.api import (
+    changes,
+    chat,
+    memory,
+    operations,
+    owner,
+    routines,
+    runs,
+    skills,
+    todos,
+    transfer,
+    triggers,
+    weekly,
+)
 from jingu.api.http import Problem, answer, explain, services_of
 from jingu.api.reference import reference
 from jingu.platform.errors import JinguError
 from jingu.services import Services
+
+# Routes are tried in order, so the busiest come first.
+_ROUTERS = (
+    *(runs.invoking, skills.routes, runs.for_keys, runs.routes, chat.routes, changes.routes, owner.routes),
+    *(transfer.routes, weekly.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
+    *(triggers.public, operations.public),
+)
 
 
 class _Api(FastAPI):
@@ -29,8 +50,8 @@ class _Api(FastAPI):
         for name in ("HTTPValidationError", "ValidationError"):
             components["schemas"].pop(name, None)
         content = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
-        for path, operations in document["paths"].items():
-            for operation in operations.values() if path.startswith("/v1/") else ():
+        for path, methods in document["paths"].items():
+            for operation in methods.values() if path.startswith("/v1/") else ():
                 operation["security"] = [{"bearer": []}]
                 operation["responses"].pop("422", None)
                 operation["responses"]["default"] = {
@@ -56,18 +77,11 @@ def create_api(services: Services) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
-    # Routes are tried in order, so the busiest comes first.
-    for routes in (runs.invoking, skills.routes, runs.for_keys, runs.routes, changes.routes, owner.routes):
-        app.include_router(routes)
-    for routes in (transfer.routes, weekly.routes):
-        app.include_router(routes)
-    from importlib import import_module, util  # WIP
-
-    for name in ("chat", "memory", "triggers", "todos", "routines", "operations"):
-        if util.find_spec(f"jingu.api.{name}"):
-            module = import_module(f"jingu.api.{name}")
-            for routes in (getattr(module, n) for n in ("routes", "public") if hasattr(module, n)):
-                app.include_router(routes)
+    # `include_router` would build every route a second time, which costs a fifth of a second at start.
+    for route in (route for router in _ROUTERS for route in router.routes):
+        if isinstance(route, APIRoute):
+            route.operation_id = route.name
+        app.router.routes.append(route)
     app.get("/docs", include_in_schema=False)(reference)
     app.get("/health", tags=["Installation"])(health)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):

@@ -25,6 +25,3 @@ SECTIONS = (
     Section("report", "Weekly report", "/report"),
     Section("audit", "Audit", "/audit"),
 )
-from importlib.util import find_spec  # noqa: E402  # WIP
-
-SECTIONS = tuple(s for s in SECTIONS if find_spec(f"{__name__}.{s.module}"))  # type: ignore[assignment]
