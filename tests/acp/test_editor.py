@@ -37,7 +37,11 @@ async def test_a_turn_streams_text_and_calls_and_is_replayed(editor, model, tmp_
     assert editor.text(session) == "Looking.It is under the mat."
     assert len(editor.seen(session, "agent_message_chunk")) > 2
     start, end = editor.seen(session, "tool_call", "tool_call_update")
-    assert (start.kind, start.status, start.locations[0].path) == ("read", "in_progress", f"{tmp_path}/笔记.md")
+    assert (start.kind, start.status, start.locations[0].path) == (
+        "read",
+        "in_progress",
+        f"{tmp_path}/笔记.md",
+    )
     assert end.status == "completed" and end.content[0].content.text.endswith("under the mat\n````")
 
     await editor.agent.set_session_mode(session_id=session, mode_id="plan")
@@ -100,10 +104,23 @@ async def test_a_permission_request_shows_the_exact_call(editor, model, tmp_path
     [(asked, options)] = editor.asked
     assert [option.kind for option in options] == ["allow_once", "reject_once"]
     assert asked.raw_input == {"command": "echo ran >> made"}
-    assert '"command": "echo ran >> made"' in (shown := asked.content[0].content.text) and str(tmp_path) in shown
+    assert (
+        '"command": "echo ran >> made"' in (shown := asked.content[0].content.text) and str(tmp_path) in shown
+    )
     assert (tmp_path / "made").exists() == (option == "approve")
     ending = ["in_progress", "completed"] if option == "approve" else ["failed"]
     assert editor.statuses(session) == ["pending", *ending] and editor.text(session) == "Over."
+
+
+async def test_an_edit_is_shown_as_a_diff_and_each_call_is_asked_about(editor, model, tmp_path):
+    (tmp_path / "a.py").write_text("x = 1\n")
+    script(model, call("edit_file", path="a.py", old="1", new="2"), TOUCH, "Over.")
+    editor.always("approve")
+    await editor.say(await editor.open(tmp_path), "go")
+    (edit, _), (command, _) = editor.asked
+    diff = edit.content[0]
+    assert (diff.path, diff.old_text, diff.new_text) == (f"{tmp_path}/a.py", "1", "2")
+    assert command.kind == "execute" and (tmp_path / "a.py").read_text() == "x = 2\n"
 
 
 @pytest.mark.parametrize("notifies", [True, False])
@@ -252,8 +269,9 @@ async def test_no_server_at_first_and_an_editor_that_closes(server, model, tmp_p
                 await editor.open(tmp_path)
             (home / "server.json").write_text(json.dumps({"url": server.url}))
             script(model, Reply(hang=True))
-            session = await editor.open(tmp_path)
+            session, unused = await editor.open(tmp_path), await editor.open(tmp_path)
             turn = asyncio.create_task(editor.say(session, "think"))
             await eventually(lambda: tasks(server, session))
     await asyncio.gather(turn, return_exceptions=True)
     assert editor.process.returncode == 0 and tasks(server, session)[0]["state"] == "cancelled"
+    server.call("GET", f"/conversations/{unused}", status=404)

@@ -32,7 +32,9 @@ async def test_an_approval_does_not_follow_a_move_to_another_folder(make_jingu, 
     asked = await jingu.chat("go")
     await jingu.call("PATCH", "/conversations/main", {"folder": str(tmp_path)})
     await jingu.decide(asked["pending"][0], "approve")
-    assert "not the one that the owner approved" in (await jingu.get(f"/tasks/{asked['task']}/answer"))["text"]
+    assert (
+        "not the one that the owner approved" in (await jingu.get(f"/tasks/{asked['task']}/answer"))["text"]
+    )
     assert not list(tmp_path.rglob("made"))
 
 

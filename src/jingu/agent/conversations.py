@@ -60,7 +60,9 @@ class Conversations:
     async def configure(self, name: str, settings: Mapping[str, Any], *, actor: str) -> Conversation:
         """Takes `mode`, `private`, `project`, `folder`, and `mcp_servers` as entries by name."""
         values = {
-            key: settings[key] for key in ("mode", "private", "project", "folder") if settings.get(key) is not None
+            key: settings[key]
+            for key in ("mode", "private", "project", "folder")
+            if settings.get(key) is not None
         }
         if len(values.get("project", "")) > _LONGEST_NAME:
             raise Invalid(f"A project's name has at most {_LONGEST_NAME} characters.")

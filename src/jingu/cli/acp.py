@@ -22,7 +22,9 @@ def acp() -> None:
 
     modes = [os.fstat(stream.fileno()).st_mode for stream in (sys.stdin, sys.stdout)]
     if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
-        raise click.ClickException("An editor starts `jingu acp`, with pipes. In a terminal, use `jingu chat`.")
+        raise click.ClickException(
+            "An editor starts `jingu acp`, with pipes. In a terminal, use `jingu chat`."
+        )
     # Editors start it in the project, whose `.env` could otherwise say where the owner's token is sent.
     if home := os.environ.get("JINGU_HOME", "").strip():
         os.environ["JINGU_HOME"] = os.path.abspath(os.path.expanduser(home))

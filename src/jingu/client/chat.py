@@ -50,10 +50,10 @@ class AsyncConnection:
             await http.aclose()
 
     async def request(self, method: str, path: str, body: Any = None, **params: Any) -> Any:
-        """The JSON answer of a route under /v1."""
+        """The JSON answer of a route under /v1, or None if it has none."""
         response = await self._open(method, path, body, params)
         try:
-            return json.loads(await response.aread())
+            return json.loads(await response.aread() or b"null")
         except httpx.HTTPError:
             raise Unreachable(_LOST) from None
         except ValueError:

@@ -118,7 +118,10 @@ class Files:
         return printable("\n".join(lines))
 
     def _write(self, arguments: Arguments, scene: Scene) -> str:
-        place, data = self._places.find(arguments["path"], scene.folder), arguments["text"].encode("utf-8", "replace")
+        place, data = (
+            self._places.find(arguments["path"], scene.folder),
+            arguments["text"].encode("utf-8", "replace"),
+        )
         with self._changing:
             if place.path.exists():
                 _require_file(place)

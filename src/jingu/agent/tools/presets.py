@@ -44,7 +44,9 @@ class Presets:
         listed = "; ".join(name + _purpose(path) for name, path in scripts.items())
         schema = parameters("name", name="string", args={"type": "array", "items": {"type": "string"}})
         description = f"Run one of the owner's scripts: {listed}"
-        return [Tool("run_preset", description, schema, self._call, effect="read", rate=self._rate, outside=True)]
+        return [
+            Tool("run_preset", description, schema, self._call, effect="read", rate=self._rate, outside=True)
+        ]
 
     async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
         if scene.shared:

@@ -31,9 +31,11 @@ _MODES = [
 async def serve() -> None:
     """Returns once the editor has closed the input."""
     server = AsyncConnection()
+    agent = EditorAgent(server)
     try:
         # It has only the methods that it advertises, and the SDK refuses the others.
-        await run_agent(cast(Agent, EditorAgent(server)))
+        await run_agent(cast(Agent, agent))
+        await agent.tidy()
     finally:
         await server.close()
 
@@ -44,10 +46,15 @@ class EditorAgent:
     def __init__(self, server: AsyncConnection) -> None:
         self._server = server
         self._sessions: dict[str, Session] = {}
+        self._made: list[str] = []
         self._chores: set[asyncio.Task[None]] = set()
 
     def on_connect(self, conn: Client) -> None:
         self._editor = conn
+
+    async def tidy(self) -> None:
+        """Editors open a session whenever their panel shows, and those must not pile up."""
+        await asyncio.gather(*(self._sessions[name].discard_if_unused() for name in self._made))
 
     async def initialize(self, **_: Any) -> schema.InitializeResponse:
         """It needs no server, so that an editor which started first works once one is up."""
@@ -68,6 +75,7 @@ class EditorAgent:
     ) -> schema.NewSessionResponse:
         with _explained():
             session = await self._open(_PREFIX + secrets.token_hex(6), cwd, mcp_servers)
+        self._made.append(session.name)
         self._offer_commands(session)
         return schema.NewSessionResponse(session_id=session.name, modes=_modes(session))
 
@@ -102,7 +110,9 @@ class EditorAgent:
         ]
         return schema.ListSessionsResponse(sessions=sessions, next_cursor=page["next"])
 
-    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> schema.SetSessionModeResponse:
+    async def set_session_mode(
+        self, session_id: str, mode_id: str, **_: Any
+    ) -> schema.SetSessionModeResponse:
         with _explained():
             await self._session(session_id).set_mode(mode_id)
         return schema.SetSessionModeResponse()

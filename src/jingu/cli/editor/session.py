@@ -10,7 +10,7 @@ from typing import Any
 from acp import Client, RequestError, schema
 
 from jingu.cli.editor.content import message_of, servers_of
-from jingu.cli.editor.thread import Record, Thread, as_lines, code, put_in_words
+from jingu.cli.editor.thread import Record, Thread, as_lines, code, diff_of, put_in_words
 from jingu.cli.rest import route
 from jingu.client import ApiError, ClientError
 from jingu.client.chat import AsyncConnection
@@ -34,6 +34,7 @@ class Session:
         self._server, self._editor, self.name = server, editor, name
         self._path, self._thread = route("conversations", name), Thread(editor, name)
         self.mode = "build"
+        self.prompted = False
         self._has_servers = False
         self._problems: list[str] = []
         self._told: set[str] = set()
@@ -72,13 +73,22 @@ class Session:
     async def offer_commands(self) -> None:
         with suppress(ClientError, ConnectionError):
             commands = [
-                schema.AvailableCommand(name=command["name"], description=command["help"], input=_hint(command))
+                schema.AvailableCommand(
+                    name=command["name"], description=command["help"], input=_hint(command)
+                )
                 for command in (await self._server.request("GET", "/commands"))["items"]
             ]
             await self._thread.send(schema.AvailableCommandsUpdate(available_commands=commands))
 
     async def set_mode(self, mode: str) -> None:
         self.mode = (await self._server.request("PATCH", self._path, {"mode": mode}))["mode"]
+
+    async def discard_if_unused(self) -> None:
+        with suppress(ClientError):
+            if not (
+                self.prompted or (await self._server.request("GET", f"{self._path}/tasks", limit=1))["items"]
+            ):
+                await self._server.request("DELETE", self._path)
 
     def cancel(self) -> None:
         if self._cancelled:
@@ -87,6 +97,7 @@ class Session:
     async def prompt(self, blocks: Sequence[Any]) -> schema.StopReason:
         if self._cancelled:
             raise Conflict("This session is still answering. Wait, or cancel that first.")
+        self.prompted = True
         self._cancelled = cancelled = asyncio.Event()
         turn, stop = asyncio.create_task(self._turn(blocks, cancelled)), asyncio.create_task(cancelled.wait())
         try:
@@ -172,8 +183,9 @@ class Session:
         payload, path = decision["payload"], route("decisions", decision["id"])
         described = self._thread.describe(payload["tool"], payload["arguments"])
         described["title"] = decision["question"].removeprefix("Approve this? ")
+        content = [*diff_of(payload["tool"], described), code(decision["detail"])]
         call = schema.ToolCallUpdate(
-            tool_call_id=payload["step"], status="pending", content=[code(decision["detail"])], **described
+            tool_call_id=payload["step"], status="pending", content=content, **described
         )
         asking = asyncio.create_task(
             self._editor.request_permission(session_id=self.name, tool_call=call, options=_OPTIONS)
@@ -237,4 +249,6 @@ class Session:
 
 def _hint(command: Record) -> schema.AvailableCommandInput | None:
     bare = command["name"] in ("new", "cancel", "plan", "build", "status", "help")
-    return None if bare else schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=command["help"]))
+    return (
+        None if bare else schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=command["help"]))
+    )

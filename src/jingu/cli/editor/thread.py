@@ -129,6 +129,14 @@ def code(text: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(content=schema.TextContentBlock(text=fenced(text)))
 
 
+def diff_of(tool: str, described: Record) -> list[Any]:
+    """An edit, which is hard to read as JSON."""
+    if tool != "edit_file" or "locations" not in described:
+        return []
+    given, path = described["raw_input"], described["locations"][0].path
+    return [schema.FileEditToolCallContent(path=path, old_text=given["old"], new_text=given["new"])]
+
+
 def as_lines(text: str) -> str:
     """Keeps plain text's line breaks in Markdown."""
     return text.replace("\n", "  \n")
@@ -138,5 +146,7 @@ def put_in_words(decision: Record) -> str:
     """A question or an approval, for the owner to answer in the next message."""
     if decision["kind"] == "approval":
         return f"This waits for your approval. Reply `approve` or `deny`.\n\n{fenced(decision['detail'])}"
-    choices = [f"{choice['key']}. {choice['label']}" for choice in decision["choices"] if "asks" not in choice]
+    choices = [
+        f"{choice['key']}. {choice['label']}" for choice in decision["choices"] if "asks" not in choice
+    ]
     return "\n\n".join(filter(None, [decision["question"], "\n".join(choices)]))

@@ -90,7 +90,9 @@ class Attached:
             return []
         for server in servers:
             await server.tried.wait()
-        return [as_tool(server, listed, "irreversible", False) for server in servers for listed in server.tools]
+        return [
+            as_tool(server, listed, "irreversible", False) for server in servers for listed in server.tools
+        ]
 
     async def status(self, conversation: str, folder: str) -> dict[str, str]:
         """Each server's state: `ok`, `starting`, or what is wrong. It starts those that are new."""
@@ -103,7 +105,9 @@ class Attached:
 
     async def _servers(self, conversation: str, folder: str) -> list[Server]:
         stored, now = await self._platform.store.get(ATTACHMENTS, conversation), self._platform.clock.now()
-        given = json.loads(self._platform.vault.unseal(stored["sealed"], _owner(conversation))) if stored else {}
+        given = (
+            json.loads(self._platform.vault.unseal(stored["sealed"], _owner(conversation))) if stored else {}
+        )
         before = self._held.pop(conversation, _Held({}, now)).servers
         servers = {}
         for name, values in given.items():
