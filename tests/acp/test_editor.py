@@ -210,7 +210,7 @@ async def test_the_editors_mcp_servers_serve_one_conversation(editor, model, ser
     server.call("PUT", "/secrets/KEPT", {"value": "from-the-vault"})
     env = [schema.EnvVariable(name=n, value=v) for n, v in [("GIVEN", "hush-hush-1"), ("MARK", "${KEPT}")]]
     local = schema.McpServerStdio(name="local", command=sys.executable, args=[mcp_tools.__file__], env=env)
-    dying = ["-c", "echo bad $GIVEN $(echo $MARK | tr -d '{$}') >&2"]
+    dying = ["-c", "echo $GIVEN; read -r _; echo bad $GIVEN $(echo $MARK | tr -d '{$}') >&2"]
     broken = schema.McpServerStdio(name="broken", command="sh", args=dying, env=env)
     with http_server() as port:
         key = schema.HttpHeader(name="Authorization", value="Bearer open-sesame")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import logging
 import math
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -24,6 +25,10 @@ from jingu.platform.settings import MIB
 from jingu.platform.values import clip
 
 MOST_TOOLS, _MOST_PAGES = 500, 50
+
+# The SDK's client logs what it cannot parse, where a server may have printed its secrets. `Server` logs failures.
+for _logger in ("mcp.client", "client"):
+    logging.getLogger(_logger).setLevel(logging.CRITICAL)
 
 
 class Session:
