@@ -69,7 +69,8 @@ class Controls:
         if verb == "run" and not rest:
             return await self._slowly({"run": self._routines.known(subject)}, trigger)
         private = await self._agent.is_private(trigger.conversation)
-        return await self._do(subject, verb, rest, actor=trigger.actor, private=private)
+        said = await self._do(subject, verb, rest, actor=trigger.actor, private=private)
+        return "\n".join([said, *(await self._on_its_mind() if subject == THINKING and not verb else ())])
 
     async def _draft(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
@@ -137,23 +138,15 @@ class Controls:
         overview = await (
             configure({"switches": {name: verb == "on"}}) if verb else self._routines.overview()
         )
-        return await self._about(name, overview)
+        return _state(name, overview)
 
-    async def _about(self, name: str, overview: Overview) -> str:
-        switch = next(switch for switch in overview["switches"] if switch["name"] == name)
-        lines = [f"{name} is on, {switch['when']}." if switch["on"] else f"{name} is off."]
-        if name == "heartbeat" and switch["on"] and not overview["checklist"]:
-            lines.append("Its checklist is empty: /routines checklist add TEXT")
-        if name == THINKING:
-            queue, thoughts = await self._thinking.queue(), (await self._thinking.journal.page(limit=3)).items
-            lines += [
-                _spending(overview),
-                section("Open questions", [clip(question["text"], 120) for question in queue[:5]]),
-                section(
-                    "Latest thoughts", [f"{thought['title']}: {thought['action']}" for thought in thoughts]
-                ),
-            ]
-        return "\n".join(filter(None, lines))
+    async def _on_its_mind(self) -> list[str]:
+        queue, thoughts = await self._thinking.queue(), (await self._thinking.journal.page(limit=3)).items
+        parts = [
+            section("Open questions", [clip(question["text"], 120) for question in queue[:5]]),
+            section("Latest thoughts", [f"{thought['title']}: {thought['action']}" for thought in thoughts]),
+        ]
+        return [part for part in parts if part]
 
     async def _heard(self, task: Task) -> None:
         """Being told to spend less must work when no model does."""
@@ -172,8 +165,12 @@ class Controls:
         if _ABOUT_ROUTINES.search(text) and not _says_less(text):
             about = f"Set Jingu's own routines ({', '.join(self._routines.names)}). command: list, {_SYNTAX}"
             schema = parameters("command", command="string")
-            # What it lists includes thoughts, and those may come from pages.
-            tools.append(Tool("routines", about, schema, self._call, "read", _rate, outside=True))
+            tools.append(Tool("routines", about, schema, self._call, "read", _rate))
+            # A tool of its own, since a result may quote a page or a calendar.
+            schema = parameters("name", name={"enum": list(self._routines.names)})
+            tools.append(
+                Tool("run_routine", "Run a routine now.", schema, self._call_run, "reversible", outside=True)
+            )
         if _ABOUT_DRAFTS.match(text):
             about, schema = (
                 "Write and save a draft from the owner's notes.",
@@ -187,8 +184,11 @@ class Controls:
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
         subject, verb, rest = _parse(arguments["command"])
         if verb == "run":
-            return await self._routines.run(subject)
+            raise Invalid("Use run_routine for that.")
         return await self._do(subject, verb, rest, actor="agent", private=scene.private)
+
+    async def _call_run(self, arguments: Arguments, scene: Scene) -> str:
+        return await self._routines.run(arguments["name"])
 
     async def _call_draft(self, arguments: Arguments, scene: Scene) -> str:
         return await self._work(scene.call_id, {"draft": arguments["request"], "private": scene.private})
@@ -227,6 +227,16 @@ def _edited(lines: list[str], verb: str, text: str) -> list[str]:
     if left == lines:
         raise Invalid(f"No line is {clip(text, 60)!r}. Give its number or all of its text.")
     return left
+
+
+def _state(name: str, overview: Overview) -> str:
+    switch = next(switch for switch in overview["switches"] if switch["name"] == name)
+    lines = [f"{name} is on, {switch['when']}." if switch["on"] else f"{name} is off."]
+    if name == "heartbeat" and switch["on"] and not overview["checklist"]:
+        lines.append("Its checklist is empty: /routines checklist add TEXT")
+    if name == THINKING:
+        lines.append(_spending(overview))
+    return "\n".join(lines)
 
 
 def _quiet(overview: Overview) -> str:

@@ -93,9 +93,9 @@ class Notebook:
                 key = f"{batch[min(places)].id}:{0 if min(places) in left else len(filed)}"
                 filed.append(await self._save(key, proposal, [batch[place] for place in places]))
                 left = {place: said for place, said in left.items() if place not in places}
-        # A link or a voice clip is never dropped, and nothing is if the answer was of no use.
+        # A link or a spoken remark is never dropped, and nothing is if the answer was of no use.
         useless = proposals is None or bool(proposals and not filed)
-        if rest := [said for said in left.values() if useless or said.spoken or links_in(said.text)]:
+        if rest := [said for said in left.values() if useless or _is_precious(said)]:
             day = datetime.fromtimestamp(rest[0].at, self._platform.zone)
             unsorted = {"title": f"Fragments of {day:%Y-%m-%d}", "tags": ["unsorted"]}
             filed.append(await self._save(f"{rest[0].id}:0", unsorted, rest))
@@ -151,7 +151,11 @@ class Notebook:
 def _is_fragment(said: Said) -> bool:
     if links_in(said.text) or (said.material and not said.text):
         return True
-    return may_tell(said.text) and len(words(said.text)) >= 3
+    return (said.spoken or may_tell(said.text)) and len(words(said.text)) >= 3
+
+
+def _is_precious(said: Said) -> bool:
+    return bool(links_in(said.text)) or (said.spoken and may_tell(said.text))
 
 
 def _links(text: str) -> list[str]:

@@ -187,10 +187,9 @@ class Routines:
         return found
 
     async def prune(self, before: float) -> None:
-        """Nothing here grows. This restores a job that was lost in a crash just after its switch was set."""
+        """Nothing here grows. This wakes each routine, in case its time was changed or its job lost in a crash."""
         for name in self._routines.keys() & (await choices_of(self._store))["on"].keys():
-            if not await self._platform.jobs.pending(ROUTINE, name):
-                await self._platform.jobs.enqueue(ROUTINE, name)
+            await self._platform.jobs.enqueue(ROUTINE, name)
 
     async def _wake(self, name: str, _: dict[str, Any]) -> float | None:
         if (since := (await choices_of(self._store))["on"].get(name)) is None:
@@ -210,8 +209,7 @@ class Routines:
                     await progress.set(tries=tries + 1)
                     return _RETRY_S[tries]
             await progress.set(slot=slot.name, tries=0)
-        # It looks again each hour, in case the time zone or a setting was changed.
-        return max(0.0, min(HOUR, slot.next - self._clock.now()))
+        return max(0.0, slot.next - self._clock.now())
 
     async def _perform(self, name: str, run: Run) -> str:
         async with self._platform.leases.hold(f"routine:{name}"):

@@ -86,19 +86,17 @@ class Thinking:
 
     async def reconsider(self) -> None:
         """Acts on a change of the owner's choices."""
-        if THINKING not in (await choices_of(self._store))["on"]:
-            return self._give_way()
-        for key in ("next", "summary"):
-            await self._platform.jobs.enqueue(THINK, key)
-        return None
+        if THINKING in (await choices_of(self._store))["on"]:
+            for key in ("next", "summary"):
+                await self._platform.jobs.enqueue(THINK, key)
+        else:
+            self._give_way()
 
     async def prune(self, before: float) -> None:
-        """Applies its own limits, and restores a job that was lost in a crash just after the switch was set."""
+        """Applies its own limits, and wakes its jobs, in case a time was changed or one lost in a crash."""
         await self.journal.prune(self._clock.now() - self._settings.thought_days * DAY)
         await self.questions.prune()
-        for key in ("next", "summary") if THINKING in (await choices_of(self._store))["on"] else ():
-            if not await self._platform.jobs.pending(THINK, key):
-                await self._platform.jobs.enqueue(THINK, key)
+        await self.reconsider()
 
     async def _caps(self) -> dict[Unit, float]:
         own, general, share = self._settings, self._models.settings, _SHARE_OF_THE_GENERAL_CAP
@@ -132,7 +130,7 @@ class Thinking:
             return 0.0
         else:
             due = await self._step(choices, kept) if THINKING in choices["on"] else None
-        return None if due is None else max(0.0, min(HOUR, due - self._clock.now()))
+        return None if due is None else max(0.0, due - self._clock.now())
 
     async def _step(self, choices: Choices, kept: dict[str, Any]) -> float:
         """Does the one thing that is most due, and says when to look again.
@@ -148,7 +146,9 @@ class Thinking:
         due = {
             "thought": kept.get("thought_at", 0) + kept.get("pause", 0) * slower,
             "review": kept.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
-            "distil": kept.get("distil_at", 0) + HOUR if kept.get("week", 0) < week else now + DAY,
+            "distil": kept.get("distil_at", 0) + HOUR
+            if kept.get("week", 0) < week
+            else week + 7 * DAY + HOUR,
         }
         if choices["topics"]:
             due["explore"] = max(kept.get("explore_at", 0) + _EXPLORE_S * slower, idle + _IDLE_TO_EXPLORE_S)
