@@ -116,7 +116,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
 
     def other_parts() -> dict[str, str]:
         states = {f"tools: {name}": state for name, state in tools.status().items()}
-        return {"search": search.problem or "ok", **states}
+        return {"memory index": search.problem or "ok", **states}
 
     checkup = Checkup(platform, sandbox, models)
     checkup.parts.append(other_parts)

@@ -154,12 +154,34 @@ async def test_of_several_approvals_the_owner_names_one(jingu, model, waiting):
     assert calls == [{"text": "100 to Ann"}]
 
 
-@pytest.mark.parametrize("command", ["/cancel", "/new"])
+@pytest.mark.parametrize("command", ["/cancel", "/new", "/private on"])
 async def test_cancelling_withdraws_the_approval(jingu, waiting, command):
     decision, calls = waiting
     await jingu.chat(command)
     await jingu.decide(decision, "approve", status=409)
     assert calls == []
+
+
+async def test_a_repeated_request_does_not_approve_the_next_call(jingu, model, waiting):
+    _, calls = waiting
+    script(model, call("send", text="900 to Eve"))
+    first, again = [await jingu.chat("approve", headers={"Idempotency-Key": "k"}) for _ in range(2)]
+    assert first["pending"] == again["pending"] != [] and calls == [{"text": "100 to Ann"}]
+
+
+@pytest.mark.parametrize(("seconds", "runs"), [(60, 1), (600, 0)])
+async def test_a_bare_ok_approves_only_soon_after_the_question(jingu, clock, waiting, seconds, runs):
+    clock.advance(seconds)
+    await jingu.chat("ok")
+    assert len(waiting[1]) == runs
+
+
+async def test_the_answer_to_a_question_is_written_down_and_remembered(jingu, model):
+    script(model, call("ask_owner", question="Name and amount?"), "Fine.")
+    await jingu.chat("Pay.")
+    await jingu.chat("My name is Quentin Vole and it is 4172 euros")
+    assert "4172 euros" in (await jingu.get("/conversations/main"))["facts"][0]["text"]
+    assert "Quentin Vole" in (await jingu.chat("/search Quentin", "other"))["text"]
 
 
 async def test_hidden_characters_are_spelled_out_for_the_owner(jingu, model):
@@ -171,9 +193,18 @@ async def test_hidden_characters_are_spelled_out_for_the_owner(jingu, model):
     )
 
 
-@pytest.mark.parametrize(("typed", "heard"), [("2", "Green"), ("RED", "Red"), ("紫色 please", "紫色 please")])
+@pytest.mark.parametrize(
+    ("typed", "heard"),
+    [
+        ("2", "Green"),
+        ("RED", "Red"),
+        ("revert", "Revert"),
+        ("/srv/paint", "/srv/paint"),
+        ("紫色 please", "紫色 please"),
+    ],
+)
 async def test_a_question_takes_a_choice_or_other_words(jingu, model, typed, heard):
-    script(model, call("ask_owner", question="Which colour?", choices=["Red", "Green"]), echo)
+    script(model, call("ask_owner", question="Which colour?", choices=["Red", "Green", "Revert"]), echo)
     assert (await jingu.chat("Paint it."))["text"] == "Which colour?"
     assert (await jingu.chat(typed))["text"] == f"The owner answered: {heard}"
     assert len(turns_asked(model)) == 2

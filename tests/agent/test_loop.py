@@ -131,6 +131,30 @@ async def test_plan_mode_offers_and_runs_only_what_reads(jingu, model):
     assert {"write_file", "edit_file", "delete_file", "shell"} <= offered(turns_asked(model)[-1])
 
 
+async def test_plan_mode_binds_a_task_that_is_under_way(jingu, model):
+    async def switch(_):
+        return (await jingu.chat("/plan"))["text"]
+
+    add_tool(jingu, "look", switch, effect="read")
+    script(model, Reply(calls=[("look", {"text": ""}), ("write_file", {"path": "a", "text": "x"})]), echo)
+    assert "plan mode does not allow" in (await jingu.chat("Go."))["text"]
+
+
+async def test_many_calls_at_once_are_not_taken_for_repeats(jingu, model):
+    calls = add_tool(jingu, "look", effect="read")
+    script(model, Reply("Ten looks.", calls=[("look", {"text": str(n)}) for n in range(10)]), "")
+    assert (await jingu.chat("Go."))["text"] == "Ten looks." and len(calls) == 10
+
+
+async def test_a_deleted_conversation_is_not_recalled_and_stays_private(jingu):
+    await jingu.chat("Book the okapi clinic on Tuesday")
+    await jingu.chat("/private")
+    assert "okapi clinic" in (await jingu.chat("/search okapi", "other"))["text"]
+    await jingu.call("DELETE", "/conversations/main")
+    assert "okapi clinic" not in (await jingu.chat("/search okapi", "other"))["text"]
+    assert (await jingu.get("/conversations/main"))["private"]
+
+
 async def test_cancel_ends_a_hanging_turn_and_the_next_is_answered(jingu, model):
     script(model, Reply(hang=True), "Back.")
     hanging = asyncio.create_task(jingu.chat("Think for ever."))

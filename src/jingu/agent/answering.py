@@ -18,12 +18,15 @@ _PLAIN = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.from
 _LOOSE = dict.fromkeys(("yes", "y", "ok", "allow", "同意", "是", "好", "可以"), "approve") | dict.fromkeys(
     ("no", "n", "不", "否", "不行", "不同意"), "deny"
 )
+_LOOSE_S = 300
+"""After this long, a bare yes may be about something else."""
 _WORD_AND_ID = re.compile(r"/?([^\W\d_]+?)(?:\s*(q[0-9a-f]{11}))?[\s.!。]*")
 
 
 class Answers:
     def __init__(self, platform: Platform, conversations: Conversations) -> None:
         self._store, self._decisions, self._conversations = platform.store, platform.decisions, conversations
+        self._clock = platform.clock
 
     async def read(self, trigger: Trigger, about: str) -> tuple[Decision, Reply] | None:
         """`about` is the message that the owner replied to. Raises `Invalid` if several could be meant."""
@@ -32,15 +35,12 @@ class Answers:
         if named and word in _PLAIN:
             return await self._decisions.get(named), Reply(_PLAIN[word], trigger.actor)
         decision = await self._just_asked(trigger.conversation, about)
-        if (
-            decision
-            and decision["kind"] == QUESTION
-            and not trigger.text.startswith("/")
-            and trigger.text.strip()
-        ):
+        if decision and decision["kind"] == QUESTION and trigger.text.strip():
             return decision, _reply_to(decision, trigger)
-        if decision and decision["kind"] == APPROVAL and (choice := _PLAIN.get(word) or _LOOSE.get(word)):
-            return decision, Reply(choice, trigger.actor)
+        if decision and decision["kind"] == APPROVAL:
+            fresh = about or self._clock.now() - decision["at"] < _LOOSE_S
+            if choice := _PLAIN.get(word) or (fresh and _LOOSE.get(word)):
+                return decision, Reply(choice, trigger.actor)
         if word in _PLAIN:
             return await self._only_approval(trigger), Reply(_PLAIN[word], trigger.actor)
         return None

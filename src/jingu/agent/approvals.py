@@ -6,11 +6,12 @@ Only `Decisions.answer` gets here, and no tool calls that, so nothing that a mod
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from jingu.agent.records import TASKS, Asking, Step, Task, steps_of
 from jingu.agent.tools.base import Question, Rating
+from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.decisions import Choice, Decision, Decisions, Reply
@@ -29,10 +30,17 @@ def approval_id(step: Step) -> str:
 
 
 class Approvals:
-    def __init__(self, platform: Platform, minutes: float, resume: Callable[[str], None]) -> None:
-        """`resume` is given the conversation of a task that can go on."""
+    def __init__(
+        self,
+        platform: Platform,
+        minutes: float,
+        resume: Callable[[str], None],
+        absorb: Callable[[Task, str, str], Awaitable[None]],
+    ) -> None:
+        """`resume` is given the conversation of a task that can go on; `absorb`, a key and the owner's words."""
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._seconds, self._resume = minutes * MINUTE, resume
+        self._absorb = absorb
         platform.decisions.on(APPROVAL, self._decide)
         platform.decisions.on(QUESTION, self._decide)
         platform.jobs.handle(WAKE, self._wake)
@@ -62,13 +70,20 @@ class Approvals:
     async def put_to_owner(self, task: Task, asking: Asking) -> None:
         """Stores the decision and sends its card. Doing so again changes nothing."""
         step = next(step for step in steps_of(task) if step["id"] == asking["step"])
-        payload = {"task": task["id"], "conversation": task["conversation"], "step": step["id"]}
+        aside = next(move["text"] for move in task["moves"] if step in move["steps"])
+        payload: dict[str, Any] = {
+            "task": task["id"],
+            "aside": clip(aside, 1000),
+            "conversation": task["conversation"],
+            "step": step["id"],
+        }
         if asking["kind"] == APPROVAL:
             key, detail = _key(step), _detail(step)
             choices: list[Choice] = [{"key": "approve", "label": "Approve"}, {"key": "deny", "label": "Deny"}]
             payload |= {"tool": step["tool"], "arguments": step["arguments"]}
         else:
             key, detail = step["id"], ""
+            payload["choices"] = asking["choices"]
             choices = [
                 {"key": str(n), "label": clip(text, 60)} for n, text in enumerate(asking["choices"], 1)
             ]
@@ -102,17 +117,19 @@ class Approvals:
             await self._wake(payload["task"], {})
             raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
 
+        said = "" if approving else _said(decision, reply, self._platform.mask)
+
         def settle(task: Task | None) -> Task | None:
             step = task and next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
             if not (task and step and task["state"] == "waiting" and step["state"] == "waiting"):
                 raise Conflict("The task no longer waits for that.")
             if not approving:
-                chosen = (task["asking"] or {"choices": []})["choices"]
-                said = reply.value if reply.choice == "other" else chosen[int(reply.choice) - 1]
-                _end(
-                    step,
-                    f"The owner answered: {said if isinstance(said, str) else show(said, _SHOWN_CHARS)}",
-                    ok=True,
+                _end(step, f"The owner answered: {said}", ok=True)
+                task["facts"].append(
+                    {
+                        "kind": "decision",
+                        "text": clip(scrub(f"{clip(decision['question'], 100)} {said}"), 400),
+                    }
                 )
             elif reply.choice == "deny":
                 _end(step, "The owner denied this call. Do not try it another way.", ok=False)
@@ -127,7 +144,9 @@ class Approvals:
         task = await self._store.modify(TASKS, payload["task"], settle)
         assert task is not None
         self._resume(task["conversation"])
-        return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, "Noted.")
+        if reply.choice == "other":
+            await self._absorb(task, decision["id"], said)
+        return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, f"Answered: {clip(said, 200)}")
 
     async def _wake(self, task_id: str, _: dict[str, Any]) -> float | None:
         """Ends a wait: for an answer that did not come in time, or for a model to come back."""
@@ -180,6 +199,11 @@ class Approvals:
         )
 
 
+def _said(decision: Decision, reply: Reply, mask: Callable[[str], str]) -> str:
+    said = reply.value if reply.choice == "other" else decision["payload"]["choices"][int(reply.choice) - 1]
+    return mask(clip(said, 20_000) if isinstance(said, str) else show(said, _SHOWN_CHARS))
+
+
 def _end(step: Step, output: str, *, ok: bool) -> None:
     step["state"], step["output"], step["ok"], step["refused"] = "done", output, ok, not ok
 
@@ -208,6 +232,8 @@ def _visible(text: str) -> str:
 
 def _card(decision: Decision) -> Message:
     blocks: list[Block] = [{"style": "text", "text": decision["question"]}]
+    if aside := decision["payload"]["aside"]:
+        blocks.append({"style": "text", "text": f"The agent says: {' '.join(map(_visible, aside.split()))}"})
     if detail := decision["detail"]:
         blocks.append({"style": "code", "text": detail[:_SHOWN_CHARS]})
     if len(detail) > _SHOWN_CHARS:

@@ -7,7 +7,7 @@ import logging
 import time
 
 from jingu.agent.approvals import Approvals, approval_id
-from jingu.agent.history import DATA
+from jingu.agent.history import DATA, unmarked
 from jingu.agent.outputs import Outputs, was_cut
 from jingu.agent.records import Step, steps_of
 from jingu.agent.tools.arguments import read_arguments
@@ -70,7 +70,9 @@ class Caller:
         same = [earlier for earlier in alike if _canonical(earlier) == _canonical(step)]
         if len(same) > _SAME_CALL and len({earlier["output"] for earlier in same[-_SAME_CALL - 1 :]}) == 1:
             raise Halted(f"I stopped, because I kept making the same call to {clip(step['tool'], 80)}.")
-        if len(alike) >= self._repeats:
+        # Calls that the model asked for at once count as one.
+        rounds = {earlier["id"].rpartition("-")[0] for earlier in alike} - {step["id"].rpartition("-")[0]}
+        if len(rounds) >= self._repeats:
             raise Halted(
                 f"I stopped after calling {clip(step['tool'], 80)} {len(alike)} times (JINGU_AGENT_REPEATS). "
                 "Tell me if I should go on."
@@ -126,7 +128,7 @@ class Caller:
         if result.ref:
             step["ref"] = result.ref
         await work.save()
-        work.tell({"type": "result", **_label(step), "text": step["output"], "ok": result.ok})  # type: ignore[typeddict-item]
+        work.tell({"type": "result", **_label(step), "text": unmarked(step["output"]), "ok": result.ok})  # type: ignore[typeddict-item]
 
     async def _audit(self, work: Work, step: Step, action: str, **detail: str) -> None:
         detail |= {"arguments": clip(step["arguments"], 2000), "decision": step.get("decision", "")}

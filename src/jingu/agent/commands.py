@@ -72,6 +72,11 @@ class Commands:
         own = [(name, command.help) for name, command in self._known.items()]
         return [*own, ("adopt", "Keep a change to a skill"), ("revert", "Undo a change to a skill")]
 
+    def named_in(self, text: str) -> str:
+        """The known command that the text gives, or ''."""
+        name = typed[1].lower() if (typed := _COMMAND.fullmatch(text)) else ""
+        return name if (name := _ALIASES.get(name, name)) in self._known else ""
+
     async def run(self, trigger: Trigger) -> str | None:
         """The answer, or None if the message is not a command."""
         if not (typed := _COMMAND.fullmatch(trigger.text)):
@@ -128,7 +133,7 @@ class Commands:
             if self._models.available(private=True)
             else " None is set up, so I cannot answer until one is."
         )
-        return f"Private: only a local model sees this conversation.{lack}"
+        return f"Private: from now on, only a local model sees this conversation.{lack}"
 
     async def _project(self, argument: str, trigger: Trigger) -> str:
         settings = {"project": "" if argument.lower() == "none" else argument} if argument else {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from jingu.agent.outputs import OUTPUTS
@@ -36,6 +36,8 @@ class Conversations:
     def __init__(self, platform: Platform, kept_days: int) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._kept_days = kept_days
+        self.on_privacy_change: Callable[..., Awaitable[Any]] | None = None
+        """Cancels a conversation's open tasks, so that none carries text across the change."""
 
     async def get(self, name: str) -> Conversation:
         if conversation := await self._store.get(CONVERSATIONS, name):
@@ -83,7 +85,10 @@ class Conversations:
             await self._store.delete(ATTACHMENTS, {"id": name})
         # What was said in private must not reach a remote model as an earlier turn.
         fresh = self._fresh() if changed.get("private") is False else {}
-        return await self.change(name, lambda _: changed | fresh)
+        conversation = await self.change(name, lambda _: changed | fresh)
+        if "private" in changed and self.on_privacy_change:
+            await self.on_privacy_change(name, actor=actor)
+        return conversation
 
     async def start_afresh(self, name: str) -> Conversation:
         """Earlier turns leave the model's view. They stay in the transcript."""
@@ -123,11 +128,16 @@ class Conversations:
                 return
 
     async def delete(self, name: str, *, actor: str) -> None:
-        await self.get(name)
+        conversation = await self.get(name)
         await self._store.delete(TASKS, {"conversation": name})
         await self._store.delete(OUTPUTS, {"conversation": name})
         await self._store.delete(ATTACHMENTS, {"id": name})
-        await self._store.delete(CONVERSATIONS, {"id": name})
+        if conversation["private"] or conversation["mode"] == "plan":
+            # The same chat may go on, and must not lose its guards without a sign.
+            guards: Any = {"private": conversation["private"], "mode": conversation["mode"]}
+            await self._store.put(CONVERSATIONS, self._blank(name) | guards)
+        else:
+            await self._store.delete(CONVERSATIONS, {"id": name})
         await self._platform.audit.record(actor, "delete-conversation", name)
 
     async def prune(self) -> None:

@@ -44,6 +44,11 @@ class Past:
 NO_PAST = Past([], [], "", [], crowded=False)
 
 
+def unmarked(output: str) -> str:
+    """A step's output for the owner, without the warning that is meant for the model."""
+    return output.replace(f"{DATA}\n", "", 1)
+
+
 def opening(task: Task) -> str:
     """What the task was asked, with its material set apart."""
     return f"{task['text']}\n\n{DATA}\n{task['material']}".strip() if task["material"] else task["text"]
@@ -148,7 +153,7 @@ class History:
     async def _summarise(self, name: str, _: dict[str, Any]) -> float | None:
         if (conversation := await self._store.get(CONVERSATIONS, name)) is None:
             return None
-        tasks = await self._unsummarised(conversation)
+        tasks = [t for t in await self._unsummarised(conversation) if t["private"] <= conversation["private"]]
         sizes = [size_of(self._exchange(task)) for task in tasks]
         taken = 0
         # The latest exchange always stays, and with it as many as fill a third of the budget.

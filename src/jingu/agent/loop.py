@@ -100,6 +100,7 @@ class Loop:
             for step in moves[-1]["steps"] if moves else ():
                 if step["state"] == "done":
                     continue
+                await work.follow_switches()
                 if nested := bool(delegate) and step["tool"] == DELEGATE:
                     tool: Tool | None = delegate[0]
                 else:
@@ -110,6 +111,8 @@ class Loop:
                 raise Halted(
                     f"I stopped after {len(task['moves'])} steps (JINGU_AGENT_STEPS). Tell me if I should go on."
                 )
+            if moves:
+                await work.follow_switches()
             offered = await self._toolbox.offer(work.scene_for(), task["unlocked"])
             tools = [tool for tool in offered if frame.allows(tool.name)] + delegate
             completion = await self._think(work, frame, moves, tools)
@@ -166,7 +169,9 @@ class Loop:
             for position, call in enumerate(completion.calls[:_MOST_CALLS_IN_A_MOVE])
         ]
         if not steps and not text:
-            text = _SILENCES.get(completion.stop, "The model gave an empty answer.")
+            # Models often give the answer beside their last call, and then have nothing to add.
+            said = [move["text"] for move in task["moves"] if move["within"] == frame.within][-1:]
+            text = _SILENCES.get(completion.stop) or "".join(said) or "The model gave an empty answer."
         elif completion.stop == "length":
             text += "\n\n(Cut off at JINGU_REPLY_TOKENS.)"
         move: Move = {

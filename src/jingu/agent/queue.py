@@ -12,8 +12,9 @@ from typing import Any
 from jingu.agent.approvals import WAKE, Approvals
 from jingu.agent.calling import unknown_outcome
 from jingu.agent.conversations import Conversations
+from jingu.agent.history import unmarked
 from jingu.agent.loop import Loop
-from jingu.agent.records import OPEN, TASKS, Task, steps_of
+from jingu.agent.records import OPEN, OUTAGE, TASKS, Task, steps_of
 from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -249,8 +250,8 @@ def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
     """A task that has changed something, or that the owner answered, waits for a model to come back."""
     done = [step for step in steps_of(task) if step["state"] == "done"]
     acted = [s for s in done if s.get("effect", "read") != "read" and not s.get("refused")]
-    lines = [f"{step['tool']} ran and gave: {clip(step['output'], 500)}" for step in acted]
-    lines.append(f"No model answered. {error}")
+    lines = [f"{step['tool']} ran and gave: {clip(unmarked(step['output']), 500)}" for step in acted]
+    lines.append(f"{OUTAGE} {error}")
     if (acted or any("decision" in step for step in done)) and task["outages"] < len(_OUTAGE_PAUSES_S):
         task["outages"] += 1
         return "\n".join([*lines, "I will go on when one is back."]), {"state": "waiting"}

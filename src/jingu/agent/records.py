@@ -11,6 +11,10 @@ from jingu.platform.store import Collection
 
 State = Literal["working", "waiting", "done", "failed", "cancelled"]
 OPEN: tuple[State, ...] = ("working", "waiting")
+QUOTED = "The owner is replying to this earlier report:"
+"""Begins the material of a task that answers a report from the background."""
+OUTAGE = "No model answered."
+"""Is in the answer of a task that stopped for want of a model."""
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,18 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jingu.agent.answering import Answers
-from jingu.agent.approvals import APPROVAL, QUESTION, Approvals
+from jingu.agent.approvals import Approvals
 from jingu.agent.calling import Caller
 from jingu.agent.commands import Commands
 from jingu.agent.conversations import Conversations, check_name
 from jingu.agent.facts import find_facts
+from jingu.agent.hearing import DigestReplies, Hearing
 from jingu.agent.history import History
 from jingu.agent.loop import Loop
 from jingu.agent.outputs import Outputs
 from jingu.agent.personas import Personas
 from jingu.agent.queue import Queue
-from jingu.agent.records import TASKS, Conversation, State, Task, Trigger, thread_of
+from jingu.agent.records import QUOTED, TASKS, Conversation, State, Task, Trigger, steps_of, thread_of
 from jingu.agent.routing import first_tier, is_hard
 from jingu.agent.settings import AgentSettings
 from jingu.agent.tools.skills import SkillTools
@@ -30,16 +31,13 @@ from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
 from jingu.platform.decisions import Decision
-from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Overloaded, TooLarge
+from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
 from jingu.platform.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
 from jingu.platform.tasks import report
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
-
-DigestReplies = Callable[[Incoming], Awaitable[Message | None]]
-"""Answers a button, `adopt` or `revert`. None if the message is about none of them."""
 
 MAX_MESSAGE_CHARS = 100_000
 _MOST_QUEUED = 50
@@ -72,7 +70,6 @@ class Agent:
             platform.clock,
             memory,
         )
-        self._digest_replies = digest_replies
         self.settings = settings = platform.env.load(AgentSettings)
         self.conversations = Conversations(platform, settings.conversation_days)
         self.history = History(platform, models, settings.context_tokens)
@@ -83,9 +80,12 @@ class Agent:
         )
         self.toolbox = Toolbox(skills, self._outputs)
         self.commands = Commands(self, platform, models, memory, skills)
-        self._answers = Answers(platform, self.conversations)
+        self._hearing = Hearing(
+            platform, Answers(platform, self.conversations), self.commands, digest_replies
+        )
         self._queue = queue = Queue(platform, self.conversations)
-        queue.approvals = Approvals(platform, settings.approval_minutes, queue.stir)
+        queue.approvals = Approvals(platform, settings.approval_minutes, queue.stir, self._absorb)
+        self.conversations.on_privacy_change = queue.cancel
         queue.loop = Loop(
             platform,
             models,
@@ -177,11 +177,15 @@ class Agent:
 
     async def delete(self, conversation: str, *, actor: str) -> None:
         await self.cancel(conversation, actor=actor)
+        async for task in self._store.scan(TASKS, {"conversation": conversation}):
+            answers = [step["decision"] for step in steps_of(task) if "decision" in step]
+            await self._memory.drop([task["id"], *answers])
         await self.conversations.delete(conversation, actor=actor)
 
     async def prune(self, _: float) -> None:
         await self.conversations.prune()
         await self._outputs.prune()
+        await self._hearing.prune()
 
     async def _hear(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
         """What to say at once, and the task that goes on from here."""
@@ -190,19 +194,7 @@ class Agent:
         if trigger.key and (known := await self._store.get(TASKS, _task_id(trigger.key))):
             self._queue.stir(known["conversation"])
             return None, known["id"]
-        try:
-            if not (trigger.material or trigger.images):
-                if said := await self._digest_replies(incoming):
-                    return said, None
-                if found := await self._answers.read(trigger, incoming.about):
-                    decision = await self._platform.decisions.answer(found[0]["id"], found[1])
-                    ours = decision["kind"] in (APPROVAL, QUESTION)
-                    return plain(decision["result"]), decision["payload"]["task"] if ours else None
-                if (text := await self.commands.run(trigger)) is not None:
-                    return plain(text), None
-        except (Invalid, Conflict, NotFound) as error:
-            return plain(str(error)), None
-        return None, (await self.submit(trigger))["id"]
+        return await self._hearing.take(trigger, incoming) or (None, (await self.submit(trigger))["id"])
 
     async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
         """A reply to a report from the background brings that report along."""
@@ -211,7 +203,7 @@ class Agent:
         )
         if quoted is None or quoted["conversation"] == trigger.conversation or quoted["private"]:
             return trigger
-        quote = f"The owner is replying to this earlier report:\n{quoted['answer']}"
+        quote = f"{QUOTED}\n{quoted['answer']}"
         return replace(trigger, material=f"{quote}\n\n{trigger.material}".strip())
 
     async def _store_task(self, trigger: Trigger) -> Task:
@@ -235,21 +227,24 @@ class Agent:
         if not await self._store.insert(TASKS, task):
             return await self.task(id_)
         if trigger.from_owner:
-            await self._memory.absorb(
-                id_,
-                task["text"],
-                conversation=thread_of(conversation),
-                source=task["source"],
-                trace_id=task["trace_id"],
-                private=task["private"],
-                shared=task["shared"],
-            )
+            await self._absorb(task, id_, task["text"])
             for heard in self.on_message:
                 try:
                     await heard(task)
                 except JinguError as error:
                     report("Following up a message", error)
         return task
+
+    async def _absorb(self, task: Task, key: str, text: str) -> None:
+        await self._memory.absorb(
+            key,
+            text,
+            conversation=thread_of(await self.conversations.peek(task["conversation"])),
+            source=task["source"],
+            trace_id=task["trace_id"],
+            private=task["private"],
+            shared=task["shared"],
+        )
 
     def _touched(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}

@@ -12,7 +12,9 @@ class AgentSettings:
     """Agent"""
 
     steps: int = setting("JINGU_AGENT_STEPS", 20, "The most model calls that one task may make.", least=1)
-    repeats: int = setting("JINGU_AGENT_REPEATS", 8, "How often one task may call the same tool.", least=1)
+    repeats: int = setting(
+        "JINGU_AGENT_REPEATS", 8, "In how many steps one task may call the same tool.", least=1
+    )
     reply_tokens: int = setting("JINGU_REPLY_TOKENS", 4096, "The longest answer of one model call.", least=16)
     context_tokens: int = setting(
         "JINGU_CONTEXT_TOKENS",

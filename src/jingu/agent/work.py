@@ -8,7 +8,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from jingu.agent.records import TASKS, Asking, Step, Task
+from jingu.agent.records import CONVERSATIONS, TASKS, Asking, Step, Task
 from jingu.agent.tools.base import Scene
 from jingu.platform.base import Platform
 
@@ -58,6 +58,12 @@ class Work:
     def scene_for(self, step: Step | None = None) -> Scene:
         tainted = self.scene.tainted or self.task["tainted"]
         return replace(self.scene, tainted=tainted, call_id=step["id"] if step else "")
+
+    async def follow_switches(self) -> None:
+        """The owner may have switched the conversation's mode or privacy since the task began."""
+        if conversation := await self.platform.store.get(CONVERSATIONS, self.task["conversation"]):
+            mode = "plan" if self.task["read_only"] else conversation["mode"]
+            self.scene = replace(self.scene, mode=mode, private=self.scene.private or conversation["private"])
 
     def unlock(self, *names: str) -> None:
         kept = [name for name in self.task["unlocked"] if name not in names]

@@ -146,6 +146,11 @@ class Memory:
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping an episode", error)
 
+    async def drop(self, keys: Sequence[str]) -> None:
+        """Erases the messages and episodes that were kept under these keys. Long-term memories stay."""
+        await self.past.blank([fingerprint("message", key)[:14] for key in keys])
+        await self.past.episodes.delete([fingerprint("episode", key)[:14] for key in keys])
+
     async def command(
         self, name: str, argument: str, *, conversation: str, source: str, private: bool, shared: bool = False
     ) -> str:

@@ -54,7 +54,7 @@ def loads(data: bytes | str, *, max_depth: int = 64, what: str = "The body") -> 
         raise Malformed(f"{what} is not valid JSON: byte {error.start} is not UTF-8.") from error
     except json.JSONDecodeError as error:
         raise Malformed(
-            f"{what} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+            f"{what} is not valid JSON: {error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}."
         ) from error
     except RecursionError as error:
         raise Invalid(too_deep) from error

@@ -19,7 +19,7 @@ from jingu.agent.learning.tasks import (
 )
 from jingu.agent.learning.write_ups import WriteUps
 from jingu.agent.loop import scene_of
-from jingu.agent.records import TASKS, Task, TaskVerdict, steps_of
+from jingu.agent.records import OUTAGE, QUOTED, TASKS, Task, TaskVerdict, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
@@ -34,8 +34,6 @@ REVIEW_TASK, HEAR_VERDICT = "review-task", "hear-verdict"
 _PATIENCE_S = 2 * DAY
 """How long a review waits for a model, and how long after a task "that's wrong" is taken to mean it."""
 _RANKS = ("none", "judge", "execution", "owner")
-_QUOTED = "The owner is replying to this earlier report:"
-_OUTAGE = "No model answered."
 
 
 class Reviews:
@@ -89,9 +87,9 @@ class Reviews:
 
     async def _meant(self, said: Task, order: str) -> Task | None:
         """The task that a verdict is about: the report that it replies to, or else the last real answer."""
-        if said["material"].startswith(_QUOTED):
+        if said["material"].startswith(QUOTED):
             reports = await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
-            quoted = said["material"].removeprefix(_QUOTED).lstrip()
+            quoted = said["material"].removeprefix(QUOTED).lstrip()
             return next((t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])), None)
         for task in await earlier_than(self._store, said, order):
             asks = task["answer"].rstrip().endswith(("?", "？")) and not steps_of(task)
@@ -183,7 +181,7 @@ class Reviews:
 def _is_work(task: Task) -> bool:
     """Whether there is anything to judge: not small talk, and not a task that no model took up."""
     if task["state"] == "failed":
-        return _OUTAGE not in task["answer"] and bool(task["moves"])
+        return OUTAGE not in task["answer"] and bool(task["moves"])
     chatter = not (steps_of(task) or task["material"]) and is_small_talk(task["text"])
     return task["state"] == "done" and not chatter
 

@@ -81,7 +81,7 @@ class Places:
                 return Place(path, step, granted=True)
         raise Forbidden(
             f"{text} is outside the workspace{''.join(f' and {root}' for root in granted)}. "
-            "The owner can grant a folder with JINGU_FOLDERS."
+            'Paths are relative to the workspace, and "." lists it. The owner can grant a folder with JINGU_FOLDERS.'
         )
 
     def _own(self) -> list[Path]:

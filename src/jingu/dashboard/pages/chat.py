@@ -12,6 +12,7 @@ from markupsafe import Markup
 from starlette.responses import Response, StreamingResponse
 
 from jingu.agent.conversations import check_name
+from jingu.agent.history import unmarked
 from jingu.agent.records import Trigger
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.store import MARKS, Mark
@@ -48,6 +49,7 @@ async def chat(visit: Visit) -> View:
         persona=await agent.personas.persona(),
         has_model=visit.services.models.available(),
         formatted=_formatted,
+        unmarked=unmarked,
     )
 
 

@@ -1,0 +1,85 @@
+"""What the owner's message is, short of a new task: an answer, a word on the digest, or a command."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Any, NotRequired, TypedDict
+
+from jingu.agent.answering import Answers
+from jingu.agent.approvals import APPROVAL, QUESTION
+from jingu.agent.commands import Commands
+from jingu.agent.records import Trigger
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
+from jingu.platform.decisions import Reply
+from jingu.platform.errors import Conflict, Invalid, NotFound
+from jingu.platform.messages import Incoming, Message, plain
+from jingu.platform.store import Collection, Range
+from jingu.platform.values import fingerprint
+
+DigestReplies = Callable[[Incoming], Awaitable[Message | None]]
+"""Answers a button, `adopt` or `revert`. None if the message is about none of them."""
+
+
+class Heard(TypedDict):
+    """How a message with a key was taken, so that a repeat of it is not taken for something newer."""
+
+    id: str
+    at: float
+    decision: NotRequired[str]
+    choice: NotRequired[str]
+
+
+HEARD = Collection[Heard]("messages_heard", ("at",), (("at",),))
+_DONE_BEFORE = "That was done already."
+_NOT_TWICE = ("new", "cancel", "private")
+
+
+class Hearing:
+    def __init__(
+        self, platform: Platform, answers: Answers, commands: Commands, digest: DigestReplies
+    ) -> None:
+        self._store, self._clock, self._decisions = platform.store, platform.clock, platform.decisions
+        self._answers, self._commands, self._digest = answers, commands, digest
+
+    async def take(self, trigger: Trigger, incoming: Incoming) -> tuple[Message, str | None] | None:
+        """What to say at once, and the task that goes on. None if the message is a new task."""
+        if trigger.material or trigger.images:
+            return None
+        id_ = fingerprint(trigger.key)
+        earlier = await self._store.get(HEARD, id_) if trigger.key else None
+        try:
+            if earlier and "decision" in earlier:
+                return await self._answer(
+                    earlier["decision"], Reply(earlier["choice"], trigger.actor, trigger.text, True)
+                )
+            if earlier:
+                return plain(_DONE_BEFORE), None
+            command = self._commands.named_in(trigger.text)
+            found = None if command else await self._answers.read(trigger, incoming.about)
+            # Free words after a question may still be meant for the digest. One of its choices is not.
+            if (not found or found[1].has_value) and (said := await self._digest(incoming)):
+                return said, None
+            if found:
+                await self._note(trigger, decision=found[0]["id"], choice=found[1].choice)
+                return await self._answer(found[0]["id"], found[1])
+            if (text := await self._commands.run(trigger)) is None:
+                return None
+            if command in _NOT_TWICE:
+                await self._note(trigger)
+            return plain(text), None
+        except (Invalid, Conflict, NotFound) as error:
+            return plain(str(error)), None
+
+    async def prune(self) -> None:
+        await self._store.delete(HEARD, {"at": Range(lt=self._clock.now() - 7 * DAY)})
+
+    async def _answer(self, decision_id: str, reply: Reply) -> tuple[Message, str | None]:
+        decision = await self._decisions.answer(decision_id, reply)
+        ours = decision["kind"] in (APPROVAL, QUESTION)
+        return plain(decision["result"]), decision["payload"]["task"] if ours else None
+
+    async def _note(self, trigger: Trigger, **taken: str) -> None:
+        if trigger.key:
+            heard: Any = {"id": fingerprint(trigger.key), "at": self._clock.now(), **taken}
+            await self._store.insert(HEARD, heard)
