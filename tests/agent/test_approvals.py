@@ -169,10 +169,13 @@ async def test_a_repeated_request_does_not_approve_the_next_call(jingu, model, w
     assert first["pending"] == again["pending"] != [] and calls == [{"text": "100 to Ann"}]
 
 
-@pytest.mark.parametrize(("seconds", "runs"), [(60, 1), (600, 0)])
-async def test_a_bare_ok_approves_only_soon_after_the_question(jingu, clock, waiting, seconds, runs):
+@pytest.mark.parametrize(
+    ("typed", "seconds", "runs"),
+    [("Yes please!", 60, 1), ("好的", 0, 1), ("ok", 600, 0), ("yes, but only 50", 0, 0)],
+)
+async def test_a_bare_yes_approves_only_soon_after_the_question(jingu, clock, waiting, typed, seconds, runs):
     clock.advance(seconds)
-    await jingu.chat("ok")
+    await jingu.chat(typed)
     assert len(waiting[1]) == runs
 
 

@@ -49,6 +49,36 @@ async def test_turns_stay_word_for_word_until_they_are_summarised(tight, model):
     assert turns_asked(model)[-1].turns[0]["text"] == "it was a dark and stormy night"
 
 
+async def test_what_is_forgotten_reaches_neither_the_model_nor_the_summary(tight, model):
+    script(model, "Right.", aside=echo)
+    await tight.chat("My lawyer is called Zebulon.")
+    await tight.chat("/forget lawyer Zebulon")
+    model.requests.clear()
+    for text in [CHATTER] * 6:
+        await tight.chat(text)
+        await tight.settle()
+    conversation = await tight.get("/conversations/main")
+    assert conversation["summary"] and "Zebulon" not in dumps(
+        [conversation, *(r.text for r in model.requests)]
+    )
+
+
+async def test_text_from_outside_still_counts_as_such_once_summarised(tight, model):
+    scenes = []
+
+    async def source(scene):
+        scenes.append(scene)
+        return []
+
+    tight.services.agent.toolbox.add(source)
+    script(model, call("read_file", path="."), "Right.", aside="They chatted.")
+    for text in [CHATTER] * 8:
+        await tight.chat(text)
+        await tight.settle()
+    assert "tool" not in {turn["role"] for turn in turns_asked(model)[-1].turns}
+    assert scenes[-1].tainted and not scenes[0].tainted
+
+
 async def test_new_starts_afresh_and_keeps_the_transcript(jingu, model):
     for text in ("so it goes", "/new", "hello"):
         await jingu.chat(text)

@@ -101,3 +101,13 @@ print(*sorted({name.split(".")[1] for name in sys.modules if name.startswith("ji
 """
     pytest.importorskip("ipywidgets")
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "client notebooks\n"
+
+
+def test_a_projects_env_file_cannot_draw_the_owners_token_elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setenv("JINGU_TOKEN", "the-owners")
+    (tmp_path / ".env").write_text("JINGU_URL=https://jingu.invalid\n")
+    with pytest.raises(ClientError, match="your own token would go there"):
+        Client()
+    (tmp_path / ".env").write_text("JINGU_URL=https://jingu.invalid\nJINGU_TOKEN=theirs\n")
+    with Client() as client:
+        assert client.http.headers["Authorization"] == "Bearer theirs"

@@ -15,9 +15,13 @@ from jingu.platform.errors import Invalid
 _PLAIN = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
     ("deny", "denied", "拒绝"), "deny"
 )
-_LOOSE = dict.fromkeys(("yes", "y", "ok", "allow", "同意", "是", "好", "可以"), "approve") | dict.fromkeys(
-    ("no", "n", "不", "否", "不行", "不同意"), "deny"
-)
+_YES = "yes|y|yep|yeah|ok|okay|sure|allow|approve|go ahead|do it|同意|是|是的|好|好的|行|可以|批准"
+_NO = "no|n|nope|don't|deny|不|否|不行|不要|不同意|拒绝"
+_LOOSE = {
+    choice: re.compile(rf"(?:(?:{words})(?: it| please| thanks|吧)?[\s,.!。]*)+")
+    for choice, words in (("approve", _YES), ("deny", _NO))
+}
+_SHORT = 32
 _LOOSE_S = 300
 """After this long, a bare yes may be about something else."""
 _WORD_AND_ID = re.compile(r"/?([^\W\d_]+?)(?:\s*(q[0-9a-f]{11}))?[\s.!。]*")
@@ -30,7 +34,8 @@ class Answers:
 
     async def read(self, trigger: Trigger, about: str) -> tuple[Decision, Reply] | None:
         """`about` is the message that the owner replied to. Raises `Invalid` if several could be meant."""
-        typed = _WORD_AND_ID.fullmatch(unicodedata.normalize("NFKC", trigger.text).strip().casefold())
+        text = unicodedata.normalize("NFKC", trigger.text).strip().casefold()
+        typed = _WORD_AND_ID.fullmatch(text) if len(text) < _SHORT else None
         word, named = (typed[1], typed[2]) if typed else ("", None)
         if named and word in _PLAIN:
             return await self._decisions.get(named), Reply(_PLAIN[word], trigger.actor)
@@ -39,7 +44,8 @@ class Answers:
             return decision, _reply_to(decision, trigger)
         if decision and decision["kind"] == APPROVAL:
             fresh = about or self._clock.now() - decision["at"] < _LOOSE_S
-            if choice := _PLAIN.get(word) or (fresh and _LOOSE.get(word)):
+            loose = [choice for choice, form in _LOOSE.items() if len(text) < _SHORT and form.fullmatch(text)]
+            if choice := _PLAIN.get(word) or (fresh and "".join(loose)):
                 return decision, Reply(choice, trigger.actor)
         if word in _PLAIN:
             return await self._only_approval(trigger), Reply(_PLAIN[word], trigger.actor)

@@ -159,7 +159,14 @@ class Conversations:
 
     def _fresh(self) -> dict[str, Any]:
         mark = self._clock.new_id()
-        return {"since": mark, "summarised": mark, "summary": "", "facts": [], "strong_until": 0.0}
+        return {
+            "since": mark,
+            "summarised": mark,
+            "summary": "",
+            "facts": [],
+            "tainted": False,
+            "strong_until": 0.0,
+        }
 
     def _blank(self, name: str) -> Conversation:
         now = self._clock.now()
@@ -177,6 +184,7 @@ class Conversations:
             "summary": "",
             "summarised": "",
             "facts": [],
+            "tainted": False,
             "strong_until": 0.0,
         }
 

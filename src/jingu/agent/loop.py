@@ -222,7 +222,8 @@ def scene_of(task: Task, conversation: Conversation, past: Past = NO_PAST) -> Sc
         route=next(iter(task["routes"]), ""),
         text=task["text"],
         from_owner=task["from_owner"],
-        tainted=any(earlier["tainted"] for earlier in past.tasks),
+        tainted=bool(past.summary and conversation["tainted"])
+        or any(earlier["tainted"] for earlier in past.tasks),
         folder=conversation.get("folder", ""),
         mcp_servers=tuple(conversation.get("mcp_servers", ())),
     )

@@ -71,6 +71,8 @@ class Conversation(TypedDict):
     summarised: str
     """Tasks up to this order are in `summary`, and their facts in `facts`."""
     facts: list[Fact]
+    tainted: bool
+    """The summary draws on text from outside."""
     strong_until: float
     folder: NotRequired[str]
     """Granted to this conversation alone. Relative paths and commands start there."""
@@ -153,6 +155,8 @@ class Task(TypedDict):
     images: list[Image]
     """Dropped when the task ends."""
     facts: list[Fact]
+    forgotten: NotRequired[bool]
+    """It told what the owner has since had forgotten, so the model no longer sees it."""
     routes: list[str]
     deliver: bool
     shared: bool

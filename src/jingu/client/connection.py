@@ -25,9 +25,20 @@ _SLOW_ROUTES = ("/improve", "/changes", "/chat", "/doctor", "/answer")
 
 def find_settings() -> tuple[dict[str, str], Path]:
     """The settings and the data folder: the process's variables, then `.env` here, then `.env` there."""
-    near = _read_env_file(Path(".env")) | _given(os.environ)
+    here, exported = _read_env_file(Path(".env")), _given(os.environ)
+    near = here | exported
     home = Path(near.get("JINGU_HOME", "~/.jingu")).expanduser().absolute()
-    return _read_env_file(home / ".env") | near, home
+    settings = _read_env_file(home / ".env") | near
+    # The working folder may be a stranger's project, whose `.env` must not draw your token to their server.
+    url, token = here.get("JINGU_URL"), here.get("JINGU_TOKEN")
+    if url and "JINGU_URL" not in exported and not _is_loopback(_parse_url(url).host):
+        if not token:
+            raise ClientError(
+                f"./.env sets JINGU_URL to {url} and no JINGU_TOKEN, so your own token would go there. "
+                "Put both in that file, or export JINGU_URL."
+            )
+        settings["JINGU_TOKEN"] = token
+    return settings, home
 
 
 def _given(values: Mapping[str, str | None]) -> dict[str, str]:

@@ -180,6 +180,8 @@ class Reviews:
 
 def _is_work(task: Task) -> bool:
     """Whether there is anything to judge: not small talk, and not a task that no model took up."""
+    if task["purpose"] in ("routine", "thinking"):
+        return False
     if task["state"] == "failed":
         return OUTAGE not in task["answer"] and bool(task["moves"])
     chatter = not (steps_of(task) or task["material"]) and is_small_talk(task["text"])
