@@ -187,6 +187,13 @@ async def test_the_answer_to_a_question_is_written_down_and_remembered(jingu, mo
     assert "Quentin Vole" in (await jingu.chat("/search Quentin", "other"))["text"]
 
 
+async def test_a_deleted_conversations_calls_are_not_kept_in_its_decisions(jingu, waiting):
+    await jingu.call("DELETE", "/conversations/main")
+    assert "Ann" not in str(await jingu.items("/decisions?state=closed"))
+    await jingu.services.agent.prune(jingu.clock.now() + 1)
+    await jingu.get(f"/decisions/{waiting[0]['id']}", status=404)
+
+
 async def test_hidden_characters_are_spelled_out_for_the_owner(jingu, model):
     script(model, call("shell", command="echo \u202esafe\x1b[2K"))
     [decision] = (await jingu.chat("Go."))["pending"]

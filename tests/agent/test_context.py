@@ -73,8 +73,8 @@ async def test_text_from_outside_still_counts_as_such_once_summarised(tight, mod
     tight.services.agent.toolbox.add(source)
     script(model, call("read_file", path="."), "Right.", aside="They chatted.")
     for text in [CHATTER] * 8:
-        await tight.chat(text)
         await tight.settle()
+        await tight.chat(text)
     assert "tool" not in {turn["role"] for turn in turns_asked(model)[-1].turns}
     assert scenes[-1].tainted and not scenes[0].tainted
 

@@ -9,7 +9,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jingu.agent.answering import Answers
-from jingu.agent.approvals import Approvals
+from jingu.agent.approvals import APPROVAL, QUESTION, Approvals
 from jingu.agent.calling import Caller
 from jingu.agent.commands import Commands
 from jingu.agent.conversations import Conversations, check_name
@@ -30,10 +30,11 @@ from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
-from jingu.platform.decisions import Decision
+from jingu.platform.decisions import DECISIONS, Decision
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
 from jingu.platform.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
+from jingu.platform.store import In, Range
 from jingu.platform.tasks import report
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.library import Library
@@ -180,9 +181,17 @@ class Agent:
         async for task in self._store.scan(TASKS, {"conversation": conversation}):
             answers = [step["decision"] for step in steps_of(task) if "decision" in step]
             await self._memory.drop([task["id"], *answers])
+            for answered in answers:
+                await self._store.update(
+                    DECISIONS,
+                    answered,
+                    {"question": "(deleted)", "detail": "", "payload": {"task": task["id"]}, "result": ""},
+                )
         await self.conversations.delete(conversation, actor=actor)
 
-    async def prune(self, _: float) -> None:
+    async def prune(self, before: float) -> None:
+        settled = {"kind": In((APPROVAL, QUESTION)), "state": In(("answered", "closed"))}
+        await self._store.delete(DECISIONS, {**settled, "at": Range(lt=before)})
         await self.conversations.prune()
         await self._outputs.prune()
         await self._hearing.prune()

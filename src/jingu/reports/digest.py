@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
+from jingu.platform.decisions import DECISIONS
 from jingu.platform.messages import Card, Message, as_text
 from jingu.platform.notices import NOTICES, Notice
 from jingu.platform.schedule import hourly
@@ -121,7 +122,10 @@ class Digests:
             if change["state"] == "proposed"
             for ref in change["evidence"]["questions"]
         ]
-        decisions = [await self._platform.decisions.get(ref) for ref in asked + _refs(notices, "decision")]
+        stored = [
+            await self._platform.store.get(DECISIONS, ref) for ref in asked + _refs(notices, "decision")
+        ]
+        decisions = list(filter(None, stored))
         items: list[Item] = []
         cards: list[Card] = []
         for number, change in enumerate(changes, 1):

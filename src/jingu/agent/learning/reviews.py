@@ -104,7 +104,7 @@ class Reviews:
 
     async def _review(self, id_: str, _: dict[str, Any]) -> float | None:
         """Brings all that follows from a task up to date with its verdict. Each question is paid for once."""
-        if (task := await load_task(self._store, id_)) is None:
+        if (task := await load_task(self._store, id_)) is None or task.get("forgotten"):
             return None
         earlier, again = await earlier_than(self._store, task), None
         if task["state"] == "failed":
@@ -112,7 +112,7 @@ class Reviews:
                 id_, {}, {"score": 0, "source": "execution", "reason": clip(task["answer"], 400)}
             )
         try:
-            await self._consult(id_, next(iter(earlier), None))
+            await self._consult(id_, next((t for t in earlier[:1] if not t.get("forgotten")), None))
         except ModelError as error:
             if self._platform.clock.now() - task["updated"] < _PATIENCE_S:
                 again = HOUR if isinstance(error, CapReached) else 10 * MINUTE

@@ -12,7 +12,7 @@ from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.settings import MIB
-from jingu.platform.values import clip
+from jingu.platform.values import clip, fingerprint
 from jingu.platform.web import Hop, Web, WebError
 
 _METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")
@@ -61,8 +61,11 @@ class Webhooks:
         return hook
 
     async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
-        self._find(arguments["name"])
-        return Rating("irreversible", f"Call the webhook {arguments['name']}")
+        hook = self._find(arguments["name"])
+        # The path is often the secret, so the approval shows the host and is bound to the rest.
+        host = hook.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
+        target = f"{hook.method} {host} (address {fingerprint(hook.url)[:8]})"
+        return Rating("irreversible", f"Call the webhook {arguments['name']}", target)
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
         hook, body = self._find(arguments["name"]), arguments.get("body") or ""
