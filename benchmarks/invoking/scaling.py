@@ -1,0 +1,89 @@
+"""Two stores side by side, one with ten times the runs and skills of the other."""
+
+import asyncio
+import shutil
+import sys
+import time
+from contextlib import AsyncExitStack, ExitStack
+from statistics import median
+
+from benchmarks.invoking.load import interleaved, share, typical
+from benchmarks.invoking.serving import CONNECTIONS
+from benchmarks.measuring.filling import fill, in_process, skill_name
+from benchmarks.measuring.servers import Jingu
+from jingu.platform.clock import DAY, HOUR
+
+MOST_SLOWER = 20
+BUSY = skill_name(0)
+LISTS = ("runs", f"runs?skill={BUSY}", f"runs?skill={skill_name(1)}", "runs?grade=bad", "skills")
+
+
+def filled(bench, skills, runs):
+    """A folder with a copy of the store, since measuring adds to it."""
+    kept, folder = bench.keep / f"store-{skills}-{runs}", bench.folder()
+    # After a day, the measurement's moved clock would find the oldest runs due to be dropped.
+    if not (done := kept / "done").exists() or time.time() - done.stat().st_mtime > DAY:
+        print(f"  Filling {runs:,} runs...", file=sys.stderr, flush=True)
+        shutil.rmtree(kept, ignore_errors=True)
+        fill(kept / "home", skills, runs)
+        done.touch()
+    shutil.copytree(kept / "home", folder / "home")
+    return folder
+
+
+def compare(bench, name, small, large, at_most=MOST_SLOWER):
+    bench.record(f"{name}, small", median(small), "ms")
+    bench.record(f"{name}, large", median(large), "ms")
+    slower = median(many / few for few, many in zip(small, large, strict=True)) - 1
+    bench.record(f"{name}, slower by", 100 * slower, "%", at_most=at_most)
+
+
+async def hour_ms(jingu):
+    """All that is done on the hour, after 200 runs of 10 skills: counts, reviews, the digest and upkeep."""
+    for number in range(200):
+        await jingu.invoke(skill_name(number // 20), total=number)
+    jingu.clock.advance(HOUR)
+    started = time.perf_counter()
+    await jingu.services.platform.schedule.tick()
+    await jingu.settle()
+    await jingu.digest()
+    return 1000 * (time.perf_counter() - started)
+
+
+async def sweep(bench, folders):
+    async with AsyncExitStack() as stack:
+        both = [await stack.enter_async_context(in_process(folder / "home")) for folder in folders]
+        hours = [[await hour_ms(jingu) for jingu in both] for _ in range(2 * bench.options.rounds + 2)]
+    compare(bench, "first sweep of a day", *zip(*hours[:1], strict=True), at_most=None)
+    compare(bench, "hourly sweep", *zip(*hours[1:], strict=True))
+
+
+def listing_ms(jingu, path):
+    started = time.perf_counter()
+    jingu.http.get(f"/v1/{path}").raise_for_status()
+    return 1000 * (time.perf_counter() - started)
+
+
+def scale(bench):
+    """From 100,000 runs and 100 skills to 1,000,000 and 1,000, on SQLite."""
+    skills, runs = bench.options.skills, bench.options.runs
+    sizes = ((skills // 10, runs // 10), (skills, runs))
+    folders = [filled(bench, *size) for size in sizes]
+    asyncio.run(sweep(bench, folders))
+    for folder in folders:
+        shutil.rmtree(folder)
+    with ExitStack() as stack:
+        both = [stack.enter_context(Jingu(bench.python(), filled(bench, *size))) for size in sizes]
+        for jingu in both:
+            jingu.settle()
+        for path in LISTS:
+            pairs = [[listing_ms(jingu, path) for jingu in both] for _ in range(20 * bench.options.rounds)]
+            compare(bench, f"GET /v1/{path}", *zip(*pairs, strict=True))
+        small, large = interleaved(bench, both, [BUSY], CONNECTIONS)
+        bench.record("invoking, small", typical(small).rate, "/s")
+        bench.record("invoking, large", typical(large).rate, "/s")
+        bench.record("invoking, slower by", 100 * (share(small, large) - 1), "%", at_most=MOST_SLOWER)
+        few, many = (jingu.memory() for jingu in both)
+        bench.record("memory, small", few, "MiB")
+        bench.record("memory, large", many, "MiB")
+        bench.record("memory, larger by", 100 * (many / few - 1), "%", at_most=5)

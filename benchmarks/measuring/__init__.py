@@ -1,0 +1,1 @@
+"""What the footprint and invocation benchmarks share."""
