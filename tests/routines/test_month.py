@@ -45,7 +45,7 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
         start.timestamp(),
         JINGU_TIMEZONE=ZONE.key,
         JINGU_THINKING_CAP_TOKENS=2 * CAP,
-        JINGU_HEARTBEAT_MINUTES=720,
+        JINGU_HEARTBEAT_MINUTES=1440,
         # The spring change skips this time.
         JINGU_NIGHTLY_AT="02:30",
     )
@@ -73,7 +73,7 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
     assert all("07" <= hour < "22" for hour in home.times("", "%H"))
     assert all("".join(home.texts("Still open")).count(f"chore-{day}-") == 1 for day in range(DAYS))
     counted = Counter(map(kind_of, mind.model.requests))
-    assert (counted["nightly"], counted["heartbeat"]) == (DAYS, 2 * DAYS)
+    assert (counted["nightly"], counted["heartbeat"]) == (DAYS, DAYS)
 
     days = await home.jingu.services.models.spend.days(DAYS + 1)
     spent = [day["by_purpose"]["thinking"]["unpriced_tokens"] for day in days[:DAYS]]
@@ -84,10 +84,3 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
 
     for kind in ("thought", "deep", "explore", "heartbeat", "nightly", "weekly"):
         assert largest(slice(-9, None), kind) <= 1.25 * largest(slice(14), kind) < 3000, kind
-    print(
-        counted,
-        min(spent),
-        max(spent),
-        restarts,
-        {k: (largest(slice(14), k), largest(slice(-9, None), k)) for k in counted if k != "other"},
-    )

@@ -28,7 +28,7 @@ async def test_with_all_on_and_nothing_to_say_it_is_the_same(make_home, model):
     assert all(switch["ran"] for switch in (await home.jingu.get("/routines"))["switches"][:5])
     assert (model.requests, home.texts()) == ([], [])
     await home.set(switches=dict.fromkeys([*ROUTINES, "thinking"], False))
-    await home.live(2)
+    await home.live(24)
     assert not await home.platform.store.count(JOBS)
 
 

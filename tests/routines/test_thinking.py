@@ -143,7 +143,10 @@ async def test_it_yields_to_a_message_that_another_server_took(
     make_home, make_jingu, mind, mongodb, tmp_path
 ):
     shared = {"JINGU_MONGODB_URL": f"{mongodb}/thinking_shared", "JINGU_VAULT_KEY": "A" * 43 + "="}
-    home, other = await make_home(**shared), Home(await make_jingu(**shared, JINGU_HOME=tmp_path / "other"))
+    home, other = (
+        await make_home(**shared),
+        Home(await make_jingu(**shared, **mind.model.settings(), JINGU_HOME=tmp_path / "other")),
+    )
     mind.replies["thought"] = Reply(hang=True)
     await home.ask("Should I plant oak?")
     await home.set("thinking")

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from jingu.agent.routines.errands import DATA_RULE, line_of, numbers_of, tags_of
-from jingu.agent.routines.records import Run, section
+from jingu.agent.routines.records import Run, choices_of, section
 from jingu.agent.routines.said import Said, said_after
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.leaks import links_in
@@ -46,7 +46,8 @@ class Notebook:
         """Goes on from where the last pass ended, so what a busy day leaves over waits for the next."""
         now, filed, batches = self._platform.clock.now(), [], 0
         if not (cursor := (await run.progress.get()).get("cursor")):
-            await run.progress.set(cursor=(cursor := first_id_at(now - DAY)))
+            since = (await choices_of(self._platform.store))["on"].get(NIGHTLY, now)
+            await run.progress.set(cursor=(cursor := first_id_at(since - DAY)))
         cursor = max(cursor, first_id_at(now - 14 * DAY))
         while batches < _BATCHES:
             said, end = await said_after(self._platform.store, cursor, 100)
@@ -84,7 +85,8 @@ class Notebook:
 
     async def _file(self, batch: list[Said]) -> list[Note]:
         proposals = await self._sort(batch) if self._models.available() else None
-        filed, left = [], dict(enumerate(batch))
+        filed: list[Note] = []
+        left = dict(enumerate(batch))
         for proposal in proposals or ():
             if not (isinstance(proposal, dict) and line_of(proposal.get("title"), 120)):
                 continue

@@ -69,9 +69,9 @@ class Questions:
     ) -> None:
         """Queues a question that nobody asked to have queued, unless it was there before or there is no room."""
         if terms(text) and depth <= _DEEPEST and not await self._full(source):
-            await self._store.insert(
-                QUESTIONS, {**self._new(text, source), "parent": parent, "depth": depth, "tainted": tainted}
-            )
+            question = self._new(text, source)
+            question.update({"parent": parent, "depth": depth, "tainted": tainted})
+            await self._store.insert(QUESTIONS, question)
 
     async def gather(self, since: float) -> None:
         """Takes the open questions from what the owner has said. Done here, it costs a turn nothing."""

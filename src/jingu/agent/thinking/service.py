@@ -6,7 +6,7 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Coroutine
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -23,9 +23,9 @@ from jingu.agent.thinking.questions import Question, Questions
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, first_id_at, time_of
-from jingu.platform.models import ModelError, Models
+from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.models.spend import Unit
-from jingu.platform.values import clip, count
+from jingu.platform.values import clip, count, fingerprint
 
 THINK = "think"
 _IDLE_S, _THOUGHT_S, _REVIEW_S = 30 * MINUTE, (15 * MINUTE, 30 * MINUTE), 3 * HOUR
@@ -142,7 +142,9 @@ class Thinking:
             await self._progress.set(result="Thinking needs a model. Run `jingu init` to set one up.")
             return now + HOUR
         today = datetime.fromtimestamp(now, self._platform.zone).date()
-        week = datetime.combine(today - timedelta(today.weekday()), time(), self._platform.zone).timestamp()
+        if kept.get("refused") == await self._budget():
+            return self._start_of(today + timedelta(1))
+        week = self._start_of(today - timedelta(today.weekday()))
         due = {
             "thought": kept.get("thought_at", 0) + kept.get("pause", 0) * slower,
             "review": kept.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
@@ -172,8 +174,24 @@ class Thinking:
         else:
             await self._progress.set(**values, pause=random.uniform(*_THOUGHT_S))
             await self.questions.gather(choices["on"][THINKING])
-            await self._unless_disturbed(self._mind.think(), now)
+            await self._unless_disturbed(self._think(), now)
         return now
+
+    def _start_of(self, day: date) -> float:
+        return datetime.combine(day, time(), self._platform.zone).timestamp()
+
+    async def _budget(self) -> str:
+        """Names the day and its caps. Once a thought is refused, thinking rests until one of them changes."""
+        today, general = datetime.fromtimestamp(self._clock.now(), self._platform.zone), self._models.settings
+        return fingerprint(f"{today:%F}", await self._caps(), general.cap_usd, general.cap_tokens)
+
+    async def _think(self) -> Thought | None:
+        budget = await self._budget()
+        try:
+            return await self._mind.think()
+        except CapReached:
+            await self._progress.set(refused=budget)
+            raise
 
     async def _explore(self, key: str, topic: str, began: float) -> None:
         if not await self._unless_disturbed(self._mind.explore(key, topic), began):
