@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import compile_path
 from typing_extensions import TypedDict
 
 from jingu.platform.errors import Forbidden, Invalid, JinguError, Malformed, TooLarge, Unauthorized
@@ -140,7 +141,23 @@ class _Parsed(Request):
         return self._parsed
 
 
-class KeyRoute(APIRoute):
+class LazyRoute(APIRoute):
+    """Builds its validators at its first request. Building every route's would take a fifth of start-up."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        self.path, self.endpoint, self.name = path, endpoint, options["name"] or endpoint.__name__
+        self.methods = set(options["methods"])
+        self.path_regex, self.path_format, self.param_convertors = compile_path(path)
+        self._options = {**options, "operation_id": self.name}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or (options := vars(self).pop("_options", None)) is None:
+            raise AttributeError(name)
+        super().__init__(self.path, self.endpoint, **options)
+        return getattr(self, name)
+
+
+class KeyRoute(LazyRoute):
     """A route for the owner or a key. The caller is known before any of the body is read."""
 
     owner_only = False

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Header, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from jingu.api import bodies
 from jingu.api.http import (
     Cursor,
     KeyRoute,
+    LazyRoute,
     Limit,
     Listing,
     answer,
@@ -27,7 +27,7 @@ from jingu.reports.traces import Trace
 from jingu.skills.records import Grade, Run
 
 
-class _InvokeRoute(APIRoute):
+class _InvokeRoute(LazyRoute):
     """Calls the endpoint directly: FastAPI's own resolving of parameters costs more than a whole sandboxed run."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

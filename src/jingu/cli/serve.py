@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import ipaddress
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ def serve(host: str, port: int, as_json: bool) -> None:
     from jingu.platform.values import dumps
 
     def announce(url: str, services: Services) -> None:
+        gc.enable()
         if warning := exposure(host):
             say(warning, err=True)
         if as_json:
@@ -41,7 +43,12 @@ def serve(host: str, port: int, as_json: bool) -> None:
         else:
             say(_welcome(url, services))
 
-    server.serve(Environment.discover(), host, port, announce)
+    # Nearly all that starting makes lives for good, so looking for garbage meanwhile is a waste.
+    gc.disable()
+    try:
+        server.serve(Environment.discover(), host, port, announce)
+    finally:
+        gc.enable()
 
 
 def exposure(host: str) -> str:

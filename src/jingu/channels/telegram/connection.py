@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import re
+import sys
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from jingu.channels.health import Failure
@@ -79,12 +80,26 @@ async def open_bot(settings: TelegramSettings) -> Bot:
         raise Misconfigured("JINGU_TELEGRAM_API_URL must be an http:// or https:// URL.")
 
     def load() -> Bot:
-        from jingu.channels.telegram.bot import Bot
+        with _without_passport():
+            from jingu.channels.telegram.bot import Bot
 
         return Bot(settings.token, settings.api_url.rstrip("/"))
 
     # The import and the certificates take long enough to hold up requests.
     return await asyncio.to_thread(load)
+
+
+@contextmanager
+def _without_passport() -> Iterator[None]:
+    """The library loads 7 MiB of cryptography for Telegram Passport, unless this first import of it fails."""
+    name, modules = "cryptography.hazmat.backends", cast(dict[str, object], sys.modules)
+    if "telegram" not in modules:
+        modules.setdefault(name, None)
+    try:
+        yield
+    finally:
+        if modules.get(name) is None:
+            modules.pop(name, None)
 
 
 @asynccontextmanager

@@ -35,8 +35,6 @@ class AnthropicMessages:
             timeout=TIMEOUT,
             http_client=http_client(endpoint),
         )
-        # The SDK imports a resource at first access, which must not happen on the event loop.
-        self._messages = self._client.messages
 
     async def close(self) -> None:
         await self._client.close()
@@ -46,17 +44,24 @@ class AnthropicMessages:
     ) -> AsyncGenerator[str | Answer, None]:
         body = _body(target, request, quirks)
         try:
-            response = await self._messages.create(**body)
+            # `messages.create` sends the same, but its typed copies cost megabytes and milliseconds.
+            response: Any = await self._client.post(
+                "/v1/messages",
+                body=body,
+                cast_to=object,
+                stream=request.stream,
+                stream_cls=anthropic.AsyncStream[object],
+            )
             if request.stream:
                 message: dict[str, Any] = {"content": [], "usage": {}}
                 async with response:
                     async for event in response:
-                        if piece := _apply(message, event.to_dict(warnings=False)):
+                        if piece := _apply(message, event):
                             yield piece
                 if not message.get("stop_reason"):
                     raise Failure("broken", "the stream ended before the answer did")
             else:
-                message = response.to_dict(warnings=False)
+                message = response
             yield _answer(message)
         except anthropic.APIStatusError as error:
             raise Failure.refusal(error.status_code, error.body, error.response.headers) from error

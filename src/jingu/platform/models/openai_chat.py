@@ -36,8 +36,6 @@ class OpenAIChat:
             timeout=TIMEOUT,
             http_client=http_client(endpoint),
         )
-        # The SDK imports a resource at first access, which must not happen on the event loop.
-        self._completions = self._client.chat.completions
 
     async def close(self) -> None:
         await self._client.close()
@@ -47,16 +45,24 @@ class OpenAIChat:
     ) -> AsyncGenerator[str | Answer, None]:
         body, reading = self._body(target, request, quirks), _Reading()
         try:
-            response = await self._completions.create(**body)
+            # `chat.completions.create` sends the same, but its typed copies cost megabytes and milliseconds.
+            response: Any = await self._client.post(
+                "/chat/completions",
+                body=body,
+                options={"security": {"bearer_auth": True}},
+                cast_to=object,
+                stream=request.stream,
+                stream_cls=openai.AsyncStream[object],
+            )
             if request.stream:
                 async with response:
                     async for chunk in response:
-                        if piece := reading.take(chunk.to_dict(warnings=False), "delta"):
+                        if piece := reading.take(chunk, "delta"):
                             yield piece
                 if not reading.finish:
                     raise Failure("broken", "the stream ended before the answer did")
             else:
-                reading.take(response.to_dict(warnings=False), "message")
+                reading.take(response, "message")
             yield reading.answer()
         except openai.APIStatusError as error:
             raise Failure.refusal(error.status_code, error.body, error.response.headers) from error
