@@ -25,7 +25,8 @@ function request()
 end
 function done(summary, latency)
   local e = summary.errors
-  print(string.format("[%%d, %%d, %%d, %%d, %%d]", summary.requests, e.connect + e.read + e.write + e.status + e.timeout,
+  local failed = e.connect + e.read + e.write + e.status + e.timeout
+  print(string.format("[%%d, %%d, %%d, %%d, %%d]", summary.requests, failed,
     summary.duration, latency:percentile(50), latency:percentile(99)))
 end
 """

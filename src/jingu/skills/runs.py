@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, get_args
+from typing import Any, TypedDict, get_args
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.store import In, Page, Range
+from jingu.platform.store import Collection, In, Page, Range
 from jingu.platform.values import clip
 from jingu.skills.records import RUNS, Grade, Run, Skill, Source, Verdict
 
@@ -15,6 +15,20 @@ UNJUDGED: Verdict = {"score": None, "source": "none", "cause": None, "reason": "
 _RANK = {source: rank for rank, source in enumerate(get_args(Source))}
 _SAMPLE_WINDOW = 5000
 _SAMPLE_BYTES = 8 << 20
+_SETTLED_S = 600
+"""By this age most runs have their verdict, and so their final size."""
+
+
+class Size(TypedDict):
+    """The bytes of the runs with ids below `before`, kept so that upkeep need not read every run each hour."""
+
+    id: str
+    started: float
+    before: str
+    bytes: int
+
+
+SIZES = Collection[Size]("sizes")
 
 
 def grade_of(verdict: Verdict) -> Grade:
@@ -105,20 +119,47 @@ class Runs:
         settings, dropped = self._platform.settings, 0
         old = {"id": Range(lt=first_id_at(self._platform.clock.now() - settings.run_days * DAY))}
         while rows := await self._store.outline(RUNS, old, limit=1000):
-            dropped += await self._store.delete(RUNS, {"id": In([row["id"] for row in rows])})
-        excess = (
-            sum(g.sums[0] for g in await self._store.tally(RUNS, sums=["bytes"]))
-            - settings.run_disk_mb * 2**20
-        )
+            dropped += await self._drop(rows)
+        size = await self._measure()
+        excess = size["bytes"] + await self._bytes(Range(gte=size["before"])) - settings.run_disk_mb * 2**20
         for grades in (("good", "unknown"), ("caller", "environment"), ("bad",)):
             while excess > 0 and (rows := await self._oldest(grades)):
                 doomed = []
                 for row in rows:
                     if excess > 0:
-                        doomed.append(row["id"])
+                        doomed.append(row)
                         excess -= row["bytes"]
-                dropped += await self._store.delete(RUNS, {"id": In(doomed)})
+                dropped += await self._drop(doomed)
         return dropped
+
+    async def _measure(self) -> Size:
+        """Brings the running total up to date. Once a day it starts afresh, since late verdicts add to runs."""
+        now, size = self._platform.clock.now(), await self._store.get(SIZES, RUNS.name)
+        before = first_id_at(now - _SETTLED_S)
+        if size is None or not 0 <= now - size["started"] < DAY or before < size["before"]:
+            size = Size(id=RUNS.name, started=now, before="", bytes=0)
+        # Without bounds, a store reads its rows in order and not by way of an index.
+        added = (
+            await self._bytes(Range(gte=size["before"], lt=before))
+            if size["before"]
+            else await self._bytes(None) - await self._bytes(Range(gte=before))
+        )
+        size = {**size, "before": before, "bytes": size["bytes"] + added}
+        await self._store.put(SIZES, size)
+        return size
+
+    async def _bytes(self, ids: Range | None) -> int:
+        groups = await self._store.tally(RUNS, {"id": ids} if ids else {}, sums=["bytes"])
+        return int(sum(group.sums[0] for group in groups))
+
+    async def _drop(self, rows: list[dict[str, Any]]) -> int:
+        def less(size: Size | None) -> Size | None:
+            counted = (row["bytes"] for row in rows if size and row["id"] < size["before"])
+            return size and {**size, "bytes": size["bytes"] - sum(counted)}
+
+        # The total first, so that a crash leaves it too low and never costs a run that fits.
+        await self._store.modify(SIZES, RUNS.name, less)
+        return await self._store.delete(RUNS, {"id": In([row["id"] for row in rows])})
 
     async def _oldest(self, grades: tuple[str, ...]) -> list[dict[str, Any]]:
         rows = [
