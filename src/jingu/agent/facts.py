@@ -22,7 +22,8 @@ _CUES = {
     r"should (be|have been|read)|not \S+( \S+){0,3},? but|, not \w|no longer|make (it|that))\b|"
     r"不对|不是|错了|应该是|改成|改为|更正|纠正|其实|换成",
     "decision": r"(?i)\b(let['’]?s|we['’]ll|we will|i['’]ll|decided?|decision|go(ing)? with|settled on|"
-    r"it is then|agreed?|from now on|always|never|i (prefer|choose|chose|pick|want)|remember|deadline|must)\b|^(use|don['’]?t|do not)\b|"
+    r"it is then|agreed?|from now on|always|never|i (prefer|choose|chose|pick|want)|"
+    r"remember|deadline|must)\b|^(use|don['’]?t|do not)\b|"
     r"决定|就用|就选|定了|以后|从现在|总是|不要|记住|必须|截止",
     "name": r"(?i:\b(names? (is|are)|named|called|call (me|it|him|her|them))\b)|"
     r"^(?!(It|This|That|There|He|She|They|We|You|What|Who|Where|When|How|Why|Which|Here)\b)[A-Z][a-z]+ (is|will|has)\b|"
