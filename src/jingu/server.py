@@ -101,6 +101,8 @@ class _Process:
                 access_log=False,
                 server_header=False,
                 ws="none",
+                # The services are opened above. FastAPI's own start-up would only build every lazy route.
+                lifespan="off",
                 timeout_graceful_shutdown=REQUEST_GRACE_S,
                 timeout_keep_alive=65,
             )

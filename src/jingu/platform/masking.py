@@ -17,7 +17,7 @@ class Mask:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
         self._forms: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._shortest = 0
 
     def add(self, secret: str) -> None:
         """Learns a secret. Of a URL with a password, only the password is one."""
@@ -27,24 +27,27 @@ class Mask:
             return
         self._secrets.add(secret)
         for part in (secret, *(p for p in secret.split(":", 1)[1:] if len(p) >= 6 and "//" not in p)):
-            self._forms |= _forms(part)
-        longest_first = sorted(self._forms, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first)), re.IGNORECASE)
+            # A new set, since another thread may be reading the old one.
+            self._forms = self._forms | _forms(part)
+        self._shortest = min(map(len, self._forms))
 
     def __call__(self, value: T) -> T:
         """`value`, any JSON value, with the secrets in its text replaced."""
-        masked: T = value if self._pattern is None else self._walk(value, self._pattern)
+        masked: T = self._walk(value) if self._forms else value
         return masked
 
-    def _walk(self, value: Any, pattern: re.Pattern[str]) -> Any:
+    def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            # A plain search is many times faster than the pattern, and nearly always finds nothing.
+            # A plain search is many times faster than a pattern, and nearly always finds nothing.
             lowered = value.lower()
-            return pattern.sub(MASKED, value) if any(form in lowered for form in self._forms) else value
+            if len(lowered) < self._shortest or not any(map(lowered.__contains__, self._forms)):
+                return value
+            longest_first = sorted(self._forms, key=len, reverse=True)
+            return re.sub("|".join(map(re.escape, longest_first)), MASKED, value, flags=re.IGNORECASE)
         if isinstance(value, list):
-            return [self._walk(item, pattern) for item in value]
+            return [self._walk(item) for item in value]
         if isinstance(value, dict):
-            return {self._walk(key, pattern): self._walk(item, pattern) for key, item in value.items()}
+            return {self._walk(key): self._walk(item) for key, item in value.items()}
         return value
 
 
