@@ -31,6 +31,9 @@ WORDS = [
 async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_grow(make_home, mind):
     dice, start = random.Random(6), datetime(2027, 3, 1, tzinfo=ZONE)
 
+    # Drawn first, so that they do not depend on how much the model is asked.
+    restarts = {day: (dice.uniform(0, 18), dice.uniform(0, 3)) for day in dice.sample(range(DAYS), 10)}
+
     def prose(size):
         return " ".join(dice.choices(WORDS, k=size))
 
@@ -53,15 +56,14 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
     await home.set(
         *everything, checklist=["Is the disk full?"], topics=["pumps"], quiet_hours="22-7", thrift=1
     )
-    asked_by_day, restarts = [], 0
+    asked_by_day = []
     for day in range(DAYS):
         before = len(mind.model.requests)
         await home.jingu.chat(f"I wonder about the {prose(6)}")
         await home.jingu.post("/todos", {"text": f"chore-{day}-", "due": "in 1h"})
-        if dice.random() < 0.3:
-            await home.live(dice.uniform(0, 18))
-            await home.restart(down_s=dice.uniform(0, 3 * HOUR))
-            restarts += 1
+        if day in restarts:
+            await home.live(restarts[day][0])
+            await home.restart(down_s=restarts[day][1] * HOUR)
         await home.live(((start + timedelta(day + 1)).timestamp() - home.clock.now()) / HOUR)
         asked_by_day.append(mind.model.requests[before:])
 
@@ -69,7 +71,7 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
     for title in ("Morning brief", "Still open", "While you were away"):
         assert home.times(title, "%m-%d") == dates, title
     assert home.times("review and plan", "%m-%d") == dates[6::7]
-    assert home.times("Morning brief", "%H:%M").count("08:00") >= DAYS - restarts and restarts > 5
+    assert home.times("Morning brief", "%H:%M").count("08:00") >= DAYS - len(restarts)
     assert all("07" <= hour < "22" for hour in home.times("", "%H"))
     assert all("".join(home.texts("Still open")).count(f"chore-{day}-") == 1 for day in range(DAYS))
     counted = Counter(map(kind_of, mind.model.requests))
