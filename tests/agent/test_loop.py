@@ -212,9 +212,14 @@ async def test_bad_input_is_refused_and_stores_nothing(jingu, body):
     assert await jingu.items("/conversations") == []
 
 
-async def test_a_specialist_has_its_own_context_tools_and_tier_under_the_same_approvals(jingu, model):
+async def test_a_specialist_has_its_own_context_tools_and_model_under_the_same_approvals(jingu, model):
     calls = add_tool(jingu, "send")
-    await jingu.call("PUT", "/specialists/Post", {"prompt": "You post.", "tools": ["sen*"], "tier": "strong"})
+    await jingu.call(
+        "PUT", "/specialists/Post", {"prompt": "You post.", "tools": ["sen*"], "model": "openai:postman"}
+    )
+    await jingu.call(
+        "PUT", "/specialists/x", {"prompt": "x", "tools": [], "model": "anthropic:x"}, status=422
+    )
     script(
         model,
         call("delegate", to="post", brief="Send the card."),
@@ -225,9 +230,7 @@ async def test_a_specialist_has_its_own_context_tools_and_tier_under_the_same_ap
     )
     waiting = await jingu.chat("A zebra asks for a card.")
     inner = turns_asked(model)[-1]
-    assert (
-        inner.system.startswith("You post.") and "zebra" not in inner.text and inner.model == "strong-model"
-    )
+    assert inner.system.startswith("You post.") and "zebra" not in inner.text and inner.model == "postman"
     assert offered(inner) == {"send", "ask_owner"} and "no tool 'read_file'" in inner.text and calls == []
     done = await jingu.chat("approve")
     assert (done["text"], done["trace_id"], calls) == ("Posted.", waiting["trace_id"], [{"text": "card"}])

@@ -126,6 +126,7 @@ class Loop:
         ask = partial(
             self._models.chat,
             frame.specialist["tier"] if frame.specialist else next_tier(task),
+            prefer=frame.specialist.get("model", "") if frame.specialist else "",
             purpose=task["purpose"],
             background=not task["from_owner"],
             max_tokens=self._settings.reply_tokens,

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
-from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.models import Tier
+from jingu.platform.errors import Invalid, Misconfigured, NotFound
+from jingu.platform.models import Models, Tier
 from jingu.platform.store import MARKS, Collection, Mark
 from jingu.platform.values import clip
 
@@ -25,6 +26,8 @@ class Specialist(TypedDict):
     tools: list[str]
     """Names of tools. `*` in one stands for any text, as in `skill_*`."""
     tier: Tier
+    model: NotRequired[str]
+    """A `provider:model` to try before the tier's."""
 
 
 SPECIALISTS = Collection[Specialist]("specialists")
@@ -54,8 +57,8 @@ _BUILT_IN: tuple[Specialist, ...] = (
 
 
 class Personas:
-    def __init__(self, platform: Platform) -> None:
-        self._store, self._audit = platform.store, platform.audit
+    def __init__(self, platform: Platform, models: Models) -> None:
+        self._store, self._audit, self._models = platform.store, platform.audit, models
 
     async def persona(self) -> str:
         mark = await self._store.get(MARKS, "persona")
@@ -74,7 +77,7 @@ class Personas:
         return {specialist["id"]: specialist for specialist in (*_BUILT_IN, *stored)}
 
     async def set_specialist(
-        self, name: str, prompt: str, tools: list[str], tier: Tier, *, actor: str
+        self, name: str, prompt: str, tools: list[str], tier: Tier, model: str = "", *, actor: str
     ) -> Specialist:
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,31}", name := name.lower()):
             raise Invalid("A specialist's name is up to 32 letters, digits and hyphens.")
@@ -85,6 +88,10 @@ class Personas:
         ):
             raise Invalid(f"There can be {_MOST_SPECIALISTS} specialists of your own. Delete one first.")
         specialist: Specialist = {"id": name, "prompt": prompt, "tools": tools, "tier": tier}
+        try:
+            specialist["model"] = model and self._models.name_of(model)
+        except Misconfigured as error:
+            raise Invalid(str(error)) from None
         await self._store.put(SPECIALISTS, specialist)
         await self._audit.record(actor, "set-specialist", name, tools=tools, tier=tier)
         return specialist

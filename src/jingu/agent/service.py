@@ -74,7 +74,7 @@ class Agent:
         self.settings = settings = platform.env.load(AgentSettings)
         self.conversations = Conversations(platform, settings.conversation_days)
         self.history = History(platform, models, settings.context_tokens)
-        self.personas = Personas(platform)
+        self.personas = Personas(platform, models)
         self._outputs, skills = (
             Outputs(platform, settings.output_chars),
             SkillTools(platform, library, matcher),

@@ -82,6 +82,7 @@ class Profile(Body):
     prompt: str
     tools: list[str] = Field(description="Names of tools; `*` stands for any text.", max_length=100)
     tier: Tier = "strong"
+    model: str = Field("", description="A `provider:model` to try before the tier's.", max_length=200)
 
 
 def _agent(request: Request) -> Agent:
@@ -250,7 +251,9 @@ async def list_specialists(request: Request) -> Response:
 @routes.put("/specialists/{name}", response_model=Specialist)
 async def set_specialist(request: Request, name: str, body: Profile) -> Response:
     personas = _agent(request).personas
-    return answer(await personas.set_specialist(name, body.prompt, body.tools, body.tier, actor="owner"))
+    return answer(
+        await personas.set_specialist(name, body.prompt, body.tools, body.tier, body.model, actor="owner")
+    )
 
 
 @routes.delete("/specialists/{name}", status_code=204)

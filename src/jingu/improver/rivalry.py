@@ -52,9 +52,10 @@ async def hold_contest(
 ) -> Contest:
     """Picks the best of the reports, all of which passed the gate."""
     scenes = await _scenes(found, sample, max(report.outdated_before for report in reports))
-    old = await _answers(replayer, found, found.live, [scene for scene, _ in scenes])
+    tried = [scene for scene, _ in scenes]
+    old = await _answers(replayer, found, found.live, tried, [(p.run, p.before) for p in reports[0].pairs])
     answers = {
-        report: await _answers(replayer, found, report.code, [scene for scene, _ in scenes])
+        report: await _answers(replayer, found, report.code, tried, [(p.run, p.after) for p in report.pairs])
         for report in reports
         if report.code
     }
@@ -112,12 +113,18 @@ async def _scenes(found: Findings, sample: list[Run], outdated_before: float) ->
     return list(scenes.values())
 
 
-async def _answers(replayer: Replayer, found: Findings, code: Code, scenes: list[Scene]) -> dict[int, Replay]:
+async def _answers(
+    replayer: Replayer, found: Findings, code: Code, scenes: list[Scene], gated: list[tuple[Run, Replay]]
+) -> dict[int, Replay]:
     """By position, for as many scenes as can be answered from the recordings in the time allowed."""
     slowest = max((replay.outcome.seconds for replay, _ in found.baseline.values() if replay.ok), default=0.0)
     answers, timeouts, spent, limit = {}, 0, 0.0, _PROBE_S + 10 * slowest
+    # What the gate has just seen work need not run again.
+    known = {fingerprint(scene_of(run)): r for run, r in gated if r.ok and r.outcome.seconds < limit}
     for at, scene in enumerate(scenes):
-        replay = await replayer.run(found.skill, code, scene, timeout_s=limit)
+        replay = known.get(fingerprint(scene)) or await replayer.run(
+            found.skill, code, scene, timeout_s=limit
+        )
         if timed_out(replay) and replay.outcome.seconds < limit / 2:
             # It spent most of its time waiting for a processor, which says nothing about the code.
             replay = await replayer.run(found.skill, code, scene, timeout_s=_PATIENCE * limit)

@@ -88,6 +88,10 @@ class Models:
         """Whether a model is set up. It may still be down, or the cap reached."""
         return bool(self._lineup.choose("cheap", private))
 
+    def name_of(self, model: str) -> str:
+        """The tidy form of a `provider:model`. Raises `Misconfigured` if its provider is not set up."""
+        return self._lineup.choose("strong", False, model)[0].name
+
     def describe(self) -> dict[str, list[str]]:
         return {tier: [target.name for target in self._lineup.tiers[tier]] for tier in TIERS}
 
@@ -134,13 +138,15 @@ class Models:
         private: bool = False,
         trace_id: str = "",
         skill: str = "",
+        prefer: str = "",
     ) -> Completion:
         """The first answer that one of the tier's models gives. Raises `ModelError`.
 
         With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
-        object, which `read_json` reads. `private` keeps the call to local models.
+        object, which `read_json` reads. `private` keeps the call to local models. `prefer` names a
+        `provider:model` to try before the tier's.
         """
-        if not (targets := self._lineup.choose(tier, private)):
+        if not (targets := self._lineup.choose(tier, private, prefer)):
             raise NoModel(self._lineup.why_none(private))
         request = Request(system, list(turns), max_tokens, tools, force_tool, json, on_text is not None)
         request = prepare(request, self._platform.mask)

@@ -119,7 +119,9 @@ class Lineup:
         }
         self.everything = list(dict.fromkeys([*self.tiers["cheap"], *self.tiers["strong"], *spare]))
 
-    def choose(self, tier: Tier, private: bool) -> list[Target]:
+    def choose(self, tier: Tier, private: bool, prefer: str = "") -> list[Target]:
+        if prefer and ((first := self._target("`model`", prefer)).local or not private):
+            return list(dict.fromkeys([first, *self.choose(tier, private)]))
         if not private:
             return self.tiers[tier]
         return [t for t in self.tiers[tier] if t.local] or [t for t in self.everything if t.local]

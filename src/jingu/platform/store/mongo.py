@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
+from pymongo import WriteConcern
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from jingu.platform.errors import Conflict, Misconfigured, Unavailable
@@ -53,6 +54,8 @@ class MongoStore(Store):
         self._control = self._database[_CONTROL]
         self._probe: asyncio.Future[Any] | None = None
         self._free_until = 0.0
+        self._known = False
+        """Whether the server has been seen, and the write concern chosen for it."""
 
     async def ping(self) -> None:
         # Shared, or in an outage each caller would wait for a thread first, and then its turn to time out.
@@ -61,12 +64,18 @@ class MongoStore(Store):
             self._probe.add_done_callback(lambda probe: probe.cancelled() or probe.exception())
         with _translated():
             await asyncio.shield(self._probe)
+        servers = self._client.delegate.topology_description.server_descriptions().values()
+        if not self._known and any(server.server_type_name == "Standalone" for server in servers):
+            # A lone mongod (seen in 8.3) confirms a majority write before its journal has it, and a kill loses it.
+            self._database = self._database.with_options(write_concern=WriteConcern(w=1, j=True))
+            self._control = self._database[_CONTROL]
+        self._known = True
 
     async def close(self) -> None:
         self._client.close()
 
     async def _open(self, collection: Collection[Any]) -> AsyncIOMotorCollection[Record]:
-        if not self._client.delegate.topology_description.has_writable_server():
+        if not (self._known and self._client.delegate.topology_description.has_writable_server()):
             await self.ping()
         if collection.name not in self._ready:
             handle = self._database[collection.name]
