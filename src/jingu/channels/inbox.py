@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Container
 from typing import Literal, TypedDict
 
+from jingu.agent.records import QUOTED
 from jingu.channels.attachments import Attachments
 from jingu.channels.heard import Heard, Source
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import JinguError
 from jingu.platform.messages import Incoming, Receiver, plain
+from jingu.platform.outbox import QUOTABLE
 from jingu.platform.store import Collection, Range
 from jingu.platform.tasks import report
 from jingu.platform.values import clip
@@ -160,6 +163,12 @@ class Inbox:
         if heard["attachments"] and not (opened.speech or opened.material or opened.images):
             # A caption asks about its file, and means nothing without it.
             return
+        about = await self._about(f"{self._channel}:{heard['chat']}", heard["refers_to"])
+        if about.startswith(("task:", QUOTABLE)) and re.match(r"/\w+(?![\w/])", heard["text"], re.ASCII):
+            # A report would come along as data, and a message with data is never a command.
+            about = ""
+        if quote := await self._platform.outbox.quote(about):
+            opened.material.insert(0, f"{QUOTED}\n{quote}")
         incoming = Incoming(
             id=id_,
             channel=self._channel,
@@ -167,7 +176,7 @@ class Inbox:
             user=heard["user"],
             text="\n\n".join(filter(None, (heard["text"], *opened.speech))),
             action=heard["action"],
-            about=await self._about(f"{self._channel}:{heard['chat']}", heard["refers_to"]),
+            about=about,
             group=heard["group"],
             images=tuple(opened.images),
             material="\n\n".join(opened.material),

@@ -81,6 +81,16 @@ def _show(client: Client, trigger: views.Record, as_json: bool) -> None:
     )
 
 
+def _question(client: Client, firing: views.Record) -> str:
+    """What the firing waits to be told, or ''."""
+    if firing["state"] != "running" or not firing["task"]:
+        return ""
+    task = client.request("GET", route("tasks", firing["task"]))
+    if task["state"] != "waiting" or task["due"] or not (asking := task["asking"]):
+        return ""
+    return f"It waits for you. {asking['text']}\nSee: jingu decisions {asking['decision']}"
+
+
 @click.group(invoke_without_command=True)
 @json_option
 @click.pass_context
@@ -224,20 +234,21 @@ def run(trigger: str, event: str | None, wait: float, as_json: bool) -> None:
     client, deadline = connect(), time.monotonic() + wait
     body = {} if event is None else {"event": read_json(text_of(event), "--event")}
     firing = client.request("POST", route("triggers", trigger, "run"), body)
+    question = ""
     with working("Running"):
-        while firing["state"] in ("waiting", "running") and time.monotonic() < deadline:
+        while firing["state"] in ("waiting", "running") and not question and time.monotonic() < deadline:
             time.sleep(0.2)
             recent = listed(client, route("triggers", trigger, "firings"), 20)
             firing = next((each for each in recent if each["id"] == firing["id"]), firing)
+            question = _question(client, firing)
     said = {
         "done": firing["result"] or "Done, with nothing to report.",
         "retrying": f"It failed, and will be tried again: {firing['result']}",
         "failed": f"It failed: {firing['result']}",
         "cancelled": "It was cancelled.",
     }
-    views.report(
-        as_json, firing, said.get(firing["state"], "It is under way. Its result will be sent as usual.")
-    )
+    under_way = question or "It is under way. Its result will be sent as usual."
+    views.report(as_json, firing, said.get(firing["state"], under_way))
     if firing["state"] in ("retrying", "failed", "cancelled"):
         click.get_current_context().exit(1)
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from jingu.platform.clock import DAY, MINUTE, Clock
 from jingu.platform.jobs import Jobs
 from jingu.platform.leases import Leases
-from jingu.platform.messages import Channel, Message, Undelivered
+from jingu.platform.messages import Channel, Message, Undelivered, as_text
 from jingu.platform.quiet import QuietHours
 from jingu.platform.store import Collection, In, Store
 from jingu.platform.values import fingerprint
@@ -22,6 +22,8 @@ from jingu.platform.values import fingerprint
 log = logging.getLogger(__name__)
 
 GIVE_UP_S = 14 * DAY
+QUOTABLE = "letter:"
+"""Begins the `about` of a letter that a reply brings along."""
 
 
 class Letter(TypedDict):
@@ -78,23 +80,32 @@ class Outbox:
         return [f"{channel.name}:{chat}" for channel in chosen for chat in channel.owner_chats()]
 
     async def post(
-        self, key: str, message: Message, routes: Sequence[str] | None = None, *, unprompted: bool = False
+        self,
+        key: str,
+        message: Message,
+        routes: Sequence[str] | None = None,
+        *,
+        unprompted: bool = False,
+        quotable: bool = False,
     ) -> list[str]:
         """Stores the message, once for each `key`, for the routes it returns: the owner's by default.
 
         Quiet hours hold it back if it is `unprompted`, as any is that names no route to answer on.
+        A reply to a `quotable` one brings its text to a model, so that must not be private.
         """
         unprompted = unprompted or routes is None
         routes = self.owner_routes() if routes is None else list(routes)
         quiet = unprompted and bool(await self.quiet.left())
         for route in routes:
+            id_ = fingerprint(key, route)
+            about = {"about": QUOTABLE + id_} if quotable else {}
             letter: Letter = {
-                "id": fingerprint(key, route),
+                "id": id_,
                 "route": route,
                 "order": self._clock.new_id(),
                 "at": self._clock.now(),
                 "state": "held" if quiet else "waiting",
-                "message": self._mask(message),
+                "message": self._mask({**about, **message}),
                 "sent_parts": 0,
                 "failures": 0,
                 "not_before": 0.0,
@@ -121,6 +132,13 @@ class Outbox:
         """The `about` of the message that the channel knows by this id, or ''."""
         receipt = await self._store.get(RECEIPTS, f"{route}:{message_id}")
         return receipt["about"] if receipt else ""
+
+    async def quote(self, about: str) -> str:
+        """The text of the quotable letter with this `about`, for as long as it is kept, or ''."""
+        if not about.startswith(QUOTABLE):
+            return ""
+        letter = await self._store.get(LETTERS, about.removeprefix(QUOTABLE))
+        return as_text(letter["message"]) if letter else ""
 
     async def trouble(self) -> str:
         """Why messages are stuck, or ''."""

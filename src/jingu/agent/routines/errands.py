@@ -19,7 +19,8 @@ _STEPS = 6
 async def look_into(agent: Agent, key: str, text: str, material: str, *, source: str, purpose: str) -> Task:
     """Runs a read-only task, once for each `key`, in the conversation named like its `source`.
 
-    Nobody is there to answer a question, so a task that comes back `waiting` has been ended.
+    Nobody is there to answer a question, so a task that comes back `waiting` has been ended,
+    and its answer says why.
     """
     trigger = Trigger(
         conversation_of(source),
@@ -38,6 +39,11 @@ async def look_into(agent: Agent, key: str, text: str, material: str, *, source:
     task = await agent.wait((await agent.submit(trigger))["id"])
     if task["state"] == "waiting":
         await agent.cancel(trigger.conversation, actor="jingu")
+        if (asking := task["asking"]) and asking["kind"] == "approval":
+            call = asking["text"].removeprefix("Approve this? ")
+            task["answer"] = (
+                f"It stopped at a call that needs approval, which a routine cannot ask for: {call}"
+            )
     return task
 
 

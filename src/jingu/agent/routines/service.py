@@ -198,7 +198,7 @@ class Routines:
         kept, key = await progress.get(), f"{name}:{slot.name}"
 
         async def send(message: Message) -> None:
-            await self._platform.outbox.post(f"routine:{key}", message)
+            await self._platform.outbox.post(f"routine:{key}", message, quotable=True)
 
         if slot.at >= since and slot.name > kept.get("slot", ""):
             try:

@@ -233,7 +233,7 @@ class Thinking:
         # Thoughts that all came after the slot wait for the next one.
         if slot.name > kept.get("slot", "") and thoughts and thoughts[-1]["at"] <= slot.at:
             message = letter("While you were away", *texts(*_summary(thoughts, await self.allowance())))
-            await self._platform.outbox.post(f"thinking:{slot.name}", message)
+            await self._platform.outbox.post(f"thinking:{slot.name}", message, quotable=True)
             await self._progress.set(summarised=thoughts[0]["order"], slot=slot.name)
         return slot.next
 

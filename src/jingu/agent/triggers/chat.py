@@ -57,6 +57,8 @@ class Chat:
             reasons += [f"it will use {', '.join(effects)} without asking again"] * bool(effects)
         if do == "set" and (rule["condition"] != old["condition"] or rule["kind"] != old["kind"]):
             reasons += ["it will read that calendar"] * (rule["kind"] == "calendar")
+            # A few thresholds would be enough to learn the value.
+            reasons += ["it will tell of a private skill's value"] * await drafts.watches_private_skill(rule)
             reasons += ["the group will see what it finds"] * (rule["shared"] and rule["kind"] not in TIMED)
         summary = (
             f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_action(rule)}"

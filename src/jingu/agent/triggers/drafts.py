@@ -102,6 +102,12 @@ class Drafts:
         effects = await lasting_effects(self._library.ledger, rule["skill"]) if rule["skill"] else []
         return [effect for effect in effects if effect not in rule["approved"]]
 
+    async def watches_private_skill(self, rule: Rule) -> bool:
+        if rule["condition"].get("watch") != "skill":
+            return False
+        skill = await self._library.ledger.find(rule["condition"]["subject"].partition(".")[0])
+        return bool(skill and skill["private"])
+
     def _set_text(self, rule: Any, given: Mapping[str, Any]) -> None:
         chosen = [action for action in ACTIONS if given.get(action, "").strip()]
         if len(chosen) > 1:

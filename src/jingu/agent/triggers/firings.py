@@ -217,7 +217,7 @@ class Firings:
                 actor=name,
                 from_owner=False,
                 material=_material(firing["event"]),
-                routes=() if _withheld(rule) else self._routes(rule),
+                routes=() if self._withheld(rule) else self._routes(rule),
                 deliver=False,
                 shared=rule["shared"],
                 purpose="trigger",
@@ -256,10 +256,17 @@ class Firings:
         return pause
 
     def _routes(self, rule: Rule) -> tuple[str, ...]:
-        outbox = self._platform.outbox
-        if rule["route"].partition(":")[0] in outbox.channels:
-            return (rule["route"],)
-        return tuple(outbox.owner_routes())
+        return (rule["route"],) if self._has_chat(rule) else tuple(self._platform.outbox.owner_routes())
+
+    def _has_chat(self, rule: Rule) -> bool:
+        """Whether a chat made it, and may still be written to: its user may have left the allow-list."""
+        name, _, chat = rule["route"].partition(":")
+        channel = self._platform.outbox.channels.get(name)
+        return channel is not None and (rule["shared"] or chat in channel.owner_chats())
+
+    def _withheld(self, rule: Rule) -> bool:
+        """What a private conversation started reaches its own chat, if it has one, and no other."""
+        return rule["private"] and not self._has_chat(rule)
 
     async def _deliver(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         if not outcome.text and not (rule["say"] or rule["skill"] or rule["prompt"]):
@@ -269,7 +276,7 @@ class Firings:
         blocks: list[Block] = (
             [{"style": "title", "text": title_of(rule)}] if rule["name"] or rule["skill"] else []
         )
-        if outcome.private or _withheld(rule):
+        if outcome.private or self._withheld(rule):
             blocks.append(
                 {"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"}
             )
@@ -284,7 +291,11 @@ class Firings:
         # The owner chose the very moment of a one-off, or of a firing by hand.
         chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
         await self._platform.outbox.post(
-            f"firing:{firing['id']}", message, self._routes(rule), unprompted=not chosen
+            f"firing:{firing['id']}",
+            message,
+            self._routes(rule),
+            unprompted=not chosen,
+            quotable=not rule["private"],
         )
 
     async def _hand_on(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
@@ -308,11 +319,6 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
     else:
         yield value if isinstance(value, str) else dumps(value)
-
-
-def _withheld(rule: Rule) -> bool:
-    """A private conversation outside any chat may use private skills, so what it starts reaches no chat."""
-    return rule["private"] and not rule["route"]
 
 
 def _material(event: dict[str, Any] | None) -> str:
