@@ -20,7 +20,7 @@ def main(arguments=None):
     parser.add_argument("--starts", type=int, default=7, help="timed starts of each server (7)")
     parser.add_argument("--idle", type=float, default=60, help="seconds of idling before any message (60)")
     parser.add_argument("--turns", type=int, default=20, help="turns in a conversation, at least 2 (20)")
-    parser.add_argument("--rounds", type=int, default=200, help="rounds of the soak (200)")
+    parser.add_argument("--rounds", type=int, default=100, help="rounds of the soak (100)")
     parser.add_argument("--hours", type=float, default=0, help="make the soak last so long, a round a minute")
     return run_sections(parser, SECTIONS, arguments)
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from statistics import median
 
 from benchmarks.footprints.peers import PEERS, count_tokens
-from benchmarks.footprints.scene import ANSWER, MESSAGES, jingu_for, reply, scene, until_polling
+from benchmarks.footprints.scene import ANSWER, MESSAGES, PATIENCE_S, jingu_for, reply, scene, until_polling
 from benchmarks.measuring import processes
 from benchmarks.measuring.bench import Unmeasured
 from benchmarks.measuring.filling import fill
@@ -194,10 +194,10 @@ def _with_chroma(bench):
 @contextmanager
 def _with_feishu(bench):
     with OpenPlatform() as feishu, scene(bench, extra="feishu", **feishu.settings()) as there:
-        wait_for(lambda: feishu.sockets, 300)
+        wait_for(lambda: feishu.sockets, PATIENCE_S)
         yield there, 0
         feishu.push(feishu.say("Say hello."))
-        wait_for(lambda: feishu.sent, 300)
+        wait_for(lambda: feishu.sent, PATIENCE_S)
 
 
 @contextmanager

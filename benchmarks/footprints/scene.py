@@ -10,6 +10,7 @@ from tests.standins.telegram import BotApi
 from tests.support import wait_for
 
 ANSWER = "Certainly. Here is a short answer, which is about as long as most are."
+PATIENCE_S = 120
 CALL = "Please call "
 MESSAGES = (
     "Say hello.",
@@ -49,7 +50,7 @@ def jingu_for(bench, model, bot, provider="openai", extra="", **settings):
 
 
 def until_polling(bot, polls=0):
-    wait_for(lambda: len(bot.called("getUpdates")) > polls, 300)
+    wait_for(lambda: len(bot.called("getUpdates")) > polls, PATIENCE_S)
 
 
 class Scene(NamedTuple):
@@ -60,7 +61,7 @@ class Scene(NamedTuple):
     def told(self, words, since):
         """The first message on Telegram after the first `since` that has these words."""
         return wait_for(
-            lambda: next((sent for sent in self.bot.sent[since:] if words in sent.text), None), 300
+            lambda: next((sent for sent in self.bot.sent[since:] if words in sent.text), None), PATIENCE_S
         )
 
     def tell(self, text, expecting=ANSWER, **fields):

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from benchmarks.footprints import workloads
-from benchmarks.footprints.scene import MESSAGES, calling, scene
+from benchmarks.footprints.scene import MESSAGES, PATIENCE_S, calling, scene
 from benchmarks.measuring import processes
 from benchmarks.measuring.filling import TINY
 from tests.media.files import docx, paragraph
@@ -39,7 +39,7 @@ def one_round(there, number):
 def checkpoint(jingu):
     """What is left once the workers and the MCP server have gone for want of work."""
     jingu.settle()
-    wait_for(lambda: len(processes.tree(jingu.pid)) == 1, 300)
+    wait_for(lambda: len(processes.tree(jingu.pid)) == 1, PATIENCE_S)
     return {
         "memory": (jingu.memory(), "MiB"),
         "threads": (len(processes.entries(jingu.pid, "task")), ""),

@@ -5,7 +5,7 @@ import threading
 import time
 
 from benchmarks.footprints.attachments import FILES
-from benchmarks.footprints.scene import ANSWER, MESSAGES, calling, reply, scene
+from benchmarks.footprints.scene import ANSWER, MESSAGES, PATIENCE_S, calling, reply, scene
 from benchmarks.measuring.processes import watching
 from tests.standins import mcp_tools
 from tests.standins.model_server import Reply
@@ -22,7 +22,7 @@ def add_mcp_server(jingu):
 
 def wait_for_mcp(there):
     there.tell("Say hello.")
-    wait_for(lambda: "MCP sums: ok" in there.jingu.say("/status"), 300)
+    wait_for(lambda: "sums: ok" in there.jingu.say("/status"), PATIENCE_S)
 
 
 def call_mcp(there, number):
@@ -73,7 +73,7 @@ def restart_in_a_turn(there):
     asked, since = threading.Event(), len(there.bot.sent)
     there.model.reply = lambda request: asked.set() or Reply(hang=True)
     there.bot.say("Say hello.")
-    wait_for(asked.is_set, 300)
+    wait_for(asked.is_set, PATIENCE_S)
     there.jingu.kill()
     there.model.reply = reply
     there.jingu.start()
@@ -84,7 +84,7 @@ def restart_in_a_tool(there):
     mark = there.jingu.home / "workspace/started"
     question, since = ask_for(there, "echo once >> started; sleep 100"), len(there.bot.sent)
     there.bot.press(question, "Approve")
-    wait_for(lambda: mark.exists() and mark.read_text(), 300)
+    wait_for(lambda: mark.exists() and mark.read_text(), PATIENCE_S)
     _restart(there)
     there.told("unknown", since)
     assert mark.read_text() == "once\n"
@@ -117,7 +117,7 @@ def model_outage(there):
     there.model.reply = lambda request: Reply(status=503)
     there.tell("Say hello.", "No model answered")
     there.model.reply = reply
-    wait_for(lambda: there.jingu.http.post("/v1/chat", json={"text": "Say hello."}).is_success, 300)
+    wait_for(lambda: there.jingu.http.post("/v1/chat", json={"text": "Say hello."}).is_success, PATIENCE_S)
 
 
 WORKLOADS = (
@@ -140,7 +140,9 @@ def send_file(there, name, data):
     """The reply, or the refusal."""
     since = len(there.bot.sent)
     there.bot.say(None, document=there.bot.file(data, file_name=name), caption="What is this?")
-    final = wait_for(lambda: [s for s in there.bot.sent[since:] if not s.text.startswith("I read only")], 300)
+    final = wait_for(
+        lambda: [s for s in there.bot.sent[since:] if not s.text.startswith("I read only")], PATIENCE_S
+    )
     return final[0].text
 
 

@@ -1,17 +1,17 @@
 """The sandbox alone, and the gate."""
 
-import asyncio
 import json
 import os
 import subprocess
 import time
 from statistics import median
 
+import uvloop
+
 from benchmarks.invoking import sandboxes
 from benchmarks.measuring import processes
 from benchmarks.measuring.filling import TINY, in_process
 from tests.harness import cases
-from tests.support import ROOT
 
 MONTY = "pydantic-monty==1.7.0"
 HEAVY = '''def run(limit: int) -> int:
@@ -29,11 +29,13 @@ HEAVY = '''def run(limit: int) -> int:
 
 def sandbox(bench):
     """One call to a tiny skill and to a compute-heavy one, beside Monty and a new interpreter."""
-    python = bench.install("jingu-monty", str(ROOT), MONTY)
+    python, programs = bench.python(), bench.install("monty", MONTY).parent
+    (packages,) = programs.parent.glob("lib/*/site-packages")
+    env = {"PYTHONPATH": str(packages), "MONTY_BIN": str(programs / "monty")}
     for name, source, given in (("tiny", TINY, {"total": 20}), ("heavy", HEAVY, {"limit": 10_000})):
         asked = json.dumps([source, given, bench.options.seconds / 3])
         command = [python, "-P", sandboxes.__file__]
-        done = subprocess.run(command, input=asked, stdout=subprocess.PIPE, text=True, check=True)
+        done = subprocess.run(command, input=asked, env=env, stdout=subprocess.PIPE, text=True, check=True)
         for way, ms in json.loads(done.stdout).items():
             bench.record(f"{name}, {way}", ms, "ms")
 
@@ -58,4 +60,4 @@ async def _gate(bench):
 
 def gate(bench):
     """A candidate through the whole gate, with 1,000 stored runs replayed on the old version and the new."""
-    asyncio.run(_gate(bench))
+    uvloop.run(_gate(bench))

@@ -1,4 +1,4 @@
-"""One call with no HTTP and no store, in each way of running it. It runs in an environment that has Monty."""
+"""One call with no HTTP and no store, in each way of running it. It runs as a process that can import Monty."""
 
 import asyncio
 import json

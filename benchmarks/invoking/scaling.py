@@ -1,11 +1,12 @@
 """Two stores side by side, one with ten times the runs and skills of the other."""
 
-import asyncio
-import shutil
+import os
 import sys
 import time
 from contextlib import AsyncExitStack, ExitStack
 from statistics import median
+
+import uvloop
 
 from benchmarks.invoking.load import interleaved, share, typical
 from benchmarks.invoking.serving import CONNECTIONS
@@ -19,15 +20,9 @@ LISTS = ("runs", f"runs?skill={BUSY}", f"runs?skill={skill_name(1)}", "runs?grad
 
 
 def filled(bench, skills, runs):
-    """A folder with a copy of the store, since measuring adds to it."""
-    kept, folder = bench.keep / f"store-{skills}-{runs}", bench.folder()
-    # After a day, the measurement's moved clock would find the oldest runs due to be dropped.
-    if not (done := kept / "done").exists() or time.time() - done.stat().st_mtime > DAY:
-        print(f"  Filling {runs:,} runs...", file=sys.stderr, flush=True)
-        shutil.rmtree(kept, ignore_errors=True)
-        fill(kept / "home", skills, runs)
-        done.touch()
-    shutil.copytree(kept / "home", folder / "home")
+    print(f"  Filling {runs:,} runs...", file=sys.stderr, flush=True)
+    fill((folder := bench.folder()) / "home", skills, runs)
+    os.sync()  # Or the first checkpoint would wait for all of it to reach the disk.
     return folder
 
 
@@ -54,8 +49,12 @@ async def sweep(bench, folders):
     async with AsyncExitStack() as stack:
         both = [await stack.enter_async_context(in_process(folder / "home")) for folder in folders]
         hours = [[await hour_ms(jingu) for jingu in both] for _ in range(2 * bench.options.rounds + 2)]
-    compare(bench, "first sweep of a day", *zip(*hours[:1], strict=True), at_most=None)
+        for jingu in both:
+            jingu.clock.advance(DAY)
+        daily = [[await hour_ms(jingu)] for jingu in both]
+    # The first hour also takes in the runs of the measurements before it.
     compare(bench, "hourly sweep", *zip(*hours[1:], strict=True))
+    compare(bench, "first sweep of a day", *daily, at_most=None)
 
 
 def listing_ms(jingu, path):
@@ -69,11 +68,8 @@ def scale(bench):
     skills, runs = bench.options.skills, bench.options.runs
     sizes = ((skills // 10, runs // 10), (skills, runs))
     folders = [filled(bench, *size) for size in sizes]
-    asyncio.run(sweep(bench, folders))
-    for folder in folders:
-        shutil.rmtree(folder)
     with ExitStack() as stack:
-        both = [stack.enter_context(Jingu(bench.python(), filled(bench, *size))) for size in sizes]
+        both = [stack.enter_context(Jingu(bench.python(), folder)) for folder in folders]
         for jingu in both:
             jingu.settle()
         for path in LISTS:
@@ -87,3 +83,4 @@ def scale(bench):
         bench.record("memory, small", few, "MiB")
         bench.record("memory, large", many, "MiB")
         bench.record("memory, larger by", 100 * (many / few - 1), "%", at_most=5)
+    uvloop.run(sweep(bench, folders))

@@ -104,7 +104,7 @@ def parser_for(program, description, sections):
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="all by default")
     parser.add_argument("--json", type=absolute, metavar="FILE", help="also write the results here")
     parser.add_argument(
-        "--keep", type=absolute, metavar="FOLDER", help="keep environments and filled stores for the next run"
+        "--keep", type=absolute, metavar="FOLDER", help="keep the environments for the next run"
     )
     parser.add_argument(
         "--here", action="store_true", help="measure this environment's Jingu, not a fresh one"
