@@ -114,5 +114,6 @@ async def test_an_idle_day_calls_no_model_with_every_routine_on_and_a_timer_set(
     for _ in range(5):
         await home.live(5.2)
         await home.platform.schedule.tick()
-    assert home.times("Lock the door") == ["Tue 07:00"]
+    assert home.times("Morning brief") == ["Mon 08:00", "Tue 08:00"]
+    assert home.times("Lock the door") == ["Mon 08:00", "Tue 07:00", "Tue 08:00"]
     assert model.requests == []
