@@ -6,6 +6,7 @@ import pytest
 from jingu.platform.errors import Invalid
 from jingu.platform.messages import plain
 from jingu.platform.quiet import read_hours
+from jingu.reports.digest import DIGEST
 from tests.agent.scripts import add_tool, call
 from tests.routines.home import ROUTE
 from tests.standins.model_server import Reply
@@ -56,6 +57,16 @@ async def test_a_digest_that_is_asked_for_goes_and_ending_quiet_hours_releases_t
     assert home.texts("Some news") and not home.texts("held")
     await home.say("/routines quiet off")
     assert home.texts("held")
+
+
+async def test_no_digest_is_made_in_quiet_hours(home):
+    await home.set(quiet_hours="5-9")
+    for news in ("Early news", "Late news"):
+        await home.platform.notices.tell(news, news)
+        await home.platform.jobs.fire(DIGEST, news)
+        await home.jingu.settle()
+    assert await home.jingu.services.digests.latest(with_changes=False) is None
+    assert {"Early news", "Late news"} <= set((await home.jingu.digest()).splitlines())
 
 
 async def test_what_an_outage_kept_until_the_night_waits_for_the_morning(home):

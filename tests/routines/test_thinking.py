@@ -99,6 +99,9 @@ async def test_with_an_empty_queue_it_looks_in_order_and_then_rests(home, mind):
 
 async def test_exploration_only_reads_and_each_is_reported_in_one_summary_a_day(home, mind):
     changes = add_tool(home.jingu, "tidy", effect="reversible")
+    (presets := home.platform.home / "presets").mkdir()
+    (presets / "restart.sh").write_text("#!/bin/sh\n")
+    (presets / "restart.sh").chmod(0o755)
     answers = iter(
         [call("tidy", text="x"), "NOTHING_NEW", call("ask_owner", question="May I?"), "It is cheap."]
     )
@@ -108,6 +111,7 @@ async def test_exploration_only_reads_and_each_is_reported_in_one_summary_a_day(
     await home.restart()
     await home.live(3)
     assert not changes and not await home.jingu.items("/decisions")
+    assert "run_preset" not in {tool["name"] for tool in mind.asked("explore")[0].tools}
     assert home.times("While you were away") == ["Mon 20:00"] and len(home.texts()) == 2
     summary = home.texts()[-1]
     for line in ("pumps: nothing new (5 times)", "pumps: did not finish", "pumps: reported", "Get a quote."):

@@ -82,7 +82,8 @@ class Digests:
         return found[0] if found else None
 
     async def _on_the_hour(self, slot: str, _: dict[str, Any]) -> None:
-        if self._platform.outbox.owner_routes():
+        # A typed reply means the latest digest, so none is made that quiet hours would keep unseen.
+        if self._platform.outbox.owner_routes() and not await self._platform.outbox.quiet.left():
             await self._issue(slot)
 
     async def _issue(self, id_: str) -> Digest | None:

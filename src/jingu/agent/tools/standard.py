@@ -22,6 +22,8 @@ from jingu.platform.base import Platform
 from jingu.platform.settings import MIB
 from jingu.platform.web import Web
 
+EXPLORATION = "routine:exploration"
+
 
 class StandardTools:
     def __init__(self, platform: Platform, web: Web) -> None:
@@ -44,7 +46,8 @@ class StandardTools:
         return [
             *self._files.tools(scene),
             *self._fixed,
-            *self.presets.tools(),
+            # Exploration reads pages unattended, and a preset may change things.
+            *(self.presets.tools() if scene.conversation != EXPLORATION else ()),
             *self._webhooks.tools(),
             *self._servers.tools(),
             *await self.attached.tools(scene),
