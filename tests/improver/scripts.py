@@ -12,7 +12,7 @@ class Script:
         self, model, repairs=(), *, judge=lambda text: 1, coincidence=False, other=lambda request: ""
     ):
         self.repairs, self.judge, self.coincidence, self.other = list(repairs), judge, coincidence, other
-        self.asked, self.judged = [], []
+        self.asked, self.judged, self.objection = [], [], "it is luck"
         model.reply = self
 
     def __call__(self, request):
@@ -23,7 +23,7 @@ class Script:
             key = "better" if "Output A" in prompt else "score"
             return f"Here is my verdict: {json.dumps({'reason': 'as scripted', key: said})} I hope it helps."
         if request.system.startswith("You review"):
-            return json.dumps({"reason": "it is luck", "coincidence": self.coincidence})
+            return json.dumps({"reason": self.objection, "coincidence": self.coincidence})
         if request.system.startswith("You repair"):
             self.asked.append(prompt)
             return fenced(self.repairs.pop(0)) if self.repairs else "I do not know."

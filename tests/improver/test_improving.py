@@ -94,6 +94,13 @@ async def test_an_edit_that_looks_like_luck_gives_way_to_the_models_own_or_is_on
     assert (doubted["state"], "it is luck" in doubted["reason"], len(script.asked)) == ("proposed", True, 3)
 
 
+@pytest.mark.parametrize("objection", [None, "", "Coincidence.", "one sentence"])
+async def test_an_objection_with_no_reason_does_not_hold_an_edit_back(jingu, model, objection):
+    script = Script(model, coincidence=True)
+    script.objection = objection
+    assert ((await shipping_on_trial(jingu))["state"], script.asked) == ("trial", [])
+
+
 async def test_a_model_that_is_down_is_tried_again_and_does_not_stop_edit_search(jingu, model, clock):
     model.reply = lambda request: Reply(status=401)
     assert (await shipping_on_trial(jingu))["state"] == "trial"

@@ -32,6 +32,8 @@ _REVIEW = (
     "function do what its description says, or passes them by coincidence. "
     'Reply with JSON only: {"reason": "one sentence", "coincidence": false} or "coincidence": true.'
 )
+# A small model objects to good edits with a "reason" that only repeats the prompt. That is no verdict.
+_ECHO = re.compile(r"\W*(one sentence|(by )?coincidence)?\W*", re.IGNORECASE)
 
 
 class ModelProposer:
@@ -63,12 +65,11 @@ class ModelProposer:
         prompt = f"{_description(found)}\n\nThe function:\n{_fenced(found.live.text)}\n\nThe edit:\n"
         prompt += _fenced(unified_diff(found.live.text, best.source, 1), "diff")
         reply = read_json((await self._ask(found, _REVIEW, prompt, "review", 200)).text) or {}
-        if str(reply.get("coincidence")).lower() not in ("true", "yes", "1"):
+        reason = str(reply.get("reason") or "")
+        if str(reply.get("coincidence")).lower() not in ("true", "yes", "1") or _ECHO.fullmatch(reason):
             return True
         for report in edits:
-            report.candidate.doubt = (
-                f"The model thinks the edit passes by coincidence: {clip(str(reply.get('reason', '')), 300)}"
-            )
+            report.candidate.doubt = f"The model thinks the edit passes by coincidence: {clip(reason, 300)}"
         return False
 
     async def _rewrite(self, found: Findings, history: list[Change], submit: Submit, calls: int) -> str:
