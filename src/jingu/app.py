@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from jingu.agent.learning.service import Learning
 from jingu.agent.routines.service import Routines
@@ -18,10 +18,8 @@ from jingu.agent.todos import Todos
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
 from jingu.agent.triggers.service import Triggers
-from jingu.api.application import create_api
-from jingu.api.mcp import mount_mcp
+from jingu.api.front import Front
 from jingu.channels.attach import attach_channels, mount_channels
-from jingu.dashboard import mount_dashboard
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
@@ -89,8 +87,16 @@ async def open_services(
         yield services
 
 
-def create_app(services: Services) -> FastAPI:
-    app = create_api(services)
+def create_app(services: Services) -> ASGIApp:
+    return Front(services, partial(_create_routes, services))
+
+
+def _create_routes(services: Services) -> ASGIApp:
+    from jingu.api.application import create_api
+    from jingu.api.mcp import mount_mcp
+    from jingu.dashboard import mount_dashboard
+
+    app = create_api()
     mount_mcp(app, services)
     mount_channels(app, services)
     mount_dashboard(app, services)

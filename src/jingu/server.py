@@ -101,7 +101,7 @@ class _Process:
                 access_log=False,
                 server_header=False,
                 ws="none",
-                # The services are opened above. FastAPI's own start-up would only build every lazy route.
+                # The services are opened above.
                 lifespan="off",
                 timeout_graceful_shutdown=REQUEST_GRACE_S,
                 timeout_keep_alive=65,

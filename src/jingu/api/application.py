@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
@@ -25,14 +25,14 @@ from jingu.api import (
     triggers,
     weekly,
 )
-from jingu.api.http import Problem, answer, explain, services_of
+from jingu.api.front import health
 from jingu.api.reference import reference
+from jingu.api.routing import Problem, handle_error
 from jingu.platform.errors import JinguError
-from jingu.services import Services
 
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = (
-    *(runs.invoking, skills.routes, runs.for_keys, runs.routes, chat.routes, changes.routes, owner.routes),
+    *(skills.routes, runs.for_keys, runs.routes, chat.routes, changes.routes, owner.routes),
     *(transfer.routes, weekly.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
     *(triggers.public, operations.public),
 )
@@ -61,13 +61,7 @@ class _Api(FastAPI):
         return document
 
 
-async def health(request: Request) -> Response:
-    """200 whenever the store answers, whatever the state of models and channels. Needs no token."""
-    report = await services_of(request).checkup.health()
-    return answer(report, 200 if report["status"] == "ok" else 503)
-
-
-def create_api(services: Services) -> FastAPI:
+def create_api() -> FastAPI:
     app = _Api(
         title="Jingu",
         version=__version__,
@@ -76,8 +70,7 @@ def create_api(services: Services) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.services = services
-    # `include_router` would build every route a second time, which costs a fifth of a second at start.
+    # `include_router` would build every route a second time, which costs a fifth of a second.
     for route in (route for router in _ROUTERS for route in router.routes):
         if isinstance(route, APIRoute):
             route.operation_id = route.name
@@ -85,5 +78,5 @@ def create_api(services: Services) -> FastAPI:
     app.get("/docs", include_in_schema=False)(reference)
     app.get("/health", tags=["Installation"])(health)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):
-        app.add_exception_handler(kind, explain)
+        app.add_exception_handler(kind, handle_error)
     return app

@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 from typing_extensions import TypedDict
 
 from jingu.api import bodies
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.improver.changes import Affected
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Agreement

@@ -19,7 +19,8 @@ from jingu.agent.records import Conversation, Task, Trigger
 from jingu.agent.service import Agent, Answer
 from jingu.agent.work import Listener
 from jingu.api.bodies import Body
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.platform.errors import Invalid, JinguError, Unavailable
 from jingu.platform.media import read_picture
 from jingu.platform.models import Image, Tier

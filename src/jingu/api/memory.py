@@ -7,7 +7,8 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from jingu.api.bodies import Body
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER
 from jingu.platform.store import Page

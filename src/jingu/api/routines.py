@@ -8,7 +8,8 @@ from jingu.agent.routines.service import Overview
 from jingu.agent.thinking.journal import Thought
 from jingu.agent.thinking.questions import Question
 from jingu.api.bodies import Body
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.platform.store import Page
 
 routes = router("Routines")

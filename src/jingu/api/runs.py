@@ -1,84 +1,27 @@
 """Routes for invoking skills, and for runs and what is said of them."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Header, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 
 from jingu.api import bodies
-from jingu.api.http import (
-    Cursor,
-    KeyRoute,
-    LazyRoute,
-    Limit,
-    Listing,
-    answer,
-    caller_of,
-    identify,
-    problem,
-    read_object,
-    router,
-    services_of,
-)
+from jingu.api.front import for_key, invocation
+from jingu.api.http import answer, caller_of, services_of
+from jingu.api.routing import Cursor, KeyRoute, Limit, Listing, router
 from jingu.platform.errors import Forbidden
 from jingu.reports.traces import Trace
 from jingu.skills.records import Grade, Run
 
-
-class _InvokeRoute(LazyRoute):
-    """Calls the endpoint directly: FastAPI's own resolving of parameters costs more than a whole sandboxed run."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        async def handle(request: Request) -> Response:
-            request.scope["caller"] = await identify(request)
-            try:
-                body = bodies.Invoke.model_validate(await read_object(request, envelope=2))
-            except ValidationError as error:
-                raise RequestValidationError(
-                    [{**e, "loc": ("body", *e["loc"])} for e in error.errors()]
-                ) from error
-            return await invoke(
-                request, request.path_params["name"], body, request.headers.get("idempotency-key")
-            )
-
-        return handle
-
-
-invoking = router("Runs", _InvokeRoute)
 for_keys = router("Runs", KeyRoute)
 routes = router("Runs")
 
 
-@invoking.post("/skills/{name}/invoke", response_model=Run)
+@for_keys.post("/skills/{name}/invoke", response_model=Run)
 async def invoke(
     request: Request, name: str, body: bodies.Invoke, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
     """422 if the caller is at fault, 424 if the skill or its environment is. The problem's `run` is the run."""
-    caller = caller_of(request)
-    caller.require(name)
-    if body.version is not None and not caller.is_owner:
-        raise Forbidden("A key may invoke only the live version.")
-    run = await services_of(request).library.invoker.invoke(
-        name, body.input, caller=caller.name, version=body.version, idempotency_key=idempotency_key or ""
-    )
-    shown = run if caller.is_owner else for_key(run)
-    if error := run.get("error"):
-        where = f" (line {error['line']})" if error["line"] else ""
-        detail = (
-            error["message"]
-            if error["type"] == "InvalidInput"
-            else f"{error['type']}: {error['message']}{where}"
-        )
-        return problem(422 if error["cause"] == "caller" else 424, detail, {"run": shown})
-    return answer(shown)
-
-
-def for_key(run: Run) -> dict[str, Any]:
-    """A key sees the answer, but not what the skill read, printed or was expected to say."""
-    shown = ("id", "trace_id", "skill", "version", "status", "input", "output", "error", "at", "seconds")
-    return {name: value for name, value in run.items() if name in shown}
+    return await invocation(request, name, body.given())
 
 
 async def _own_run(request: Request, run_id: str) -> Run:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 
 from jingu.api import bodies
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.platform.store import Page
 from jingu.skills.catalog import SkillView
 from jingu.skills.publisher import Preview

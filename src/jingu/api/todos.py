@@ -7,7 +7,8 @@ from pydantic import Field
 
 from jingu.agent.todos import USUAL_RANK, Todo
 from jingu.api.bodies import Body
-from jingu.api.http import Cursor, Limit, Listing, answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import Cursor, Limit, Listing, router
 
 routes = router("To-dos")
 _RANK = "1 is the most urgent, and 5 the least."

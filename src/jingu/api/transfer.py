@@ -3,7 +3,8 @@
 from fastapi import Request, Response
 
 from jingu.api import bodies
-from jingu.api.http import Listing, answer, read_bytes, router, services_of
+from jingu.api.http import answer, read_bytes, services_of
+from jingu.api.routing import Listing, router
 from jingu.platform.store import Page
 from jingu.skills.records import Case
 from jingu.skills.transfer.cases import add_packed

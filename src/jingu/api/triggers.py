@@ -9,7 +9,8 @@ from jingu.agent.triggers.conditions import FORMS
 from jingu.agent.triggers.records import Firing
 from jingu.agent.triggers.service import Receipt, Shown
 from jingu.api.bodies import Body
-from jingu.api.http import Cursor, Limit, Listing, Problem, answer, read_bytes, router, services_of
+from jingu.api.http import answer, read_bytes, services_of
+from jingu.api.routing import Cursor, Limit, Listing, Problem, router
 from jingu.platform.store import Page
 
 routes = router("Triggers")

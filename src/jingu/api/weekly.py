@@ -2,7 +2,8 @@
 
 from fastapi import Request, Response
 
-from jingu.api.http import answer, router, services_of
+from jingu.api.http import answer, services_of
+from jingu.api.routing import router
 from jingu.reports.weekly import WeeklySent
 
 routes = router("Installation")

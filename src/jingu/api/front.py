@@ -1,0 +1,109 @@
+"""Where every request arrives. Invocations and health checks are answered here, and the rest by FastAPI.
+
+FastAPI's way to a route costs more than a sandboxed run, and loading it would nearly double start-up. So it is loaded
+for the first request that needs it, which a server that only chats and runs skills never gets.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from jingu.api.http import answer, caller_of, explain, identify, problem, read_object, services_of
+from jingu.platform.errors import Forbidden, Invalid, JinguError
+from jingu.platform.values import clip
+from jingu.services import Services
+from jingu.skills.records import Run
+
+_INVOKE = re.compile(r"/v1/skills/([^/]+)/invoke")
+
+
+class Front:
+    """`build` makes the application that takes every other request. It is called once, in a thread."""
+
+    def __init__(self, services: Services, build: Callable[[], ASGIApp]) -> None:
+        self._services, self._build = services, build
+        self._rest: ASGIApp | None = None
+        self._building = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["services"] = self._services
+        method, path = scope.get("method"), scope.get("path", "")
+        if method == "POST" and (named := _INVOKE.fullmatch(path)):
+            request = Request(scope, receive)
+            await _reply(request, _invoke(request, named[1]), send)
+        elif method == "GET" and path == "/health":
+            request = Request(scope, receive)
+            await _reply(request, health(request), send)
+        else:
+            await (self._rest or await self._built())(scope, receive, send)
+
+    async def _built(self) -> ASGIApp:
+        async with self._building:
+            self._rest = self._rest or await asyncio.to_thread(self._build)
+            return self._rest
+
+
+async def _reply(request: Request, answering: Awaitable[Response], send: Send) -> None:
+    try:
+        response = await answering
+    except Exception as error:
+        await explain(request, error)(request.scope, request.receive, send)
+        if not isinstance(error, JinguError):
+            raise  # for the server to log
+    else:
+        await response(request.scope, request.receive, send)
+
+
+async def health(request: Request) -> Response:
+    """200 whenever the store answers, whatever the state of models and channels. Needs no token."""
+    report = await services_of(request).checkup.health()
+    return answer(report, 200 if report["status"] == "ok" else 503)
+
+
+async def _invoke(request: Request, name: str) -> Response:
+    request.scope["caller"] = await identify(request)
+    return await invocation(request, name, await read_object(request, envelope=2))
+
+
+async def invocation(request: Request, name: str, body: dict[str, Any]) -> Response:
+    """Runs a skill for a known caller. `bodies.Invoke` describes the body."""
+    input_, version = body.get("input", {}), body.get("version")
+    if unknown := [member for member in body if member not in ("input", "version")]:
+        raise Invalid(
+            f"{clip(unknown[0], 60)} is not a member that this route takes. The skill's parameters go in `input`."
+        )
+    if not isinstance(input_, dict):
+        raise Invalid("input must be an object of parameter names and their values.")
+    if version is not None and type(version) is not int:
+        raise Invalid("version must be an integer.")
+    caller = caller_of(request)
+    caller.require(name)
+    if version is not None and not caller.is_owner:
+        raise Forbidden("A key may invoke only the live version.")
+    once = request.headers.get("idempotency-key", "")
+    run = await services_of(request).library.invoker.invoke(
+        name, input_, caller=caller.name, version=version, idempotency_key=once
+    )
+    shown = run if caller.is_owner else for_key(run)
+    if error := run.get("error"):
+        where = f" (line {error['line']})" if error["line"] else ""
+        detail = (
+            error["message"]
+            if error["type"] == "InvalidInput"
+            else f"{error['type']}: {error['message']}{where}"
+        )
+        return problem(422 if error["cause"] == "caller" else 424, detail, {"run": shown})
+    return answer(shown)
+
+
+def for_key(run: Run) -> dict[str, Any]:
+    """A key sees the answer, but not what the skill read, printed or was expected to say."""
+    shown = ("id", "trace_id", "skill", "version", "status", "input", "output", "error", "at", "seconds")
+    return {name: value for name, value in run.items() if name in shown}
