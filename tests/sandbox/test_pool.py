@@ -96,6 +96,20 @@ async def test_workers_start_on_demand_are_reused_and_stay_under_the_cap():
         assert sandbox.stats() == {"workers": 3, "busy": 0, "waiting": 0}
 
 
+async def test_a_run_does_not_wait_long_for_its_skills_stuck_worker_in_a_full_pool():
+    async with Sandbox(Limits(workers=4)) as sandbox:
+        for n in range(3):
+            await output(sandbox, program(f"def run(): return {n}", f"s{n}"))
+        door = Door()
+        runs = [asyncio.create_task(sandbox.run(program(WAITS), {}, serve=door))]
+        await until(lambda: door.knocks == 1)
+        runs += [asyncio.create_task(sandbox.run(program(WAITS), {}, serve=door)) for _ in range(2)]
+        await until(lambda: door.knocks == 3)
+        assert sandbox.stats() == {"workers": 4, "busy": 3, "waiting": 0}
+        door.opened.set()
+        assert [outcome.output for outcome in await asyncio.gather(*runs)] == ["in"] * 3
+
+
 async def test_a_slow_skill_fills_only_its_own_share_and_the_queue():
     async with Sandbox(Limits(workers=4, queue=2)) as sandbox:
         door, slow = Door(), program(WAITS, "slow")

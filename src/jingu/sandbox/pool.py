@@ -11,7 +11,8 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import astuple
 from typing import Any, Self
 
-from jingu.sandbox.link import Helper, Link, Lost, Overdue
+from jingu.sandbox.link import Link, Lost, Overdue
+from jingu.sandbox.roster import START_S, Roster
 from jingu.sandbox.source import refusal
 from jingu.sandbox.turns import Turns
 from jingu.sandbox.types import (
@@ -29,7 +30,6 @@ from jingu.sandbox.types import (
 )
 from jingu.sandbox.wire import pack
 
-_START_S = 60.0
 _GRACE_S = 0.5
 """A worker times itself and can name the line. The server steps in only when it is stuck in C."""
 _GLANCE_S = 0.008
@@ -46,13 +46,7 @@ class Sandbox:
         # Each depth of ctx.call has places of its own, so a caller never waits for a place that callers hold.
         self._turns = [Turns(limits.workers, limits.queue)]
         self._turns += [Turns(max(1, limits.workers // 2), None) for _ in range(limits.call_depth)]
-        self._helper: Helper | None = None
-        self._links: set[Link] = set()
-        self._idle: dict[Program, list[Link]] = {}
-        self._sweeper: asyncio.TimerHandle | None = None
-        self._stopping: set[asyncio.Task[None]] = set()
-        self._walls: dict[str, str] | None = None
-        self._closed = False
+        self._roster = Roster(limits, self._turns)
 
     async def __aenter__(self) -> Self:
         return self
@@ -62,14 +56,7 @@ class Sandbox:
 
     async def close(self) -> None:
         """Ends every process. Runs under way, and any later ones, fail with `WorkerLost`."""
-        self._closed = True
-        if self._sweeper:
-            self._sweeper.cancel()
-        for link in list(self._links):
-            self._drop(link)
-        self._idle.clear()
-        self._stop_helper()
-        await asyncio.gather(*self._stopping)
+        await self._roster.close()
 
     async def run(
         self,
@@ -132,7 +119,7 @@ class Sandbox:
                     for limit in sorted({min(_GLANCE_S, try_s), try_s}):
                         left = deque(index for index, verdict in verdicts.items() if verdict == "slow")
                         timing = (max(limit, 1e-4), try_s + 0.05, limit == try_s)
-                        while left and not self._closed:
+                        while left and not self._roster.closed:
                             await self._sift(program, edits, checks, timing, left, verdicts)
         return [index for index, verdict in verdicts.items() if verdict == "passed"]
 
@@ -140,22 +127,22 @@ class Sandbox:
         """For each wall, "on" or why not, as a new worker finds when it raises them."""
         async with self._turn(""):
             try:
-                self._drop(await self._start(None))
+                self._roster.drop(await self._roster.start(None))
             except Lost:
                 return dict.fromkeys(self.known_walls(), "no worker could be started")
         return self.known_walls()
 
     def known_walls(self) -> dict[str, str]:
         """As `walls`, without starting a process: what the last worker found, else what the kernel offers."""
-        if self._walls is None:
+        if self._roster.walls is None:
             from jingu.sandbox.kernel import Kernel
 
-            self._walls = {"language": "on", "process": "on", **Kernel().walls}
-        return dict(self._walls)
+            self._roster.walls = {"language": "on", "process": "on", **Kernel().walls}
+        return dict(self._roster.walls)
 
     def stats(self) -> dict[str, int]:
         return {
-            "workers": sum(link.open for link in self._links),
+            "workers": self._roster.size,
             "busy": sum(turns.busy for turns in self._turns),
             "waiting": sum(turns.waiting for turns in self._turns),
         }
@@ -173,7 +160,7 @@ class Sandbox:
     ) -> Outcome:
         link, reusable = None, False
         try:
-            link = self._warm(program) or await self._start(program)
+            link = await self._roster.worker(program)
             try:
                 link.send(request)
             except (ValueError, TypeError, RecursionError) as error:
@@ -194,9 +181,9 @@ class Sandbox:
             return Outcome(failure=Failure("environment", "WorkerLost", reason))
         finally:
             if link and reusable:
-                self._keep(program, link)
+                self._roster.keep(program, link)
             elif link:
-                self._drop(link)
+                self._roster.drop(link)
 
     async def _converse(
         self, link: Link, message: list[Any], limit: float, started: float, serve: Serve | None
@@ -237,14 +224,14 @@ class Sandbox:
         """Moves edits from `left` to `verdicts` for as long as one worker lasts."""
         packed = [(pack(c.input), c.expected, c.raises, c.now, c.seed) for c in checks]
         try:
-            link = await self._start(program)
+            link = await self._roster.start(program)
         except Lost:
             raise Busy("no worker could be started") from None
         try:
             link.send(("screen", [tuple(edits[index]) for index in left], packed, *timing))
             attempt, serve = None, None
             while left:
-                match message := await link.receive(_START_S):
+                match message := await link.receive(START_S):
                     case ["ask", _, _, number, int(index)] if 0 <= index < len(checks):
                         if number != attempt:
                             make = checks[index].serve
@@ -258,89 +245,7 @@ class Sandbox:
             # An edit that would not be interrupted at a glance still gets its full time later.
             verdicts[left.popleft()] = "slow" if isinstance(error, Lost) and error.status == 0 else "failed"
         finally:
-            self._drop(link)
-
-    def _warm(self, program: Program) -> Link | None:
-        links = self._idle.pop(program, None)
-        while links:
-            link = links.pop()
-            if link.open:
-                if links:
-                    self._idle[program] = links
-                return link
-            self._drop(link)
-        return None
-
-    def _keep(self, program: Program, link: Link) -> None:
-        link.idle_since = time.monotonic()
-        self._idle.setdefault(program, []).append(link)
-
-    def _drop(self, link: Link) -> None:
-        self._links.discard(link)
-        link.close()
-
-    def _retire_oldest(self, program: Program) -> None:
-        self._drop(self._idle[program].pop(0))
-        if not self._idle[program]:
-            del self._idle[program]
-
-    async def _start(self, program: Program | None) -> Link:
-        """A new worker with the program compiled. Raises `Refused` or `Lost`."""
-        if self._closed:
-            raise Lost
-        nested = sum(turns.busy for turns in self._turns[1:])
-        starting = max(1, self.stats()["busy"] - len(self._links) + sum(map(len, self._idle.values())))
-        while self._idle and len(self._links) + starting > self.limits.workers + nested:
-            self._retire_oldest(min(self._idle, key=lambda each: self._idle[each][0].idle_since))
-        try:
-            link = await self._living_helper().fork()
-        except OSError:
-            raise Lost from None
-        self._links.add(link)
-        try:
-            link.send((program.source, program.entry) if program else (None, None))
-            match await link.receive(_START_S):
-                case ["ready", dict(walls)] if not self._closed:
-                    self._walls = walls
-                    return link
-                case ["refused", str(reason), line]:
-                    raise Refused(reason, line)
-            raise Lost
-        except BaseException as error:
-            self._drop(link)
-            if isinstance(error, Overdue):
-                raise Lost from None
-            raise
-
-    def _living_helper(self) -> Helper:
-        if self._helper and not self._helper.alive:
-            self._stop_helper()
-        if self._helper is None:
-            self._helper = Helper(self.limits)
-        if self._sweeper is None:
-            self._sweep_later()
-        return self._helper
-
-    def _stop_helper(self) -> None:
-        if self._helper:
-            task = asyncio.create_task(self._helper.stop())
-            self._helper = None
-            self._stopping.add(task)
-            task.add_done_callback(self._stopping.discard)
-
-    def _sweep_later(self) -> None:
-        self._sweeper = asyncio.get_running_loop().call_later(max(0.01, self.limits.idle_s / 2), self._sweep)
-
-    def _sweep(self) -> None:
-        stale = time.monotonic() - self.limits.idle_s
-        for program in list(self._idle):
-            while program in self._idle and self._idle[program][0].idle_since <= stale:
-                self._retire_oldest(program)
-        if self._links or self.stats()["busy"]:
-            self._sweep_later()
-        else:
-            self._sweeper = None
-            self._stop_helper()
+            self._roster.drop(link)
 
 
 async def _answer(link: Link, question: list[Any], serve: Serve | None) -> None:
