@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING
+from typing import Any
 
 from fastapi import FastAPI
 
 from jingu.channels.attachments import Attachments
+from jingu.channels.chat import ChatChannel
 from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.platform.media import Transcriber
 from jingu.platform.messages import Receiver
 from jingu.reports.upkeep import Upkeep
 from jingu.services import Services
-
-if TYPE_CHECKING:
-    from jingu.channels.feishu import Feishu
 
 
 def attach_channels(
@@ -30,10 +28,8 @@ def attach_channels(
     """Returns what starts those that listen. `commands` are for the channels' menus."""
     platform = services.platform
     transcriber = Transcriber(platform, services.models.spend)
-    attachments = Attachments(
-        platform, transcriber, lambda conversation: services.agent.is_private(conversation)
-    )
-    chats: list[Telegram | Feishu] = []
+    attachments = Attachments(platform, transcriber, services.agent.is_private)
+    chats: list[ChatChannel[Any]] = []
     if (email_settings := platform.env.load(EmailSettings)).url:
         platform.outbox.attach(Email(platform, email_settings))
     if (telegram_settings := platform.env.load(TelegramSettings)).token:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from jingu.channels.allow_list import AllowList
 from jingu.channels.attachments import Attachments
+from jingu.channels.chat import ChatChannel
 from jingu.channels.feishu import events, long_connection
 from jingu.channels.feishu.api import SLOW_DOWN, Api, Failed, Identity, open_api
 from jingu.channels.feishu.cards import Item, as_json, lay_out
 from jingu.channels.feishu.settings import FeishuSettings
-from jingu.channels.health import Health
 from jingu.channels.heard import Attachment, Heard
-from jingu.channels.inbox import Inbox
-from jingu.channels.letters import hurry, identity
+from jingu.channels.letters import identity
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured
@@ -38,62 +36,24 @@ _SHUT = {
 }
 
 
-class Feishu:
-    """Build it before `jobs.start()`, attach it to the outbox, and call `start`."""
-
+class Feishu(ChatChannel[Api]):
     name = "feishu"
-    interactive = True
     most_bytes = 100 * MIB
+    _failed, _slow_down = Failed, SLOW_DOWN
 
     def __init__(
         self, platform: Platform, settings: FeishuSettings, receiver: Receiver, attachments: Attachments
     ) -> None:
         for secret in (settings.app_secret, settings.encrypt_key, settings.verification_token):
             platform.mask.add(secret)
-        self._platform, self.settings = platform, settings
-        self._allowed = AllowList(
-            platform.clock, "Feishu", "JINGU_FEISHU_ALLOWED_USER_IDS", settings.allowed_user_ids
-        )
-        self._inbox = Inbox(platform, self, self._allowed, attachments, receiver)
-        self._health = Health(platform, self.name)
-        self._api: Api | None = None
+        super().__init__(platform, settings.allowed_user_ids, receiver, attachments)
+        self.settings = settings
         self._me: Identity | None = None
-        self._opening = asyncio.Lock()
-        self._listener: asyncio.Task[Any] | None = None
-        self._started = self._closed = False
-        self._refusals: dict[str, str] = {}
-        """Why the last message to a chat did not go."""
         self._unanswered: dict[str, str] = {}
         """For each chat, the message that may get the "typing" reaction."""
         self._reactions: dict[str, tuple[str, str]] = {}
         self._reacting = asyncio.Lock()
         self._laid_out: tuple[Message, str, list[list[Item]]] | None = None
-
-    def start(self) -> None:
-        if not self._started:
-            self._started, self._health.problem = True, "Connecting to Feishu."
-            self._platform.tasks.keep("feishu", self._listen)
-
-    async def close(self) -> None:
-        self._closed = True
-        while self._listener and not self._listener.done():
-            self._listener.cancel()
-            await asyncio.wait([self._listener], timeout=2)
-        async with self._opening:
-            if self._api:
-                await self._api.close()
-
-    async def prune(self, before: float) -> int:
-        """Forgets handled events older than `before`, but keeps the last two days'. Returns how many."""
-        return await self._inbox.prune(before)
-
-    def owner_chats(self) -> list[str]:
-        return self._allowed.users
-
-    def status(self) -> str:
-        if problem := self._health.problem or self._allowed.problem():
-            return problem
-        return next((self._refusals[chat] for chat in self.owner_chats() if chat in self._refusals), "ok")
 
     async def take(self, event: dict[str, Any]) -> dict[str, Any]:
         """Stores an event and returns the answer to it. Once this returns, it may be acknowledged."""
@@ -111,7 +71,7 @@ class Feishu:
                 self._platform.tasks.spawn("feishu:hint", self._try(lambda api: api.send(chat, card, key)))
             return {}
         await self._inbox.add(heard)
-        await hurry(self._platform, f"{self.name}:{chat}", unless=SLOW_DOWN)
+        await self._hurry(chat)
         return {"toast": {"type": "info", "content": "Received"}} if heard["action"] else {}
 
     async def complete(self, heard: Heard) -> Heard | None:
@@ -197,29 +157,14 @@ class Feishu:
             log.warning("Sending again as plain text. %s", error)
         return await api.send(chat, as_json(items, plain=True), fingerprint(key))
 
-    async def _open(self) -> Api:
-        async with self._opening:
-            if self._closed:
-                raise Failed(0, "Jingu is shutting down")
-            if self._api is None:
-                self._api = await open_api(self.settings)
-            return self._api
-
-    async def _try(self, call: Callable[[Api], Awaitable[object]]) -> None:
-        """For courtesies that are not worth a second attempt."""
-        try:
-            await call(await self._open())
-        except (Failed, Misconfigured) as error:
-            log.debug("%s", error)
+    async def _new_client(self) -> Api:
+        return await open_api(self.settings)
 
     async def _identify(self, _: Exception | None = None) -> Identity:
         self._me = await (await self._open()).me()
         return self._me
 
     async def _listen(self) -> None:
-        if self._closed:
-            return
-        self._listener = asyncio.current_task()
         await self._inbox.resume()
         await self._health.insist(self._identify)
         # A server that waits for the lease can still send, and take the webhook's calls.
@@ -231,7 +176,3 @@ class Feishu:
                 await self._health.insist(self._identify)
             api = await self._open()
             await self._health.insist(lambda _: long_connection.listen(api, self.take, self._worked))
-
-    async def _worked(self) -> None:
-        for chat in self.owner_chats() if await self._health.worked() else ():
-            await hurry(self._platform, f"{self.name}:{chat}", unless=SLOW_DOWN)

@@ -6,17 +6,14 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from jingu.channels.allow_list import AllowList
 from jingu.channels.attachments import Attachments
-from jingu.channels.health import Health
+from jingu.channels.chat import ChatChannel
 from jingu.channels.heard import Attachment, Heard
-from jingu.channels.inbox import Inbox
-from jingu.channels.letters import hurry
 from jingu.channels.telegram.connection import LONG_POLL_S, SLOW_DOWN, Failed, TelegramSettings, open_bot
 from jingu.channels.telegram.layout import Part, lay_out
 from jingu.channels.telegram.updates import Identity, read
@@ -34,62 +31,23 @@ log = logging.getLogger(__name__)
 PACE_S, GROUP_PACE_S = 1.0, 3.0
 
 
-class Telegram:
-    """Build it before `jobs.start()`, attach it to the outbox, and call `start`."""
-
+class Telegram(ChatChannel["Bot"]):
     name = "telegram"
-    interactive = True
     most_bytes = 20 * MIB
+    _failed, _slow_down = Failed, SLOW_DOWN
 
     def __init__(
         self, platform: Platform, settings: TelegramSettings, receiver: Receiver, attachments: Attachments
     ) -> None:
         platform.mask.add(settings.token)
+        super().__init__(platform, settings.allowed_user_ids, receiver, attachments)
         self.commands: list[tuple[str, str]] = []
         """The bot's menu: each name, without the slash, and its description."""
-        self._platform, self._settings = platform, settings
-        self._allowed = AllowList(
-            platform.clock, "Telegram", "JINGU_TELEGRAM_ALLOWED_USER_IDS", settings.allowed_user_ids
-        )
-        self._inbox = Inbox(platform, self, self._allowed, attachments, receiver)
-        self._health = Health(platform, self.name)
-        self._bot: Bot | None = None
-        self._opening = asyncio.Lock()
-        self._poller: asyncio.Task[Any] | None = None
-        self._started = self._closed = False
+        self._settings = settings
         self._menu: list[tuple[str, str]] = []
-        self._shut_chats: dict[str, str] = {}
-        """Why the bot may not write to a chat."""
         self._albums: deque[str] = deque(maxlen=20)
         """The last ones heard. In a group, only one of an album's messages carries the mention."""
         self._laid_out: tuple[Message, list[Part]] | None = None
-
-    def start(self) -> None:
-        if not self._started:
-            self._started, self._health.problem = True, "Connecting to Telegram."
-            self._platform.tasks.keep("telegram", self._listen)
-
-    async def close(self) -> None:
-        self._closed = True
-        # The HTTP client can swallow a cancellation that comes while it connects.
-        while self._poller and not self._poller.done():
-            self._poller.cancel()
-            await asyncio.wait([self._poller], timeout=1)
-        async with self._opening:
-            if self._bot:
-                await self._bot.close()
-
-    async def prune(self, before: float) -> int:
-        """Forgets handled updates older than `before`, but keeps the last two days'. Returns how many."""
-        return await self._inbox.prune(before)
-
-    def owner_chats(self) -> list[str]:
-        return self._allowed.users
-
-    def status(self) -> str:
-        if problem := self._health.problem or self._allowed.problem():
-            return problem
-        return next((self._shut_chats[c] for c in self.owner_chats() if c in self._shut_chats), "ok")
 
     async def typing(self, chat: str) -> None:
         """Shows "typing" for up to five seconds. A failure is ignored."""
@@ -127,9 +85,9 @@ class Telegram:
                     str(error), retry_after=error.retry_after, permanent=error.code in (400, 413)
                 ) from None
             remedy = "Add the bot to that group" if chat.startswith("-") else "Open the bot and press Start"
-            self._shut_chats[chat] = f"The bot may not write to chat {chat} ({error.detail}). {remedy}."
-            raise Undelivered(self._shut_chats[chat]) from None
-        self._shut_chats.pop(chat, None)
+            self._refusals[chat] = f"The bot may not write to chat {chat} ({error.detail}). {remedy}."
+            raise Undelivered(self._refusals[chat]) from None
+        self._refusals.pop(chat, None)
         return sent
 
     async def _send(self, chat: str, part: Part) -> str:
@@ -148,25 +106,10 @@ class Telegram:
             self._laid_out = (message, lay_out(message))
         return self._laid_out[1]
 
-    async def _open(self) -> Bot:
-        async with self._opening:
-            if self._closed:
-                raise Failed(0, "Jingu is shutting down")
-            if self._bot is None:
-                self._bot = await open_bot(self._settings)
-            return self._bot
-
-    async def _try(self, call: Callable[[Bot], Awaitable[object]]) -> None:
-        """For courtesies that are not worth a second attempt."""
-        try:
-            await call(await self._open())
-        except (Failed, Misconfigured) as error:
-            log.debug("%s", error)
+    async def _new_client(self) -> Bot:
+        return await open_bot(self._settings)
 
     async def _listen(self) -> None:
-        if self._closed:
-            return
-        self._poller = asyncio.current_task()
         me = await self._health.insist(self._identify)
         # A server that waits for the lease can still send.
         self._health.problem = ""
@@ -179,8 +122,7 @@ class Telegram:
                 updates = await self._poll(offset)
                 for update in updates:
                     await self._take(update, me)
-                for chat in self.owner_chats() if await self._health.worked() else ():
-                    await self._hurry(chat)
+                await self._worked()
                 if not updates and offset is None:
                     # Keeps a server that does not hold long polls from being asked without pause.
                     await asyncio.sleep(max(0.0, started + 0.2 - time.monotonic()))
@@ -229,9 +171,6 @@ class Telegram:
         if query := heard["notes"].get("query"):
             self._platform.tasks.spawn("telegram:answer", self._try(lambda bot: bot.answer(query)))
         await self._hurry(heard["chat"])
-
-    async def _hurry(self, chat: str) -> None:
-        await hurry(self._platform, f"{self.name}:{chat}", unless=SLOW_DOWN)
 
 
 def _is_shut(error: Failed) -> bool:

@@ -1,0 +1,137 @@
+"""What every chat channel does alike: its life, its client, its allow-list and its status."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from typing import Any, Generic, Protocol, TypeVar
+
+from jingu.channels.allow_list import AllowList
+from jingu.channels.attachments import Attachments
+from jingu.channels.health import Failure, Health
+from jingu.channels.heard import Attachment, Heard
+from jingu.channels.inbox import Inbox
+from jingu.channels.letters import hurry
+from jingu.platform.base import Platform
+from jingu.platform.errors import Misconfigured
+from jingu.platform.messages import Message, Receiver
+
+log = logging.getLogger(__name__)
+
+
+class Closable(Protocol):
+    async def close(self) -> None: ...
+
+
+Client = TypeVar("Client", bound=Closable)
+
+
+class ChatChannel(ABC, Generic[Client]):
+    """A `Channel` to the outbox and a `Source` to its inbox.
+
+    Build it before `jobs.start()`, attach it to the outbox, and call `start`.
+    """
+
+    name: str
+    interactive = True
+    most_bytes: int
+    _failed: Callable[[int, str], Failure]
+    """The service's own kind of failure."""
+    _slow_down: str
+    """The error of a message that waits because the service asked for that."""
+
+    def __init__(
+        self, platform: Platform, users: Iterable[object], receiver: Receiver, attachments: Attachments
+    ) -> None:
+        self._platform = platform
+        variable = f"JINGU_{self.name.upper()}_ALLOWED_USER_IDS"
+        self._allowed = AllowList(platform.clock, self.name.title(), variable, users)
+        self._inbox = Inbox(platform, self, self._allowed, attachments, receiver)
+        self._health = Health(platform, self.name)
+        self._client: Client | None = None
+        self._opening = asyncio.Lock()
+        self._listener: asyncio.Task[Any] | None = None
+        self._started = self._closed = False
+        self._refusals: dict[str, str] = {}
+        """Why the last message to a chat did not go, where the owner can mend that."""
+
+    def start(self) -> None:
+        if not self._started:
+            self._started, self._health.problem = True, f"Connecting to {self.name.title()}."
+            self._platform.tasks.keep(self.name, self._run)
+
+    async def close(self) -> None:
+        self._closed = True
+        # The HTTP client can swallow a cancellation that comes while it connects.
+        while self._listener and not self._listener.done():
+            self._listener.cancel()
+            await asyncio.wait([self._listener], timeout=1)
+        async with self._opening:
+            if self._client:
+                await self._client.close()
+
+    async def prune(self, before: float) -> int:
+        """Forgets handled messages older than `before`, but keeps the last two days'. Returns how many."""
+        return await self._inbox.prune(before)
+
+    def owner_chats(self) -> list[str]:
+        return self._allowed.users
+
+    def status(self) -> str:
+        if problem := self._health.problem or self._allowed.problem():
+            return problem
+        return next((self._refusals[chat] for chat in self.owner_chats() if chat in self._refusals), "ok")
+
+    @abstractmethod
+    def parts(self, message: Message) -> int: ...
+
+    @abstractmethod
+    async def send(self, chat: str, message: Message, part: int) -> str: ...
+
+    @abstractmethod
+    async def typing(self, chat: str) -> None: ...
+
+    @abstractmethod
+    async def complete(self, heard: Heard) -> Heard | None: ...
+
+    @abstractmethod
+    def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]: ...
+
+    @abstractmethod
+    async def _new_client(self) -> Client:
+        """Raises `Misconfigured` for settings that cannot work."""
+
+    @abstractmethod
+    async def _listen(self) -> None:
+        """Takes what comes in, until cancelled."""
+
+    async def _run(self) -> None:
+        if not self._closed:
+            self._listener = asyncio.current_task()
+            await self._listen()
+
+    async def _open(self) -> Client:
+        async with self._opening:
+            if self._closed:
+                raise self._failed(0, "Jingu is shutting down")
+            if self._client is None:
+                self._client = await self._new_client()
+            return self._client
+
+    async def _try(self, call: Callable[[Client], Awaitable[object]]) -> None:
+        """For courtesies that are not worth a second attempt."""
+        try:
+            await call(await self._open())
+        except (Failure, Misconfigured) as error:
+            log.debug("%s", error)
+
+    async def _worked(self) -> None:
+        """Notes that the service answers. If that ends an outage, what waits for the owner goes at once."""
+        if await self._health.worked():
+            for chat in self.owner_chats():
+                await self._hurry(chat)
+
+    async def _hurry(self, chat: str) -> None:
+        await hurry(self._platform, f"{self.name}:{chat}", unless=self._slow_down)
