@@ -6,6 +6,7 @@ from jingu.platform.clock import DAY
 from jingu.platform.messages import as_text
 from jingu.reports.weekly.chart import stacked_bars
 from jingu.reports.weekly.wording import percent
+from tests.agent.scripts import call, script
 from tests.harness import cases
 from tests.weekly.conftest import DIVIDE, at
 
@@ -77,6 +78,22 @@ async def test_a_private_skill_shows_only_its_name_and_counts(jingu):
         assert "ledger" in form
         assert "4417" not in form
     assert report["subject"].endswith("1 to decide")
+
+
+async def test_a_question_from_a_private_conversation_shows_only_its_id(make_jingu, model):
+    jingu = await make_jingu(**model.settings())
+    script(model, call("ask_owner", question="Is account 4417 yours?"))
+    await jingu.chat("/private on", "hidden")
+    [hidden] = (await jingu.chat("Pay Ann.", "hidden"))["pending"]
+    script(model, call("ask_owner", question="Tea or coffee?"))
+    await jingu.chat("Order a drink.")
+
+    report = await jingu.services.weekly.preview()
+
+    for form in (as_text(report), report["html"]):
+        assert f"jingu decisions {hidden['id']}" in form
+        assert "account 4417" not in form
+        assert "Tea or coffee?" in form
 
 
 async def test_spend_is_split_by_purpose_and_by_week(make_jingu, clock):

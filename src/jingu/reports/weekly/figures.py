@@ -1,4 +1,4 @@
-"""Gathers a week's facts. Nothing that a private skill saw or said gets in."""
+"""Gathers a week's facts. Nothing that a private skill or conversation saw or said gets in."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import Any
 
 from jingu.improver.changes import Changes
 from jingu.platform.base import Platform
-from jingu.platform.decisions import DECISIONS
+from jingu.platform.decisions import DECISIONS, Decision
 from jingu.platform.models import Models
 from jingu.platform.models.spend import DaySpend
+from jingu.platform.notices import NOTICES
 from jingu.platform.store import In, Range
 from jingu.platform.values import clip, printable
 from jingu.skills.library import Library
@@ -22,6 +23,7 @@ from jingu.skills.stats import DAYS, GRADES, Counts, counts
 MOST_LISTED = 8
 _MOST_WEAK = 5
 _PRIVATE = "The skill is private, so the details are not sent."
+_OWN_CHAT = "It belongs to one conversation, so the details are not sent."
 _LISTED_STATES = ("proposed", "trial", "adopted", "reverted", "rolled_back", "superseded")
 
 
@@ -150,14 +152,21 @@ class Figures:
         decisions = (await self._platform.decisions.page(limit=MOST_LISTED)).items
         private = await self._private(decision["skill"] for decision in decisions)
         for decision in decisions:
-            name = decision["skill"]
-            # Questions about one skill read alike, and differ in the input that their detail opens with.
-            given = decision["detail"].partition("\n")[0] if name else ""
-            asked = f"A question. {_PRIVATE}" if name in private else f"{decision['question']} {given}"
-            waiting.append(Waiting(name, self._said(asked), f"jingu decisions {decision['id']}"))
+            asked = self._said(await self._question(decision, private))
+            waiting.append(Waiting(decision["skill"], asked, f"jingu decisions {decision['id']}"))
         waiting += await self._undecided("trial", "A fix is live on trial: adopt or revert it.")
         total = await self._store.count(CHANGES, {"state": In(("proposed", "trial"))})
         return waiting[:MOST_LISTED], total + await self._store.count(DECISIONS, {"state": "open"})
+
+    async def _question(self, decision: Decision, private: set[str]) -> str:
+        if decision["skill"] in private:
+            return f"A question. {_PRIVATE}"
+        if decision["skill"]:
+            # Questions about one skill read alike, and differ in the input that their detail opens with.
+            return decision["question"] + " " + decision["detail"].partition("\n")[0]
+        # One that no digest may show belongs to one conversation, which may be private.
+        in_digest = await self._store.get(NOTICES, f"decision:{decision['id']}")
+        return decision["question"] if in_digest else f"A question. {_OWN_CHAT}"
 
     async def _undecided(self, state: str, text: str) -> list[Waiting]:
         page = await self._changes.page(state=state, limit=MOST_LISTED)
