@@ -25,9 +25,7 @@ async def recalled(jingu, text, **how):
 
 
 async def command(jingu, name, argument="", *, private=False):
-    return await jingu.services.memory.command(
-        name, argument, conversation="one", source="rest", private=private
-    )
+    return await jingu.services.memory.command(name, argument, source="rest", private=private)
 
 
 async def texts(jingu):

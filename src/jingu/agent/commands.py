@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from jingu.agent.records import OPEN, TASKS, Trigger, thread_of
+from jingu.agent.records import OPEN, TASKS, Trigger
 from jingu.agent.tools.base import Scene
 from jingu.agent.tools.skills import SkillTools, about, visible
 from jingu.memory import Memory
@@ -166,14 +166,9 @@ class Commands:
         )
 
     async def _about_memory(self, name: str, argument: str, trigger: Trigger) -> str:
-        conversation = await self._conversations.peek(trigger.conversation)
+        private = await self._agent.is_private(trigger.conversation)
         return await self._memory.command(
-            name,
-            argument,
-            conversation=thread_of(conversation),
-            source=trigger.source,
-            private=conversation["private"],
-            shared=trigger.shared,
+            name, argument, source=trigger.source, private=private, shared=trigger.shared
         )
 
     async def _status(self, argument: str, trigger: Trigger) -> str:

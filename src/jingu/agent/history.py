@@ -83,7 +83,7 @@ def size_of(turns: list[Turn]) -> int:
 
 class History:
     def __init__(self, platform: Platform, models: Models, budget: int) -> None:
-        self._platform, self._store, self._models, self._budget = platform, platform.store, models, budget
+        self._store, self._models, self._budget = platform.store, models, budget
         platform.jobs.handle(SUMMARISE, self._summarise)
 
     async def before(self, task: Task, conversation: Conversation) -> Past:

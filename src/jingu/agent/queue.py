@@ -14,7 +14,7 @@ from jingu.agent.calling import unknown_outcome
 from jingu.agent.conversations import Conversations
 from jingu.agent.history import unmarked
 from jingu.agent.loop import Loop
-from jingu.agent.records import OPEN, OUTAGE, TASKS, Task, steps_of
+from jingu.agent.records import FAULT, OPEN, OUTAGE, TASKS, Task, is_write, steps_of
 from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -195,10 +195,7 @@ class Queue:
             answer, ending = str(error), {"state": "failed"}
         except Exception:
             log.exception("The task in trace %s failed", task["trace_id"])
-            answer, ending = (
-                "Jingu hit a fault of its own. The server's log has the details.",
-                {"state": "failed"},
-            )
+            answer, ending = FAULT, {"state": "failed"}
         if ending["state"] != "waiting":
             ending["images"] = []
             for move in task["moves"]:
@@ -249,7 +246,7 @@ class Queue:
 def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
     """A task that has changed something, or that the owner answered, waits for a model to come back."""
     done = [step for step in steps_of(task) if step["state"] == "done"]
-    acted = [s for s in done if s.get("effect", "read") != "read" and not s.get("refused")]
+    acted = [s for s in done if is_write(s) and not s.get("refused")]
     lines = [f"{step['tool']} ran and gave: {clip(unmarked(step['output']), 500)}" for step in acted]
     lines.append(f"{OUTAGE} {error}")
     if (acted or any("decision" in step for step in done)) and task["outages"] < len(_OUTAGE_PAUSES_S):

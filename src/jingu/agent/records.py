@@ -15,6 +15,9 @@ QUOTED = "The owner is replying to this earlier report:"
 """Begins the material of a task that answers a report from the background."""
 OUTAGE = "No model answered."
 """Is in the answer of a task that stopped for want of a model."""
+FAULT = "Jingu hit a fault of its own. The server's log has the details."
+EXPLORATION = "exploration"
+"""The source of the tasks in which thinking explores a topic, and the kind of thought that they leave."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +209,15 @@ TASKS = Collection[Task](
 
 def steps_of(task: Task) -> list[Step]:
     return [step for move in task["moves"] for step in move["steps"]]
+
+
+def is_write(step: Step) -> bool:
+    return step.get("effect", "read") != "read"
+
+
+def errand_conversation(source: str) -> str:
+    """Names the conversation in which a routine's tasks run."""
+    return f"routine:{source}"
 
 
 def thread_of(conversation: Conversation) -> str:

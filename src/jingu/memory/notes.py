@@ -96,11 +96,11 @@ class Notes:
         await self.shelf.delete([(await self.get(id_))["id"]])
         await self.sync()
 
-    async def changed_since(self, moment: float, *, private: bool = False, limit: int = 1000) -> list[Note]:
-        """The notes added or changed after `moment`, oldest first."""
+    async def changed_since(self, moment: float) -> list[Note]:
+        """The notes added or changed after `moment`, oldest first, without private ones."""
         await self.sync()
-        found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=limit)
-        return [note for note in found if private or not note["private"]]
+        found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=1000)
+        return [note for note in found if not note["private"]]
 
     async def sync(self) -> None:
         self._synced_at = self._clock.now()

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from jingu.platform.settings import setting
 from jingu.platform.store import Collection
+from jingu.platform.values import fingerprint
 
 Kind = Literal["preference", "fact", "identity", "instruction", "lesson"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -100,6 +101,14 @@ EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("editio
 NOTES = Collection[Note](
     "notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",))
 )
+
+
+def message_id(key: str) -> str:
+    return fingerprint("message", key)[:14]
+
+
+def episode_id(key: str) -> str:
+    return fingerprint("episode", key)[:14]
 
 
 def scope(private: bool) -> str:

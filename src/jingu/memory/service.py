@@ -13,7 +13,7 @@ from jingu.memory.facts import LEASE, Facts, read_kind
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER, Notes
 from jingu.memory.past import Past
-from jingu.memory.records import MESSAGES, Episode, Fact, Message, Note, seen_from
+from jingu.memory.records import MESSAGES, Episode, Fact, Message, Note, episode_id, message_id, seen_from
 from jingu.memory.sifting import clean, may_tell, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
@@ -22,7 +22,7 @@ from jingu.platform.models import Models
 from jingu.platform.search import Search
 from jingu.platform.search.words import words
 from jingu.platform.tasks import report
-from jingu.platform.values import clip, fingerprint
+from jingu.platform.values import clip
 
 RECALLED = 5
 CHAT = "chat"
@@ -87,7 +87,7 @@ class Memory:
                 return
             tells = may_tell(text)
             message: Message = {
-                "id": fingerprint("message", key)[:14],
+                "id": message_id(key),
                 "text": text,
                 "conversation": conversation,
                 "source": source,
@@ -131,7 +131,7 @@ class Memory:
         """Keeps how a task went. The same `key` replaces the earlier record. Never raises."""
         mask = self._platform.mask
         episode: Episode = {
-            "id": fingerprint("episode", key)[:14],
+            "id": episode_id(key),
             "asked": clean(asked, mask, 500),
             "outcome": clean(outcome, mask, 500),
             "tools": list(dict.fromkeys(tools))[:30],
@@ -148,11 +148,11 @@ class Memory:
 
     async def drop(self, keys: Sequence[str]) -> None:
         """Erases the messages and episodes that were kept under these keys. Long-term memories stay."""
-        await self.past.blank([fingerprint("message", key)[:14] for key in keys])
-        await self.past.episodes.delete([fingerprint("episode", key)[:14] for key in keys])
+        await self.past.blank([message_id(key) for key in keys])
+        await self.past.episodes.delete([episode_id(key) for key in keys])
 
     async def command(
-        self, name: str, argument: str, *, conversation: str, source: str, private: bool, shared: bool = False
+        self, name: str, argument: str, *, source: str, private: bool, shared: bool = False
     ) -> str:
         """Carries out `/remember`, `/memory`, `/forget` or `/search`, and returns the answer as plain text."""
         if shared:
@@ -220,7 +220,7 @@ class Memory:
     def line(self, finding: Finding) -> str:
         return findings.line(finding, self._platform.zone)
 
-    async def prune(self, now: float) -> None:
+    async def prune(self, before: float) -> None:
         """Applies memory's own limits, which go by the clock and not by the audit log's."""
         await self.past.prune()
         async for message in self._platform.store.scan(MESSAGES, {"pending": True}):

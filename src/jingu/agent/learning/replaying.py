@@ -14,7 +14,6 @@ from jingu.agent.learning.tasks import (
     PLUMBING,
     earlier_than,
     is_tainted,
-    is_write,
     load_task,
     parsed,
     performance_of,
@@ -22,7 +21,7 @@ from jingu.agent.learning.tasks import (
 )
 from jingu.agent.loop import scene_of
 from jingu.agent.prompts import system_prompt
-from jingu.agent.records import TASKS, Step, Task, steps_of
+from jingu.agent.records import TASKS, Step, Task, is_write, steps_of
 from jingu.agent.service import Agent
 from jingu.agent.tools.base import Tool
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from jingu.agent.learning.records import AUTHOR
+from jingu.agent.tools.skills import PREFIX
 from jingu.improver.playbooks.service import Playbooks
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, time_of
@@ -25,7 +26,7 @@ _CHOICES: list[Choice] = [{"key": "restore", "label": "Restore"}, {"key": "leave
 
 
 def tidy_name(given: str) -> str:
-    name = re.sub(r"[^a-z0-9]+", "-", given.lower().removeprefix("skill_"))[:_LONGEST_NAME].strip("-")
+    name = re.sub(r"[^a-z0-9]+", "-", given.lower().removeprefix(PREFIX))[:_LONGEST_NAME].strip("-")
     return name or f"learned-{fingerprint(given)[:6]}"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.agent.learning.records import review_of
-from jingu.agent.records import CONVERSATIONS, TASKS, Step, Task, steps_of
+from jingu.agent.records import CONVERSATIONS, TASKS, Step, Task, is_write, steps_of
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
 from jingu.agent.tools.toolbox import FIND_TOOLS, READ_MORE
 from jingu.improver.playbooks.records import Action, Grade, Performance, Use, use_id
@@ -42,10 +42,6 @@ def parsed(arguments: str) -> Any:
         return loads(arguments.strip() or "{}")
     except JinguError:
         return arguments
-
-
-def is_write(step: Step) -> bool:
-    return step.get("effect", "read") != "read"
 
 
 def performance_of(task: Task) -> Performance:

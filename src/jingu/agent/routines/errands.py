@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from jingu.agent.records import Task, Trigger
+from jingu.agent.records import Task, Trigger, errand_conversation
 from jingu.agent.service import Agent
 from jingu.memory.sifting import one_line
 from jingu.platform.values import clip
@@ -23,7 +23,7 @@ async def look_into(agent: Agent, key: str, text: str, material: str, *, source:
     and its answer says why.
     """
     trigger = Trigger(
-        conversation_of(source),
+        errand_conversation(source),
         text,
         source=source,
         key=key,
@@ -45,10 +45,6 @@ async def look_into(agent: Agent, key: str, text: str, material: str, *, source:
                 f"It stopped at a call that needs approval, which a routine cannot ask for: {call}"
             )
     return task
-
-
-def conversation_of(source: str) -> str:
-    return f"routine:{source}"
 
 
 def only_says(answer: str, word: str) -> bool:

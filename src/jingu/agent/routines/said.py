@@ -9,12 +9,12 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from jingu.agent.records import CONVERSATIONS, TASKS, Task, steps_of
-from jingu.memory.records import MESSAGES
+from jingu.agent.records import CONVERSATIONS, TASKS, Task, is_write, steps_of
+from jingu.memory.records import MESSAGES, message_id
 from jingu.memory.sifting import one_line
 from jingu.platform.clock import first_id_at
 from jingu.platform.store import Range, Store
-from jingu.platform.values import clip, fingerprint
+from jingu.platform.values import clip
 
 _PUT_OFF = re.compile(
     r"\b(?:(?:come|get) back to (?:this|that|it)|(?:decide|finish|discuss|continue|deal with|look at|think about)"
@@ -73,12 +73,12 @@ async def _visible(store: Store, tasks: list[Task]) -> list[Said]:
             private[name] = conversation is None or conversation["private"]
         if task["private"] or task["shared"] or private[name]:
             continue
-        message = await store.get(MESSAGES, fingerprint("message", task["id"])[:14])
+        message = await store.get(MESSAGES, message_id(task["id"]))
         if message and not message["text"]:
             continue
         if not (message or task["material"]):
             continue
-        acted = (s["tool"] for s in steps_of(task) if s.get("ok") and s.get("effect", "read") != "read")
+        acted = (s["tool"] for s in steps_of(task) if s.get("ok") and is_write(s))
         found.append(
             Said(
                 id=task["id"],

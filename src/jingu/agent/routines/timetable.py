@@ -6,11 +6,10 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
+from jingu.agent.triggers.times import WEEKDAYS
 from jingu.platform.clock import MINUTE, iso
 from jingu.platform.errors import Misconfigured
 from jingu.platform.quiet import read_time
-
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Slot(NamedTuple):
@@ -45,12 +44,12 @@ class At:
 
     def __init__(self, variable: str, text: str, zone: ZoneInfo, *, weekly: bool = False) -> None:
         day, _, clock = text.lower().partition(" ") if weekly else ("", "", text)
-        days = [number for number, name in enumerate(_WEEKDAYS) if len(day) >= 3 and name.startswith(day)]
+        days = [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]
         if (time := read_time(clock)) is None or (weekly and not days):
             example = "a day and a time such as `friday 17:00`" if weekly else "a time such as 07:30"
             raise Misconfigured(f"{variable} must be {example}, not {text!r}.")
         self._time, self._zone, self._weekday = time, zone, days[0] if weekly else None
-        self.text = f"{_WEEKDAYS[days[0]].capitalize() + 's' if weekly else 'daily'} at {time:%H:%M}"
+        self.text = f"{WEEKDAYS[days[0]].capitalize() + 's' if weekly else 'daily'} at {time:%H:%M}"
 
     def latest(self, now: float) -> Slot:
         day, step = datetime.fromtimestamp(now, self._zone).date(), timedelta(1)

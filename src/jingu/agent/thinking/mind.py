@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from jingu.agent.records import EXPLORATION
 from jingu.agent.routines.errands import DATA_RULE, line_of, look_into, numbers_of, only_says, tags_of
 from jingu.agent.routines.records import THINKING, letter, section
 from jingu.agent.service import Agent
@@ -18,7 +19,6 @@ from jingu.platform.clock import short_id
 from jingu.platform.models import Models, read_json
 from jingu.platform.values import clip
 
-EXPLORATION = "exploration"
 _REVIEWED = 12
 _DISTILLED = 5
 _NO_ACTION = "Nothing yet; keep watching."

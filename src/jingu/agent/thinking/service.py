@@ -11,14 +11,13 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.agent.records import TASKS, Task
-from jingu.agent.routines.errands import conversation_of
+from jingu.agent.records import EXPLORATION, TASKS, Task, errand_conversation
 from jingu.agent.routines.records import THINKING, Choices, Progress, choices_of, letter, section, texts
 from jingu.agent.routines.settings import RoutineSettings
 from jingu.agent.routines.timetable import At
 from jingu.agent.service import Agent
 from jingu.agent.thinking.journal import Journal, Thought
-from jingu.agent.thinking.mind import EXPLORATION, Mind
+from jingu.agent.thinking.mind import Mind
 from jingu.agent.thinking.questions import Question, Questions
 from jingu.memory import Memory
 from jingu.platform.base import Platform
@@ -195,7 +194,7 @@ class Thinking:
 
     async def _explore(self, key: str, topic: str, began: float) -> None:
         if not await self._unless_disturbed(self._mind.explore(key, topic), began):
-            await self._agent.cancel(conversation_of(EXPLORATION), actor="jingu")
+            await self._agent.cancel(errand_conversation(EXPLORATION), actor="jingu")
             await self._mind.fruitless(key, topic, "It stopped because you came back.")
         await self._progress.set(exploring=None)
 

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import NamedTuple
 
+from jingu.agent.records import EXPLORATION
 from jingu.agent.routines.records import section
 from jingu.agent.routines.said import Said, left_hanging, said_lately
 from jingu.agent.routines.timetable import week_of
@@ -80,7 +81,7 @@ class Subjects:
             yield Subject(
                 f"note:{note['id']}:{note['updated']}", "a changed note", question, note["body"], outside
             )
-        for found in await self._journal.after(first_id_at(since), _EACH, kind="exploration"):
+        for found in await self._journal.after(first_id_at(since), _EACH, kind=EXPLORATION):
             if found["worth"]:
                 question = f"What does this finding mean for the owner? {found['title']}"
                 yield Subject(

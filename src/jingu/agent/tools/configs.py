@@ -20,7 +20,7 @@ from jingu.platform.web import Hop, WebError, is_public, parse_url
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _MARK = re.compile(r"\$\{(?:env:)?([A-Za-z][\w-]*)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
+SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
 
 
 class ConfigFile(Generic[T]):
@@ -99,7 +99,7 @@ class Filler:
     async def values(self, given: Mapping[str, str]) -> dict[str, str]:
         filled = {name: await self.text(value) for name, value in given.items()}
         for name, value in filled.items():
-            if _SECRET_NAME.search(name):
+            if SECRET_NAME.search(name):
                 self._platform.mask.add(value.removeprefix("Bearer "))
         return filled
 
@@ -123,7 +123,7 @@ class Filler:
             self._used[name] = secret["hosts"]
             return self._platform.vault.reveal(secret)
         if value := self._platform.env.get(name):
-            if _SECRET_NAME.search(name):
+            if SECRET_NAME.search(name):
                 self._used[name] = []
                 self._platform.mask.add(value)
             return value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
+from jingu.agent.records import EXPLORATION, errand_conversation
 from jingu.agent.tools.base import Scene, Tool
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.files import Files
@@ -21,8 +22,6 @@ from jingu.agent.tools.websearch import Tavily, search_tool
 from jingu.platform.base import Platform
 from jingu.platform.settings import MIB
 from jingu.platform.web import Web
-
-EXPLORATION = "routine:exploration"
 
 
 class StandardTools:
@@ -47,7 +46,7 @@ class StandardTools:
             *self._files.tools(scene),
             *self._fixed,
             # Exploration reads pages unattended, and a preset may change things.
-            *(self.presets.tools() if scene.conversation != EXPLORATION else ()),
+            *(self.presets.tools() if scene.conversation != errand_conversation(EXPLORATION) else ()),
             *self._webhooks.tools(),
             *self._servers.tools(),
             *await self.attached.tools(scene),

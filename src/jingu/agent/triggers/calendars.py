@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -24,6 +24,8 @@ from jingu.platform.settings import MIB
 from jingu.platform.text import decode
 from jingu.platform.values import clip, fingerprint
 from jingu.platform.web import Hop, Web, WebError, parse_url
+
+log = logging.getLogger(__name__)
 
 _MOST_BYTES = 16 * MIB
 _AHEAD_S = 8 * DAY
@@ -138,11 +140,14 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
         raise Invalid(f"The calendar cannot be read: {clip(str(error), 200)}") from error
     entries = {}
     for series in (series for calendar in calendars for series in _series_of(calendar)):
-        with suppress(Exception):  # A damaged entry must not hide the others.
+        try:
             for part in recurring_ical_events.of(series).between(*span):
                 entry = _entry(part, zone, morning)
                 if after < entry.start <= until and _words(part, "STATUS", 20).upper() != "CANCELLED":
                     entries[entry.slot] = entry
+        except Exception as error:  # noqa: BLE001 - a damaged entry must not hide the others
+            # Only the type, since the message may quote the calendar.
+            log.info("A damaged calendar entry was left out (%s).", type(error).__name__)
     return sorted(entries.values(), key=lambda entry: (entry.start, entry.slot))
 
 

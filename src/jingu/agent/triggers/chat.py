@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
+from jingu.agent.tools.skills import PREFIX
 from jingu.agent.triggers.conditions import FORMS
 from jingu.agent.triggers.drafts import ACTIONS
 from jingu.agent.triggers.records import SIGNED, TIMED, Rule
@@ -144,7 +145,7 @@ def _in_view(rule: Rule, scene: Scene) -> bool:
 def _given(arguments: Arguments) -> dict[str, Any]:
     given = {name: arguments[name] for name in ("when", *ACTIONS, "input") if arguments.get(name)}
     if "skill" in given:
-        given["skill"] = given["skill"].removeprefix("skill_")
+        given["skill"] = given["skill"].removeprefix(PREFIX)
     return given
 
 

@@ -10,7 +10,7 @@ from jingu.agent.records import TASKS
 from jingu.agent.tools.presets import Presets
 from jingu.agent.triggers.actions import lasting_effects, uses_event
 from jingu.agent.triggers.conditions import read_condition
-from jingu.agent.triggers.records import RULES, TIMED, Rule
+from jingu.agent.triggers.records import RULES, TIMED, UNFINISHED, Rule
 from jingu.agent.triggers.thresholds import check_watchable
 from jingu.agent.triggers.times import show_moment
 from jingu.platform.base import Platform
@@ -88,7 +88,7 @@ class Drafts:
         if rule["kind"] in TIMED and (rule["match"] or uses_event(rule["input"])):
             raise Invalid("A trigger by time has no event, so it takes neither `match` nor {event}.")
         if rule["name"] and rule["state"] != "finished":
-            where: dict[str, Any] = {"name": rule["name"], "state": In(("active", "paused"))}
+            where: dict[str, Any] = {"name": rule["name"], "state": In(UNFINISHED)}
             if any(row["id"] != rule["id"] for row in await self._store.outline(RULES, where)):
                 raise Conflict(f"There is a trigger named {rule['name']} already.")
         if (rule["skill"], rule["input"]) != (old["skill"], old["input"]):

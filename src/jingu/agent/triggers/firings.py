@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from jingu.agent.records import OPEN, TASKS, Task, Trigger, steps_of
+from jingu.agent.records import FAULT, OPEN, TASKS, Task, Trigger, steps_of
 from jingu.agent.service import Agent
 from jingu.agent.todos import Todos
 from jingu.agent.triggers.actions import filled, lasting_effects
@@ -25,7 +25,6 @@ from jingu.skills.library import Library
 FIRE, MORNING = "fire-trigger", "trigger-to-do"
 WATCHDOG = "stuck-trigger"
 """The source of tasks about stuck tasks, which are themselves never reported as stuck."""
-FAULT = "Jingu hit a fault of its own. The server's log has the details."
 RETRIES = 3
 MOST_UNDER_WAY = 200
 _RESULT_CHARS = 20_000

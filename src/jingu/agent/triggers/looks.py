@@ -6,10 +6,10 @@ import asyncio
 import logging
 from typing import Any
 
-from jingu.agent.records import OPEN, TASKS, Task
+from jingu.agent.records import FAULT, OPEN, TASKS, Task
 from jingu.agent.tools.presets import Presets
 from jingu.agent.triggers.calendars import Calendars
-from jingu.agent.triggers.firings import FAULT, MOST_UNDER_WAY, RETRIES, WATCHDOG, Firings, matches
+from jingu.agent.triggers.firings import MOST_UNDER_WAY, RETRIES, WATCHDOG, Firings, matches
 from jingu.agent.triggers.records import RULES, SIGNED, TIMED, Occasion, Rule, Seen
 from jingu.agent.triggers.settings import TriggerSettings
 from jingu.agent.triggers.thresholds import Thresholds

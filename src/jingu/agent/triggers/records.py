@@ -17,6 +17,7 @@ Kind = Literal[
 TIMED: tuple[Kind, ...] = ("once", "interval", "cron")
 SIGNED: tuple[Kind, ...] = ("webhook", "github")
 
+UNFINISHED = ("active", "paused")
 FiringState = Literal["waiting", "running", "retrying", "done", "failed", "skipped", "cancelled"]
 UNDER_WAY: tuple[FiringState, ...] = ("waiting", "running", "retrying")
 

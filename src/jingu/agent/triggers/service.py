@@ -21,6 +21,7 @@ from jingu.agent.triggers.records import (
     RULES,
     SIGNED,
     TIMED,
+    UNFINISHED,
     Firing,
     FiringState,
     Kind,
@@ -98,7 +99,7 @@ class Triggers:
 
     async def page(self, state: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Rule]:
         """Newest first. By default, those that are active or paused."""
-        where: dict[str, Any] = {} if state == "all" else {"state": state or In(("active", "paused"))}
+        where: dict[str, Any] = {} if state == "all" else {"state": state or In(UNFINISHED)}
         return await self._store.page(
             RULES, where, cursor=cursor, order="order", descending=True, limit=limit
         )
@@ -134,7 +135,7 @@ class Triggers:
         async with self._platform.leases.hold(_EDITING):
             if blank and (made := await self._store.get(RULES, blank["id"])):
                 return await self.show(made)
-            if await self._store.count(RULES, {"state": In(("active", "paused"))}) >= self._settings.most:
+            if await self._store.count(RULES, {"state": In(UNFINISHED)}) >= self._settings.most:
                 raise Conflict(
                     f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first."
                 )
@@ -148,7 +149,7 @@ class Triggers:
     async def delete(self, reference: str, *, actor: str) -> Rule:
         async with self._platform.leases.hold(_EDITING):
             rule = await self.get(reference)
-            waiting: dict[str, Any] = {"follows": rule["id"], "state": In(("active", "paused"))}
+            waiting: dict[str, Any] = {"follows": rule["id"], "state": In(UNFINISHED)}
             if followers := await self._store.find(RULES, waiting, limit=1):
                 raise Conflict(
                     f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."

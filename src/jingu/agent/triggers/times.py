@@ -23,7 +23,7 @@ _UNITS = {
 _PART = re.compile(r" ?(\d{1,6}(?:\.\d{1,3})?|an? )? ?([a-z]+)", re.ASCII)
 _HOURS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _NAMED_HOURS = {"noon": "12", "midnight": "0", **{word: str(n) for n, word in enumerate(_HOURS, 1)}}
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_SETS = {"day": "*", "weekday": "mon-fri", "weekend": "sat,sun"}
 _MACROS = {
     "@hourly": "0 * * * *",
@@ -73,8 +73,8 @@ def read_clock(text: str) -> time | None:
     return time(hour % 12 + 12 * (found[3] == "p") if found[3] else hour, minute)
 
 
-def read_moment(text: str, now: float, zone: ZoneInfo, *, hour: int = 9) -> float | None:
-    """`in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means `hour` o'clock."""
+def read_moment(text: str, now: float, zone: ZoneInfo) -> float | None:
+    """`in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means nine o'clock."""
     text, today = tidy(text).removeprefix("at ").removeprefix("on "), datetime.fromtimestamp(now, zone).date()
     if text.startswith("in "):
         return None if (span := read_span(text[3:])) is None else now + span
@@ -88,7 +88,7 @@ def read_moment(text: str, now: float, zone: ZoneInfo, *, hour: int = 9) -> floa
     if (days := _days(first, today)) is None:
         days, clock = [today, today + timedelta(1)], read_clock(text)
     else:
-        clock = read_clock(rest.removeprefix("at ")) if rest else time(hour)
+        clock = read_clock(rest.removeprefix("at ")) if rest else time(9)
     if clock is None:
         return None
     moments = [datetime.combine(day, clock, zone) for day in days]
@@ -115,7 +115,7 @@ def _days(word: str, today: date) -> list[date] | None:
 
 def _weekday(word: str) -> int | None:
     word = word.removesuffix("s")
-    return next((n for n, name in enumerate(_WEEKDAYS) if len(word) > 2 and name.startswith(word)), None)
+    return next((n for n, name in enumerate(WEEKDAYS) if len(word) > 2 and name.startswith(word)), None)
 
 
 def read_cron(text: str) -> str | None:
@@ -145,7 +145,7 @@ def read_cron(text: str) -> str | None:
 
 
 def _day_name(word: str) -> str:
-    return "" if (weekday := _weekday(word)) is None else _WEEKDAYS[weekday][:3]
+    return "" if (weekday := _weekday(word)) is None else WEEKDAYS[weekday][:3]
 
 
 def next_by_cron(cron: str, after: float, zone: ZoneInfo) -> float:

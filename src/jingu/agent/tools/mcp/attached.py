@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
 from jingu.agent.tools.base import Scene, Tool
-from jingu.agent.tools.configs import Filler
+from jingu.agent.tools.configs import SECRET_NAME, Filler
 from jingu.agent.tools.mcp.config import Address, parse_entry
 from jingu.agent.tools.mcp.server import Server
 from jingu.agent.tools.mcp.servers import as_tool
@@ -27,7 +26,6 @@ from jingu.platform.values import clip, dumps
 from jingu.platform.web import WebError, parse_url
 
 MOST_SERVERS, _LONGEST_NAME = 50, 100
-_SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
 
 
 class Attachment(TypedDict):
@@ -129,7 +127,7 @@ class Attached:
         for key, value in (*address.env.items(), *address.headers.items()):
             if not (os.path.isabs(value) and os.path.exists(value)):
                 hide.add(value.removeprefix("Bearer "))
-                if _SECRET_NAME.search(key):
+                if SECRET_NAME.search(key):
                     self._platform.mask.add(value.removeprefix("Bearer "))
         return Server(name, address, self._platform, self._settings, hide=hide)
 

@@ -24,6 +24,8 @@ from jingu.platform.errors import Unavailable
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip
 
+log = logging.getLogger(__name__)
+
 MOST_TOOLS, _MOST_PAGES = 500, 50
 
 # The SDK's client logs what it cannot parse, where a server may have printed its secrets. `Server` logs failures.
@@ -54,12 +56,15 @@ class Session:
 
     async def answers(self) -> bool:
         """Whether the server is still there. Renews `tools` on the way."""
-        with suppress(Exception):
-            if self._client is not None:
-                async with asyncio.timeout(self._start_s):
-                    self.tools = await _list(self._client)
-                return True
-        return False
+        if self._client is None:
+            return False
+        try:
+            async with asyncio.timeout(self._start_s):
+                self.tools = await _list(self._client)
+        except Exception as error:  # noqa: BLE001 - whatever another program's answer causes
+            log.debug("An MCP server no longer answers (%s).", type(error).__name__)
+            return False
+        return True
 
     async def call(self, name: str, arguments: Arguments, timeout_s: float) -> str:
         if self._client is None:
