@@ -65,10 +65,16 @@ def start(bench):
         for server in servers:
             bench.record(f"{server.name}, first start", server.start_s, "s")
             server.stop()
-        times = {server.name: [] for server in servers}
+        times, loads = {server.name: [] for server in servers}, []
         for _, server in itertools.product(range(bench.options.starts), servers):
-            server.start().stop()
+            server.start()
+            if server.name == "Jingu":
+                began = time.perf_counter()
+                server.call("GET", "/skills")
+                loads.append(time.perf_counter() - began)
+            server.stop()
             times[server.name].append((server.start_s, server.start_processor_s))
+    bench.record("Jingu, a first listing after that, which loads FastAPI", median(loads), "s")
     for index, kind in enumerate(("start", "CPU to start")):
         ours, *theirs = medians = [median(pair[index] for pair in pairs) for pairs in times.values()]
         for name, seconds in zip(times, medians, strict=True):
@@ -123,6 +129,9 @@ def chat(bench):
         each("idle", "MiB", lambda s: s.memory(), 75)
         each("idle, RSS", "MiB", lambda s: s.memory("Rss"))
         each("idle processes", "", lambda s: len(processes.tree(s.pid)), 1)
+
+        servers[0].call("GET", "/skills")
+        bench.record("Jingu, idle with FastAPI loaded", servers[0].memory(), "MiB", at_most=75)
 
         first, *rest = messages(bench)
         each("first turn", "ms", lambda s: turn_ms(s, first))

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from typing import Any
-
-from fastapi import FastAPI
+from typing import TYPE_CHECKING, Any
 
 from jingu.channels.attachments import Attachments
 from jingu.channels.chat import ChatChannel
@@ -16,6 +14,9 @@ from jingu.platform.media import Transcriber
 from jingu.platform.messages import Receiver
 from jingu.reports.upkeep import Upkeep
 from jingu.services import Services
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
 
 
 def attach_channels(
