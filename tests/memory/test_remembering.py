@@ -241,6 +241,9 @@ async def test_episodes_give_lessons_and_the_past_is_bounded(make_jingu):
     await memory.prune(0)
     assert [episode["lesson"] for episode in await jingu.items("/memory/episodes")] == ["Book early.", ""]
     assert await recalled(jingu, "boiler?") == ""
+    newest = (await jingu.items("/memory/episodes"))[0]["id"]
+    await jingu.call("DELETE", f"/memory/{newest}")
+    assert (await jingu.items("/audit"))[0]["subject"] == f"memory:{newest}"
 
 
 async def test_a_failing_store_never_reaches_the_reply(jingu, monkeypatch):

@@ -191,7 +191,8 @@ class Memory:
             elif (message := await self.past.messages.get(id_)) and (text := message["text"]):
                 facts = [fact for fact in await self.facts.related(text, True, 50) if id_ in fact["messages"]]
             elif await self.past.episodes.get(id_):
-                return await self.past.episodes.delete([id_])
+                await self.past.episodes.delete([id_])
+                return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
             else:
                 raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
             # What was asked for goes last, so that asking again finishes an interrupted erasure.
