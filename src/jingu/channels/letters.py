@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jingu.platform.base import Platform
 from jingu.platform.messages import Message
-from jingu.platform.outbox import LETTERS, Letter
+from jingu.platform.outbox import DELIVER, LETTERS, Letter
 
 
 async def identity(platform: Platform, route: str, message: Message) -> tuple[str, float]:
@@ -21,7 +21,7 @@ async def hurry(platform: Platform, route: str, unless: str) -> None:
     """Ends the back-off of what waits for a chat that is open again, unless it failed with this error."""
     if (letter := await _first(platform, route)) and letter["error"] not in ("", unless):
         await platform.store.update(LETTERS, letter["id"], {"not_before": 0.0})
-        await platform.jobs.enqueue("deliver", route)
+        await platform.jobs.enqueue(DELIVER, route)
 
 
 async def _first(platform: Platform, route: str) -> Letter | None:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 MINUTE = 60
 HOUR = 3600
 DAY = 86400
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Clock:

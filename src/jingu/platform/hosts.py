@@ -43,6 +43,10 @@ def is_address(name: str) -> bool:
     return True
 
 
+def is_loopback(name: str) -> bool:
+    return ipaddress.ip_address(name).is_loopback if is_address(name) else name.lower() == "localhost"
+
+
 def parse_host(text: str) -> Host:
     """Reads a pattern, or the host of a pasted URL, in any letter case or script."""
     text = text.strip()

@@ -21,6 +21,8 @@ from jingu.platform.values import fingerprint
 
 log = logging.getLogger(__name__)
 
+DELIVER = "deliver"
+"""The job that sends what waits for one route."""
 GIVE_UP_S = 14 * DAY
 QUOTABLE = "letter:"
 """Begins the `about` of a letter that a reply brings along."""
@@ -67,7 +69,7 @@ class Outbox:
         self._store, self._clock, self._jobs, self._leases, self._mask = store, clock, jobs, leases, mask
         self.channels: dict[str, Channel] = {}
         self.quiet = QuietHours(store, clock, zone)
-        jobs.handle("deliver", lambda route, _: self._deliver(route), at_once=4)
+        jobs.handle(DELIVER, lambda route, _: self._deliver(route), at_once=4)
 
     def attach(self, channel: Channel) -> None:
         self.channels[channel.name] = channel
@@ -113,7 +115,7 @@ class Outbox:
                 "unprompted": unprompted,
             }
             await self._store.insert(LETTERS, letter)
-            await self._jobs.enqueue("deliver", route)
+            await self._jobs.enqueue(DELIVER, route)
         return routes
 
     async def send_now(self, key: str, routes: Sequence[str]) -> str:
@@ -148,7 +150,7 @@ class Outbox:
     async def resume(self) -> None:
         """Picks up letters whose job was lost in a crash, whose channel was not set up, or that are held."""
         for group in await self._store.tally(LETTERS, {"state": In(("held", "waiting"))}, by=["route"]):
-            await self._jobs.enqueue("deliver", group.key[0])
+            await self._jobs.enqueue(DELIVER, group.key[0])
 
     async def _deliver(self, route: str, *, impatient: bool = False) -> float | None:
         """Sends the route's letters in order. Returns the seconds until the next try, if one is needed."""

@@ -6,8 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-from jingu.agent.triggers.times import WEEKDAYS
-from jingu.platform.clock import MINUTE, iso
+from jingu.platform.clock import MINUTE, WEEKDAYS, iso
 from jingu.platform.errors import Misconfigured
 from jingu.platform.quiet import read_time
 

@@ -23,12 +23,12 @@ from jingu.agent.triggers.records import Occasion, Rule, Seen
 from jingu.agent.triggers.settings import TriggerSettings
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Invalid, Unavailable
+from jingu.platform.hosts import is_loopback
 from jingu.platform.settings import KIB, Environment
 from jingu.platform.text import decode
 from jingu.platform.values import clip, printable
 
 _PORTS = {"imaps": 993, "imap+starttls": 143, "imap": 143}
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _TIMEOUT_S = 30
 _AT_ONCE = 20
 _FETCHED_BYTES = 256 * KIB
@@ -73,7 +73,7 @@ def _connected(settings: TriggerSettings) -> Iterator[imaplib.IMAP4]:
         found = None
     if not found or not host or scheme not in _PORTS:
         raise Invalid("To watch mail, set JINGU_IMAP_URL to imaps://USER:PASSWORD@HOST, and restart.")
-    if scheme == "imap" and host not in _THIS_MACHINE:
+    if scheme == "imap" and not is_loopback(host):
         raise Invalid(
             "JINGU_IMAP_URL would send the password in the clear. Use imaps:// or imap+starttls://."
         )

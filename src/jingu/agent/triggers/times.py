@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from jingu.platform.clock import DAY, HOUR, MINUTE
+from jingu.platform.clock import DAY, HOUR, MINUTE, WEEKDAYS
 from jingu.platform.errors import Invalid
 from jingu.platform.values import clip
 
@@ -23,7 +23,6 @@ _UNITS = {
 _PART = re.compile(r" ?(\d{1,6}(?:\.\d{1,3})?|an? )? ?([a-z]+)", re.ASCII)
 _HOURS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _NAMED_HOURS = {"noon": "12", "midnight": "0", **{word: str(n) for n, word in enumerate(_HOURS, 1)}}
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_SETS = {"day": "*", "weekday": "mon-fri", "weekend": "sat,sun"}
 _MACROS = {
     "@hourly": "0 * * * *",

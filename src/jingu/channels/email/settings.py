@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from dataclasses import dataclass, field
 from email.utils import parseaddr
 from urllib.parse import unquote, urlsplit
 
 from jingu.platform.errors import Misconfigured
+from jingu.platform.hosts import is_loopback
 from jingu.platform.settings import setting
 
 PORTS = {"smtps": 465, "smtp+starttls": 587, "smtp": 25}
@@ -59,18 +59,11 @@ def server_of(settings: EmailSettings) -> Server:
         raise Misconfigured("JINGU_SMTP_URL must end in a host name, with a port or without.") from None
     if user and not password:
         raise Misconfigured("JINGU_SMTP_URL has a user but no password. Write user:password@host.")
-    if scheme == "smtp" and password and not _is_loopback(host):
+    if scheme == "smtp" and password and not is_loopback(host):
         raise Misconfigured(
             "smtp:// would send the password unencrypted. Use smtp+starttls:// or smtps:// in JINGU_SMTP_URL."
         )
     return Server(scheme, host, port, unquote(user), unquote(password))
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def address_in(text: str) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from jingu.platform.clock import WEEKDAYS
 from jingu.platform.errors import Misconfigured
 from jingu.platform.settings import setting
 
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _CHINESE = {
     prefix + day: min(number, 6) for prefix in ("周", "星期") for number, day in enumerate("一二三四五六日天")
 }
@@ -43,7 +43,7 @@ class Timetable:
 
 
 def _read_weekday(text: str) -> int:
-    for number, name in enumerate(_WEEKDAYS):
+    for number, name in enumerate(WEEKDAYS):
         if len(text) >= 3 and name.startswith(text.lower()):
             return number
     if text in _CHINESE:
