@@ -44,6 +44,11 @@ class Outcome:
     def succeeded(self) -> bool:
         return self.change is not None and self.change["state"] != "rejected"
 
+    @property
+    def missed(self) -> bool:
+        """It ran to its end, and found no fix."""
+        return not self.succeeded and not self.interrupted
+
 
 @dataclass(frozen=True)
 class Attempts:

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
+from jingu.improver import efforts
 from jingu.improver.attempt import Attempts, ImproverSettings, Outcome
 from jingu.improver.candidate import Candidate
 from jingu.improver.changes import Changes
 from jingu.improver.edit_proposer import EditProposer
+from jingu.improver.efforts import RETRY_S
 from jingu.improver.model_proposer import ModelProposer
 from jingu.improver.questions import Questions
 from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.reflection import Findings, Reflection
 from jingu.platform.base import Platform
-from jingu.platform.clock import DAY, HOUR, MINUTE, iso, short_id
+from jingu.platform.clock import DAY, HOUR, short_id
 from jingu.platform.errors import Conflict, TooLarge
 from jingu.platform.models import ModelError, Models
 from jingu.platform.store import Collection
@@ -27,25 +29,15 @@ if TYPE_CHECKING:
     from jingu.improver.playbooks.service import Playbooks
 
 IMPROVE = "improve"
-_RETRY_S = 15 * MINUTE
 
 
-class Effort(TypedDict):
-    """What has been tried on a skill."""
+class Effort(efforts.Effort):
+    """What has been tried on a code skill."""
 
-    id: str
     looked: str
     """A cheap fingerprint of the evidence, as it was when last replayed."""
-    tried: list[str]
     owners_word: str
     """What the owner had said at the last attempt. When that changes, there is no waiting."""
-    misses: int
-    not_before: float
-    at: float
-    change: str
-    reason: str
-    told: bool
-    """The last attempt's result has been given to someone who asked."""
 
 
 class Explanation(TypedDict):
@@ -90,15 +82,12 @@ class Improver:
             if reason := _stands_aside(skill):
                 return Outcome(None, reason)
             effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
-            mended = not found.faults and effort["change"] in skill["stack"][-1:]
-            repeat = effort["tried"][-1:] == [self._key(found)] and not skill["cautious"]
-            if not effort["told"] and (mended or repeat):
-                change = await self.changes.get(effort["change"]) if effort["change"] else None
-                outcome = Outcome(change, effort["reason"])
-            elif found.faults:
-                outcome = await self._attempt(found, effort)
-            else:
+            outcome = await efforts.untold(
+                effort, self.changes, skill, self._key(found), failing=bool(found.faults)
+            )
+            if not (outcome or found.faults):
                 return Outcome(None, " ".join(found.troubles.values()) or _nothing_to_fix(found))
+            outcome = outcome or await self._attempt(found, effort)
             await self._platform.store.update(EFFORTS, skill["name"], {"told": True})
             return outcome
 
@@ -119,7 +108,7 @@ class Improver:
                 raise Conflict("That is the open proposal, and the failure that it fixed is gone.")
             if change["state"] == "proposed":
                 effort = await self._effort(skill)
-                effort["tried"] = [*effort["tried"][-20:], self._key(found)]
+                efforts.mark_tried(effort, self._key(found))
                 await self._platform.store.put(EFFORTS, effort)
             return change
 
@@ -132,15 +121,14 @@ class Improver:
             try:
                 found = await self._reflection.reflect(skill, short_id())
             except ModelError:
-                return _RETRY_S
+                return RETRY_S
             for key, text in found.troubles.items():
                 await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
             wait = 0.0
             if (found.weak or skill["proposal"]) and self._key(found) not in effort["tried"]:
-                if self._owners_word(found) == effort["owners_word"]:
-                    wait = max(0.0, effort["not_before"] - self._platform.clock.now())
+                wait = self._wait(found, effort)
                 if not wait and (await self._attempt(found, effort)).interrupted:
-                    wait = _RETRY_S
+                    wait = RETRY_S
             if not wait:
                 effort["looked"] = glance
             await self._platform.store.put(EFFORTS, effort)
@@ -148,21 +136,14 @@ class Improver:
 
     async def _attempt(self, found: Findings, effort: Effort) -> Outcome:
         skill, outcome = found.skill, await self._attempts.run(found)
-        now, word = self._platform.clock.now(), self._owners_word(found)
-        missed = not outcome.succeeded and not outcome.interrupted
+        word, missed = self._owners_word(found), outcome.missed
         effort["misses"] = (effort["misses"] if word == effort["owners_word"] else 0) + 1 if missed else 0
-        pause = (
-            min(7 * DAY, HOUR * 2 ** min(effort["misses"] - 1, 10))
-            if missed
-            else _RETRY_S
-            if outcome.interrupted
-            else 30
-        )
-        effort["owners_word"], effort["not_before"], effort["at"] = word, now + pause, now
-        effort["change"], effort["reason"] = outcome.change["id"] if outcome.change else "", outcome.reason
-        effort["told"] = False
-        if not outcome.interrupted:
-            effort["tried"] = [*effort["tried"][-20:], self._key(found)]
+        effort["owners_word"] = word
+        if missed:
+            pause = min(7 * DAY, HOUR * 2 ** min(effort["misses"] - 1, 10))
+        else:
+            pause = RETRY_S if outcome.interrupted else 30
+        efforts.record(effort, outcome, self._key(found), now=self._platform.clock.now(), pause=pause)
         await self._platform.store.put(EFFORTS, effort)
         if (
             missed
@@ -189,19 +170,16 @@ class Improver:
             reasons.append(
                 "One unconfirmed failure starts no rewrite. Give feedback on the run, or run `jingu improve`."
             )
-        for change in await self._library.ledger.changes([*skill["stack"][-1:], skill["proposal"]]):
-            state = (
-                "awaits your decision"
-                if change["state"] == "proposed"
-                else f"is live as version {change['version']}"
-            )
-            reasons.append(f"Change {change['id']} {state}. {change['reason']}")
+        reasons += await efforts.describe_changes(self._library.ledger, skill)
         if found.weak and not skill["proposal"]:
-            reasons += await self._progress(found, effort)
-        if skill["cautious"]:
-            reasons.append(
-                "The last change was undone, so the next is only proposed until you adopt or publish."
+            reasons += efforts.describe_progress(
+                effort,
+                self._key(found),
+                waiting=bool(self._wait(found, effort)),
+                advice="Add a case, or run `jingu improve` to try again.",
             )
+        if skill["cautious"]:
+            reasons.append(efforts.CAUTIOUS)
         reasons += await self._outside_faults(skill)
         if not self._judge.available(skill):
             needed = "a local model" if skill["private"] else "a model key"
@@ -212,17 +190,6 @@ class Improver:
             reasons.append(describe_distrust(agreement))
         return {"skill": skill["name"], "weak": found.weak, "reasons": reasons}
 
-    async def _progress(self, found: Findings, effort: Effort) -> list[str]:
-        said = [f"Last attempt, {iso(effort['at'])[:16]}Z: {effort['reason']}"] if effort["reason"] else []
-        if self._key(found) in effort["tried"]:
-            return [*said, "This evidence has been tried. Add a case, or run `jingu improve` to try again."]
-        if (
-            effort["not_before"] > self._platform.clock.now()
-            and self._owners_word(found) == effort["owners_word"]
-        ):
-            return [*said, f"It is backing off until {iso(effort['not_before'])[:16]}Z."]
-        return [*said, "An attempt is under way or about to start."]
-
     async def _outside_faults(self, skill: Skill) -> list[str]:
         grades = [row["grade"] for row in await self._library.runs.outline(skill["name"], 50)]
         return [
@@ -230,6 +197,11 @@ class Improver:
             for cause in ("caller", "environment")
             if cause in grades
         ]
+
+    def _wait(self, found: Findings, effort: Effort) -> float:
+        if self._owners_word(found) != effort["owners_word"]:
+            return 0.0
+        return max(0.0, effort["not_before"] - self._platform.clock.now())
 
     def _means(self, skill: Skill) -> Any:
         return self._models.describe() if self._judge.available(skill) else None, skill["policy"]
@@ -251,26 +223,14 @@ class Improver:
         return fingerprint(skill["version"], skill["description"], said, answered, self._means(skill))
 
     async def _effort(self, skill: Skill) -> Effort:
-        return await self._platform.store.get(EFFORTS, skill["name"]) or {
-            "id": skill["name"],
-            "looked": "",
-            "tried": [],
-            "owners_word": "",
-            "misses": 0,
-            "not_before": 0.0,
-            "at": 0.0,
-            "change": "",
-            "reason": "",
-            "told": True,
-        }
+        stored = await self._platform.store.get(EFFORTS, skill["name"])
+        return stored or {**efforts.no_effort(skill), "looked": "", "owners_word": ""}
 
 
 def _stands_aside(skill: Skill) -> str:
     if skill["kind"] != "code":
         return "It is a playbook, and the improver rewrites code skills."
-    if skill["status"] != "active":
-        return f"It is {skill['status']}, so it is left alone."
-    return "Its policy is off, so it is never rewritten." if skill["policy"] == "off" else ""
+    return efforts.left_alone(skill)
 
 
 def _nothing_to_fix(found: Findings) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from typing_extensions import TypedDict
-
+from jingu.improver import efforts
 from jingu.improver.attempt import Outcome
 from jingu.improver.changes import Changes
+from jingu.improver.efforts import RETRY_S
 from jingu.improver.playbooks.findings import Findings, examine, failed_live, recent_uses
 from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest, scene_of
 from jingu.improver.playbooks.proposer import propose
@@ -15,7 +15,7 @@ from jingu.improver.playbooks.records import USES, Runner, Use, use_id
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Judge
 from jingu.platform.base import Platform
-from jingu.platform.clock import DAY, HOUR, MINUTE, iso, short_id
+from jingu.platform.clock import DAY, HOUR, short_id
 from jingu.platform.errors import Conflict, Invalid
 from jingu.platform.models import ModelError, Models
 from jingu.platform.store import Collection, Range
@@ -28,23 +28,13 @@ from jingu.skills.records import Change, Skill
 IMPROVE = "improve-playbook"
 _CALLS = 2
 _GUARDS = 2
-_RETRY_S = 15 * MINUTE
 
 
-class Effort(TypedDict):
+class Effort(efforts.Effort):
     """What has been tried on a playbook."""
 
-    id: str
-    tried: list[str]
     owners_word: list[str]
     """The tasks that the owner had called wrong at the last attempt. For a new one there is no waiting."""
-    misses: int
-    not_before: float
-    at: float
-    change: str
-    reason: str
-    told: bool
-    """The last attempt's result has been given to someone who asked."""
 
 
 EFFORTS = Collection[Effort]("playbook_efforts")
@@ -94,15 +84,12 @@ class Playbooks:
         if reason := self._stands_aside(skill):
             return Outcome(None, reason)
         effort, found = await self._effort(skill), await self._examine(skill)
-        mended = not found.faults and effort["change"] in skill["stack"][-1:]
-        repeat = effort["tried"][-1:] == [self._key(found)] and not skill["cautious"]
-        if not effort["told"] and (mended or repeat):
-            change = await self._changes.get(effort["change"]) if effort["change"] else None
-            outcome = Outcome(change, effort["reason"])
-        elif found.faults:
-            outcome = await self._attempt(found, effort)
-        else:
+        outcome = await efforts.untold(
+            effort, self._changes, skill, self._key(found), failing=bool(found.faults)
+        )
+        if not (outcome or found.faults):
             return Outcome(None, found.nothing_to_fix())
+        outcome = outcome or await self._attempt(found, effort)
         await self._store.update(EFFORTS, skill["name"], {"told": True})
         return outcome
 
@@ -114,17 +101,14 @@ class Playbooks:
         change = await self._land(found, await gate.test(candidate))
         if change["state"] == "proposed":
             effort = await self._effort(skill)
-            effort["tried"] = [*effort["tried"][-20:], self._key(found)]
+            efforts.mark_tried(effort, self._key(found))
             await self._store.put(EFFORTS, effort)
         return change
 
     async def why(self, skill: Skill) -> Explanation:
         effort, found = await self._effort(skill), await self._examine(skill)
         reasons = [found.reflection() or found.nothing_to_fix()]
-        for change in await self._ledger.changes([*skill["stack"][-1:], skill["proposal"]]):
-            live = f"is live as version {change['version']}"
-            state = "awaits your decision" if change["state"] == "proposed" else live
-            reasons.append(f"Change {change['id']} {state}. {change['reason']}")
+        reasons += await efforts.describe_changes(self._ledger, skill)
         if aside := self._stands_aside(skill):
             reasons.append(aside)
         elif found.faults and not found.weak:
@@ -132,19 +116,14 @@ class Playbooks:
                 "One unconfirmed failure starts no edit. Say in chat that it is wrong, or run `jingu improve`."
             )
         elif found.weak and not skill["proposal"]:
-            reasons += [f"Last attempt, {iso(effort['at'])[:16]}Z: {effort['reason']}"] * bool(
-                effort["reason"]
+            reasons += efforts.describe_progress(
+                effort,
+                self._key(found),
+                waiting=bool(self._wait(found, effort)),
+                advice="Run `jingu improve` to try again.",
             )
-            if self._key(found) in effort["tried"]:
-                reasons.append("This evidence has been tried. Run `jingu improve` to try again.")
-            elif self._wait(found, effort):
-                reasons.append(f"It is backing off until {iso(effort['not_before'])[:16]}Z.")
-            else:
-                reasons.append("An attempt is under way or about to start.")
         if skill["cautious"]:
-            reasons.append(
-                "The last change was undone, so the next is only proposed until you adopt or publish."
-            )
+            reasons.append(efforts.CAUTIOUS)
         return {"skill": skill["name"], "weak": found.weak, "reasons": reasons}
 
     async def _in_background(self, name: str, _: dict[str, Any]) -> float | None:
@@ -157,12 +136,12 @@ class Playbooks:
                 if await self._watch_trial(found):
                     return 0.0
             except ModelError:
-                return _RETRY_S
+                return RETRY_S
             if self._stands_aside(skill) or not found.weak or self._key(found) in effort["tried"]:
                 return None
             if wait := self._wait(found, effort):
                 return wait
-            return _RETRY_S if (await self._attempt(found, effort)).interrupted else None
+            return RETRY_S if (await self._attempt(found, effort)).interrupted else None
 
     async def _watch_trial(self, found: Findings) -> bool:
         """Rolls back a trial that failed a task which the version before does better. True if it tried to."""
@@ -193,17 +172,12 @@ class Playbooks:
             outcome = Outcome(None, f"No model answered. {error}", interrupted=True)
         except Conflict as error:
             outcome = Outcome(None, str(error), interrupted=True)
-        now, missed = self._platform.clock.now(), not outcome.succeeded and not outcome.interrupted
-        effort["misses"] = (
-            (effort["misses"] if found.owners_word == effort["owners_word"] else 0) + 1 if missed else 0
-        )
+        word, missed = found.owners_word, outcome.missed
+        effort["misses"] = (effort["misses"] if word == effort["owners_word"] else 0) + 1 if missed else 0
+        effort["owners_word"] = word
         # While a proposal waits, each further failure of the live version would buy another.
-        pause = _RETRY_S if outcome.interrupted else min(7 * DAY, HOUR * 2 ** min(effort["misses"], 10))
-        effort["owners_word"], effort["not_before"], effort["at"] = found.owners_word, now + pause, now
-        effort["change"], effort["reason"] = outcome.change["id"] if outcome.change else "", outcome.reason
-        effort["told"] = False
-        if not outcome.interrupted:
-            effort["tried"] = [*effort["tried"][-20:], self._key(found)]
+        pause = RETRY_S if outcome.interrupted else min(7 * DAY, HOUR * 2 ** min(effort["misses"], 10))
+        efforts.record(effort, outcome, self._key(found), now=self._platform.clock.now(), pause=pause)
         await self._store.put(EFFORTS, effort)
         if missed and found.weak and not skill["proposal"]:
             await self._platform.notices.tell(
@@ -284,10 +258,8 @@ class Playbooks:
         return await examine(self._store, self._runner, skill, live["text"], short_id())
 
     def _stands_aside(self, skill: Skill) -> str:
-        if skill["status"] != "active":
-            return f"It is {skill['status']}, so it is left alone."
-        if skill["policy"] == "off":
-            return "Its policy is off, so it is never rewritten."
+        if reason := efforts.left_alone(skill):
+            return reason
         if not self._judge.available(skill):
             needed = "a local model" if skill["private"] else "a model key"
             return f"Editing a playbook and replaying its tasks needs {needed} (`jingu init`)."
@@ -302,14 +274,5 @@ class Playbooks:
         return fingerprint(found.key, self._models.describe(), found.skill["policy"])
 
     async def _effort(self, skill: Skill) -> Effort:
-        return await self._store.get(EFFORTS, skill["name"]) or {
-            "id": skill["name"],
-            "tried": [],
-            "owners_word": [],
-            "misses": 0,
-            "not_before": 0.0,
-            "at": 0.0,
-            "change": "",
-            "reason": "",
-            "told": True,
-        }
+        stored = await self._store.get(EFFORTS, skill["name"])
+        return stored or {**efforts.no_effort(skill), "owners_word": []}
