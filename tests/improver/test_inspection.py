@@ -1,12 +1,6 @@
 import pytest
 
-from jingu.improver.inspection import (
-    capabilities_used,
-    imports_used,
-    pasted_answer,
-    swallowed_error,
-    tree_digest,
-)
+from jingu.improver.inspection import capabilities_used, pasted_answer, swallowed_error, tree_digest
 
 
 def skill(body):
@@ -149,8 +143,3 @@ def run(url, order, ctx):
 """
     assert capabilities_used(source, "run") == {"files", "http", "notify", "llm"}
     assert capabilities_used(source, "tell") == set()
-
-
-def test_imports_are_found_wherever_they_stand():
-    source = "import re, urllib.parse as p\n" + skill("from decimal import Decimal")
-    assert imports_used(source) == {"re", "urllib", "decimal"}

@@ -12,7 +12,7 @@ from typing import Any
 from jingu.improver.pasting import pasted_answer
 from jingu.improver.syntax import Function, called, digest, parents_in, parse
 
-__all__ = ["capabilities_used", "imports_used", "pasted_answer", "swallowed_error", "tree_digest"]
+__all__ = ["capabilities_used", "pasted_answer", "swallowed_error", "tree_digest"]
 
 CAPABILITIES = frozenset(("http", "state", "files", "llm", "notify", "call"))
 
@@ -24,17 +24,6 @@ _LOGGERS = frozenset(("print", "debug", "info", "warning", "error", "exception")
 def tree_digest(source: str) -> str:
     """A hash that is the same for texts that differ only in comments, layout and docstrings."""
     return digest(parse(source))
-
-
-def imports_used(source: str) -> set[str]:
-    """The top-level names of the modules that the source imports, wherever it does so."""
-    found = set()
-    for node in ast.walk(parse(source)):
-        if isinstance(node, ast.Import):
-            found |= {alias.name.partition(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            found.add(node.module.partition(".")[0])
-    return found
 
 
 def capabilities_used(source: str, entry: str) -> set[str]:

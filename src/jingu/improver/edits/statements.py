@@ -78,12 +78,12 @@ def _jumps(node: ast.stmt) -> bool:
     return any(isinstance(inner, ast.Break | ast.Continue) for inner in ast.walk(node))
 
 
-def _movable(code: Context, node: ast.stmt) -> bool:
+def _movable(node: ast.stmt) -> bool:
     return not isinstance(node, Function | ast.ClassDef | ast.Global | ast.Nonlocal | ast.Pass)
 
 
 def removal(code: Context, node: ast.AST) -> Iterator[Draft]:
-    if not isinstance(node, ast.stmt) or not _movable(code, node) or code.parents[node] is code.tree:
+    if not isinstance(node, ast.stmt) or not _movable(node) or code.parents[node] is code.tree:
         return
     indent, (start, end) = _indent(code, node), _lines(code, node)
     header = brief(code.of(node).splitlines()[0])
@@ -183,7 +183,7 @@ def control(code: Context, node: ast.AST) -> Iterator[Draft]:
 
 def placement(code: Context, node: ast.AST) -> Iterator[Draft]:
     """A statement on the wrong side of its neighbour, or of the edge of a loop or branch."""
-    if not isinstance(node, ast.stmt) or not _movable(code, node) or (indent := _indent(code, node)) is None:
+    if not isinstance(node, ast.stmt) or not _movable(node) or (indent := _indent(code, node)) is None:
         return
     parent, block = code.parents[node], _block(code, node)
     index, (start, end) = block.index(node), _lines(code, node)
@@ -199,7 +199,7 @@ def placement(code: Context, node: ast.AST) -> Iterator[Draft]:
             text = moved + code.newline + code.source[top:start].rstrip("\r\n")
             yield Patch(node, Splice(top, end, text), "move", 0.5, f"{what} moves before the loop")
     before = block[index - 1] if index else None
-    if before is None or not _movable(code, before) or _indent(code, before) is None:
+    if before is None or not _movable(before) or _indent(code, before) is None:
         return
     top, bottom = _lines(code, before)
     if not isinstance(node, Jump):
