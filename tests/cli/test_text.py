@@ -88,6 +88,22 @@ def test_a_markdown_file_is_a_playbook_named_for_its_folder(cli, server, name):
     assert (skill["name"], skill["kind"]) == (name, "playbook")
 
 
+@pytest.mark.parametrize("suffix", [".md", ".markdown"])
+@pytest.mark.parametrize("topic", ["presets", "latin-1"])
+def test_a_playbooks_heading_is_no_coding_line(cli, server, name, suffix, topic):
+    text = f"# Text encoding: {topic}\n\nKeep the é in café.\n"
+    Path(name + suffix).write_bytes(text.encode())
+    assert cli.json("push", name + suffix, "--description", "Encodes.")["markdown"] == text
+    cli("pull", name, "back.md")
+    assert Path("back.md").read_bytes() == text.encode()
+
+
+def test_deleting_a_conversation_answers_in_json(cli, server, name):
+    server.call("PATCH", f"/conversations/{name}", {"project": "garden"})
+    assert cli.json("conversations", name, "--delete") == {"id": name, "deleted": True}
+    assert cli.json("conversations", name, "--export", status=1)["status"] == 404
+
+
 def test_markup_and_escapes_stay_text(cli, server, name):
     source = f"def run():\n    print({LOUD!a})\n    return {LOUD!a}\n"
     server.call("PUT", f"/skills/{name}", {"source": source, "description": LOUD})

@@ -44,6 +44,8 @@ def conversations(
         sys.stdout.buffer.write(client.send("GET", route("conversations", name, "export")).content)
     if delete:
         client.request("DELETE", route("conversations", name))
+        if as_json and not export:
+            return emit_json({"id": name, "deleted": True})
         say(f"Deleted {name}.", err=True)
     if not (export or delete):
         tasks = listed(client, route("conversations", name, "tasks"), limit)[::-1]

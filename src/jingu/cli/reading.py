@@ -100,12 +100,10 @@ def read_cases(path: Path) -> list[Any]:
     return found
 
 
-def read_source(path: Path) -> str:
-    """A skill's text as the server would store it. A BOM outranks a coding line."""
+def read_source(path: Path, *, python: bool) -> str:
+    """A skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it."""
     data = path.read_bytes()
-    if path.suffix.lower() != ".md" and (
-        cookie := re.match(_COOKIE, data[:1000].decode("latin-1"), re.ASCII)
-    ):
+    if python and (cookie := re.match(_COOKIE, data[:1000].decode("latin-1"), re.ASCII)):
         try:
             return tidy(data.decode(cookie[1]))
         except (LookupError, UnicodeError) as error:
@@ -113,9 +111,9 @@ def read_source(path: Path) -> str:
     return tidy(decode(data))
 
 
-def encode_source(text: str) -> bytes:
+def encode_source(text: str, *, python: bool) -> bytes:
     """Bytes that Python and `read_source` read back as `text`, whatever its coding line says."""
-    if cookie := re.match(_COOKIE, text, re.ASCII):
+    if python and (cookie := re.match(_COOKIE, text, re.ASCII)):
         with suppress(LookupError, UnicodeError):
             return text.encode(cookie[1])
         text = text[: cookie.start(1)] + "utf-8" + text[cookie.end(1) :]

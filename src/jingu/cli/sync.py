@@ -53,10 +53,11 @@ def push(
       jingu push shipping.py --cases cases.json
       jingu push weather.py --host api.example.com --allow state --dry-run
     """
-    name, text, client = name or _name_of(file), read_source(file), connect()
+    python = file.suffix.lower() not in (".md", ".markdown")
+    name, text, client = name or _name_of(file), read_source(file, python=python), connect()
     live = find(client, "skills", name)
     body = settings_from(options, live)
-    body["markdown" if file.suffix.lower() in (".md", ".markdown") else "source"] = text
+    body["source" if python else "markdown"] = text
     body |= {"cases": read_cases(cases_file) if cases_file else None, "entry": entry, "force": force}
     clash = _clash(live, file, text) if live and not overwrite else ""
     if dry_run:
@@ -111,7 +112,8 @@ def pull(name: str, file: Path | None, overwrite: bool, as_json: bool) -> None:
     if str(file) == "-":
         views.report(as_json, skill, text.removesuffix("\n"))
         return
-    had = read_source(file) if file.is_file() else ""
+    python = skill["kind"] == "code"
+    had = read_source(file, python=python) if file.is_file() else ""
     if had.strip() and had != text and not overwrite:
         versions = client.items(route("skills", name, "versions"))
         if not any(version["text"] == had for version in versions):
@@ -121,7 +123,7 @@ def pull(name: str, file: Path | None, overwrite: bool, as_json: bool) -> None:
             )
             _refuse(why, skill, had, as_json)
     if had != text:
-        replace_file(file, [encode_source(text)])
+        replace_file(file, [encode_source(text, python=python)])
     _remember(skill, file)
     if had and not as_json:
         views.diff(unified_diff(had, text))
