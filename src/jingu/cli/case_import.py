@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from jingu.cli.common import connect, emit_json, json_option, say, table, working
-
-if TYPE_CHECKING:
-    from jingu.client import Client
+from jingu.cli.rest import route
+from jingu.client import ApiError, Client, ClientError
+from jingu.platform.errors import Invalid
+from jingu.platform.values import count, dumps, fingerprint, show
+from jingu.skills.calls import scene_id
+from jingu.skills.case_files import Options, read_cases
+from jingu.skills.cases import MAX_CASES, OUTCOMES
 
 _BATCH_BYTES = 1 << 20
 _SHOWN = 20
@@ -45,14 +49,9 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
     Example:
       jingu cases import parse-price prices.csv --decimal , --dry-run
     """
-    from jingu.platform.errors import Invalid
-    from jingu.platform.values import count, show
-    from jingu.skills.case_files import Options, read_cases
-    from jingu.skills.case_tables import OUTCOMES
-
     client = connect()
-    name = client.skill(skill).name
-    view = client.request("GET", f"/skills/{name}")
+    view = client.request("GET", route("skills", skill))
+    name = view["name"]
     try:
         schemas = view.get("input_schema", {}), view.get("output_schema", {})
         reading = read_cases(file.read(), *schemas, Options(**options))
@@ -88,9 +87,6 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
 
 def _fates(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
     """What storing each case would do. Stops if they would not all fit."""
-    from jingu.platform.values import fingerprint
-    from jingu.skills.calls import scene_id
-    from jingu.skills.cases import MAX_CASES, OUTCOMES
 
     def demand(case: dict[str, Any]) -> str:
         return fingerprint({key: case[key] for key in OUTCOMES if key in case}, case.get("trusted", True))
@@ -111,8 +107,6 @@ def _fates(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
 
 
 def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
-    from jingu.client import ApiError, ClientError
-
     batches, done = list(_batches(cases)), 0
     while batches:
         batch = batches.pop(0)
@@ -132,8 +126,6 @@ def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
 
 def _batches(cases: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     """With several batches the largest case goes first, so that one too large stops the import at its start."""
-    from jingu.platform.values import dumps
-
     sized = [(len(dumps(case).encode()), case) for case in cases]
     if sum(size for size, _ in sized) > _BATCH_BYTES:
         sized.insert(0, sized.pop(max(range(len(sized)), key=lambda at: sized[at][0])))

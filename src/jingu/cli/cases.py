@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, json_option
+from jingu.cli.common import connect, json_option, stacked
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.reading import read_input, text_of, value_for
 from jingu.cli.rest import listed, route
@@ -16,7 +15,6 @@ from jingu.cli.views import Record
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import show
 
-F = TypeVar("F", bound=Callable[..., Any])
 _LAZY = {"import": ("jingu.cli.case_import:import_cases", "Add cases from a CSV or JSON Lines file.")}
 _OUTCOMES = ("expected", "raises", "criteria")
 
@@ -32,19 +30,14 @@ def cases() -> None:
     """
 
 
-def _case_options(command: F) -> F:
-    for option in (
-        click.option(
-            "--now", metavar="TIME", help="What the skill's clock reads, such as 2030-01-31T09:00Z."
-        ),
-        click.option("--criteria", help="What a good answer is like, in words. Needs a model."),
-        click.option("--raises", metavar="ERROR", help="The error it must raise, such as ValueError."),
-        click.option("--expected", metavar="VALUE|@FILE", help="The answer it must give."),
-        click.option("--input", "whole", metavar="JSON|@FILE", help="All the parameters as one JSON object."),
-        click.argument("pairs", nargs=-1, metavar="[PARAMETER=VALUE]..."),
-    ):
-        command = option(command)
-    return command
+_case_options = stacked(
+    click.argument("pairs", nargs=-1, metavar="[PARAMETER=VALUE]..."),
+    click.option("--input", "whole", metavar="JSON|@FILE", help="All the parameters as one JSON object."),
+    click.option("--expected", metavar="VALUE|@FILE", help="The answer it must give."),
+    click.option("--raises", metavar="ERROR", help="The error it must raise, such as ValueError."),
+    click.option("--criteria", help="What a good answer is like, in words. Needs a model."),
+    click.option("--now", metavar="TIME", help="What the skill's clock reads, such as 2030-01-31T09:00Z."),
+)
 
 
 @cases.command("list")

@@ -32,7 +32,7 @@ def connect() -> Client:
 
     client = Client()
     if context := click.get_current_context(silent=True):
-        context.call_on_close(client.http.close)
+        context.call_on_close(client.close)
     return client
 
 
@@ -57,6 +57,17 @@ def json_option(command: F) -> F:
     return click.option(
         "--json", "as_json", is_flag=True, is_eager=True, callback=remember, help="Answer in JSON."
     )(command)
+
+
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator for several options and arguments, as if they were written above a command in this order."""
+
+    def apply(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
 
 
 def wants_json(context: click.Context) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,11 +27,10 @@ class LazyGroup(click.Group):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        present = [name for name, (target, _) in self.lazy.items() if _exists(target)]
-        return [*self.commands, *present]
+        return [*self.commands, *self.lazy]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.lazy or not _exists(self.lazy[cmd_name][0]):
+        if cmd_name not in self.lazy:
             return super().get_command(ctx, cmd_name)
         module, _, function = self.lazy[cmd_name][0].partition(":")
         command: click.Command = getattr(importlib.import_module(module), function)
@@ -45,7 +43,3 @@ class LazyGroup(click.Group):
         ]
         with formatter.section("Commands"):
             formatter.write_dl(rows)
-
-
-def _exists(target: str) -> bool:
-    return importlib.util.find_spec(target.partition(":")[0]) is not None

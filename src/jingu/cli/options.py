@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
+from jingu.cli.common import stacked
 from jingu.cli.reading import read_json, text_of
 from jingu.platform.errors import Invalid
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _SWITCHES = click.Choice(["state", "files", "llm", "notify", "gate_gets"], case_sensitive=False)
 _LISTS = ("hosts", "private_hosts", "methods", "secrets", "call")
-_OPTIONS = (
+
+settings_options = stacked(
     click.option("--description", help="What the skill does. By default, its docstring."),
     click.option(
         "--policy",
@@ -51,12 +51,6 @@ _OPTIONS = (
         "--permissions", metavar="JSON|@FILE", help="Replace all its permissions. {} takes all away."
     ),
 )
-
-
-def settings_options(command: F) -> F:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def settings_from(options: Mapping[str, Any], skill: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import click
@@ -13,7 +12,9 @@ from jingu.client import ApiError, Client
 from jingu.platform.errors import Invalid
 from jingu.platform.values import printable
 
-F = TypeVar("F", bound=Callable[..., Any])
+limit_option = click.option(
+    "--limit", "-n", type=click.IntRange(1), default=20, show_default=True, help="How many to list."
+)
 
 
 def route(*parts: object) -> str:
@@ -42,9 +43,3 @@ def listed(client: Client, path: str, most: int | None = None, **filters: object
     if most:
         params["limit"] = min(most, 200)
     return list(islice(client.items(path, **params), most))
-
-
-def limit_option(command: F) -> F:
-    return click.option(
-        "--limit", "-n", type=click.IntRange(1), default=20, show_default=True, help="How many to list."
-    )(command)

@@ -82,7 +82,7 @@ class Setup:
         if not (url := announced_url(self._env.home)):
             raise Misconfigured(f"A server is starting or stopping in {self._env.home}. Try again.")
         client = Client(url)
-        click.get_current_context().call_on_close(client.http.close)
+        click.get_current_context().call_on_close(client.close)
         return client
 
 

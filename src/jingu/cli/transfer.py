@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.platform.errors import Invalid
 
 if TYPE_CHECKING:
     from jingu.skills.transfer.importer import Existing
@@ -53,12 +54,8 @@ def import_(
       jingu import ~/Downloads/skills.zip
       jingu import ./skills --existing replace
     """
-    from jingu.platform.errors import Invalid
-    from jingu.platform.values import MAX_DIGITS
     from jingu.skills.transfer.importer import Importer
     from jingu.skills.transfer.packages import find_skills
-
-    sys.set_int_max_str_digits(MAX_DIGITS)
 
     def consent(name: str, permissions: dict[str, Any]) -> bool:
         if grant is not None or as_json or dry_run or not sys.stdin.isatty():
@@ -98,10 +95,8 @@ def export(folder: Path, names: tuple[str, ...], overwrite: bool, archived: bool
       jingu export ./skills
       jingu export ./skills word-count --overwrite
     """
-    from jingu.platform.values import MAX_DIGITS
     from jingu.skills.transfer.exporter import export_skills
 
-    sys.set_int_max_str_digits(MAX_DIGITS)
     _report(export_skills(connect(), folder, names, overwrite=overwrite, archived=archived), as_json, {})
 
 

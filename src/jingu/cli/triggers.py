@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, working
+from jingu.cli.common import connect, emit_json, json_option, say, stacked, working
 from jingu.cli.reading import read_input, read_json, text_of
 from jingu.cli.rest import limit_option, listed, route
 from jingu.client import Client
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _FIRINGS: views.Columns = {
     "Fired": lambda f: views.when(f["at"]),
@@ -25,23 +22,17 @@ _FIRINGS: views.Columns = {
 }
 
 
-def _definition(command: F) -> F:
-    options = (
-        click.argument("pairs", nargs=-1, metavar="[NAME=VALUE]..."),
-        click.option("--prompt", help="Ask the agent this. @FILE reads it from a file."),
-        click.option("--skill", help="Run this skill, with the NAME=VALUE pairs as its input."),
-        click.option("--say", "say_", help="Send this text as it is."),
-        click.option("--name", help="A name to use in place of its id."),
-        click.option("--match", help="Only events that contain this text."),
-        click.option(
-            "--secret", help="A webhook's secret; @- reads it from standard input, '' makes a new one."
-        ),
-        click.option("--approve", is_flag=True, default=None, help="Let the skill do what cannot be undone."),
-        json_option,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
+_definition = stacked(
+    click.argument("pairs", nargs=-1, metavar="[NAME=VALUE]..."),
+    click.option("--prompt", help="Ask the agent this. @FILE reads it from a file."),
+    click.option("--skill", help="Run this skill, with the NAME=VALUE pairs as its input."),
+    click.option("--say", "say_", help="Send this text as it is."),
+    click.option("--name", help="A name to use in place of its id."),
+    click.option("--match", help="Only events that contain this text."),
+    click.option("--secret", help="A webhook's secret; @- reads it from standard input, '' makes a new one."),
+    click.option("--approve", is_flag=True, default=None, help="Let the skill do what cannot be undone."),
+    json_option,
+)
 
 
 def _body(client: Client, pairs: tuple[str, ...], options: dict[str, Any], skill: str = "") -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from jingu.client.connection import Connection, _is_loopback
+from jingu.client.connection import Connection, is_loopback, refusal
 from jingu.client.errors import ClientError, Unreachable
 
 # The server sends a sign of life every 15 seconds.
@@ -25,7 +25,7 @@ def stream_chat(
         with connection.http.stream("POST", "/v1/chat", content=body, timeout=_TIMEOUT) as response:
             if not response.is_success:
                 response.read()
-                raise connection._refusal(response)
+                raise refusal(connection, response)
             for line in _lines(response.iter_bytes()):
                 if event := _event(line):
                     yield event
@@ -94,8 +94,8 @@ class AsyncConnection:
                 return response
             await response.aread()
             if response.status_code != 401:
-                raise found._refusal(response)
-            error: ClientError = found._refusal(response)
+                raise refusal(found, response)
+            error: ClientError = refusal(found, response)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             error = _absent(found)
         except httpx.HTTPError:
@@ -113,7 +113,7 @@ class AsyncConnection:
                 base_url=found.url,
                 headers=found.http.headers,
                 timeout=_TIMEOUT,
-                transport=httpx.AsyncHTTPTransport() if _is_loopback(found.http.base_url.host) else None,
+                transport=httpx.AsyncHTTPTransport() if is_loopback(found.http.base_url.host) else None,
                 auth=httpx.Auth(),
             )
         return self._clients[key]

@@ -31,7 +31,7 @@ def find_settings() -> tuple[dict[str, str], Path]:
     settings = _read_env_file(home / ".env") | near
     # The working folder may be a stranger's project, whose `.env` must not draw your token to their server.
     url, token = here.get("JINGU_URL"), here.get("JINGU_TOKEN")
-    if url and "JINGU_URL" not in exported and not _is_loopback(_parse_url(url).host):
+    if url and "JINGU_URL" not in exported and not is_loopback(_parse_url(url).host):
         if not token:
             raise ClientError(
                 f"./.env sets JINGU_URL to {url} and no JINGU_TOKEN, so your own token would go there. "
@@ -75,7 +75,7 @@ def _parse_url(text: str) -> httpx.URL:
     raise ClientError(f"{text!r} is not a server's address. JINGU_URL looks like {DEFAULT_URL}.")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -98,7 +98,7 @@ class Connection:
             headers={b"Authorization": f"Bearer {token}".encode()} if token else {},
             timeout=_TIMEOUT,
             # A transport of our own keeps HTTP_PROXY away from this machine's own addresses.
-            transport=httpx.HTTPTransport() if _is_loopback(root.host) else None,
+            transport=httpx.HTTPTransport() if is_loopback(root.host) else None,
             auth=httpx.Auth(),
         )
 
@@ -160,7 +160,7 @@ class Connection:
                 "may or may not have taken effect. If the server is down, start it with `jingu serve`."
             ) from None
         if not response.is_success:
-            raise self._refusal(response)
+            raise refusal(self, response)
         return response
 
     def items(self, path: str, **params: Any) -> Iterator[Any]:
@@ -172,19 +172,21 @@ class Connection:
                 return
             params["cursor"] = page["next"]
 
-    def _refusal(self, response: httpx.Response) -> ApiError:
-        try:
-            problem = loads(response.content)
-            detail = str(problem["detail"])
-        except (ValueError, KeyError, TypeError):
-            said = printable(clip(" ".join(response.text.split()), 200))
-            detail = f"{self.url} answered {response.status_code} {response.reason_phrase}. {said}".strip()
-            problem = {"status": response.status_code, "detail": detail}
-        if response.status_code == 401:
-            lead = (
-                "The server refused the token"
-                if "authorization" in self.http.headers
-                else "There is no token"
-            )
-            detail = f"{lead}. Set JINGU_TOKEN to the server's, or JINGU_HOME (now {self.home}) to its data folder."
-        return ApiError(response.status_code, detail, problem)
+
+def refusal(connection: Connection, response: httpx.Response) -> ApiError:
+    """The error for an answer that is no success."""
+    try:
+        problem = loads(response.content)
+        detail = str(problem["detail"])
+    except (ValueError, KeyError, TypeError):
+        said = printable(clip(" ".join(response.text.split()), 200))
+        detail = f"{connection.url} answered {response.status_code} {response.reason_phrase}. {said}".strip()
+        problem = {"status": response.status_code, "detail": detail}
+    if response.status_code == 401:
+        lead = (
+            "The server refused the token"
+            if "authorization" in connection.http.headers
+            else "There is no token"
+        )
+        detail = f"{lead}. Set JINGU_TOKEN to the server's, or JINGU_HOME (now {connection.home}) to its data folder."
+    return ApiError(response.status_code, detail, problem)

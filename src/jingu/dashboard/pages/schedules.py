@@ -125,7 +125,7 @@ def _values(trigger: Mapping[str, Any]) -> dict[str, Any]:
 
 def _given(visit: Visit, *, has_secret: bool) -> dict[str, Any]:
     given: dict[str, Any] = {name: visit.field(name) for name in ("when", "name", "match")}
-    text = visit.field("text").replace("\r\n", "\n")
+    text = visit.field("text")
     given |= {action: text if action == visit.field("action") else "" for action in ACTIONS}
     given |= {
         "input": read_object(visit.field("input"), "The input"),
