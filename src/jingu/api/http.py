@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
-from jingu.platform.errors import Invalid, JinguError, Malformed, TooLarge, Unauthorized
+from jingu.platform.bodies import read_body
+from jingu.platform.errors import Invalid, JinguError, TooLarge, Unauthorized
 from jingu.platform.store import Page
 from jingu.platform.values import dumps, loads
 from jingu.services import Services
@@ -59,21 +60,9 @@ def caller_of(request: Request) -> Caller:
 
 
 async def read_bytes(request: Request, limit: int, setting: str) -> bytes:
-    declared, body = request.headers.get("content-length", ""), bytearray()
-    # A body only somewhat too large is read to its end, or the client would see a broken pipe and not the reason.
-    if not (declared.isdigit() and int(declared) > 16 * limit):
-        size = 0
-        try:
-            async for chunk in request.stream():
-                if (size := size + len(chunk)) <= limit:
-                    body += chunk
-                elif size > 16 * limit:
-                    break
-        except ClientDisconnect:
-            raise Malformed("The connection closed before the body arrived.") from None
-        if size <= limit:
-            return bytes(body)
-    raise TooLarge(f"The request is over {limit:,} bytes ({setting}).")
+    if (body := await read_body(request, limit)) is None:
+        raise TooLarge(f"The request is over {limit:,} bytes ({setting}).")
+    return body
 
 
 async def read_object(request: Request, envelope: int = _ENVELOPE_DEPTH) -> dict[str, Any]:

@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from jingu.cli.common import connect
 from jingu.cli.rest import listed, route
 from jingu.client import Client
+from jingu.platform.home import is_occupied
 from jingu.platform.settings import Environment
 from jingu.platform.vault import Vault
 
 T = TypeVar("T")
 
 
-def folder_in_use(env: Environment) -> bool:
-    """Whether a server holds the data folder. Unlike `server.json`, the lock does not outlive a crash."""
-    try:
-        with (env.home / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
-
-
 def server_client(env: Environment) -> Client | None:
     """A client, unless the data folder is to be opened directly."""
-    return connect() if env.get("JINGU_URL") or folder_in_use(env) else None
+    return connect() if env.get("JINGU_URL") or is_occupied(env.home) else None
 
 
 class Secrets:

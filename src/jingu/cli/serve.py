@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import gc
-import ipaddress
 from typing import TYPE_CHECKING
 
 import click
 
 from jingu.cli.common import json_option, program, say
+from jingu.platform.hosts import is_loopback
 
 if TYPE_CHECKING:
     from jingu.services import Services
@@ -53,11 +53,7 @@ def serve(host: str, port: int, as_json: bool) -> None:
 
 def exposure(host: str) -> str:
     """A warning if other machines can reach this address, or ''."""
-    try:
-        loopback = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        loopback = host.lower() == "localhost"
-    if loopback:
+    if is_loopback(host):
         return ""
     return (
         f"Warning: listening on {host or 'every address'}, which other machines may reach. Jingu speaks plain "

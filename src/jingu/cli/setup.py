@@ -14,11 +14,11 @@ from dotenv.parser import parse_stream
 
 from jingu.cli.common import say
 from jingu.cli.files import replace_file
-from jingu.cli.local import Secrets, folder_in_use, stored_credentials
+from jingu.cli.local import Secrets, stored_credentials
 from jingu.client import Client
 from jingu.client.connection import announced_url
 from jingu.platform.errors import Misconfigured
-from jingu.platform.home import occupy
+from jingu.platform.home import is_occupied, occupy
 from jingu.platform.settings import Environment, read_env_file
 from jingu.platform.text import decode
 from jingu.platform.vault import SHORTEST
@@ -30,7 +30,7 @@ Changes = Mapping[str, str]
 class Setup:
     def __init__(self) -> None:
         self._env = Environment.discover()
-        self.file, self.running = self._env.home / ".env", folder_in_use(self._env)
+        self.file, self.running = self._env.home / ".env", is_occupied(self._env.home)
         if not self.running:
             with occupy(self._env.home):
                 pass

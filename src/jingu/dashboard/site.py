@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route, Router, request_response
 from starlette.types import Receive, Scope, Send
@@ -24,6 +24,7 @@ from jingu.dashboard.display import make_templates
 from jingu.dashboard.pages import SECTIONS
 from jingu.dashboard.sessions import LIFE_S, Sessions
 from jingu.dashboard.web import Act, Show, View, Visit
+from jingu.platform.bodies import read_body
 from jingu.platform.errors import Forbidden, JinguError, Malformed, NotFound, TooLarge
 from jingu.platform.values import clip, printable
 from jingu.services import Services
@@ -152,7 +153,9 @@ class Site:
 
     async def _read_form(self, visit: Visit, holder: str, limit: int) -> None:
         """Fills `visit.form`, if it carries the CSRF token that was made for `holder`."""
-        body = (await _read_body(visit.request, limit)).decode("utf-8", "replace")
+        if (sent := await read_body(visit.request, limit)) is None:
+            raise TooLarge(f"The form is over {limit:,} bytes, so nothing was done. Go back to shorten it.")
+        body = sent.decode("utf-8", "replace")
         try:
             fields = parse_qsl(body, keep_blank_values=True, max_num_fields=_MOST_FIELDS)
         except ValueError:
@@ -206,19 +209,3 @@ def _media_type(name: str) -> str | None:
 
 async def _nowhere(visit: Visit) -> Response:
     raise NotFound("There is no page at this address.")
-
-
-async def _read_body(request: Request, limit: int) -> bytes:
-    body, size = bytearray(), 0
-    try:
-        # A body only somewhat too large is read to its end, or the browser would not show the reason.
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) <= limit:
-                body += chunk
-            elif size > 16 * limit:
-                break
-    except ClientDisconnect:
-        raise Malformed("The connection closed before the form arrived.") from None
-    if size > limit:
-        raise TooLarge(f"The form is over {limit:,} bytes, so nothing was done. Go back to shorten it.")
-    return bytes(body)

@@ -11,7 +11,7 @@ from jingu.improver.graft import graft
 from jingu.judge.prompts import DATA_RULE, quote, quote_reads
 from jingu.judge.reflection import Findings
 from jingu.platform.models import Completion, Models, estimate_tokens, read_code, read_json
-from jingu.platform.values import clip
+from jingu.platform.values import backticks, clip
 from jingu.sandbox.rules import CTX_RULES, RULES
 from jingu.sandbox.source import parse
 from jingu.skills.comparison import unified_diff
@@ -122,7 +122,7 @@ class ModelProposer:
 
 
 def _fenced(text: str, language: str = "python") -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = backticks(text)
     return f"{fence}{language}\n{text.strip()}\n{fence}"
 
 

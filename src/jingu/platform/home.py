@@ -73,9 +73,18 @@ def borrow(home: Path, patience_s: float = 60.0) -> Iterator[None]:
 
 
 def is_borrowed(home: Path) -> bool:
+    return _is_locked(home / "borrowed")
+
+
+def is_occupied(home: Path) -> bool:
+    """Whether a server holds the folder. Unlike `server.json`, the lock does not outlive a crash."""
+    return _is_locked(home / "lock")
+
+
+def _is_locked(path: Path) -> bool:
     try:
-        with (home / "borrowed").open() as sign:
-            fcntl.flock(sign, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False

@@ -6,6 +6,7 @@ import ast
 import hashlib
 import json
 import math
+import re
 from typing import Any
 
 from jingu.platform.errors import Invalid, JinguError, Malformed
@@ -111,6 +112,11 @@ def clip(text: str, limit: int) -> str:
 def show(value: Any, limit: int = 200) -> str:
     """A value as one line of JSON for a person or a model, cut to `limit` characters."""
     return clip(printable(_readable(value)), limit)
+
+
+def backticks(text: str, least: int = 3) -> str:
+    """A Markdown fence that nothing in `text` can close."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def count(number: int, noun: str) -> str:

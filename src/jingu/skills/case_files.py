@@ -16,7 +16,8 @@ from jingu.platform.values import clip, count, fingerprint, loads, read_typed
 from jingu.sandbox.schema import Schema, mismatch
 from jingu.skills.calls import read_call
 from jingu.skills.case_cells import Ambiguous, Habits, Unfit, habits_in, names_type_of, read_cell
-from jingu.skills.case_tables import OUTCOMES, Names, Role, Row, Table, read_table
+from jingu.skills.case_tables import Names, Role, Row, Table, read_table
+from jingu.skills.cases import OUTCOMES
 
 _MOST_PROBLEMS = 10
 _MEMBER_SCHEMAS: dict[str, Schema] = {

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from jingu.platform.errors import Invalid
 from jingu.platform.values import clip
+from jingu.skills.cases import OUTCOMES
 
-OUTCOMES = ("expected", "raises", "criteria")
 _MEMBERS = (*OUTCOMES, "input", "calls", "now", "seed")
 _ALIASES = {
     **dict.fromkeys(("expect", "expectedoutput", "expectedresult", "output", "期望", "预期"), "expected"),

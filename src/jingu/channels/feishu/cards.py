@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from jingu.channels.rich_text import RichText, clean, of_block, split
 from jingu.platform.messages import Button, Message
-from jingu.platform.values import clip
+from jingu.platform.values import backticks, clip
 
 MAX_BYTES = 24_000
 """Of the 30 KB that a request may have."""
@@ -109,7 +109,7 @@ def _markdown(rich: RichText) -> Iterator[str]:
             continue
         around = {span.kind: span.detail for span in blocks if span.start <= start < span.end}
         if "pre" in around:
-            fence = _ticks(piece.text, 3)
+            fence = backticks(piece.text, 3)
             yield f"{fence}{re.sub(r'[^A-Za-z0-9_+#-]', '', around['pre'])}\n{piece.text}\n{fence}"
         else:
             yield re.sub("(?m)^", "> " if around else "", _inline(piece))
@@ -128,7 +128,7 @@ def _inline(rich: RichText) -> str:
             continue
         before, _, after = text.partition(core)
         if "code" in styles:
-            ticks, gap = _ticks(core, 1), " " if "`" in core else ""
+            ticks, gap = backticks(core, 1), " " if "`" in core else ""
             core = f"{ticks}{gap}{core}{gap}{ticks}"
         else:
             core = _escape(core, links="text_link" not in styles)
@@ -154,7 +154,3 @@ def _escape(text: str, *, links: bool) -> str:
 
 def _link(label: str, url: str) -> str:
     return f"[{label}]({quote(url, safe=':/?#@!$&+,;=%')})"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -11,12 +11,12 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from starlette.requests import ClientDisconnect
 
 from jingu.channels.feishu.channel import Feishu
 from jingu.channels.feishu.settings import FeishuSettings
+from jingu.platform.bodies import read_body
 from jingu.platform.clock import HOUR, Clock
-from jingu.platform.errors import Malformed, TooLarge, Unauthorized
+from jingu.platform.errors import TooLarge, Unauthorized
 from jingu.platform.settings import MIB
 
 PATH = "/channels/feishu"
@@ -38,15 +38,9 @@ def mount_webhook(app: FastAPI, clock: Clock, channel: Feishu) -> None:
 
 
 async def _body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_BYTES:
-                raise TooLarge(f"An event is at most {MOST_BYTES:,} bytes.")
-    except ClientDisconnect:
-        raise Malformed("The connection closed before the body arrived.") from None
-    return bytes(body)
+    if (body := await read_body(request, MOST_BYTES)) is None:
+        raise TooLarge(f"An event is at most {MOST_BYTES:,} bytes.")
+    return body
 
 
 def _verify(settings: FeishuSettings, headers: Mapping[str, str], body: bytes, now: float) -> dict[str, Any]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from acp import Client, schema
 
-from jingu.platform.values import clip
+from jingu.platform.values import backticks, clip
 
 Record = Mapping[str, Any]
 
@@ -121,7 +120,7 @@ class Thread:
 
 def fenced(text: str) -> str:
     """Editors render Markdown, which could hide a part of a command or an output."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = backticks(text)
     return f"{fence}\n{text}\n{fence}"
 
 
