@@ -1,10 +1,11 @@
 """What must be true of a server after any fault."""
 
+import random
+import string
 import time
 from collections import Counter
 
 from benchmarks.faulting.load import PATIENCE_S
-from tests.support import wait_for
 
 
 def get(server, path):
@@ -15,15 +16,16 @@ def get(server, path):
     return None if response.status_code == 404 else response.raise_for_status().json()
 
 
-def greet(bot):
-    """Asks for `/help` before there is any other news, so that `answers` knows the answer."""
-    bot.say("/help")
-    wait_for(lambda: bot.sent, PATIENCE_S)
+def ask(bot):
+    """Sends a command that no other message has, and returns its name. Jingu answers that there is none such."""
+    name = "".join(random.choices(string.ascii_lowercase, k=16))
+    bot.say(f"/{name}")
+    return name
 
 
-def answers(bot):
-    """How often the bot has answered `/help` since `greet`. Digests go to the same chat."""
-    return sum(message.text == bot.sent[0].text for message in bot.sent[1:])
+def answers(bot, names):
+    """How often each of these commands was answered."""
+    return [sum(f"There is no /{name}." in message.text for message in bot.sent) for name in names]
 
 
 def broken_promises(server, promises):

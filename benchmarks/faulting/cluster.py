@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from pymongo import MongoClient
 
-from benchmarks.faulting.checks import answers, get, greet, verdict
+from benchmarks.faulting.checks import answers, ask, get, verdict
 from benchmarks.faulting.load import PATIENCE_S, Load
 from jingu.platform.home import server_name
 from tests.harness import ServerProcess
@@ -70,18 +70,16 @@ def cluster(folder, rounds=3, election_ms=10_000, quick=False):
 
 
 def _answered(bot, number):
-    goal = answers(bot) + number
-    for _ in range(number):
-        bot.say("/help")
-    wait_for(lambda: answers(bot) >= goal, PATIENCE_S)
+    asked = [ask(bot) for _ in range(number)]
+    wait_for(lambda: all(answers(bot, asked)), PATIENCE_S)
+    return asked
 
 
 def _in_calm(servers, bot):
     """With no fault, nothing is done twice, and what one server acknowledges holds on the other at once."""
     a, b = servers
     problems = []
-    greet(bot)
-    _answered(bot, 5)
+    asked = _answered(bot, 5)
 
     a.call("PUT", "/secrets/SHARED", {"value": "known-to-both", "hosts": ["api.example.com"]})
     if any(f["name"] == "vault" and f["state"] != "ok" for f in b.call("POST", "/doctor")["items"]):
@@ -102,6 +100,6 @@ def _in_calm(servers, bot):
             problems.append(f"the fix or the revert of {name} did not hold on both servers at once")
         if len(get(first, f"/changes?skill={name}")["items"]) != 1:
             problems.append(f"{name} was improved twice")
-    if answers(bot) != 5 or bot.conflicts:
-        problems.append(f"5 messages got {answers(bot)} answers, with {bot.conflicts} clashes of polls")
+    if (answered := sum(answers(bot, asked))) != 5 or bot.conflicts:
+        problems.append(f"5 messages got {answered} answers, with {bot.conflicts} clashes of polls")
     return problems

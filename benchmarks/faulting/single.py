@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
-from benchmarks.faulting.checks import answers, broken_promises, get, greet, half_made, verdict
+from benchmarks.faulting.checks import answers, ask, broken_promises, get, half_made, verdict
 from benchmarks.faulting.forked import ForkedServer
 from benchmarks.faulting.load import PATIENCE_S, Load
 from tests.harness import ServerProcess
@@ -26,12 +26,11 @@ def kills(folder, number=200, seed=1, **settings):
     with ExitStack() as stack:
         bot = stack.enter_context(BotApi())
         server = stack.enter_context(ForkedServer(folder / "home", **bot.settings(), **settings))
-        greet(bot)
         load = stack.enter_context(Load([server]))
         load.wait_for_every_kind()
-        took = 0.0
+        took, asked = 0.0, []
         for kill in range(number):
-            bot.say("/help")
+            asked.append(ask(bot))
             load.running.set()
             load.wait(chance.randint(1, 30))
             time.sleep(chance.uniform(0, 0.05))
@@ -59,9 +58,11 @@ def kills(folder, number=200, seed=1, **settings):
                 break
         wait_for(lambda: not bot.pending and _settled(server), PATIENCE_S)
         result = verdict(load, [server], kills=number, kills_while_starting=early)
-        result["messages"] = {"asked": number, "answered": answers(bot)}
-        if not number <= answers(bot) <= 2 * number:
-            problems.append(f"{number} messages got {answers(bot)} answers")
+        counts = answers(bot, asked)
+        result["messages"] = {"asked": number, "answered": sum(counts)}
+        # A kill can catch only one message between its sending and the note of that.
+        if 0 in counts or sum(counts) - number > number + early:
+            problems.append(f"{number} messages got {sum(counts)} answers, and {counts.count(0)} got none")
     return {**result, "problems": problems + result["problems"]}
 
 

@@ -233,12 +233,18 @@ def variants(bench):
                 jingu.settle()
                 bench.record(f"{name}, first start", jingu.start_s, "s")
                 bench.record(f"{name}, idle", jingu.memory(), "MiB")
+                before = jingu.processor_seconds()
+                time.sleep(idle := bench.options.idle)
+                bench.record(f"{name}, idle CPU", 100 * (jingu.processor_seconds() - before) / idle, "%")
                 for text in messages(bench):
                     there.tell(text)
                 jingu.settle()
                 bench.record(f"{name}, after the turns", jingu.memory(), "MiB", at_most=most)
                 if database:
                     bench.record(f"{name}, mongod besides", processes.memory(database), "MiB")
-                bench.record(f"{name}, turn", median(in_turn([jingu], turn_ms, MESSAGES)["Jingu"]), "ms")
+                for label, measure in (("turn", turn_ms), ("first token", first_token_ms)):
+                    bench.record(
+                        f"{name}, {label}", median(in_turn([jingu], measure, MESSAGES)["Jingu"]), "ms"
+                    )
         except Unmeasured as error:
             bench.unmeasured(name, error)

@@ -73,5 +73,9 @@ def soak(bench):
     first, last = ({name: value for name, (value, _) in mark.items()} for mark in (marks[0], marks[-1]))
     bench.record("peak", peak[0], "MiB", at_most=workloads.PEAK_MIB)
     bench.record("drift of memory", 100 * (last["memory"] / first["memory"] - 1), "%", at_most=5)
+    # A connection or a thread of a pool may happen to be open at one reading and not at the other.
+    for name in ("threads", "file descriptors"):
+        bench.record(f"{name} gained", last[name] - first[name], at_most=2)
+    bench.record("temporary files left", last["temporary files"], at_most=0)
     grown = 1024 * (last["data folder"] - first["data folder"])
     bench.record("disk for a round", grown / (each * (CHECKPOINTS - 1)), "KiB")

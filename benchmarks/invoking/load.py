@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 from statistics import median
 from typing import NamedTuple
@@ -38,6 +39,7 @@ class Burst(NamedTuple):
     p99_ms: float
     processor_ms: float
     """For one request, over the server's whole tree."""
+    answered: int
 
 
 def burst(server, skills, connections, seconds):
@@ -53,18 +55,28 @@ def burst(server, skills, connections, seconds):
     assert answered and not failed, said
     server.settle(0.1)
     used = server.processor_seconds() - before
-    return Burst(answered / duration_us * 1e6, median_us / 1000, p99_us / 1000, 1000 * used / answered)
+    return Burst(
+        answered / duration_us * 1e6, median_us / 1000, p99_us / 1000, 1000 * used / answered, answered
+    )
 
 
 def interleaved(bench, servers, skills, connections):
     """Each server's bursts. They take turns, after a second's warm-up, so that both meet the same machine."""
-    for server in servers:
-        burst(server, skills, connections, 1)
-    options = bench.options
-    rounds = [
-        [burst(s, skills, connections, options.seconds) for s in servers] for _ in range(options.rounds)
-    ]
-    return list(zip(*rounds, strict=True))
+    lengths = [1, *[bench.options.seconds] * bench.options.rounds]
+    rounds = [[_alone(s, servers, skills, connections, seconds) for s in servers] for seconds in lengths]
+    return list(zip(*rounds[1:], strict=True))
+
+
+def _alone(server, servers, *load):
+    """The others are stopped meanwhile, so that a server's sweeps count against its own bursts."""
+    others = [other.process for other in servers if other is not server]
+    try:
+        for process in others:
+            process.send_signal(signal.SIGSTOP)
+        return burst(server, *load)
+    finally:
+        for process in others:
+            process.send_signal(signal.SIGCONT)
 
 
 def typical(bursts):

@@ -41,6 +41,15 @@ def _beside_bare(bench, at_least=None, **settings):
         ):
             bench.record(f"{name}, one connection", typical(bursts).median_ms, "ms")
         assert jingu.call("GET", "/runs?limit=1")["items"][0]["output"] in (0, 4.95)
+        assert _stored(jingu) >= sum(burst.answered for burst in (*ours, *bursts)), "Runs were not stored."
+
+
+def _stored(jingu):
+    page, number = {"next": ""}, 0
+    while page["next"] is not None:
+        page = jingu.call("GET", f"/runs?limit=1000&cursor={page['next']}")
+        number += len(page["items"])
+    return number
 
 
 def sqlite(bench):
@@ -96,7 +105,8 @@ async def _flood(bench, jingu):
     )
     bench.record("slow calls still running or waiting", waiting, at_least=1)
     bench.record("the quick skill meanwhile", median(times), "ms")
-    bench.record("the quick skill meanwhile, slowest of 50", max(times), "ms")
+    # Waiting for even one of the slow skill's runs would take 10 s.
+    bench.record("the quick skill meanwhile, slowest of 50", max(times), "ms", at_most=1000)
 
 
 def overload(bench):
