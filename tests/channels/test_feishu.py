@@ -203,7 +203,7 @@ async def test_a_lost_connection_is_made_again_and_told_through_telegram(feishu,
 async def test_without_the_extra_the_status_names_it(start_feishu, monkeypatch):
     monkeypatch.setitem(sys.modules, "lark_channel.ws", None)
     server = await start_feishu()
-    await eventually(lambda: "jingu[feishu]" in server.channel.status())
+    await eventually(lambda: ".[feishu]" in server.channel.status())
 
 
 async def test_the_probe_gives_the_name_or_the_cause(feishu, environment):

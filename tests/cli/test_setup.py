@@ -9,6 +9,7 @@ import pytest
 
 from jingu.cli.serve import exposure
 from jingu.platform.settings import read_env_file
+from tests.standins.feishu import OpenPlatform
 from tests.standins.model_server import ModelServer
 from tests.standins.smtp import Mailbox
 from tests.support import ROOT, wait_for
@@ -92,6 +93,7 @@ def test_init_beside_a_running_server_asks_for_a_restart(cli, make_server, model
     options = ("--base-url", f"{model.url}/v1", "--model", "tiny", "-y")
     assert "Restart" in cli("init", *options, env={"JINGU_LOCAL_API_KEY": model.key}).stdout
     assert states(cli.json("init", "-y")["parts"])["model"] == "saved"
+    assert "Restart the server" in cli("doctor", status=1).stdout
     server.kill()
     # The dead server's address is still on file, and must not be called.
     assert states(cli.json("doctor"))["server"] == "off"
@@ -115,6 +117,14 @@ def test_secrets_are_set_listed_and_deleted(cli, request, running):
     assert "characters" in cli("secrets", "set", "WEATHER", stdin="", status=1).stderr
     cli("secrets", "delete", "weather")
     assert "no secret" in cli("secrets", "delete", "weather", status=1).stderr
+
+
+def test_doctor_names_every_fault_of_a_channel_at_once(cli):
+    with OpenPlatform() as feishu:
+        faulty = {"JINGU_FEISHU_ALLOWED_USER_IDS": "", "JINGU_FEISHU_APP_SECRET": "not-the-secret"}
+        found = cli.json("doctor", env=feishu.settings() | faulty, status=1)
+    (detail,) = [finding["detail"] for finding in found if finding["name"] == "feishu"]
+    assert "JINGU_FEISHU_ALLOWED_USER_IDS" in detail and "JINGU_FEISHU_APP_SECRET" in detail
 
 
 def test_doctor_names_a_bad_setting(cli):

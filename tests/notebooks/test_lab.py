@@ -73,4 +73,4 @@ def test_the_extra_is_named_when_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "jupyterlab", None)
     result = CliRunner().invoke(lab, ["--no-browser", "--server-port", "0"])
     assert result.exit_code == 1
-    assert "jingu[lab]" in result.output
+    assert ".[lab]" in result.output

@@ -81,6 +81,36 @@ async def test_an_installation_moves_to_mongodb_and_back_while_it_serves(
         await prove(moved)
 
 
+async def test_a_move_saves_the_store_that_it_leaves_and_the_one_it_overwrites(environment, saved, mongodb):
+    url, home = f"{mongodb}/t{uuid.uuid4().hex}", environment().home
+    await own_data(environment())
+    there = await restore(environment(), saved, replace=True, to=url)
+    back = await restore(environment(JINGU_MONGODB_URL=url), saved, replace=True, to="")
+    (overwritten,) = home.glob("backups/overwritten-*")
+    assert (there.warnings, [str(overwritten) in warning for warning in back.warnings]) == ([], [True])
+    for path, thing in ((there.replaced, "own"), (back.replaced, "saved"), (overwritten, "own")):
+        with zipfile.ZipFile(path) as archive:
+            assert json.loads(archive.read("store/things.jsonl"))["id"] == thing
+
+
+async def test_a_damaged_store_does_not_stop_a_move_away_from_it(environment, saved, mongodb):
+    await own_data(environment())
+    (environment().home / "jingu.db").write_bytes(b"not a database" * 1000)
+    done = await restore(environment(), saved, replace=True, to=f"{mongodb}/t{uuid.uuid4().hex}")
+    assert (done.store, "former store" in done.warnings[0], done.replaced.exists()) == ("mongodb", True, True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+async def test_root_writes_nothing_into_another_users_data_folder(environment, saved, tmp_path):
+    await own_data(env := environment())
+    for path in (env.home, env.home / "lock"):
+        os.chown(path, 1234, 1234)
+    for refused in (restore(env, saved, replace=True), back_up(env, env.home / "backups/new.zip")):
+        with pytest.raises(Misconfigured, match="another user"):
+            await refused
+    assert (await back_up(env, tmp_path / "elsewhere.zip"))["collections"]["things"]["documents"] == 1
+
+
 async def test_a_backup_shows_one_moment_however_busy_the_writers(make_platform, each_store, tmp_path):
     platform = await make_platform(**each_store)
     written = []
@@ -234,6 +264,7 @@ def test_a_running_server_is_backed_up_and_steps_aside_for_a_restore(make_server
     server = make_server()
     server.call("PUT", "/skills/kept", {"source": SHIPPING})
     made = jingu(commands.backup)
+    assert jingu(commands.backup, "new/folder/")["path"].startswith(os.path.abspath("new/folder/jingu-"))
     server.call("PUT", "/skills/later", {"source": SHIPPING})
     assert jingu(commands.restore, made["path"], "--check")["documents"] == made["documents"] > 0
     assert jingu(commands.restore, made["path"], "--replace")["replaced"]

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(path_type=Path))
+@click.argument("path", required=False, type=click.Path())
 @json_option
-def backup(path: Path | None, as_json: bool) -> None:
+def backup(path: str | None, as_json: bool) -> None:
     """Save the whole installation in one file, while it serves.
 
     PATH is a new file or a folder; by default, `backups` in the data folder. The file holds the owner's
@@ -28,12 +28,14 @@ def backup(path: Path | None, as_json: bool) -> None:
 
     \b
     Example:
-      jingu backup /mnt/backups
+      jingu backup /mnt/backups/
     """
     from jingu.platform.backup import back_up, backup_name
 
     env = _environment()
-    target = path if path and not path.is_dir() else backup_name(path or env.home / "backups")
+    target = Path(path) if path else env.home / "backups"
+    if not path or path.endswith("/") or target.is_dir():
+        target = backup_name(target)
     with working("Backing up"):
         manifest = asyncio.run(back_up(env, target))
     if as_json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -51,7 +52,7 @@ def _examine() -> list[Any]:
         env = Environment.discover()
         if client := server_client(env):
             found = client.request("POST", "/doctor")["items"]
-            return [_finding("server", "ok", f"Answers at {client.url}"), *found]
+            return [_finding("server", "ok", f"Answers at {client.url}"), *_unread_settings(env), *found]
         stopped = _finding("server", "off", f"Not running. Start it with: {program()} serve")
         return [stopped, *asyncio.run(_examine_folder(env))]
     except ClientError as error:
@@ -60,26 +61,42 @@ def _examine() -> list[Any]:
         return [_finding("settings", "problem", error)]
 
 
+def _unread_settings(env: Environment) -> list[dict[str, str]]:
+    settings, started = env.home / ".env", env.home / "server.json"
+    with suppress(OSError):
+        if not env.get("JINGU_URL") and settings.stat().st_mtime > started.stat().st_mtime:
+            return [_finding("settings", "problem", f"{settings} has changed. Restart the server to use it.")]
+    return []
+
+
 async def _examine_folder(env: Environment) -> list[Any]:
     from jingu.app import open_services
-    from jingu.channels import email, feishu, telegram
 
     async with open_services(env, background=False) as services:
         findings: dict[str, Any] = {finding["name"]: finding for finding in await services.checkup.thorough()}
-        env = services.platform.env
         # A channel that has not started has seen no fault, so each is tried.
-        for name in ("telegram", "feishu", "email"):
-            if findings.get(name, {}).get("state") != "ok":
-                continue
+        for name in findings.keys() & {"telegram", "feishu", "email"}:
+            known = [] if findings[name]["state"] == "ok" else [findings[name]["detail"]]
             try:
-                if name == "telegram":
-                    detail = f"The bot is @{await telegram.probe(env.load(telegram.TelegramSettings))}."
-                elif name == "feishu":
-                    detail = f"The bot is {await feishu.probe(env.load(feishu.FeishuSettings))}."
-                else:
-                    await email.probe(env.load(email.EmailSettings))
-                    detail = "The mail server accepts the login and the addresses."
-                findings[name] = _finding(name, "ok", detail)
+                detail = await _try_channel(name, services.platform.env)
             except JinguError as error:
-                findings[name] = _finding(name, "problem", services.platform.mask(str(error)))
+                known.append(services.platform.mask(str(error)))
+            findings[name] = (
+                _finding(name, "problem", " ".join(dict.fromkeys(known)))
+                if known
+                else _finding(name, "ok", detail)
+            )
     return list(findings.values())
+
+
+async def _try_channel(name: str, env: Environment) -> str:
+    from jingu.channels import email, feishu, telegram
+
+    if name == "telegram":
+        return f"The bot is @{await telegram.probe(env.load(telegram.TelegramSettings))}."
+    if name == "feishu":
+        if not (settings := env.load(feishu.FeishuSettings)).webhook:
+            await asyncio.to_thread(feishu.load_frames)
+        return f"The bot is {await feishu.probe(settings)}."
+    await email.probe(env.load(email.EmailSettings))
+    return "The mail server accepts the login and the addresses."

@@ -49,9 +49,7 @@ def lab(host: str, port: int | None, no_browser: bool, server_port: int) -> None
     one is started, and stopped again with JupyterLab.
     """
     if not all(importlib.util.find_spec(name) for name in ("jupyterlab", "ipywidgets")):
-        raise click.ClickException(
-            "JupyterLab is not installed. Add the `lab` extra: pip install 'jingu[lab]'"
-        )
+        raise click.ClickException("JupyterLab is not installed. In Jingu's checkout: pip install '.[lab]'")
     settings, home = find_settings()
     folder = home / "notebooks"
     first = _copy_examples(folder)

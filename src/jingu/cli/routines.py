@@ -140,7 +140,9 @@ def thoughts(context: click.Context, state: str | None, limit: int, as_json: boo
             "What to do": lambda t: t["action"],
         }
         found = listed(connect(), "/thoughts", limit, state=state)
-        views.listing(as_json, found, columns, "There are no thoughts. To begin: jingu routines on thinking")
+        views.listing(
+            as_json, found, columns, "There are no thoughts. They come only after: jingu routines on thinking"
+        )
 
 
 @thoughts.command()

@@ -155,9 +155,7 @@ class SkillMagics(Magics):
             self.shell.set_next_input(write_cell(skill), replace=alone)
             return None
         if not _has_widgets():
-            raise ClientError(
-                "Widgets need ipywidgets. Install Jingu's `lab` extra: pip install 'jingu[lab]'"
-            )
+            raise ClientError("Widgets need ipywidgets. In Jingu's checkout: pip install '.[lab]'")
         from jingu.notebooks.widgets import PANELS
 
         return PANELS[command](client, skill.name if skill else "")

@@ -55,6 +55,8 @@ def backup_name(folder: Path, prefix: str = "jingu", ending: str = "zip") -> Pat
 
 async def back_up(env: Environment, target: Path) -> Manifest:
     """Writes a backup, beside any running server."""
+    if target.absolute().is_relative_to(env.home):
+        _require_owner(env.home)
     url = env.load(Settings).mongodb_url
     missing = NotFound(f"There is nothing to back up in {env.home}. Is JINGU_HOME right?")
     if not (env.home.is_dir() if url else (env.home / "jingu.db").is_file()):
@@ -119,6 +121,7 @@ async def restore(
     Whatever is there is refused or, with `replace`, backed up first.
     """
     home, url, saved = env.home, env.get(_URL), read_env_file(env.home / ".env")
+    _require_owner(home)
     place = {name: saved.get(name) or "" for name in _PLACE}
     if to is not None and to != url:
         if url != place[_URL].strip():
@@ -140,14 +143,46 @@ async def restore(
                 format_ = None if await store.get(MARKS, "loading") else await format_of(store)
                 if format_ and not replace:
                     raise _occupied(f"The {'MongoDB database' if url else 'SQLite store'}")
-                if format_ or _own_files(home):
-                    restored.replaced = backup_name(home / "backups", "before-restore")
-                    await save(env, store if format_ else None, format_ or FORMAT, restored.replaced)
+                if replace and url != env.get(_URL):
+                    restored.replaced = await _save_former_store(env, warnings)
+                if format_ or (_own_files(home) and not restored.replaced):
+                    kept = backup_name(
+                        home / "backups", "overwritten" if restored.replaced else "before-restore"
+                    )
+                    await save(env, store if format_ else None, format_ or FORMAT, kept)
+                    if restored.replaced:
+                        warnings.append(
+                            f"The store that you moved to held other data, which is now in {kept}"
+                        )
+                    restored.replaced = restored.replaced or kept
                 staging = stack.enter_context(_staging(home))
                 archive.unpack(staging)
                 _settle_env(staging / ".env", place)
                 await load(store, archive, source, then=lambda: _swap_files(home, staging, source))
                 return restored
+
+
+async def _save_former_store(env: Environment, warnings: list[str]) -> Path | None:
+    """A store that has failed is a common reason to move, so it does not stop the move."""
+    target = backup_name(env.home / "backups", "before-restore")
+    try:
+        await back_up(env, target)
+    except NotFound:
+        return None
+    except (Unavailable, Misconfigured) as error:
+        warnings.append(f"The former store is left as it was, and its records are in no new backup: {error}")
+        return None
+    return target
+
+
+def _require_owner(home: Path) -> None:
+    """Private files that root made in the folder would lock out a server that runs as someone else."""
+    if (
+        os.geteuid() == 0
+        and (known := [path for path in (home / "lock", home) if path.exists()])
+        and (owner := known[0].stat().st_uid)
+    ):
+        raise Misconfigured(f"{home} belongs to another user. Run this as that user: sudo -u '#{owner}' ...")
 
 
 async def require_alone(leases: Leases, what: str) -> None:

@@ -2,7 +2,8 @@
 
 from jingu.channels.feishu.api import probe
 from jingu.channels.feishu.channel import Feishu
+from jingu.channels.feishu.long_connection import load_frames
 from jingu.channels.feishu.settings import FeishuSettings
 from jingu.channels.feishu.webhook import mount_webhook
 
-__all__ = ["Feishu", "FeishuSettings", "mount_webhook", "probe"]
+__all__ = ["Feishu", "FeishuSettings", "load_frames", "mount_webhook", "probe"]

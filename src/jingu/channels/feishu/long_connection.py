@@ -33,13 +33,14 @@ _quiet = logging.getLogger(f"{__name__}.socket")
 _quiet.setLevel(logging.WARNING)
 
 
-def _load() -> Any:
+def load_frames() -> Any:
+    """The SDK's class of frame. Raises `Misconfigured` without the extra."""
     try:
         from lark_channel.ws import client
         from lark_channel.ws.pb.pbbp2_pb2 import Frame
     except ImportError:
         raise Misconfigured(
-            "Feishu's long connection needs the extra `feishu`: pip install 'jingu[feishu]'. "
+            "Feishu's long connection needs an extra. In Jingu's checkout: pip install '.[feishu]'. "
             "Or set JINGU_FEISHU_WEBHOOK=true."
         ) from None
     # Importing it makes an event loop for that client.
@@ -50,7 +51,7 @@ def _load() -> Any:
 
 async def listen(api: Api, take: Take, steady: Callable[[], Awaitable[None]]) -> NoReturn:
     """Hands each event to `take`, and acknowledges it once that returns. Raises `Failed` when the line drops."""
-    frame = await asyncio.to_thread(_load)
+    frame = await asyncio.to_thread(load_frames)
     from websockets.asyncio.client import connect
     from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 

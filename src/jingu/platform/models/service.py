@@ -201,7 +201,7 @@ class Models:
             seconds = min(_CHECK_S, self.settings.deadline_s)
             await self._first_answer(_Call(tier, _PING, "check"), [target], seconds)
 
-        return await _check_all(self._lineup, ping)
+        return await _check_all(self._lineup, self._connections, ping)
 
     async def _first_answer(self, call: _Call, targets: list[Target], seconds: float) -> Completion:
         now = asyncio.get_running_loop().time
@@ -380,7 +380,6 @@ async def probe(env: Environment) -> list[Check]:
     _hide_keys(lineup, mask)
 
     async def ping(target: Target, quirks: frozenset[Quirk] = frozenset()) -> None:
-        await connections.open(target.endpoint)
         try:
             await asyncio.wait_for(connections.send(target, _PING, quirks), seconds)
         except TimeoutError:
@@ -393,15 +392,19 @@ async def probe(env: Environment) -> list[Check]:
             await ping(target, quirks | {quirk})
 
     try:
-        return await _check_all(lineup, ping)
+        return await _check_all(lineup, connections, ping)
     finally:
         await connections.close()
 
 
-async def _check_all(lineup: Lineup, ping: Callable[[Target], Awaitable[None]]) -> list[Check]:
+async def _check_all(
+    lineup: Lineup, connections: Connections, ping: Callable[[Target], Awaitable[None]]
+) -> list[Check]:
     async def check(target: Target) -> Check:
         started, error = time.monotonic(), ""
         try:
+            await connections.open(target.endpoint)
+            started = time.monotonic()  # The SDK's import is not the model's time.
             await ping(target)
         except ModelError as problem:
             error = str(problem)
