@@ -151,7 +151,7 @@ async def test_each_broken_server_says_what_is_wrong(tools):
         off={"command": "sh", "disabled": True},
     )
     wanted = {
-        "missing": "No such file",
+        "missing": f"absent in {tools.home}: No such file",
         "dies": "no such module",
         "keyless": "NOT_SET",
         "empty": "`url`",

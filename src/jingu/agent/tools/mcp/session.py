@@ -93,6 +93,9 @@ class Session:
                 self._problem = f"It did not start within {self._start_s:g} s (JINGU_MCP_START_TIMEOUT_S)"
         except Exception as error:  # noqa: BLE001 - a task boundary
             self._problem = _reason(error)
+            if isinstance(error, OSError) and (command := self._address.command):
+                # Under uvloop the error names neither the program nor the folder.
+                self._problem = f"Cannot run {command} in {self._address.cwd}: {error.strerror or error}"
         finally:
             self._client = None
             self._settled.set()
