@@ -27,7 +27,7 @@ _OPERATORS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 class _Write(NamedTuple):
     sql: str
     arguments: Sequence[Any]
-    bulk: bool
+    synced: bool
     done: asyncio.Future[int]
 
 
@@ -136,9 +136,13 @@ class SQLiteStore(Store):
     async def _query(self, sql: str, arguments: Sequence[Any]) -> list[tuple[Any, ...]]:
         return await self._in(self._read_thread, lambda: self._reader.execute(sql, arguments).fetchall())
 
-    def _write(self, sql: str, arguments: Sequence[Any], *, bulk: bool = False) -> asyncio.Future[int]:
+    def _write(
+        self, collection: Collection[Any], sql: str, arguments: Sequence[Any], *, insert: bool = False
+    ) -> asyncio.Future[int]:
+        # A lease need not survive a power cut, since its holder does not.
+        synced = not (collection.name == UNSAVED or (insert and collection.bulk))
         done: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Write(sql, arguments, bulk, done))
+        self._waiting.append(_Write(sql, arguments, synced, done))
         if self._flusher is None:
             self._flusher = asyncio.create_task(self._flush())
         return done
@@ -165,7 +169,7 @@ class SQLiteStore(Store):
 
     def _commit(self, batch: list[_Write]) -> list[int]:
         self._check_file()
-        synchronous = "NORMAL" if all(write.bulk for write in batch) else "FULL"
+        synchronous = "FULL" if any(write.synced for write in batch) else "NORMAL"
         if synchronous != self._synchronous:
             self._writer.execute(f"PRAGMA synchronous = {synchronous}")
             self._synchronous = synchronous
@@ -182,7 +186,7 @@ class SQLiteStore(Store):
         marks = "?, " * len(row.fields)
         sql = f"INSERT OR IGNORE INTO {await self._table(collection)} VALUES (?, {marks}?, ?, ?)"
         values = (row.id, *row.fields, random.getrandbits(62), row.bytes, row.body)
-        return await self._write(sql, values, bulk=collection.bulk) == 1
+        return await self._write(collection, sql, values, insert=True) == 1
 
     async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
         sql = f"SELECT stamp, body FROM {await self._table(collection)} WHERE id = ?"
@@ -198,7 +202,7 @@ class SQLiteStore(Store):
             f"UPDATE {await self._table(collection)} SET {fields}stamp = stamp + 1, bytes = ?, body = ? "
             "WHERE id = ? AND stamp = ?"
         )
-        return await self._write(sql, (*row.fields, row.bytes, row.body, row.id, stamp)) == 1
+        return await self._write(collection, sql, (*row.fields, row.bytes, row.body, row.id, stamp)) == 1
 
     async def _select(
         self,
@@ -229,7 +233,9 @@ class SQLiteStore(Store):
 
     async def _delete(self, collection: Collection[Any], conditions: list[Condition]) -> int:
         where, arguments = _where(conditions)
-        deleted = await self._write(f"DELETE FROM {await self._table(collection)}{where}", arguments)
+        deleted = await self._write(
+            collection, f"DELETE FROM {await self._table(collection)}{where}", arguments
+        )
         if deleted >= 100:
             await self._in(
                 self._write_thread, lambda: self._writer.executescript("PRAGMA incremental_vacuum")
