@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from jingu.platform.errors import Invalid, Misconfigured, TooLarge, Unavailable
+from jingu.platform.leases import LEASES
 from jingu.platform.store import FORMAT, MARKS, Collection, In, Range, open_store
 from tests.standins.mongod import mongod
 from tests.support import free_port
@@ -161,4 +162,21 @@ async def test_nothing_is_acknowledged_into_a_sqlite_file_that_is_gone(tmp_path)
     (tmp_path / "away.db").rename(tmp_path / "jingu.db")
     await store.insert(THINGS, thing("after"))
     assert ids(await store.find(THINGS)) == ["after", "before"]
+    await store.close()
+
+
+async def test_sqlite_waits_for_the_disk_unless_every_write_of_a_commit_can_do_without(tmp_path):
+    store, bulk = await open_store(tmp_path), Collection("many", bulk=True)
+
+    async def synced(*writes):
+        await asyncio.gather(*writes)
+        return store._writer.execute("PRAGMA synchronous").fetchone() == (2,)
+
+    assert await synced(store.insert(THINGS, thing("a")))
+    assert not await synced(store.insert(bulk, {"id": "a"}))
+    assert await synced(store.update(bulk, "a", {"verdict": 1}))
+    assert not await synced(store.put(LEASES, {"id": "a", "holder": "me", "until": 0}))
+    assert await synced(store.delete(THINGS, {"id": "a"}))
+    assert not await synced(store.modify(THINGS, "b", lambda _: thing("b"), synced=False))
+    assert await synced(store.insert(bulk, {"id": "b"}), store.put(THINGS, thing("b", size=1)))
     await store.close()

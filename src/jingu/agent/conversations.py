@@ -48,14 +48,16 @@ class Conversations:
         """The conversation, or the one that a first message would start."""
         return await self._store.get(CONVERSATIONS, name) or self._blank(name)
 
-    async def change(self, name: str, edit: Callable[[Conversation], Mapping[str, Any]]) -> Conversation:
+    async def change(
+        self, name: str, edit: Callable[[Conversation], Mapping[str, Any]], *, synced: bool = True
+    ) -> Conversation:
         """Atomically sets the values that `edit` returns, starting the conversation if need be."""
 
         def apply(stored: Conversation | None) -> Any:
             conversation = stored or self._blank(check_name(name))
             return {**conversation, "updated": self._clock.now(), **edit(conversation)}
 
-        changed = await self._store.modify(CONVERSATIONS, name, apply)
+        changed = await self._store.modify(CONVERSATIONS, name, apply, synced=synced)
         assert changed is not None
         return changed
 

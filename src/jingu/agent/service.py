@@ -230,7 +230,10 @@ class Agent:
                 f"{_MOST_QUEUED} messages are waiting in this conversation. Wait, or send /cancel."
             )
         trigger = replace(trigger, text=self._platform.mask(trigger.text))
-        conversation = await self.conversations.change(name, lambda before: self._touched(before, trigger))
+        # Storing the task takes this write to the disk too.
+        conversation = await self.conversations.change(
+            name, lambda before: self._touched(before, trigger), synced=False
+        )
         material = await self._outputs.cut(id_, name, self._platform.mask(trigger.material))
         task = self._new_task(id_, trigger, conversation, material)
         if not await self._store.insert(TASKS, task):

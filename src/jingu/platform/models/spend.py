@@ -146,7 +146,8 @@ class Spend:
             return day
 
         try:
-            await self._store.modify(DAYS, reservation.day, change)
+            # If a power cut loses this, the reservation stays, and still counts against the cap.
+            await self._store.modify(DAYS, reservation.day, change, synced=False)
         finally:
             self._release(reservation)
         await self._store.insert(CALLS, call)

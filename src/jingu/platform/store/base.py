@@ -72,6 +72,7 @@ class Row(NamedTuple):
     fields: tuple[Scalar, ...]
     body: str
     bytes: int
+    synced: bool
 
 
 class Group(NamedTuple):
@@ -101,7 +102,7 @@ class Store(ABC):
 
     async def insert(self, collection: Collection[D], document: D) -> bool:
         """False, with nothing changed, if the id is taken."""
-        inserted = await self._insert(collection, _row(collection, document))
+        inserted = await self._insert(collection, _row(collection, document, not collection.bulk))
         if inserted and (observe := self.observers.get(collection.name)):
             observe(document)
         return inserted
@@ -109,26 +110,36 @@ class Store(ABC):
     async def load(self, collection: Collection[D], documents: Sequence[D]) -> None:
         """Inserts many new documents at once."""
         if documents:
-            await self._load(collection, [_row(collection, document) for document in documents])
+            await self._load(
+                collection, [_row(collection, document, not collection.bulk) for document in documents]
+            )
 
     async def get(self, collection: Collection[D], id_: str) -> D | None:
         found = await self._read(collection, _escape(id_))
         return json.loads(found[1]) if found else None
 
     async def modify(
-        self, collection: Collection[D], id_: str, change: Callable[[D | None], D | None]
+        self,
+        collection: Collection[D],
+        id_: str,
+        change: Callable[[D | None], D | None],
+        *,
+        synced: bool = True,
     ) -> D | None:
         """Atomically stores what `change` makes of the document, or of None if there is none.
 
         `change` is called again if another writer came between. If it returns None or raises,
         nothing is written. Returns what was written.
+
+        Without `synced`, SQLite does not wait for the disk. The write then survives a power cut
+        only once a synced one has followed it.
         """
         while True:
             found = await self._read(collection, _escape(id_))
             changed = change(json.loads(found[1]) if found else None)
             if changed is None:
                 return None
-            row = _row(collection, changed)
+            row = _row(collection, changed, synced)
             if await (self._swap(collection, row, found[0]) if found else self._insert(collection, row)):
                 return changed
 
@@ -309,12 +320,13 @@ def _unescape(value: Any) -> Any:
     return value.encode().decode("unicode_escape") if isinstance(value, str) and "\\" in value else value
 
 
-def _row(collection: Collection[D], document: D) -> Row:
+def _row(collection: Collection[D], document: D, synced: bool) -> Row:
     body = dumps(document)
     size = len(body) if body.isascii() else len(body.encode())
     if size > MAX_DOCUMENT_BYTES:
         raise TooLarge(f"This comes to {size >> 20} MiB, and one stored record can hold 15 MiB.")
-    return Row(_escape(document["id"]), tuple([_escape(document[f]) for f in collection.fields]), body, size)
+    fields = tuple([_escape(document[f]) for f in collection.fields])
+    return Row(_escape(document["id"]), fields, body, size, synced)
 
 
 def _known(collection: Collection[Any], names: Sequence[str]) -> None:

@@ -137,10 +137,10 @@ class SQLiteStore(Store):
         return await self._in(self._read_thread, lambda: self._reader.execute(sql, arguments).fetchall())
 
     def _write(
-        self, collection: Collection[Any], sql: str, arguments: Sequence[Any], *, insert: bool = False
+        self, collection: Collection[Any], sql: str, arguments: Sequence[Any], *, synced: bool = True
     ) -> asyncio.Future[int]:
         # A lease need not survive a power cut, since its holder does not.
-        synced = not (collection.name == UNSAVED or (insert and collection.bulk))
+        synced = synced and collection.name != UNSAVED
         done: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting.append(_Write(sql, arguments, synced, done))
         if self._flusher is None:
@@ -186,7 +186,7 @@ class SQLiteStore(Store):
         marks = "?, " * len(row.fields)
         sql = f"INSERT OR IGNORE INTO {await self._table(collection)} VALUES (?, {marks}?, ?, ?)"
         values = (row.id, *row.fields, random.getrandbits(62), row.bytes, row.body)
-        return await self._write(collection, sql, values, insert=True) == 1
+        return await self._write(collection, sql, values, synced=row.synced) == 1
 
     async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
         sql = f"SELECT stamp, body FROM {await self._table(collection)} WHERE id = ?"
@@ -202,7 +202,8 @@ class SQLiteStore(Store):
             f"UPDATE {await self._table(collection)} SET {fields}stamp = stamp + 1, bytes = ?, body = ? "
             "WHERE id = ? AND stamp = ?"
         )
-        return await self._write(collection, sql, (*row.fields, row.bytes, row.body, row.id, stamp)) == 1
+        values = (*row.fields, row.bytes, row.body, row.id, stamp)
+        return await self._write(collection, sql, values, synced=row.synced) == 1
 
     async def _select(
         self,
