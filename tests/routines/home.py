@@ -129,7 +129,8 @@ class Home:
         """Lets time pass as a running server would see it."""
         end = self.clock.now() + hours * HOUR
         while True:
-            await self.platform.jobs.drain()
+            # The agent's work too, or the clock would jump while it is under way.
+            await self.jingu.settle()
             jobs = await self.platform.store.find(JOBS, order="due", limit=1)
             if not jobs or jobs[0]["due"] >= end:
                 break
