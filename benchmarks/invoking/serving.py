@@ -36,12 +36,13 @@ def _beside_bare(bench, at_least=None, **settings):
             bench.record(f"{name}, CPU for a request", burst.processor_ms, "ms")
         bench.record("throughput, against the bare route", 100 * share(ours, theirs), "%", at_least=at_least)
         bench.record("Jingu, memory", peak[0], "MiB")
-        for name, bursts in zip(
-            ("bare route", "Jingu"), interleaved(bench, (plain, jingu), ["shipping"], 1), strict=True
-        ):
+        theirs_singly, ours_singly = interleaved(bench, (plain, jingu), ["shipping"], 1)
+        for name, bursts in (("bare route", theirs_singly), ("Jingu", ours_singly)):
             bench.record(f"{name}, one connection", typical(bursts).median_ms, "ms")
         assert jingu.call("GET", "/runs?limit=1")["items"][0]["output"] in (0, 4.95)
-        assert _stored(jingu) >= sum(burst.answered for burst in (*ours, *bursts)), "Runs were not stored."
+        assert _stored(jingu) >= sum(burst.answered for burst in (*ours, *ours_singly)), (
+            "Runs were not stored."
+        )
 
 
 def _stored(jingu):

@@ -143,18 +143,18 @@ async def restore(
                 format_ = None if await store.get(MARKS, "loading") else await format_of(store)
                 if format_ and not replace:
                     raise _occupied(f"The {'MongoDB database' if url else 'SQLite store'}")
-                if replace and url != env.get(_URL):
-                    restored.replaced = await _save_former_store(env, warnings)
-                if format_ or (_own_files(home) and not restored.replaced):
-                    kept = backup_name(
-                        home / "backups", "overwritten" if restored.replaced else "before-restore"
-                    )
-                    await save(env, store if format_ else None, format_ or FORMAT, kept)
-                    if restored.replaced:
+                moving = replace and url != env.get(_URL)
+                if moving and (former := await _save_former_store(env, warnings)):
+                    restored.replaced = former
+                    if format_:
+                        other = backup_name(home / "backups", "overwritten")
+                        await save(env, store, format_, other)
                         warnings.append(
-                            f"The store that you moved to held other data, which is now in {kept}"
+                            f"The store that you moved to held other data, which is now in {other}"
                         )
-                    restored.replaced = restored.replaced or kept
+                elif format_ or _own_files(home):
+                    restored.replaced = backup_name(home / "backups", "before-restore")
+                    await save(env, store if format_ else None, format_ or FORMAT, restored.replaced)
                 staging = stack.enter_context(_staging(home))
                 archive.unpack(staging)
                 _settle_env(staging / ".env", place)
