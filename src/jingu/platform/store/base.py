@@ -92,7 +92,11 @@ Batch = tuple[Collection[Any], list[str]]
 
 
 class Store(ABC):
-    """Every write is durable when it returns. A failure of the store itself raises `Unavailable`."""
+    """A write that has returned survives the death of the process.
+
+    It survives a power cut too, except on SQLite for leases, `bulk` inserts and `modify` without `synced`.
+    A failure of the store itself raises `Unavailable`.
+    """
 
     kind: str
 
