@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from jingu.judge.reflection import Fault, Findings
+from jingu.skills.code import Code
 from jingu.skills.comparison import Pair
 from jingu.skills.records import Case, Change, GateCheck
-from jingu.skills.replay import Code, Replay, Result
+from jingu.skills.replay import Replay, Result
 
 
 @dataclass

@@ -14,11 +14,13 @@ from jingu.platform.errors import Conflict, Invalid, NotFound
 from jingu.platform.store import In, Page
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
+from jingu.skills.code import Code
 from jingu.skills.comparison import unified_diff
+from jingu.skills.folders import empty_folder
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Scene, Skill
-from jingu.skills.replay import Code, as_recorded
+from jingu.skills.replay import as_recorded
 
 MAX_REASON = 2000
 _HISTORY = 200
@@ -88,6 +90,7 @@ class Changes:
             "base_version": skill["version"],
             "version": None,
             "source": new,
+            "folder": empty_folder(skill["kind"]),
             "digest": "",
             "diff": unified_diff(old, new),
             "reflection": "",
@@ -106,7 +109,11 @@ class Changes:
         if change["state"] != "rejected":
             if change["version"] is None:
                 change["version"] = draft.add_version(
-                    change["source"], signature, author=change["proposer"], change=change["id"]
+                    change["source"],
+                    signature,
+                    change["folder"],
+                    author=change["proposer"],
+                    change=change["id"],
                 )
             if skill["proposal"] not in ("", change["id"]):
                 draft.move_change(skill["proposal"], "superseded", f"Change {change['id']} took its place.")

@@ -13,11 +13,12 @@ from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import ModelError
 from jingu.platform.values import count, show
 from jingu.sandbox.signature import mismatch, narrows
+from jingu.skills.code import Code
 from jingu.skills.comparison import Pair, compare
 from jingu.skills.library import Library
 from jingu.skills.permissions import grants
 from jingu.skills.records import Change, Run, Scene
-from jingu.skills.replay import Code, Replay, scene_of, wanted
+from jingu.skills.replay import Replay, scene_of, wanted
 
 ENOUGH_CASES = 3
 """One case alone lets a third of wrong edits through."""

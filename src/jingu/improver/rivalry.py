@@ -11,8 +11,9 @@ from jingu.improver.probes import derive_inputs
 from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
 from jingu.sandbox.signature import mismatch
+from jingu.skills.code import Code
 from jingu.skills.records import Run, Scene
-from jingu.skills.replay import Code, Replay, Replayer, scene_of
+from jingu.skills.replay import Replay, Replayer, scene_of
 
 _PROBE_S = 0.3
 _BUDGET_S = 4.0

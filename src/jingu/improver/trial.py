@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator
 from jingu.improver.changes import Changes
 from jingu.platform.values import show
 from jingu.sandbox.signature import mismatch
+from jingu.skills.code import Code
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Change, Scene, Skill
-from jingu.skills.replay import Code, Replay, result_of, scene_of, wanted
+from jingu.skills.replay import Replay, result_of, scene_of, wanted
 
 _RUNS = 10
 

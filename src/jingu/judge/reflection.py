@@ -8,9 +8,10 @@ from typing import Any
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.platform.values import clip, count, fingerprint, show
 from jingu.sandbox.compare import same
+from jingu.skills.code import Code
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Run, Scene, Skill
-from jingu.skills.replay import Code, Fresh, Replay, Result, as_recorded, result_of, wanted
+from jingu.skills.replay import Fresh, Replay, Result, as_recorded, result_of, wanted
 
 REPEATED = 2
 _RECENT_RUNS = 200

@@ -9,6 +9,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from jingu.platform.audit import Audit
+from jingu.platform.blobs import Blobs
 from jingu.platform.clock import Clock
 from jingu.platform.decisions import Decisions
 from jingu.platform.home import occupy, server_name
@@ -35,6 +36,7 @@ class Platform:
     zone: ZoneInfo
     clock: Clock
     store: Store
+    blobs: Blobs
     tasks: Tasks
     leases: Leases
     jobs: Jobs
@@ -77,6 +79,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 zone=zone,
                 clock=clock,
                 store=store,
+                blobs=Blobs(store, clock),
                 tasks=tasks,
                 leases=leases,
                 jobs=jobs,

@@ -18,7 +18,12 @@ from typing import Any, NoReturn, cast
 from jingu.sandbox.types import Limits
 from jingu.sandbox.wire import HEADER, frame, pack
 
-_BOOT = "import sys; sys.path[:] = {path!r}; from jingu.sandbox.helper import main; main({limits!r})"
+LOAD_JINGU = (
+    "import sys, importlib.util as util\n"
+    f"spec = util.spec_from_file_location('jingu', {str(Path(__file__).parents[1] / '__init__.py')!r})\n"
+    "sys.modules['jingu'] = util.module_from_spec(spec)\n"
+)
+"""Python source that makes this very copy of Jingu importable, and nothing that is installed beside it."""
 _EXIT_S = 5.0
 
 
@@ -137,9 +142,11 @@ class Helper:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        root, here = str(Path(__file__).parents[2]), os.getcwd()
-        path = [entry for entry in sys.path if os.path.isabs(entry) and entry not in (here, root)]
-        boot = _BOOT.format(path=[*path, root], limits=dataclasses.asdict(limits))
+        path = [entry for entry in sys.path if os.path.isabs(entry) and entry != os.getcwd()]
+        boot = (
+            f"{LOAD_JINGU}sys.path[:] = {path!r}\n"
+            f"from jingu.sandbox.helper import main; main({dataclasses.asdict(limits)!r})"
+        )
         self._control, theirs = socket.socketpair()
         with theirs:
             try:

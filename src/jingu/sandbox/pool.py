@@ -210,7 +210,7 @@ class Sandbox:
                 outcome = _outcome(last)[0]
                 line = outcome.failure.line if outcome.failure else None
                 rest = [outcome.printed, outcome.seconds, outcome.used_clock, outcome.used_random]
-        return ["done", None, [[*failure[:3], line, False], *rest, True]]
+        return ["done", None, [[*failure[:3], line, False, "", ""], *rest, True]]
 
     async def _sift(
         self,
@@ -275,6 +275,8 @@ def _failure(fault: Any) -> Failure:
             str(text),
             int() | None as line,
             bool(own),
+            str(file),
+            str(traceback),
         ]:
-            return Failure(cause, kind, text, line, own)
+            return Failure(cause, kind, text, line, own, file, traceback)
     raise Lost

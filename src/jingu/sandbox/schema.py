@@ -8,6 +8,9 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+FILE: Schema = {"type": "object", "format": "file"}
+"""A file: `{name, base64}` or `{id}` as a caller sends it, and `{name, size, sha256, url}` once stored."""
+
 _KINDS: dict[type, str] = {
     type(None): "null",
     bool: "boolean",

@@ -48,6 +48,9 @@ class Failure:
     line: int | None = None
     refusal: bool = False
     """The skill's own text raised ValueError (or a subclass) to turn its input down."""
+    file: str = ""
+    """The file of the skill's folder that `line` is in, unless it is the main one."""
+    traceback: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,7 @@ class Outcome:
     """Processor time spent in the skill's own code."""
     used_clock: bool = False
     used_random: bool = False
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -145,6 +145,10 @@ def as_error(failure: Failure) -> Error:
     }
     if failure.refusal:
         error["refusal"] = True
+    if failure.file:
+        error["file"] = failure.file
+    if failure.traceback:
+        error["traceback"] = failure.traceback
     return error
 
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jingu.platform.values import show
+from jingu.skills.code import Code
 from jingu.skills.records import BlastRadius, Difference, Run, Skill
-from jingu.skills.replay import Code, Replay, Replayer
+from jingu.skills.replay import Replay, Replayer
 
 _EXAMPLES = 5
 _BUDGET_S = 30.0

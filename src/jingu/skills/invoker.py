@@ -21,9 +21,10 @@ from jingu.sandbox.types import Busy, Failure, Outcome, Program
 from jingu.skills.calls import CallFailed, as_error, outside_trouble, scene_id
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.cases import MAX_CASES
+from jingu.skills.code import Code
 from jingu.skills.ledger import REVIEW, Ledger
 from jingu.skills.records import CASES, RUNS, Run, Skill, Verdict
-from jingu.skills.replay import Code, as_recorded, result_of, wanted
+from jingu.skills.replay import as_recorded, result_of, wanted
 from jingu.skills.runs import UNJUDGED, grade_of
 
 CALL_DEPTH = 4

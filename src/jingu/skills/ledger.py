@@ -27,6 +27,7 @@ from jingu.skills.records import (
     VERSIONS,
     Change,
     ChangeState,
+    Folder,
     Skill,
     Version,
     Write,
@@ -70,7 +71,9 @@ class Draft:
         )
         self.write(AUDIT, entry["id"], entry)
 
-    def add_version(self, text: str, signature: Signature | None, *, author: str, change: str = "") -> int:
+    def add_version(
+        self, text: str, signature: Signature | None, folder: Folder, *, author: str, change: str = ""
+    ) -> int:
         """Numbers a new version, without making it live."""
         number = self.skill["last_version"] = self.skill["last_version"] + 1
         version: Version = {
@@ -82,6 +85,7 @@ class Draft:
             "at": self._platform.clock.now(),
             "text": text,
             "signature": signature,
+            "folder": folder,
             "change": change,
         }
         self.write(VERSIONS, version["id"], version)

@@ -18,10 +18,12 @@ from jingu.sandbox.types import Refused
 from jingu.skills import playbook
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import MAX_DESCRIPTION, Catalog, SkillView
+from jingu.skills.code import Code
 from jingu.skills.comparison import blast_radius, compare, unified_diff
+from jingu.skills.folders import empty_folder
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.records import BlastRadius, Case, Kind, Skill, Version
-from jingu.skills.replay import Code, Replayer, Result, result_of, wanted
+from jingu.skills.replay import Replayer, Result, result_of, wanted
 from jingu.skills.runs import Runs
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
@@ -86,7 +88,7 @@ class Publisher:
             if code and not given.get("force"):
                 _refuse_failures(await self._try_cases(draft.skill, code, live, sent, stored_too=changed))
             if changed:
-                number = draft.add_version(text, signature, author=actor)
+                number = draft.add_version(text, signature, empty_folder(draft.skill["kind"]), author=actor)
                 await self._catalog.take_over(draft, number)
                 draft.audit("publish", version=number, forced=bool(given.get("force")))
             if not draft.skill["described"]:

@@ -9,6 +9,7 @@ from jingu.sandbox.signature import Signature
 from jingu.sandbox.types import Cause
 
 Kind = Literal["code", "playbook"]
+Runtime = Literal["plain", "full"]
 Policy = Literal["auto", "ask", "off"]
 Status = Literal["active", "disabled", "archived"]
 ChangeState = Literal["rejected", "proposed", "trial", "adopted", "reverted", "rolled_back", "superseded"]
@@ -68,6 +69,42 @@ class Skill(TypedDict):
     unfinished: bool
 
 
+class SkillFile(TypedDict):
+    """A file of a version. Its content is the blob `sha256`."""
+
+    path: str
+    size: int
+    sha256: str
+    executable: bool
+
+
+class Folder(TypedDict):
+    """What a version holds besides its text."""
+
+    main: str
+    """The file name of the text, such as `scraper.py` or `SKILL.md`."""
+    files: list[SkillFile]
+    """The other files, by path."""
+    runtime: Runtime
+    declared: list[str]
+    """The `dependencies` that the owner sent, if any."""
+    requirements: list[str]
+    """What the code needs, whether declared or inferred: `pandas>=2`."""
+    lock: list[str]
+    """The requirements resolved to exact versions: `numpy==2.3.1`. Empty for a playbook."""
+
+
+class RunFile(TypedDict):
+    """A file in the input or output of a run or case. Its content is the blob `sha256`."""
+
+    name: str
+    size: int
+    sha256: str
+    url: str
+    digest: NotRequired[str]
+    """A hash of the content without the parts that differ on every run, for formats that have such parts."""
+
+
 class Version(TypedDict):
     id: str
     skill: str
@@ -78,6 +115,7 @@ class Version(TypedDict):
     text: str
     signature: Signature | None
     """None for a playbook."""
+    folder: Folder
     change: str
     """The change that made it, or ''."""
 
@@ -88,6 +126,9 @@ class Error(TypedDict):
     message: str
     line: int | None
     refusal: NotRequired[bool]
+    file: NotRequired[str]
+    """The file that `line` is in, unless it is the version's text."""
+    traceback: NotRequired[str]
 
 
 class Call(TypedDict):
@@ -146,6 +187,8 @@ class Run(Scene):
     output: NotRequired[Any]
     error: NotRequired[Error]
     printed: str
+    notes: NotRequired[list[str]]
+    """What the caller should know of the output, such as that a NaN became null."""
     seconds: float
     cost: float | None
     private: bool
@@ -214,6 +257,7 @@ class Change(TypedDict):
     version: int | None
     """None if it was rejected outright."""
     source: str
+    folder: Folder
     digest: str
     """Of its syntax tree."""
     diff: str

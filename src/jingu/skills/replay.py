@@ -10,31 +10,16 @@ from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
 from jingu.sandbox.pool import Sandbox
-from jingu.sandbox.signature import Signature, mismatch
-from jingu.sandbox.types import Answer, Failure, Outcome, Program
+from jingu.sandbox.signature import mismatch
+from jingu.sandbox.types import Answer, Failure, Outcome
 from jingu.skills import storage
 from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, outside_trouble, standard_args
 from jingu.skills.capabilities import Capabilities, Session
-from jingu.skills.records import Call, Case, Run, Scene, Skill, Version
+from jingu.skills.code import Code
+from jingu.skills.records import Call, Case, Run, Scene, Skill
 
 Result = Literal["passed", "failed", "unproven"]
 MAX_FRESH_CALLS = 40
-
-
-@dataclass(frozen=True)
-class Code:
-    """A text that can be run: a stored version, or a candidate for one."""
-
-    text: str
-    signature: Signature
-
-    @classmethod
-    def of(cls, version: Version) -> Code:
-        assert version["signature"] is not None, "a playbook is not code"
-        return cls(version["text"], version["signature"])
-
-    def program(self, skill: str) -> Program:
-        return Program(self.text, self.signature["entry"], skill)
 
 
 @dataclass

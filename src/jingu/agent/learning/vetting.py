@@ -13,10 +13,11 @@ from jingu.improver.syntax import parse
 from jingu.platform.errors import Invalid
 from jingu.platform.values import show
 from jingu.sandbox.compare import same
+from jingu.skills.code import Code
 from jingu.skills.library import Library
 from jingu.skills.permissions import grants, read_permissions
 from jingu.skills.records import Case, Permissions, Skill
-from jingu.skills.replay import Code, result_of, wanted
+from jingu.skills.replay import result_of, wanted
 
 LEAST_CASES, MOST_CASES = 2, 12
 _HTTP = ("hosts", "private_hosts", "methods", "secrets")
