@@ -3,11 +3,26 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 from jingu.sandbox.types import Failure
 
 TOLERANCE = 1e-6
+_FILE_MEMBERS = frozenset({"name", "size", "sha256", "url"})
+
+
+def is_file(value: Any) -> bool:
+    """Returns whether a JSON value is a stored file: `{name, size, sha256, url, digest?}`."""
+    return (
+        isinstance(value, dict)
+        and "sha256" in value
+        and value.keys() - {"digest"} == _FILE_MEMBERS
+        and type(value["size"]) is int
+        and all(isinstance(item, str) for key, item in value.items() if key != "size")
+        and re.fullmatch("[0-9a-f]{64}", value["sha256"]) is not None
+        and value["url"].startswith(f"/v1/files/{value['sha256']}/")
+    )
 
 
 def same(a: Any, b: Any) -> bool:

@@ -15,6 +15,7 @@ from jingu.skills.keys import Keys
 from jingu.skills.ledger import Ledger
 from jingu.skills.publisher import Publisher
 from jingu.skills.replay import Replayer
+from jingu.skills.run_files import RunFiles
 from jingu.skills.runs import Runs
 from jingu.skills.stats import Stats
 
@@ -23,6 +24,7 @@ class Library:
     def __init__(self, platform: Platform, sandbox: Sandbox, models: Models, web: Web) -> None:
         capabilities = Capabilities(platform, models, web)
         self.sandbox = sandbox
+        self.run_files = RunFiles(platform)
         self.ledger = Ledger(platform)
         self.catalog = Catalog(platform, self.ledger)
         self.cases = Cases(platform, self.ledger)
