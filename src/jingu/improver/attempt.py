@@ -199,4 +199,4 @@ class _Round:
                 name: earlier.get(name) for name in ("id", "order", "at", "version", "proposer", "source")
             }
         source = report.code.text if report.code else candidate.source
-        return self._parts.changes.new(found.skill, found.live.text, source, **values)
+        return self._parts.changes.new(found.skill, found.live.text, source, found.live.folder, **values)

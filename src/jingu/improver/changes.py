@@ -16,10 +16,9 @@ from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
 from jingu.skills.code import Code
 from jingu.skills.comparison import unified_diff
-from jingu.skills.folders import empty_folder
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Scene, Skill
+from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Folder, Scene, Skill
 from jingu.skills.replay import as_recorded
 
 MAX_REASON = 2000
@@ -73,7 +72,9 @@ class Changes:
             found += await self._store.find(CHANGES, where, order="order", descending=True, limit=limit)
         return found
 
-    def new(self, skill: Skill, old: str, new: str, evidence: Evidence, **values: Any) -> Change:
+    def new(
+        self, skill: Skill, old: str, new: str, folder: Folder, evidence: Evidence, **values: Any
+    ) -> Change:
         """A change for `land`. `values` sets any of its members."""
         clock = self._platform.clock
         change: Change = {
@@ -90,7 +91,7 @@ class Changes:
             "base_version": skill["version"],
             "version": None,
             "source": new,
-            "folder": empty_folder(skill["kind"]),
+            "folder": folder,
             "digest": "",
             "diff": unified_diff(old, new),
             "reflection": "",

@@ -235,6 +235,7 @@ class Playbooks:
                 skill,
                 found.live,
                 candidate.text,
+                (await self._ledger.version(skill))["folder"],
                 report.evidence(lacks),
                 state=state,
                 reason=report.objection or " ".join(lacks) or report.checks[-1]["detail"],
