@@ -45,6 +45,14 @@ def each_store(request):
     return {"JINGU_MONGODB_URL": f"{request.getfixturevalue('mongodb')}/t{uuid.uuid4().hex}"}
 
 
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    """The settings for a test that installs real libraries: one cache for the session and all its workers."""
+    base = tmp_path_factory.getbasetemp()
+    session = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return {"JINGU_CACHE_DIR": str(session / "shared-cache")}
+
+
 @pytest.fixture
 def clock():
     return MovableClock()

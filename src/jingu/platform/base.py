@@ -31,6 +31,8 @@ class Platform:
     env: Environment
     """The settings, with the credentials from the vault among them."""
     home: Path
+    cache: Path
+    """The folder for files that can be rebuilt. It may not exist yet, and other servers may share it."""
     settings: Settings
     limits: LimitSettings
     zone: ZoneInfo
@@ -74,6 +76,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
             yield Platform(
                 env=env.backed_by(credentials),
                 home=env.home,
+                cache=Path(settings.cache_dir or env.home / "cache").expanduser().resolve(),
                 settings=settings,
                 limits=limits,
                 zone=zone,

@@ -125,6 +125,11 @@ class Settings:
         "32 bytes in base64 that encrypt secrets. If unset, one is made and saved as `vault.key`.",
         secret=True,
     )
+    cache_dir: str = setting(
+        "JINGU_CACHE_DIR",
+        "",
+        "Where skills' libraries and other rebuildable files go. `cache/` in the data folder by default.",
+    )
     timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
     log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
     log_format: str = setting(
