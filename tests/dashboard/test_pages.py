@@ -12,7 +12,6 @@ from jingu.cli import main
 from jingu.dashboard.display import ticked
 from jingu.dashboard.listing import coloured, compare
 from jingu.dashboard.pages import SECTIONS
-from jingu.skills.transfer.files import SkillFiles
 from tests.dashboard.visitor import SHIPPING, Visitor, mended
 from tests.harness import cases
 from tests.support import ROOT
@@ -127,10 +126,10 @@ async def test_a_trace_is_a_timeline_that_leads_to_its_change(jingu, owner):
 
 
 async def test_a_playbooks_files_can_be_read_as_text(jingu, owner):
-    await jingu.call("PUT", "/skills/book", {"markdown": "---\ndescription: A book.\n---\nGo."})
-    files = SkillFiles(jingu.services.platform)
-    for path, data in {"references/a & 中.html": MARKUP.encode(), "logo.png": b"\0"}.items():
-        await files.put("book", path, data, executable=False, actor="owner")
+    files = {"references/a & 中.html": MARKUP, "logo.png": "\0"}
+    await jingu.call(
+        "PUT", "/skills/book", {"markdown": "---\ndescription: A book.\n---\nGo.", "files": files}
+    )
     logo, reference = [link for link in (await owner.open("/skills/book")).links if "?file=" in link]
     assert MARKUP in (await owner.open(reference)).text
     assert "not text" in (await owner.open(logo)).text

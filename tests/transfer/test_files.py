@@ -1,9 +1,10 @@
+import asyncio
 import random
 
 import pytest
 
 from jingu.platform.errors import Invalid
-from jingu.skills.transfer.files import CHUNKS, SkillFiles
+from jingu.skills.transfer.files import SkillFiles
 
 
 @pytest.fixture
@@ -22,24 +23,25 @@ async def test_a_file_at_the_attachment_limit_is_kept_and_replaced(make_jingu, e
     assert (await jingu.http.get(url)).content == data
     await jingu.http.put(url, content=b"small")
     assert (await jingu.http.get(url)).content == b"small"
-    assert await jingu.services.platform.store.count(CHUNKS) == 1
     assert (await jingu.http.delete(url)).status_code == 204
     assert await jingu.items("/skills/guide/files") == []
-    assert await jingu.services.platform.store.count(CHUNKS) == 0
+    assert (await jingu.get("/skills/guide"))["version"] == 4
+    assert (await jingu.http.get(url, params={"version": 2})).content == data
 
 
-@pytest.mark.parametrize(
-    "path", ["../x", "/x", "a//b", "a\\b", "C:x", "skill.MD", "jingu-skill.json", ".git/config"]
-)
-async def test_paths_that_could_not_be_exported_are_refused(guide, path):
-    with pytest.raises(Invalid, match="cannot have the file"):
-        await SkillFiles(guide.services.platform).put("guide", path, b"x", executable=False, actor="owner")
+async def test_files_put_at_once_all_arrive_and_leave_an_archived_skill_archived(guide):
+    await guide.call("DELETE", "/skills/guide")
+    puts = [guide.http.put(f"/v1/skills/guide/files/{name}", content=b"x") for name in "abcc"]
+    assert [response.json()["skill"] for response in await asyncio.gather(*puts)] == ["guide"] * 4
+    skill = await guide.get("/skills/guide")
+    assert [file["path"] for file in skill["files"]] == ["a", "b", "c"]
+    assert (skill["version"], skill["status"]) == (4, "archived")
 
 
 async def test_text_is_decoded_and_binary_is_named(guide):
     files = SkillFiles(guide.services.platform)
-    await files.put("guide", "说明.md", "你好".encode("utf-16"), executable=False, actor="owner")
-    await files.put("guide", "logo.png", b"\x89PNG\0", executable=False, actor="owner")
+    await guide.http.put("/v1/skills/guide/files/说明.md", content="你好".encode("utf-16"))
+    await guide.http.put("/v1/skills/guide/files/logo.png", content=b"\x89PNG\0")
     assert await files.read_text("Guide", "./说明.md") == "你好"
     with pytest.raises(Invalid, match="binary"):
         await files.read_text("guide", "logo.png")

@@ -37,6 +37,13 @@ class Publish(_Settings):
     source: str | None = Field(None, examples=["def run(a: int, b: int) -> int:\n    return a + b\n"])
     markdown: str | None = Field(None, description="A playbook's SKILL.md, in place of `source`.")
     entry: str | None = None
+    main: str | None = Field(None, description="The file name of `source`. By default, `skill.py`.")
+    files: dict[str, Any] | None = Field(
+        None,
+        description="The other files by path, replaced as a whole. Each is text, `{base64}`, the `{id}` of an "
+        "upload or the `{sha256}` of stored content. An object may add `executable`.",
+    )
+    dependencies: list[str] | None = Field(None, examples=[["pandas>=2"]])
     cases: list[dict[str, Any]] | None = Field(None, description=_CASES)
     base_version: int | None = Field(None, description="Refused unless this version is live. 0 means new.")
     force: bool = Field(False, description="Publish even if it fails cases.")

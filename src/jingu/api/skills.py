@@ -30,7 +30,7 @@ async def list_skills(
 
 @routes.put("/skills/{name}", response_model=SkillView, responses={201: {"description": "Created"}})
 async def publish_skill(request: Request, name: str, body: bodies.Publish) -> Response:
-    """Omitted members are kept, cases are added, and unchanged source makes no version."""
+    """Omitted members are kept, cases are added, and an unchanged folder makes no version."""
     skill, created = await services_of(request).library.publisher.publish(name, body.given(), actor="owner")
     return answer(skill, 201 if created else 200)
 
@@ -39,6 +39,12 @@ async def publish_skill(request: Request, name: str, body: bodies.Publish) -> Re
 async def preview_skill(request: Request, name: str, body: bodies.Publish) -> Response:
     """Tries a source on the cases and on stored runs. Nothing is stored."""
     return answer(await services_of(request).library.publisher.preview(name, body.given(), actor="owner"))
+
+
+@routes.get("/skills/{name}/progress")
+async def publish_progress(request: Request, name: str) -> Response:
+    """The `lines` of install progress, while this server is publishing or previewing the skill."""
+    return answer({"lines": services_of(request).library.publisher.progress(name)})
 
 
 @routes.get("/skills/{name}", response_model=SkillView)

@@ -6,9 +6,11 @@ from jingu.api import bodies
 from jingu.api.http import answer, read_bytes, services_of
 from jingu.api.routing import Listing, router
 from jingu.platform.store import Page
-from jingu.skills.records import Case
+from jingu.platform.values import fingerprint
+from jingu.skills.folder_reader import NewFile
+from jingu.skills.records import Case, SkillFile
 from jingu.skills.transfer.cases import add_packed
-from jingu.skills.transfer.files import SkillFile, SkillFiles
+from jingu.skills.transfer.files import SkillFiles
 
 routes = router("Skills")
 
@@ -17,34 +19,49 @@ _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", 
 _INERT = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
 
 
+class ListedFile(SkillFile):
+    id: str
+    skill: str
+
+
+def _listed(skill: str, file: SkillFile) -> ListedFile:
+    return {"id": fingerprint(skill.lower(), file["path"]), "skill": skill.lower(), **file}
+
+
 def _files(request: Request) -> SkillFiles:
     return SkillFiles(services_of(request).platform)
 
 
-@routes.get("/skills/{name}/files", response_model=Listing[SkillFile])
-async def list_skill_files(request: Request, name: str) -> Response:
-    """The references, scripts and assets that come with the skill, all on one page."""
-    return answer(Page(await _files(request).list(name)))
+@routes.get("/skills/{name}/files", response_model=Listing[ListedFile])
+async def list_skill_files(request: Request, name: str, version: int | None = None) -> Response:
+    """The files beside the skill's text, in the live version or the one given, all on one page."""
+    return answer(Page([_listed(name, file) for file in await _files(request).list(name, version)]))
 
 
 @routes.get("/skills/{name}/files/{path:path}", response_class=Response, responses={200: _BYTES})
-async def get_skill_file(request: Request, name: str, path: str) -> Response:
-    return Response(await _files(request).read(name, path), 200, _INERT, "application/octet-stream")
+async def get_skill_file(request: Request, name: str, path: str, version: int | None = None) -> Response:
+    return Response(await _files(request).read(name, path, version), 200, _INERT, "application/octet-stream")
 
 
 @routes.put(
-    "/skills/{name}/files/{path:path}", response_model=SkillFile, openapi_extra={"requestBody": _BYTES}
+    "/skills/{name}/files/{path:path}", response_model=ListedFile, openapi_extra={"requestBody": _BYTES}
 )
-async def put_skill_file(request: Request, name: str, path: str, executable: bool = False) -> Response:
-    """The body is the file's content."""
-    limit = services_of(request).platform.limits.attachment_bytes
-    data = await read_bytes(request, limit, "JINGU_MAX_ATTACHMENT_BYTES")
-    return answer(await _files(request).put(name, path, data, executable=executable, actor="owner"))
+async def put_skill_file(
+    request: Request, name: str, path: str, executable: bool = False, force: bool = False
+) -> Response:
+    """Publishes a version with this file. The body is the file's content."""
+    services = services_of(request)
+    data = await read_bytes(request, services.platform.limits.attachment_bytes, "JINGU_MAX_ATTACHMENT_BYTES")
+    content = NewFile(data, executable)
+    skill = await services.library.publisher.edit_file(name, path, content, force=force, actor="owner")
+    return answer(next(_listed(name, file) for file in skill["files"] if file["path"] == path))
 
 
 @routes.delete("/skills/{name}/files/{path:path}", status_code=204)
-async def delete_skill_file(request: Request, name: str, path: str) -> Response:
-    await _files(request).delete(name, path, actor="owner")
+async def delete_skill_file(request: Request, name: str, path: str, force: bool = False) -> Response:
+    """Publishes a version without this file."""
+    path = (await _files(request).get(name, path))["path"]
+    await services_of(request).library.publisher.edit_file(name, path, None, force=force, actor="owner")
     return Response(status_code=204)
 
 

@@ -12,7 +12,18 @@ from jingu.platform.errors import Invalid
 from jingu.platform.store import In, Page
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.permissions import read_permissions
-from jingu.skills.records import SKILLS, VERSIONS, Kind, Permissions, Policy, Skill, Status, Version
+from jingu.skills.records import (
+    SKILLS,
+    VERSIONS,
+    Kind,
+    Permissions,
+    Policy,
+    Runtime,
+    Skill,
+    SkillFile,
+    Status,
+    Version,
+)
 
 MAX_DESCRIPTION = 8000
 
@@ -36,6 +47,12 @@ class SkillView(TypedDict):
     change: str | None
     """The change that made the live version, if it can still be reverted."""
     proposal: str | None
+    runtime: Runtime
+    dependencies: list[str]
+    """The exact versions that it runs with."""
+    main: str
+    """The file name of its text."""
+    files: list[SkillFile]
     source: NotRequired[str]
     entry: NotRequired[str]
     input_schema: NotRequired[dict[str, Any]]
@@ -67,6 +84,10 @@ class Catalog:
             "updated": skill["updated"],
             "change": skill["stack"][-1] if skill["stack"] else None,
             "proposal": skill["proposal"] or None,
+            "runtime": version["folder"]["runtime"],
+            "dependencies": version["folder"]["lock"],
+            "main": version["folder"]["main"],
+            "files": version["folder"]["files"],
         }
         if signature := version["signature"]:
             view["source"], view["entry"] = version["text"], signature["entry"]

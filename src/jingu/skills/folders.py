@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from jingu.platform.blobs import Blobs
-from jingu.skills.records import Folder, Kind, SkillFile
+from jingu.platform.text import decode
+from jingu.skills.records import Folder, Kind, Runtime, SkillFile
 
 DEFAULT_MAIN: dict[Kind, str] = {"code": "skill.py", "playbook": "SKILL.md"}
+MAX_TEXT_BYTES = 1 << 20
+"""Larger files are data: they are not searched or shown line by line."""
+_UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
 def empty_folder(kind: Kind = "code") -> Folder:
@@ -39,3 +43,33 @@ async def with_edits(blobs: Blobs, folder: Folder, edits: Mapping[str, bytes | N
 async def keep_files(blobs: Blobs, folder: Folder) -> None:
     """Keeps the folder's content for good. Call it before storing a version or change that has the folder."""
     await blobs.keep(file["sha256"] for file in folder["files"])
+
+
+async def read_sources(blobs: Blobs, folder: Folder) -> dict[str, str]:
+    """Returns the folder's text files by path, with their own line endings.
+
+    The main file is left out, and so are data files over `MAX_TEXT_BYTES`.
+    """
+    sources = {}
+    for file in folder["files"]:
+        if file["size"] > MAX_TEXT_BYTES and not is_python(file["path"]):
+            continue
+        if (text := as_text(await blobs.read(file["sha256"]))) is not None:
+            sources[file["path"]] = text
+    return sources
+
+
+def as_text(data: bytes) -> str | None:
+    """Decodes a text file. Returns None for a binary one."""
+    if not data.startswith(_UTF16) and (b"\0" in data[:8192] or data.startswith(b"%PDF-")):
+        return None
+    return decode(data)
+
+
+def is_python(path: str) -> bool:
+    return path.lower().endswith(".py")
+
+
+def playbook_runtime(files: Iterable[SkillFile]) -> Runtime:
+    """Returns `full` for a playbook that has scripts to run."""
+    return "full" if any(is_python(file["path"]) for file in files) else "plain"

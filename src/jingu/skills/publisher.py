@@ -1,9 +1,11 @@
-"""The one door through which a skill's text comes in."""
+"""Publishes and previews the owner's versions of a skill."""
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -18,13 +20,16 @@ from jingu.sandbox.types import Refused
 from jingu.skills import playbook
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import MAX_DESCRIPTION, Catalog, SkillView
-from jingu.skills.code import Code
-from jingu.skills.comparison import blast_radius, compare, unified_diff
-from jingu.skills.folders import empty_folder
+from jingu.skills.code import SCRIPTS, Code
+from jingu.skills.comparison import blast_radius, compare, folder_diff
+from jingu.skills.folder_reader import FolderReader, NewFile
+from jingu.skills.folders import empty_folder, keep_files, playbook_runtime
 from jingu.skills.ledger import Draft, Ledger
-from jingu.skills.records import BlastRadius, Case, Kind, Skill, Version
+from jingu.skills.records import BlastRadius, Case, Folder, Kind, Skill, Version
 from jingu.skills.replay import Replayer, Result, result_of, wanted
 from jingu.skills.runs import Runs
+
+log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _PREVIEW_RUNS = 100
@@ -73,6 +78,9 @@ class Publisher:
     ) -> None:
         self._platform, self._ledger, self._catalog, self._cases = platform, ledger, catalog, cases
         self._runs, self._sandbox, self._replayer = runs, sandbox, replayer
+        self._folders = FolderReader(platform)
+        self._installs: dict[object, tuple[str, list[str]]] = {}
+        """The skill and the progress so far of each build under way."""
 
     async def publish(self, name: str, given: Mapping[str, Any], *, actor: str) -> tuple[SkillView, bool]:
         """Returns the skill, and whether it is new."""
@@ -81,39 +89,68 @@ class Publisher:
             base = given.get("base_version")
             if base is not None and base != draft.skill["version"]:
                 raise _stale(name, base, live)
-            text, code = await self._read_text(draft.skill, given, live)
-            signature = code.signature if code else None
-            sent = self._cases.read(name, given.get("cases") or [], signature, actor)
-            changed = live is None or (text, signature) != (live["text"], live["signature"])
-            if code and not given.get("force"):
-                _refuse_failures(await self._try_cases(draft.skill, code, live, sent, stored_too=changed))
-            if changed:
-                number = draft.add_version(text, signature, empty_folder(draft.skill["kind"]), author=actor)
-                await self._catalog.take_over(draft, number)
-                draft.audit("publish", version=number, forced=bool(given.get("force")))
-            if not draft.skill["described"]:
-                own = signature["doc"] if signature else playbook.describe(text)
-                draft.skill["description"] = clip(own, MAX_DESCRIPTION) or draft.skill["description"]
-            await self._cases.stage(draft, sent)
-            if skill := await self._ledger.commit(draft):
+            folder = await self._folders.read(draft.skill["kind"], given, live)
+            if skill := await self._commit(draft, given, folder, live):
                 return await self._catalog.view(skill), live is None
 
+    async def edit_file(
+        self, name: str, path: str, content: NewFile | None, *, force: bool, actor: str
+    ) -> SkillView:
+        """Publishes the live version with one file set or, for None, removed."""
+        while True:
+            draft = self._ledger.draft(await self._ledger.get(name), actor)
+            live = await self._ledger.version(draft.skill)
+            folder = await self._folders.edit(live["folder"], path, content)
+            if skill := await self._commit(draft, {"force": force}, folder, live):
+                return await self._catalog.view(skill)
+
     async def preview(self, name: str, given: Mapping[str, Any], *, actor: str) -> Preview:
-        """What publishing would do. Nothing is stored."""
+        """Returns what publishing would do, and changes nothing."""
         draft, live = await self._begin(name, given, actor)
         skill = draft.skill
-        text, code = await self._read_text(skill, given, live)
-        sent = self._cases.read(name, given.get("cases") or [], code.signature if code else None, actor)
-        unchanged = live is not None and text == live["text"]
-        runs = await self._runs.sample(skill, _PREVIEW_RUNS) if code and live and not unchanged else []
-        pairs = await compare(self._replayer, skill, Code.of(live), code, runs) if code and live else []
+        code = await self._build(skill, given, await self._folders.read(skill["kind"], given, live), live)
+        old = Code.of(live) if live else Code("", code.signature, empty_folder(skill["kind"]))
+        sent = self._read_cases(name, given, code, actor)
+        replayable = live and code != old and not code.is_scripts
+        runs = await self._runs.sample(skill, _PREVIEW_RUNS) if replayable else []
         return {
             "live_version": live["number"] if live else None,
-            "unchanged": unchanged,
-            "diff": unified_diff(live["text"] if live else "", text),
-            "cases": await self._try_cases(skill, code, live, sent, stored_too=True) if code else [],
-            "blast_radius": blast_radius(pairs),
+            "unchanged": code == old,
+            "diff": await folder_diff(self._platform.blobs, old.text, old.folder, code.text, code.folder),
+            "cases": await self._try_cases(skill, code, live, sent, stored_too=True),
+            "blast_radius": blast_radius(await compare(self._replayer, skill, old, code, runs)),
         }
+
+    def progress(self, name: str) -> list[str]:
+        """Returns the install progress of the skill's builds that are under way on this server."""
+        return [line for skill, lines in self._installs.values() if skill == name.lower() for line in lines]
+
+    async def _commit(
+        self, draft: Draft, given: Mapping[str, Any], folder: Folder, live: Version | None
+    ) -> Skill | None:
+        """Builds, checks and stores a version. Returns None if another transition came first."""
+        skill, force = draft.skill, bool(given.get("force"))
+        code = await self._build(skill, given, folder, live)
+        sent = self._read_cases(skill["name"], given, code, draft.actor)
+        changed = live is None or code != Code.of(live)
+        if not force:
+            _refuse_failures(await self._try_cases(skill, code, live, sent, stored_too=changed))
+        if changed:
+            await keep_files(self._platform.blobs, code.folder)
+            signature = None if code.is_scripts else code.signature
+            number = draft.add_version(code.text, signature, code.folder, author=draft.actor)
+            await self._catalog.take_over(draft, number)
+            draft.audit("publish", version=number, forced=force)
+        if not skill["described"]:
+            own = playbook.describe(code.text) if code.is_scripts else code.signature["doc"]
+            skill["description"] = clip(own, MAX_DESCRIPTION) or skill["description"]
+        await self._cases.stage(draft, sent)
+        return await self._ledger.commit(draft)
+
+    def _read_cases(self, name: str, given: Mapping[str, Any], code: Code, actor: str) -> list[Case]:
+        return self._cases.read(
+            name, given.get("cases") or [], None if code.is_scripts else code.signature, actor
+        )
 
     async def compile(self, skill: str, source: str, entry: str | None) -> Code:
         """Raises `Invalid`, with the `line`, unless the sandbox accepts the source."""
@@ -149,25 +186,44 @@ class Publisher:
         self._catalog.apply_settings(draft, {**revived, **given})
         return draft, await self._ledger.version(skill) if skill else None
 
-    async def _read_text(
-        self, skill: Skill, given: Mapping[str, Any], live: Version | None
-    ) -> tuple[str, Code | None]:
+    async def _build(
+        self, skill: Skill, given: Mapping[str, Any], folder: Folder, live: Version | None
+    ) -> Code:
+        """Returns the code to publish. It is the live code itself if the owner changed nothing."""
         text = given.get("source" if skill["kind"] == "code" else "markdown")
-        if text is None and live:
-            text = live["text"]
+        old = Code.of(live) if live else None
+        if text is not None:
+            text = self._tidy(text)
+        elif old:
+            text = old.text
         if not text or not text.strip():
             raise Invalid("The skill's text is empty.")
         if skill["kind"] == "playbook":
-            return self._tidy(text), None
-        entry = given.get("entry")
-        if (
-            not entry
-            and live
-            and re.search(rf"^def {re.escape(old := Code.of(live).signature['entry'])}\b", tidy(text), re.M)
-        ):
-            entry = old
-        code = await self.compile(skill["name"], text, entry or None)
-        return code.text, code
+            return Code(text, SCRIPTS, {**folder, "runtime": playbook_runtime(folder["files"])})
+        entry = given.get("entry") or None
+        if old and (text, folder) == (old.text, old.folder) and entry in (None, old.signature["entry"]):
+            return old
+        if old and not entry and _defines(text, old.signature["entry"]):
+            entry = old.signature["entry"]
+        with self._reporting(skill["name"]):
+            code = await self.compile(skill["name"], text, entry)
+            return Code(code.text, code.signature, folder)
+
+    @contextmanager
+    def _reporting(self, name: str) -> Iterator[Callable[[str], None]]:
+        """Yields a function that sends a line of install progress to the log and to `progress`."""
+        key = object()
+        lines: list[str] = []
+        self._installs[key] = (name, lines)
+
+        def report(line: str) -> None:
+            lines.append(self._platform.mask(line))
+            log.info("Installing for %s: %s", name, lines[-1])
+
+        try:
+            yield report
+        finally:
+            del self._installs[key]
 
     async def _try_cases(
         self, skill: Skill, code: Code, live: Version | None, sent: list[Case], *, stored_too: bool
@@ -175,6 +231,8 @@ class Publisher:
         sent_ids, results = {case["id"] for case in sent}, []
         stored = await self._cases.active(skill["name"]) if stored_too else []
         for case in sent + [case for case in stored if case["trusted"] and case["id"] not in sent_ids]:
+            if code.is_scripts and not _runs_script(case, code.folder):
+                continue
             replay = await self._replayer.run(skill, code, case)
             result, failure = result_of(case, replay), replay.outcome.failure
             blocks = result == "failed"
@@ -221,6 +279,15 @@ class Publisher:
             "pending": [],
             "unfinished": False,
         }
+
+
+def _defines(source: str, function: str) -> bool:
+    return bool(re.search(rf"^(async\s+)?def\s+{re.escape(function)}\b", source, re.MULTILINE))
+
+
+def _runs_script(case: Case, folder: Folder) -> bool:
+    """Returns whether a playbook's case is for one of its scripts, and not a task for the agent."""
+    return any(file["path"] == case["input"].get("script") for file in folder["files"])
 
 
 def _stale(name: str, base: int, live: Version | None) -> Conflict:

@@ -11,9 +11,10 @@ from jingu.platform.errors import Invalid
 from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip, read_typed
 from jingu.skills.catalog import SkillView
+from jingu.skills.folders import as_text
 from jingu.skills.records import SKILLS, Kind, Policy, Skill, Status
 from jingu.skills.stats import DAYS, GRADES, counts
-from jingu.skills.transfer.files import SkillFiles, as_text
+from jingu.skills.transfer.files import SkillFiles
 
 routes = Routes()
 _PAGE = 50

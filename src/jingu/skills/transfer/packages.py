@@ -15,10 +15,10 @@ from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.values import fingerprint
 from jingu.sandbox.source import tidy
 from jingu.skills import playbook
+from jingu.skills.folders import as_text
 from jingu.skills.permissions import read_permissions
 from jingu.skills.records import Kind
 from jingu.skills.transfer.conform import slug
-from jingu.skills.transfer.files import as_text
 from jingu.skills.transfer.manifest import read_manifest
 from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, is_skill_file, unfit
 from jingu.skills.transfer.trees import Entry, Tree, open_zip, read_folder, read_zip

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 SKILL_FILE = "SKILL.md"
 MANIFEST = "jingu-skill.json"
@@ -48,3 +49,24 @@ def unfit(path: str) -> str:
     if any(map(is_skill_file, parts)) or parts[0].lower() == MANIFEST:
         return "that name is kept for the skill's own text and settings"
     return unsafe(path) or next(filter(None, map(clutter, parts)), "")
+
+
+class Layout:
+    """The paths of one folder, to find those that some disk could not hold side by side."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, str] = {}
+        self._folders: dict[str, str] = {}
+
+    def add(self, path: str) -> str:
+        """Adds a file, and returns how it clashes with an earlier one, or ''."""
+        key = unicodedata.normalize("NFC", path).lower()
+        parents = [key[:at] for at, letter in enumerate(key) if letter == "/"]
+        if twin := self._files.get(key):
+            return "another file has that path" if twin == path else f"some disks cannot tell it from {twin}"
+        above = [self._files[parent] for parent in parents if parent in self._files]
+        if other := above[0] if above else self._folders.get(key):
+            return f"it and {other} cannot both be files"
+        self._files[key] = path
+        self._folders.update(dict.fromkeys(parents, path))
+        return ""

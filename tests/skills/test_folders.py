@@ -1,0 +1,97 @@
+"""A version is a folder."""
+
+import base64
+
+ADD = "def run(a: int) -> int:\n    return a + 1\n"
+WINDOWS = "\ufeffRATE = 2\r\nNAME = 'é'\r\n"
+
+
+def encoded(data, **more):
+    return {"base64": base64.b64encode(data).decode(), **more}
+
+
+async def put(jingu, status=None, **body):
+    return await jingu.call("PUT", "/skills/guide", body, status=status)
+
+
+async def content(jingu, name, path):
+    return (await jingu.http.get(f"/v1/skills/{name}/files/{path}")).content
+
+
+async def test_files_are_kept_byte_for_byte_and_any_change_makes_one_version(jingu):
+    files = {"scripts/rates.py": WINDOWS, "logo.png": encoded(b"\x89PNG\0")}
+    skill = await put(jingu, markdown="Do it.", files=files, dependencies=["six"])
+    assert (skill["main"], skill["runtime"], skill["dependencies"]) == ("SKILL.md", "full", [])
+    assert await content(jingu, "guide", "scripts/rates.py") == WINDOWS.encode()
+
+    stored = {file["path"]: file for file in skill["files"]}
+    for same in ({"files": files}, {"files": stored}, {"markdown": "Do it."}, {"dependencies": ["six"]}):
+        assert (await put(jingu, **same))["version"] == 1
+    changes = [
+        {"files": {**files, "scripts/rates.py": WINDOWS.replace("\r", "")}},
+        {"files": {**files, "logo.png": encoded(b"\x89PNG\0", executable=True)}},
+        {"dependencies": []},
+        {"files": {}},
+    ]
+    assert [(await put(jingu, **change))["version"] for change in changes] == [2, 3, 4, 5]
+    assert (await jingu.get("/skills/guide"))["runtime"] == "plain"
+
+    assert (await jingu.get("/skills/guide/versions/1"))["folder"]["declared"] == ["six"]
+    assert (await jingu.post("/skills/guide/restore", {"version": 1}))["files"] == skill["files"]
+    assert await content(jingu, "guide", "scripts/rates.py") == WINDOWS.encode()
+
+
+async def test_a_preview_shows_every_difference_and_changes_nothing(jingu):
+    old = {
+        "a.md": "one\ntwo\n",
+        "crlf.md": "x\n",
+        "gone.md": "bye\n",
+        "logo.png": encoded(b"\0"),
+        "run.sh": "ls",
+    }
+    await put(jingu, markdown="Do it.\n", files=old, dependencies=["six"])
+    new = {
+        "a.md": "one\n2\n",
+        "crlf.md": "x\r\n",
+        "logo.png": encoded(b"\0\0"),
+        "new.md": "",
+        "run.sh": encoded(b"ls", executable=True),
+    }
+    preview = await jingu.post("/skills/guide/preview", {"files": new, "dependencies": ["six>=1"]})
+    assert preview["diff"].splitlines() == [
+        *("--- a/a.md", "+++ b/a.md", "@@ -1,2 +1,2 @@", " one", "-two", "+2"),
+        "File crlf.md changed only in its line endings or encoding",
+        *("--- a/gone.md", "+++ /dev/null", "@@ -1 +0,0 @@", "-bye"),
+        "Binary file logo.png changed (1 to 2 bytes)",
+        "File new.md added (0 bytes)",
+        "run.sh is now executable",
+        *("Requirements:", "-six", "+six>=1"),
+    ]
+    assert not preview["unchanged"]
+    assert (await jingu.post("/skills/guide/preview", {"files": old}))["unchanged"]
+    assert (await jingu.get("/skills/guide"))["last_version"] == 1
+
+
+async def test_a_folder_that_could_not_be_written_or_holds_a_secret_is_refused(jingu):
+    unfit = ("../x", "/x", "a//b", "a\\b", "C:x", "", "skill.MD", "jingu-skill.json", ".git/config", ".env")
+    refused = [
+        *(({"files": {path: "x"}}, "cannot have the file") for path in unfit),
+        ({"files": {"Util.py": "", "util.py": ""}}, "cannot tell it from Util.py"),
+        ({"files": {"Skill.py": ""}}, "cannot tell it from skill.py"),
+        ({"files": {"app.py": ""}, "main": "app.py"}, "name of its source"),
+        ({"files": {"data/a.csv": "", "Data": ""}}, "cannot both be files"),
+        ({"files": {"skill.py/a": ""}}, "cannot both be files"),
+        ({"files": {"a": f"key = {jingu.token}"}}, "a holds one of this installation's secrets"),
+        ({"files": {"a": encoded(jingu.token.encode("utf-16"))}}, "secrets"),
+        ({"files": {"a": encoded(b"\0" + jingu.token.encode())}}, "secrets"),
+        ({"files": {"a": "\ud800"}}, "surrogate"),
+        ({"files": {"a": {"base64": "a!"}}}, "not valid base64"),
+        ({"files": {"a": {"sha256": "0" * 64}}}, "not stored here"),
+        *(({"files": {"a": odd}}, "must be text") for odd in (None, 1, {}, {"id": 1}, {"text": ""})),
+        ({"main": "../app.py"}, "out of the folder"),
+        ({"main": "app.txt"}, "end in .py"),
+    ]
+    for members, why in refused:
+        assert why in (await jingu.publish("add", ADD, status=422, **members))["detail"], members
+    await jingu.publish("add", ADD, status=413, files=dict.fromkeys(map(str, range(2001)), ""))
+    assert await jingu.items("/skills") == []
