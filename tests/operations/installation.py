@@ -4,6 +4,8 @@ from tests.samples import SHIPPING, SHIPPING_FIXED, shipping_on_trial
 
 SECRET = "made-up-for-tests"
 NOTE = "# 笔记\r\nKeep the band on.\n".encode()
+BIG = bytes(range(251)) * 9000
+"""Three stored chunks, each different, that compress to almost nothing."""
 
 
 async def furnish(jingu):

@@ -1,16 +1,19 @@
 import gc
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
 
 from jingu.platform import archive, formats, store
 from jingu.platform.archive import open_archive
-from jingu.platform.backup import restore
+from jingu.platform.backup import back_up, restore
 from jingu.platform.base import open_platform
+from jingu.platform.blobs import BLOBS
 from jingu.platform.errors import Misconfigured
 from jingu.platform.store import FORMAT, MARKS, Collection
-from tests.operations.installation import prove
+from tests.operations.installation import BIG, NOTE, prove
+from tests.samples import SHIPPING_FIXED
 from tests.support import ROOT
 
 OLD = Collection("things", ("n",))
@@ -24,7 +27,9 @@ def fixture(number):
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 async def test_data_of_every_format_still_works(number, environment, each_store, make_jingu):
     await restore(environment(**each_store), fixture(number))
-    await prove(await make_jingu(**each_store))
+    await prove(jingu := await make_jingu(**each_store))
+    if number > 1:
+        assert (await jingu.http.get("/v1/skills/guide/files/assets/big.bin")).content == BIG
 
 
 def test_no_collection_changes_its_fields_without_a_new_format():
@@ -32,6 +37,51 @@ def test_no_collection_changes_its_fields_without_a_new_format():
     with open_archive(fixture(FORMAT)) as stored:
         for name, saved in stored.manifest["collections"].items():
             assert tuple(saved["fields"]) in [found.fields for found in declared if found.name == name], name
+
+
+@pytest.fixture
+def released_home(tmp_path):
+    """The data folder of a format-1 server that was killed in the middle of publishing `guide` version 3.
+
+    `guide` and `shipping` have files, some with the same content. `shipping` has a change on trial, and runs.
+    """
+    with zipfile.ZipFile(ROOT / "tests/fixtures/format-1-home.zip") as packed:
+        packed.extractall(home := tmp_path / "released")
+    return home
+
+
+async def test_a_released_data_folder_gets_a_folder_for_every_version(
+    released_home, tmp_path, environment, each_store, make_jingu
+):
+    settings = each_store or {"JINGU_HOME": released_home}
+    if each_store:
+        await back_up(environment(JINGU_HOME=released_home), tmp_path / "moved.zip")
+        await restore(environment(**settings), tmp_path / "moved.zip")
+    jingu = await make_jingu(**settings)
+    files = {
+        "Notes.md": b"A",
+        "assets/big.bin": BIG,
+        "empty": b"",
+        "notes.md": NOTE,
+        "scripts/go.py": b"print(1)\n",
+    }
+    for version in (1, 2, 3):
+        folder = (await jingu.get(f"/skills/guide/versions/{version}"))["folder"]
+        assert (folder["main"], folder["runtime"]) == ("SKILL.md", "full")
+        assert [file["path"] for file in folder["files"]] == list(files)
+        assert [file["path"] for file in folder["files"] if file["executable"]] == ["scripts/go.py"]
+    for path, data in files.items():
+        assert (await jingu.http.get(f"/v1/skills/guide/files/{path}")).content == data
+    assert (await jingu.http.put("/v1/skills/guide/files/more.md", content=b"B")).status_code == 200
+    assert await jingu.services.platform.store.count(BLOBS, {"kept": True}) == 6
+
+    # One of its files has the usual name of a source, and the same source makes no new version.
+    shipping = await jingu.publish("shipping", SHIPPING_FIXED)
+    assert (shipping["version"], shipping["runtime"], shipping["main"]) == (2, "plain", "skill_2.py")
+    (change,) = await jingu.changes("shipping")
+    assert [file["path"] for file in change["folder"]["files"]] == ["big.bin", "skill.py"]
+    await prove(jingu)
+    assert (await jingu.http.get("/v1/skills/shipping/files/big.bin")).content == BIG
 
 
 @pytest.fixture
@@ -47,12 +97,14 @@ def next_release(patch, step):
     patch.setitem(formats.STEPS, FORMAT, step)
 
 
-def add_even(collection, document):
-    yield (
-        (NEW, {**document, "even": document["n"] % 2 == 0})
-        if collection.name == "things"
-        else (collection, document)
-    )
+def add_even(backup):
+    yield from backup.batches(without=["things"])
+    yield NEW, [{**thing, "even": thing["n"] % 2 == 0} for thing in backup.documents("things")]
+
+
+def fail_halfway(backup):
+    yield from backup.batches(without=["things"])
+    yield NEW, [{**thing, "even": thing["value"]} for thing in backup.documents("things")]
 
 
 async def assert_as_before(env):
@@ -77,7 +129,7 @@ async def test_an_upgrade_backs_up_first_and_can_be_rolled_back(old, monkeypatch
 
 async def test_an_upgrade_that_fails_leaves_the_data_as_it_was(old, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Misconfigured, match="as it was: KeyError"):
-        next_release(patch, lambda collection, document: [(collection, {**document, "v": document["value"]})])
+        next_release(patch, fail_halfway)
         await assert_as_before(old)
     await assert_as_before(old)
 

@@ -13,7 +13,7 @@ import stat
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, aclosing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NotRequired, TypedDict
@@ -29,6 +29,9 @@ _MACHINES_OWN = re.compile(
     r"jingu\.db(-wal|-shm|-journal)?|lock|borrowed|server\.(id|json)|logs|backups|cache"
 )
 """What the top of the data folder holds that is the store itself, this machine's own, or can be rebuilt."""
+
+Documents = tuple[Collection[Any], list[dict[str, Any]]]
+"""A collection, and some of its documents."""
 
 
 class SavedCollection(TypedDict):
@@ -205,11 +208,19 @@ class Archive:
             for line in member:
                 yield line.removesuffix(b"\n")
 
-    def batches(self) -> Iterator[tuple[Collection[Any], list[dict[str, Any]]]]:
+    def batches(self, *, without: Container[str] = ()) -> Iterator[Documents]:
+        """Yields every collection's documents, about a MiB at a time."""
         for name, saved in self.manifest["collections"].items():
+            if name in without:
+                continue
             collection = Collection[Any](name, tuple(saved["fields"]), tuple(map(tuple, saved["indexes"])))
             for lines in _batched(self._lines(name)):
                 yield collection, [json.loads(line) for line in lines]
+
+    def documents(self, name: str) -> Iterator[dict[str, Any]]:
+        """Yields the documents of one collection, if the backup has it."""
+        if name in self.manifest["collections"]:
+            yield from map(json.loads, self._lines(name))
 
     def read(self, name: str) -> bytes | None:
         """A small file at the top of the data folder."""

@@ -13,22 +13,28 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from dotenv.parser import parse_stream
 
-from jingu.platform.archive import Archive, Manifest, Tally, installation_files, open_archive, write_archive
+from jingu.platform.archive import (
+    Archive,
+    Documents,
+    Manifest,
+    Tally,
+    installation_files,
+    open_archive,
+    write_archive,
+)
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.home import borrow, server_name, sync_folder
 from jingu.platform.leases import LEASES, Leases
 from jingu.platform.settings import Environment, Settings, read_env_file
-from jingu.platform.store import FORMAT, MARKS, Collection, Mark, Store, connect_store, format_of
+from jingu.platform.store import FORMAT, MARKS, Mark, Store, connect_store, format_of
 from jingu.platform.values import count, dumps
 
-Document = dict[str, Any]
-Step = Callable[[Collection[Any], Document], Iterable[tuple[Collection[Any], Document]]]
-"""Turns one stored document into those that take its place, each with the collection it belongs in."""
+Step = Callable[[Archive], Iterable[Documents]]
+"""Reads a backup in one format, and yields all of its data in the next."""
 
 _URL = "JINGU_MONGODB_URL"
 _PLACE = (_URL, "JINGU_HOME", "JINGU_URL")
@@ -197,29 +203,22 @@ async def load(
     store: Store,
     archive: Archive,
     source: Path,
-    steps: Iterable[Step] = (),
+    step: Step | None = None,
     then: Callable[[], None] = lambda: None,
 ) -> None:
-    """Makes the store hold the archive's documents, each taken through `steps`, and reads them back.
+    """Makes the store hold the archive's documents, converted by `step` if given, and reads them back.
 
     Until all is done, a mark keeps every server off the store and names the backup to finish from.
     """
-    steps = list(steps)
     await store.put(MARKS, Mark(id="loading", value=str(source.absolute())))
     await store.erase(keep=(MARKS.name, LEASES.name))
     for mark in [mark async for mark in store.scan(MARKS) if mark["id"] != "loading"]:
         await store.delete(MARKS, {"id": mark["id"]})
     wanted: dict[str, Tally] = defaultdict(Tally)
-    for collection, documents in archive.batches():
-        pairs = [(collection, document) for document in documents]
-        for step in steps:
-            pairs = [made for pair in pairs for made in step(*pair)]
-        shapes, groups = {shape.name: shape for shape, _ in pairs}, defaultdict(list)
-        for shape, document in pairs:
-            groups[shape.name].append(document)
-            wanted[shape.name].add(dumps(document).encode())
-        for name, group in groups.items():
-            await store.load(shapes[name], group)
+    for collection, documents in step(archive) if step else archive.batches():
+        for document in documents:
+            wanted[collection.name].add(dumps(document).encode())
+        await store.load(collection, documents)
     found: dict[str, Tally] = defaultdict(Tally)
     async with aclosing(store.snapshot()) as batches:
         async for collection, bodies in batches:
@@ -228,7 +227,7 @@ async def load(
                     found[collection.name].add(body.encode())
     if wrong := sorted(name for name in {*wanted, *found} if wanted[name].digest != found[name].digest):
         raise Unavailable(f"The store does not hold what was put in it ({', '.join(wrong)}). Restore again.")
-    await store.put(MARKS, Mark(id="format", value=str(archive.manifest["format"] + len(steps))))
+    await store.put(MARKS, Mark(id="format", value=str(archive.manifest["format"] + (1 if step else 0))))
     then()
     await store.delete(MARKS, {"id": "loading"})
 

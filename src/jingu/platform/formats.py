@@ -1,4 +1,4 @@
-"""Upgrading stored data: back it up, then load that backup through a step for each format."""
+"""Upgrading stored data: for each format, back it up and load that backup through a step."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from jingu.platform.archive import open_archive
 from jingu.platform.backup import Step, backup_name, load, require_alone, save
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Misconfigured
+from jingu.platform.format_2 import to_format_2
 from jingu.platform.home import server_name
 from jingu.platform.leases import Leases
 from jingu.platform.settings import Environment
@@ -16,7 +17,7 @@ from jingu.platform.store import Store, format_of
 
 log = logging.getLogger(__name__)
 
-STEPS: dict[int, Step] = {}
+STEPS: dict[int, Step] = {1: to_format_2}
 """By format: the step from it to the next. To change a collection's fields, yield its new declaration."""
 
 
@@ -29,15 +30,19 @@ async def upgrade(env: Environment, store: Store) -> None:
         if any(number not in STEPS for number in range(old, new)):
             raise Misconfigured(f"The data is in format {old}, which this Jingu cannot upgrade.")
         await require_alone(leases, "upgrade")
-        steps = [STEPS[number] for number in range(old, new)]
-        backup = backup_name(env.home / "backups", f"before-format-{new}")
-        await save(env, store, old, backup)
-        log.warning("Upgrading the data from format %d to %d. The way back is in %s", old, new, backup)
-        with open_archive(backup) as archive:
-            try:
-                await load(store, archive, backup, steps)
-            except Exception as error:
-                await load(store, archive, backup)
-                raise Misconfigured(
-                    f"The upgrade to format {new} failed, and the data is as it was: {error!r}"
-                ) from error
+        for number in range(old, new):
+            await _convert(env, store, number)
+
+
+async def _convert(env: Environment, store: Store, old: int) -> None:
+    backup = backup_name(env.home / "backups", f"before-format-{old + 1}")
+    await save(env, store, old, backup)
+    log.warning("Upgrading the data from format %d to %d. The way back is in %s", old, old + 1, backup)
+    with open_archive(backup) as archive:
+        try:
+            await load(store, archive, backup, STEPS[old])
+        except Exception as error:
+            await load(store, archive, backup)
+            raise Misconfigured(
+                f"The upgrade from format {old} failed, and the data is as it was: {error!r}"
+            ) from error

@@ -27,7 +27,7 @@ __all__ = [
     "open_store",
 ]
 
-FORMAT = 1
+FORMAT = 2
 """Raised, with a step in `formats.STEPS` and a new fixture in the tests, whenever stored data changes shape."""
 
 
