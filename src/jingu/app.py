@@ -67,6 +67,7 @@ async def open_services(
             services.routines,
             services.thinking,
             services.learning,
+            services.library.environments,
         )
         upkeep.pruners += [keeper.prune for keeper in keepers]
         stack.push_async_callback(services.search.close)

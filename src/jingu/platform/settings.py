@@ -192,6 +192,12 @@ class LimitSettings:
     workers: int = setting("JINGU_WORKERS", 8, "Sandbox processes at most.", least=2)
     queue: int = setting("JINGU_MAX_WAITING_RUNS", 256, "Runs that may wait before the answer is 429.")
     worker_idle_s: float = setting("JINGU_WORKER_IDLE_S", 30.0, "Seconds until an idle worker exits.")
+    install_s: float = setting(
+        "JINGU_INSTALL_TIMEOUT_S",
+        600.0,
+        "Seconds to resolve a skill's libraries, and to install them.",
+        least=0.01,
+    )
     extra_modules: tuple[str, ...] = setting(
         "JINGU_EXTRA_MODULES", (), "More installed modules that skills may import."
     )

@@ -9,6 +9,7 @@ from jingu.sandbox.pool import Sandbox
 from jingu.skills.capabilities import Capabilities
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import Catalog
+from jingu.skills.dependencies.environments import Environments
 from jingu.skills.feedback import Feedback
 from jingu.skills.invoker import Invoker
 from jingu.skills.keys import Keys
@@ -25,6 +26,7 @@ class Library:
         capabilities = Capabilities(platform, models, web)
         self.sandbox = sandbox
         self.run_files = RunFiles(platform)
+        self.environments = Environments(platform)
         self.ledger = Ledger(platform)
         self.catalog = Catalog(platform, self.ledger)
         self.cases = Cases(platform, self.ledger)

@@ -1,0 +1,1 @@
+"""Finds the libraries that a skill needs, and installs them into shared environments."""
