@@ -36,6 +36,9 @@ def test_a_tree_arrives_with_its_files_and_every_other_file_is_accounted_for(ser
     inside |= {
         "assets/a #1?.png": b"\0\xff",
         "big.bin": bytes(100_001),
+        "key.txt": server.token,
+        "scripts/GO2.sh": "",
+        "scripts/go2.sh": "",
         "inner/SKILL.md": skill_md(f"{name}-in"),
     }
     root = write(tmp_path / "tree", {"README.md": "Hi", **{f"a/other/{k}": v for k, v in inside.items()}})
@@ -47,14 +50,14 @@ def test_a_tree_arrives_with_its_files_and_every_other_file_is_accounted_for(ser
     assert results(answer) == [(f"{name}-in", "created"), (f"{name}-tool", "created")]
     assert list(reasons(answer)) == [f"{root}/README.md"]
     left_out = reasons(answer["skills"][1])
-    assert (
-        left_out.keys() == {".env", "pipe", "big.bin"} and "JINGU_MAX_ATTACHMENT_BYTES" in left_out["big.bin"]
-    )
+    assert left_out.keys() == {".env", "pipe", "big.bin", "key.txt", "scripts/go2.sh"}
+    assert "JINGU_MAX_ATTACHMENT_BYTES" in left_out["big.bin"] and "secrets" in left_out["key.txt"]
     skill = server.call("GET", f"/skills/{name}-tool")
-    assert (skill["markdown"], skill["description"]) == (text, "Use when: asked")
+    assert (skill["markdown"], skill["description"], skill["version"]) == (text, "Use when: asked", 1)
     files = files_of(server, f"{name}-tool")
     assert {p: f["executable"] for p, f in files.items()} == {
         "assets/a #1?.png": False,
+        "scripts/GO2.sh": False,
         "scripts/go.sh": True,
     }
     assert not (tmp_path / "ran").exists()
@@ -73,9 +76,9 @@ def test_an_existing_skill_is_overwritten_only_on_request(server, tmp_path, name
     assert "its text, a.md" in report(server, "import", root, status=1)["skills"][0]["notes"][0]
     for result in ("created", "unchanged"):
         assert results(report(server, "import", root, "--existing", "rename")) == [(f"{name}-2", result)]
-    assert server.call("GET", f"/skills/{name}")["version"] == 1
-    assert results(report(server, "import", root, "--existing", "replace")) == [(name, "updated")]
     assert server.call("GET", f"/skills/{name}")["version"] == 2
+    assert results(report(server, "import", root, "--existing", "replace")) == [(name, "updated")]
+    assert server.call("GET", f"/skills/{name}")["version"] == 3
     assert server.http.get(f"/v1/skills/{name}/files/a.md").text == "new"
 
 
@@ -212,6 +215,9 @@ def test_permissions_need_consent_and_new_code_does_not_inherit_them(server, tmp
     assert server.call("GET", f"/skills/{name}")["permissions"] == wanted
     assert results(report(server, "import", root)) == [(name, "unchanged")]
 
+    write(root, {"scripts/json.py": ""})
+    assert results(report(server, "import", root, "--existing", "replace", status=1)) == [(name, "skipped")]
+    (root / "scripts/json.py").unlink()
     code_skill(tmp_path, name, wanted, "def run(ctx):\n    return 2\n")
     assert results(report(server, "import", root, "--existing", "replace", status=1)) == [(name, "skipped")]
     assert server.call("GET", f"/skills/{name}")["version"] == 1

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from jingu.platform.base import Platform
-from jingu.platform.errors import Conflict, Invalid, TooLarge
+from jingu.platform.errors import Conflict, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
 from jingu.skills.folders import as_text, empty_folder, is_python, with_files
 from jingu.skills.records import Folder, Kind, SkillFile, Version
-from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, SKILL_FILE, Layout, unfit
+from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, SKILL_FILE, Layout, too_many_files, unfit
 
 _CONTENT = {"base64", "id", "sha256"}
 _DESCRIPTIVE = {"name", "path", "size", "url"}
@@ -27,7 +27,10 @@ class NewFile(NamedTuple):
 
 
 class FolderReader:
-    """New content may be pruned until `keep_files` is called for the folder."""
+    """New content may be pruned until `keep_files` is called for the folder.
+
+    An error that one file caused names it in `refused_file`, so that an import can go on without it.
+    """
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._blobs = platform, platform.blobs
@@ -44,8 +47,7 @@ class FolderReader:
                 raise Invalid("`dependencies` holds one of this installation's secrets.")
         sent = given.get("files")
         paths = _paths(old) if sent is None else list(sent)
-        if clash := _first_clash(folder["main"], paths, old):
-            raise Invalid(clash)
+        _check_paths(folder["main"], paths, old, Invalid)
         if sent is None:
             return folder
         return await self._with_files(folder, [], {path: _parse(path, sent[path]) for path in paths})
@@ -55,8 +57,7 @@ class FolderReader:
         others = [other for other in folder["files"] if other["path"] != path]
         if file is None:
             return with_files(folder, others)
-        if clash := _first_clash(folder["main"], [*(other["path"] for other in others), path], folder):
-            raise Conflict(clash)
+        _check_paths(folder["main"], [*(other["path"] for other in others), path], folder, Conflict)
         return await self._with_files(folder, others, {path: file})
 
     async def _with_files(self, folder: Folder, kept: list[SkillFile], new: Mapping[str, NewFile]) -> Folder:
@@ -64,7 +65,7 @@ class FolderReader:
         known = {file["sha256"] for file in folder["files"]}
         files = [*kept, *[await self._describe(path, file) for path, file in new.items()]]
         if sum(file["size"] for file in files) > MAX_SKILL_BYTES:
-            raise _too_large()
+            raise too_many_files()
         for file in files:
             if file["sha256"] not in known:
                 await self._check_content(file, new[file["path"]].content)
@@ -80,17 +81,19 @@ class FolderReader:
             sha256, size = blob["id"], blob["size"]
         else:
             raise Invalid(
-                f"The content of {path} is not stored here. Upload it with POST /v1/files.", file=path
+                f"The content of {path} is not stored here. Upload it with POST /v1/files.", refused_file=path
             )
         return SkillFile(path=path, size=size, sha256=sha256, executable=file.executable)
 
     async def _check_content(self, file: SkillFile, content: bytes | str) -> None:
         path = file["path"]
         if file["size"] > (limit := self._platform.limits.attachment_bytes):
-            raise TooLarge(f"{path} is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).", file=path)
+            raise TooLarge(f"{path} is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).", refused_file=path)
         data = content if isinstance(content, bytes) else await self._blobs.read(content)
         if await asyncio.to_thread(self._holds_secret, data):
-            raise Invalid(f"{path} holds one of this installation's secrets. Take it out first.", file=path)
+            raise Invalid(
+                f"{path} holds one of this installation's secrets. Take it out first.", refused_file=path
+            )
 
     def _holds_secret(self, data: bytes) -> bool:
         text = as_text(data) or data.decode("latin-1")
@@ -111,24 +114,30 @@ def _checked_main(kind: Kind, main: str) -> str:
     return main
 
 
-def _first_clash(main: str, paths: Iterable[str], old: Folder) -> str:
-    """Returns why two of the paths cannot be in one folder, or ''. Raises for a path that no folder may have."""
-    stored = set(_paths(old)) if main == old["main"] else set()
-    # Stored paths come first and are never refused: format 1 allowed names that differ only in case.
+def _check_paths(main: str, paths: Iterable[str], old: Folder, clash: type[JinguError]) -> None:
+    """Raises `Invalid` for a path that no folder may have, and `clash` for two that cannot be in one."""
+    stored = set(_paths(old))
+    # Stored paths come first, and may clash among themselves: format 1 allowed names that differ only in case.
     ordered = sorted(paths, key=lambda path: path not in stored)
     if len(ordered) > MAX_FILES:
-        raise _too_large()
+        raise too_many_files()
     layout = Layout()
-    layout.add(main)
     for path in ordered:
         refusal = f"A skill cannot have the file {clip(path, 200)!r}"
         if reason := unfit(path):
-            raise Invalid(f"{refusal}: {reason}.")
-        if path == main:
-            return f"{refusal}: that is the name of its source. Send it as `source`, or give another `main`."
+            raise Invalid(f"{refusal}: {reason}.", refused_file=path)
+        if reason := _clash_with_main(path, main):
+            raise clash(f"{refusal}: {reason}.", refused_file=path)
         if (reason := layout.add(path)) and path not in stored:
-            return f"{refusal}: {reason}."
-    return ""
+            raise clash(f"{refusal}: {reason}.", refused_file=path)
+
+
+def _clash_with_main(path: str, main: str) -> str:
+    if path == main:
+        return "that is the name of its source. Send it as `source`, or give another `main`"
+    layout = Layout()
+    layout.add(main)
+    return layout.add(path)
 
 
 def _parse(path: str, given: Any) -> NewFile:
@@ -148,7 +157,3 @@ def _parse(path: str, given: Any) -> NewFile:
         return NewFile(base64.b64decode("".join(given["base64"].split()), validate=True), executable)
     except ValueError:
         raise Invalid(f"`base64` of the file {path} is not valid base64.") from None
-
-
-def _too_large() -> TooLarge:
-    return TooLarge(f"A skill may have {MAX_FILES:,} files, of {MAX_SKILL_BYTES >> 20} MiB in all.")

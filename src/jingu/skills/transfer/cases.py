@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,9 @@ from jingu.platform.errors import Invalid
 from jingu.platform.masking import Mask
 from jingu.skills.cases import Cases, as_written
 from jingu.skills.ledger import Draft, Ledger
-from jingu.skills.records import Case
+from jingu.skills.records import Case, RunFile
+from jingu.skills.run_files import files_in
+from jingu.skills.transfer.paths import CASE_FILES
 
 _EXTRA = ("trusted", "unwanted")
 
@@ -17,6 +20,15 @@ _EXTRA = ("trusted", "unwanted")
 def packed(case: Case) -> dict[str, Any]:
     unwanted = {"unwanted": case["unwanted"]} if "unwanted" in case else {}
     return {**as_written(case), **unwanted, **({} if case["trusted"] else {"trusted": False})}
+
+
+def case_files(case: Mapping[str, Any]) -> dict[str, RunFile]:
+    """Returns the files that a case holds, by their paths in an exported folder."""
+    files = {}
+    for file in files_in([case.get(member) for member in ("input", "expected", "unwanted")]):
+        suffix = re.search(r"(\.[A-Za-z0-9]{1,10})?\Z", file["name"])
+        files[f"{CASE_FILES}/{file['sha256']}{suffix[0].lower() if suffix else ''}"] = file
+    return files
 
 
 async def add_packed(

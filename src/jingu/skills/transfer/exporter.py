@@ -17,10 +17,11 @@ from urllib.parse import quote
 from jingu.client import Client
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.values import clip, fingerprint
-from jingu.sandbox.signature import read_signature
+from jingu.sandbox.signature import Signature
 from jingu.skills import playbook
 from jingu.skills.catalog import MAX_DESCRIPTION
-from jingu.skills.transfer.cases import packed
+from jingu.skills.folders import DEFAULT_MAIN
+from jingu.skills.transfer.cases import case_files, packed
 from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug
 from jingu.skills.transfer.manifest import Settings
 from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, unsafe
@@ -63,20 +64,23 @@ def export_skills(
 def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, _File]:
     """SKILL.md comes last, so that an interrupted export is not taken for a whole skill."""
     route, folder = f"/skills/{skill['name']}", target.name
+    version = client.request("GET", f"{route}/versions/{skill['version']}")
 
-    def download(path: str) -> bytes:
-        return client.send("GET", f"{route}/files/{quote(path)}").content
+    def download(url: str, **params: Any) -> bytes:
+        return client.send("GET", url, params=params).content
 
-    files = {
-        file["path"]: _File(file["sha256"], file["executable"], partial(download, file["path"]))
-        for file in client.items(f"{route}/files")
-    }
+    files = {}
+    for file in version["folder"]["files"]:
+        load = partial(download, f"{route}/files/{quote(file['path'])}", version=version["number"])
+        files[file["path"]] = _File(file["sha256"], file["executable"], load)
     manifest: dict[str, Any] = {"format": 1, "name": skill["name"], "exported_as": folder}
-    if skill["kind"] == "code":
-        path = _source_path(folder, [path.lower() for path in files])
-        files[path], markdown = _made(skill["source"]), _about(skill, folder, path)
+    if signature := version["signature"]:
+        path = _source_path(skill, folder)
+        files[path], markdown = _made(skill["source"]), _about(skill, signature, folder, path)
         manifest |= {"source": path, "entry": skill["entry"], "written": fingerprint(markdown)}
-        own = read_signature(skill["source"], skill["entry"])["doc"]
+        if skill["files"] or skill["main"] != DEFAULT_MAIN["code"]:
+            manifest["main"] = skill["main"]
+        own = signature["doc"]
     else:
         markdown, own = conforming(skill["markdown"], folder), playbook.describe(skill["markdown"])
         if markdown != skill["markdown"]:
@@ -86,9 +90,14 @@ def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, 
     if settings["description"] == clip(own, MAX_DESCRIPTION):
         del settings["description"]
     cases = [packed(case) for case in client.items(f"{route}/cases", limit=1000)]
+    for case in cases:
+        for path, held in case_files(case).items():
+            files[path] = _File(held["sha256"], False, partial(download, held["url"].removeprefix("/v1")))
+    if declared := version["folder"]["declared"]:
+        manifest["dependencies"] = declared
     # One left by an earlier export would bring its old settings back.
     needed = "written" in manifest or folder != skill["name"] or (target / MANIFEST).exists()
-    if needed or cases or skill["permissions"] or Settings(**settings) != Settings():
+    if needed or cases or declared or skill["permissions"] or Settings(**settings) != Settings():
         manifest |= {"settings": settings, "permissions": skill["permissions"], "cases": cases}
         files[MANIFEST] = _made(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n")
     return {**files, SKILL_FILE: _made(markdown)}
@@ -100,17 +109,21 @@ def _made(text: str) -> _File:
     return _File(hashlib.sha256(data).hexdigest(), False, lambda: data)
 
 
-def _source_path(folder: str, taken: list[str]) -> str:
+def _source_path(skill: dict[str, Any], folder: str) -> str:
+    """Returns where the source goes: in `scripts/`, unless it has a name or may use the files beside it."""
+    if skill["main"] != DEFAULT_MAIN["code"] or (skill["files"] and skill["runtime"] == "full"):
+        return str(skill["main"])
+    taken = [file["path"].lower() for file in skill["files"]]
     stem = "" if "scripts" in taken else "scripts/"
     paths = (f"{stem}{numbered(folder, number).replace('-', '_')}.py" for number in itertools.count(1))
     return next(path for path in paths if not any(f"{other}/".startswith(f"{path}/") for other in taken))
 
 
-def _about(skill: dict[str, Any], folder: str, path: str) -> str:
+def _about(skill: dict[str, Any], signature: Signature, folder: str, path: str) -> str:
     """Tells an agent outside Jingu how to use a code skill."""
     fields = {"name": folder, "description": short_description(skill["description"], folder)}
-    use = f"Call the Python function `{skill['entry']}` in [{path}]({path})."
-    if read_signature(skill["source"], skill["entry"])["ctx"]:
+    use = f"Call the Python function `{skill['entry']}` in [{path}]({quote(path)})."
+    if signature["ctx"]:
         use += (
             f" Its `ctx` parameter needs Jingu: `jingu import` this folder, then `jingu run {skill['name']}`."
         )
@@ -120,6 +133,7 @@ def _about(skill: dict[str, Any], folder: str, path: str) -> str:
         skill["description"].strip(),
         f"{use} It takes these arguments:",
         f"```json\n{schema}\n```",
+        f"It runs with: {', '.join(skill['dependencies'])}." if skill["dependencies"] else "",
         f"Its cases and settings are in [{MANIFEST}]({MANIFEST}).",
     ]
     text = head(fields) + "\n" + "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -15,15 +15,22 @@ from jingu.client.values import dumps
 from jingu.platform.errors import JinguError
 from jingu.platform.values import count, fingerprint
 from jingu.skills.cases import OUTCOMES
+from jingu.skills.folders import is_python
 from jingu.skills.transfer.conform import numbered, slug
 from jingu.skills.transfer.packages import Package
 from jingu.skills.transfer.report import Outcome
+from jingu.skills.transfer.uploads import Uploads, is_fatal
 
 Existing = Literal["skip", "replace", "rename"]
 Consent = Callable[[str, dict[str, Any]], bool]
 """Whether the named skill may have these permissions."""
 
 _BATCH_BYTES = 1 << 20
+_DIFFERENCES = {
+    **dict.fromkeys(("source", "markdown", "entry"), "its text"),
+    "main": "the name of its source",
+    "dependencies": "its dependencies",
+}
 
 
 @dataclass
@@ -33,7 +40,10 @@ class _Plan:
     name: str
     live: dict[str, Any] | None
     files: list[str]
+    """The paths that are new or differ."""
     cases: list[dict[str, Any]]
+    version: dict[str, Any]
+    """The members of a new version, besides its files, that differ."""
     conflicts: list[str] = field(default_factory=list)
     """What would be overwritten."""
     extra_files: list[str] = field(default_factory=list)
@@ -74,10 +84,10 @@ class Importer:
             namesakes.append((package, outcome))
             try:
                 self._import(package, outcome, reserved)
-            except ApiError as error:
-                if _is_fatal(error):
+            except (ApiError, JinguError) as error:
+                if is_fatal(error):
                     raise
-                outcome.stop("failed", error.detail)
+                outcome.stop("failed", str(error))
             reserved.add(outcome.name)
             yield outcome
 
@@ -94,21 +104,18 @@ class Importer:
             return
         if (members := self._members(package, plan, outcome)) is None:
             return
-        if members:
-            self._publish(package, plan, members)
-            outcome.result = "updated" if plan.live else "created"
+        files = self._publish(package, plan, members, outcome)
         if plan.conflicts:
             outcome.notes.append(f"Replaced: {', '.join(plan.conflicts)}.")
         if plan.conflicts and plan.extra_files:
             outcome.notes.append(f"Kept, though not in this copy: {', '.join(plan.extra_files)}.")
-        if plan.live and not members and plan.live["status"] != "active":
+        if plan.live and not (members or plan.version) and plan.live["status"] != "active":
             outcome.notes.append(f"It is {plan.live['status']} here.")
-        arrived = self._send_files(package, plan, outcome), self._send_cases(plan, outcome)
-        if said := " and ".join(
-            count(n, noun) for n, noun in zip(arrived, ("file", "case"), strict=True) if n
-        ):
+        cases = self._send_cases(package, plan, outcome)
+        if members or plan.version or files or cases:
             outcome.result = "updated" if plan.live else "created"
-            outcome.notes.append(f"With {said}.")
+        if arrived := [count(n, noun) for n, noun in ((files, "file"), (cases, "case")) if n]:
+            outcome.notes.append(f"With {' and '.join(arrived)}.")
 
     def _plan(self, package: Package, name: str) -> _Plan:
         route = f"/skills/{quote(name, safe='')}"
@@ -117,20 +124,22 @@ class Importer:
         except ApiError as error:
             if error.status != 404:
                 raise
-            return _Plan(name, None, list(package.files), package.cases)
-        plan = _Plan(name, live, [], [])
-        if _new_text(package, live):
-            plan.conflicts.append("its text")
+            return _Plan(name, None, list(package.files), package.cases, _new_version(package, {}))
+        folder = self._client.request("GET", f"{route}/versions/{live['version']}")["folder"]
+        plan = _Plan(name, live, [], [], _new_version(package, {**live, "dependencies": folder["declared"]}))
+        plan.conflicts += dict.fromkeys(_DIFFERENCES[member] for member in plan.version)
         plan.conflicts += [
             f"the setting {key}" for key, value in package.settings.items() if value != live[key]
         ]
         if package.permissions is not None and live["permissions"] not in ({}, package.permissions):
             plan.conflicts.append("its permissions")
-        there = {f["path"]: (f["sha256"], f["executable"]) for f in self._client.items(f"{route}/files")}
+        there = {f["path"]: (f["sha256"], f["executable"]) for f in folder["files"]}
         plan.files = [
             path for path in package.files if path not in there or there[path] != _mark(package, path)
         ]
-        plan.conflicts += [path for path in plan.files if path in there]
+        # A module that is added can change what the source does.
+        runs_modules = package.kind == "code"
+        plan.conflicts += [path for path in plan.files if path in there or (runs_modules and is_python(path))]
         plan.extra_files = sorted(there.keys() - package.files.keys())
         if package.cases:
             active = list(self._client.items(f"{route}/cases", limit=1000))
@@ -141,20 +150,16 @@ class Importer:
         return plan
 
     def _members(self, package: Package, plan: _Plan, outcome: Outcome) -> dict[str, Any] | None:
-        """What to publish, which may be nothing; or None if the skill must be left alone."""
+        """Returns the settings to change, which may be none; or None if the skill must be left alone."""
         live = plan.live or {}
         members = {key: value for key, value in package.settings.items() if live.get(key) != value}
         if live.get("private") and members.pop("private", True) is False:
             outcome.notes.append("It stays private: an import never lifts that.")
             plan.conflicts.remove("the setting private")
-        new_text = _new_text(package, live)
-        if new_text:
-            members["source" if package.kind == "code" else "markdown"] = package.text
-            members |= {"entry": package.entry} if package.entry else {}
         held = live.get("permissions", {})
         wanted = held if package.permissions is None else package.permissions
-        # A new text does not inherit what the old one was trusted with.
-        if wanted == held and not (new_text and wanted):
+        # A new version does not inherit what the old one was trusted with.
+        if wanted == held and not (wanted and (plan.version or plan.files)):
             return members
         asked = json.dumps(wanted, ensure_ascii=False)
         if not wanted or self._consent(plan.name, wanted):
@@ -168,63 +173,67 @@ class Importer:
         outcome.incomplete = True
         return members
 
-    def _publish(self, package: Package, plan: _Plan, members: dict[str, Any]) -> None:
-        route = f"/skills/{quote(plan.name, safe='')}"
+    def _publish(self, package: Package, plan: _Plan, members: dict[str, Any], outcome: Outcome) -> int:
+        """Sends the settings and, if anything else differs, one version. Returns how many files arrived."""
+        route, live = f"/skills/{quote(plan.name, safe='')}", plan.live or {}
+        upload = Uploads(self._client, outcome, dry_run=self._dry_run)
+        files = upload.prepare({path: package.files[path] for path in plan.files})
         if self._dry_run:
-            return
-        if not members.keys() & {"source", "markdown"}:
-            self._client.request("PATCH", route, members)
-            return
-        body = {key: value for key, value in members.items() if key != "status"}
-        base = plan.live["version"] if plan.live else 0
-        skill = self._client.request("PUT", route, {**body, "base_version": base, "force": self._force})
-        if (status := package.settings.get("status", skill["status"])) != skill["status"]:
+            return len(files)
+        if not (plan.version or files):
+            if members:
+                self._client.request("PATCH", route, members)
+            return 0
+        body = {key: value for key, value in members.items() if key != "status"} | plan.version
+        body |= {"base_version": live.get("version", 0), "force": self._force}
+        skill = upload.publish(route, body, files, kept=live.get("files", []))
+        # Publishing revives an archived skill, which new files alone should not.
+        status = package.settings.get("status", skill["status"] if plan.version else live["status"])
+        if status != skill["status"]:
             self._client.request("PATCH", route, {"status": status})
+        return len(files)
 
-    def _send_files(self, package: Package, plan: _Plan, outcome: Outcome) -> int:
-        sent = 0
-        for path in plan.files:
-            entry, route = package.files[path], f"/skills/{plan.name}/files/{quote(path)}"
-            try:
-                data = entry.read()
-                if not self._dry_run:
-                    self._client.send("PUT", route, content=data, params={"executable": entry.executable})
-                sent += 1
-            except (ApiError, JinguError) as error:
-                if isinstance(error, ApiError) and _is_fatal(error):
-                    raise
-                outcome.skipped.append({"path": path, "reason": str(error)})
-                outcome.incomplete = True
-        return sent
-
-    def _send_cases(self, plan: _Plan, outcome: Outcome) -> int:
-        return sum(self._send_batch(plan.name, batch, outcome) for batch in _batches(plan.cases))
+    def _send_cases(self, package: Package, plan: _Plan, outcome: Outcome) -> int:
+        upload, whole = Uploads(self._client, outcome, dry_run=self._dry_run), []
+        for case in plan.cases:
+            if problem := upload.send_case_files(case, package.case_files):
+                _note_refusal(outcome, case, problem)
+            else:
+                whole.append(case)
+        return sum(self._send_batch(plan.name, batch, outcome) for batch in _batches(whole))
 
     def _send_batch(self, name: str, batch: list[dict[str, Any]], outcome: Outcome) -> int:
         try:
             if not self._dry_run:
                 self._client.request("POST", f"/skills/{name}/cases/import", {"cases": batch})
         except ApiError as error:
-            if _is_fatal(error):
+            if is_fatal(error):
                 raise
             if half := len(batch) // 2:
                 # One bad case must not take the others with it.
                 return sum(self._send_batch(name, part, outcome) for part in (batch[:half], batch[half:]))
-            why = error.detail.removeprefix("Case 1: ")
-            outcome.notes.append(f"The case for {dumps(batch[0].get('input'))[:80]} was refused: {why}")
-            outcome.incomplete = True
+            _note_refusal(outcome, batch[0], error.detail.removeprefix("Case 1: "))
             return 0
         return len(batch)
 
 
-def _is_fatal(error: ApiError) -> bool:
-    """The next request would fare no better."""
-    return error.status in (401, 403) or error.status > 500
+def _note_refusal(outcome: Outcome, case: dict[str, Any], why: str) -> None:
+    outcome.notes.append(f"The case for {dumps(case.get('input'))[:80]} was refused: {why}")
+    outcome.incomplete = True
 
 
-def _new_text(package: Package, live: dict[str, Any]) -> bool:
-    text = live.get("source" if package.kind == "code" else "markdown")
-    return text != package.text or package.entry not in ("", live.get("entry"))
+def _new_version(package: Package, live: dict[str, Any]) -> dict[str, Any]:
+    """Returns the members of the package's version, besides its files, that the live skill does not have."""
+    main = package.main
+    if not (main or live) and package.files and is_python(package.source_path):
+        main = package.source_path  # It stays beside the modules that it imports.
+    stated = {
+        "source" if package.kind == "code" else "markdown": package.text,
+        "entry": package.entry or None,
+        "main": main or None,
+        "dependencies": package.dependencies,
+    }
+    return {key: value for key, value in stated.items() if value is not None and value != live.get(key)}
 
 
 def _other_names(name: str, reserved: set[str]) -> Iterator[str]:
@@ -241,7 +250,7 @@ def _mark(package: Package, path: str) -> tuple[str, bool] | None:
 def _alike(one: Package, other: Package) -> bool:
     def stated(package: Package) -> str:
         return fingerprint(
-            package.text, package.settings, package.permissions, package.cases, [*package.files]
+            _new_version(package, {}), package.settings, package.permissions, package.cases, [*package.files]
         )
 
     return stated(one) == stated(other) and all(_mark(one, path) == _mark(other, path) for path in one.files)

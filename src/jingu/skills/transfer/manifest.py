@@ -39,7 +39,10 @@ class Manifest(_Strict):
     """The author's front matter, where export had to write another."""
     source: str = ""
     """The path of a code skill's source."""
+    main: str = ""
+    """The source's name within the version. Without it, a new skill with files takes `source`."""
     entry: str = ""
+    dependencies: list[str] = []
     settings: Settings = Settings()
     permissions: dict[str, Any] = {}
     cases: list[dict[str, Any]] = []

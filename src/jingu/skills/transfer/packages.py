@@ -20,7 +20,7 @@ from jingu.skills.permissions import read_permissions
 from jingu.skills.records import Kind
 from jingu.skills.transfer.conform import slug
 from jingu.skills.transfer.manifest import read_manifest
-from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, is_skill_file, unfit
+from jingu.skills.transfer.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, unfit
 from jingu.skills.transfer.trees import Entry, Tree, open_zip, read_folder, read_zip
 
 _MAX_TEXT = 4 << 20
@@ -37,12 +37,18 @@ class Package:
     name: str = ""
     kind: Kind = "playbook"
     text: str = ""
+    main: str = ""
+    """A code skill's `main`, if the package states one."""
+    source_path: str = ""
     entry: str = ""
+    dependencies: list[str] | None = None
+    """None if the package says nothing of them."""
     settings: dict[str, Any] = field(default_factory=dict)
     permissions: dict[str, Any] | None = None
     """None if the package says nothing of them."""
     cases: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, Entry] = field(default_factory=dict)
+    case_files: dict[str, Entry] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     problem: str = ""
@@ -182,6 +188,8 @@ def _apply_manifest(package: Package, files: dict[str, Entry], given_name: str) 
     if not manifest.settings.description:
         package.settings.pop("description", None)
     package.permissions, package.cases = dict(read_permissions(manifest.permissions)), manifest.cases
+    package.dependencies = manifest.dependencies
+    package.case_files = {path: files.pop(path) for path in list(files) if path.startswith(f"{CASE_FILES}/")}
     parts = playbook.split(package.text)
     if manifest.source:
         if manifest.source not in files:
@@ -189,6 +197,7 @@ def _apply_manifest(package: Package, files: dict[str, Entry], given_name: str) 
         if manifest.written not in ("", fingerprint(package.text)):
             package.skipped.append((SKILL_FILE, "it was edited, but a code skill's is made from its source"))
         package.kind, package.entry = "code", manifest.entry
+        package.main, package.source_path = manifest.main, manifest.source
         package.text = _text(manifest.source, files.pop(manifest.source))
     elif manifest.original_head is not None and manifest.written == fingerprint(parts.head):
         package.text = manifest.original_head + parts.rest

@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from jingu.platform.errors import TooLarge
+
 SKILL_FILE = "SKILL.md"
 MANIFEST = "jingu-skill.json"
+CASE_FILES = "jingu-case-files"
+"""The folder of an export that has the files in its cases."""
 MAX_PATH = 512
 MAX_FILES = 2000
 MAX_SKILL_BYTES = 256 << 20
@@ -46,9 +50,13 @@ def unsafe(path: str) -> str:
 def unfit(path: str) -> str:
     """Why a skill cannot have a file at this path, or ''."""
     parts = path.split("/")
-    if any(map(is_skill_file, parts)) or parts[0].lower() == MANIFEST:
-        return "that name is kept for the skill's own text and settings"
+    if any(map(is_skill_file, parts)) or parts[0].lower() in (MANIFEST, CASE_FILES):
+        return "that name is kept for the skill's own text, settings and cases"
     return unsafe(path) or next(filter(None, map(clutter, parts)), "")
+
+
+def too_many_files() -> TooLarge:
+    return TooLarge(f"A skill may have {MAX_FILES:,} files, of {MAX_SKILL_BYTES >> 20} MiB in all.")
 
 
 class Layout:
