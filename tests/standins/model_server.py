@@ -238,7 +238,7 @@ def _check(request):
     need(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names), "invalid tool name")
     need(len(set(names)) == len(names), "tool names must be unique")
     need(all(t["parameters"].get("type") == "object" for t in request.tools), "a schema must be of an object")
-    need(request.force_tool in (None, *names), "the forced tool is not among the tools")
+    need(request.force_tool in (None, "*", *names), "the forced tool is not among the tools")
     need(request.max_tokens is None or request.max_tokens >= 1, "the output cap must be at least 1")
     unanswered = set()
     for turn in request.turns:
@@ -293,7 +293,7 @@ def _read_openai(raw, headers):
         system="\n".join(system),
         turns=turns,
         tools=[tool["function"] for tool in raw.get("tools", ())],
-        force_tool=choice["function"]["name"] if isinstance(choice, dict) else None,
+        force_tool=choice["function"]["name"] if isinstance(choice, dict) else choice and "*",
         max_tokens=raw.get("max_tokens", raw.get("max_completion_tokens")),
         stream=bool(raw.get("stream")),
         raw=raw,
@@ -341,7 +341,7 @@ def _read_anthropic(raw, headers):
             {"name": t["name"], "description": t.get("description", ""), "parameters": t["input_schema"]}
             for t in raw.get("tools", ())
         ],
-        force_tool=raw.get("tool_choice", {}).get("name"),
+        force_tool=raw["tool_choice"].get("name", "*") if "tool_choice" in raw else None,
         max_tokens=raw["max_tokens"],
         stream=bool(raw.get("stream")),
         raw=raw,

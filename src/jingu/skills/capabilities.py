@@ -15,12 +15,12 @@ from jingu.platform.values import clip, dumps
 from jingu.platform.web import Web
 from jingu.sandbox.types import Answer, Failure
 from jingu.skills.calls import CallFailed, as_answer, is_write, lack, standard_args
+from jingu.skills.llm import SkillModels
 from jingu.skills.records import Call, Run, Skill
 from jingu.skills.requests import Requests, denied
 from jingu.skills.storage import Storage
 
 MAX_NOTIFY_CHARS = 8000
-MAX_LLM_TOKENS = 8192
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Session:
 
 class Capabilities:
     def __init__(self, platform: Platform, models: Models, web: Web) -> None:
-        self._platform, self._models = platform, models
+        self._platform, self._llm = platform, SkillModels(platform, models)
         self._requests, self._storage = Requests(platform, web), Storage(platform)
 
     async def serve(self, session: Session, capability: str, args: dict[str, Any]) -> Answer:
@@ -107,26 +107,16 @@ class Capabilities:
         if capability == "http":
             return await self._requests.send(session.chain, args)
         if capability == "llm":
-            return await self._llm(session, args)
+            value, cost = await self._llm.answer(
+                args, skill=session.chain[-1]["name"], trace_id=session.trace_id, private=session.private
+            )
+            session.spend(cost)
+            return value
         if capability == "notify":
             return await self._notify(session, args["text"])
         if capability == "call":
             return await self._call(session, call)
         return await self._storage.serve(session.chain[-1]["name"], capability, args)
-
-    async def _llm(self, session: Session, args: dict[str, Any]) -> str:
-        completion = await self._models.ask(
-            "cheap",
-            args.get("system", ""),
-            args["prompt"],
-            purpose="skill",
-            max_tokens=max(1, min(args.get("max_tokens", 1024), MAX_LLM_TOKENS)),
-            private=session.private,
-            trace_id=session.trace_id,
-            skill=session.chain[-1]["name"],
-        )
-        session.spend(completion.cost)
-        return completion.text
 
     async def _notify(self, session: Session, text: str) -> None:
         if session.private:

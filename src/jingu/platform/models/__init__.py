@@ -4,11 +4,13 @@ from jingu.platform.models.replies import estimate_tokens, read_code, read_json
 from jingu.platform.models.service import Check, Models, probe
 from jingu.platform.models.settings import ModelSettings
 from jingu.platform.models.types import (
+    ANY_TOOL,
     CapReached,
     Completion,
     Image,
     ModelError,
     NoModel,
+    Stop,
     Tier,
     Tool,
     ToolCall,
@@ -16,6 +18,7 @@ from jingu.platform.models.types import (
 )
 
 __all__ = [
+    "ANY_TOOL",
     "CapReached",
     "Check",
     "Completion",
@@ -24,6 +27,7 @@ __all__ = [
     "ModelSettings",
     "Models",
     "NoModel",
+    "Stop",
     "Tier",
     "Tool",
     "ToolCall",

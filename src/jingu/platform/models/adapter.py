@@ -13,6 +13,7 @@ from jingu.platform.models.types import Stop, ToolCall, Usage
 
 Quirk = Literal[
     "other_cap_field",
+    "no_json_schema",
     "no_json_mode",
     "no_stream_usage",
     "no_forced_tool",

@@ -11,9 +11,10 @@ import anthropic
 
 from jingu.platform.models.adapter import NO_KEY, UNREADABLE, Answer, Failure, Quirk, number
 from jingu.platform.models.request import Request
+from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Endpoint, Target
 from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
-from jingu.platform.models.types import Stop, ToolCall, Turn, Usage
+from jingu.platform.models.types import ANY_TOOL, Stop, ToolCall, Turn, Usage
 
 Block = dict[str, Any]
 _STOPS: dict[str, Stop] = {
@@ -73,6 +74,7 @@ class AnthropicMessages:
     def suspects(self, request: Request, failure: Failure) -> list[Quirk]:
         signs: dict[Quirk, object] = {
             "no_forced_tool": request.force_tool and failure.blames("tool_choice"),
+            "no_json_schema": request.schema and failure.blames("output_config", "output format", "schema"),
             "no_caching": request.tools and failure.blames("cache_control"),
         }
         return [quirk for quirk, seen in signs.items() if seen]
@@ -93,11 +95,15 @@ def _body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[st
             {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
             for tool in request.tools
         ]
-        if request.force_tool:
+        if request.force_tool == ANY_TOOL:
+            body["tool_choice"] = {"type": "any"}
+        elif request.force_tool:
             body["tool_choice"] = {"type": "tool", "name": request.force_tool}
         # Writing to the cache costs extra, which pays only in a tool loop, where the prefix comes again.
         elif "no_caching" not in quirks:
             body["cache_control"] = {"type": "ephemeral"}
+    if request.schema and is_strict(request.schema):
+        body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
     if request.stream:
         body["stream"] = True
     return body

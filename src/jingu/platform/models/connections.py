@@ -16,7 +16,7 @@ from jingu.platform.models.adapter import Adapter, Answer, Failure, Quirk
 from jingu.platform.models.replies import ThinkingFilter, read_json, without_thinking
 from jingu.platform.models.request import Request, call_id
 from jingu.platform.models.settings import Endpoint, Target
-from jingu.platform.models.types import ToolCall
+from jingu.platform.models.types import ANY_TOOL, ToolCall
 from jingu.platform.values import clip, printable
 
 OnText = Callable[[str], Awaitable[None]]
@@ -81,9 +81,12 @@ def adjust(request: Request, quirks: frozenset[Quirk]) -> Request:
     """The request as a model with these quirks gets it."""
     if "thinks" in quirks:
         request = replace(request, max_tokens=request.max_tokens + THINKING_TOKENS)
+    if "no_json_schema" in quirks:
+        request = replace(request, schema=None)
     if "no_forced_tool" in quirks and (name := request.force_tool):
-        system = f"{request.system}\n\nAnswer by calling the tool {name}.".lstrip()
-        tools = [tool for tool in request.tools if tool["name"] == name]
+        tools = [tool for tool in request.tools if name in (tool["name"], ANY_TOOL)]
+        names = " or ".join(tool["name"] for tool in tools)
+        system = f"{request.system}\n\nAnswer by calling the tool {names}.".lstrip()
         request = replace(request, system=system, tools=tools, force_tool=None)
     return request
 
@@ -154,7 +157,12 @@ def _written_calls(text: str, request: Request) -> list[ToolCall]:
             data = read_json(part) or {}
             if data.get("name") in offered and data.keys() & {"arguments", "parameters"}:
                 found.append((data["name"], data.get("arguments", data.get("parameters"))))
-    if request.force_tool and not found and (arguments := read_json(text)) is not None:
+    if (
+        request.force_tool
+        and request.force_tool != ANY_TOOL
+        and not found
+        and (arguments := read_json(text)) is not None
+    ):
         found.append((request.force_tool, arguments))
     return [
         {"id": "", "name": name, "arguments": given if isinstance(given, str) else json.dumps(given or {})}

@@ -10,9 +10,10 @@ import openai
 
 from jingu.platform.models.adapter import NO_KEY, UNREADABLE, Answer, Failure, Quirk, number
 from jingu.platform.models.request import Request
+from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Endpoint, Target
 from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
-from jingu.platform.models.types import Image, Stop, ToolCall, Turn, Usage
+from jingu.platform.models.types import ANY_TOOL, Image, Stop, ToolCall, Turn, Usage
 
 _STOPS: dict[str, Stop] = {
     "stop": "end",
@@ -80,6 +81,7 @@ class OpenAIChat:
             "no_stream_usage": request.stream and failure.blames("stream_options"),
             "no_forced_tool": request.force_tool and failure.blames("tool_choice"),
             "no_reasoning_with_tools": request.tools and failure.blames("reasoning_effort"),
+            "no_json_schema": request.schema and (unexplained or failure.blames("response_format", "schema")),
             "no_json_mode": request.json
             and (unexplained or failure.blames("response_format", "json_object")),
         }
@@ -95,11 +97,16 @@ class OpenAIChat:
         }
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-            if request.force_tool:
+            if request.force_tool == ANY_TOOL:
+                body["tool_choice"] = "required"
+            elif request.force_tool:
                 body["tool_choice"] = {"type": "function", "function": {"name": request.force_tool}}
             if "no_reasoning_with_tools" in quirks:
                 body["reasoning_effort"] = "none"
-        if request.json and "no_json_mode" not in quirks:
+        if schema := request.schema:
+            shape = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": shape}
+        elif request.json and "no_json_mode" not in quirks:
             body["response_format"] = {"type": "json_object"}
         if request.stream:
             body["stream"] = True

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.masking import Mask
 from jingu.platform.models.replies import estimate_tokens
-from jingu.platform.models.types import Tool, ToolCall, Turn
+from jingu.platform.models.types import ANY_TOOL, Tool, ToolCall, Turn
 from jingu.platform.values import dumps, fingerprint, loads, printable
 
 T = TypeVar("T")
@@ -30,6 +30,7 @@ class Request:
     force_tool: str | None = None
     json: bool = False
     stream: bool = False
+    schema: dict[str, Any] | None = None
 
     @property
     def likely_tokens(self) -> int:
@@ -43,7 +44,11 @@ class Request:
 
     @cached_property
     def _text(self) -> str:
-        extras = [*self.tools, *(turn.get(key) for turn in self.turns for key in ("calls", "opaque"))]
+        extras = [
+            self.schema,
+            *self.tools,
+            *(turn.get(key) for turn in self.turns for key in ("calls", "opaque")),
+        ]
         return "\n".join([self.system, *(t["text"] for t in self.turns), *map(dumps, filter(None, extras))])
 
     @property
@@ -55,24 +60,26 @@ def prepare(request: Request, mask: Mask) -> Request:
     """The request without secrets, and in the shape that the strictest provider demands."""
     if request.max_tokens < 1:
         raise Invalid(f"max_tokens must be at least 1, not {request.max_tokens}.")
-    if request.force_tool and all(tool["name"] != request.force_tool for tool in request.tools):
+    if request.force_tool and all(request.force_tool not in (t["name"], ANY_TOOL) for t in request.tools):
         raise Invalid(f"The model cannot be made to call {request.force_tool!r}, which it is not offered.")
     system = request.system
-    if request.json:
+    if request.json or request.schema:
         # OpenAI refuses its JSON mode unless the prompt says JSON, and other servers have no such mode.
         system = f"{system}\n\nAnswer with one JSON object and nothing else.".lstrip()
+    if request.schema:
+        # Some servers take a response format and ignore it.
+        system += f" It must fit this JSON Schema: {dumps(request.schema)}"
     tools: list[Tool] = [
         {**tool, "parameters": {"type": "object", "properties": {}, **tool["parameters"]}}
         for tool in request.tools
     ]
-    return Request(
+    return replace(
+        request,
         system=_clean(system, mask),
         turns=_well_formed([_clean_turn(turn, mask) for turn in request.turns]),
-        max_tokens=request.max_tokens,
         tools=_clean(tools, mask),
-        force_tool=request.force_tool,
-        json=request.json,
-        stream=request.stream,
+        json=request.json or bool(request.schema),
+        schema=_clean(request.schema, mask),
     )
 
 

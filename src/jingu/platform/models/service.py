@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from typing_extensions import TypedDict
@@ -92,6 +92,10 @@ class Models:
         """The tidy form of a `provider:model`. Raises `Misconfigured` if its provider is not set up."""
         return self._lineup.choose("strong", False, model)[0].name
 
+    def configured(self, model: str) -> str:
+        """The `provider:model` that the owner has set up under this name, or ''."""
+        return next((t.name for t in self._lineup.everything if model in (t.model, t.name)), "")
+
     def describe(self) -> dict[str, list[str]]:
         return {tier: [target.name for target in self._lineup.tiers[tier]] for tier in TIERS}
 
@@ -135,6 +139,7 @@ class Models:
         background: bool = False,
         max_tokens: int = 1024,
         json: bool = False,
+        schema: dict[str, Any] | None = None,
         private: bool = False,
         trace_id: str = "",
         skill: str = "",
@@ -143,12 +148,14 @@ class Models:
         """The first answer that one of the tier's models gives. Raises `ModelError`.
 
         With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
-        object, which `read_json` reads. `private` keeps the call to local models. `prefer` names a
+        object, and `schema` for one of that shape. `private` keeps the call to local models. `prefer` names a
         `provider:model` to try before the tier's.
         """
         if not (targets := self._lineup.choose(tier, private, prefer)):
             raise NoModel(self._lineup.why_none(private))
-        request = Request(system, list(turns), max_tokens, tools, force_tool, json, on_text is not None)
+        request = Request(
+            system, list(turns), max_tokens, tools, force_tool, json, on_text is not None, schema
+        )
         request = prepare(request, self._platform.mask)
         call = _Call(tier, request, purpose, trace_id, skill, background, on_text)
         # A model that just failed goes last and is not left out, since it may be the only one.
@@ -159,9 +166,15 @@ class Models:
         return self._lineup.embedder(variable, name)
 
     async def embed(
-        self, target: Target, texts: Sequence[str], *, private: bool = False
-    ) -> list[list[float]]:
-        """A vector for each text. It is recorded and capped like any call. Raises `ModelError`."""
+        self,
+        target: Target,
+        texts: Sequence[str],
+        *,
+        private: bool = False,
+        skill: str = "",
+        trace_id: str = "",
+    ) -> tuple[list[list[float]], float | None]:
+        """A vector for each text, and the cost. It is recorded and capped like any call. Raises `ModelError`."""
         if private and not target.local:
             raise NoModel(f"Private data goes only to a local model, which {target.name} is not.")
         if target not in self._embedders:
@@ -187,11 +200,11 @@ class Models:
                 usage, estimated = Usage(), False
             raise ModelError(error) from None
         finally:
-            call = _Call("embedding", _PING, "embedding")
+            call = _Call("embedding", _PING, "embedding", trace_id, skill)
             record = self._record(reservation, call, target, usage, estimated, error, started)
             settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
             await asyncio.wait([settling])
-        return vectors
+        return vectors, record["cost"]
 
     async def check(self) -> list[Check]:
         """Makes one tiny call to each model. These count against the cap like any other."""

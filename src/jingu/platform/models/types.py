@@ -11,6 +11,8 @@ from jingu.platform.errors import Unavailable
 
 Tier = Literal["cheap", "strong"]
 Stop = Literal["end", "tools", "length", "refusal"]
+ANY_TOOL = "*"
+"""As `force_tool`: the model must call a tool, and chooses which."""
 
 
 class ModelError(Unavailable):

@@ -46,7 +46,7 @@ class Served:
         return bool(text.strip())
 
     async def embed(self, texts: Sequence[str], private: bool) -> list[Vector]:
-        return await self._models.embed(self._target, texts, private=private)
+        return (await self._models.embed(self._target, texts, private=private))[0]
 
 
 class Builtin:

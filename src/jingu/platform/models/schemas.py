@@ -1,0 +1,51 @@
+"""JSON Schemas in the forms that vendors accept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+Schema = dict[str, Any]
+_NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
+_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
+
+
+def rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
+    """Applies `change` to a schema and to each schema inside it, innermost first."""
+    if isinstance(schema, list):
+        return [rewritten(item, change) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    inner = {key: rewritten(schema[key], change) for key in _SCHEMAS if key in schema}
+    for key in _NAMED_SCHEMAS:
+        if isinstance(schema.get(key), dict):
+            inner[key] = {name: rewritten(item, change) for name, item in schema[key].items()}
+    return change({**schema, **inner})
+
+
+def strict(schema: Schema) -> Schema:
+    """Makes every member required and forbids others, as vendors' structured output demands."""
+
+    def close(node: Schema) -> Schema:
+        node = {key: value for key, value in node.items() if key not in ("title", "default")}
+        if node.get("type") == "object" and isinstance(members := node.get("properties", {}), dict):
+            return {**node, "required": list(members), "additionalProperties": False}
+        return node
+
+    closed: Schema = rewritten(schema, close)
+    return closed
+
+
+def is_strict(schema: Schema) -> bool:
+    loose: list[Schema] = []
+
+    def note(node: Schema) -> Schema:
+        match node:
+            case {"properties": dict(members), "required": list(required), "additionalProperties": False}:
+                loose.extend(node for name in members if name not in required)
+            case {"type": "object"}:
+                loose.append(node)
+        return node
+
+    rewritten(schema, note)
+    return schema.get("type") == "object" and not loose
