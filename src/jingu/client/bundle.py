@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import builtins
+import importlib.util
 import inspect
 import os
 import pprint
@@ -14,6 +15,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -21,6 +23,7 @@ from jingu.client.errors import ClientError
 
 _FUTURE = "from __future__ import annotations\n"
 _MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Statement = tuple[ast.stmt, str]
 
 
@@ -31,6 +34,35 @@ def bundle(function: Callable[..., Any]) -> tuple[str, str]:
         raise ClientError(f"{function!r} cannot be a skill. Write a plain function with `def`.")
     with warnings.catch_warnings(action="ignore"):
         return _Bundle(inner).source(), inner.__code__.co_name
+
+
+def own_modules(function: Callable[..., Any], source: str) -> dict[str, Path]:
+    """Returns the modules beside a function's file or notebook that its source imports, and that those import."""
+    file = inspect.unwrap(function).__globals__.get("__file__")
+    home = Path(file).resolve().parent if file else Path.cwd()
+    found: dict[str, Path] = {}
+    waiting: list[tuple[str | bytes, str | None]] = [(source, None)]
+    for text, package in waiting:
+        for name in _imported_names(text, package):
+            stem = name.replace(".", "/")
+            for path in (f"{stem}.py", f"{stem}/__init__.py"):
+                if path not in found and (home / path).is_file():
+                    found[path] = home / path
+                    waiting.append((found[path].read_bytes(), ".".join(Path(path).parent.parts)))
+    return found
+
+
+def _imported_names(text: str | bytes, package: str | None) -> Iterator[str]:
+    """Yields each dotted name that the text imports, and the packages above it."""
+    with suppress(SyntaxError, ValueError, ImportError), warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                above = ""
+                if isinstance(node, ast.ImportFrom):
+                    above = importlib.util.resolve_name("." * node.level + (node.module or ""), package) + "."
+                for alias in node.names:
+                    parts = (above + alias.name).split(".")
+                    yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
 
 
 @dataclass
@@ -72,7 +104,7 @@ class _Bundle:
     def _add(self, name: str, text: str, closure: dict[str, Any]) -> None:
         tree, top = ast.parse(text), symtable.symtable(self._future + text, "<skill>", "exec")
         used, hinted = sorted(set(_global_names(top))), sorted(set(_hinted_names(tree)))
-        is_function = isinstance(tree.body[0], ast.FunctionDef) and not tree.body[0].decorator_list
+        is_function = isinstance(tree.body[0], _Function) and not tree.body[0].decorator_list
         eager = [symbol.get_name() for symbol in top.get_symbols() if symbol.is_referenced()]
         self._pieces[name] = _Piece(text, (eager if is_function else used) + hinted)
         scope = self._globals | closure
@@ -124,9 +156,12 @@ class _Bundle:
         ):
             return False
         for later, _ in self._statements[self._statements.index(binding) + 1 :]:
-            for part in [] if isinstance(later, ast.FunctionDef | ast.ClassDef) else ast.walk(later):
+            for part in [] if isinstance(later, _Function | ast.ClassDef) else ast.walk(later):
                 if isinstance(part, ast.Subscript | ast.Attribute) and _is_name(part.value, name):
                     if not isinstance(part.ctx, ast.Load) or getattr(part, "attr", "") in _MUTATORS:
+                        return False
+                elif isinstance(part, ast.Call) and any(k.arg == "inplace" for k in part.keywords):
+                    if any(_is_name(inner, name) for inner in ast.walk(part.func)):
                         return False
                 elif isinstance(part, ast.Name) and part.id == name and not isinstance(part.ctx, ast.Load):
                     return False
@@ -164,7 +199,7 @@ def _statements(function: FunctionType) -> Iterator[_Statement]:
 
 
 def _bound(node: ast.stmt) -> list[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+    if isinstance(node, _Function | ast.ClassDef):
         return [node.name]
     if isinstance(node, ast.ImportFrom):
         return [alias.asname or alias.name for alias in node.names]
@@ -242,7 +277,8 @@ def _literal(name: str, value: Any) -> str:
     if isinstance(value, str) and len(value) >= 16 and value in os.environ.values():
         raise ClientError(
             f"{name} holds the value of an environment variable, which may be a secret, and a skill's source is "
-            "stored and shown to models. Store it as a secret, and name it: ctx.http.get(url, secret='NAME')."
+            "stored and shown to models. Store it with `jingu secrets set NAME`, "
+            "and read os.environ['NAME'] inside the function."
         )
     if type(value) is float and value in (float("inf"), float("-inf")):
         return f"float('{value}')"

@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import re
-import tokenize
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 from urllib.parse import quote
 
-from jingu.client.bundle import bundle
-from jingu.client.connection import Connection
+from jingu.client.connection import UNTIL_DONE, Connection
 from jingu.client.errors import ApiError, ClientError
+from jingu.client.files import (
+    Schema,
+    StoredFile,
+    holds_local_files,
+    is_stored_file,
+    map_leaves,
+    save_in,
+    stored_files,
+    takes_file,
+)
+from jingu.client.publishing import (
+    Files,
+    Publishable,
+    by_path,
+    pack_files,
+    read_publishable,
+    reporting_progress,
+)
 from jingu.client.records import (
     Case,
     Change,
@@ -28,12 +44,11 @@ from jingu.client.records import (
     Skill,
     Version,
 )
-from jingu.client.values import clip
 
-Publishable = Callable[..., Any] | str | os.PathLike[str]
 Cases = Sequence[Mapping[str, Any] | tuple[Mapping[str, Any], Any]]
 """Each is `(input, expected)`, or `{input, expected | raises | criteria, calls?, now?, seed?}`."""
 _UNSET: Any = object()
+_AT_ONCE = {"Prefer": "respond-async"}
 
 
 class Settings(TypedDict, total=False):
@@ -49,6 +64,14 @@ class Publishing(Settings, total=False):
     source: str
     markdown: str
     entry: str
+    files: Files
+    """The version's other files. They replace those that it has, and are added to a folder's own."""
+    main: str
+    """The name of the main file. In a folder it is found, if only one file can be meant."""
+    dependencies: Sequence[str]
+    """Such as `pandas>=2`. By default they are read from the files, or inferred from the imports."""
+    progress: Callable[[str], None]
+    """Is given each line of progress while dependencies install."""
     cases: Cases
     base_version: int
     """Refused unless this version is live. 0 means that the skill must be new."""
@@ -65,9 +88,9 @@ class Client(Connection):
     def publish(
         self, what: Publishable | None = None, name: str = "", **options: Unpack[Publishing]
     ) -> Skill:
-        """Publishes a function, a `.py` or `.md` file, or the text in `source=` or `markdown=`.
+        """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=` or `markdown=`.
 
-        The name defaults to the function's or the file's. Omitted settings are kept, and cases are added.
+        The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
         """
         return Skill.of(self._send_skill("PUT", "", what, name, options))
 
@@ -97,6 +120,11 @@ class Client(Connection):
     def version(self, skill: Skill | str, number: int) -> Version:
         return Version.of(self.request("GET", _path("skills", skill, f"/versions/{number:d}")))
 
+    def skill_file(self, skill: Skill | str, path: str, *, version: int | None = None) -> bytes:
+        """Returns the content of one of a skill's other files."""
+        route = _path("skills", skill, f"/files/{_inner_path(path)}")
+        return self.send("GET", route, params={"version": version}).content
+
     def restore(self, skill: Skill | str, version: int) -> Skill:
         """Makes any version live again."""
         return Skill.of(self.request("POST", _path("skills", skill, "/restore"), {"version": version}))
@@ -107,7 +135,10 @@ class Client(Connection):
         return {int(number): counts for number, counts in answer["versions"].items()}
 
     def invoke(self, skill: Skill | str, input: Mapping[str, Any] | None = None, /, **arguments: Any) -> Run:
-        """Runs the live version. The answer is the run's `output`. Raises `RunFailed` if it gives an error."""
+        """Runs the live version. The answer is the run's `output`. Raises `RunFailed` if it gives an error.
+
+        A parameter that takes a file is given a `Path` or `bytes`.
+        """
         return self.invoke_with(skill, {**(input or {}), **arguments})
 
     def invoke_with(
@@ -120,13 +151,68 @@ class Client(Connection):
     ) -> Run:
         """`invoke` with options, which as its keywords would clash with a skill's parameters."""
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
-        body = {"input": input, "version": version}
-        try:
-            return Run.of(self.request("POST", _path("skills", skill, "/invoke"), body, headers=headers))
-        except ApiError as error:
-            if "run" in error.problem:
-                raise RunFailed(error.status, error.detail, error.problem) from None
-            raise
+        return self._invoke(skill, input, version, headers)
+
+    def start(
+        self, skill: Skill | str, input: Mapping[str, Any] | None = None, *, version: int | None = None
+    ) -> Run:
+        """Starts a run and returns it at once. Its `status` is `running` until it ends: see `wait` and `run`."""
+        return self._invoke(skill, input or {}, version, _AT_ONCE)
+
+    def wait(self, run: Run | str, *, timeout: float | None = None) -> Run:
+        """Returns the run once it has ended. Raises `RunFailed` where `invoke` or `run_script` would."""
+        began = time.monotonic()
+        while (latest := self.run(run)).status == "running":
+            waited = time.monotonic() - began
+            if timeout is not None and waited >= timeout:
+                raise ClientError(f"Run {latest.id} is still running after {timeout:g} s. It goes on.")
+            time.sleep(min(0.05 + waited / 10, 1))
+        if latest.error and not latest.is_script:
+            status = 422 if latest.error["cause"] == "caller" else 424
+            detail = latest.answer(4000)
+            raise RunFailed(status, detail, {"status": status, "detail": detail, "run": latest.raw})
+        return latest
+
+    def run_script(
+        self,
+        skill: Skill | str,
+        path: str,
+        args: Sequence[object] = (),
+        *,
+        stdin: str = "",
+        files: Sequence[str | os.PathLike[str] | StoredFile] | Mapping[str, bytes | os.PathLike[str]] = (),
+        wait: bool = True,
+    ) -> Run:
+        """Runs a playbook's script, with `files` in its working folder.
+
+        The run's `output` is `{exit_code, stdout, stderr, files}`, whatever the exit code.
+        """
+        if isinstance(args, str) or isinstance(files, str):
+            raise ClientError("`args` and `files` are lists, such as ['report.pdf'].")
+        if isinstance(files, Mapping):
+            stored: list[StoredFile] = [self.upload(content, name) for name, content in files.items()]
+        else:
+            stored = [file if isinstance(file, Mapping) else self.upload(file) for file in files]
+        body = {"args": list(map(str, args)), "stdin": stdin, "files": [_reference(file) for file in stored]}
+        route = _path("skills", skill, f"/scripts/{_inner_path(path)}")
+        return self._post_run(route, body, {} if wait else _AT_ONCE)
+
+    def read(self, file: StoredFile) -> bytes:
+        """Returns the content of a file in a run's input or output."""
+        if not is_stored_file(file):
+            raise ClientError("That is not a file of a run. Give one of `run.files`.")
+        return self.send("GET", f"/files/{_reference(file)['id']}").content
+
+    def save(
+        self, what: Run | StoredFile, folder: str | os.PathLike[str] = ".", *, overwrite: bool = False
+    ) -> list[Path]:
+        """Saves a run's output files, or one file, inside `folder`. A name that is taken gets a number."""
+        paths: list[Path] = []
+        for file in what.files if isinstance(what, Run) else stored_files(what):
+            # Two files of one answer may share a name, and must not replace each other.
+            replace = overwrite and Path(file["name"]).name not in [path.name for path in paths]
+            paths.append(save_in(Path(folder).expanduser(), file["name"], self.read(file), overwrite=replace))
+        return paths
 
     def run(self, run: Run | str) -> Run:
         """A stored run, with its verdict as it now stands."""
@@ -145,7 +231,14 @@ class Client(Connection):
         return self._list(Run, "/runs", limit, skill=_key(skill), grade=grade, status=status, version=version)
 
     def feedback(self, run: Run | str, ok: bool, *, expected: Any = _UNSET, note: str | None = None) -> Run:
-        """Marks a run right or wrong. `expected` (None counts) or else `note` becomes a case."""
+        """Marks a run right or wrong. `expected` (None counts) or else `note` becomes a case.
+
+        An expected file is a `Path` or `bytes`.
+        """
+        if holds_local_files(expected):
+            judged = self.run(run)
+            schema = self._schemas(judged.skill, judged.version).get("output")
+            expected = self._with_uploads(expected, None if judged.files else schema)
         body = {"ok": ok, "note": note, **({} if expected is _UNSET else {"expected": expected})}
         return Run.of(self.request("POST", _path("runs", run, "/feedback"), body))
 
@@ -154,7 +247,7 @@ class Client(Connection):
 
     def add_cases(self, skill: Skill | str, cases: Cases) -> Records[Case]:
         """Stores trusted cases, passing or not."""
-        answer = self.request("POST", _path("skills", skill, "/cases"), {"cases": _cases(cases)})
+        answer = self.request("POST", _path("skills", skill, "/cases"), {"cases": self._cases(skill, cases)})
         return Records(map(Case.of, answer["items"]))
 
     def retire_case(self, skill: Skill | str, case: Case | str) -> Case:
@@ -165,9 +258,19 @@ class Client(Connection):
         answer = self.request("POST", _path("skills", skill, "/improve"))
         return Improvement(answer, answer["change"] and Change.of(answer["change"]), answer["reason"])
 
-    def offer(self, skill: Skill | str, source: str) -> Change:
-        """Puts a candidate of your own through the gate."""
-        return Change.of(self.request("POST", _path("skills", skill, "/changes"), {"source": source}))
+    def offer(
+        self, skill: Skill | str, source: str | os.PathLike[str], *, files: Files | None = None
+    ) -> Change:
+        """Puts a candidate of your own through the gate: its text, or the `Path` of its file or folder.
+
+        Without `files` or a folder, it has the live version's other files.
+        """
+        read = {"source": source} if isinstance(source, str) else read_publishable(source)[1]
+        body = {"source": read.get("source", read.get("markdown"))}
+        route = _path("skills", skill)
+        if files is not None or "files" in read:
+            body["files"] = pack_files(self, route, by_path(read.get("files", {})) | by_path(files or {}))
+        return Change.of(self.request("POST", f"{route}/changes", body, timeout=UNTIL_DONE))
 
     def change(self, change: Change | str) -> Change:
         return Change.of(self.request("GET", _path("changes", change)))
@@ -200,6 +303,57 @@ class Client(Connection):
         items = self.items(path, limit=min(limit or 200, 200), **params)
         return Records(map(kind.of, itertools.islice(items, limit)))
 
+    def _invoke(
+        self, skill: Skill | str, input: Mapping[str, Any], version: int | None, headers: Mapping[str, str]
+    ) -> Run:
+        if holds_local_files(input):
+            input = self._with_uploads(input, self._schemas(skill, version).get("input"))
+        return self._post_run(
+            _path("skills", skill, "/invoke"), {"input": input, "version": version}, headers
+        )
+
+    def _post_run(self, route: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Run:
+        try:
+            return Run.of(self.request("POST", route, body, headers=headers, timeout=UNTIL_DONE))
+        except ApiError as error:
+            if "run" in error.problem:
+                raise RunFailed(error.status, error.detail, error.problem) from None
+            raise
+
+    def _schemas(self, skill: Skill | str, version: int | None = None) -> dict[str, Any]:
+        """Returns the `input` and `output` schemas, or nothing if the skill is new or closed to this key."""
+        try:
+            return dict(self.version(skill, version or self.skill(skill).version).raw["signature"] or {})
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return {}
+
+    def _with_uploads(self, value: Any, schema: Schema | None) -> Any:
+        """Uploads the files in a value. A `Path` where the schema wants no file stays its name."""
+
+        def convert(leaf: Any, wanted: Schema) -> Any:
+            if isinstance(leaf, bytes | bytearray):
+                return _reference(self.upload(bytes(leaf)))
+            if isinstance(leaf, os.PathLike) and (
+                os.path.isfile(leaf) if schema is None else takes_file(wanted)
+            ):
+                return _reference(self.upload(leaf))
+            return leaf
+
+        return map_leaves(value, schema or {}, convert)
+
+    def _cases(self, skill: Skill | str, cases: Cases) -> list[Any]:
+        pair = (tuple, list)
+        made = [
+            {"input": c[0], "expected": c[1]} if isinstance(c, pair) and len(c) == 2 else c for c in cases
+        ]
+        if not holds_local_files(made):
+            return made
+        schemas = self._schemas(skill)
+        shape = {"properties": {"input": schemas.get("input"), "expected": schemas.get("output")}}
+        return [self._with_uploads(case, shape if schemas else None) for case in made]
+
     def _send_skill(
         self, method: str, route: str, what: Publishable | None, name: str, options: Publishing
     ) -> Any:
@@ -207,18 +361,23 @@ class Client(Connection):
         if what is not None:
             if "source" in options or "markdown" in options:
                 raise ClientError("Give a function or a file, or else text and `name=`, but not both.")
-            own_name, body = _read(what)
+            own_name, body = read_publishable(what, options.get("main", ""))
             name = name or re.sub(r"[^a-z0-9]+", "-", own_name.lower()).strip("-")
         if not name:
             raise ClientError("Give the skill a `name=` of lowercase letters, digits and hyphens.")
+        skill, own_files = _path("skills", name), body.get("files", {})
         body |= options
+        progress = body.pop("progress", None)
         if "cases" in options:
-            body["cases"] = _cases(options["cases"])
+            body["cases"] = self._cases(name, options["cases"])
+        if "files" in body:
+            body["files"] = pack_files(self, skill, own_files | by_path(options.get("files", {})))
         try:
-            return self.request(method, _path("skills", name, route), body)
+            with reporting_progress(self, skill, progress):
+                return self.request(method, skill + route, body, timeout=UNTIL_DONE)
         except ApiError as error:
             # The caller has never seen a function's bundled source, so a line number alone would say little.
-            if (line := error.problem.get("line")) and callable(what):
+            if (line := error.problem.get("line")) and callable(what) and not error.problem.get("file"):
                 error.detail += f"\n    {''.join(body['source'].split(chr(10))[line - 1 : line]).strip()}"
             raise
 
@@ -236,28 +395,15 @@ def _path(kind: str, thing: Skill | Run | Case | Change | Decision | str, rest: 
     return f"/{kind}/{quote(key, safe='', errors='replace')}{rest}"
 
 
-def _cases(cases: Cases) -> list[Any]:
-    pair = (tuple, list)
-    return [{"input": c[0], "expected": c[1]} if isinstance(c, pair) and len(c) == 2 else c for c in cases]
+def _inner_path(path: str) -> str:
+    parts = path.replace("\\", "/").removeprefix("./").split("/")
+    if not all(part.strip(".") for part in parts):
+        raise ClientError(f"{path!r} is not the path of a file inside a skill.")
+    return quote("/".join(parts), errors="replace")
 
 
-def _read(what: Publishable) -> tuple[str, dict[str, Any]]:
-    """The name that it suggests, and its members of the request."""
-    if callable(what):
-        source, entry = bundle(what)
-        return entry, {"source": source, "entry": entry}
-    if isinstance(what, str) and "\n" in what:
-        raise ClientError("That is text and not a file's path. Write publish(name=..., source=...).")
-    path = Path(what).expanduser().absolute()
-    try:
-        data = path.read_bytes()
-        encoding: str = json.detect_encoding(data)
-        playbook = path.suffix.lower() in (".md", ".markdown")
-        if encoding == "utf-8" and not playbook:
-            encoding = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)[0]
-        text = data.decode(encoding)
-    except (OSError, ValueError, SyntaxError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ClientError(f"Cannot read {clip(str(path), 300)}: {reason}") from None
-    name = path.parent.name if path.stem.lower() == "skill" else path.stem
-    return name, {"markdown" if playbook else "source": text}
+def _reference(file: StoredFile) -> dict[str, Any]:
+    """Returns a file as a request names it."""
+    if not is_stored_file(file):
+        return dict(file)
+    return {"id": file["url"].removeprefix("/v1/files/")}

@@ -14,6 +14,7 @@ import httpx
 from dotenv import dotenv_values
 
 from jingu.client.errors import ApiError, ClientError, Unreachable
+from jingu.client.files import read_local
 from jingu.client.values import clip, dumps, loads, printable
 
 DEFAULT_URL = "http://127.0.0.1:8640"
@@ -21,6 +22,8 @@ _TIMEOUT = httpx.Timeout(600, connect=5)
 _PATIENT = httpx.Timeout(3600, connect=5)
 """For routes that wait on a model, perhaps a slow local one."""
 _SLOW_ROUTES = ("/improve", "/changes", "/chat", "/doctor", "/answer")
+UNTIL_DONE = httpx.Timeout(600, connect=5, read=None)
+"""For requests that may install dependencies or run a skill. The server has its own limits for both."""
 
 
 def find_settings() -> tuple[dict[str, str], Path]:
@@ -122,6 +125,7 @@ class Connection:
         *,
         params: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
+        **options: Any,
     ) -> Any:
         """The JSON answer of a route under /v1, or None if it has none. Params that are None are left out."""
         response = self.send(
@@ -130,6 +134,7 @@ class Connection:
             content=None if body is None else dumps(body),
             params=params,
             headers={**({} if body is None else {"Content-Type": "application/json"}), **(headers or {})},
+            **options,
         )
         try:
             return loads(response.content) if response.content else None
@@ -162,6 +167,18 @@ class Connection:
         if not response.is_success:
             raise refusal(self, response)
         return response
+
+    def upload(self, content: bytes | str | os.PathLike[str], name: str = "") -> dict[str, Any]:
+        """Stores bytes or a local file, and returns `{id, name, size, sha256, url}`."""
+        if isinstance(content, bytes):
+            name, data = name or "file", content
+        else:
+            name, data = name or Path(content).name, read_local(content)
+        try:
+            return dict(self.request("POST", "/files", files={"file": (printable(name), data)}))
+        except ApiError as error:
+            error.detail = f"Cannot upload {printable(name)}: {error.detail}"
+            raise
 
     def items(self, path: str, **params: Any) -> Iterator[Any]:
         """Every item of a list route, fetching pages as they are needed. `limit` is a page's size."""

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from jingu.client.errors import ApiError
+from jingu.client.files import stored_files
 from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, table, ticked
 from jingu.client.values import clip, count, printable, show
 
@@ -67,6 +68,12 @@ def arguments(values: Mapping[str, Any], limit: int = 80) -> str:
     return printable(clip(", ".join(f"{name}={show(value, limit)}" for name, value in values.items()), limit))
 
 
+def error_place(error: Mapping[str, Any]) -> str:
+    """Returns ` (helper.py, line 3)`, or as much of it as is known."""
+    parts = [error.get("file"), error.get("line") and f"line {error['line']}"]
+    return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
+
+
 def differences(items: Iterable[Mapping[str, Any]]) -> Html:
     rows = ([mono(item[part]) for part in ("input", "before", "after")] for item in items)
     return table(("Input", "Before", "After"), rows)
@@ -103,6 +110,13 @@ class Skill(Record):
     input_schema: dict[str, Any] | None
     output_schema: dict[str, Any] | None
     markdown: str | None
+    runtime: str
+    """`plain` or `full`."""
+    dependencies: list[str]
+    """With exact versions."""
+    main: str
+    files: list[dict[str, Any]]
+    """Its other files, each `{path, size, sha256, executable}`."""
     HEADS = ("Skill", "Version", "Status", "Description")
 
     @property
@@ -117,11 +131,15 @@ class Skill(Record):
         return mono(self.signature), self.version, badge(self.status), clip(self.description, 120)
 
     def html(self) -> Html:
-        facts = f"Version {self.version} by {self.version_author} · policy {self.policy}"
+        facts = (
+            f"Version {self.version} by {self.version_author} · policy {self.policy} · runtime {self.runtime}"
+        )
         return join(
             div("title", self.signature, " ", badge(self.status)),
             div("text", self.description),
             div("dim", facts, f" · may use {arguments(self.permissions, 300)}" if self.permissions else ""),
+            folded("Dependencies", mono(", ".join(self.dependencies))) if self.dependencies else "",
+            folded("Files", mono(", ".join(file["path"] for file in self.files))) if self.files else "",
             folded("Source", div("source mono", (self.source or self.markdown or "").rstrip())),
         )
 
@@ -137,6 +155,11 @@ class Version(Record):
     change: str
     """The change that made it, or ''."""
     HEADS = ("Version", "Author", "Made", "From")
+
+    @property
+    def files(self) -> list[dict[str, Any]]:
+        """Its other files, each `{path, size, sha256, executable}`."""
+        return list(self.raw["folder"]["files"])
 
     def __repr__(self) -> str:
         return f"<Version {self.number} of {self.skill} by {self.author}, {when(self.at)}>"
@@ -165,16 +188,37 @@ class Run(Record):
     grade: str | None
     HEADS = ("When", "Skill", "Input", "Answer", "Verdict")
 
+    @property
+    def files(self) -> list[dict[str, Any]]:
+        """The files in its output, each `{name, size, sha256, url}`. `Client.read` and `Client.save` fetch them."""
+        return stored_files(self.output)
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know of the output, such as that a NaN became None."""
+        return list(self.raw.get("notes", ()))
+
+    @property
+    def is_script(self) -> bool:
+        """Whether a playbook's script ran to its end, so that `output` is `{exit_code, stdout, stderr, files}`."""
+        streams = {"exit_code", "stdout", "stderr", "files"}
+        return isinstance(self.output, dict) and self.output.keys() == streams and "script" in self.input
+
     def answer(self, limit: int = 80) -> str:
         """The output, or the error and its line, in short."""
+        if self.status == "running":
+            return "still running"
         if not self.error:
             return show(self.output, limit)
-        line = f" (line {self.error['line']})" if self.error.get("line") else ""
-        return printable(clip(f"{self.error['type']}: {self.error['message']}", limit)) + line
+        return printable(
+            clip(f"{self.error['type']}: {self.error['message']}", limit) + error_place(self.error)
+        )
 
     @property
     def mark(self) -> str:
         """The verdict in a word."""
+        if self.status == "running":
+            return "running"
         return GRADE_WORDS.get(self.grade or "unknown", self.grade or "")
 
     def __repr__(self) -> str:
@@ -186,15 +230,18 @@ class Run(Record):
 
     def html(self) -> Html:
         facts = f"{self.skill}({arguments(self.input, 200)}) · version {self.version} · {self.seconds * 1000:,.1f} ms "
+        trace = (self.error or {}).get("traceback")
         return join(
             note("bad" if self.error else "plain", mono(self.answer(4000))),
             div("source mono", clip(self.printed.rstrip(), 4000)) if self.printed else "",
+            *(note("warn", text) for text in self.notes),
+            folded("Traceback", div("source mono", trace)) if trace else "",
             div("dim", facts, badge(self.mark)),
         )
 
 
 class RunFailed(ApiError):
-    """The skill was run and gave an error. `run.error` has its cause, type, message and line."""
+    """The skill was run and gave an error. `run.error` has its cause, type, message, line, file and traceback."""
 
     @property
     def run(self) -> Run:
