@@ -9,9 +9,10 @@ import click
 from jingu.cli import views
 from jingu.cli.common import connect, json_option, stacked
 from jingu.cli.lazy import LazyGroup
-from jingu.cli.reading import read_input, text_of, value_for
+from jingu.cli.reading import read_input, read_value
 from jingu.cli.rest import listed, route
 from jingu.cli.views import Record
+from jingu.client import Client
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import show
 
@@ -33,7 +34,7 @@ def cases() -> None:
 _case_options = stacked(
     click.argument("pairs", nargs=-1, metavar="[PARAMETER=VALUE]..."),
     click.option("--input", "whole", metavar="JSON|@FILE", help="All the parameters as one JSON object."),
-    click.option("--expected", metavar="VALUE|@FILE", help="The answer it must give."),
+    click.option("--expected", metavar="VALUE|@FILE", help="The answer it must give. For a file, its path."),
     click.option("--raises", metavar="ERROR", help="The error it must raise, such as ValueError."),
     click.option("--criteria", help="What a good answer is like, in words. Needs a model."),
     click.option("--now", metavar="TIME", help="What the skill's clock reads, such as 2030-01-31T09:00Z."),
@@ -77,7 +78,10 @@ def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **o
         raise click.UsageError("Give exactly one of --expected, --raises and --criteria.")
     client = connect()
     skill = client.request("GET", route("skills", name))
-    case = {"input": read_input(skill.get("input_schema", {}), pairs, whole), **_members(skill, options)}
+    case = {
+        "input": read_input(skill.get("input_schema", {}), pairs, whole, client),
+        **_members(client, skill, options),
+    }
     (stored,) = client.request("POST", route("skills", name, "cases"), {"cases": [case]})["items"]
     views.report(as_json, stored, _sentence(stored))
 
@@ -100,9 +104,9 @@ def edit(
     """
     client = connect()
     skill, path = client.request("GET", route("skills", name)), route("skills", name, "cases")
-    body = _members(skill, options)
+    body = _members(client, skill, options)
     if whole is not None or pairs:
-        body["input"] = read_input(skill.get("input_schema", {}), pairs, whole)
+        body["input"] = read_input(skill.get("input_schema", {}), pairs, whole, client)
     if whole is None and pairs:
         every = listed(client, path) + listed(client, path, state="retired")
         if not (found := [case for case in every if case["id"].startswith(case_id.lower())]):
@@ -129,10 +133,10 @@ def retire(name: str, case_id: str, as_json: bool) -> None:
     views.report(as_json, case, f"Retired case {case['id'][:8]}: {show(case['input'], 100)}")
 
 
-def _members(skill: Record, options: Record) -> dict[str, Any]:
+def _members(client: Client, skill: Record, options: Record) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     if "expected" in given:
-        given["expected"] = value_for(skill.get("output_schema", {}), text_of(given["expected"]))
+        given["expected"] = read_value(skill.get("output_schema", {}), given["expected"], client)
     return given
 
 

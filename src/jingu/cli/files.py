@@ -1,13 +1,52 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and in the style that they had."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 
+from jingu.cli.reading import declared_encoding, decode_source, encode_source
 from jingu.platform.errors import Invalid
+from jingu.sandbox.source import tidy
+
+_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252", "gb18030")
+
+
+def restyle(text: str, old: bytes, *, python: bool) -> bytes:
+    """Returns `text` with the encoding, byte-order mark, line endings and last newline of the content `old`."""
+    before = decode_source(old, "The file", python=python)
+    declared = declared_encoding(before) if python else None
+    for encoding in (declared, *_ENCODINGS) if declared else _ENCODINGS:
+        with suppress(UnicodeError, LookupError):
+            if tidy(raw := old.decode(encoding)) == before:
+                break
+    else:
+        return encode_source(text, python=python)
+    text = _with_line_endings(text, before, re.findall(r"\r\n|\r|\n", raw))
+    if not python or declared_encoding(text) == declared:
+        with suppress(UnicodeError):
+            return ("\ufeff" * raw.startswith("\ufeff") + text).encode(encoding)
+    return encode_source(text, python=python)
+
+
+def _with_line_endings(text: str, before: str, endings: list[str]) -> str:
+    """Gives each unchanged line the ending that it had, and the others the commonest one."""
+    usual = Counter(endings).most_common(1)[0][0] if endings else "\n"
+    lines = text.removesuffix("\n").split("\n")
+    ends = [usual] * len(lines)
+    if len(set(endings)) > 1:
+        matcher = SequenceMatcher(None, before.split("\n")[: len(endings)], lines)
+        for old, new, size in matcher.get_matching_blocks():
+            ends[new : new + size] = endings[old : old + size]
+    if not (text and before.endswith("\n")):
+        ends[-1] = ""
+    return "".join(line + end for line, end in zip(lines, ends, strict=True))
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:

@@ -32,9 +32,9 @@ settings_options = stacked(
         help="For a run.",
     ),
     click.option("--project", help="The project it belongs to. Empty for none."),
-    click.option("--allow", type=_SWITCHES, multiple=True, help="Grant a part of ctx."),
-    click.option("--deny", type=_SWITCHES, multiple=True, help="Take a part of ctx away."),
-    click.option("--host", "hosts", multiple=True, metavar="HOST", help="Let ctx.http reach this host."),
+    click.option("--allow", type=_SWITCHES, multiple=True, help="Grant this permission."),
+    click.option("--deny", type=_SWITCHES, multiple=True, help="Take this permission away."),
+    click.option("--host", "hosts", multiple=True, metavar="HOST", help="Let it reach this host."),
     click.option(
         "--private-host",
         "private_hosts",

@@ -12,9 +12,12 @@ from typing import Any
 import click
 
 from jingu.cli.common import say
+from jingu.client import Client
+from jingu.client.files import map_leaves, takes_file, takes_file_list
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.text import decode
 from jingu.platform.values import clip, loads, read_typed
+from jingu.sandbox.schema import FILE as FILE_SCHEMA
 from jingu.sandbox.schema import Schema, mismatch
 from jingu.sandbox.source import tidy
 
@@ -53,26 +56,55 @@ def value_for(schema: Schema, text: str) -> Any:
     return value
 
 
-def read_input(schema: Schema, pairs: Sequence[str], whole: str | None = None) -> dict[str, Any]:
-    """A skill's input from `name=value` and `name:=JSON` pairs, laid over the JSON object `whole`."""
+def read_value(schema: Schema, given: str, client: Client) -> Any:
+    """Returns the value of one argument. Where `schema` wants a file, it is a path, and the file is uploaded."""
+    if takes_file(schema) and not given.startswith("{"):
+        return None if given == "null" else _upload(given, client)
+    if takes_file_list(schema) and not given.startswith("["):
+        return None if given == "null" else [_upload(given, client)]
+    return _with_uploads(schema, value_for(schema, text_of(given)), client)
+
+
+def _upload(given: str, client: Client) -> dict[str, str]:
+    if given == "@-":
+        return {"id": client.upload(sys.stdin.buffer.read(), "stdin")["id"]}
+    return {"id": client.upload(given if Path(given).exists() else given.removeprefix("@"))["id"]}
+
+
+def _with_uploads(schema: Schema, value: Any, client: Client) -> Any:
+    def convert(leaf: Any, wanted: Mapping[str, Any]) -> Any:
+        return _upload(leaf, client) if isinstance(leaf, str) and takes_file(wanted) else leaf
+
+    return map_leaves(value, schema, convert)
+
+
+def read_input(schema: Schema, pairs: Sequence[str], whole: str | None, client: Client) -> dict[str, Any]:
+    """A skill's input from `name=value`, `name:=JSON` and `name@=PATH` pairs, laid over the JSON object `whole`."""
     given = {} if whole is None else read_json(text_of(whole), "--input")
     if not isinstance(given, dict):
         raise Invalid("--input must be a JSON object of parameter names and their values.")
     known, others, seen = schema.get("properties", {}), schema.get("additionalProperties"), set()
     if [whole, *(pair.partition("=")[2] for pair in pairs)].count("@-") > 1:
         raise Invalid("Only one value can come from standard input.")
+    given = _with_uploads(schema, given, client)
     for pair in pairs:
         left, equals, text = pair.partition("=")
-        if not equals or not (name := left.removesuffix(":")):
+        if not equals or not (name := left.removesuffix(":").removesuffix("@")):
             takes = f" The parameters are: {', '.join(known)}." if known else ""
             raise Invalid(f"Write {clip(pair, 60)!r} as name=value.{takes}")
-        if name in seen:
+        wanted = known.get(name, others if isinstance(others, dict) else {})
+        if left.endswith(":"):
+            value = _with_uploads(wanted, read_json(text_of(text), name), client)
+        else:
+            value = read_value(wanted or FILE_SCHEMA if left.endswith("@") else wanted, text, client)
+        if name not in seen:
+            given[name] = value
+        elif takes_file_list(wanted) and isinstance(value, list) and isinstance(given[name], list):
+            given[name] += value
+        else:
             raise Invalid(f"{name} is given twice. Write a list as {name}='[1, 2]'.")
         seen.add(name)
-        wanted = known.get(name, others if isinstance(others, dict) else {})
-        text = text_of(text)
-        given[name] = read_json(text, name) if left != name else value_for(wanted, text)
-    return given
+    return dict(given)
 
 
 def read_json(text: str, what: str) -> Any:
@@ -101,14 +133,23 @@ def read_cases(path: Path) -> list[Any]:
 
 
 def read_source(path: Path, *, python: bool) -> str:
+    return decode_source(path.read_bytes(), str(path), python=python)
+
+
+def decode_source(data: bytes, path: str, *, python: bool) -> str:
     """A skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it."""
-    data = path.read_bytes()
     if python and (cookie := re.match(_COOKIE, data[:1000].decode("latin-1"), re.ASCII)):
         try:
             return tidy(data.decode(cookie[1]))
         except (LookupError, UnicodeError) as error:
             raise Invalid(f"{path} says that it is in {cookie[1]}, but cannot be read so: {error}") from error
     return tidy(decode(data))
+
+
+def declared_encoding(text: str) -> str | None:
+    """Returns the encoding that a Python source's coding line names."""
+    cookie = re.match(_COOKIE, text, re.ASCII)
+    return cookie[1] if cookie else None
 
 
 def encode_source(text: str, *, python: bool) -> bytes:

@@ -1,70 +1,33 @@
-"""`run`, `runs` and `feedback`."""
+"""`runs` and `feedback`."""
 
 from __future__ import annotations
 
+import re
 import sys
 from typing import Any
 
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, working
-from jingu.cli.reading import ask, read_input, text_of, value_for
+from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.cli.reading import ask, read_value
 from jingu.cli.rest import find, limit_option, listed, route
 from jingu.cli.views import Record
-from jingu.client import ApiError, Client
+from jingu.client import Client
+from jingu.client.files import is_stored_file, stored_files
 from jingu.platform.errors import NotFound
 from jingu.platform.values import show
 from jingu.sandbox.compare import same
+from jingu.sandbox.schema import FILE
 
 _VERDICTS = click.Choice(["right", "wrong"], case_sensitive=False)
-
-
-@click.command()
-@click.argument("name")
-@click.argument("pairs", nargs=-1, metavar="[PARAMETER=VALUE]...")
-@click.option("--input", "whole", metavar="JSON|@FILE", help="All the parameters as one JSON object.")
-@click.option("--version", type=click.IntRange(1), help="Run this version and not the live one.")
-@json_option
-def run(name: str, pairs: tuple[str, ...], whole: str | None, version: int | None, as_json: bool) -> None:
-    """Call a skill. Its answer alone goes to standard output.
-
-    A value is read as its parameter's type, so 007 stays text for a str. @FILE is a file's text, @- is
-    standard input, @@ is a leading @, and PARAMETER:=JSON is taken exactly as written.
-
-    \b
-    Examples:
-      jingu run shipping total=50
-      jingu run summarise text=@notes.txt tags='["work"]' limit:=null
-    """
-    client = connect()
-    try:
-        schema = _schema(client, name, version, "input")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        # A key may call a skill but not read it, so values are taken as they look.
-        schema = {}
-    given = read_input(schema, pairs, whole)
-    try:
-        with working(f"Running {name}"):
-            done = client.request(
-                "POST", route("skills", name, "invoke"), {"input": given, "version": version}
-            )
-    except ApiError as error:
-        if not as_json and "run" in error.problem:
-            _footnote(error.problem["run"])
-        raise
-    views.report(as_json, done, views.as_output(done.get("output")))
-    if not as_json:
-        _footnote(done)
 
 
 @click.command()
 @click.argument("which", required=False, metavar="[SKILL|RUN_ID|last]")
 @click.option("--skill", help="Only this skill's runs.")
 @click.option("--grade", type=click.Choice(["good", "bad", "caller", "environment", "unknown"], False))
-@click.option("--status", type=click.Choice(["ok", "error"], False))
+@click.option("--status", type=click.Choice(["ok", "error", "running"], False))
 @click.option("--version", type=click.IntRange(1), help="Only the runs of this version.")
 @limit_option
 @json_option
@@ -78,7 +41,7 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
     """
     client = connect()
     if which and (
-        one := _get(client, which, skill) if which.lower() == "last" else find(client, "runs", which)
+        one := find_run(client, which, skill) if which.lower() == "last" else find(client, "runs", which)
     ):
         return emit_json(one) if as_json else _show(one)
     if which and not find(client, "skills", which):
@@ -100,7 +63,7 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
 @click.argument("verdict", type=_VERDICTS, required=False)
 @click.option("--right", is_flag=True, hidden=True)
 @click.option("--wrong", is_flag=True, hidden=True)
-@click.option("--expected", metavar="VALUE|@FILE", help="What it should have answered.")
+@click.option("--expected", metavar="VALUE|@FILE", help="What it should have answered. For a file, its path.")
 @click.option("--note", help="What was wrong, in words. Without --expected, answers are judged against it.")
 @click.option("--skill", help="With `last`: this skill's latest run.")
 @json_option
@@ -127,16 +90,17 @@ def feedback(
     if len(said) > 1:
         raise click.UsageError("An answer is right or wrong, not both.")
     client = connect()
-    judged, verdict = _get(client, run_id, skill), next(iter(said), None)
+    judged, verdict = find_run(client, run_id, skill), next(iter(said), None)
     if verdict is None and expected is None and not note:
         verdict, expected = _interview(judged)
     body: dict[str, Any] = {"ok": verdict == "right", "note": note}
     if expected is not None:
-        schema = _schema(client, judged["skill"], judged["version"], "output")
-        as_before = {"type": "string"} if isinstance(judged.get("output"), str) else {}
-        body["expected"] = value_for(schema or as_before, text_of(expected))
+        schema = schema_of(client, judged["skill"], judged["version"], "output")
+        body["expected"] = read_value(schema or _schema_like(judged.get("output")), expected, client)
         if verdict is None:
-            body["ok"] = "output" in judged and same(judged["output"], body["expected"])
+            body["ok"] = "output" in judged and same(
+                _by_content(judged["output"]), _by_content(body["expected"])
+            )
     done = client.request("POST", route("runs", judged["id"], "feedback"), body)
     lines = [f"Marked {'right' if body['ok'] else 'wrong'}: {_summary(done)}"]
     if done["case"]:
@@ -149,6 +113,28 @@ def feedback(
     views.report(as_json, done, "\n".join(lines))
 
 
+def _schema_like(output: Any) -> dict[str, Any]:
+    """Returns a schema that has text and files where this output has them."""
+    if is_stored_file(output):
+        return FILE
+    if isinstance(output, dict) and stored_files(output):
+        return {"properties": {key: _schema_like(value) for key, value in output.items()}}
+    if isinstance(output, list) and stored_files(output):
+        return {"items": _schema_like(output[0])}
+    return {"type": "string"} if isinstance(output, str) else {}
+
+
+def _by_content(value: Any) -> Any:
+    """Returns the value with the hash of its content in place of each stored or uploaded file."""
+    if is_stored_file(value):
+        return value["sha256"]
+    if isinstance(value, dict) and value.keys() == {"id"} and re.match(r"[0-9a-f]{64}/", str(value["id"])):
+        return value["id"][:64]
+    if isinstance(value, dict):
+        return {key: _by_content(item) for key, item in value.items()}
+    return [_by_content(item) for item in value] if isinstance(value, list) else value
+
+
 def _interview(judged: Record) -> tuple[str, str | None]:
     if not sys.stdin.isatty():
         raise click.UsageError(f"Say `right` or `wrong`, or give --expected, for: {_summary(judged)}")
@@ -158,7 +144,7 @@ def _interview(judged: Record) -> tuple[str, str | None]:
     return "wrong", ask("What should it have answered? (Enter to leave it open)") or None
 
 
-def _get(client: Client, run_id: str, skill: str | None) -> Any:
+def find_run(client: Client, run_id: str, skill: str | None) -> Any:
     if run_id.lower() != "last":
         return client.request("GET", route("runs", run_id))
     for latest in listed(client, "/runs", 1, skill=skill):
@@ -166,7 +152,7 @@ def _get(client: Client, run_id: str, skill: str | None) -> Any:
     raise NotFound("There is no run yet. Make one with `jingu run`.")
 
 
-def _schema(client: Client, name: str, version: int | None, side: str) -> Any:
+def schema_of(client: Client, name: str, version: int | None, side: str) -> Any:
     if version is None:
         return client.request("GET", route("skills", name)).get(f"{side}_schema", {})
     return (client.request("GET", route("skills", name, "versions", version))["signature"] or {}).get(
@@ -178,15 +164,10 @@ def _summary(item: Record) -> str:
     return f"{item['skill']} v{item['version']}, {show(item['input'], 100)} -> {views.outcome(item, 100)}"
 
 
-def _footnote(item: Record) -> None:
-    if item.get("printed"):
-        say(item["printed"].removesuffix("\n"), err=True)
-    say(f"run {item['id']} (version {item['version']}, trace {item['trace_id']})", "dim", err=True)
-
-
 def _show(item: Record) -> None:
     verdict, error = item["verdict"], item.get("error")
     by = "" if verdict["source"] == "none" else f", by {verdict['source']}. {verdict['reason']}"
+    files = [file["name"] for file in stored_files(item.get("output"))]
     say(f"Run {item['id']} of {item['skill']} v{item['version']}", "bold")
     views.fields(
         {
@@ -194,8 +175,11 @@ def _show(item: Record) -> None:
             "Caller": item["caller"],
             "Input": show(item["input"], 4000),
             "Error" if error else "Output": views.outcome(item, 4000),
+            "Files": f"{views.some(files)}. To save: jingu wait {item['id']}" if files else "",
+            "Notes": "\n".join(item.get("notes", ())),
             "Printed": item["printed"],
-            "Calls": "\n".join(f"ctx.{call['capability']} {show(call['args'])}" for call in item["calls"]),
+            "Traceback": (error or {}).get("traceback"),
+            "Calls": "\n".join(f"{call['capability']} {show(call['args'])}" for call in item["calls"]),
             "Cost": views.dollars(item["cost"]) if item["cost"] else "",
             "Verdict": item["grade"] + by,
             "Trace": f"jingu inspect {item['trace_id']}",

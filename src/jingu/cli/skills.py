@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
+from jingu.cli.checkouts import version_diff
 from jingu.cli.common import connect, emit_json, json_option, say
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.options import settings_from, settings_options
@@ -14,7 +15,6 @@ from jingu.cli.rest import listed, route
 from jingu.cli.views import Record
 from jingu.platform.values import show
 from jingu.sandbox.schema import wanted
-from jingu.skills.comparison import unified_diff
 
 
 @click.group(cls=LazyGroup, default="list")
@@ -97,9 +97,9 @@ def versions(name: str, number: int | None, as_json: bool) -> None:
         }
         views.listing(as_json, listed(client, route("skills", name, "versions")), columns, "")
         return
-    version = client.request("GET", route("skills", name, "versions", number))
-    views.report(as_json, version, version["text"].removesuffix("\n"))
-    if not as_json and (changed := unified_diff(skill.get("source", skill.get("markdown")), version["text"])):
+    version, live = client.version(name, number), client.version(name, skill["version"])
+    views.report(as_json, version.raw, version.text.removesuffix("\n"))
+    if not as_json and (changed := version_diff(client, live, version)):
         say(f"\nFrom the live version {skill['version']} (-) to this one (+):", "bold", err=True)
         views.diff(changed, err=True)
 
@@ -165,6 +165,9 @@ def _describe(skill: Record) -> None:
             "Status": skill["status"] + (", private" if skill["private"] else ""),
             "Policy": skill["policy"],
             "Takes": "\n".join(takes),
+            "Runtime": skill["runtime"],
+            "Dependencies": ", ".join(skill["dependencies"]),
+            "Files": views.some([skill["main"], *(file["path"] for file in skill["files"])], 100),
             "Permissions": show(skill["permissions"], 4000) if skill["permissions"] else "none",
             "Time limit": f"{skill['timeout_s']:g} s" if skill["timeout_s"] else "",
             "Project": skill["project"],

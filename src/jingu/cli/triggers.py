@@ -42,7 +42,7 @@ def _body(client: Client, pairs: tuple[str, ...], options: dict[str, Any], skill
         if not (skill := body.get("skill") or skill):
             raise click.UsageError(f"{pairs[0]!r} is input for a skill. Give --skill, or put WHEN in quotes.")
         schema = client.request("GET", route("skills", skill)).get("input_schema") or {}
-        body["input"] = read_input(schema, pairs)
+        body["input"] = read_input(schema, pairs, None, client)
     return body
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from jingu.cli.common import emit_json, say, table
+from jingu.client.records import error_place
 from jingu.platform.values import clip, show
 
 Record = Mapping[str, Any]
@@ -27,15 +28,21 @@ def first_line(text: str, limit: int = 70) -> str:
     return clip(text.strip().partition("\n")[0], limit)
 
 
+def some(names: Sequence[str], most: int = 20) -> str:
+    """Lists the first names, and says how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def as_output(value: Any) -> str:
     """Text as it is, and any other value as JSON."""
     return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def outcome(run: Record, limit: int = 60) -> str:
+    if run["status"] == "running":
+        return "still running"
     if error := run.get("error"):
-        line = f" (line {error['line']})" if error.get("line") else ""
-        return first_line(f"{error['type']}: {error['message']}", limit) + line
+        return first_line(f"{error['type']}: {error['message']}", limit) + error_place(error)
     return show(run.get("output"), limit)
 
 
@@ -91,6 +98,8 @@ def change(item: Record) -> None:
             "Fix": f"{item['summary']} ({item['proposer']})",
             "State": item["reason"],
             "Cases": passes if cases else "",
+            "Runtime": item["folder"]["runtime"],
+            "Dependencies": ", ".join(item["folder"]["lock"]),
             "Past runs": f"{replays}: jingu affected {item['id']}" if blast["changed"] else "",
             "Trace": item["trace_id"],
         }

@@ -1,0 +1,256 @@
+"""`jingu push`: a file or folder published as a skill, with no edit on the server lost."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jingu.cli import views
+from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, refuse, remember
+from jingu.cli.common import connect, emit_json, json_option, say, table, working
+from jingu.cli.gather import LocalSkill, gather
+from jingu.cli.options import settings_from, settings_options
+from jingu.cli.reading import FILE, read_cases
+from jingu.cli.rest import find
+from jingu.cli.views import Record
+from jingu.client import ApiError
+from jingu.platform.errors import Invalid
+from jingu.platform.values import count
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.option("--name", help="The skill's name. By default, the file's or the folder's.")
+@click.option("--main", metavar="FILE", help="A folder's main file, where several could be it.")
+@click.option("--entry", metavar="FUNCTION", help="The function to call. By default `run`, or the only one.")
+@click.option(
+    "--include",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Also send this file or folder, though it is ignored or the code does not name it.",
+)
+@click.option(
+    "--dependency",
+    "dependencies",
+    multiple=True,
+    metavar="REQUIREMENT",
+    help="Such as 'pandas>=2'. These replace those given before, and '' clears them.",
+)
+@click.option("--cases", "cases_file", type=FILE, help="Cases to add, as a JSON list or JSON Lines.")
+@settings_options
+@click.option("--force", is_flag=True, help="Publish even if it fails cases.")
+@click.option("--overwrite", is_flag=True, help="Replace a live version that the files are not based on.")
+@click.option("--dry-run", is_flag=True, help="Show the diff, the cases and the runs it would change.")
+@click.option("--offer", is_flag=True, help="Put the files through the gate as a change, like a fix.")
+@json_option
+def push(
+    path: Path,
+    name: str | None,
+    main: str | None,
+    entry: str | None,
+    include: tuple[Path, ...],
+    dependencies: tuple[str, ...],
+    cases_file: Path | None,
+    force: bool,
+    overwrite: bool,
+    dry_run: bool,
+    offer: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Publish a Python file, a .md file or a folder as a skill.
+
+    A Python file brings the modules that it imports, the data files that it names and its requirements. A
+    folder goes whole, without caches, virtual environments, .env files and what .gitignore ignores.
+
+    Settings that are not given are kept. Options that grant something may be repeated.
+
+    \b
+    Examples:
+      jingu push shipping.py --cases cases.json
+      jingu push scraper.py --host shop.example.com --dry-run
+      jingu push skills/pdf
+    """
+    name, client = name or _name_of(path), connect()
+    live = find(client, "skills", name)
+    current = live and Snapshot(client, client.version(name, live["version"]), python=live["kind"] == "code")
+    local = gather(
+        path,
+        main=main,
+        include=include,
+        known_main=live["main"] if live else "",
+        known_files=current.files if current else (),
+    )
+    files: dict[str, Any] = dict(local.listing.files)
+    if current and not path.is_dir():
+        files = _files_to_keep(live, local, overwrite) | files
+    text, diff = local.text, ""
+    if current:
+        text, diff = _compare(current, local, files)
+    body = settings_from(options, live)
+    body |= {"entry": entry} if entry else {}
+    body |= {"cases": read_cases(cases_file)} if cases_file else {}
+    body |= {"dependencies": list(filter(None, dependencies))} if dependencies else {}
+    if offer and (body or dry_run or force):
+        raise click.UsageError("--offer sends only the files. Leave out the other options.")
+    clash = _clash(live, local.file) if diff and not overwrite else ""
+    if clash and not dry_run:
+        refuse(clash, live["version"], diff, as_json)
+    if not as_json:
+        _show_files(local, [known for known in (current.files if current else ()) if known not in files])
+    if offer:
+        with working(f"Offering a change to {name}"):
+            change = client.offer(name, text, files=files).raw
+        return emit_json(change) if as_json else views.change(change)
+    body |= {"source" if local.python else "markdown": text, "files": files, "force": force}
+    # A copy under another name is no new version.
+    if local.python and local.main.endswith(".py") and (diff or not live):
+        body["main"] = local.main
+    body["progress"] = lambda line: say(line, "dim", err=True)
+    if dry_run:
+        with working(f"Trying {name}"):
+            preview = client.preview(name=name, **body).raw
+        return _show_preview({**preview, "conflict": clash or None}, force, as_json)
+    try:
+        with working(f"Publishing {name}"):
+            # Sent even with --overwrite, so that a fix that lands this very moment is not lost unseen.
+            skill = client.publish(name=name, base_version=live["version"] if live else 0, **body).raw
+    except ApiError as error:
+        if not as_json and len(failures := error.problem.get("failures", ())) > 1:
+            _show_cases(failures)
+        error.detail = error.detail.replace("with `force`", "with --force").replace(
+            "`dependencies`", "--dependency"
+        )
+        raise
+    remember(skill, local.file, pushed=True)
+    left_out = [{"path": path, "reason": reason} for path, reason in local.listing.left_out.items()]
+    return views.report(as_json, {**skill, "left_out": left_out}, _summary(skill, live, body.get("cases")))
+
+
+def _name_of(path: Path) -> str:
+    if path.is_dir():
+        stem = Path(os.path.abspath(path)).name
+    else:
+        stem = path.resolve().parent.name if path.name.lower() == "skill.md" else path.stem
+    if not stem.isascii() or not (name := re.sub(r"[^a-z0-9]+", "-", stem.lower()).strip("-")):
+        raise Invalid(
+            f"A skill cannot be named {stem!r}. Give --name, in letters a to z, digits and hyphens."
+        )
+    return name
+
+
+def _stored(file: Record) -> dict[str, Any]:
+    return {"sha256": file["sha256"], "executable": file["executable"]}
+
+
+def _files_to_keep(live: Record, local: LocalSkill, overwrite: bool) -> dict[str, Any]:
+    """Returns the live files that pushing one file leaves in place: a playbook's, or those never seen here."""
+    if not local.python:
+        return {file["path"]: _stored(file) for file in live["files"]}
+    if overwrite or base_version(live, local.file):
+        return {}
+    return {file["path"]: _stored(file) for file in live["files"] if not (local.root / file["path"]).exists()}
+
+
+def _compare(current: Snapshot, local: LocalSkill, files: dict[str, Any]) -> tuple[str, str]:
+    """Returns the text to send, and the diff from the live version.
+
+    `pull` keeps the author's line endings, so code that differs only in those is sent as the server has it.
+    """
+    same_text = current.holds(MAIN, local.file.read_bytes())
+    diffs = [] if same_text else [file_diff(local.main, current.text, local.text)]
+    for path in sorted({*files, *current.files}):
+        file = files.get(path)
+        if isinstance(file, dict):
+            continue
+        data = file.read_bytes() if file else None
+        if not current.holds(path, data):
+            diff = file_diff(path, current.text_of(path), current.decode(path, data or b""))
+            diffs.append(diff or f"Empty file {path} is {'added' if file else 'removed'}\n")
+        elif file and current.is_python(path):
+            files[path] = {**_stored(current.files[path]), "executable": bool(file.stat().st_mode & 0o100)}
+    return current.text if same_text else local.text, "".join(diffs)
+
+
+def _clash(live: Record, file: Path) -> str:
+    """Returns why replacing the live version with these files would lose someone's work, or ''."""
+    base, author = base_version(live, file), live["version_author"]
+    if base == live["version"]:
+        return ""
+    # What another file was based on is no proof that this one holds an automatic fix.
+    by_owner = author == "owner" and not live["change"]
+    if base is None and by_owner and base_version(live, None) in (None, live["version"]):
+        return ""
+    based = f"is based on version {base}" if base else "was not pulled from it"
+    return (
+        f"Version {live['version']} of {live['name']} (by {author}) is live, and {file} {based}. "
+        f"Start from the live one (jingu pull {live['name']}), or replace it with --overwrite."
+    )
+
+
+def _show_files(local: LocalSkill, dropped: list[str]) -> None:
+    if local.listing.files:
+        say(f"Sending {views.some([local.main, *sorted(local.listing.files)])}.")
+    reasons: dict[str, list[str]] = {}
+    for path, reason in sorted(local.listing.left_out.items()):
+        reasons.setdefault(reason, []).append(path)
+    for reason, paths in reasons.items():
+        say(f"Left out {views.some(paths)}: {reason}.", "dim")
+    if dropped:
+        say(f"No longer in the skill: {views.some(dropped)}.")
+    if not (local.python or local.listing.files) and (local.root / "scripts").is_dir():
+        say(f"Only the text is sent. For its scripts too: jingu push {shlex.quote(str(local.root))}")
+
+
+def _summary(skill: Record, live: Record | None, cases: list[Any] | None) -> str:
+    name = skill["name"]
+    done = "is unchanged at" if live and live["version"] == skill["version"] else "is live as"
+    added = f", with {count(len(cases), 'case')}" if cases else ""
+    lines = [f"{name} {done} version {skill['version']}{added}."]
+    if skill["runtime"] == "full":
+        needs = f", with {views.some(skill['dependencies'])}" if skill["dependencies"] else ""
+        lines.append(f"It runs in the full runtime{needs}.")
+    scripts = [file["path"] for file in skill["files"] if file["path"].endswith(".py")]
+    if skill["status"] == "disabled":
+        lines.append(f"It is disabled. To use it: jingu skills enable {name}")
+    elif not live and skill["kind"] == "code":
+        needs = "".join(f" {parameter}=..." for parameter in skill["input_schema"].get("required", ()))
+        lines.append(f"Try it: jingu run {name}{needs}")
+    elif not live and scripts:
+        lines.append(
+            f"Run a script: jingu script {name} {shlex.quote(scripts[0]) if len(scripts) == 1 else 'PATH'}"
+        )
+    return "\n".join(lines)
+
+
+def _show_cases(results: list[Record]) -> None:
+    rows = [[r["id"][:8], r["result"], r["input"], r["expected"], r["got"], r["line"]] for r in results]
+    table(["Case", "Result", "Input", "Expected", "Got", "Line"], rows)
+
+
+def _show_preview(preview: Record, force: bool, as_json: bool) -> None:
+    """Exits with 1 if the push would be refused."""
+    cases, blast = preview["cases"], preview["blast_radius"]
+    blocked = not force and any(case["blocks"] for case in cases)
+    refusal = preview["conflict"] or ("It fails cases. Fix it, or add --force." if blocked else "")
+    if as_json:
+        emit_json(preview)
+    else:
+        views.diff(preview["diff"])
+        if unpassed := [case for case in cases if case["result"] != "passed"]:
+            _show_cases(unpassed)
+        if cases:
+            say(f"Passes {len(cases) - len(unpassed)} of {count(len(cases), 'case')}.")
+        if blast["replayed"]:
+            say(f"Changes the answers of {blast['changed']} of {count(blast['replayed'], 'stored run')}.")
+        if blast["examples"]:
+            views.differences(blast["examples"])
+        same = "It is the same as the live version. " if preview["unchanged"] else ""
+        say(f"A push would be refused. {refusal}" if refusal else f"{same}Nothing was stored.", "bold")
+    if refusal:
+        raise click.exceptions.Exit(1)
