@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import warnings
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from jingu.client import ClientError, Skill
@@ -12,7 +13,8 @@ from jingu.client.values import clip, dumps, printable
 
 FIRST_LINE = 2
 """The cell's own number for the first line after `%%skill`."""
-_SETTINGS = ("description", "policy", "private", "timeout_s", "project", "entry")
+_SETTINGS = ("description", "policy", "private", "timeout_s", "project", "entry", "dependencies")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _CASE_MEMBERS = ("expected", "raises", "criteria", "calls", "now", "seed")
 
 
@@ -85,10 +87,18 @@ def write_cell(skill: Skill) -> str:
     return "\n\n\n".join(parts + ([f"allow({grants})"] if grants else []))
 
 
+class _WithoutAwait(ast.NodeTransformer):
+    """Reads the case `await run(2)` as `run(2)`."""
+
+    def visit_Await(self, node: ast.Await) -> ast.expr:
+        return node.value
+
+
 class _Reader:
     def __init__(self, cell: Cell, tree: ast.Module) -> None:
         self._cell, self._body = cell, tree.body
-        self._functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+        _WithoutAwait().visit(tree)
+        self._functions = {node.name: node for node in tree.body if isinstance(node, _Function)}
 
     def read(self, live_entry: str | None) -> list[ast.stmt]:
         """Fills in the cell, and returns the statements that were declarations."""
@@ -131,7 +141,7 @@ class _Reader:
         self._cell.settings |= given
         self._cell.setting_lines |= dict.fromkeys(given, call.lineno)
 
-    def _assertion(self, node: ast.Assert, entry: ast.FunctionDef) -> dict[str, Any]:
+    def _assertion(self, node: ast.Assert, entry: _Function) -> dict[str, Any]:
         match node.test:
             case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if _calls(left, entry) or _calls(
                 right, entry
@@ -143,7 +153,7 @@ class _Reader:
             f"Write a case as `assert {entry.name}(...) == VALUE`, or `case({entry.name}(...), raises=ValueError)`.",
         )
 
-    def _case(self, call: ast.Call, entry: ast.FunctionDef | None) -> dict[str, Any]:
+    def _case(self, call: ast.Call, entry: _Function | None) -> dict[str, Any]:
         if entry is None:
             raise self._cell.error(
                 call.lineno, "Name the skill's function `run`, or add settings(entry='NAME')."
@@ -152,7 +162,7 @@ class _Reader:
             raise self._cell.error(call.lineno, f"Start with a call: case({entry.name}(...), expected=...).")
         return {"input": self._input(call.args[0], entry), **self._keywords(call, _CASE_MEMBERS)}
 
-    def _input(self, call: ast.expr, entry: ast.FunctionDef) -> dict[str, Any]:
+    def _input(self, call: ast.expr, entry: _Function) -> dict[str, Any]:
         assert isinstance(call, ast.Call)
         names = [arg.arg for arg in entry.args.posonlyargs + entry.args.args if arg.arg != "ctx"]
         values = [self._value(arg) for arg in call.args if ast.unparse(arg) != "ctx"]
@@ -180,16 +190,21 @@ class _Reader:
         return given
 
     def _value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Call(ast.Name("Path") | ast.Attribute(attr="Path"), [ast.Constant(str(path))]):
+                return Path(path)
+            case ast.List([ast.Call(), *_] as items):
+                return [self._value(item) for item in items]
         try:
             dumps(value := ast.literal_eval(node))
         except (ValueError, TypeError, ClientError):
             raise self._cell.error(
                 node.lineno,
                 f"`{clip(ast.unparse(node), 60)}` is not a plain value. Write out numbers, text, lists and dicts, "
-                "and give dates as ISO text.",
+                "dates as ISO text, and files as Path('name').",
             ) from None
         return value
 
 
-def _calls(node: ast.AST, function: ast.FunctionDef) -> bool:
+def _calls(node: ast.AST, function: _Function) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function.name

@@ -130,7 +130,7 @@ class Draft:
         detail, cell = error.detail, self.cell
         if case := re.match(r"Case (\d+): ", detail):
             return cell.error(cell.case_lines[int(case[1]) - 1], detail[case.end() :])
-        if error.problem.get("line"):
+        if error.problem.get("line") and not error.problem.get("file"):
             return cell.error(self._line(error.problem), re.sub(r"^line \d+: | \(line \d+\)", "", detail))
         for name, line in cell.setting_lines.items():
             words = "permission|host|method" if name == "permissions" else name
@@ -139,7 +139,7 @@ class Draft:
         return error
 
     def _line(self, fault: dict[str, Any]) -> int | None:
-        if not (line := fault["line"]):
+        if not (line := fault["line"]) or fault.get("file"):
             return None
         # An unchanged cell is tried as the live text, which may start with blank lines.
         lead = self._live_source[: -len(self._live_source.lstrip())].count("\n") if self.unchanged else 0
@@ -160,6 +160,8 @@ class Draft:
 
     def _new_settings(self) -> Iterator[tuple[str, str, str]]:
         old, new = dict(self.live.raw if self.live else {}), dict(self.cell.settings)
+        if self.unchanged and self.preview.unchanged:
+            new.pop("dependencies", None)
         if "permissions" in new:
             before, after = old.get("permissions", {}), new.pop("permissions")
             old, new = old | before, new | dict.fromkeys(before) | after

@@ -37,7 +37,7 @@ _HELP = """\
     assert run(2) == 4
     case(run(-1), raises=ValueError)
     allow(hosts=["api.example.com"], secrets=["API_KEY"], state=True)
-    settings(policy="ask")
+    settings(policy="ask", dependencies=["pandas>=2"])
 
 %skill list               the skills
 %skill load NAME          the live source, in a cell

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
 
 from jingu.client import Client, ClientError, RunFailed
+from jingu.client.files import takes_file, takes_file_list
 from jingu.client.markup import dim, div, mono
 from jingu.client.values import clip, dumps, read_typed, show
 from jingu.notebooks.widgets.base import Panel, entry, row, text, write
@@ -18,6 +20,8 @@ _EXAMPLES = {
     "object": '{"name": "value"}',
     "date-time": "2030-01-31T09:30:00",
     "time": "09:30",
+    "file": "a file's path",
+    "files": "one path on each line",
 }
 
 
@@ -30,6 +34,8 @@ class _Field:
         real = [option for option in options if option.get("type") != "null"]
         self._nullable, self._schema = len(real) < len(options), real[0] if len(real) == 1 else {}
         kind, form = self._schema.get("type", ""), self._schema.get("format", "")
+        form = "files" if takes_file_list(schema) else "file" if takes_file(schema) else form
+        self._files = form if form in ("file", "files") else ""
         self._choices: list[Any] = list(self._schema.get("enum", [False, True] if kind == "boolean" else []))
         layout = {"flex": "1 1 0", "width": "auto"}
         if kind == "boolean" and not self._nullable and (required or "default" in schema):
@@ -48,7 +54,10 @@ class _Field:
                 if "default" in schema
                 else _EXAMPLES.get(form or kind, "")
             )
-            self.control = entry(hint, lines=2 if kind in ("array", "object", "string") and not form else 0)
+            self.control = entry(
+                hint,
+                lines=2 if form == "files" or (kind in ("array", "object", "string") and not form) else 0,
+            )
         kinds = " or ".join(
             o.get("format") or _WORDS.get(k := o.get("type", "any value"), k) for o in options
         )
@@ -67,6 +76,9 @@ class _Field:
                 return None if self._required else _OMITTED
             if not is_text or "format" in self._schema:
                 raise ClientError(f"Fill in {self.name}.")
+        if self._files:
+            paths = [Path(line.strip()) for line in value.splitlines() if line.strip()]
+            return paths if self._files == "files" else paths[0]
         return read_typed(value) if isinstance(value, str) and not is_text else value
 
 
@@ -104,4 +116,5 @@ class Form(Panel):
             run = error.run
         finally:
             write(self._result)
-        write(self._result, run.html())
+        saving = div("dim", "To save its files: ", mono(f"client.save(client.run({run.id!r}))"))
+        write(self._result, run.html(), saving if run.files else "")
