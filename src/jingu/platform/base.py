@@ -56,6 +56,7 @@ class Platform:
 async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIterator[Platform]:
     """Opens the data folder and the store. Nothing runs in the background until it is started."""
     clock, settings, limits = clock or Clock(), env.load(Settings), env.load(LimitSettings)
+    cache = settings.cache(env.home)
     zone, mask, tasks = settings.zone(), Mask(), Tasks()
 
     async def upgrade(store: Store) -> None:
@@ -76,7 +77,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
             yield Platform(
                 env=env.backed_by(credentials),
                 home=env.home,
-                cache=Path(settings.cache_dir or env.home / "cache").expanduser().resolve(),
+                cache=cache,
                 settings=settings,
                 limits=limits,
                 zone=zone,

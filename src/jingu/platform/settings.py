@@ -128,7 +128,7 @@ class Settings:
     cache_dir: str = setting(
         "JINGU_CACHE_DIR",
         "",
-        "Where skills' libraries and other rebuildable files go. `cache/` in the data folder by default.",
+        "Where skills' libraries are installed. Servers may share it. `cache/` in the data folder by default.",
     )
     timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
     log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
@@ -152,6 +152,14 @@ class Settings:
         "JINGU_KEEP_RUNS_MB", 2048.0, "MiB that runs may fill. Old successes go first.", least=0.01
     )
     audit_days: int = setting("JINGU_KEEP_AUDIT_DAYS", 90, "Days that the audit log is kept.", least=1)
+
+    def cache(self, home: Path) -> Path:
+        """Returns the cache folder. Of the data folder only `cache/` will do, since backups take the rest."""
+        default = (home / "cache").resolve()
+        folder = Path(self.cache_dir or default).expanduser().resolve()
+        if folder.is_relative_to(home.resolve()) and not folder.is_relative_to(default):
+            raise Misconfigured(f"JINGU_CACHE_DIR must be outside the data folder, or in {default}.")
+        return folder
 
     def zone(self) -> ZoneInfo:
         if not self.timezone:

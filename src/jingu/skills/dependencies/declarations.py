@@ -12,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from jingu.platform.errors import Invalid
+from jingu.skills.dependencies.index_settings import UV_INDEX_KEYS
 
 SCRIPT_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)*?)# ///[ \t]*$", re.MULTILINE)
 INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[\s=]*(\S.*)")
@@ -26,10 +27,7 @@ def parse_requirement(text: str, where: str) -> Requirement:
     text = text.strip()
     if INDEX_OPTION.match(text):
         option = re.split(r"[\s=]", text)[0] if text.startswith("--") else text[:2]
-        raise Invalid(
-            f"{where}: a skill cannot choose its index ({option}). "
-            "Remove the option, and set the index in the server's uv or pip settings."
-        )
+        raise _index_refused(where, option)
     shown = re.sub(r"://\S*", "://...", text)[:120]  # A URL may hold a password.
     if text.startswith("-"):
         raise Invalid(f"{where}: {shown!r} is an option of pip. {NAMES_ONLY}")
@@ -44,6 +42,9 @@ def parse_requirement(text: str, where: str) -> Requirement:
         requirement = Requirement(text)
     except InvalidRequirement:
         raise Invalid(f"{where}: {shown!r} is not a requirement. {NAMES_ONLY}") from None
+    # A marker's string may spell a line break, which would begin another requirement in uv's file.
+    if not re.fullmatch(r'[\w .,;<>=!~*+()\[\]"-]+', str(requirement), re.ASCII):
+        raise Invalid(f"{where}: {shown!r} is not a requirement. {NAMES_ONLY}")
     requirement.name = canonicalize_name(requirement.name)
     return requirement
 
@@ -53,7 +54,7 @@ def declared_in_files(sources: Mapping[str, str], start: str) -> list[Requiremen
     if header := SCRIPT_HEADER.search(_clean(sources.get(start, ""))):
         where = f"The script header of {start}"
         table = _toml(re.sub(r"(?m)^# ?", "", header[1]), where)
-        if found := _listed(table.get("dependencies", []), where):
+        if found := _listed(table, table, where):
             return found
     paths = {path.lower(): path for path in sorted(sources)}
     folder = start
@@ -77,15 +78,40 @@ def _toml(text: str, where: str) -> dict[str, Any]:
         raise Invalid(f"{where} is not valid TOML: {error}.") from error
 
 
-def _listed(entries: Any, where: str) -> list[Requirement]:
+def _listed(project: dict[str, Any], document: dict[str, Any], where: str) -> list[Requirement]:
+    """Returns the `dependencies` of a TOML table, unless the document has them come from somewhere else."""
+    entries = project.get("dependencies", [])
     if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
         raise Invalid(f'{where}: dependencies must be a list of strings, such as ["pandas>=2"].')
-    return [parse_requirement(entry, where) for entry in entries]
+    requirements = [parse_requirement(entry, where) for entry in entries]
+    # Ignoring these would install whatever the server's index has under the same name.
+    uv = _table(_table(document, "tool"), "uv")
+    if requirements and (keys := sorted(UV_INDEX_KEYS & set(uv))):
+        raise _index_refused(where, f"tool.uv.{keys[0]}")
+    elsewhere = set(map(canonicalize_name, _table(uv, "sources")))
+    for requirement in requirements:
+        if requirement.name in elsewhere:
+            raise Invalid(
+                f"{where}: tool.uv.sources gives {requirement.name} a path, URL or index. {NAMES_ONLY}"
+            )
+    return requirements
+
+
+def _table(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    table = parent.get(name)
+    return table if isinstance(table, dict) else {}
+
+
+def _index_refused(where: str, option: str) -> Invalid:
+    return Invalid(
+        f"{where}: a skill cannot choose its index ({option}). "
+        "Remove the option, and set the index in the server's uv or pip settings."
+    )
 
 
 def _pyproject(sources: Mapping[str, str], path: str) -> list[Requirement]:
-    project = _toml(_clean(sources[path]), path).get("project")
-    return _listed(project.get("dependencies", []), path) if isinstance(project, dict) else []
+    document = _toml(_clean(sources[path]), path)
+    return _listed(_table(document, "project"), document, path)
 
 
 def _requirements_file(sources: Mapping[str, str], path: str) -> list[Requirement]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
+import logging
 import os
 import shutil
 import sys
@@ -24,6 +25,8 @@ from jingu.skills.dependencies.errors import DependencyUnavailable, InstallFaile
 from jingu.skills.dependencies.uv import Progress, Uv
 
 __all__ = ["DependencyUnavailable", "Environments", "InstallFailed", "Progress"]
+
+log = logging.getLogger(__name__)
 
 READY = ".ready"
 """Written into an environment last, and touched on each use. A folder without it is an unfinished install."""
@@ -115,9 +118,12 @@ class Environments:
 
     async def prune(self, _before: float) -> None:
         """Removes unfinished environments and those unused for `UNUSED_DAYS`, and then uv's downloads."""
-        if await asyncio.to_thread(self._remove_unused):
-            async with self._attempt([]):
-                await self._uv.clear_cache()
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                if await asyncio.to_thread(self._remove_unused):
+                    await self._uv.clear_cache()
+        except (OSError, InstallFailed) as error:
+            log.warning("Could not prune %s: %r", self._folder, error)
 
     async def _build(self, path: Path, pins: list[str], guard: TextIO, report: Progress) -> None:
         if path.exists():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import posixpath
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -13,8 +14,10 @@ from typing import NamedTuple
 from jingu.skills.dependencies.well_known import packages_for
 
 IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
-MACHINE_TESTS = {"platform", "version_info", "version", "system", "find_spec"}
+MACHINE_TESTS = {"platform", "version_info", "system", "find_spec"}
 """An `if` that mentions one of these chooses its imports by the machine."""
+RUNS_FILES = re.compile(r"sys\.executable|spec_from_file_location|run_path|[\"']python3?[\"']")
+FILE_NAME = re.compile(r"[\"'/]([\w-]+\.py)[\"']")
 STANDARD = sys.stdlib_module_names | {"__main__"}
 
 
@@ -27,7 +30,7 @@ class Imports:
     optional: set[str] = field(default_factory=set)
     """Root names that the code can do without: every import of them is guarded."""
     deferred: set[str] = field(default_factory=set)
-    """Root names that are not needed until a function is called."""
+    """Root names that loading the start file does not need: the optional ones, and those inside functions."""
 
 
 class Import(NamedTuple):
@@ -50,15 +53,15 @@ def imported_modules(sources: Mapping[str, str], start: str) -> Imports:
     waiting = list(reached)
     while waiting:
         path, optional, deferred = waiting.pop()
-        finder.note_path_changes(path)
+        next_files = {(file, True, True) for file in finder.scripts_run_by(path)}
         for found in _imports_in(sources.get(path, ""), is_start=path == start):
             found = found._replace(optional=found.optional or optional, deferred=found.deferred or deferred)
             files = finder.files_of(found, path)
             if files is None:
                 outside.append(found)
-            new = {(file, found.optional, found.deferred) for file in files or ()} - reached
-            reached |= new
-            waiting += sorted(new)
+            next_files |= {(file, found.optional, found.deferred) for file in files or ()}
+        waiting += sorted(next_files - reached)
+        reached |= next_files
 
     names = {name for found in outside for name in _dotted_names(found)}
     roots = {_root(found.module) for found in outside}
@@ -91,11 +94,13 @@ class _Finder:
         self._sources, self._home = sources, posixpath.dirname(start)
         self._modules = {path for path in sources if path.endswith(".py")}
         self._folders = {""} | {folder for path in self._modules for folder in _parents(path)}
-        self._path_changed = False
+        self._path_changed = self._changes_path(start)
 
-    def note_path_changes(self, path: str) -> None:
+    def scripts_run_by(self, path: str) -> list[str]:
+        """Returns the folder's files that this one may start as a child process, or load by their path."""
         text = self._sources.get(path, "")
-        self._path_changed |= "sys.path" in text or "addsitedir" in text
+        names = set(FILE_NAME.findall(text)) if RUNS_FILES.search(text) else set()
+        return [file for file in self._modules if posixpath.basename(file) in names]
 
     def files_of(self, found: Import, importer: str) -> list[str] | None:
         """Returns the files that the import runs, or None if it is not of the folder."""
@@ -108,13 +113,22 @@ class _Finder:
         bases = [self._home]
         if root not in STANDARD:
             bases += [""] if is_library else [beside, "", *_parents(importer)]
-            bases += sorted(self._folders) if self._path_changed else []
+        if root not in STANDARD and self._path_changed:
+            # A package's own `yaml.py` is no reason to leave out the library.
+            bases += sorted(
+                f for f in self._folders if not is_library or f"{f}/__init__.py" not in self._modules
+            )
         for base in bases:
             # A file named after the library that it uses means the library.
             files = [file for file in self._files_under(base, found) if not is_library or file != importer]
             if files or (not is_library and posixpath.join(base, root) in self._folders):
+                self._path_changed |= any(map(self._changes_path, files))
                 return files
         return None
+
+    def _changes_path(self, path: str) -> bool:
+        text = self._sources.get(path, "")
+        return "sys.path" in text or "addsitedir" in text
 
     def _files_under(self, base: str, found: Import) -> list[str]:
         parts = found.module.split(".") if found.module else []
@@ -127,9 +141,7 @@ class _Finder:
 
 
 def _parents(path: str) -> Iterator[str]:
-    while path := posixpath.dirname(path):
-        if path == "/":
-            return
+    while path := path.rpartition("/")[0]:
         yield path
 
 
@@ -171,9 +183,9 @@ def _children(node: ast.AST, is_start: bool) -> Iterator[tuple[ast.AST, bool]]:
         names = _names(node.test)
         if isinstance(node.test, ast.Name | ast.Attribute) and "TYPE_CHECKING" in names:
             skipped = node.body
-        elif ast.unparse(node.test) in ("__name__ == '__main__'", "'__main__' == __name__"):
+        elif _is_main_test(node.test):
             guarded, skipped = node.body, [] if is_start else node.body
-        elif names & MACHINE_TESTS or ast.unparse(node.test).startswith("os.name"):
+        elif names & MACHINE_TESTS or names == {"os", "name"}:
             guarded = node.body + node.orelse
     elif isinstance(node, ast.Try):
         if any(not handler.type or _names(handler.type) & IMPORT_ERRORS for handler in node.handlers):
@@ -184,6 +196,13 @@ def _children(node: ast.AST, is_start: bool) -> Iterator[tuple[ast.AST, bool]]:
     for child in ast.iter_child_nodes(node):
         if id(child) not in skipped_ids:
             yield child, id(child) in guarded_ids
+
+
+def _is_main_test(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+    return False
 
 
 def _names(node: ast.AST) -> set[str]:

@@ -15,19 +15,26 @@ from jingu.skills.dependencies.well_known import companions, is_large, packages_
 __all__ = ["UnknownImport", "requirements_of"]
 
 
-def requirements_of(sources: Mapping[str, str], start: str, declared: list[str]) -> list[str]:
+def requirements_of(
+    sources: Mapping[str, str], start: str, declared: list[str], *, script: bool = False
+) -> list[str]:
     """Returns the sorted requirements of the code that begins at `start`.
 
     They are `declared`, or else what the folder's files declare, with the well-known packages that the code
     needs and the declaration leaves out. Without a declaration, any other import raises `UnknownImport`.
+
+    A `script` is one of a playbook's many. It does not wait for the others' libraries if it uses none, and an
+    unknown import inside one of its functions fails only the commands that reach it.
     """
+    imports = imported_modules(sources, start)
+    if script and not (declared or imports.third_party or "subprocess" in imports.standard):
+        return []
     listed = [parse_requirement(text, "dependencies") for text in declared]
     listed = listed or declared_in_files(sources, start)
     # People list `sqlite3` or `asyncio`. What an index has under such a name is not the module they mean.
     listed = [requirement for requirement in listed if requirement.name not in STANDARD]
-    imports = imported_modules(sources, start)
     if not listed:
-        _refuse_unknown(imports)
+        _refuse_unknown(imports.third_party, excused=imports.deferred if script else imports.optional)
 
     code = "\n".join(sources.get(path, "") for path in (start, *imports.local))
     modules = _modules_to_install(imports)
@@ -51,12 +58,13 @@ def _modules_to_install(imports: Imports) -> list[str]:
     ]
 
 
-def _refuse_unknown(imports: Imports) -> None:
-    unknown = {module.partition(".")[0] for module in imports.third_party if not packages_for(module)}
-    if modules := sorted(unknown - imports.optional):
+def _refuse_unknown(third_party: list[str], excused: set[str]) -> None:
+    unknown = [module for module in third_party if not packages_for(module)]
+    unknown = [module for module in unknown if module.partition(".")[0] not in excused]
+    if modules := sorted({module.partition(".")[0] for module in unknown}):
         raise UnknownImport(
-            f"The skill imports {', '.join(modules)}, which is not in its folder, the standard library "
-            "or the table of well-known packages. If it is a library, declare its package in requirements.txt "
-            "or in `dependencies`. If it is your own module, add the missing file.",
+            f"Not found in the skill's folder, the standard library or the table of well-known packages: "
+            f"{', '.join(unknown)}. For a library, declare its package in requirements.txt or in `dependencies`. "
+            "For a module of your own, add the missing file.",
             modules,
         )
