@@ -6,7 +6,7 @@ import pytest
 
 from tests.samples import SHIPPING, SHIPPING_CASES
 
-FOR_KEYS = {"invoke", "get_run", "give_feedback"}
+FOR_KEYS = {"run_script", "upload_file", "download_file", "invoke", "get_run", "give_feedback"}
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from jingu import __version__
 from jingu.api import (
     changes,
     chat,
+    files,
     memory,
     operations,
     owner,
@@ -34,7 +35,7 @@ from jingu.platform.errors import JinguError
 _ROUTERS = (
     *(skills.routes, runs.for_keys, runs.routes, chat.routes, changes.routes, owner.routes),
     *(transfer.routes, weekly.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
-    *(triggers.public, operations.public),
+    *(files.routes, triggers.public, operations.public),
 )
 
 

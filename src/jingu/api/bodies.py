@@ -74,6 +74,14 @@ class Invoke(Body):
     )
 
 
+class RunScript(Body):
+    args: list[str] | None = None
+    stdin: str | None = None
+    files: list[Any] | None = Field(
+        None, description="Put in its working directory. Each is `{name, base64}` or `{id}`."
+    )
+
+
 class Feedback(Body):
     ok: bool
     expected: Any = Field(None, description="What it should have answered. `null` counts as an answer.")

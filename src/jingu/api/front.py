@@ -16,10 +16,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jingu.api.http import answer, caller_of, explain, identify, problem, read_object, services_of
-from jingu.platform.errors import Forbidden, Invalid, JinguError
+from jingu.platform.errors import Forbidden, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
 from jingu.services import Services
-from jingu.skills.records import Run
+from jingu.skills.records import Error, Run
 
 _INVOKE = re.compile(r"/v1/skills/([^/]+)/invoke")
 
@@ -69,7 +69,11 @@ async def health(request: Request) -> Response:
 
 async def _invoke(request: Request, name: str) -> Response:
     request.scope["caller"] = await identify(request)
-    return await invocation(request, name, await read_object(request, envelope=2))
+    try:
+        body = await read_object(request, envelope=2)
+    except TooLarge as error:
+        raise TooLarge(f"{error} Upload a large file to POST /v1/files, and send its `id`.") from error
+    return await invocation(request, name, body)
 
 
 async def invocation(request: Request, name: str, body: dict[str, Any]) -> Response:
@@ -89,21 +93,47 @@ async def invocation(request: Request, name: str, body: dict[str, Any]) -> Respo
         raise Forbidden("A key may invoke only the live version.")
     once = request.headers.get("idempotency-key", "")
     run = await services_of(request).library.invoker.invoke(
-        name, input_, caller=caller.name, version=version, idempotency_key=once
+        name,
+        input_,
+        caller=caller.name,
+        version=version,
+        idempotency_key=once,
+        wait=not prefers_async(request),
     )
-    shown = run if caller.is_owner else for_key(run)
-    if error := run.get("error"):
-        where = f" (line {error['line']})" if error["line"] else ""
-        detail = (
-            error["message"]
-            if error["type"] == "InvalidInput"
-            else f"{error['type']}: {error['message']}{where}"
-        )
+    return answer_run(request, run)
+
+
+def prefers_async(request: Request) -> bool:
+    preferences = re.split("[,;]", ",".join(request.headers.getlist("prefer")).lower())
+    return "respond-async" in map(str.strip, preferences)
+
+
+def answer_run(request: Request, run: Run) -> Response:
+    """202 while it runs, 200 if it has an output, and otherwise a problem that holds the run."""
+    shown = run if caller_of(request).is_owner else for_key(run)
+    if run["status"] == "running":
+        response = answer(shown, 202)
+        response.headers.update({"Location": f"/v1/runs/{run['id']}", "Preference-Applied": "respond-async"})
+        return response
+    if "output" not in run:
+        error = run["error"]
+        detail = error["message"] if error["type"] == "InvalidInput" else describe_error(error)
         return problem(422 if error["cause"] == "caller" else 424, detail, {"run": shown})
     return answer(shown)
 
 
+def describe_error(error: Error) -> str:
+    """Returns an error's type, message and place in one line."""
+    file = f"{error['file']}, " if "file" in error else ""
+    where = f" ({file}line {error['line']})" if error["line"] else ""
+    return f"{error['type']}: {error['message']}{where}"
+
+
 def for_key(run: Run) -> dict[str, Any]:
     """A key sees the answer, but not what the skill read, printed or was expected to say."""
-    shown = ("id", "trace_id", "skill", "version", "status", "input", "output", "error", "at", "seconds")
-    return {name: value for name, value in run.items() if name in shown}
+    names = ("id", "trace_id", "skill", "version", "status", "input", "output", "notes", "at", "seconds")
+    shown = {name: value for name, value in run.items() if name in names}
+    if "error" in run:
+        # A traceback quotes the skill's source.
+        shown["error"] = {name: value for name, value in run["error"].items() if name != "traceback"}
+    return shown

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Header, Request, Response
 
 from jingu.api import bodies
-from jingu.api.front import for_key, invocation
+from jingu.api.front import answer_run, for_key, invocation, prefers_async
 from jingu.api.http import answer, caller_of, services_of
 from jingu.api.routing import Cursor, KeyRoute, Limit, Listing, router
 from jingu.platform.errors import Forbidden
@@ -15,17 +15,46 @@ from jingu.skills.records import Grade, Run
 for_keys = router("Runs", KeyRoute)
 routes = router("Runs")
 
+Prefer = Annotated[str | None, Header(description="`respond-async` gives 202 and a run to poll.")]
+
 
 @for_keys.post("/skills/{name}/invoke", response_model=Run)
 async def invoke(
-    request: Request, name: str, body: bodies.Invoke, idempotency_key: Annotated[str | None, Header()] = None
+    request: Request,
+    name: str,
+    body: bodies.Invoke,
+    idempotency_key: Annotated[str | None, Header()] = None,
+    prefer: Prefer = None,
 ) -> Response:
     """422 if the caller is at fault, 424 if the skill or its environment is. The problem's `run` is the run."""
     return await invocation(request, name, body.given())
 
 
+@for_keys.post("/skills/{name}/scripts/{path:path}", response_model=Run)
+async def run_script(
+    request: Request,
+    name: str,
+    path: str,
+    body: bodies.RunScript,
+    idempotency_key: Annotated[str, Header()] = "",
+    prefer: Prefer = None,
+) -> Response:
+    """Runs a playbook's script. 200 whatever its exit code, with the output `{exit_code, stdout, stderr, files}`."""
+    caller, invoker = caller_of(request), services_of(request).library.invoker
+    caller.require(name)
+    run = await invoker.run_script(
+        name,
+        path,
+        body.given(),
+        caller=caller.name,
+        idempotency_key=idempotency_key,
+        wait=not prefers_async(request),
+    )
+    return answer_run(request, run)
+
+
 async def _own_run(request: Request, run_id: str) -> Run:
-    caller, run = caller_of(request), await services_of(request).library.runs.get(run_id)
+    caller, run = caller_of(request), await services_of(request).library.runs.poll(run_id)
     if not caller.is_owner and run["caller"] != caller.name:
         raise Forbidden("A key may see and report on only its own runs.")
     return run
@@ -51,12 +80,12 @@ async def list_runs(
     request: Request,
     skill: str = "",
     grade: Grade | None = None,
-    status: Literal["ok", "error"] | None = None,
+    status: Literal["ok", "error", "running"] | None = None,
     version: int | None = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Response:
-    """Newest first."""
+    """Newest first. Runs under way are listed only with `status=running`."""
     library = services_of(request).library
     name = (await library.ledger.get(skill))["name"] if skill else ""
     return answer(

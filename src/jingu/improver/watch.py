@@ -20,6 +20,7 @@ from jingu.platform.values import fingerprint
 from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
 from jingu.skills.records import RUNS, SKILLS
+from jingu.skills.running import SWEEP_LEASE, SWEPT
 from jingu.skills.stats import BUCKET_S
 
 _LAG_S = 2.0
@@ -49,9 +50,10 @@ class Watch:
 
     async def sweep(self) -> None:
         """Counts the runs that have come in, checks their skills' health, and queues a review of each."""
+        await self._library.running.end_orphans()
         if not await self._first_after(await self._cursor()):
             return
-        async with self._platform.leases.hold("sweep"):
+        async with self._platform.leases.hold(SWEEP_LEASE):
             cursor, settled = await self._cursor(), first_id_at(self._platform.clock.now() - _LAG_S)
             while first := await self._first_after(cursor):
                 moment = time_of(first)
@@ -61,11 +63,11 @@ class Watch:
                     await self._library.stats.recount(skill["name"], moment)
                     await self.health.check(skill)
                     await self._platform.jobs.enqueue(REVIEW, skill["name"])
-                await self._store.put(MARKS, Mark(id="swept", value=min(end, settled)))
+                await self._store.put(MARKS, Mark(id=SWEPT, value=min(end, settled)))
                 cursor = end
 
     async def _cursor(self) -> str:
-        mark = await self._store.get(MARKS, "swept")
+        mark = await self._store.get(MARKS, SWEPT)
         return mark["value"] if mark else ""
 
     async def _first_after(self, cursor: str) -> str:

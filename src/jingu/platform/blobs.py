@@ -9,7 +9,7 @@ from typing import TypedDict
 
 from jingu.platform.clock import Clock
 from jingu.platform.errors import NotFound
-from jingu.platform.store import Collection, Store
+from jingu.platform.store import Collection, Range, Store
 
 CHUNK_BYTES = 1 << 20
 """A file may be larger than one stored document."""
@@ -28,11 +28,12 @@ class Blob(TypedDict):
 class Chunk(TypedDict):
     id: str
     blob: str
+    at: float
     base64: str
 
 
 BLOBS = Collection[Blob]("blobs", ("kept", "used", "size"), (("kept", "used"),))
-CHUNKS = Collection[Chunk]("blob_chunks", ("blob",), (("blob",),))
+CHUNKS = Collection[Chunk]("blob_chunks", ("blob", "at"), (("blob",),))
 
 
 class Blobs:
@@ -47,7 +48,8 @@ class Blobs:
         # The content goes first, so that a crash never leaves a blob with parts missing.
         for offset in range(0, len(data), CHUNK_BYTES):
             text = base64.b64encode(data[offset : offset + CHUNK_BYTES]).decode()
-            await self._store.insert(CHUNKS, Chunk(id=f"{sha256}:{offset}", blob=sha256, base64=text))
+            chunk = Chunk(id=f"{sha256}:{offset}", blob=sha256, at=self._clock.now(), base64=text)
+            await self._store.put(CHUNKS, chunk)
         blob = Blob(id=sha256, size=len(data), used=self._clock.now(), kept=keep)
         if not await self._store.insert(BLOBS, blob):
             await self.touch(sha256, keep=keep)
@@ -65,6 +67,22 @@ class Blobs:
         for sha256 in hashes:
             if not await self.touch(sha256, keep=True):
                 raise _gone(sha256)
+
+    async def drop(self, sha256: str, before: float) -> None:
+        """Deletes a blob, unless it is kept or was used since `before`."""
+        if await self._store.delete(BLOBS, {"id": sha256, "kept": False, "used": Range(lt=before)}):
+            # Newer chunks belong to a `put` of the same content that has just begun.
+            await self._store.delete(CHUNKS, {"blob": sha256, "at": Range(lt=before)})
+
+    async def drop_orphan_chunks(self, before: float) -> None:
+        """Deletes the chunks that a crash left without their blob."""
+        # One first digit at a time, to bound the memory.
+        for digit in "0123456789abcdef":
+            span = Range(gte=digit, lt=digit + "g")
+            chunked = await self._store.tally(CHUNKS, {"blob": span}, by=["blob"])
+            whole = await self._store.outline(BLOBS, {"id": span}, limit=2**31 - 1) if chunked else []
+            for sha256 in {group.key[0] for group in chunked} - {row["id"] for row in whole}:
+                await self._store.delete(CHUNKS, {"blob": sha256, "at": Range(lt=before)})
 
     async def read(self, sha256: str) -> bytes:
         """Returns the content. Raises `NotFound`."""

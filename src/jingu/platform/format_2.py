@@ -67,12 +67,14 @@ def _free_name(paths: list[str]) -> str:
 
 def _blobs(backup: Archive, files: list[Document]) -> Iterator[Documents]:
     """Yields one copy of each content. Chunks that an interrupted upload left behind are dropped."""
-    copies = {file["sha256"]: file for file in files}
+    copies, used = {file["sha256"]: file for file in files}, backup.manifest["at"]
     for chunk in backup.documents(_OLD_CHUNKS):
         sha256, offset = chunk["sha256"], chunk["id"].rpartition(":")[2]
         if sha256 in copies and copies[sha256]["id"] == chunk["file"]:
-            yield CHUNKS, [{"id": f"{sha256}:{offset}", "blob": sha256, "base64": chunk["base64"]}]
-    used = backup.manifest["at"]
+            yield (
+                CHUNKS,
+                [{"id": f"{sha256}:{offset}", "blob": sha256, "at": used, "base64": chunk["base64"]}],
+            )
     yield (
         BLOBS,
         [{"id": sha256, "size": file["size"], "used": used, "kept": True} for sha256, file in copies.items()],

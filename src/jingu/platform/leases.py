@@ -56,6 +56,13 @@ class Leases:
                 with suppress(Unavailable):
                     await self._store.delete(LEASES, {"id": name, "holder": self._holder})
 
+    async def is_held(self, name: str) -> bool:
+        """Returns whether a living task holds the lease, on this server or another."""
+        if (lock := self._locks.get(name)) and lock.locked():
+            return True
+        lease = await self._store.get(LEASES, name)
+        return lease is not None and lease["holder"] != self._holder and lease["until"] > self._clock.now()
+
     async def attend(self) -> None:
         """Shows that this server is running, until cancelled."""
         async with self.hold(f"server:{self._holder}"):

@@ -195,6 +195,12 @@ class LimitSettings:
         "JINGU_RUN_TIMEOUT_S", 10.0, "Default seconds a run may spend in its own code.", least=0.01
     )
     wall_s: float = setting("JINGU_RUN_WALL_S", 120.0, "Seconds a run may take with `ctx` waits.", least=0.01)
+    longest_s: float = setting(
+        "JINGU_MAX_TIMEOUT_S",
+        3600.0,
+        "The highest `timeout_s` that a skill may have. One above `JINGU_RUN_WALL_S` replaces that limit too.",
+        least=0.01,
+    )
     memory_mb: int = setting("JINGU_RUN_MEMORY_MB", 256, "MiB a run may allocate.", least=16)
     calls: int = setting("JINGU_MAX_CALLS", 50, "Outside calls in a run.")
     workers: int = setting("JINGU_WORKERS", 8, "Sandbox processes at most.", least=2)

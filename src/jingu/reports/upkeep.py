@@ -16,7 +16,7 @@ from jingu.platform.outbox import LETTERS, RECEIPTS
 from jingu.platform.schedule import hourly
 from jingu.platform.store import Collection, In, Range
 from jingu.reports.digest import DIGESTS
-from jingu.skills.invoker import CLAIMS
+from jingu.skills.idempotency import CLAIMS
 from jingu.skills.library import Library
 from jingu.skills.replay import HEARD
 

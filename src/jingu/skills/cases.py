@@ -10,10 +10,16 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import Page
 from jingu.platform.values import clip
+from jingu.sandbox.compare import SCRIPT_OUTPUT
 from jingu.sandbox.signature import Signature, mismatch
 from jingu.skills.calls import read_call, scene_id
+from jingu.skills.code import SCRIPTS, Code
+from jingu.skills.folders import is_python
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.records import CASES, Case, Scene, Skill
+from jingu.skills.run_files import files_in
+from jingu.skills.scripts import check_script, script_input
+from jingu.skills.sent_files import SentFiles
 
 MAX_CASES = 5000
 """Active cases in one skill. The gate runs every one of them on every candidate."""
@@ -25,6 +31,47 @@ _YEAR_9000 = 221_845_392_000
 class Cases:
     def __init__(self, platform: Platform, ledger: Ledger) -> None:
         self._platform, self._store, self._ledger = platform, platform.store, ledger
+        self._sent_files = SentFiles(platform)
+
+    async def receive(self, skill: str, given: Sequence[Any], code: Code, author: str) -> list[Case]:
+        """Like `read`, for cases that may hold files, which it stores, or be for a playbook's scripts."""
+        cases = {}
+        for number, item in enumerate(given, 1):
+            try:
+                case = await self._receive_one(skill, item, code, author)
+            except (Invalid, NotFound) as error:
+                raise Invalid(f"Case {number}: {error}") from error
+            cases[case["id"]] = case
+        return list(cases.values())
+
+    async def _receive_one(self, skill: str, given: Any, code: Code, author: str) -> Case:
+        if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
+            return self._read_one(skill, given, None, author)
+        item = dict(given)
+        if code.is_scripts:
+            script = item["input"].get("script")
+            if not (isinstance(script, str) and is_python(script)):
+                # A task for the agent, which has no signature.
+                return self._read_one(skill, item, None, author)
+            item["input"] = script_input(script, item["input"])
+            check_script(skill, code.folder, item["input"]["script"])
+        item["input"] = await self._sent_files.store_input(code.signature["input"], item["input"], author)
+        if "expected" in item:
+            item["expected"] = await self.store_expected(item["expected"], code, author)
+        return self._read_one(skill, item, code.signature, author)
+
+    async def store_expected(self, expected: Any, code: Code, caller: str) -> Any:
+        """Returns an expected output with its files stored. For a script, text stands for its `stdout`."""
+        if not code.is_scripts:
+            return await self._sent_files.store_expected(code.signature["output"], expected, caller)
+        expected = {"stdout": expected} if isinstance(expected, str) else expected
+        if not (isinstance(expected, dict) and expected and expected.keys() <= SCRIPT_OUTPUT):
+            raise Invalid(
+                "For a script, `expected` is the text that it should print, "
+                "or an object with any of `exit_code`, `stdout`, `stderr` and `files`."
+            )
+        files = {"properties": {"files": SCRIPTS["input"]["properties"]["files"]}}
+        return await self._sent_files.store_expected(files, expected, caller)
 
     def read(self, skill: str, given: Sequence[Any], signature: Signature | None, author: str) -> list[Case]:
         """Checks cases as an owner writes them. Of two with the same input and recording, the later wins."""
@@ -95,6 +142,7 @@ class Cases:
                 stored.append(live)
             else:
                 added += live is None
+                await self._keep_files(case)
                 draft.write(CASES, case["id"], case)
                 stored.append(case)
         active = {"skill": draft.skill["name"], "state": "active"}
@@ -102,12 +150,16 @@ class Cases:
             raise Invalid(f"A skill may have {MAX_CASES:,} active cases. Retire some first.")
         return stored
 
+    async def _keep_files(self, case: Case) -> None:
+        files = files_in([case["input"], case["calls"], case.get("expected"), case.get("unwanted")])
+        await self._platform.blobs.keep({file["sha256"] for file in files})
+
     async def add(self, name: str, given: Sequence[Any], *, actor: str) -> list[Case]:
         """Stores trusted cases, passing or not."""
 
         async def edit(draft: Draft) -> list[Case]:
-            signature = (await self._ledger.version(draft.skill))["signature"]
-            stored = await self.stage(draft, self.read(draft.skill["name"], given, signature, actor))
+            code = Code.of(await self._ledger.version(draft.skill))
+            stored = await self.stage(draft, await self.receive(draft.skill["name"], given, code, actor))
             if draft.changed:
                 draft.audit("add cases", cases=len(draft.writes))
             return stored
@@ -121,8 +173,9 @@ class Cases:
             old = await self.get(draft.skill, id_)
             dropped = OUTCOMES if given.keys() & set(OUTCOMES) else ()
             kept = {k: v for k, v in as_written(old).items() if k not in dropped}
-            signature = (await self._ledger.version(draft.skill))["signature"]
-            case = self._read_one(draft.skill["name"], {**kept, **given}, signature, actor)
+            code = Code.of(await self._ledger.version(draft.skill))
+            case = await self._receive_one(draft.skill["name"], {**kept, **given}, code, actor)
+            await self._keep_files(case)
             if not given.keys() & {"input", "calls", "now", "seed"}:
                 case["id"], case["at"] = old["id"], old["at"]
             if case["id"] != old["id"]:

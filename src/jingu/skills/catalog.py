@@ -127,9 +127,9 @@ class Catalog:
         values = {n: given[n] for n in names if n in given and (given[n] is not None or n == "timeout_s")}
         if "permissions" in values:
             values["permissions"] = read_permissions(values["permissions"])
-        wall_s = self._platform.limits.wall_s
-        if values.get("timeout_s") is not None and not 0 < values["timeout_s"] <= wall_s:
-            raise Invalid(f"timeout_s must be above 0 and at most {wall_s:g} (JINGU_RUN_WALL_S).")
+        longest = max(self._platform.limits.longest_s, self._platform.limits.wall_s)
+        if values.get("timeout_s") is not None and not 0 < values["timeout_s"] <= longest:
+            raise Invalid(f"timeout_s must be above 0 and at most {longest:g} (JINGU_MAX_TIMEOUT_S).")
         if "description" in values:
             if len(values["description"]) > MAX_DESCRIPTION:
                 raise Invalid(f"A description has at most {MAX_DESCRIPTION:,} characters.")

@@ -13,9 +13,11 @@ from jingu.sandbox.compare import same
 from jingu.sandbox.types import Cause
 from jingu.skills.calls import outside_trouble
 from jingu.skills.cases import Cases
+from jingu.skills.code import Code
 from jingu.skills.ledger import REVIEW, Draft, Ledger
 from jingu.skills.records import CASES, Case, Run, Verdict
 from jingu.skills.replay import as_recorded, result_of
+from jingu.skills.run_files import RunFiles
 from jingu.skills.runs import Runs
 from jingu.skills.stats import Stats
 
@@ -31,12 +33,17 @@ class Feedback:
             runs,
             stats,
         )
+        self._files = RunFiles(platform)
 
     async def give(
         self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
     ) -> tuple[Run, Case | None]:
         """Takes `{ok, expected?, note?}`. Returns the run with its verdict, and the case that came of it."""
-        run, given = await self._runs.get(run_id), self._platform.mask(dict(given))
+        run, given = await self._runs.get(run_id), dict(given)
+        if "expected" in given:
+            version = await self._ledger.version(await self._ledger.get(run["skill"]), run["version"])
+            given["expected"] = await self._cases.store_expected(given["expected"], Code.of(version), actor)
+        given = self._platform.mask(given)
         note = (given.get("note") or "").strip()
         if len(note) > MAX_NOTE:
             raise Invalid(f"A note has at most {MAX_NOTE:,} characters.")
@@ -47,6 +54,9 @@ class Feedback:
                 f"The run gave {as_recorded(run).shown()}, so `ok` and `expected` contradict each other."
             )
         case = self._case(run, given, note, actor, trusted)
+        if case and await self._files.missing(dict(case)):
+            # The verdict still counts, and the run's notes say which file is gone.
+            case = None
 
         async def edit(draft: Draft) -> Case | None:
             if trusted:
@@ -60,7 +70,8 @@ class Feedback:
             return None
 
         _, stored = await self._ledger.transact(run["skill"], actor, edit)
-        run = await self._runs.judge(run["id"], _verdict(run, given, note, trusted)) or run
+        await self._runs.judge(run["id"], _verdict(run, given, note, trusted))
+        run = await self._runs.get(run["id"])
         await self._stats.recount(run["skill"], time_of(run["id"]))
         await self._platform.jobs.enqueue(REVIEW, run["skill"])
         if trusted:

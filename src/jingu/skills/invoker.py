@@ -7,13 +7,12 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
-from jingu.platform.errors import Conflict, Invalid, Overloaded
+from jingu.platform.errors import Conflict, Overloaded
 from jingu.platform.logs import tracing
-from jingu.platform.store import Collection
 from jingu.platform.values import fingerprint
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.signature import mismatch
@@ -22,25 +21,19 @@ from jingu.skills.calls import CallFailed, as_error, outside_trouble, scene_id
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.cases import MAX_CASES
 from jingu.skills.code import Code
+from jingu.skills.idempotency import Idempotency
 from jingu.skills.ledger import REVIEW, Ledger
-from jingu.skills.records import CASES, RUNS, Run, Skill, Verdict
+from jingu.skills.output_types import wrong_type
+from jingu.skills.records import CASES, RUNS, Kind, Run, Skill, Verdict
 from jingu.skills.replay import as_recorded, result_of, wanted
+from jingu.skills.run_files import RunFiles
+from jingu.skills.running import Running
 from jingu.skills.runs import UNJUDGED, grade_of
+from jingu.skills.scripts import check_script, script_input, script_input_problem
+from jingu.skills.sent_files import BadFile, SentFiles
 
 CALL_DEPTH = 4
 _CACHED_SKILLS = 64
-
-
-class Claim(TypedDict):
-    """An idempotency key in use."""
-
-    id: str
-    at: float
-    request: str
-    run_id: str
-
-
-CLAIMS = Collection[Claim]("idempotency", ("at",), (("at",),))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +45,14 @@ class _Ready:
     trusted_cases: frozenset[str]
 
 
+@dataclass(frozen=True, slots=True)
+class _Request:
+    input: dict[str, Any]
+    caller: str
+    version: int | None = None
+    wait: bool = True
+
+
 class Invoker:
     def __init__(
         self, platform: Platform, ledger: Ledger, sandbox: Sandbox, capabilities: Capabilities
@@ -59,6 +60,8 @@ class Invoker:
         self._platform, self._store, self._ledger = platform, platform.store, ledger
         self._sandbox, self._capabilities = sandbox, capabilities
         self._ready: OrderedDict[tuple[str, int, int], _Ready] = OrderedDict()
+        self._files, self._sent_files = RunFiles(platform), SentFiles(platform)
+        self._running, self._idempotency = Running(platform), Idempotency(platform)
 
     async def invoke(
         self,
@@ -70,64 +73,60 @@ class Invoker:
         idempotency_key: str = "",
         trace_id: str = "",
         private: bool = False,
+        wait: bool = True,
     ) -> Run:
         """A run that fails is returned like any other. Raises only if there could be no run.
 
         With `private`, this one run is treated like a private skill's.
+        Without `wait`, the run is returned as `running`, unless its input is refused.
         """
         skill = await self._runnable(name)
+        return await self._call(
+            skill, _Request(input_, caller, version, wait), idempotency_key, trace_id, private
+        )
+
+    async def run_script(
+        self,
+        name: str,
+        path: str,
+        given: dict[str, Any],
+        *,
+        caller: str,
+        idempotency_key: str = "",
+        trace_id: str = "",
+        private: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Runs one of a playbook's scripts, as `invoke` runs a skill. `given` is `{args?, stdin?, files?}`."""
+        skill, input_ = await self._runnable(name, "playbook"), script_input(path, given)
+        ready = await self._prepare(skill, skill["version"])
+        check_script(skill["name"], ready.code.folder, input_["script"])
+        return await self._call(
+            skill, _Request(input_, caller, wait=wait), idempotency_key, trace_id, private
+        )
+
+    async def _call(self, skill: Skill, request: _Request, key: str, trace_id: str, private: bool) -> Run:
         if private:
             skill = {**skill, "private": True}
         session = Session((skill,), trace_id or short_id(), self._nested)
         with tracing(session.trace_id):
-            if idempotency_key:
-                return await self._run_once(session, input_, caller, version, idempotency_key)
-            return await self._run(session, input_, caller, version)
-
-    async def _run_once(
-        self, session: Session, input_: dict[str, Any], caller: str, version: int | None, idempotency_key: str
-    ) -> Run:
-        skill = session.chain[-1]
-        id_, request = fingerprint(caller, skill["name"], idempotency_key), fingerprint(input_, version)
-        async with self._platform.leases.hold(f"invoke:{id_}"):
-            claim = await self._store.get(CLAIMS, id_)
-            if claim and (earlier := await self._earlier(claim, request, skill)):
-                return earlier
-
-            async def keep(run_id: str) -> None:
-                await self._store.put(
-                    CLAIMS, Claim(id=id_, at=self._platform.clock.now(), request=request, run_id=run_id)
-                )
-
-            await keep("")
-            try:
-                run = await self._run(session, input_, caller, version)
-            except Exception:
-                if not session.calls:
-                    await self._store.delete(CLAIMS, {"id": id_})
-                raise
-            await keep(run["id"])
+            if not key:
+                return await self._run(session, request)
+            asked, start = fingerprint(request.input, request.version), partial(self._run, session, request)
+            run = await self._idempotency.run_once(session, request.caller, key, asked, start)
+            if request.wait and run["status"] == "running":
+                return await self._running.wait(run["id"]) or run
             return run
 
-    async def _earlier(self, claim: Claim, request: str, skill: Skill) -> Run | None:
-        if claim["request"] != request:
-            raise Invalid("This Idempotency-Key was used with a different request. Use a new key.")
-        if claim["run_id"] and (run := await self._store.get(RUNS, claim["run_id"])):
-            return run
-        if skill["permissions"].keys() & {"methods", "notify", "state", "files", "call"}:
-            raise Conflict(
-                "The first request with this Idempotency-Key was interrupted, and its outcome is unknown. "
-                "Check what it did, then use a new key."
-            )
-        return None
-
-    async def _runnable(self, name: str) -> Skill:
+    async def _runnable(self, name: str, kind: Kind = "code") -> Skill:
         skill = await self._ledger.get(name)
         if skill["status"] != "active":
             raise Conflict(f"{skill['name']} is {skill['status']}. Set its status to active to call it.")
-        if skill["kind"] != "code":
+        if skill["kind"] == kind:
+            return skill
+        if kind == "code":
             raise Conflict(f"{skill['name']} is a playbook: it is followed by an agent, not invoked.")
-        return skill
+        raise Conflict(f"{skill['name']} is a code skill, so it has no scripts. Invoke it instead.")
 
     async def _nested(self, outer: Session, name: str, input_: dict[str, Any]) -> Run:
         if len(outer.chain) > CALL_DEPTH:
@@ -138,7 +137,7 @@ class Invoker:
                 "environment", "PermissionError", f"{name} is private; only a private skill may call it."
             )
         session = Session((*outer.chain, skill), outer.trace_id, self._nested, budget=outer.budget)
-        return await self._run(session, input_, f"skill:{outer.chain[-1]['name']}", None)
+        return await self._run(session, _Request(input_, f"skill:{outer.chain[-1]['name']}"))
 
     async def _prepare(self, skill: Skill, number: int) -> _Ready:
         key = (skill["name"], skill["revision"], number)
@@ -153,45 +152,75 @@ class Invoker:
             self._ready.popitem(last=False)
         return ready
 
-    async def _run(self, session: Session, input_: dict[str, Any], caller: str, version: int | None) -> Run:
+    async def _run(self, session: Session, request: _Request) -> Run:
         skill, clock = session.chain[-1], self._platform.clock
-        number = skill["version"] if version is None else version
+        number = skill["version"] if request.version is None else request.version
         ready = await self._prepare(skill, number)
-        input_, now, seed, started = (
-            self._platform.mask(input_),
-            clock.now(),
-            random.getrandbits(48),
-            time.monotonic(),
-        )
-        outcome = await self._execute(session, ready, input_, now, seed)
+        input_, problem = await self._accept(ready.code, request)
         run: Run = {
-            "id": clock.new_id(),
+            "id": "",
             "trace_id": session.trace_id,
             "skill": skill["name"],
             "version": number,
-            "status": "error" if outcome.failure else "ok",
+            "status": "running",
             "input": input_,
-            "caller": caller,
-            "at": now,
-            "seconds": round(time.monotonic() - started, 6),
-            "cost": session.cost,
-            "printed": self._platform.mask(outcome.printed),
-            "calls": session.calls,
-            "now": now if outcome.used_clock else None,
-            "seed": seed if outcome.used_random else None,
+            "caller": request.caller,
+            "at": clock.now(),
+            "seconds": 0.0,
+            "cost": 0.0,
+            "printed": "",
+            "calls": [],
+            "now": None,
+            "seed": None,
             "private": session.private,
             "scene_id": "",
             "verdict": UNJUDGED,
             "grade": "unknown",
             "source": "none",
         }
-        if outcome.failure:
-            run["error"] = self._platform.mask(as_error(outcome.failure))
+        if request.wait or problem:
+            return await self._finish(session, ready, run, problem)
+        run["id"] = clock.new_id()
+        await self._files.attach(run)
+        await self._running.start(run, partial(self._finish, session, ready, run.copy(), None))
+        return run
+
+    async def _accept(self, code: Code, request: _Request) -> tuple[dict[str, Any], str | None]:
+        """Returns the input as it is stored, with its files stored too, and why it is refused, if it is."""
+        schema, mask = code.signature["input"], self._platform.mask
+        try:
+            input_ = mask(await self._sent_files.store_input(schema, request.input, request.caller))
+        except BadFile as error:
+            return mask(error.rest), str(error)
+        problem = mismatch(schema, input_)
+        return input_, problem or (script_input_problem(input_) if code.is_scripts else None)
+
+    async def _finish(self, session: Session, ready: _Ready, run: Run, problem: str | None) -> Run:
+        """Executes a run, fills in its result and stores it."""
+        skill, mask = session.chain[-1], self._platform.mask
+        seed, started = random.getrandbits(48), time.monotonic()
+        if problem:
+            outcome = Outcome(failure=Failure("caller", "InvalidInput", problem))
         else:
-            run["output"] = self._platform.mask(outcome.output)
-        run["scene_id"] = scene_id(skill["name"], input_, session.calls, run["now"], run["seed"])
+            outcome = await self._execute(session, ready, run["input"], run["at"], seed)
+        run["status"] = "error" if outcome.failure else "ok"
+        run["seconds"], run["cost"] = round(time.monotonic() - started, 6), session.cost
+        run["printed"], run["calls"] = mask(outcome.printed), session.calls
+        run["now"] = run["at"] if outcome.used_clock else None
+        run["seed"] = seed if outcome.used_random else None
+        if outcome.failure:
+            run["error"] = mask(as_error(outcome.failure))
+        # A script that dies of an exception has an output too.
+        if not outcome.failure or outcome.output is not None:
+            run["output"] = mask(outcome.output)
+        if outcome.notes:
+            run["notes"] = mask(list(outcome.notes))
+        run["scene_id"] = scene_id(skill["name"], run["input"], session.calls, run["now"], run["seed"])
         if verdict := await self._first_verdict(run, ready):
             run["verdict"], run["grade"], run["source"] = verdict, grade_of(verdict), verdict["source"]
+        # As late as can be, since the watch follows the runs in the order of their ids.
+        run["id"] = run["id"] or self._platform.clock.new_id()
+        await self._files.attach(run)
         await self._store.insert(RUNS, run)
         if (
             run["grade"] == "bad"
@@ -241,9 +270,7 @@ class Invoker:
         if error:
             reason = f"{error['type']}: {error['message']}"
             return {"score": 0, "source": "execution", "cause": error["cause"], "reason": reason}
-        if (schema := ready.code.signature["output"]) and (
-            problem := mismatch(schema, run["output"], "output")
-        ):
+        if problem := wrong_type(ready.code.signature["output"], run["output"], run.get("notes", ())):
             cause: Any = "environment" if outside_trouble(run["calls"]) else "skill"
             return {
                 "score": 0,

@@ -17,6 +17,7 @@ from jingu.skills.ledger import Ledger
 from jingu.skills.publisher import Publisher
 from jingu.skills.replay import Replayer
 from jingu.skills.run_files import RunFiles
+from jingu.skills.running import Running
 from jingu.skills.runs import Runs
 from jingu.skills.stats import Stats
 
@@ -31,6 +32,7 @@ class Library:
         self.catalog = Catalog(platform, self.ledger)
         self.cases = Cases(platform, self.ledger)
         self.runs = Runs(platform)
+        self.running = Running(platform)
         self.stats = Stats(platform)
         self.keys = Keys(platform, self.ledger)
         self.replayer = Replayer(platform, sandbox, capabilities)

@@ -110,7 +110,7 @@ class Publisher:
         skill = draft.skill
         code = await self._build(skill, given, await self._folders.read(skill["kind"], given, live), live)
         old = Code.of(live) if live else Code("", code.signature, empty_folder(skill["kind"]))
-        sent = self._read_cases(name, given, code, actor)
+        sent = await self._cases.receive(name, given.get("cases") or [], code, actor)
         replayable = live and code != old and not code.is_scripts
         runs = await self._runs.sample(skill, _PREVIEW_RUNS) if replayable else []
         return {
@@ -131,7 +131,7 @@ class Publisher:
         """Builds, checks and stores a version. Returns None if another transition came first."""
         skill, force = draft.skill, bool(given.get("force"))
         code = await self._build(skill, given, folder, live)
-        sent = self._read_cases(skill["name"], given, code, draft.actor)
+        sent = await self._cases.receive(skill["name"], given.get("cases") or [], code, draft.actor)
         changed = live is None or code != Code.of(live)
         if not force:
             _refuse_failures(await self._try_cases(skill, code, live, sent, stored_too=changed))
@@ -146,11 +146,6 @@ class Publisher:
             skill["description"] = clip(own, MAX_DESCRIPTION) or skill["description"]
         await self._cases.stage(draft, sent)
         return await self._ledger.commit(draft)
-
-    def _read_cases(self, name: str, given: Mapping[str, Any], code: Code, actor: str) -> list[Case]:
-        return self._cases.read(
-            name, given.get("cases") or [], None if code.is_scripts else code.signature, actor
-        )
 
     async def compile(self, skill: str, source: str, entry: str | None) -> Code:
         """Raises `Invalid`, with the `line`, unless the sandbox accepts the source."""

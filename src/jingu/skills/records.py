@@ -183,7 +183,7 @@ class Run(Scene):
     skill: str
     version: int
     caller: str
-    status: Literal["ok", "error"]
+    status: Literal["ok", "error", "running"]
     output: NotRequired[Any]
     error: NotRequired[Error]
     printed: str

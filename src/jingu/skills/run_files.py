@@ -1,14 +1,41 @@
-"""Stores and reads the files in the inputs and outputs of runs and cases."""
+"""Stores and reads the files in the inputs and outputs of runs and cases, and knows who may read each."""
 
 from __future__ import annotations
 
+import asyncio
+import codecs
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 from urllib.parse import quote
 
 from jingu.platform.base import Platform
+from jingu.platform.blobs import BLOBS, Blob
+from jingu.platform.errors import NotFound
+from jingu.platform.masking import Mask
+from jingu.platform.store import Collection
 from jingu.sandbox.compare import is_file as is_file
-from jingu.skills.records import RunFile
+from jingu.skills.file_digest import unpack
+from jingu.skills.records import Run, RunFile
+
+URL_PREFIX = "/v1/files/"
+_WITHHELD = b"This file was withheld, because it holds one of the installation's secrets.\n"
+
+
+class FileUse(TypedDict):
+    """Ties a file to a run or an upload."""
+
+    id: str
+    at: float
+    run_id: str
+    """'' for an upload."""
+    sha256: str
+    reader: str
+    """The key that may read the file because of this, or ''."""
+
+
+FILE_USES = Collection[FileUse](
+    "file_uses", ("at", "run_id", "sha256", "reader"), (("at",), ("run_id",), ("sha256", "reader"))
+)
 
 
 def files_in(value: Any) -> Iterator[RunFile]:
@@ -17,18 +44,92 @@ def files_in(value: Any) -> Iterator[RunFile]:
         yield cast(RunFile, value)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from files_in(item)
+            if isinstance(item, dict | list):
+                yield from files_in(item)
+
+
+def file_id(sha256: str, name: str) -> str:
+    return f"{sha256}/{quote(name, safe='', errors='replace')}"
+
+
+def _key_of(caller: str) -> str:
+    """Returns the key behind a run's `caller`, or '' if the caller may read every file."""
+    name = caller.removeprefix("mcp:")
+    return name if name.startswith("key:") else ""
 
 
 class RunFiles:
     def __init__(self, platform: Platform) -> None:
-        self._blobs = platform.blobs
+        self._platform, self._store, self._blobs = platform, platform.store, platform.blobs
 
-    async def put(self, name: str, data: bytes) -> RunFile:
-        """Stores a file of a run."""
+    async def put(self, name: str, data: bytes, *, from_caller: bool = False) -> RunFile:
+        """Stores a file of a run, with the secrets in its text masked.
+
+        Masking would damage a binary file. If a skill made one that holds a secret, a notice is stored in its place.
+        """
+        data, digest, leaks = await asyncio.to_thread(_inspect, data, self._platform.mask)
+        if leaks and not from_caller:
+            name, data, digest = f"{name}.withheld.txt", _WITHHELD, None
+        name, sha256 = self._platform.mask(name), await self._blobs.put(data)
+        file = RunFile(name=name, size=len(data), sha256=sha256, url=URL_PREFIX + file_id(sha256, name))
+        if digest:
+            file["digest"] = digest
+        return file
+
+    async def upload(self, data: bytes, caller: str) -> str:
+        """Stores content for a later request to refer to. Returns its SHA-256."""
         sha256 = await self._blobs.put(data)
-        return RunFile(name=name, size=len(data), sha256=sha256, url=f"/v1/files/{sha256}/{quote(name)}")
+        await self._record("", sha256, _key_of(caller))
+        return sha256
 
     async def read(self, file: RunFile) -> bytes:
         """Returns the file's content. Raises `NotFound` if it has been pruned."""
         return await self._blobs.read(file["sha256"])
+
+    async def find(self, sha256: str, caller: str) -> Blob:
+        """Returns a blob that the caller may read. The error is the same for one that is missing or withheld."""
+        key = _key_of(caller)
+        allowed = not key or await self._store.outline(FILE_USES, {"sha256": sha256, "reader": key}, limit=1)
+        if allowed and (blob := await self._store.get(BLOBS, sha256)):
+            return blob
+        whose = " among this key's uploads and runs" if key else ""
+        raise NotFound(f"There is no file {sha256[:12]}{whose}. Files are pruned with their runs.")
+
+    async def missing(self, value: Any) -> list[RunFile]:
+        """Returns the files in a JSON value that are no longer stored."""
+        return [file for file in files_in(value) if not await self._store.get(BLOBS, file["sha256"])]
+
+    async def attach(self, run: Run) -> None:
+        """Keeps a run's files for as long as the run, and lets its caller read them."""
+        key, given = _key_of(run["caller"]), {file["sha256"] for file in files_in(run["input"])}
+        for sha256 in given | {file["sha256"] for file in files_in(run.get("output"))}:
+            if blob := await self._store.get(BLOBS, sha256):
+                # An output can also hold data that merely names somebody else's file.
+                is_own = sha256 in given or blob["used"] >= run["at"]
+                await self._record(run["id"], sha256, key if is_own else "")
+
+    async def _record(self, run_id: str, sha256: str, reader: str) -> None:
+        id_, now = f"{run_id or reader}:{sha256}", self._platform.clock.now()
+        await self._store.put(FILE_USES, FileUse(id=id_, at=now, run_id=run_id, sha256=sha256, reader=reader))
+
+
+def _inspect(data: bytes, mask: Mask) -> tuple[bytes, str | None, bool]:
+    """Returns the content, masked if it is text; its digest; and whether a secret is left in it."""
+    parts, digest = unpack(data)
+    encoding, errors = _encoding_of(data)
+    text = data.decode(encoding, errors)
+    masked = mask(text)
+    if not parts and "\0" not in text:
+        return data if masked == text else masked.encode(encoding, errors), None, False
+    texts = (name + content.decode(*_encoding_of(content)) for name, content in parts)
+    return data, digest, masked != text or any(mask(part) != part for part in texts)
+
+
+def _encoding_of(data: bytes) -> tuple[str, str]:
+    """Returns a codec and an error handler that read any bytes and write them back unchanged."""
+    if len(data) % 2 == 0:
+        if data.startswith(codecs.BOM_UTF16_LE):
+            return "utf-16-le", "surrogatepass"
+        if data.startswith(codecs.BOM_UTF16_BE):
+            return "utf-16-be", "surrogatepass"
+    return "utf-8", "surrogateescape"

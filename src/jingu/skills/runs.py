@@ -6,10 +6,13 @@ from typing import Any, TypedDict, get_args
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
-from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.errors import Conflict, Invalid, NotFound
 from jingu.platform.store import Collection, In, Page, Range
 from jingu.platform.values import clip
+from jingu.skills.file_retention import FileRetention
 from jingu.skills.records import RUNS, Grade, Run, Skill, Source, Verdict
+from jingu.skills.run_files import RunFiles
+from jingu.skills.running import RUNNING, Running
 
 UNJUDGED: Verdict = {"score": None, "source": "none", "cause": None, "reason": "Not judged."}
 _RANK = {source: rank for rank, source in enumerate(get_args(Source))}
@@ -41,13 +44,28 @@ def grade_of(verdict: Verdict) -> Grade:
 class Runs:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._store = platform, platform.store
+        self._files, self._retention, self._running = (
+            RunFiles(platform),
+            FileRetention(platform),
+            Running(platform),
+        )
 
     async def get(self, id_: str) -> Run:
-        if run := await self._store.get(RUNS, id_.lower()):
-            return run
-        raise NotFound(
-            f"There is no run {clip(id_, 80)!r}. Runs are kept for {self._platform.settings.run_days} days."
-        )
+        """Returns a run that has ended. Raises `Conflict` if it is still running."""
+        run = await self.poll(id_)
+        if run["status"] == "running":
+            raise Conflict(f"The run {run['id']} is still running. Try again when it has ended.")
+        return run
+
+    async def poll(self, id_: str) -> Run:
+        """Returns a run, ended or not. Its notes name any of its files that have been pruned."""
+        run = await self._running.find(id_.lower())
+        if run is None:
+            days = self._platform.settings.run_days
+            raise NotFound(f"There is no run {clip(id_, 80)!r}. Runs are kept for {days} days.")
+        for file in await self._files.missing([run["input"], run.get("output")]):
+            run["notes"] = [*run.get("notes", []), f"The file {file['name']} is no longer stored."]
+        return run
 
     async def page(
         self,
@@ -60,7 +78,7 @@ class Runs:
         cursor: str | None = None,
         limit: int = 50,
     ) -> Page[Run]:
-        """Newest first."""
+        """Newest first. Runs under way are listed only with the status `running`."""
         if version and not skill:
             raise Invalid("A version belongs to a skill. Give `skill` too.")
         given = {
@@ -71,7 +89,8 @@ class Runs:
             "trace_id": trace_id,
         }
         where: dict[str, Any] = {name: value for name, value in given.items() if value}
-        return await self._store.page(RUNS, where, cursor=cursor, descending=True, limit=limit)
+        collection = RUNNING if status == "running" else RUNS
+        return await self._store.page(collection, where, cursor=cursor, descending=True, limit=limit)
 
     async def judge(self, id_: str, verdict: Verdict) -> Run | None:
         """Sets the verdict, unless the run has one from a stronger source."""
@@ -91,6 +110,7 @@ class Runs:
         """The first run of each scene among `rows`, within a bound on memory.
 
         Runs made on behalf of a private caller are left out, since they are not this skill's to show.
+        So are runs whose input files are gone, since they cannot be replayed.
         """
         runs: dict[str, Run] = {}
         room = _SAMPLE_BYTES
@@ -99,7 +119,8 @@ class Runs:
                 break
             if row["scene_id"] in runs or (runs and row["bytes"] > room) or row["private"] > skill["private"]:
                 continue
-            if run := await self._store.get(RUNS, row["id"]):
+            run = await self._store.get(RUNS, row["id"])
+            if run and not await self._files.missing(run["input"]):
                 runs[row["scene_id"]], room = run, room - row["bytes"]
         return list(runs.values())
 
@@ -115,20 +136,26 @@ class Runs:
         return await self.load(skill, rows[: 2 * few] + by_size[:few] + by_size[-few:] + spread + rows, limit)
 
     async def prune(self) -> int:
-        """Drops runs past their age, then the oldest, successes first, until they fit the disk cap."""
+        """Drops runs past their age, then the oldest, successes first, until they and their files fit the cap."""
         settings, dropped = self._platform.settings, 0
-        old = {"id": Range(lt=first_id_at(self._platform.clock.now() - settings.run_days * DAY))}
+        cutoff = self._platform.clock.now() - settings.run_days * DAY
+        old = {"id": Range(lt=first_id_at(cutoff))}
         while rows := await self._store.outline(RUNS, old, limit=1000):
             dropped += await self._drop(rows)
+        await self._retention.expire(cutoff)
         size = await self._measure()
         excess = size["bytes"] + await self._bytes(Range(gte=size["before"])) - settings.run_disk_mb * 2**20
+        excess += await self._retention.disk_bytes()
+        excess -= await self._retention.drop_unused(excess)
         for grades in (("good", "unknown"), ("caller", "environment"), ("bad",)):
             while excess > 0 and (rows := await self._oldest(grades)):
-                doomed = []
+                doomed, with_files = [], await self._retention.having_files([row["id"] for row in rows])
                 for row in rows:
                     if excess > 0:
                         doomed.append(row)
                         excess -= row["bytes"]
+                        if row["id"] in with_files:
+                            excess -= await self._retention.release(row["id"])
                 dropped += await self._drop(doomed)
         return dropped
 
