@@ -74,6 +74,7 @@ def _connection_variables(pip: Mapping[str, str], environ: Mapping[str, str]) ->
         "HTTP_PROXY": pip.get("proxy", ""),
         "HTTPS_PROXY": pip.get("proxy", ""),
         "UV_HTTP_RETRIES": pip.get("retries", ""),
+        "UV_HTTP_TIMEOUT": (pip.get("default-timeout") or pip.get("timeout", "")).partition(".")[0],
     }
     return {name: value for name, value in variables.items() if value}
 

@@ -1,0 +1,1 @@
+"""The benchmark of scripts in SKILL.md folders."""
