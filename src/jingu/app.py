@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 from starlette.types import ASGIApp
 
@@ -55,7 +56,13 @@ async def open_services(
         platform = await stack.enter_async_context(open_platform(env, clock))
         models = Models(platform)
         stack.push_async_callback(models.close)
-        sandbox = await stack.enter_async_context(Sandbox(_sandbox_limits(platform.limits)))
+        sandbox = await stack.enter_async_context(
+            Sandbox(
+                _sandbox_limits(platform.limits),
+                platform.cache / "runs",
+                [platform.home, platform.cache, Path.cwd() / ".env"],
+            )
+        )
         services = _build(platform, models, sandbox)
         upkeep = Upkeep(platform, services.library)
         keepers = (
@@ -166,4 +173,9 @@ def _sandbox_limits(limits: LimitSettings) -> Limits:
         queue=limits.queue,
         idle_s=limits.worker_idle_s,
         extra_modules=limits.extra_modules,
+        file_bytes=limits.attachment_bytes,
+        disk_bytes=limits.disk_mb * MIB,
+        processes=limits.processes,
+        parents=limits.parents,
+        unwalled=limits.unwalled_runs,
     )

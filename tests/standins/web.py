@@ -5,6 +5,8 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.standins.tls import tls_context
+
 
 @dataclass
 class Seen:
@@ -15,9 +17,12 @@ class Seen:
 
 
 class WebService:
-    """`routes` maps a path to a body, a `(status, body, headers)` tuple, or a function of the request."""
+    """`routes` maps a path to a body, a `(status, body, headers)` tuple, or a function of the request.
 
-    def __init__(self):
+    With `ca_file` it speaks HTTPS, and writes there the certificate of the private CA that signed its own.
+    """
+
+    def __init__(self, ca_file=None):
         self.routes, self.requests = {}, []
         service = self
 
@@ -46,7 +51,9 @@ class WebService:
         self._server.handle_error = lambda *_: None
         self.port = self._server.server_port
         self.host = f"127.0.0.1:{self.port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if ca_file else 'http'}://{self.host}"
+        if ca_file:
+            self._server.socket = tls_context(ca_file).wrap_socket(self._server.socket, server_side=True)
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

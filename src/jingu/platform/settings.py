@@ -202,6 +202,16 @@ class LimitSettings:
         least=0.01,
     )
     memory_mb: int = setting("JINGU_RUN_MEMORY_MB", 256, "MiB a run may allocate.", least=16)
+    disk_mb: int = setting(
+        "JINGU_RUN_DISK_MB", 256, "MiB a `full` run may write to its scratch folder.", least=1
+    )
+    processes: int = setting("JINGU_RUN_PROCESSES", 32, "Processes in one `full` run.", least=1)
+    parents: int = setting("JINGU_WARM_PARENTS", 4, "Environments that keep a warm process at once.", least=1)
+    unwalled_runs: bool = setting(
+        "JINGU_UNWALLED_RUNS",
+        False,
+        "Allow `full` runs without seccomp or Landlock. They can then do all that you can.",
+    )
     calls: int = setting("JINGU_MAX_CALLS", 50, "Outside calls in a run.")
     workers: int = setting("JINGU_WORKERS", 8, "Sandbox processes at most.", least=2)
     queue: int = setting("JINGU_MAX_WAITING_RUNS", 256, "Runs that may wait before the answer is 429.")

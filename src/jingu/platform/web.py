@@ -7,7 +7,8 @@ import ipaddress
 import socket
 import ssl
 import zlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -77,27 +78,25 @@ class Web:
         self._tls: ssl.SSLContext | None = None
 
     async def fetch(self, hop: Hop, admit: Admit, *, timeout_s: float, max_bytes: int) -> dict[str, Any]:
-        """Returns `{status, headers, text, url}` for any status. Raises `WebError`."""
-        try:
-            async with asyncio.timeout(timeout_s):
-                for _ in range(MAX_REDIRECTS + 1):
-                    response, body = await self._send(admit(hop), max_bytes)
-                    if not response.has_redirect_location:
-                        return {
-                            "status": response.status_code,
-                            "headers": {k: v for k, v in response.headers.items() if k != "set-cookie"},
-                            "text": decode(body, response.charset_encoding),
-                            "url": str(hop.url),
-                        }
-                    hop = _redirected(hop, response)
-        except TimeoutError:
-            raise WebError("TimeoutError", f"{hop.host} did not answer within {timeout_s:g} s.") from None
-        except (httpx.LocalProtocolError, UnicodeError) as error:
-            raise WebError("ValueError", f"The request to {hop.host} is not valid HTTP: {error}") from error
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, zlib.error) as error:
-            reason = str(error) or type(error).__name__
-            raise WebError("ConnectionError", f"Could not reach {hop.host}:{hop.port}: {reason}") from error
+        """Follows redirects, and returns `{status, headers, text, url}` for any status. Raises `WebError`."""
+        deadline = asyncio.get_running_loop().time() + timeout_s
+        for _ in range(MAX_REDIRECTS + 1):
+            async with _translating_errors(hop, deadline, timeout_s):
+                response, body = await self._send(admit(hop), max_bytes)
+                if not response.has_redirect_location:
+                    return {
+                        "status": response.status_code,
+                        "headers": {k: v for k, v in response.headers.items() if k != "set-cookie"},
+                        "text": decode(body, response.charset_encoding),
+                        "url": str(hop.url),
+                    }
+                hop = _redirected(hop, response)
         raise WebError("ConnectionError", f"{hop.host} redirected more than {MAX_REDIRECTS} times.")
+
+    async def exchange(self, hop: Hop, *, timeout_s: float, max_bytes: int) -> tuple[httpx.Response, bytes]:
+        """Makes exactly one request, which is admitted already. Raises `WebError`."""
+        async with _translating_errors(hop, asyncio.get_running_loop().time() + timeout_s, timeout_s):
+            return await self._send(hop, max_bytes)
 
     async def _send(self, hop: Hop, max_bytes: int) -> tuple[httpx.Response, bytes]:
         found = await asyncio.get_running_loop().getaddrinfo(hop.host, hop.port, type=socket.SOCK_STREAM)
@@ -137,6 +136,20 @@ class Web:
                 return response, await _read(response, hop.host, max_bytes)
             finally:
                 await response.aclose()
+
+
+@asynccontextmanager
+async def _translating_errors(hop: Hop, deadline: float, timeout_s: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout_at(deadline):
+            yield
+    except TimeoutError:
+        raise WebError("TimeoutError", f"{hop.host} did not answer within {timeout_s:g} s.") from None
+    except (httpx.LocalProtocolError, UnicodeError) as error:
+        raise WebError("ValueError", f"The request to {hop.host} is not valid HTTP: {error}") from error
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, zlib.error) as error:
+        reason = str(error) or type(error).__name__
+        raise WebError("ConnectionError", f"Could not reach {hop.host}:{hop.port}: {reason}") from error
 
 
 async def _read(response: httpx.Response, host: str, max_bytes: int) -> bytes:

@@ -13,6 +13,7 @@ import random
 import time
 import uuid
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 _real_sleep = time.sleep
@@ -25,6 +26,10 @@ def _add_classmethod(cls: type, name: str, function: Callable[..., Any]) -> None
 
 
 class Clock:
+    """Moves by a microsecond at each reading, by sleeping, and by the time that outside calls took."""
+
+    _replaced: tuple[str, ...] = ("time", "monotonic", "perf_counter", "process_time")
+
     def __init__(self) -> None:
         self.start(0.0, waits=False)
 
@@ -57,18 +62,19 @@ class Clock:
         split, ctime, asctime, strftime = time.localtime, time.ctime, time.asctime, time.strftime
 
         def or_now(function: Callable[[float], Any]) -> Callable[..., Any]:
-            return lambda seconds=None, /: function(self._seconds() if seconds is None else seconds)
+            return lambda _, seconds=None, /: function(self._seconds() if seconds is None else seconds)
 
-        vars(time).update(
-            dict.fromkeys(("time", "monotonic", "perf_counter", "process_time"), self._seconds),
-            **dict.fromkeys(("time_ns", "monotonic_ns", "perf_counter_ns"), self._nanoseconds),
-            sleep=self._sleep,
-            gmtime=or_now(time.gmtime),
-            localtime=or_now(split),
-            ctime=or_now(ctime),
-            asctime=lambda *when: asctime(*when or (split(self._seconds()),)),
-            strftime=lambda pattern, *when: strftime(pattern, *when or (split(self._seconds()),)),
-        )
+        functions: dict[str, Callable[..., Any]] = {
+            "gmtime": or_now(time.gmtime),
+            "localtime": or_now(split),
+            "ctime": or_now(ctime),
+            "asctime": lambda _, *when: asctime(*when or (split(self._seconds()),)),
+            "strftime": lambda _, pattern, *when: strftime(pattern, *when or (split(self._seconds()),)),
+        }
+        # Bound already, so that like the built-ins they do not bind to a class that holds them.
+        vars(time).update({name: MethodType(function, self) for name, function in functions.items()})
+        vars(time).update(dict.fromkeys(self._replaced, self._seconds), sleep=self._sleep)
+        vars(time).update({f"{name}_ns": self._nanoseconds for name in self._replaced})
         _add_classmethod(datetime.date, "today", lambda cls: cls.fromtimestamp(self._seconds()))
         _add_classmethod(datetime.datetime, "utcnow", lambda cls: cls.fromtimestamp(self._seconds()))
         _add_classmethod(

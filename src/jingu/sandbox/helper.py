@@ -18,7 +18,7 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
-from jingu.sandbox.kernel import Kernel
+from jingu.sandbox.kernel import PLAIN_RULES, READ, Kernel
 from jingu.sandbox.modules import readable_paths
 from jingu.sandbox.runtime import Runtime
 from jingu.sandbox.types import Limits
@@ -38,15 +38,18 @@ def main(settings: dict[str, Any]) -> NoReturn:
         # Threads do not survive a fork, and a worker may not start any.
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     runtime = Runtime(limits)
-    kernel = Kernel()
-    kernel.allow_reading(readable_paths(limits.extra_modules))
     gc.freeze()  # or the first collection in each worker would copy every page
-    _Helper(runtime, kernel).serve()
+    _Helper(runtime).serve()
 
 
 class _Helper:
-    def __init__(self, runtime: Runtime, kernel: Kernel) -> None:
-        self._runtime, self._kernel = runtime, kernel
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._kernel = runtime, Kernel()
+        # Prepared once, so that raising the walls costs each worker only a few calls.
+        self._ruleset = self._kernel.ruleset(
+            (path, READ) for path in readable_paths(runtime.limits.extra_modules)
+        )
+        self._filter = self._kernel.filter(PLAIN_RULES)
         self._control = socket.socket(fileno=0)
         self._workers: dict[int, int] = {}  # socket by process id
         self._poll = select.poll()
@@ -123,7 +126,9 @@ class _Helper:
         for other in (*self._wakeup, *self._workers.values()):
             os.close(other)
         process = _limit_resources(self._runtime.limits.memory_bytes)
-        Worker(self._runtime, fd).serve({"language": "on", "process": process, **kernel.confine()})
+        Worker(self._runtime, fd).serve(
+            {"language": "on", "process": process, **kernel.confine(self._ruleset, self._filter)}
+        )
 
 
 def _limit_resources(memory_bytes: int) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jingu.sandbox.schema import Schema, kind_of, mismatch
-from jingu.sandbox.source import parse, refusal
+from jingu.sandbox.schema import FILE, Schema, kind_of, mismatch
+from jingu.sandbox.source import parse
 from jingu.sandbox.types import Refused
 
 BUILD = "build"
@@ -21,19 +21,21 @@ _COLLECTIONS = {"set": "set", "abstractset": "set", "mutableset": "set", "frozen
 _COLLECTIONS |= {"deque": "deque", "iterator": "iterator", "generator": "iterator"}
 _MAPPINGS = {"dict", "mapping", "mutablemapping", "defaultdict", "ordereddict", "counter"}
 _WRAPPERS = {"annotated", "final", "required", "notrequired", "readonly", "initvar"}
+_FILES = {"path", "bytes", "bytearray", "binaryio", "bytesio"}
 _ENUMS = {"Enum", "IntEnum", "StrEnum"}
 _NOT_JSON = object()
 # Aliases that each name the one before twice would otherwise give a schema of exponential size.
 _MAX_PARTS = 5000
 _MAX_DEPTH = 16
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Field = tuple[str, ast.expr | None, ast.expr | None, bool]
 """Name, annotation, default, and whether it is required."""
 
 
-def find_entry(tree: ast.Module, entry: str | None) -> ast.FunctionDef:
+def find_entry(tree: ast.Module, entry: str | None) -> Function:
     """The function to call: `entry`, else `run`, else the only public one."""
-    found = {n.name: n for n in tree.body if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)}
+    found = {n.name: n for n in tree.body if isinstance(n, Function)}
     if not found:
         raise Refused("the source defines no function; write `def run(...):` at the top level")
     if not entry:
@@ -43,13 +45,10 @@ def find_entry(tree: ast.Module, entry: str | None) -> ast.FunctionDef:
             raise Refused(f"name one function `run`, or set entry to one of: {', '.join(public or found)}")
     if entry not in found:
         raise Refused(f"the source has no function {entry!r}; it defines: {', '.join(found)}")
-    function = found[entry]
-    if isinstance(function, ast.AsyncFunctionDef):
-        raise refusal(function.lineno, "async is not available; write a plain `def`")
-    return function
+    return found[entry]
 
 
-def parameters(function: ast.FunctionDef) -> Iterator[tuple[ast.arg, ast.expr | None]]:
+def parameters(function: Function) -> Iterator[tuple[ast.arg, ast.expr | None]]:
     """Each named parameter with its default."""
     args = function.args
     leading = args.posonlyargs + args.args
@@ -82,12 +81,17 @@ def _choice(values: list[Any]) -> Schema:
 
 
 class Hints:
-    """The annotations of one module. Any that it does not know accepts everything."""
+    """The annotations of one module, which may name the classes of its `helpers`. An unknown one accepts anything."""
 
-    def __init__(self, tree: ast.Module, *, building: bool = False) -> None:
+    def __init__(
+        self, tree: ast.Module, helpers: Sequence[ast.Module] = (), *, building: bool = False
+    ) -> None:
         self._building = building
         self._imported: dict[str, str] = {}
-        self._defined: dict[str, ast.ClassDef | ast.expr] = {}
+        self._defined: dict[str, ast.ClassDef | ast.expr] = {
+            node.name: node for helper in helpers for node in helper.body if isinstance(node, ast.ClassDef)
+        }
+        self._in_helpers = set(self._defined)
         self._open: list[str] = []
         self._expanded: dict[str, Schema] = {}
         self._parts = 0
@@ -102,7 +106,7 @@ class Hints:
                 case _ if type(node).__name__ == "TypeAlias":  # Python 3.12
                     self._defined[vars(node)["name"].id] = vars(node)["value"]
 
-    def input(self, function: ast.FunctionDef) -> Schema:
+    def input(self, function: Function) -> Schema:
         """The object that holds a call's arguments."""
         fields = [
             (arg.arg, arg.annotation, default, default is None)
@@ -140,6 +144,8 @@ class Hints:
                 return _union([self.schema(left), self.schema(right)])
             case ast.Name(name) | ast.Subscript(ast.Name(name)) if name in self._defined:
                 return self._named(name)
+            case ast.Name() | ast.Attribute() if self._name(node) in self._in_helpers:
+                return self._named(self._name(node))
             case ast.Subscript(base, inner):
                 return self._generic(
                     self._name(base), inner.elts if isinstance(inner, ast.Tuple) else [inner]
@@ -176,6 +182,10 @@ class Hints:
         name = name.lower()
         if name in _FORMATS:
             return self._built({"type": "string", "format": _FORMATS[name]}, name)
+        if name in _FILES:
+            return self._built(dict(FILE), name)
+        if name == "dataframe":
+            return self._built({"type": "array", "items": {"type": "object"}}, name)
         if name == "decimal":
             return self._built({"anyOf": [{"type": "string"}, {"type": "number"}]}, name)
         if name == "literal":
@@ -240,6 +250,8 @@ class Hints:
         fields = [field for cls in lineage for field in self._fields(cls)]
         if "TypedDict" in bases:
             return self._record(fields, True)
+        if "BaseModel" in bases:
+            return self._built(self._model(lineage, fields), f"model:{node.name}")
         if "NamedTuple" in bases:
             record = self._record(fields, False)
             row = self._row(list(record["properties"].values()), len(record["required"]))
@@ -251,6 +263,20 @@ class Hints:
             return record | {"derived": derived} if self._building else record
         return {}
 
+    def _model(self, lineage: list[ast.ClassDef], fields: list[_Field]) -> Schema:
+        """Returns the schema of a pydantic model, with no more detail than its own validation leaves true."""
+        nodes = [node for cls in lineage for node in ast.walk(cls)]
+        words = " ".join(
+            str(node.arg) if isinstance(node, ast.keyword) else self._name(node).lower()
+            for node in nodes
+            if isinstance(node, ast.keyword | ast.Name | ast.Attribute)
+        )
+        if any(word in words for word in ("alias", "model_validator", "model_serializer", "exclude")):
+            return {"type": "object"}
+        if "validator" in words or "serializer" in words:
+            fields = [(name, None, default, required) for name, _, default, required in fields]
+        return self._record([field for field in fields if not field[0].startswith("_")], True)
+
     def _fields(self, node: ast.ClassDef) -> Iterator[_Field]:
         total = _option(node, "total") is not False
         for line in node.body:
@@ -260,8 +286,10 @@ class Hints:
             if mark in ("ClassVar", "KW_ONLY"):
                 continue
             needed = mark == "Required" or (total and value is None and mark != "NotRequired")
-            if isinstance(value, ast.Call) and self._name(value.func) == "field":
+            if isinstance(value, ast.Call) and self._name(value.func) in ("field", "Field"):
                 given = {keyword.arg: keyword.value for keyword in value.keywords}
+                if value.args and ast.unparse(value.args[0]) != "...":
+                    given["default"] = value.args[0]
                 needed = (
                     not given.keys() & {"default", "default_factory"} and _option(value, "init") is not False
                 )

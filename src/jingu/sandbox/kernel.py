@@ -1,4 +1,4 @@
-"""Wall 3: seccomp and Landlock, through raw system calls so that no library need be installed."""
+"""Raises the kernel's walls, seccomp and Landlock, through raw system calls so that no library is needed."""
 
 from __future__ import annotations
 
@@ -10,101 +10,57 @@ import struct
 import sys
 from collections.abc import Iterable
 
+from jingu.sandbox.seccomp import ALLOW, DENY, MACHINES, Rule, compile_filter, has_any
+
 ON = "on"
 
-# Numbers on (x86_64, aarch64). Nothing here makes a socket, process or signal, or changes a file.
-_ALLOWED: dict[str, tuple[int, int | None]] = {
-    "read": (0, 63),
-    "write": (1, 64),
-    "setitimer": (38, 103),
-    "clock_gettime": (228, 113),
-    "mmap": (9, 222),
-    "munmap": (11, 215),
-    "brk": (12, 214),
-    "mremap": (25, 216),
-    "mprotect": (10, 226),
-    "madvise": (28, 233),
-    "close": (3, 57),
-    "stat": (4, None),
-    "fstat": (5, 80),
-    "lstat": (6, None),
-    "newfstatat": (262, 79),
-    "statx": (332, 291),
-    "lseek": (8, 62),
-    "pread64": (17, 67),
-    "readv": (19, 65),
-    "getdents64": (217, 61),
-    "getcwd": (79, 17),
-    "rt_sigaction": (13, 134),
-    "rt_sigprocmask": (14, 135),
-    "rt_sigreturn": (15, 139),
-    "restart_syscall": (219, 128),
-    "futex": (202, 98),
-    "sched_yield": (24, 124),
-    "clock_getres": (229, 114),
-    "gettimeofday": (96, 169),
-    "clock_nanosleep": (230, 115),
-    "nanosleep": (35, 101),
-    "getpid": (39, 172),
-    "gettid": (186, 178),
-    "getrandom": (318, 278),
-    "uname": (63, 160),
-    "exit": (60, 93),
-    "exit_group": (231, 94),
-}
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-# Allowed unless the argument at the given position has one of the given bits.
-_GUARDED: dict[str, tuple[tuple[int, int | None], int, int]] = {
-    "open": ((2, None), 1, _WRITING),
-    "openat": ((257, 56), 2, _WRITING),
-    "fcntl": ((72, 25), 1, 0xFFFFFFFC),  # up to F_GETFL: F_SETOWN could aim SIGIO at another process
-}
-_MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+PLAIN_RULES = (
+    Rule(
+        """read write setitimer clock_gettime mmap munmap brk mremap mprotect madvise close stat fstat lstat
+        newfstatat statx lseek pread64 readv getdents64 getcwd rt_sigaction rt_sigprocmask rt_sigreturn
+        restart_syscall futex sched_yield clock_getres gettimeofday clock_nanosleep nanosleep getpid gettid
+        getrandom uname exit exit_group""",
+        ALLOW,
+    ),
+    Rule("open", DENY, has_any(1, os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC)),
+    Rule("openat", DENY, has_any(2, os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC)),
+    Rule("fcntl", DENY, has_any(1, 0xFFFFFFFC)),  # up to F_GETFL: F_SETOWN could aim SIGIO at another process
+    Rule("open openat fcntl", ALLOW),
+)
+"""For the `plain` runtime. Nothing here makes a socket, process or signal, or changes a file."""
 
-_LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
-_ALLOW, _EPERM, _KILL = 0x7FFF0000, 0x00050001, 0x80000000
-_SET_PDEATHSIG, _GET_SECCOMP, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 21, 22, 38
+# Landlock's rights.
+EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
+READ = READ_FILE | READ_DIR
+_TRUNCATE, _DEVICES = 1 << 14, 1 << 6 | 1 << 11 | 1 << 15
+EVERYTHING = 0xFFFF & ~_DEVICES
+_ON_FILES = EXECUTE | WRITE_FILE | READ_FILE | _TRUNCATE
+
+_SET_PDEATHSIG, _GET_SECCOMP, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 21, 22, 36, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_READ_FILE, _READ_DIR = 4, 8
-
-
-def seccomp_filter(machine: str) -> bytes:
-    """The BPF program for a processor: listed calls pass and all others fail with EPERM."""
-    column, architecture = _MACHINES[machine]
-    allow, deny = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _EPERM)
-    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, _KILL), (_LOAD, 0, 0, 0)]
-    for numbers in _ALLOWED.values():
-        if (number := numbers[column]) is not None:
-            steps += [(_IF_EQUAL, 0, 1, number), allow]
-    for numbers, position, bits in _GUARDED.values():
-        if (number := numbers[column]) is not None:
-            steps += [(_IF_EQUAL, 0, 4, number), (_LOAD, 0, 0, 16 + 8 * position)]
-            steps += [(_IF_ANY_BIT, 0, 1, bits), deny, allow]
-    return b"".join(struct.pack("HBBI", *step) for step in [*steps, deny])
+_CAPABILITIES_V3, _CAP_DAC_READ_SEARCH = 0x20080522, 1 << 2
 
 
 class Kernel:
-    """Prepares the walls once, in the helper, so that raising them costs each worker a few calls."""
+    """What this machine's kernel offers. `walls` has "on" for each wall, or why not."""
 
     def __init__(self) -> None:
-        self.ruleset = -1
         self.walls = dict.fromkeys(("seccomp", "landlock"), "needs Linux")
+        self.landlock_abi = 0
         if sys.platform != "linux":
             return
-        libc = ctypes.CDLL(None, use_errno=True)
-        self._prctl, self._syscall = libc.prctl, libc.syscall
-        machine = os.uname().machine
-        if machine not in _MACHINES or sys.maxsize < 2**32:
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._prctl, self._syscall = self._libc.prctl, self._libc.syscall
+        if os.uname().machine not in MACHINES or sys.maxsize < 2**32:
             self.walls = dict.fromkeys(self.walls, "needs 64-bit Python on x86_64 or aarch64")
             return
-        self._filter = ctypes.create_string_buffer(seccomp_filter(machine))
-        self._abi = self._call(self._syscall, _CREATE_RULESET, 0, 0, 1)
-        self._note("landlock", self._abi)
+        self.landlock_abi = self._call(self._syscall, _CREATE_RULESET, 0, 0, 1)
+        self._note("landlock", self.landlock_abi)
         self._note("seccomp", self._call(self._prctl, _GET_SECCOMP))
 
     @staticmethod
     def _call(function: ctypes._NamedFuncPointer, *args: int | bytes) -> int:
-        # Both functions are variadic, and the kernel insists that unused arguments be zero.
+        # These functions are variadic, and the kernel insists that unused arguments be zero.
         padded = (*args, 0, 0, 0, 0)[:5]
         return int(function(*(ctypes.c_long(a) if isinstance(a, int) else a for a in padded)))
 
@@ -112,33 +68,57 @@ class Kernel:
         reason = f"the kernel or container does not offer it ({os.strerror(ctypes.get_errno())})"
         self.walls[wall] = ON if result >= 0 else reason
 
-    def allow_reading(self, paths: Iterable[str]) -> None:
-        """Builds the Landlock rules: `paths` may be read, and nothing else may be touched."""
+    def filter(self, rules: Iterable[Rule], otherwise: int = DENY) -> bytes:
+        """Compiles a seccomp filter for `confine`."""
+        return compile_filter(os.uname().machine, rules, otherwise) if self.walls["seccomp"] == ON else b""
+
+    def ruleset(self, grants: Iterable[tuple[str, int]]) -> int:
+        """Builds a Landlock ruleset for `confine`: each path has its rights, and nothing else may be touched."""
         if self.walls["landlock"] != ON:
-            return
-        rights = {1: 13, 2: 14, 3: 15, 4: 15}.get(self._abi, 16)
-        handled = struct.pack("QQQ", (1 << rights) - 1, 3 * (self._abi >= 4), 3 * (self._abi >= 6))
-        self.ruleset = self._call(self._syscall, _CREATE_RULESET, handled, len(handled))
-        self._note("landlock", self.ruleset)
-        for path in paths:
+            return -1
+        abi = self.landlock_abi
+        known = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(abi, 16)) - 1
+        handled = struct.pack("QQQ", known, 3 * (abi >= 4), 3 * (abi >= 6))  # files, TCP, signals
+        ruleset = self._call(self._syscall, _CREATE_RULESET, handled, len(handled))
+        self._note("landlock", ruleset)
+        for path, rights in grants:
             with contextlib.suppress(OSError):
-                fd = os.open(path, os.O_RDONLY)
-                access = _READ_FILE | (_READ_DIR if os.path.isdir(path) else 0)
-                self._call(self._syscall, _ADD_RULE, self.ruleset, 1, struct.pack("=Qi", access, fd))
+                fd = os.open(path, os.O_PATH)
+                access = rights & known & (EVERYTHING if os.path.isdir(fd) else _ON_FILES)
+                self._call(self._syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", access, fd))
                 os.close(fd)
+        return ruleset
 
     def die_with_parent(self) -> None:
         if sys.platform == "linux":
             self._call(self._prctl, _SET_PDEATHSIG, signal.SIGKILL)
 
-    def confine(self) -> dict[str, str]:
+    def adopt_orphans(self) -> None:
+        if sys.platform == "linux":
+            self._call(self._prctl, _SET_CHILD_SUBREAPER, 1)
+
+    def drop_capabilities(self) -> None:
+        """Gives up root's powers, all but reading other users' files, among which Python itself may be."""
+        if sys.platform == "linux":
+            header = struct.pack("Ii", _CAPABILITIES_V3, 0)
+            for kept in (_CAP_DAC_READ_SEARCH, 0):  # a process that lacks it cannot keep it
+                if self._libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)) == 0:
+                    break
+
+    def confine(self, ruleset: int, seccomp_filter: bytes) -> dict[str, str]:
         """Raises the walls around this process for good, and says which of them stand."""
         if ON in self.walls.values():
             self._call(self._prctl, _SET_NO_NEW_PRIVS, 1)
         if self.walls["landlock"] == ON:
-            self._note("landlock", self._call(self._syscall, _RESTRICT_SELF, self.ruleset))
-            os.close(self.ruleset)
+            self._note("landlock", self._call(self._syscall, _RESTRICT_SELF, ruleset))
+            os.close(ruleset)
         if self.walls["seccomp"] == ON:
-            program = struct.pack("HP", len(self._filter) // 8, ctypes.addressof(self._filter))
+            steps = ctypes.create_string_buffer(seccomp_filter)
+            program = struct.pack("HP", len(seccomp_filter) // 8, ctypes.addressof(steps))
             self._note("seccomp", self._call(self._prctl, _SET_SECCOMP, 2, program))
         return self.walls
+
+
+def missing_walls(walls: dict[str, str]) -> str:
+    """Says which of the kernel's walls are down and why, or ''."""
+    return "; ".join(f"{name}: {walls[name]}" for name in ("seccomp", "landlock") if walls[name] != ON)

@@ -52,8 +52,8 @@ class Link(asyncio.BufferedProtocol):
 
     def __init__(self, limits: Limits) -> None:
         self._loop = asyncio.get_running_loop()
-        # JSON spends up to six bytes on a printed character.
-        self._most = limits.output_bytes + 6 * limits.printed_bytes + (64 << 10)
+        # JSON spends up to six bytes on a printed character, and files travel as base64.
+        self._most = limits.output_bytes + 2 * limits.file_bytes + 6 * limits.printed_bytes + (64 << 10)
         self._inbox = memoryview(bytearray(32 << 10))
         self._buffer = bytearray()
         self._messages: deque[list[Any]] = deque()
@@ -109,7 +109,7 @@ class Link(asyncio.BufferedProtocol):
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
-    def send(self, message: tuple[Any, ...]) -> None:
+    def send(self, message: object) -> None:
         if self.open:
             self._transport.write(frame(pack(message)))
 

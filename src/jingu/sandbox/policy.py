@@ -70,7 +70,7 @@ def needs_no_guards(code: CodeType) -> bool:
     )
 
 
-def _is_main_guard(test: ast.expr) -> bool:
+def is_main_guard(test: ast.expr) -> bool:
     match test:
         case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
             return True
@@ -141,7 +141,7 @@ class _Policy(RestrictingNodeTransformer):
         return node
 
     def visit_If(self, node: ast.If) -> Any:
-        if _is_main_guard(node.test):  # it never runs here, so it may use anything
+        if is_main_guard(node.test):  # it never runs here, so it may use anything
             node.test, node.body = _placed(ast.Constant(False), node), [_placed(ast.Pass(), node)]
         return self.node_contents_visit(node)
 

@@ -1,16 +1,24 @@
-"""Runs skills in a capped pool of walled-in workers."""
+"""The sandbox as the server sees it: runs skills of both runtimes in a capped number of places."""
 
 from __future__ import annotations
 
 import asyncio
+import base64
 import contextlib
 import signal
+import tempfile
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import astuple
+from pathlib import Path
 from typing import Any, Self
 
+from jingu.sandbox.failures import read_failure
+from jingu.sandbox.full.execution import Execution, Request
+from jingu.sandbox.full.parents import FullProgram, Parents
+from jingu.sandbox.full.watchdog import Watchdog
+from jingu.sandbox.kernel import Kernel, missing_walls
 from jingu.sandbox.link import Link, Lost, Overdue
 from jingu.sandbox.roster import START_S, Roster
 from jingu.sandbox.source import refusal
@@ -20,6 +28,7 @@ from jingu.sandbox.types import (
     Busy,
     Check,
     Failure,
+    File,
     Limits,
     Outcome,
     Program,
@@ -35,18 +44,27 @@ _GRACE_S = 0.5
 _GLANCE_S = 0.008
 """Screening first gives each try this long, so that edits which loop cannot use up the budget of the rest."""
 _CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT)
+_NO_PARENT = "no worker could be started; a library may have crashed or hung while it was being imported"
 _NO_CTX = Answer(failure=Failure("environment", "PermissionError", "ctx is not available in this run"))
 
 
 class Sandbox:
     """Starts no process until first used, and keeps none once idle. Use it from one event loop."""
 
-    def __init__(self, limits: Limits = Limits()) -> None:  # noqa: B008 - Limits is frozen
+    def __init__(
+        self,
+        limits: Limits = Limits(),  # noqa: B008 - Limits is frozen
+        directory: Path | None = None,
+        private: Sequence[Path] = (),
+    ) -> None:
+        """`full` runs keep their files in `directory`, and can read none of the folders in `private`."""
         self.limits = limits
         # Each depth of ctx.call has places of its own, so a caller never waits for a place that callers hold.
         self._turns = [Turns(limits.workers, limits.queue)]
         self._turns += [Turns(max(1, limits.workers // 2), None) for _ in range(limits.call_depth)]
         self._roster = Roster(limits, self._turns)
+        self._parents = Parents(limits, directory or Path(tempfile.gettempdir(), "jingu-runs"), private)
+        self._watchdog = Watchdog(limits)
 
     async def __aenter__(self) -> Self:
         return self
@@ -57,6 +75,7 @@ class Sandbox:
     async def close(self) -> None:
         """Ends every process. Runs under way, and any later ones, fail with `WorkerLost`."""
         await self._roster.close()
+        await self._parents.close()
 
     async def run(
         self,
@@ -87,6 +106,38 @@ class Sandbox:
             return Outcome(failure=Failure("skill", "Refused", str(refused), refused.line))
         finally:
             turns.give_back(party)
+
+    async def run_full(
+        self, program: FullProgram, request: Request, *, depth: int = 0, background: bool = False
+    ) -> Outcome:
+        """As `run`, in a fork of the warm parent of the program's environment."""
+        turns, party = self._turns[depth], None if background and not depth else program.skill
+        await turns.take(party)
+        try:
+            async with (
+                self._parents.use(program.environment, nested=depth > 0) as parent,
+                parent.folder(program) as folder,
+            ):
+                execution = Execution(program, request, self.limits, self._watchdog)
+                return await execution.perform(self._parents, parent, folder)
+        except (Lost, OSError) as error:
+            reason = f"no worker could be started: {error}" if isinstance(error, OSError) else _NO_PARENT
+            return Outcome(failure=Failure("environment", "WorkerLost", reason))
+        finally:
+            turns.give_back(party)
+
+    def full_problem(self) -> str:
+        """Says which walls of the `full` runtime are down on this machine, or ''."""
+        return missing_walls(self.known_walls())
+
+    def full_refusal(self) -> str:
+        """Says why `full` runs are refused here, or ''."""
+        if self.limits.unwalled or not (problem := self.full_problem()):
+            return ""
+        return (
+            f"The full runtime needs seccomp and Landlock, which are down here ({problem}). "
+            "To run skills that you trust without them, set JINGU_UNWALLED_RUNS=true."
+        )
 
     async def check(self, program: Program) -> None:
         """Compiles the program and runs its top level. Raises `Refused`, or `Busy` if it cannot be tried."""
@@ -135,14 +186,13 @@ class Sandbox:
     def known_walls(self) -> dict[str, str]:
         """As `walls`, without starting a process: what the last worker found, else what the kernel offers."""
         if self._roster.walls is None:
-            from jingu.sandbox.kernel import Kernel
-
             self._roster.walls = {"language": "on", "process": "on", **Kernel().walls}
         return dict(self._roster.walls)
 
     def stats(self) -> dict[str, int]:
         return {
             "workers": self._roster.size,
+            "parents": len(self._parents),
             "busy": sum(turns.busy for turns in self._turns),
             "waiting": sum(turns.waiting for turns in self._turns),
         }
@@ -210,7 +260,7 @@ class Sandbox:
                 outcome = _outcome(last)[0]
                 line = outcome.failure.line if outcome.failure else None
                 rest = [outcome.printed, outcome.seconds, outcome.used_clock, outcome.used_random]
-        return ["done", None, [[*failure[:3], line, False, "", ""], *rest, True]]
+        return ["done", None, [[*failure[:3], line, False, "", ""], *rest, [], [], True]]
 
     async def _sift(
         self,
@@ -262,21 +312,16 @@ async def _answer(link: Link, question: list[Any], serve: Serve | None) -> None:
 def _outcome(message: list[Any]) -> tuple[Outcome, bool]:
     """A worker's report, checked since it is not trusted, and whether the worker can serve again."""
     match message:
-        case ["done", output, [fault, str(printed), float(seconds), bool(clock), bool(chance), spent]]:
-            return Outcome(output, fault and _failure(fault), printed, seconds, clock, chance), not spent
-    raise Lost
-
-
-def _failure(fault: Any) -> Failure:
-    match fault:
         case [
-            "skill" | "caller" | "environment" as cause,
-            str(kind),
-            str(text),
-            int() | None as line,
-            bool(own),
-            str(file),
-            str(traceback),
+            "done",
+            output,
+            [fault, str(printed), float(seconds), bool(clock), bool(chance), list(notes), list(sent), spent],
         ]:
-            return Failure(cause, kind, text, line, own, file, traceback)
+            try:
+                failure = read_failure(fault) if fault else None
+                files = tuple(File(str(name), base64.b64decode(data)) for name, data in sent)
+            except (ValueError, TypeError):
+                raise Lost from None
+            told = tuple(map(str, notes))
+            return Outcome(output, failure, printed, seconds, clock, chance, told, files), not spent
     raise Lost

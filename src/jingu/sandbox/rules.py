@@ -1,9 +1,9 @@
-"""The dialect, told briefly enough for a model's prompt."""
+"""The rules of each runtime, told briefly enough for a model's prompt."""
 
 RULES = """\
 Write ordinary Python 3.11 with a top-level entry function. Arguments arrive as JSON, converted to their \
-annotations. Return JSON-like data: tuples, sets, dates, Decimal, Enum and dataclasses are converted; NaN \
-and bytes are errors. Raise ValueError to refuse bad input. Globals are fresh on every call.
+annotations. Return JSON-like data: tuples, sets, dates, Decimal, Enum and dataclasses are converted, and \
+NaN becomes null. Raise ValueError to refuse bad input. Globals are fresh on every call.
 Import only: abc, array, base64, binascii, bisect, calendar, cmath, codecs, collections, colorsys, \
 contextlib, copy, csv, dataclasses, datetime, decimal, difflib, email.utils, enum, fnmatch, fractions, \
 functools, graphlib, hashlib, heapq, hmac, html, html.parser, io (StringIO, BytesIO), ipaddress, itertools, \
@@ -12,6 +12,16 @@ tomllib, typing, unicodedata, urllib.parse, uuid, xml.etree.ElementTree, zlib, z
 Not available: files, network, os, subprocess, threads, async, eval, exec, open, input, globals, locals, \
 metaclasses, __del__, interpreter internals such as __globals__, private attributes of library objects, \
 and changing modules or library classes. Time, memory and output are limited."""
+
+FULL_RULES = """\
+Write ordinary Python 3.11. The whole standard library, async, threads, child processes and the skill's \
+installed dependencies are available. Arguments arrive as JSON, converted to their annotations; a parameter \
+annotated Path or bytes gets a file. Return JSON-like data, a data frame, an array or a pydantic model; a \
+returned Path or bytes is a file, and NaN becomes null. Raise ValueError to refuse bad input. Nothing carries \
+over between runs. The skill's own folder is read-only, and only the working directory can be written. The \
+network is HTTP and HTTPS, through any library, to the granted hosts only; child processes have none. Granted \
+secrets are in os.environ. A new dependency or host waits for the owner, so prefer what the skill has. Time, \
+memory, processes, disk and output are limited."""
 
 CTX_RULES = """\
 A skill reaches the outside only through a parameter named ctx, and only as its permissions allow:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import contextlib
 import decimal
-import dis
 import importlib
 import sys
 from collections.abc import Callable
@@ -14,17 +13,17 @@ from typing import Any
 
 from jingu.sandbox import policy
 from jingu.sandbox.clock import Chance, Clock
-from jingu.sandbox.context import Ask, Ctx, Outside
+from jingu.sandbox.context import Ask, Ctx
+from jingu.sandbox.entry import Entry
+from jingu.sandbox.failures import failure_of
+from jingu.sandbox.fit import check_fit
 from jingu.sandbox.guards import MODULE, Guards
 from jingu.sandbox.modules import Modules
 from jingu.sandbox.source import FILENAME, MAX_NESTING, parse
 from jingu.sandbox.types import Failure, Limits
-from jingu.sandbox.values import BadInput, Entry
 
 RECURSION_LIMIT = 1020
 """CPython's 1,000, and the worker's own frames."""
-_MESSAGE_CHARS = 2000
-_RAISE = dis.opmap["RAISE_VARARGS"]
 # Viewed before the fork, so that each worker need not.
 _COMMON = "math re json typing collections itertools functools datetime string"
 
@@ -122,6 +121,10 @@ class Runtime:
         self._modules.preload(tree)
         return code, how
 
+    def check_fit(self, source: str) -> None:
+        """Raises `Refused` if the source compiles, but would meet a guard when it runs."""
+        check_fit(parse(source), self._modules.load)
+
     def begin(self, now: float, seed: int, *, waits: bool) -> None:
         self.clock.start(now, waits=waits)
         self.chance.start(seed)
@@ -152,36 +155,8 @@ class Runtime:
         """Whose fault an exception is, and where in the skill it arose."""
         if isinstance(error, MemoryError):
             self._spare = b""
-        line, written = None, False
-        trace = error.__traceback__
-        while trace:
-            code = trace.tb_frame.f_code
-            written = False
-            if code.co_filename == FILENAME:
-                line = trace.tb_lineno
-                written = trace.tb_next is None and code.co_code[trace.tb_lasti] == _RAISE
-            trace = trace.tb_next
-        error.__traceback__ = None  # its frames may hold all the memory there is
-        name = type(error).__name__[:100]
-        if isinstance(error, MemoryError):
             self.guards.spent = True
-            most = self.limits.memory_bytes >> 20
-            return Failure("skill", "MemoryError", f"the run needed more than its {most} MiB of memory", line)
-        message = _message(error)
-        if isinstance(error, BadInput):
-            return Failure("caller", "InvalidInput", message)
-        if isinstance(error, Outside):
-            return Failure(error._cause, name, message, line)
-        refusal = written and isinstance(error, ValueError)
-        return Failure("caller" if refusal else "skill", name, message, line, refusal)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        text = str(error)
-    except BaseException:  # noqa: BLE001 - the skill's own __str__ may raise anything
-        return "(the error's message could not be made)"
-    return text if len(text) <= _MESSAGE_CHARS else text[:_MESSAGE_CHARS] + "..."
+        return failure_of(error, self.limits, lambda filename: "" if filename == FILENAME else None)
 
 
 def current_line() -> int | None:

@@ -35,7 +35,15 @@ _FORMATS = {
     "date-time": "a date and time such as 2030-01-31T09:30:00",
     "time": "a time such as 09:30",
     "uuid": "a UUID",
+    "file": "a file",
 }
+
+
+def holds_files(part: Any) -> bool:
+    """Whether a schema, or a list of schemas, has a file anywhere in it."""
+    if isinstance(part, dict):
+        return part.get("format") == FILE["format"] or any(map(holds_files, part.values()))
+    return isinstance(part, list) and any(map(holds_files, part))
 
 
 def kind_of(value: Any) -> str | None:

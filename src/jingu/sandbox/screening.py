@@ -13,11 +13,12 @@ from typing import Any, NoReturn
 
 from jingu.sandbox.compare import raised, same
 from jingu.sandbox.context import exception_for
+from jingu.sandbox.entry import Entry
+from jingu.sandbox.output import Arguments, Output
 from jingu.sandbox.policy import needs_no_guards
 from jingu.sandbox.runtime import Runtime
 from jingu.sandbox.source import FILENAME, parse, tidy
 from jingu.sandbox.types import Failure, Refused, Splice
-from jingu.sandbox.values import Entry, Output
 from jingu.sandbox.wire import Line, encode
 
 _TICK_S = 0.002
@@ -130,7 +131,13 @@ class Screening:
         if self._verdict or not self._trying:
             raise _Stop
         question = encode(
-            ["ask", capability, Output(self._runtime.limits).plain(args), self._tries, self._check]
+            [
+                "ask",
+                capability,
+                Arguments(self._runtime.limits, capability).plain(args),
+                self._tries,
+                self._check,
+            ]
         )
         self._asking = True  # an interruption now would leave half a message on the line
         try:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from jingu.sandbox.hints import Hints, find_entry, parameters
 from jingu.sandbox.schema import mismatch, narrowing
-from jingu.sandbox.source import parse, refusal
+from jingu.sandbox.source import parse, parse_all, refusal
 
 __all__ = ["Signature", "mismatch", "narrows", "read_signature"]
 
@@ -24,11 +25,14 @@ class Signature(TypedDict):
     ctx: bool
 
 
-def read_signature(source: str, entry: str | None = None) -> Signature:
-    """Raises `Refused` if the source is not Python or it is unclear which function to call."""
+def read_signature(source: str, entry: str | None = None, helpers: Iterable[str] = ()) -> Signature:
+    """Reads the signature. `helpers` are the sources of the modules beside it that it imports.
+
+    Raises `Refused` if the source is not Python or it is unclear which function to call.
+    """
     tree = parse(source)
     function = find_entry(tree, entry)
-    hints = Hints(tree)
+    hints = Hints(tree, parse_all(helpers))
     try:
         takes, gives = hints.input(function), hints.schema(function.returns)
     except RecursionError:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 import warnings
+from collections.abc import Iterable
 
 from jingu.sandbox.types import Refused
 
@@ -38,6 +40,15 @@ def parse(source: str) -> ast.Module:
         raise refusal(None, "the source is nested too deeply; split its longest expression") from None
     _check_nesting(tree)
     return tree
+
+
+def parse_all(sources: Iterable[str]) -> list[ast.Module]:
+    """Parses the sources that are Python. Any other fails when it is imported, with its own line."""
+    trees = []
+    for source in sources:
+        with contextlib.suppress(Refused):
+            trees.append(parse(source))
+    return trees
 
 
 def _check_nesting(tree: ast.Module) -> None:

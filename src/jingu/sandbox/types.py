@@ -8,6 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 Cause = Literal["skill", "caller", "environment"]
 
+FILE_MARK = "\0file"
+"""In an outcome's output, `{FILE_MARK: index}` stands for one of its `files`."""
+GAP_NOTE = "Missing or infinite values were returned as null"
+"""How the note about them starts."""
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:
@@ -28,6 +33,19 @@ class Limits:
     """Runs that may wait for a worker before `Busy` is raised."""
     idle_s: float = 30.0
     extra_modules: tuple[str, ...] = ()
+    file_bytes: int = 20 << 20
+    """The files that a run returns, in all."""
+    disk_bytes: int = 256 << 20
+    processes: int = 32
+    parents: int = 4
+    """Warm parents of the `full` runtime."""
+    unwalled: bool = False
+    """Allow the `full` runtime where seccomp or Landlock is missing."""
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +81,7 @@ class Outcome:
     used_clock: bool = False
     used_random: bool = False
     notes: tuple[str, ...] = ()
+    files: tuple[File, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

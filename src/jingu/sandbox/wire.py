@@ -40,6 +40,7 @@ class Line:
 
     def __init__(self, fd: int) -> None:
         self._fd = fd
+        self._unread = bytearray()
 
     def send(self, body: bytes) -> None:
         data = memoryview(frame(body))
@@ -50,11 +51,11 @@ class Line:
             os._exit(0)
 
     def receive(self) -> Any:
-        # The server never sends a second message before the first is answered.
-        data = bytearray()
-        while len(data) < HEADER or len(data) < HEADER + int.from_bytes(data[:HEADER]):
+        data = self._unread
+        while len(data) < HEADER or len(data) < (end := HEADER + int.from_bytes(data[:HEADER])):
             chunk = os.read(self._fd, 65536)
             if not chunk:
                 os._exit(0)
             data += chunk
-        return marshal.loads(memoryview(data)[HEADER:])
+        self._unread = data[end:]
+        return marshal.loads(memoryview(data)[HEADER:end])

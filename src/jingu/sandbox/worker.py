@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import signal
 import sys
@@ -11,10 +12,10 @@ from time import thread_time
 from typing import Any, NoReturn
 
 from jingu.sandbox.context import exception_for
+from jingu.sandbox.output import Arguments, Output
 from jingu.sandbox.runtime import Runtime, current_line
 from jingu.sandbox.screening import Screening
 from jingu.sandbox.types import Failure, Refused, timed_out
-from jingu.sandbox.values import Output
 from jingu.sandbox.wire import Line, encode
 
 
@@ -29,6 +30,7 @@ class Worker:
         signal.signal(signal.SIGALRM, lambda *_: self._abort(timed_out(self._timeout_s)))
         self._runtime.capture_printing(self._flooded)
         source, entry = self._line.receive()
+        self._source = source
         try:
             if source is not None:
                 self._code, self._entry = self._runtime.compile(source, entry)
@@ -45,21 +47,23 @@ class Worker:
 
     def _run(self, calls: bool, given: Any, now: float, seed: int, timeout_s: float, waits: bool) -> None:
         runtime = self._runtime
-        output, failure = b"null", None
+        output, failure, result = b"null", None, Output(runtime.limits)
         runtime.begin(now, seed, waits=waits)
         self._timeout_s, self._started, self._running = timeout_s, thread_time(), True
         setitimer(ITIMER_REAL, timeout_s)
         try:
+            if not calls:
+                runtime.check_fit(self._source)
             runtime.define(self._code)
             if calls:
-                output = Output(runtime.limits).encode(runtime.call(self._entry, given, self._ask))
+                output = result.encode(runtime.call(self._entry, given, self._ask))
         except BaseException as error:  # noqa: BLE001 - whatever the skill raises is its result
             failure = runtime.explain(error)
         runtime.end()
         setitimer(ITIMER_REAL, 0)
-        self._report(output, failure)
+        self._report(output, failure, None if failure else result)
 
-    def _report(self, output: bytes, failure: Failure | None) -> None:
+    def _report(self, output: bytes, failure: Failure | None, result: Output | None = None) -> None:
         runtime = self._runtime
         self._running = False
         facts = [
@@ -68,6 +72,8 @@ class Worker:
             thread_time() - self._started,
             runtime.clock.used,
             runtime.chance.used,
+            result.notes if result else [],
+            [(name, base64.b64encode(data).decode()) for name, data in result.files] if result else [],
             runtime.guards.spent,
         ]
         self._line.send(b'["done",%b,%b]' % (output, encode(facts)))
@@ -91,7 +97,10 @@ class Worker:
     def _ask(self, capability: str, args: dict[str, Any]) -> tuple[Any, float]:
         if not self._running:
             raise RuntimeError("the run has ended")
-        question = b'["ask","%b",%b]' % (capability.encode(), Output(self._runtime.limits).encode(args))
+        question = b'["ask","%b",%b]' % (
+            capability.encode(),
+            Arguments(self._runtime.limits, capability).encode(args),
+        )
         left, _ = setitimer(ITIMER_REAL, 0)
         try:
             self._line.send(question)

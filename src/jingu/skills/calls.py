@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
+import json
+import re
+import shlex
 from typing import Any
+from urllib.parse import parse_qsl
 
 import httpx
 
@@ -10,7 +16,8 @@ from jingu.platform.errors import Invalid
 from jingu.platform.values import dumps, fingerprint
 from jingu.platform.web import WebError, parse_url
 from jingu.sandbox.types import Answer, Cause, Failure
-from jingu.skills.permissions import READ_METHODS, grants, http_lack
+from jingu.skills.permissions import READ_METHODS, Lack, grants, http_lack
+from jingu.skills.placeholders import PREFIX
 from jingu.skills.records import Call, Error, Permissions
 
 CAPABILITIES = ("http", "state", "files", "llm", "notify", "call")
@@ -30,6 +37,11 @@ _TEXT_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "notify": ("text",),
     "call": ("skill",),
 }
+_INCIDENTAL = re.compile(
+    r"(cookie|content-type|date|idempotency-key|traceparent|x-request-id|x-stainless-[\w-]+): "
+    r"|accept: \*/\*$|user-agent: .*python",
+    re.IGNORECASE,
+)
 
 
 class CallFailed(Exception):
@@ -59,7 +71,7 @@ def standard_args(capability: str, args: dict[str, Any]) -> dict[str, Any]:
         # `requests` takes one limit for connecting and one for reading.
         args["timeout"] = sum(min(seconds, 1e6) for seconds in pair[:2] if seconds > 0)
     kinds: dict[str, Any] = {"timeout": int | float, "max_tokens": int, "input": dict, "headers": dict}
-    for name, kind in {**kinds, "system": str, "secret": str}.items():
+    for name, kind in {**kinds, "system": str, "secret": str, "base64": str}.items():
         if name in args and not isinstance(args[name], kind):
             raise misuse(f"`{name}` of ctx.{capability} cannot be {type(args[name]).__name__}.")
     if capability == "call":
@@ -74,6 +86,7 @@ def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
             url = url.copy_merge_params(params if isinstance(params, str) else form_pairs(params, "params"))
         if not isinstance(args.get("data", ""), str):
             form_pairs(args["data"], "data")
+        base64.b64decode(args.get("base64", ""))
     except (WebError, httpx.InvalidURL, ValueError) as error:
         raise misuse(str(error)) from error
     if "headers" in args:
@@ -100,16 +113,18 @@ def is_write(capability: str, args: dict[str, Any]) -> bool:
     return capability == "notify" or args.get("op") in ("set", "write", "delete")
 
 
-def lack(permissions: Permissions, capability: str, args: dict[str, Any]) -> str:
-    """The permission that the call lacks, or ''."""
+def lack(permissions: Permissions, capability: str, args: dict[str, Any]) -> Lack | None:
+    """Returns the grant that the call lacks, if any."""
     if capability == "http":
         url = parse_url(args["url"])
         port = url.port or (443 if url.scheme == "https" else 80)
         host = url.raw_host.decode().rstrip(".")
         return http_lack(permissions, args["method"], host, port, args.get("secret", ""))
     if capability == "call":
-        return "" if args["skill"] in permissions.get("call", ()) else f"the skill {args['skill']} in `call`"
-    return "" if grants(permissions, capability) else f"`{capability}`"
+        callee = args["skill"]
+        needed = Lack(f"the skill {callee} in `call`", f"--call {shlex.quote(callee)}")
+        return None if callee in permissions.get("call", ()) else needed
+    return None if grants(permissions, capability) else Lack(f"`{capability}`", f"--allow {capability}")
 
 
 def matches(recorded: Call, capability: str, args: dict[str, Any]) -> bool:
@@ -117,17 +132,53 @@ def matches(recorded: Call, capability: str, args: dict[str, Any]) -> bool:
     if recorded["capability"] != capability:
         return False
     if capability == "http":
-        asked = {"headers": {}, **args}
-        compared = ("method", "json", "data", *(name for name in ("headers",) if name in recorded["args"]))
-        return _address(recorded["args"]["url"]) == _address(args["url"]) and all(
-            recorded["args"].get(name) == asked.get(name) for name in compared
-        )
+        was = recorded["args"]
+        return (was["method"], _address(was["url"]), _body(was)) == (
+            args["method"],
+            _address(args["url"]),
+            _body(args),
+        ) and ("headers" not in was or _telling_headers(was) == _telling_headers(args))
     return fingerprint(recorded["args"]) == fingerprint(args)
 
 
 def _address(text: str) -> tuple[Any, ...]:
     url = parse_url(text)
     return url.scheme, url.netloc, url.path, sorted(url.params.multi_items())
+
+
+def _body(args: dict[str, Any]) -> Any:
+    """Returns a request's body in one form, whether `ctx.http` was given it as a value or a library sent it."""
+    data, kind = args.get("data", ""), args.get("headers", {}).get("content-type", "")
+    if "json" in args:
+        return args["json"]
+    if not isinstance(data, str):
+        return sorted((name, str(value)) for name, value in form_pairs(data, "data"))
+    if "urlencoded" in kind:
+        return sorted(parse_qsl(data, keep_blank_values=True))
+    if "json" in kind:
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(data)
+    return args.get("base64", data)
+
+
+def _telling_headers(args: dict[str, Any]) -> dict[str, str]:
+    """Returns a request's headers, without those that a library adds by itself or changes every time."""
+    headers: dict[str, str] = args.get("headers", {})
+    if not args.get("raw"):
+        return headers
+    return {name: value for name, value in headers.items() if not _INCIDENTAL.match(f"{name}: {value}")}
+
+
+def without_cookies(call: Call) -> Call:
+    """Returns a library's call as it is stored. Cookies can be credentials, and a replay does not need them."""
+    if not call["args"].get("raw"):
+        return call
+    headers = {name: value for name, value in call["args"].get("headers", {}).items() if name != "cookie"}
+    call = {**call, "args": {**call["args"], "headers": headers}}
+    if cookies := "value" in call and call["value"]["headers"].get("set-cookie"):
+        blanked = re.sub(r"(?m)^([^=;\n]*=)[^;\n]*", r"\1recorded", cookies)
+        call["value"] = {**call["value"], "headers": {**call["value"]["headers"], "set-cookie": blanked}}
+    return call
 
 
 def as_answer(call: Call) -> Answer:
@@ -160,7 +211,10 @@ def outside_trouble(calls: list[Call]) -> str:
         if call["capability"] == "http" and "value" in call:
             status = call["value"]["status"]
             if status in (401, 403, 407, 408, 429) or status >= 500:
-                return f"{parse_url(call['args']['url']).host} answered HTTP {status}."
+                hint = status in (401, 403) and PREFIX in dumps(call["args"])
+                return f"{parse_url(call['args']['url']).host} answered HTTP {status}." + (
+                    " A secret goes only to the hosts that it was set with, over https." if hint else ""
+                )
     return ""
 
 
@@ -169,14 +223,24 @@ def scene_id(
 ) -> str:
     """The same for the same input and recording. Timings and response headers are left out."""
     heard = [
-        (c["capability"], c["args"], c.get("error"), _without_headers(c)) for c in calls if not c.get("write")
+        (c["capability"], _telling_args(c["args"]), c.get("error"), _without_headers(c))
+        for c in calls
+        if not c.get("write")
     ]
     return fingerprint(skill, input_, heard, now, seed)
 
 
+def _telling_args(args: dict[str, Any]) -> dict[str, Any]:
+    return {**args, "headers": _telling_headers(args)} if args.get("raw") else args
+
+
 def _without_headers(call: Call) -> Any:
     value = call.get("value")
-    return (value["status"], value["text"]) if call["capability"] == "http" and value else value
+    return (
+        (value["status"], value.get("base64", value["text"]))
+        if call["capability"] == "http" and value
+        else value
+    )
 
 
 def read_call(given: Any) -> Call:
@@ -217,7 +281,14 @@ def _read_value(capability: str, args: dict[str, Any], value: Any) -> Any:
         )
     if capability != "http":
         return value
-    if not isinstance(value, dict) or not value.keys() <= {"status", "headers", "text", "json", "url"}:
+    if not isinstance(value, dict) or not value.keys() <= {
+        "status",
+        "headers",
+        "text",
+        "json",
+        "base64",
+        "url",
+    }:
         raise Invalid(
             "the `value` of an http call is an object with `status`, `headers`, and `text` or `json`."
         )
@@ -228,4 +299,11 @@ def _read_value(capability: str, args: dict[str, Any], value: Any) -> Any:
             "in the `value` of an http call, `status` is a number, `headers` an object and `text` text."
         )
     headers = {name.lower(): str(item) for name, item in headers.items()}
-    return {"status": status, "headers": headers, "text": text, "url": str(value.get("url", args["url"]))}
+    exact = {"base64": str(value["base64"])} if "base64" in value else {}
+    return {
+        "status": status,
+        "headers": headers,
+        "text": text,
+        "url": str(value.get("url", args["url"])),
+        **exact,
+    }

@@ -1,7 +1,8 @@
-"""Serves a live run's `ctx`, and records each call for replay."""
+"""Makes a live run's outside calls, and records each for replay."""
 
 from __future__ import annotations
 
+import secrets
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
@@ -14,10 +15,11 @@ from jingu.platform.models import Models
 from jingu.platform.values import clip, dumps
 from jingu.platform.web import Web
 from jingu.sandbox.types import Answer, Failure
-from jingu.skills.calls import CallFailed, as_answer, is_write, lack, standard_args
+from jingu.skills import placeholders
+from jingu.skills.calls import CallFailed, as_answer, is_write, lack, standard_args, without_cookies
 from jingu.skills.llm import SkillModels
 from jingu.skills.records import Call, Run, Skill
-from jingu.skills.requests import Requests, denied
+from jingu.skills.requests import Requests, require
 from jingu.skills.storage import Storage
 
 MAX_NOTIFY_CHARS = 8000
@@ -36,6 +38,8 @@ class Session:
     """Calls made so far, shared with nested runs so that they cannot multiply the limit."""
     recorded_bytes: int = 0
     cost: float | None = 0.0
+    mark: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Ends the placeholders of this run's secrets."""
 
     @property
     def private(self) -> bool:
@@ -71,14 +75,23 @@ class Capabilities:
         cut_off = CallFailed(
             "environment", "TimeoutError", "The run ended during this call; its outcome is unknown."
         )
-        session.calls.append({"capability": capability, "args": args, "error": cut_off.error})
+        index = len(session.calls)  # a `full` run may make several calls at once
+        session.calls.append(
+            self._stored(session, {"capability": capability, "args": args, "error": cut_off.error})
+        )
         call = await self.perform(session, capability, args)
         session.recorded_bytes += len(dumps(call).encode())
         if session.recorded_bytes > limits.recording_bytes:
-            session.calls[-1]["error"] = CallFailed("skill", too_large.type, too_large.message).error
-            return replace(as_answer(session.calls[-1]), fatal=True)
-        session.calls[-1] = call
+            session.calls[index]["error"] = CallFailed("skill", too_large.type, too_large.message).error
+            return replace(as_answer(session.calls[index]), fatal=True)
+        session.calls[index] = self._stored(session, call)
         return as_answer(call)
+
+    @staticmethod
+    def _stored(session: Session, call: Call) -> Call:
+        if session.chain[-1]["permissions"].get("secrets"):
+            call = placeholders.as_recorded(call, session.mark)
+        return without_cookies(call) if call["capability"] == "http" else call
 
     async def perform(self, session: Session, capability: str, args: dict[str, Any]) -> Call:
         """Makes one call for real. Nothing it returns holds a secret."""
@@ -91,9 +104,8 @@ class Capabilities:
             call["write"] = True
         try:
             # A caller needs the right to call its callee, but not to call its callee's callees.
-            for skill in session.chain[-1:] if capability == "call" else session.chain:
-                if lacking := lack(skill["permissions"], capability, args):
-                    raise denied(skill, lacking)
+            chain = session.chain[-1:] if capability == "call" else session.chain
+            require(chain, lambda permissions: lack(permissions, capability, args))
             call["value"] = await self._dispatch(session, call)
         except CallFailed as failed:
             call["error"] = failed.error
@@ -105,7 +117,7 @@ class Capabilities:
     async def _dispatch(self, session: Session, call: Call) -> Any:
         capability, args = call["capability"], call["args"]
         if capability == "http":
-            return await self._requests.send(session.chain, args)
+            return await self._requests.send(session.chain, args, session.mark)
         if capability == "llm":
             value, cost = await self._llm.answer(
                 args, skill=session.chain[-1]["name"], trace_id=session.trace_id, private=session.private

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from jingu.platform.blobs import Blobs
 from jingu.platform.text import decode
@@ -57,6 +59,26 @@ async def read_sources(blobs: Blobs, folder: Folder) -> dict[str, str]:
         if (text := as_text(await blobs.read(file["sha256"]))) is not None:
             sources[file["path"]] = text
     return sources
+
+
+async def write_files(blobs: Blobs, folder: Folder, text: str, directory: Path) -> None:
+    """Writes the folder, with `text` as its main file, into an empty directory."""
+    for file in folder["files"]:
+        path = directory / file["path"]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as target:
+            async for part in blobs.stream(file["sha256"]):
+                target.write(part)
+        path.chmod(0o755 if file["executable"] else 0o644)
+    (directory / folder["main"]).parent.mkdir(parents=True, exist_ok=True)
+    (directory / folder["main"]).write_bytes(text.encode("utf-8", "replace"))
+
+
+def named_entries(folder: Folder, paths: Iterable[str] = (), *, code_texts: Iterable[str] = ()) -> list[str]:
+    """Returns the files and directories at the folder's top that `paths`, or strings in the code, start with."""
+    quoted = (path for text in code_texts for path in re.findall(r"""(?=["']([^"'\n]{1,300})["'])""", text))
+    starts = {path.removeprefix("./").partition("/")[0] for path in (*paths, *quoted)}
+    return sorted(starts & {file["path"].partition("/")[0] for file in folder["files"]})
 
 
 def as_text(data: bytes) -> str | None:

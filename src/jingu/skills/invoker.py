@@ -14,9 +14,8 @@ from jingu.platform.clock import short_id
 from jingu.platform.errors import Conflict, Overloaded
 from jingu.platform.logs import tracing
 from jingu.platform.values import fingerprint
-from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.signature import mismatch
-from jingu.sandbox.types import Busy, Failure, Outcome, Program
+from jingu.sandbox.types import Busy, Failure, Outcome
 from jingu.skills.calls import CallFailed, as_error, outside_trouble, scene_id
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.cases import MAX_CASES
@@ -27,6 +26,7 @@ from jingu.skills.output_types import wrong_type
 from jingu.skills.records import CASES, RUNS, Kind, Run, Skill, Verdict
 from jingu.skills.replay import as_recorded, result_of, wanted
 from jingu.skills.run_files import RunFiles
+from jingu.skills.runner import Runner
 from jingu.skills.running import Running
 from jingu.skills.runs import UNJUDGED, grade_of
 from jingu.skills.scripts import check_script, script_input, script_input_problem
@@ -41,7 +41,6 @@ class _Ready:
     """What invoking needs, good for one revision of a skill."""
 
     code: Code
-    program: Program
     trusted_cases: frozenset[str]
 
 
@@ -55,10 +54,10 @@ class _Request:
 
 class Invoker:
     def __init__(
-        self, platform: Platform, ledger: Ledger, sandbox: Sandbox, capabilities: Capabilities
+        self, platform: Platform, ledger: Ledger, runner: Runner, capabilities: Capabilities
     ) -> None:
         self._platform, self._store, self._ledger = platform, platform.store, ledger
-        self._sandbox, self._capabilities = sandbox, capabilities
+        self._runner, self._capabilities = runner, capabilities
         self._ready: OrderedDict[tuple[str, int, int], _Ready] = OrderedDict()
         self._files, self._sent_files = RunFiles(platform), SentFiles(platform)
         self._running, self._idempotency = Running(platform), Idempotency(platform)
@@ -147,7 +146,7 @@ class Invoker:
         code = Code.of(await self._ledger.version(skill, number))
         rows = await self._store.outline(CASES, {"skill": skill["name"], "state": "active"}, limit=MAX_CASES)
         trusted = frozenset(row["id"] for row in rows if row["trusted"])
-        ready = self._ready[key] = _Ready(code, code.program(skill["name"]), trusted)
+        ready = self._ready[key] = _Ready(code, trusted)
         if len(self._ready) > _CACHED_SKILLS:
             self._ready.popitem(last=False)
         return ready
@@ -237,24 +236,27 @@ class Invoker:
         if problem := mismatch(ready.code.signature["input"], input_):
             return Outcome(failure=Failure("caller", "InvalidInput", problem))
         try:
-            outcome = await self._sandbox.run(
-                ready.program,
+            outcome = await self._runner.run(
+                session.chain,
+                ready.code,
                 input_,
                 now=now,
                 seed=seed,
-                timeout_s=session.chain[-1]["timeout_s"],
                 serve=partial(self._capabilities.serve, session),
-                depth=len(session.chain) - 1,
+                mark=session.mark,
             )
         except Busy as error:
             raise Overloaded(
                 "Too many runs are waiting (JINGU_MAX_WAITING_RUNS). Try again shortly."
             ) from error
         failure = outcome.failure
-        if failure and failure.cause != "environment" and (trouble := outside_trouble(session.calls)):
+        if failure and (trouble := outside_trouble(session.calls)):
             # A skill that trips over an error page is not to be rewritten for it.
-            message = f"{failure.message} (after: {trouble})"
-            return replace(outcome, failure=Failure("environment", failure.type, message, failure.line))
+            told = trouble in failure.message or (failure.cause == "environment" and not failure.traceback)
+            message = failure.message if told else f"{failure.message} (after: {trouble})"
+            return replace(
+                outcome, failure=replace(failure, cause="environment", message=message, refusal=False)
+            )
         return outcome
 
     async def _first_verdict(self, run: Run, ready: _Ready) -> Verdict | None:

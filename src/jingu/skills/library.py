@@ -6,6 +6,7 @@ from jingu.platform.base import Platform
 from jingu.platform.models import Models
 from jingu.platform.web import Web
 from jingu.sandbox.pool import Sandbox
+from jingu.skills.builder import Builder
 from jingu.skills.capabilities import Capabilities
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import Catalog
@@ -17,6 +18,7 @@ from jingu.skills.ledger import Ledger
 from jingu.skills.publisher import Publisher
 from jingu.skills.replay import Replayer
 from jingu.skills.run_files import RunFiles
+from jingu.skills.runner import Runner
 from jingu.skills.running import Running
 from jingu.skills.runs import Runs
 from jingu.skills.stats import Stats
@@ -28,6 +30,8 @@ class Library:
         self.sandbox = sandbox
         self.run_files = RunFiles(platform)
         self.environments = Environments(platform)
+        self.runner = Runner(platform, sandbox, self.environments, self.run_files)
+        self.builder = Builder(platform, sandbox, self.environments, self.runner)
         self.ledger = Ledger(platform)
         self.catalog = Catalog(platform, self.ledger)
         self.cases = Cases(platform, self.ledger)
@@ -35,9 +39,9 @@ class Library:
         self.running = Running(platform)
         self.stats = Stats(platform)
         self.keys = Keys(platform, self.ledger)
-        self.replayer = Replayer(platform, sandbox, capabilities)
-        self.invoker = Invoker(platform, self.ledger, sandbox, capabilities)
+        self.replayer = Replayer(platform, self.runner, capabilities)
+        self.invoker = Invoker(platform, self.ledger, self.runner, capabilities)
         self.feedback = Feedback(platform, self.ledger, self.cases, self.runs, self.stats)
         self.publisher = Publisher(
-            platform, self.ledger, self.catalog, self.cases, self.runs, sandbox, self.replayer
+            platform, self.ledger, self.catalog, self.cases, self.runs, sandbox, self.builder, self.replayer
         )

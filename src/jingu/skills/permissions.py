@@ -1,9 +1,10 @@
-"""What a skill may do through `ctx`."""
+"""What a skill may do outside the sandbox."""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from jingu.platform.errors import Invalid
 from jingu.platform.hosts import parse_host
@@ -13,6 +14,15 @@ READ_METHODS = ("GET", "HEAD")
 _METHODS = (*READ_METHODS, "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _SWITCHES = ("state", "files", "llm", "notify", "gate_gets")
 _LISTS = ("hosts", "private_hosts", "methods", "secrets", "call")
+
+
+class Lack(NamedTuple):
+    """A grant that a skill lacks."""
+
+    what: str
+    """In words: "the host example.com in `hosts`"."""
+    option: str
+    """The option of `jingu skills set` that gives it."""
 
 
 def read_permissions(given: Mapping[str, Any]) -> Permissions:
@@ -57,16 +67,17 @@ def irreversible(permissions: Permissions) -> list[str]:
     return methods + (["notify"] if permissions.get("notify") else [])
 
 
-def http_lack(permissions: Permissions, method: str, host: str, port: int, secret: str = "") -> str:
-    """The permission that this request lacks, or ''."""
+def http_lack(permissions: Permissions, method: str, host: str, port: int, secret: str = "") -> Lack | None:
+    """Returns the grant that this request lacks, if any."""
     declared = (*permissions.get("hosts", ()), *permissions.get("private_hosts", ()))
     if not any(parse_host(pattern).matches(host, port) for pattern in declared):
-        return f"the host {host}{'' if port in (80, 443) else f':{port}'} in `hosts`"
+        address = f"{f'[{host}]' if ':' in host else host}{'' if port in (80, 443) else f':{port}'}"
+        return Lack(f"the host {address} in `hosts`", f"--host {shlex.quote(address)}")
     if method not in (*READ_METHODS, *permissions.get("methods", ())):
-        return f"the method {method} in `methods`"
+        return Lack(f"the method {method} in `methods`", f"--method {shlex.quote(method)}")
     if secret and secret.upper() not in permissions.get("secrets", ()):
-        return f"the secret {secret} in `secrets`"
-    return ""
+        return Lack(f"the secret {secret} in `secrets`", f"--secret {shlex.quote(secret)}")
+    return None
 
 
 def allows_private(permissions: Permissions, host: str, port: int) -> bool:

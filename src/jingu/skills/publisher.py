@@ -11,13 +11,13 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
-from jingu.platform.errors import Conflict, Invalid, TooLarge
+from jingu.platform.errors import Conflict, Invalid
 from jingu.platform.values import clip, count, show
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.signature import read_signature
-from jingu.sandbox.source import tidy
 from jingu.sandbox.types import Refused
 from jingu.skills import playbook
+from jingu.skills.builder import Builder
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import MAX_DESCRIPTION, Catalog, SkillView
 from jingu.skills.code import SCRIPTS, Code
@@ -74,10 +74,12 @@ class Publisher:
         cases: Cases,
         runs: Runs,
         sandbox: Sandbox,
+        builder: Builder,
         replayer: Replayer,
     ) -> None:
         self._platform, self._ledger, self._catalog, self._cases = platform, ledger, catalog, cases
         self._runs, self._sandbox, self._replayer = runs, sandbox, replayer
+        self._builder = builder
         self._folders = FolderReader(platform)
         self._installs: dict[object, tuple[str, list[str]]] = {}
         """The skill and the progress so far of each build under way."""
@@ -149,23 +151,13 @@ class Publisher:
 
     async def compile(self, skill: str, source: str, entry: str | None) -> Code:
         """Raises `Invalid`, with the `line`, unless the sandbox accepts the source."""
-        source = self._tidy(source)
+        source = self._builder.check_text(source)
         try:
             code = Code(source, read_signature(source, entry))
             await self._sandbox.check(code.program(skill))
         except Refused as error:
             raise Invalid(str(error), line=error.line) from error
         return code
-
-    def _tidy(self, text: str) -> str:
-        limit = self._platform.limits.source_bytes
-        if (size := len(text.encode("utf-8", "replace"))) > limit:
-            raise TooLarge(
-                f"The text is {size:,} bytes, and the limit is {limit:,} (JINGU_MAX_SOURCE_BYTES)."
-            )
-        if self._platform.mask(text) != text:
-            raise Invalid("The text holds a secret. Name it instead: ctx.http.get(url, secret='NAME').")
-        return tidy(text)
 
     async def _begin(self, name: str, given: Mapping[str, Any], actor: str) -> tuple[Draft, Version | None]:
         check_name(name)
@@ -188,7 +180,7 @@ class Publisher:
         text = given.get("source" if skill["kind"] == "code" else "markdown")
         old = Code.of(live) if live else None
         if text is not None:
-            text = self._tidy(text)
+            text = self._builder.check_text(text)
         elif old:
             text = old.text
         if not text or not text.strip():
@@ -200,9 +192,9 @@ class Publisher:
             return old
         if old and not entry and _defines(text, old.signature["entry"]):
             entry = old.signature["entry"]
-        with self._reporting(skill["name"]):
-            code = await self.compile(skill["name"], text, entry)
-            return Code(code.text, code.signature, folder)
+        with self._reporting(skill["name"]) as progress:
+            previous = old.folder if old else None
+            return await self._builder.build(skill, text, entry, folder, previous=previous, progress=progress)
 
     @contextmanager
     def _reporting(self, name: str) -> Iterator[Callable[[str], None]]:

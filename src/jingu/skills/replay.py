@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -9,7 +10,6 @@ from jingu.platform.base import Platform
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
-from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Answer, Failure, Outcome
 from jingu.skills import storage
@@ -17,6 +17,8 @@ from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, o
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.code import Code
 from jingu.skills.records import Call, Case, Run, Scene, Skill
+from jingu.skills.run_files import files_in
+from jingu.skills.runner import UNRUNNABLE, Runner
 
 Result = Literal["passed", "failed", "unproven"]
 MAX_FRESH_CALLS = 40
@@ -27,7 +29,7 @@ class Replay:
     outcome: Outcome = field(default_factory=Outcome)
     calls: list[Call] = field(default_factory=list)
     unproven: str = ""
-    """The read that was never recorded, if there was one."""
+    """Why this replay shows nothing either way, such as a read that was never recorded."""
     lacks: str = ""
     """The permission that it would have needed."""
     asked_model: bool = False
@@ -43,7 +45,7 @@ class Replay:
 
     def shown(self, limit: int = 200) -> str:
         if self.unproven:
-            return f"no answer: {self.unproven} was never recorded"
+            return f"no answer: {self.unproven}"
         if failure := self.outcome.failure:
             return clip(printable(f"{failure.type}: {failure.message}"), limit)
         return show(self.outcome.output, limit)
@@ -65,7 +67,7 @@ def as_recorded(run: Run) -> Replay:
 def result_of(case: Case, replay: Replay) -> Result:
     """As far as can be told with no model: criteria in words stay unproven unless plainly missed."""
     failure = replay.outcome.failure
-    if replay.unproven or (failure and failure.type == "WorkerLost"):
+    if replay.unproven:
         return "unproven"
     if "raises" in case:
         return "passed" if failure and raised(failure, case["raises"]) else "failed"
@@ -109,7 +111,7 @@ class Tape:
         except CallFailed as failed:
             call = {"capability": capability, "args": args, "error": failed.error}
         if call is None:
-            self.replay.unproven = f"ctx.{capability} {show(args.get('url', args), 120)}"
+            self.replay.unproven = f"ctx.{capability} {show(args.get('url', args), 120)} was never recorded"
             return Answer(failure=Failure("environment", "Unproven", self.replay.unproven), fatal=True)
         self.replay.calls.append({**call, "args": {"headers": {}, **args} if capability == "http" else args})
         return as_answer(call)
@@ -121,9 +123,9 @@ class Tape:
         if (lacking := lack(self._skill["permissions"], capability, args)) and not (
             recorded and "error" in recorded
         ):
-            self.replay.lacks = lacking
+            self.replay.lacks = lacking.what
             raise CallFailed(
-                "environment", "PermissionError", f"The skill lacks {lacking} in its permissions."
+                "environment", "PermissionError", f"The skill lacks {lacking.what} in its permissions."
             )
         slot = (capability, args.get("key", args.get("path", "")))
         if is_write(capability, args):
@@ -188,9 +190,9 @@ class Fresh:
 
 
 class Replayer:
-    def __init__(self, platform: Platform, sandbox: Sandbox, capabilities: Capabilities) -> None:
+    def __init__(self, platform: Platform, runner: Runner, capabilities: Capabilities) -> None:
         self._platform, self._limits = platform, platform.limits
-        self._sandbox, self._capabilities = sandbox, capabilities
+        self._runner, self._capabilities = runner, capabilities
 
     def fresh(self, skill: Skill, trace_id: str) -> Fresh:
         return Fresh(self._platform, self._capabilities, skill, trace_id)
@@ -209,17 +211,38 @@ class Replayer:
     ) -> Replay:
         if problem := mismatch(code.signature["input"], scene["input"]):
             return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
+        replay = await self._play(skill, code, scene, fresh, timeout_s)
+        if (code.folder["runtime"] == "full" or code.is_scripts) and _surprises(replay, scene):
+            # Libraries have clocks and randomness that a replay cannot pin down.
+            again = await self._play(skill, code, scene, fresh, timeout_s)
+            if not replay.agrees_with(again):
+                what = "file" if any(files_in(replay.outcome.output)) else "answer"
+                replay.unproven = f"its {what} differs on every run, so it cannot be compared"
+        return replay
+
+    async def _play(
+        self, skill: Skill, code: Code, scene: Scene, fresh: Fresh | None, timeout_s: float | None
+    ) -> Replay:
         tape = Tape(skill, scene, self._limits.calls, fresh)
-        tape.replay.outcome = await self._sandbox.run(
-            code.program(skill["name"]),
+        outcome = tape.replay.outcome = await self._runner.run(
+            [skill],
+            code,
             scene["input"],
             now=moment(scene),
             seed=scene["seed"] or 0,
-            timeout_s=timeout_s or skill["timeout_s"],
+            timeout_s=timeout_s,
             serve=tape.serve,
             background=True,
         )
+        if (failure := outcome.failure) and failure.cause == "environment" and failure.type in UNRUNNABLE:
+            tape.replay.unproven = failure.message
         return tape.replay
+
+
+def _surprises(replay: Replay, scene: Mapping[str, Any]) -> bool:
+    """Whether the replay gave an output other than the one that the case or run has."""
+    known = next((name for name in ("expected", "output") if name in scene), None)
+    return bool(known and replay.ok and not replay.unproven and not same(replay.outcome.output, scene[known]))
 
 
 def moment(scene: Scene) -> float:

@@ -1,71 +1,131 @@
-"""`ctx.http`: requests to declared hosts, with secrets attached on the server's side."""
+"""Makes a skill's HTTP requests, from `ctx.http` or a library, with secrets attached on the server's side."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus, urlencode
+
+import httpx
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.hosts import parse_host
+from jingu.platform.text import decode
 from jingu.platform.values import dumps
 from jingu.platform.vault import Secret
 from jingu.platform.web import Hop, Web, WebError, parse_url
+from jingu.skills import placeholders
 from jingu.skills.calls import CallFailed, form_pairs
-from jingu.skills.permissions import allows_private, http_lack
-from jingu.skills.records import Skill
+from jingu.skills.permissions import Lack, allows_private, http_lack
+from jingu.skills.records import Permissions, Skill
 
 DEFAULT_TIMEOUT_S = 30.0
 _PLACEHOLDERS = ("%7Bsecret%7D", "{secret}")
 
 
-def denied(skill: Skill, lacking: str) -> CallFailed:
-    name = skill["name"]
-    message = f"{name} is not permitted to do this. Add {lacking} to its permissions, with `jingu skills set {name}`."
-    return CallFailed("environment", "PermissionError", message)
+def require(chain: Sequence[Skill], lack_of: Callable[[Permissions], Lack | None]) -> None:
+    """Refuses a call unless the running skill, which is last, and each of its callers permit it."""
+    for skill in reversed(chain):
+        if lacking := lack_of(skill["permissions"]):
+            name, running = skill["name"], chain[-1]["name"]
+            why = (
+                ""
+                if skill is chain[-1]
+                else f" It called {running}, and needs the grants that {running} uses."
+            )
+            raise CallFailed(
+                "environment",
+                "PermissionError",
+                f"{name} is not permitted to do this.{why} Add {lacking.what} to its permissions, "
+                f"with `jingu skills set {name} {lacking.option}`.",
+            )
 
 
 class Requests:
     def __init__(self, platform: Platform, web: Web) -> None:
         self._platform, self._web = platform, web
 
-    async def send(self, chain: Sequence[Skill], args: dict[str, Any]) -> dict[str, Any]:
-        """Makes the request if, at every hop, each skill in the chain of callers permits it."""
-        secret, value = await self._secret(args.get("secret", ""))
-        first = _hop(args)
+    async def send(self, chain: Sequence[Skill], args: dict[str, Any], mark: str) -> dict[str, Any]:
+        """Makes the request if, at every hop, each skill in the chain of callers permits it.
+
+        A `raw` request is a library's, which follows redirects and keeps cookies itself.
+        """
+        # Another server may have stored secrets that this one must mask in the answer.
+        await self._platform.vault.unlock()
+        first, named = _hop(args), args.get("secret", "")
+        in_environ = placeholders.names_in(first, mark)
+        for name in in_environ:
+            require(
+                chain, partial(http_lack, method=first.method, host=first.host, port=first.port, secret=name)
+            )
+        secrets = {name: await self._secret(name) for name in filter(None, {named, *in_environ})}
 
         def admit(hop: Hop) -> Hop:
-            for skill in chain:
-                if lacking := http_lack(skill["permissions"], hop.method, hop.host, hop.port):
-                    raise denied(skill, lacking)
+            require(chain, partial(http_lack, method=hop.method, host=hop.host, port=hop.port))
             private_ok = all(allows_private(skill["permissions"], hop.host, hop.port) for skill in chain)
             admitted = replace(hop, private_ok=private_ok)
-            if secret is None:
-                return admitted
-            if not (objection := _objection(secret, admitted)):
-                return _with_secret(admitted, secret["send_as"], value)
-            if hop is first:
-                raise CallFailed("environment", "PermissionError", objection)
-            return admitted
+            objections = {name: _objection(secret, admitted) for name, (secret, _) in secrets.items()}
+            if hop is first and objections.get(named):
+                raise CallFailed("environment", "PermissionError", objections[named])
+            values = {name: value for name, (_, value) in secrets.items() if not objections[name]}
+            if in_environ:
+                admitted = placeholders.swap(admitted, mark, values.get)
+            return (
+                _with_secret(admitted, secrets[named][0]["send_as"], values[named])
+                if named in values
+                else admitted
+            )
 
         limits = self._platform.limits
-        timeout_s = max(0.001, min(args.get("timeout", DEFAULT_TIMEOUT_S), limits.wall_s))
         try:
+            if args.get("raw"):
+                response, body = await self._web.exchange(
+                    admit(first), timeout_s=limits.wall_s, max_bytes=limits.recording_bytes
+                )
+                stand_ins = {secrets[name][1]: placeholders.placeholder(name, mark) for name in in_environ}
+                return self._raw_value(response, body, args["url"], stand_ins)
+            timeout_s = max(0.001, min(args.get("timeout", DEFAULT_TIMEOUT_S), limits.wall_s))
             return await self._web.fetch(first, admit, timeout_s=timeout_s, max_bytes=limits.recording_bytes)
         except WebError as error:
             raise CallFailed(
                 "skill" if error.kind == "ValueError" else "environment", error.kind, str(error)
             ) from error
 
-    async def _secret(self, name: str) -> tuple[Secret | None, str]:
+    def _raw_value(
+        self, response: httpx.Response, body: bytes, url: str, stand_ins: Mapping[str, str]
+    ) -> dict[str, Any]:
+        """Keeps the response byte for byte, but a secret that it echoes (in a link, say) is a placeholder again."""
+
+        def hide(text: str) -> str:
+            for secret, stand_in in stand_ins.items():
+                text = text.replace(secret, stand_in).replace(quote_plus(secret), stand_in)
+            return text
+
+        headers = dict(response.headers.items())
+        if "set-cookie" in headers:
+            headers["set-cookie"] = "\n".join(response.headers.get_list("set-cookie"))
+        value = {
+            "status": response.status_code,
+            "headers": {k: hide(v) for k, v in headers.items()},
+            "url": url,
+        }
+        try:
+            return {**value, "text": hide(body.decode())}
+        except UnicodeDecodeError:
+            body = self._platform.mask(hide(body.decode("utf-8", "surrogateescape"))).encode(
+                "utf-8", "surrogateescape"
+            )
+        textual = re.search(r"^text/|xml|json", headers.get("content-type", ""))
+        text = decode(body, response.charset_encoding) if textual else ""
+        return {**value, "text": text, "base64": base64.b64encode(body).decode()}
+
+    async def _secret(self, name: str) -> tuple[Secret, str]:
         vault = self._platform.vault
-        # Another server may have stored secrets that this one must mask in the answer.
-        await vault.unlock()
-        if not name:
-            return None, ""
         try:
             if secret := await vault.get(name):
                 return secret, vault.reveal(secret)
@@ -77,6 +137,8 @@ class Requests:
 
 def _hop(args: dict[str, Any]) -> Hop:
     headers, body = dict(args.get("headers", {})), ""
+    if "base64" in args:
+        return Hop(args["method"], parse_url(args["url"]), headers, base64.b64decode(args["base64"]))
     if "json" in args:
         body = dumps(args["json"])
         headers.setdefault("content-type", "application/json")
