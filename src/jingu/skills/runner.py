@@ -160,7 +160,9 @@ class Runner:
 
 def _read_layout(code: Code, sources: dict[str, str], start: str) -> _Layout:
     imports = imported_modules(sources, start)
-    requirements = requirements_of(sources, start, code.folder["declared"]) if code.is_scripts else []
+    requirements = (
+        requirements_of(sources, start, code.folder["declared"], script=True) if code.is_scripts else []
+    )
     # pandas imports these only when it first reads or writes such a format, which would be in every run.
     lock = " ".join(code.folder["lock"] + requirements)
     late = [module for module in ("openpyxl", "lxml.html") if module.partition(".")[0] in lock]
