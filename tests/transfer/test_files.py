@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from jingu.platform.blobs import CHUNKS
 from jingu.platform.errors import Invalid
 from jingu.skills.transfer.files import SkillFiles
 
@@ -36,6 +37,13 @@ async def test_files_put_at_once_all_arrive_and_leave_an_archived_skill_archived
     skill = await guide.get("/skills/guide")
     assert [file["path"] for file in skill["files"]] == ["a", "b", "c"]
     assert (skill["version"], skill["status"]) == (4, "archived")
+
+
+async def test_content_that_a_backup_caught_being_pruned_is_stored_again(guide):
+    blobs, store = guide.services.platform.blobs, guide.services.platform.store
+    await store.delete(CHUNKS, {"blob": await blobs.put(b"data")})
+    await guide.http.put("/v1/skills/guide/files/a", content=b"data")
+    assert (await guide.http.get("/v1/skills/guide/files/a")).content == b"data"
 
 
 async def test_text_is_decoded_and_binary_is_named(guide):

@@ -33,7 +33,8 @@ class Chunk(TypedDict):
 
 
 BLOBS = Collection[Blob]("blobs", ("kept", "used", "size"), (("kept", "used"),))
-CHUNKS = Collection[Chunk]("blob_chunks", ("blob", "at"), (("blob",),))
+CHUNKS = Collection[Chunk]("blob_chunks", ("blob", "at"), (("blob",),), bulk=True)
+"""Bulk, so that writers do not wait while a backup of MongoDB copies large files."""
 
 
 class Blobs:
@@ -43,10 +44,14 @@ class Blobs:
     async def put(self, data: bytes, *, keep: bool = False) -> str:
         """Stores the bytes and returns their SHA-256. Without `keep` they may be pruned, as runs are."""
         sha256 = hashlib.sha256(data).hexdigest()
-        if await self.touch(sha256, keep=keep):
+        offsets = range(0, len(data), CHUNK_BYTES)
+        # A blob that was pruned during a backup may have been restored without its chunks.
+        if await self.touch(sha256, keep=keep) and await self._store.count(CHUNKS, {"blob": sha256}) == len(
+            offsets
+        ):
             return sha256
         # The content goes first, so that a crash never leaves a blob with parts missing.
-        for offset in range(0, len(data), CHUNK_BYTES):
+        for offset in offsets:
             text = base64.b64encode(data[offset : offset + CHUNK_BYTES]).decode()
             chunk = Chunk(id=f"{sha256}:{offset}", blob=sha256, at=self._clock.now(), base64=text)
             await self._store.put(CHUNKS, chunk)

@@ -25,7 +25,7 @@ def packed(case: Case) -> dict[str, Any]:
 def case_files(case: Mapping[str, Any]) -> dict[str, RunFile]:
     """Returns the files that a case holds, by their paths in an exported folder."""
     files = {}
-    for file in files_in([case.get(member) for member in ("input", "expected", "unwanted")]):
+    for file in files_in([case.get(member) for member in ("input", "calls", "expected", "unwanted")]):
         suffix = re.search(r"(\.[A-Za-z0-9]{1,10})?\Z", file["name"])
         files[f"{CASE_FILES}/{file['sha256']}{suffix[0].lower() if suffix else ''}"] = file
     return files

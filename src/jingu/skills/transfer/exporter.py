@@ -92,7 +92,7 @@ def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, 
     cases = [packed(case) for case in client.items(f"{route}/cases", limit=1000)]
     for case in cases:
         for path, held in case_files(case).items():
-            files[path] = _File(held["sha256"], False, partial(download, held["url"].removeprefix("/v1")))
+            files[path] = _File(held["sha256"], False, partial(download, f"/files/{held['sha256']}/file"))
     if declared := version["folder"]["declared"]:
         manifest["dependencies"] = declared
     # One left by an earlier export would bring its old settings back.

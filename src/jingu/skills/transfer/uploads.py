@@ -77,7 +77,7 @@ class Uploads:
 
     def _upload(self, data: bytes) -> str:
         if not self._dry_run:
-            self._client.send("POST", "/files", files={"file": ("imported", data)})
+            self._client.upload(data)
         return hashlib.sha256(data).hexdigest()
 
     def _leave_out(self, path: str, reason: str) -> None:
