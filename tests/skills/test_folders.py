@@ -1,6 +1,10 @@
 """A version is a folder."""
 
+import asyncio
 import base64
+
+from tests.skills.test_environments import configure, index  # noqa: F401
+from tests.support import eventually
 
 ADD = "def run(a: int) -> int:\n    return a + 1\n"
 WINDOWS = "\ufeffRATE = 2\r\nNAME = 'é'\r\n"
@@ -95,3 +99,57 @@ async def test_a_folder_that_could_not_be_written_or_holds_a_secret_is_refused(j
         assert why in (await jingu.publish("add", ADD, status=422, **members))["detail"], members
     await jingu.publish("add", ADD, status=413, files=dict.fromkeys(map(str, range(2001)), ""))
     assert await jingu.items("/skills") == []
+
+
+async def test_a_folder_over_the_request_limit_runs_and_keeps_its_async_entry(make_jingu):
+    jingu = await make_jingu(JINGU_MAX_REQUEST_BYTES=2000)
+    upload = (await jingu.http.post("/v1/files", files={"file": ("words.txt", b"a " * 5000)})).json()
+    source = """
+        from pathlib import Path
+        from rates import RATE
+
+        def other(): ...
+
+        async def count() -> int:
+            return RATE * len((Path(__file__).parent / "words.txt").read_text().split())
+    """
+    files = {"src/rates.py": WINDOWS, "src/words.txt": {"id": upload["id"]}}
+    skill = await jingu.publish("words", source, main="src/count.py", entry="count", files=files)
+    assert (skill["runtime"], skill["main"]) == ("full", "src/count.py")
+    assert (await jingu.invoke("words"))["output"] == 10_000
+    await jingu.post("/skills/words/cases", {"cases": [{"input": {}, "expected": 10_000}]})
+
+    url = "/v1/skills/words/files/src/rates.py"
+    assert "fails 1 case" in (await jingu.http.put(url, content=b"RATE = 3")).json()["detail"]
+    assert (await jingu.http.delete(url)).status_code == 422
+    await jingu.http.put(url, content=b"RATE = 3", params={"force": True})
+    assert (await jingu.invoke("words"))["output"] == 15_000
+    await jingu.post("/skills/words/restore", {"version": 1})
+    assert (await jingu.invoke("words"))["output"] == 10_000
+
+
+async def test_the_live_version_serves_through_an_install_that_is_interrupted_or_fails(jingu, index):  # noqa: F811
+    await jingu.publish("add", ADD)
+    source = "import base\n\ndef run(a: int):\n    return base.VERSION\n"
+
+    async def progress():
+        return (await jingu.get("/skills/add/progress"))["lines"]
+
+    index.flowing.clear()
+    publishing = asyncio.create_task(jingu.publish("add", source, dependencies=["top"], policy="off"))
+    await eventually(index.downloads)
+    assert await progress()
+    assert (await jingu.invoke("add", a=1))["output"] == 2
+    publishing.cancel()
+    await asyncio.wait([publishing])
+    assert await progress() == []
+    index.flowing.set()
+    assert "absent" in (await jingu.publish("add", source, dependencies=["absent"], status=422))["detail"]
+    skill = await jingu.get("/skills/add")
+    assert (skill["last_version"], skill["policy"]) == (1, "auto")
+
+    skill = await jingu.publish("add", source, dependencies=["top"])
+    assert skill["dependencies"] == ["base==1.0", "top==1.0"]
+    index.add("base", "2.0")
+    skill = await jingu.publish("add", source + "# Edited.\n")
+    assert (skill["version"], skill["dependencies"]) == (3, ["base==1.0", "top==1.0"])

@@ -31,7 +31,7 @@ def state(server, name):
     cases = server.call("GET", f"{route}/cases")["items"]
     return json.dumps(
         [
-            {key: skill.get(key) for key in (*KEPT, "source", "entry", "markdown")},
+            {key: skill.get(key) for key in (*KEPT, "source", "entry", "markdown", "main", "runtime")},
             [{key: case[key] for key in KEPT_OF_CASE if key in case} for case in cases],
             server.call("GET", f"{route}/files")["items"],
         ],
@@ -165,6 +165,35 @@ def test_a_code_skill_keeps_recordings_settings_and_the_standing_of_its_cases(se
         (True, 1, False),
         (False, 1, True),
     ]
+
+
+def test_a_code_skills_folder_travels_as_one_version_with_the_files_of_its_cases(servers, tmp_path, name):
+    source = "import loud\n\ndef run(text: bytes) -> bytes:\n    return loud.shout(text)\n"
+    helper = "\ufeffdef shout(data):\r\n    return data.upper()\r\n"
+    # It names no package on this platform, so nothing is downloaded.
+    declared = ['colorama; sys_platform == "win32"']
+    body = {"source": source, "main": "shout.py", "files": {"loud.py": helper}, "dependencies": declared}
+    servers[0].call("PUT", f"/skills/{name}", {**body, "policy": "off"})
+    for number in range(7):  # Together they are over the request limit.
+        servers[0].http.put(f"/v1/skills/{name}/files/data/{number}", content=bytes([number]) * 99_000)
+    given = {"input": {"text": {"name": "in.txt", "text": name}}}
+    made = servers[0].call("POST", f"/skills/{name}/invoke", given)
+    servers[0].call("POST", f"/runs/{made['id']}/feedback", {"ok": True})
+
+    folder = travel(servers, tmp_path, name)
+
+    assert ((folder / "shout.py").read_text(), (folder / "loud.py").read_bytes()) == (source, helper.encode())
+    (version,) = servers[1].call("GET", f"/skills/{name}/versions")["items"]
+    assert version["folder"]["declared"] == declared
+    (result,) = servers[1].call("POST", f"/skills/{name}/preview", {})["cases"]
+    assert result["result"] == "passed"
+    assert servers[1].http.get(made["output"]["url"]).text == name.upper()
+
+    next((folder / "jingu-case-files").glob("*.txt")).write_text("edited")
+    servers[1].call("DELETE", f"/skills/{name}/cases/{result['id']}")
+    assert (
+        "changed after export" in run(servers[1], "import", folder, "--existing", "replace", status=1).stdout
+    )
 
 
 def test_export_overwrites_only_on_request_deletes_nothing_and_writes_through_no_link(server, tmp_path, name):

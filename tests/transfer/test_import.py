@@ -65,6 +65,14 @@ def test_a_tree_arrives_with_its_files_and_every_other_file_is_accounted_for(ser
     assert "2 unchanged" in said and "README.md: it is in no folder with a SKILL.md" in said
 
 
+def test_the_scripts_of_an_imported_folder_run(server, tmp_path, name):
+    script = "import sys\r\nfrom words import HELLO\r\nprint(HELLO, sys.argv[1])\r\n"
+    files = {"SKILL.md": skill_md(name), "scripts/greet.py": script, "scripts/words.py": "HELLO = 'Hi'"}
+    report(server, "import", write(tmp_path / name, files))
+    made = server.call("POST", f"/skills/{name}/scripts/scripts/greet.py", {"args": ["Ada"]})
+    assert (made["version"], made["output"]["stdout"]) == (1, "Hi Ada\n")
+
+
 def test_an_existing_skill_is_overwritten_only_on_request(server, tmp_path, name):
     root = write(tmp_path / name, {"SKILL.md": skill_md(name, "Old"), "a.md": "old"})
     report(server, "import", root, "--dry-run")
