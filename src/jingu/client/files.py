@@ -72,6 +72,13 @@ def map_leaves(value: Any, schema: Schema, convert: Callable[[Any, Schema], Any]
     return [map_leaves(item, _member(schema, index), convert) for index, item in enumerate(value)]
 
 
+def files_by_name(value: Any) -> Any:
+    """Returns the value with each stored file's name in place of its record, for people to read."""
+    if not stored_files(value):
+        return value
+    return map_leaves(value, {}, lambda leaf, _: leaf["name"] if is_stored_file(leaf) else leaf)
+
+
 def _member(schema: Schema, key: str | int) -> Schema:
     found = []
     for option in alternatives(schema):

@@ -11,10 +11,13 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from jingu.client.files import files_by_name
+from jingu.client.records import error_place
 from jingu.dashboard import charts, listing
 from jingu.platform.base import Platform
-from jingu.platform.values import clip, count, show
+from jingu.platform.values import clip, count, dumps, show
 from jingu.reports.weekly.wording import percent
+from jingu.skills.run_files import files_in
 
 _SHORT = 72
 _LONG = 20_000
@@ -46,6 +49,10 @@ def make_templates(platform: Platform) -> Environment:
         "counted": count,
         "pretty": pretty,
         "seconds": seconds,
+        "files_in": lambda value: list(files_in(value)),
+        "files_by_name": files_by_name,
+        "error_place": error_place,
+        "json": dumps,
         "ticked": ticked,
         "money": charts.money,
         "percent": percent,

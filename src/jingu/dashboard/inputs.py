@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from jingu.client.files import takes_file, takes_file_list
+from jingu.dashboard.web import Visit
 from jingu.platform.errors import Invalid
 from jingu.platform.values import dumps, loads, printable, read_typed, show
 from jingu.sandbox.schema import Schema, mismatch, wanted
+from jingu.skills.records import RunFile
+from jingu.skills.run_files import files_in
 
 EDITABLE = 100_000
 """A longer value is not put into a field, since part of one would be sent back as the whole."""
@@ -22,6 +26,10 @@ class Field(NamedTuple):
     options: list[tuple[str, str]]
     """Pairs of a value as JSON and its label, if there are only a few."""
     one_line: bool = False
+    files: str = ""
+    """`one` or `several`, if it takes files."""
+    stored: Sequence[RunFile] = ()
+    """The files of an earlier run, which can be used again."""
 
 
 def fields(schema: Schema, given: Mapping[str, Any]) -> list[Field]:
@@ -29,6 +37,11 @@ def fields(schema: Schema, given: Mapping[str, Any]) -> list[Field]:
     made, known = [], schema.get("properties", {})
     for name, inner in known.items():
         required = name in schema.get("required", ())
+        if takes_file(inner) or takes_file_list(inner):
+            made.append(
+                file_field(name, name, given.get(name), several=takes_file_list(inner), required=required)
+            )
+            continue
         default = f"{show(inner['default'], 40)} if left blank" if "default" in inner else "optional"
         values = [True, False] if inner.get("type") == "boolean" else inner.get("enum", [])
         options = [(dumps(value), value if isinstance(value, str) else show(value)) for value in values]
@@ -53,12 +66,34 @@ def fields(schema: Schema, given: Mapping[str, Any]) -> list[Field]:
     return made
 
 
-def read_fields(schema: Schema, form: Mapping[str, str]) -> dict[str, Any]:
+def file_field(name: str, label: str, given: Any, *, several: bool, required: bool) -> Field:
+    hint = ("one or more files" if several else "a file") + ("" if required else "; optional")
+    stored = list(files_in(given))
+    return Field(f"input.{name}", label, hint, "", [], files="several" if several else "one", stored=stored)
+
+
+async def read_files(visit: Visit, name: str) -> list[RunFile]:
+    """Returns the files chosen for a parameter, or else the earlier ones that were left ticked."""
+    chosen = await visit.store_files(f"input.{name}")
+    if chosen or not visit.field(f"reuse.input.{name}"):
+        return chosen
+    return list(files_in(loads(visit.field(f"stored.input.{name}"), what="The earlier files")))
+
+
+async def read_fields(schema: Schema, visit: Visit) -> dict[str, Any]:
     """Raises `Invalid` if the values break the signature, so that a slip of the hand is not kept as a run."""
+    form = visit.form
     given = read_object(form.get(_OTHERS, ""), "Other names")
     for name, inner in schema.get("properties", {}).items():
         text = form.get(f"input.{name}", "")
-        if inner.get("type") == "string" and "enum" not in inner:
+        if takes_file(inner) or takes_file_list(inner):
+            if files := await read_files(visit, name):
+                given[name] = files if takes_file_list(inner) else files[0]
+            elif name in schema.get("required", ()):
+                if mismatch(inner, None):
+                    raise Invalid(f"Choose a file for {name}.")
+                given[name] = None
+        elif inner.get("type") == "string" and "enum" not in inner:
             if text or name in schema.get("required", ()):
                 given[name] = text
         elif text.strip():

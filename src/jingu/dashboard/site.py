@@ -12,7 +12,7 @@ from http import HTTPStatus
 from importlib import import_module, resources
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -21,11 +21,11 @@ from starlette.types import Receive, Scope, Send
 
 from jingu import __version__
 from jingu.dashboard.display import make_templates
+from jingu.dashboard.forms import read_form
 from jingu.dashboard.pages import SECTIONS
 from jingu.dashboard.sessions import LIFE_S, Sessions
 from jingu.dashboard.web import Act, Show, View, Visit
-from jingu.platform.bodies import read_body
-from jingu.platform.errors import Forbidden, JinguError, Malformed, NotFound, TooLarge
+from jingu.platform.errors import Forbidden, JinguError, Malformed, NotFound
 from jingu.platform.values import clip, printable
 from jingu.services import Services
 
@@ -40,7 +40,8 @@ _HEADERS = {
 }
 _ASSET_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _LOGIN_BYTES = 16 << 10
-_MOST_FIELDS = 1000
+_LARGEST_UPLOADS = 5
+"""How many files of the largest size fit in one form."""
 _LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]{0,2000}")
 _STALE_FORM = "This form is out of date or came from another site, so nothing was done."
 
@@ -111,8 +112,10 @@ class Site:
         return view if isinstance(view, Response) else self._render(visit, view, refusal)
 
     async def _act(self, visit: Visit) -> Response:
-        limit = self._services.platform.limits.request_bytes
-        await self._read_form(visit, visit.session, limit)
+        limits = self._services.platform.limits
+        await self._read_form(
+            visit, visit.session, limits.request_bytes, _LARGEST_UPLOADS * limits.attachment_bytes
+        )
         if (act := self._actions.get(visit.field("_action"))) is None:
             raise Malformed("The form names no action that this dashboard has. Reload the page.")
         done = await act(visit)
@@ -151,22 +154,14 @@ class Site:
             self._set_cookie(visit, response, "session", "", 0)
         return response
 
-    async def _read_form(self, visit: Visit, holder: str, limit: int) -> None:
+    async def _read_form(self, visit: Visit, holder: str, limit: int, upload_limit: int = 0) -> None:
         """Fills `visit.form`, if it carries the CSRF token that was made for `holder`."""
-        if (sent := await read_body(visit.request, limit)) is None:
-            raise TooLarge(f"The form is over {limit:,} bytes, so nothing was done. Go back to shorten it.")
-        body = sent.decode("utf-8", "replace")
-        try:
-            fields = parse_qsl(body, keep_blank_values=True, max_num_fields=_MOST_FIELDS)
-        except ValueError:
-            raise TooLarge(f"A form has at most {_MOST_FIELDS:,} fields.") from None
-        # Browsers send every line break as CRLF, whatever was typed.
-        form = {name: value.replace("\r\n", "\n") for name, value in fields}
+        form, uploads = await read_form(visit.request, limit, upload_limit)
         # Another port of this host can plant a login cookie, but it cannot hide where its form came from.
         foreign = visit.request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign or not self._sessions.verify("csrf", holder, form.get("_csrf", "")):
             raise Forbidden(f"{_STALE_FORM} Try again.")
-        visit.form = form
+        visit.form, visit.uploads = form, uploads
 
     def _failure(self, visit: Visit, error: JinguError) -> Response:
         return self._render(visit, View("error.html", phrase=HTTPStatus(error.status).phrase), error)

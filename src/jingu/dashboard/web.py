@@ -14,9 +14,11 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from jingu.platform.errors import Invalid
+from jingu.dashboard.forms import Upload
+from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.values import clip
 from jingu.services import Services
+from jingu.skills.records import RunFile
 
 ACTOR = "owner"
 
@@ -40,6 +42,7 @@ class Visit:
     services: Services
     session: str = ""
     form: Mapping[str, str] = field(default_factory=dict)
+    uploads: Sequence[Upload] = ()
 
     @property
     def target(self) -> str:
@@ -60,6 +63,19 @@ class Visit:
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")
+
+    async def store_files(self, name: str) -> list[RunFile]:
+        """Stores the files that were chosen in a field."""
+        limit, stored = self.services.platform.limits.attachment_bytes, []
+        for upload in (upload for upload in self.uploads if upload.field == name):
+            if len(upload.data) > limit:
+                raise TooLarge(
+                    f"{clip(upload.name, 200)} is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES)."
+                )
+            stored.append(
+                await self.services.library.run_files.put(upload.name, upload.data, from_caller=True)
+            )
+        return stored
 
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()

@@ -28,6 +28,16 @@ def _finding(name: str, problem: str, fine: str) -> Finding:
     return {"name": name, "state": "problem" if problem else "ok", "detail": problem or fine}
 
 
+def full_runtime_warning(sandbox: Sandbox) -> str:
+    """Returns what the owner must know if the `full` runtime lacks its walls here, or ''."""
+    if not (problem := sandbox.full_problem()):
+        return ""
+    return sandbox.full_refusal() or (
+        f"Skills in the full runtime run without walls here ({problem}), since JINGU_UNWALLED_RUNS is set. "
+        "Their code can do whatever the server's user can."
+    )
+
+
 class Checkup:
     def __init__(self, platform: Platform, sandbox: Sandbox, models: Models) -> None:
         self._platform, self._sandbox, self._models = platform, sandbox, models
@@ -58,9 +68,13 @@ class Checkup:
         room = f"{free >> 20:,} MiB free in {platform.home}"
         findings.append(_finding("disk", f"Only {room}." if free < _LOW_DISK_BYTES else "", room))
         for wall, state in (await self._sandbox.walls()).items():
+            detail = "on, for the plain runtime only" if (wall, state) == ("language", "on") else state
             findings.append(
-                {"name": f"sandbox: {wall}", "state": "ok" if state == "on" else "off", "detail": state}
+                {"name": f"sandbox: {wall}", "state": "ok" if state == "on" else "off", "detail": detail}
             )
+        warning = full_runtime_warning(self._sandbox)
+        detail = warning or "Runs inside seccomp and Landlock, with no language wall."
+        findings.append({"name": "full runtime", "state": "off" if warning else "ok", "detail": detail})
         findings.append(
             _finding("vault", " ".join((await platform.vault.unlock())[1]), "Every secret opens.")
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import get_args
 
-from jingu.dashboard import listing
+from jingu.dashboard.folder_diff import compare_folders
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.store import Page
 from jingu.skills.records import Change, ChangeState
@@ -34,7 +34,9 @@ async def one_change(visit: Visit) -> View:
         "change.html",
         change=change,
         skill=skill,
-        diff=listing.compare(before["text"], change["source"], python=skill["kind"] == "code"),
+        diffs=await compare_folders(
+            services.platform.blobs, before["text"], before["folder"], change["source"], change["folder"]
+        ),
         questions=[d for d in reversed(asked.items) if d["id"] in change["evidence"]["questions"]],
     )
 

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import re
+import shlex
 from typing import Any, get_args
 
-from jingu.dashboard import charts, inputs, listing
+from jingu.dashboard import charts, inputs
+from jingu.dashboard.folder_diff import compare_folders
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
-from jingu.platform.errors import Invalid
+from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip, read_typed
+from jingu.reports.checkup import full_runtime_warning
 from jingu.skills.catalog import SkillView
 from jingu.skills.folders import as_text
-from jingu.skills.records import SKILLS, Kind, Policy, Skill, Status
+from jingu.skills.records import SKILLS, Folder, Kind, Policy, Skill, Status
+from jingu.skills.scripts import scripts_of
 from jingu.skills.stats import DAYS, GRADES, counts
-from jingu.skills.transfer.files import SkillFiles
 
 routes = Routes()
 _PAGE = 50
 _LISTS = {
-    "hosts": ("Hosts", "That ctx.http may reach, such as api.example.com"),
+    "hosts": ("Hosts", "That it may reach, such as api.example.com"),
     "private_hosts": ("Private hosts", "Names that may resolve inside your own network"),
     "methods": ("Methods", "Besides GET and HEAD, such as POST"),
     "secrets": ("Secrets", "By name. The skill never sees their values"),
@@ -74,26 +77,68 @@ async def _search(visit: Visit, failing: list[str]) -> Page[Skill]:
 @routes.page("/skills/{name}")
 async def one_skill(visit: Visit) -> View:
     library, skill = visit.services.library, await skill_of(visit)
-    run = await library.runs.get(visit.query("run")) if visit.query("run") else None
-    files, path = SkillFiles(visit.services.platform), visit.request.query_params.get("file", "")
+    run = await library.runs.poll(visit.query("run")) if visit.query("run") else None
+    folder = (await library.ledger.version(await library.ledger.get(skill["name"]), skill["version"]))[
+        "folder"
+    ]
+    given, warning = run["input"] if run else {}, ""
+    if folder["runtime"] == "full":
+        warning = full_runtime_warning(library.sandbox)
     return View(
         "skill.html",
-        files=await files.list(skill["name"]),
-        path=path,
-        text=as_text(await files.read(skill["name"], path)) if path else None,
+        **await _opened_file(visit, folder),
         skill=skill,
+        warning=warning,
         run=run,
-        fields=inputs.fields(skill.get("input_schema", {}), run["input"] if run else {}),
+        fields=inputs.fields(skill.get("input_schema", {}), given),
+        script=_script_form(folder, given) if skill["kind"] == "playbook" else None,
         success=charts.success(await library.stats.by_day(30, skill["name"])),
         by_version=await library.stats.by_version(skill["name"]),
     )
+
+
+async def _opened_file(visit: Visit, folder: Folder) -> dict[str, Any]:
+    """Returns the folder, the file of it that `?file=` names, and that file's text."""
+    if not (path := visit.request.query_params.get("file", "")):
+        return {"folder": folder, "file": None}
+    for file in folder["files"]:
+        if file["path"] == path:
+            data = await visit.services.platform.blobs.read(file["sha256"])
+            return {"folder": folder, "file": file, "text": as_text(data)}
+    raise NotFound(f"This version has no file {clip(path, 200)!r}.")
+
+
+def _script_form(folder: Folder, given: dict[str, Any]) -> dict[str, Any] | None:
+    """Returns what fills the form for a playbook's scripts, or None if it has none."""
+    paths = scripts_of(folder)
+    if not paths:
+        return None
+    return {
+        "options": [(path, path) for path in paths],
+        "path": given.get("script", ""),
+        "args": shlex.join(map(str, given.get("args", ()))),
+        "stdin": stdin if len(stdin := given.get("stdin", "")) <= inputs.EDITABLE else "",
+        "files": inputs.file_field("files", "Files", given.get("files"), several=True, required=False),
+    }
+
+
+@routes.action("run-script")
+async def run_script(visit: Visit) -> Done:
+    try:
+        args = shlex.split(visit.field("args"))
+    except ValueError as error:
+        raise Invalid(f"The arguments cannot be read: {error}.") from None
+    given = {"args": args, "stdin": visit.field("stdin"), "files": await inputs.read_files(visit, "files")}
+    invoker = visit.services.library.invoker
+    run = await invoker.run_script(visit.target, visit.field("script"), given, caller=ACTOR)
+    return Done(to=f"/skills/{run['skill']}?run={run['id']}#try")
 
 
 @routes.action("try")
 async def try_it(visit: Visit) -> Done:
     library = visit.services.library
     skill = await library.catalog.get(visit.target)
-    given = inputs.read_fields(skill.get("input_schema", {}), visit.form)
+    given = await inputs.read_fields(skill.get("input_schema", {}), visit)
     run = await library.invoker.invoke(skill["name"], given, caller=ACTOR)
     return Done(to=f"/skills/{skill['name']}?run={run['id']}#try")
 
@@ -112,10 +157,14 @@ async def versions(visit: Visit) -> View:
 @routes.page("/skills/{name}/versions/{number}")
 async def one_version(visit: Visit) -> View:
     ledger, skill = visit.services.library.ledger, await skill_of(visit)
-    version = await ledger.version(await ledger.get(skill["name"]), version_number(visit.part("number")))
-    live = skill.get("source") or skill.get("markdown", "")
-    diff = listing.compare(live, version["text"], python=skill["kind"] == "code")
-    return View("version.html", skill=skill, version=version, diff=diff)
+    stored = await ledger.get(skill["name"])
+    version = await ledger.version(stored, version_number(visit.part("number")))
+    live = await ledger.version(stored, skill["version"])
+    diffs = await compare_folders(
+        visit.services.platform.blobs, live["text"], live["folder"], version["text"], version["folder"]
+    )
+    opened = await _opened_file(visit, version["folder"])
+    return View("version.html", skill=skill, version=version, diffs=diffs, **opened)
 
 
 @routes.action("restore")

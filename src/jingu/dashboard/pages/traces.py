@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, get_args
 from urllib.parse import quote
 
 from starlette.responses import RedirectResponse, Response
 
+from jingu.client.files import is_stored_file, map_leaves
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
-from jingu.platform.errors import Invalid
-from jingu.skills.records import Grade
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.store import Page
+from jingu.skills.records import Grade, RunFile
+from jingu.skills.run_files import files_in
 
 routes = Routes()
 
@@ -26,17 +30,25 @@ async def runs(visit: Visit) -> View | Response:
         version=version_number(version) if skill and version else None,
         cursor=visit.cursor,
     )
+    if not (visit.cursor or version or visit.query("grade")):
+        running = await visit.services.library.runs.page(skill=skill, status="running")
+        ended = {run["id"] for run in page.items}
+        page = Page([*(run for run in running.items if run["id"] not in ended), *page.items], page.next)
     return View("traces.html", page=page)
 
 
 @routes.page("/traces/{id}")
-async def one_trace(visit: Visit) -> View:
+async def one_trace(visit: Visit) -> View | Response:
     """Takes the id of a trace, or of a run or change in it."""
     services, id_ = visit.services, visit.part("id").lower()
+    with suppress(NotFound):
+        # A run has no timeline until it ends.
+        if (started := await services.library.runs.poll(id_))["status"] == "running":
+            return RedirectResponse(f"/skills/{started['skill']}?run={started['id']}#try", 303)
     trace = await services.traces.get(id_)
     events = trace["events"]
     refs = [event["ref"] for event in events if event["kind"] == "run"]
-    run = await services.library.runs.get(id_ if id_ in refs else refs[0]) if refs else None
+    run = await services.library.runs.poll(id_ if id_ in refs else refs[0]) if refs else None
     return View(
         "trace.html",
         trace=trace,
@@ -53,8 +65,24 @@ async def feedback(visit: Visit) -> Done:
         raise Invalid("Say whether the answer is right or wrong.")
     run = await library.runs.get(visit.target)
     given: dict[str, Any] = {"ok": visit.field("verdict") == "right", "note": visit.field("note")}
-    if text := visit.field("expected").strip():
+    if files := await visit.store_files("expected_files"):
+        given["expected"] = _with_files(run.get("output"), files)
+    elif text := visit.field("expected").strip():
         skill = await library.catalog.get(run["skill"])
         given["expected"] = read_value(text, skill.get("output_schema", {}))
     _, case = await library.feedback.give(run["id"], given, actor=ACTOR, trusted=True)
     return Done(f"Marked {visit.field('verdict')}{', and kept as a trusted case' if case else ''}.")
+
+
+def _with_files(output: Any, files: list[RunFile]) -> Any:
+    """Returns the output with these files in place of its own: the only one, or those of the same names."""
+    names, right = [file["name"] for file in files_in(output)], {file["name"]: file for file in files}
+    if len(files) == 1 and len(names) <= 1:
+        if not names:
+            return files[0]
+        right = {names[0]: files[0]}
+    if unknown := right.keys() - set(names):
+        raise Invalid(f"The run gave no file named {min(unknown)}. It gave: {', '.join(names) or 'none'}.")
+    return map_leaves(
+        output, {}, lambda leaf, _: right.get(leaf["name"], leaf) if is_stored_file(leaf) else leaf
+    )
