@@ -8,6 +8,7 @@ import pytest
 from jingu.client import ClientError
 
 MODULE = '''
+import asyncio
 import math as m
 import os
 import re
@@ -17,6 +18,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from math import pi
+from pathlib import Path
 
 UNUSED = os.getcwd()
 WORD = re.compile(r"\\w+")
@@ -83,8 +85,22 @@ def uses_key():
     return KEY
 
 
-def uses_os():
-    return os.getcwd()
+async def size(file):
+    await asyncio.sleep(0)
+    return file.stat().st_size
+
+
+async def weigh(file: Path) -> int:
+    from scales.units import GRAMS
+
+    return await size(file) * GRAMS
+
+
+BROKEN = Decimal(os.environ["SOME_KEY"].count("-"))
+
+
+def uses_broken():
+    return str(BROKEN)
 '''
 
 
@@ -117,13 +133,22 @@ def test_a_nested_function_keeps_its_closure_and_its_texts(client, module, name)
     assert client.invoke(name, n=1).output == module.make(5)(1)
 
 
+def test_an_async_function_takes_a_file_and_brings_the_modules_beside_it(client, module, name, tmp_path):
+    (tmp_path / "scales").mkdir()
+    (tmp_path / "scales/units.py").write_text("from .base import GRAMS\n")
+    (tmp_path / "scales/base.py").write_text("GRAMS = 5\n")
+    skill = client.publish(module.weigh, name, cases=[({"file": tmp_path / "scales/base.py"}, 50)])
+    assert [file["path"] for file in skill.files] == ["scales/base.py", "scales/units.py"]
+    assert client.wait(client.start(name, {"file": b"abc"})).output == 15
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
         ("uses_unknown", "'nowhere', which is not defined"),
         ("uses_altered", "needs 'STEPS'"),
         ("uses_key", "KEY holds the value of an environment variable"),
-        ("uses_os", "\n    import os$"),
+        ("uses_broken", "\n    BROKEN = Decimal"),
         ("double", "plain function"),
         ("Order", "plain function"),
     ],

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.client.test_typed import MARKUP
@@ -61,7 +63,7 @@ case(price(ctx, "tea"), expected=3, calls=[
     ("cell", "line", "reason"),
     [
         ("def run(n):\n    return (n\n", 3, "SyntaxError"),
-        ("allow(state=True)\n\nimport os\ndef run(n):\n    return n\n", 4, "import os"),
+        ("allow(state=True)\n\nimport unheard_of\ndef run(n):\n    return n\n", 4, "unheard_of"),
         ("assert run(0) == 1\n\ndef run(n):\n    return 1 / n\n", 5, "ZeroDivisionError"),
         ("def run(n):\n    return n\nassert run(1) == 1\nassert run(2) == 3\n", 5, "gives 2, not 3"),
         ("def run(n: int):\n    return n\nassert run(1) == 1\nassert run('a') == 1\n", 5, "an integer"),
@@ -160,3 +162,17 @@ def test_a_trial_shows_text_as_text(kernel, name):
 def test_misuse_is_explained(kernel, text, reason):
     with pytest.raises(UsageError, match=reason):
         kernel.run(text)
+
+
+def test_a_cell_may_be_async_and_have_a_file_in_a_case(kernel, client, name):
+    Path("words.txt").write_text("one two")
+    kernel.run(f"""%%skill {name} --publish
+from pathlib import Path
+
+async def count(text: Path) -> int:
+    return len(text.read_text().split())
+
+assert await count(Path("words.txt")) == 2
+""")
+    assert "1 of 1 case passed" in kernel.text
+    assert client.invoke(name, text=b"a b c").output == 3

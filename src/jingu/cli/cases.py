@@ -55,7 +55,7 @@ def list_cases(name: str, retired: bool, as_json: bool) -> None:
     items = listed(connect(), route("skills", name, "cases"), state="retired" if retired else "active")
     columns: views.Columns = {
         "Case": lambda c: c["id"][:8],
-        "Input": lambda c: show(c["input"], 80),
+        "Input": lambda c: views.brief(c["input"], 80),
         "Must": _demand,
         "From": lambda c: c["author"] + ("" if c["trusted"] else " (untrusted)"),
     }
@@ -130,7 +130,7 @@ def retire(name: str, case_id: str, as_json: bool) -> None:
       jingu cases retire shipping 3fa2
     """
     case = connect().request("DELETE", route("skills", name, "cases", case_id))
-    views.report(as_json, case, f"Retired case {case['id'][:8]}: {show(case['input'], 100)}")
+    views.report(as_json, case, f"Retired case {case['id'][:8]}: {views.brief(case['input'], 100)}")
 
 
 def _members(client: Client, skill: Record, options: Record) -> dict[str, Any]:
@@ -142,9 +142,9 @@ def _members(client: Client, skill: Record, options: Record) -> dict[str, Any]:
 
 def _demand(case: Record) -> str:
     if "expected" in case:
-        return f"give {show(case['expected'], 80)}"
+        return f"give {views.brief(case['expected'], 80)}"
     return f"raise {case['raises']}" if "raises" in case else f"meet {show(case['criteria'], 80)}"
 
 
 def _sentence(case: Record) -> str:
-    return f"Case {case['id'][:8]}: {show(case['input'], 100)} must {_demand(case)}"
+    return f"Case {case['id'][:8]}: {views.brief(case['input'], 100)} must {_demand(case)}"

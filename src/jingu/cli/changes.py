@@ -18,7 +18,7 @@ from jingu.cli.views import Record
 from jingu.client import Client
 from jingu.platform.clock import iso
 from jingu.platform.errors import Conflict, NotFound
-from jingu.platform.values import count, dumps, show
+from jingu.platform.values import count, dumps
 from jingu.skills.records import ChangeState
 
 
@@ -158,9 +158,9 @@ def affected(change_id: str, output: Path | None, kind: str | None, as_json: boo
         columns: views.Columns = {
             "Run": lambda r: r["run_id"],
             "When": lambda r: views.when(r["at"]),
-            "Input": lambda r: show(r["input"], 60),
-            "Before": lambda r: show(r["before"], 60),
-            "After": lambda r: show(r["after"], 60),
+            "Input": lambda r: views.brief(r["input"], 60),
+            "Before": lambda r: views.brief(r["before"], 60),
+            "After": lambda r: views.brief(r["after"], 60),
         }
         views.listing(as_json, items, columns, "No stored run would be answered differently.")
 

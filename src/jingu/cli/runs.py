@@ -51,10 +51,13 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
         "When": lambda r: views.when(r["at"]),
         "Skill": lambda r: f"{r['skill']} v{r['version']}",
         "Grade": lambda r: r["grade"],
-        "Input": lambda r: show(r["input"], 60),
+        "Input": lambda r: views.brief(r["input"], 60),
         "Answer": views.outcome,
     }
     items = listed(client, "/runs", limit, skill=which or skill, **filters)
+    if not any(filters.values()):
+        running = listed(client, "/runs", limit, skill=which or skill, status="running")
+        items = list({run["id"]: run for run in running + items}.values())[:limit]
     return views.listing(as_json, items, columns, "There are no such runs.")
 
 
@@ -96,7 +99,9 @@ def feedback(
     body: dict[str, Any] = {"ok": verdict == "right", "note": note}
     if expected is not None:
         schema = schema_of(client, judged["skill"], judged["version"], "output")
-        body["expected"] = read_value(schema or _schema_like(judged.get("output")), expected, client)
+        if not schema or stored_files(judged.get("output")):
+            schema = _schema_like(judged.get("output"))
+        body["expected"] = read_value(schema, expected, client)
         if verdict is None:
             body["ok"] = "output" in judged and same(
                 _by_content(judged["output"]), _by_content(body["expected"])
@@ -118,9 +123,9 @@ def _schema_like(output: Any) -> dict[str, Any]:
     if is_stored_file(output):
         return FILE
     if isinstance(output, dict) and stored_files(output):
-        return {"properties": {key: _schema_like(value) for key, value in output.items()}}
+        return {"type": "object", "properties": {key: _schema_like(value) for key, value in output.items()}}
     if isinstance(output, list) and stored_files(output):
-        return {"items": _schema_like(output[0])}
+        return {"type": "array", "items": _schema_like(output[0])}
     return {"type": "string"} if isinstance(output, str) else {}
 
 
@@ -147,8 +152,11 @@ def _interview(judged: Record) -> tuple[str, str | None]:
 def find_run(client: Client, run_id: str, skill: str | None) -> Any:
     if run_id.lower() != "last":
         return client.request("GET", route("runs", run_id))
-    for latest in listed(client, "/runs", 1, skill=skill):
-        return latest
+    found = listed(client, "/runs", 1, skill=skill) + listed(
+        client, "/runs", 1, skill=skill, status="running"
+    )
+    if found:
+        return max(found, key=lambda run: run["at"])
     raise NotFound("There is no run yet. Make one with `jingu run`.")
 
 
@@ -161,19 +169,22 @@ def schema_of(client: Client, name: str, version: int | None, side: str) -> Any:
 
 
 def _summary(item: Record) -> str:
-    return f"{item['skill']} v{item['version']}, {show(item['input'], 100)} -> {views.outcome(item, 100)}"
+    return (
+        f"{item['skill']} v{item['version']}, {views.brief(item['input'], 100)} -> {views.outcome(item, 100)}"
+    )
 
 
 def _show(item: Record) -> None:
     verdict, error = item["verdict"], item.get("error")
     by = "" if verdict["source"] == "none" else f", by {verdict['source']}. {verdict['reason']}"
+    took = f", for {item['seconds'] * 1000:,.1f} ms"
     files = [file["name"] for file in stored_files(item.get("output"))]
     say(f"Run {item['id']} of {item['skill']} v{item['version']}", "bold")
     views.fields(
         {
-            "When": f"{views.when(item['at'])}, for {item['seconds'] * 1000:,.1f} ms",
+            "When": views.when(item["at"]) + ("" if item["status"] == "running" else took),
             "Caller": item["caller"],
-            "Input": show(item["input"], 4000),
+            "Input": views.brief(item["input"], 4000),
             "Error" if error else "Output": views.outcome(item, 4000),
             "Files": f"{views.some(files)}. To save: jingu wait {item['id']}" if files else "",
             "Notes": "\n".join(item.get("notes", ())),

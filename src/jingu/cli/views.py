@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from jingu.cli.common import emit_json, say, table
+from jingu.client.files import files_by_name
 from jingu.client.records import error_place
 from jingu.platform.values import clip, show
 
@@ -33,6 +34,11 @@ def some(names: Sequence[str], most: int = 20) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def brief(value: Any, limit: int) -> str:
+    """Returns an input or output as short JSON, with files by their names."""
+    return show(files_by_name(value), limit)
+
+
 def as_output(value: Any) -> str:
     """Text as it is, and any other value as JSON."""
     return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -43,7 +49,7 @@ def outcome(run: Record, limit: int = 60) -> str:
         return "still running"
     if error := run.get("error"):
         return first_line(f"{error['type']}: {error['message']}", limit) + error_place(error)
-    return show(run.get("output"), limit)
+    return brief(run.get("output"), limit)
 
 
 def report(as_json: bool, value: Any, text: str) -> None:

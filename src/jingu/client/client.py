@@ -201,7 +201,7 @@ class Client(Connection):
         """Returns the content of a file in a run's input or output."""
         if not is_stored_file(file):
             raise ClientError("That is not a file of a run. Give one of `run.files`.")
-        return self.send("GET", f"/files/{_reference(file)['id']}").content
+        return self.send("GET", file["url"].removeprefix("/v1")).content
 
     def save(
         self, what: Run | StoredFile, folder: str | os.PathLike[str] = ".", *, overwrite: bool = False
@@ -223,7 +223,7 @@ class Client(Connection):
         skill: Skill | str | None = None,
         *,
         grade: Literal["good", "bad", "caller", "environment", "unknown"] | None = None,
-        status: Literal["ok", "error"] | None = None,
+        status: Literal["ok", "error", "running"] | None = None,
         version: int | None = None,
         limit: int | None = 50,
     ) -> Records[Run]:
@@ -403,7 +403,5 @@ def _inner_path(path: str) -> str:
 
 
 def _reference(file: StoredFile) -> dict[str, Any]:
-    """Returns a file as a request names it."""
-    if not is_stored_file(file):
-        return dict(file)
-    return {"id": file["url"].removeprefix("/v1/files/")}
+    """Returns an upload, or a file of an earlier run, as a request names it."""
+    return {"id": file["id"]} if "id" in file else dict(file)

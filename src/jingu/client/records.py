@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from jingu.client.errors import ApiError
-from jingu.client.files import stored_files
+from jingu.client.files import files_by_name, stored_files
 from jingu.client.markup import Html, badge, dim, div, folded, join, mono, note, page, table, ticked
 from jingu.client.values import clip, count, printable, show
 
@@ -65,7 +65,11 @@ def when(moment: datetime) -> str:
 
 
 def arguments(values: Mapping[str, Any], limit: int = 80) -> str:
-    return printable(clip(", ".join(f"{name}={show(value, limit)}" for name, value in values.items()), limit))
+    return printable(
+        clip(
+            ", ".join(f"{name}={show(files_by_name(value), limit)}" for name, value in values.items()), limit
+        )
+    )
 
 
 def error_place(error: Mapping[str, Any]) -> str:
@@ -209,7 +213,7 @@ class Run(Record):
         if self.status == "running":
             return "still running"
         if not self.error:
-            return show(self.output, limit)
+            return show(files_by_name(self.output), limit)
         return printable(
             clip(f"{self.error['type']}: {self.error['message']}", limit) + error_place(self.error)
         )
@@ -265,7 +269,11 @@ class Case(Record):
     def demand(self) -> str:
         if self.raises:
             return f"the error {printable(self.raises)}"
-        return f"an answer that meets {show(self.criteria)}" if self.criteria else show(self.expected)
+        return (
+            f"an answer that meets {show(self.criteria)}"
+            if self.criteria
+            else show(files_by_name(self.expected))
+        )
 
     def __repr__(self) -> str:
         return f"<Case {self.skill}({arguments(self.input)}) -> {self.demand}{'' if self.trusted else ', untrusted'}>"

@@ -132,6 +132,12 @@ class Draft:
             return cell.error(cell.case_lines[int(case[1]) - 1], detail[case.end() :])
         if error.problem.get("line") and not error.problem.get("file"):
             return cell.error(self._line(error.problem), re.sub(r"^line \d+: | \(line \d+\)", "", detail))
+        for module in error.problem.get("modules", ()):
+            importing = re.compile(rf"\s*(import|from)\b.*\b{re.escape(module)}\b")
+            found = next((n for n in cell.kept if importing.match(cell.lines[n - 1])), None)
+            return cell.error(
+                found, detail.replace("requirements.txt or in `dependencies`", "settings(dependencies=[...])")
+            )
         for name, line in cell.setting_lines.items():
             words = "permission|host|method" if name == "permissions" else name
             if re.search(words, detail):
