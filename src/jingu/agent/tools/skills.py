@@ -1,23 +1,30 @@
-"""Skills as tools: a code skill is called, and a playbook is loaded when the model asks for it."""
+"""Skills as tools: a code skill is called, and a playbook is loaded, and its scripts run, when the model asks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
 
-from jingu.agent.tools.base import Arguments, Effect, Result, Scene, Tool, parameters
+from jingu.agent.tools.base import Arguments, Effect, Rating, Result, Scene, Tool, parameters
+from jingu.agent.tools.places import where
+from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.values import clip, dumps
+from jingu.sandbox.schema import Schema
 from jingu.skills import playbook
+from jingu.skills.code import SCRIPTS
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 from jingu.skills.permissions import grants, irreversible
-from jingu.skills.records import Skill
+from jingu.skills.records import Permissions, Run, Skill
+from jingu.skills.scripts import listed, scripts_of
+from jingu.skills.sent_files import has_files
 from jingu.skills.transfer.files import SkillFiles
 
 PREFIX = "skill_"
 LOAD_PLAYBOOK = "load_playbook"
+RUN_SCRIPT = "run_script"
 _DESCRIPTION_CHARS = 240
 _LONGEST_TOOL_NAME = 64
 _FILES_LISTED = 40
@@ -35,9 +42,17 @@ def visible(skill: Skill, scene: Scene) -> bool:
     )
 
 
+def _effect(permissions: Permissions) -> Effect:
+    """The sandbox lets a skill or script do only what it is granted."""
+    if irreversible(permissions):
+        return "irreversible"
+    return "reversible" if permissions.get("state") or permissions.get("files") else "read"
+
+
 class SkillTools:
     def __init__(self, platform: Platform, library: Library, matcher: Matcher) -> None:
         self._library, self._matcher, self._files = library, matcher, SkillFiles(platform)
+        self._workspace = WorkspaceFiles(platform, library.run_files)
 
     async def match(self, text: str, scene: Scene, limit: int = 3) -> list[Skill]:
         found = await self._matcher.match(text, project=scene.project, private=scene.private, limit=limit)
@@ -52,47 +67,94 @@ class SkillTools:
         tools = [await self._caller(skill) for skill in skills if skill["kind"] == "code"]
         if playbooks := [skill for skill in skills if skill["kind"] == "playbook"]:
             tools.append(self.loader(playbooks))
+            if any(
+                [scripts_of((await self._library.ledger.version(skill))["folder"]) for skill in playbooks]
+            ):
+                tools.append(self.script_runner())
         return tools
 
     def loader(self, playbooks: list[Skill]) -> Tool:
-        listed = "".join(f"\n{skill['name']}: {about(skill)}" for skill in playbooks)
-        description = f"Load a playbook, then follow it. `file` reads one of its files.{listed}"
+        lines = "".join(f"\n{skill['name']}: {about(skill)}" for skill in playbooks)
+        description = f"Load a playbook, then follow it. `file` reads one of its files.{lines}"
         return Tool(
             LOAD_PLAYBOOK, description, parameters("name", name="string", file="string"), self._load, "read"
         )
 
-    async def _caller(self, skill: Skill) -> Tool:
-        signature, permissions = (
-            (await self._library.ledger.version(skill))["signature"],
-            skill["permissions"],
+    def script_runner(self) -> Tool:
+        schema = parameters(
+            "playbook", "script", playbook="string", **with_paths(SCRIPTS["input"])["properties"]
         )
-        assert signature is not None
-        effect: Effect = "reversible" if permissions.get("state") or permissions.get("files") else "read"
+        description = (
+            "Run a playbook's Python script in a sandbox. `files` are copied to its working directory."
+        )
         return Tool(
-            (PREFIX + skill["name"])[:_LONGEST_TOOL_NAME],
-            about(skill),
-            signature["input"],
-            partial(self._call, skill["name"]),
-            "irreversible" if irreversible(permissions) else effect,
-            outside=grants(permissions, "http"),
+            RUN_SCRIPT, description, schema, self._run_script, "read", self._rate_script, outside=True
         )
 
-    async def _call(self, name: str, arguments: Arguments, scene: Scene) -> Result:
-        run = await self._library.invoker.invoke(
-            name, arguments, caller="agent", trace_id=scene.trace_id, private=scene.private
+    async def _caller(self, skill: Skill) -> Tool:
+        signature = (await self._library.ledger.version(skill))["signature"]
+        assert signature is not None
+        schema, name = signature["input"], (PREFIX + skill["name"])[:_LONGEST_TOOL_NAME]
+        return Tool(
+            name,
+            about(skill),
+            with_paths(schema),
+            partial(self._call, skill["name"], schema),
+            _effect(skill["permissions"]),
+            partial(self._rate, skill, schema) if has_files(schema) else None,
+            outside=grants(skill["permissions"], "http") or has_files(schema),
         )
-        if error := run.get("error"):
-            return Result(f"{error['type']}: {error['message']}", ok=False, ref=run["id"])
-        output = run["output"]
-        return Result(output if isinstance(output, str) else dumps(output), ref=run["id"])
+
+    async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scene: Scene) -> Rating:
+        places = self._workspace.named(schema, arguments, scene).values()
+        summary = f"Run {skill['name']}" + (f" on {', '.join(map(str, places))}" if places else "")
+        if places and scene.shared:
+            # As for `read_file`: others would see what the files hold.
+            return Rating("irreversible", f"{summary} in a group chat", where(scene))
+        return Rating(_effect(skill["permissions"]), summary, where(scene))
+
+    async def _rate_script(self, arguments: Arguments, scene: Scene) -> Rating:
+        skill = await self._playbook(arguments["playbook"], scene)
+        return await self._rate(skill, SCRIPTS["input"], arguments, scene)
+
+    async def _call(self, name: str, schema: Schema, arguments: Arguments, scene: Scene) -> Result:
+        input_ = await self._workspace.attach(schema, arguments, scene)
+        run = await self._library.invoker.invoke(
+            name, input_, caller="agent", trace_id=scene.trace_id, private=scene.private
+        )
+        return await self._result(run, scene)
+
+    async def _run_script(self, arguments: Arguments, scene: Scene) -> Result:
+        given = dict(await self._workspace.attach(SCRIPTS["input"], arguments, scene))
+        name, path = (await self._playbook(given.pop("playbook"), scene))["name"], given.pop("script")
+        run = await self._library.invoker.run_script(
+            name, path, given, caller="agent", trace_id=scene.trace_id, private=scene.private
+        )
+        return await self._result(run, scene)
+
+    async def _result(self, run: Run, scene: Scene) -> Result:
+        if "output" not in run:
+            return Result(f"{run['error']['type']}: {run['error']['message']}", ok=False, ref=run["id"])
+        output = await self._workspace.save_output(run, scene)
+        lines = [output if isinstance(output, str) else dumps(output), *run.get("notes", ())]
+        return Result("\n".join(lines), ok="error" not in run, ref=run["id"])
+
+    async def _playbook(self, name: str, scene: Scene) -> Skill:
+        skill = await self._library.ledger.find(name.strip().lower().removeprefix(PREFIX))
+        if skill is None or skill["kind"] != "playbook" or not visible(skill, scene):
+            raise NotFound(f"There is no playbook {clip(name, 80)!r}.")
+        return skill
 
     async def _load(self, arguments: Arguments, scene: Scene) -> Result:
-        skill = await self._library.ledger.find(arguments["name"].strip().lower().removeprefix(PREFIX))
-        if skill is None or skill["kind"] != "playbook" or not visible(skill, scene):
-            raise NotFound(f"There is no playbook {clip(arguments['name'], 80)!r}.")
+        skill = await self._playbook(arguments["name"], scene)
         if path := arguments.get("file"):
             return Result(await self._files.read_text(skill["name"], path))
-        text = playbook.body((await self._library.ledger.version(skill))["text"]).strip()
+        version = await self._library.ledger.version(skill)
+        text = playbook.body(version["text"]).strip()
         if files := await self._files.list(skill["name"]):
             text += "\n\nIts files: " + ", ".join(file["path"] for file in files[:_FILES_LISTED])
-        return Result(text, ref=f"{skill['name']}@{skill['version']}")
+        scripts = scripts_of(version["folder"])
+        if scripts:
+            text += f"\n\nRun its scripts with {RUN_SCRIPT}, not the shell: {listed(scripts)}"
+        unlocks = [PREFIX + skill["name"]] if scripts else []
+        return Result(text, ref=f"{skill['name']}@{skill['version']}", unlocks=unlocks)

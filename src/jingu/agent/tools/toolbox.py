@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jingu.agent.outputs import Outputs
 from jingu.agent.tools.base import Arguments, Question, Result, Scene, Source, Tool, parameters
-from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, SkillTools, about
+from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT, SkillTools, about
 from jingu.platform.errors import Invalid
 from jingu.platform.search.keywords import best
 from jingu.platform.tasks import report
@@ -70,6 +70,8 @@ class Toolbox:
         """The tool of this name, whether or not it was offered."""
         if name == LOAD_PLAYBOOK:
             return self._skills.loader([])
+        if name == RUN_SCRIPT:
+            return self._skills.script_runner()
         if name.startswith(PREFIX):
             # A long name is cut to fit the providers' limit.
             candidates = await self._skills.offer([name, *(n for n in unlocked if n.startswith(name))], scene)
@@ -84,7 +86,7 @@ class Toolbox:
                 tools = {tool.name: tool for tool in await source(scene)} | tools
             except Exception as error:  # noqa: BLE001 - one part's fault must not silence the agent
                 report("Listing tools", error)
-        reserved = {LOAD_PLAYBOOK, *(tool.name for tool in self._own)}
+        reserved = {LOAD_PLAYBOOK, RUN_SCRIPT, *(tool.name for tool in self._own)}
         return [tools[name] for name in sorted(tools) if name not in reserved and not name.startswith(PREFIX)]
 
     async def _find(self, arguments: Arguments, scene: Scene) -> Result:

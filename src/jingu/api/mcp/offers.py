@@ -8,8 +8,10 @@ from typing import Any
 from jingu.platform.errors import NotFound
 from jingu.platform.values import clip, fingerprint, printable
 from jingu.services import Services
+from jingu.skills.code import Code
 from jingu.skills.keys import Caller
 from jingu.skills.records import SKILLS, Kind, Permissions, Skill
+from jingu.skills.scripts import scripts_of
 
 _MAX_SKILLS = 100_000
 
@@ -20,7 +22,9 @@ class Offer:
     kind: Kind
     description: str
     input_schema: dict[str, Any]
+    output_schema: dict[str, Any]
     permissions: Permissions
+    scripts: list[str]
 
 
 def _open_to(caller: Caller, name: str) -> bool:
@@ -63,9 +67,16 @@ class Offers:
     async def _read(self, name: str) -> Offer | None:
         skill, offer = await self._ledger.get(name), None
         if _offered(skill):
-            signature = (await self._ledger.version(skill))["signature"]
-            schema = sendable(signature["input"]) if signature else {}
-            offer = Offer(name, skill["kind"], printable(skill["description"]), schema, skill["permissions"])
+            code = Code.of(await self._ledger.version(skill))
+            offer = Offer(
+                name,
+                skill["kind"],
+                printable(skill["description"]),
+                sendable(code.signature["input"]),
+                sendable(code.signature["output"]),
+                skill["permissions"],
+                scripts_of(code.folder) if code.is_scripts else [],
+            )
         self._known[name] = skill["revision"], offer
         return offer
 

@@ -15,7 +15,8 @@ from mcp.shared.exceptions import MCPError
 from jingu import __version__
 from jingu.api.mcp.offers import Offers, sendable
 from jingu.api.mcp.playbooks import READ_TOOL, Playbooks
-from jingu.api.mcp.tools import FEEDBACK_TOOL, Tools, failure
+from jingu.api.mcp.results import FILE_SCHEME, failure, read_file_resource
+from jingu.api.mcp.tools import FEEDBACK_TOOL, Tools
 from jingu.platform.errors import JinguError
 from jingu.platform.tasks import report
 from jingu.services import Services
@@ -79,7 +80,10 @@ def _server(services: Services, offers: Offers) -> Server[Any]:
         return types.ListResourceTemplatesResult(resource_templates=[template])
 
     async def read_resource(caller: Caller, params: Any) -> types.ReadResourceResult:
-        return types.ReadResourceResult(contents=[await playbooks.resource(caller, str(params.uri))])
+        uri = str(params.uri)
+        if uri.startswith(FILE_SCHEME):
+            return types.ReadResourceResult(contents=[await read_file_resource(services, caller, uri)])
+        return types.ReadResourceResult(contents=[await playbooks.resource(caller, uri)])
 
     async def list_prompts(caller: Caller, _: Any) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=await playbooks.prompts(caller))

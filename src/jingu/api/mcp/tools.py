@@ -1,6 +1,6 @@
-"""The tools: one for each code skill, and Jingu's own two.
+"""The tools: one for each code skill, and Jingu's own three.
 
-A skill's name cannot hold an underscore, so it never collides with those two.
+A skill's name cannot hold an underscore, so it never collides with those.
 """
 
 from __future__ import annotations
@@ -10,17 +10,22 @@ from typing import Any
 
 from mcp import types
 
-from jingu.api.mcp.offers import Offer, Offers, sendable
+from jingu.api.mcp.offers import Offer, Offers
 from jingu.api.mcp.playbooks import READ_TOOL, Playbooks
+from jingu.api.mcp.results import SCRIPT_RESULT, result_schema, tool_result
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.values import clip, dumps, loads
+from jingu.platform.values import clip, loads
 from jingu.sandbox.signature import mismatch
 from jingu.services import Services
+from jingu.skills.code import SCRIPTS, Code
 from jingu.skills.keys import Caller
 from jingu.skills.permissions import irreversible
-from jingu.skills.records import RUNS, Run
+from jingu.skills.records import RUNS, Permissions
+from jingu.skills.scripts import listed
+from jingu.skills.sent_files import with_file_schema
 
 FEEDBACK_TOOL = "jingu_feedback"
+SCRIPT_TOOL = "jingu_run_script"
 _NAMED_PLAYBOOKS = 40
 
 _FEEDBACK_INPUT: dict[str, Any] = {
@@ -43,25 +48,25 @@ _READ_INPUT: dict[str, Any] = {
     "required": [],
     "additionalProperties": False,
 }
-# `output` is left untyped: a faulty skill may break its own annotation, and the host must get to report that.
-_RESULT = {
+_SCRIPT_INPUT: dict[str, Any] = {
     "type": "object",
     "properties": {
-        "output": {"description": "What the skill returned."},
-        "run_id": {"type": "string"},
-        "version": {"type": "integer"},
+        "name": {"type": "string", "description": "The playbook."},
+        **SCRIPTS["input"]["properties"],
     },
-    "required": ["output", "run_id", "version"],
+    "required": ["name", "script"],
+    "additionalProperties": False,
 }
-_FAULTS = {
-    "caller": "The input was refused",
-    "skill": "The skill failed",
-    "environment": "Something that the skill depends on failed",
+_SENT_FILE: dict[str, Any] = {
+    "type": "object",
+    "description": "A file: its `name` with `text` or `base64`, or a file object from an earlier result.",
+    "properties": {
+        "name": {"type": "string", "description": "Such as report.csv, with no folder."},
+        "text": {"type": "string", "description": "The content of a text file."},
+        "base64": {"type": "string", "description": "The content of any file."},
+        "id": {"type": "string", "description": "From POST /v1/files, in place of the others."},
+    },
 }
-
-
-def failure(text: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=sendable(text))], is_error=True)
 
 
 class Tools:
@@ -76,6 +81,7 @@ class Tools:
         reading = "Read a playbook (instructions for a kind of task) before you do such a task, or one of its files."
         return [
             *map(_tool, await self._offers.all(caller, "code")),
+            *_script_tools(await self._offers.all(caller, "playbook")),
             types.Tool(
                 name=FEEDBACK_TOOL,
                 description="Report that a result from one of this server's tools was wrong, so it can be fixed.",
@@ -100,15 +106,23 @@ class Tools:
             offset = max(0, int(given.get("offset", 0)))
             block = await self._playbooks.read(caller, given.get("name", ""), given.get("path", ""), offset)
             return types.CallToolResult(content=[block])
+        invoker = self._library.invoker
+        if name == SCRIPT_TOOL:
+            given = _checked(_SCRIPT_INPUT, given)
+            skill = await self._offers.get(caller, given.pop("name"), "playbook")
+            run = await invoker.run_script(skill["name"], given.pop("script"), given, caller=_actor(caller))
+            return tool_result(run, SCRIPT_RESULT)
         skill = await self._offers.get(caller, name, "code")
-        return _result(await self._library.invoker.invoke(skill["name"], given, caller=_actor(caller)))
+        run = await invoker.invoke(skill["name"], given, caller=_actor(caller))
+        code = Code.of(await self._library.ledger.version(skill, run["version"]))
+        return tool_result(run, code.signature["output"])
 
     async def _report(self, caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         run_id = given.pop("run_id").strip().lower()
         run = await self._platform.store.get(RUNS, run_id)
         if run is None or run["caller"] != _actor(caller):
             raise NotFound(f"You made no run {clip(run_id, 80)!r} through MCP, or it is no longer kept.")
-        await self._offers.get(caller, run["skill"], "code")
+        await self._offers.get(caller, run["skill"], (await self._library.ledger.get(run["skill"]))["kind"])
         # A model speaks here, whoever's token it holds.
         await self._library.feedback.give(
             run["id"], {**given, "ok": False}, actor=_actor(caller), trusted=False
@@ -130,30 +144,37 @@ def _checked(schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tool(offer: Offer) -> types.Tool:
-    permissions = offer.permissions
-    # What another skill does when called is not known here.
-    destructive = bool(irreversible(permissions) or permissions.keys() & {"state", "files", "call"})
     return types.Tool(
         name=offer.name,
         description=offer.description or f"Runs the skill {offer.name}.",
-        input_schema=offer.input_schema,
-        output_schema=_RESULT,
-        annotations=types.ToolAnnotations(
-            read_only_hint=not destructive,
-            destructive_hint=destructive,
-            open_world_hint=bool(permissions.keys() - {"state", "files"}),
-        ),
+        input_schema=with_file_schema(offer.input_schema, _SENT_FILE),
+        output_schema=result_schema(offer.output_schema),
+        annotations=_hints([offer.permissions]),
     )
 
 
-def _result(run: Run) -> types.CallToolResult:
-    if error := run.get("error"):
-        where = f" (line {error['line']})" if error["line"] else ""
-        return failure(
-            f"{_FAULTS[error['cause']]}: {error['type']}: {error['message']}{where}\n"
-            f"cause: {error['cause']}\nrun_id: {run['id']}"
-        )
-    result = {"output": run["output"], "run_id": run["id"], "version": run["version"]}
-    return types.CallToolResult(
-        content=[types.TextContent(text=dumps(result))], structured_content=sendable(result)
+def _script_tools(playbooks: list[Offer]) -> list[types.Tool]:
+    """Returns the tool that runs scripts, if any playbook has one."""
+    offers = [offer for offer in playbooks if offer.scripts]
+    if not offers:
+        return []
+    lines = [f"- {offer.name}: {clip(listed(offer.scripts), 300)}" for offer in offers[:_NAMED_PLAYBOOKS]]
+    purpose = "Run one of a playbook's Python scripts in a sandbox. `files` are put in its working directory."
+    tool = types.Tool(
+        name=SCRIPT_TOOL,
+        description="\n".join([purpose, *lines]),
+        input_schema=with_file_schema(_SCRIPT_INPUT, _SENT_FILE),
+        output_schema=result_schema(SCRIPT_RESULT),
+        annotations=_hints([offer.permissions for offer in offers]),
+    )
+    return [tool]
+
+
+def _hints(granted: list[Permissions]) -> types.ToolAnnotations:
+    # What another skill does when called is not known here.
+    destructive = any(irreversible(each) or each.keys() & {"state", "files", "call"} for each in granted)
+    return types.ToolAnnotations(
+        read_only_hint=not destructive,
+        destructive_hint=destructive,
+        open_world_hint=any(each.keys() - {"state", "files"} for each in granted),
     )

@@ -23,6 +23,7 @@ _KINDS: dict[str, schema.ToolKind] = {
     "delete_file": "delete",
     "shell": "execute",
     "run_preset": "execute",
+    "run_script": "execute",
     "fetch": "fetch",
     "web_search": "search",
     "find_tools": "search",
