@@ -5,7 +5,7 @@ import json
 import pytest
 
 from jingu.platform.errors import Invalid
-from jingu.platform.models import ModelError
+from jingu.platform.models import ModelError, settings
 from tests.standins.model_server import KEY, Reply
 
 HELLO = [{"role": "user", "text": "Hello"}]
@@ -15,6 +15,15 @@ WEATHER = {
     "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
 }
 CLOCK = {"name": "clock", "description": "The time.", "parameters": {}}
+
+
+@pytest.fixture(params=["compatible", "responses", "anthropic"])
+def provider(request, server, monkeypatch):
+    """For `responses`, the stand-in has the address of OpenAI itself."""
+    if request.param == "responses":
+        monkeypatch.setitem(settings._VENDOR_URLS, "openai", server.url)
+        server.imitates = "openai"
+    return "anthropic" if request.param == "anthropic" else "openai"
 
 
 class Screen(list):

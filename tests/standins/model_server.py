@@ -1,4 +1,4 @@
-"""A loopback stand-in for OpenAI's Chat Completions and Anthropic's Messages.
+"""A loopback stand-in for OpenAI's Chat Completions and Responses, and Anthropic's Messages.
 
     with ModelServer() as server:
         server.reply = lambda request: "Hello" if "hi" in request.text else Reply(status=500)
@@ -9,6 +9,7 @@ vendors refuse for their shape. Being on loopback, it counts as a local model of
 one call at a time: JINGU_LOCAL_PROVIDERS=none makes it remote, and JINGU_MODEL_PRICES gives it a price.
 """
 
+import hashlib
 import json
 import re
 import socket
@@ -58,6 +59,8 @@ class Reply:
     """Input and output tokens. By default, a token for every four characters."""
     cached: int = 0
     """How many of the input tokens were read from the cache."""
+    signature: str = ""
+    """Gemini's, on the first call."""
     cut: bool = False
     """A stream ends half-way."""
     headers: dict = field(default_factory=dict)
@@ -95,6 +98,8 @@ class ModelServer:
         self.calls_only_when_forced = False
         self.thinking_tokens = 0
         """Spent out of the output cap before any text."""
+        self.imitates = ""
+        """`openai`, `deepseek`, `gemini` or `ollama`: adds that service's own rules to Chat Completions."""
         self.port = port
         self.stopping = threading.Event()
 
@@ -188,7 +193,11 @@ class _Handler(BaseHTTPRequestHandler):
         )
 
     def _read(self, standin, data):
-        readers = {"/v1/chat/completions": _read_openai, "/v1/messages": _read_anthropic}
+        readers = {
+            "/v1/chat/completions": _read_openai,
+            "/v1/responses": _read_responses,
+            "/v1/messages": _read_anthropic,
+        }
         if not (reader := readers.get(self.path.partition("?")[0])):
             raise Refused(f"No route {self.path}", 404)
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -198,9 +207,11 @@ class _Handler(BaseHTTPRequestHandler):
         raw = json.loads(data.decode())
         for name in standin.refuses.keys() & raw.keys():
             raise Refused(f"Unsupported parameter: '{name}'", standin.refuses[name])
-        need(raw["model"] and raw["messages"], "model and messages are required")
+        need(raw["model"] and (raw.get("messages") or raw.get("input")), "model and messages are required")
         request = reader(raw, headers)
         _check(request)
+        if reader is _read_openai:
+            _check_as(standin, request)
         return request
 
     def _answer(self, standin, request, reply):
@@ -213,6 +224,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             return self._error(reply.status, reply.text or "The stand-in was told to fail", reply.headers)
         write = _write_openai if request.provider == "openai" else _write_anthropic
+        write = _write_responses if "input" in request.raw else write
         whole, events = write(request, _outcome(standin, request, reply))
         if not request.stream:
             return self._send(200, "application/json", json.dumps(whole))
@@ -240,6 +252,8 @@ def _check(request):
     need(all(t["parameters"].get("type") == "object" for t in request.tools), "a schema must be of an object")
     need(request.force_tool in (None, "*", *names), "the forced tool is not among the tools")
     need(request.max_tokens is None or request.max_tokens >= 1, "the output cap must be at least 1")
+    for tool in request.tools:
+        _check_arrays(tool["parameters"])
     unanswered = set()
     for turn in request.turns:
         if turn["role"] == "tool":
@@ -250,6 +264,53 @@ def _check(request):
             unanswered = {call["id"] for call in turn.get("calls", ())}
             need(all(re.fullmatch(r"[A-Za-z0-9_-]{1,40}", id_) for id_ in unanswered), "invalid call id")
     need(not unanswered, "each tool call must be followed by its result")
+
+
+def _check_arrays(schema):
+    if isinstance(schema, dict):
+        need(
+            schema.get("type") != "array" or isinstance(schema.get("items"), dict),
+            "array schema missing items",
+        )
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _check_arrays(inner)
+
+
+def _check_strict(schema):
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        need(
+            schema.get("additionalProperties") is False, "Invalid schema: additionalProperties must be false"
+        )
+        need(set(schema.get("required", ())) == set(schema["properties"]), "Invalid schema: all are required")
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _check_strict(inner)
+
+
+def _check_as(standin, request):
+    """The rules of the service that the stand-in imitates."""
+    calling = [message for message in request.raw["messages"] if message.get("tool_calls")]
+    if standin.imitates == "openai":
+        need(
+            "reasoning_effort" not in request.raw,
+            "Unsupported value: 'reasoning_effort' does not support 'none'",
+        )
+        need(not request.tools, "Function tools with reasoning_effort are not supported. Use /v1/responses.")
+        need(
+            standin.thinking_tokens < request.max_tokens,
+            "Could not finish the message because max_tokens or model output limit was reached.",
+        )
+    if standin.imitates == "deepseek":
+        need(all("reasoning_content" in m for m in calling), "The `reasoning_content` must be passed back")
+    if standin.imitates == "gemini":
+        for message in calling:
+            signature = message["tool_calls"][0].get("extra_content", {}).get("google", {})
+            need(signature.get("thought_signature"), "Function call is missing a thought_signature")
+
+
+def _signature(raw, before):
+    """Anthropic binds a thinking block to the model and to all that came before it."""
+    prefix = [raw["model"], raw.get("system"), raw.get("tools"), raw["messages"][:before]]
+    return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
 
 
 def _turn(role, text, **more):
@@ -276,9 +337,7 @@ def _read_openai(raw, headers):
         need(message.get("tool_calls") != [], "tool_calls must not be empty")
         urls = [part["image_url"]["url"] for part in _parts(content) if part["type"] == "image_url"]
         need(role == "user" or not urls, "only a user's message can hold an image")
-        images = [
-            re.fullmatch(r"data:(?P<media_type>.+);base64,(?P<data>.*)", url).groupdict() for url in urls
-        ]
+        images = [_image(url) for url in urls]
         calls = [{"id": call["id"], **call["function"]} for call in message.get("tool_calls", ())]
         if role in ("system", "developer"):
             system.append(_text(content))
@@ -301,7 +360,55 @@ def _read_openai(raw, headers):
     )
     if raw.get("response_format", {}).get("type") == "json_object":
         need("json" in request.text.lower(), "the messages must contain the word JSON")
+    if (shape := raw.get("response_format", {}).get("json_schema", {})).get("strict"):
+        _check_strict(shape["schema"])
     return request
+
+
+def _read_responses(raw, headers):
+    need(
+        not raw.keys() & {"messages", "max_tokens", "response_format", "stream_options"}, "Unknown parameter"
+    )
+    need(raw["max_output_tokens"] >= 16, "max_output_tokens must be at least 16")
+    system, turns = [], []
+    for item in raw["input"]:
+        kind = item.get("type", "message")
+        if kind == "reasoning":
+            need(raw.get("store", True) or item.get("encrypted_content") == raw["model"], "Item not found")
+        elif kind == "function_call":
+            if turns[-1]["role"] != "assistant":
+                turns.append(_turn("assistant", ""))
+            call = {"id": item["call_id"], "name": item["name"], "arguments": item["arguments"]}
+            turns[-1].setdefault("calls", []).append(call)
+        else:
+            role = "tool" if kind == "function_call_output" else item["role"]
+            parts = _parts(item["output" if role == "tool" else "content"])
+            text = "\n".join(part["text"] for part in parts if "text" in part)
+            images = [_image(part["image_url"]) for part in parts if part["type"] == "input_image"]
+            if role == "developer":
+                system.append(text)
+            else:
+                turns.append(_turn(role, text, images=images, call_id=item.get("call_id")))
+    shape, choice = raw.get("text", {}).get("format", {}), raw.get("tool_choice")
+    if shape.get("strict"):
+        _check_strict(shape["schema"])
+    need(shape.get("type") != "json_object" or "json" in str(raw["input"]).lower(), "input must say JSON")
+    return Request(
+        provider="openai",
+        model=raw["model"],
+        system="\n".join(system),
+        turns=turns,
+        tools=[{key: t[key] for key in ("name", "description", "parameters")} for t in raw.get("tools", ())],
+        force_tool=choice["name"] if isinstance(choice, dict) else choice and "*",
+        max_tokens=raw["max_output_tokens"],
+        stream=bool(raw.get("stream")),
+        raw=raw,
+        headers=headers,
+    )
+
+
+def _image(url):
+    return re.fullmatch(r"data:(?P<media_type>.+);base64,(?P<data>.*)", url).groupdict()
 
 
 def _read_anthropic(raw, headers):
@@ -311,12 +418,18 @@ def _read_anthropic(raw, headers):
         "extra inputs are not permitted",
     )
     need(raw["messages"][0]["role"] == raw["messages"][-1]["role"] == "user", "begin and end with the user")
+    for name in (
+        name for tool in raw.get("tools", ()) for name in tool["input_schema"].get("properties", ())
+    ):
+        need(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name), "Property keys should match the pattern")
+    _check_strict(raw.get("output_config"))
     turns = []
-    for message in raw["messages"]:
+    for position, message in enumerate(raw["messages"]):
         blocks = _parts(message["content"])
         need(message["role"] in ("user", "assistant") and blocks, "a message needs a role and content")
         need(all(b["text"].strip() for b in blocks if b["type"] == "text"), "text blocks must not be blank")
-        need(all(b["signature"] == "signed" for b in blocks if b["type"] == "thinking"), "invalid signature")
+        for block in (block for block in blocks if block["type"] == "thinking"):
+            need(block["signature"] == _signature(raw, position), "Invalid `signature` in `thinking` block")
         need(all(isinstance(b["input"], dict) for b in blocks if b["type"] == "tool_use"), "invalid input")
         while blocks and blocks[0]["type"] == "tool_result":
             result, *blocks = blocks
@@ -371,8 +484,12 @@ def _outcome(standin, request, reply):
         text, calls, output = "", [], request.max_tokens
         stop = "length" if request.provider == "openai" else "max_tokens"
     usage = reply.usage or ((len(request.text) + len(json.dumps(request.tools))) // 4 + 1, output)
+    if standin.imitates == "ollama" and usage[0] > 4096:
+        usage = (2050, usage[1])
     usage = usage if standin.reports_usage else None
-    return Reply(text, calls, stop=stop, thinking=thinking, usage=usage, cached=reply.cached)
+    return Reply(
+        text, calls, stop=stop, thinking=thinking, usage=usage, cached=reply.cached, signature=reply.signature
+    )
 
 
 def _pieces(text):
@@ -389,6 +506,8 @@ def _write_openai(request, reply):
     deltas += [{"content": piece} for piece in _pieces(reply.text)]
     for index, (id_, name, arguments) in enumerate(reply.calls):
         call = {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+        if reply.signature and index == 0:
+            call["extra_content"] = {"google": {"thought_signature": reply.signature}}
         message.setdefault("tool_calls", []).append(call)
         deltas.append({"tool_calls": [{**call, "index": index, "function": {"name": name, "arguments": ""}}]})
         deltas += [
@@ -411,11 +530,46 @@ def _write_openai(request, reply):
     return whole, [f"data: {line}\n\n" for line in (*lines, "[DONE]")]
 
 
+def _write_responses(request, reply):
+    output = []
+    if reply.thinking:
+        output.append(
+            {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": reply.thinking}]}
+        )
+        if "reasoning.encrypted_content" in request.raw.get("include", ()):
+            output[0]["encrypted_content"] = request.model
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append({"type": "message", "id": "msg_1", "role": "assistant", "content": content})
+    for id_, name, arguments in reply.calls:
+        output.append(
+            {"type": "function_call", "id": f"fc_{id_}", "call_id": id_, "name": name, "arguments": arguments}
+        )
+    whole = {
+        "id": "resp_1",
+        "status": "incomplete" if reply.stop else "completed",
+        "output": output,
+        "error": None,
+    }
+    if reply.stop:
+        whole["incomplete_details"] = {"reason": reply.stop.replace("length", "max_output_tokens")}
+    if reply.usage:
+        read, written = reply.usage
+        details = {"cached_tokens": reply.cached}
+        whole["usage"] = {"input_tokens": read, "output_tokens": written, "input_tokens_details": details}
+    events = [
+        {"type": "response.created", "response": {"id": "resp_1", "status": "in_progress", "output": []}},
+        *({"type": "response.output_text.delta", "delta": piece} for piece in _pieces(reply.text)),
+        {"type": f"response.{whole['status']}", "response": whole},
+    ]
+    return whole, [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+
+
 def _write_anthropic(request, reply):
     blocks = []  # Each as it ends, as it starts, and the deltas between.
 
     if reply.thinking:
-        block = {"type": "thinking", "thinking": reply.thinking, "signature": "signed"}
+        block = {"type": "thinking", "thinking": reply.thinking, "signature": _signature(request.raw, None)}
         deltas = [{"type": f"{name}_delta", name: block[name]} for name in ("thinking", "signature")]
         blocks.append((block, {**block, "thinking": "", "signature": ""}, deltas))
     if reply.text:

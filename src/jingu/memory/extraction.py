@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from jingu.memory.sifting import clean, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.masking import MASKED
-from jingu.platform.models import ModelError, Models, NoModel, read_json
+from jingu.platform.models import BadAnswer, ModelError, Models, NoModel
 from jingu.platform.search.keywords import likeness
 from jingu.platform.search.words import terms
 
@@ -36,6 +37,19 @@ Answer in JSON: {"memories": [{"kind": "fact", "text": "..."}]}, with an empty l
 _ABOUT_KNOWN = """
 If one corrects or outdates a known memory, add "replaces": its number. If one repeats a known memory, add \
 "same": its number."""
+
+
+@dataclass
+class _Memory:
+    kind: str = field(metadata={"json_schema_extra": {"enum": list(KINDS)}})
+    text: str
+    replaces: int | None = None
+    same: int | None = None
+
+
+@dataclass
+class _Memories:
+    memories: list[_Memory]
 
 
 class _Proposal(NamedTuple):
@@ -115,30 +129,32 @@ class Extractor:
         listed = "\n".join(f"{number}. {fact['text']}" for number, fact in enumerate(known, 1)) or "None."
         day = datetime.fromtimestamp(at, self._platform.zone)
         prompt = f"Known memories:\n{listed}\n\n{what}, on {day:%A %Y-%m-%d}:\n{text}"
-        answer = await self._models.ask(
-            "cheap",
-            # A small model copies these words into its answer, so they are sent only when they apply.
-            SYSTEM + (_ABOUT_KNOWN if known else ""),
-            prompt,
-            purpose=purpose,
-            max_tokens=600,
-            json=True,
-            private=private,
-            trace_id=trace_id,
-        )
-        items = (read_json(answer.text) or {}).get("memories")
-        read = (self._read(item, text, known) for item in (items if isinstance(items, list) else ()))
+        # A small model copies these words into its answer, so they are sent only when they apply.
+        system = SYSTEM + (_ABOUT_KNOWN if known else "")
+        try:
+            answer = await self._models.ask_for(
+                _Memories,
+                "cheap",
+                system,
+                prompt,
+                purpose=purpose,
+                max_tokens=600,
+                private=private,
+                trace_id=trace_id,
+            )
+        except BadAnswer as error:
+            log.info("A text gave no memories: %s", error)
+            return []
+        read = (self._read(item, text, known) for item in answer.memories)
         return [proposal for proposal in read if proposal][:_MOST]
 
-    def _read(self, item: Any, said: str, known: Sequence[Fact]) -> _Proposal | None:
-        if not (isinstance(item, dict) and isinstance(item.get("text"), str)):
-            return None
-        kind = next((kind for kind in KINDS if kind == str(item.get("kind")).strip().lower()), None)
-        text = clean(one_line(item["text"]), self._platform.mask, MAX_FACT)
+    def _read(self, item: _Memory, said: str, known: Sequence[Fact]) -> _Proposal | None:
+        kind = next((kind for kind in KINDS if kind == item.kind.strip().lower()), None)
+        text = clean(one_line(item.text), self._platform.mask, MAX_FACT)
         if kind is None or REMOVED in text or MASKED in text:
             return None
-        numbered = {str(number): fact for number, fact in enumerate(known, 1)}
-        replaces, twin = (numbered.get(str(item.get(name)).strip("[]'")) for name in ("replaces", "same"))
+        numbered = dict(enumerate(known, 1))
+        replaces, twin = numbered.get(item.replaces or 0), numbered.get(item.same or 0)
         if replaces and same(replaces["text"], text):
             replaces, twin = None, replaces
         # A model may invent a memory, or join unrelated ones. Shared words are the evidence that it has not.

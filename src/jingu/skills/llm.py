@@ -7,19 +7,16 @@
 from __future__ import annotations
 
 from contextvars import ContextVar
-from functools import cache
-from typing import TYPE_CHECKING, Any, Required
+from typing import Any, Required
 
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.models import Completion, Image, Models, NoModel, Stop, Tool, ToolCall, Turn, read_json
+from jingu.platform.models.typed import type_adapter
 from jingu.platform.search.settings import SearchSettings
 from jingu.platform.values import dumps, loads
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 MAX_TOKENS = 8192
 _CTX_TOKENS, _SDK_TOKENS = 1024, 4096
@@ -71,18 +68,11 @@ def validated(kind: Any, value: Any, what: str) -> Any:
     from pydantic import ValidationError
 
     try:
-        return _adapter(kind).validate_python(value, strict=True)
+        return type_adapter(kind).validate_python(value, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         place = f"`{'.'.join(map(str, first['loc']))}` of {what}" if first["loc"] else what.capitalize()
         raise Invalid(f"{place}: {first['msg']}.") from error
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
 
 
 class SkillModels:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from jingu.agent.records import Task, Trigger, errand_conversation
 from jingu.agent.service import Agent
@@ -53,19 +52,15 @@ def only_says(answer: str, word: str) -> bool:
     return bool(re.fullmatch(rf"\W*{word.replace('_', '[_ ]')}\W*", last.replace("\\", ""), re.IGNORECASE))
 
 
-def line_of(value: Any, limit: int) -> str:
-    """A member of a model's JSON as one line, or '' if it is not text."""
-    return clip(one_line(value), limit) if isinstance(value, str) else ""
+def line_of(text: str, limit: int) -> str:
+    return clip(one_line(text), limit)
 
 
-def tags_of(value: Any) -> list[str]:
-    given = re.split("[,，]", value) if isinstance(value, str) else value if isinstance(value, list) else []
+def tags_of(given: list[str]) -> list[str]:
     tags = (re.sub(r"\W+", "-", line_of(tag, 30).lower()).strip("-") for tag in given)
     return list(dict.fromkeys(filter(None, tags)))[:5]
 
 
-def numbers_of(value: Any, most: int) -> list[int]:
+def numbers_of(numbers: list[int], most: int) -> list[int]:
     """The places, from 0, of the numbered items that a model named."""
-    given = (str(item).strip("[]# ") for item in (value if isinstance(value, list) else [value]))
-    numbers = (int(item) for item in given if item.isdecimal() and len(item) < 5)
     return list(dict.fromkeys(number - 1 for number in numbers if 1 <= number <= most))

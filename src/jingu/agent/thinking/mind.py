@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from dataclasses import dataclass, field
 
 from jingu.agent.records import EXPLORATION
 from jingu.agent.routines.errands import DATA_RULE, line_of, look_into, numbers_of, only_says, tags_of
@@ -16,7 +16,7 @@ from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
-from jingu.platform.models import Models, read_json
+from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
 
 _REVIEWED = 12
@@ -41,6 +41,21 @@ _EXPLORE = (
     'your sources\' links, and end with a line that starts "What to do:". Report only what a tool showed you. '
     f"If there is nothing beyond your earlier findings, answer only {_NO_NEWS}."
 )
+
+
+@dataclass(kw_only=True)
+class _Idea:
+    title: str = ""
+    thought: str
+    action: str = ""
+    tags: list[str] = field(default_factory=list)
+    worth: int = 1
+    question: str = ""
+
+
+@dataclass(kw_only=True)
+class _Review(_Idea):
+    best: list[int] = field(default_factory=list)
 
 
 class Mind:
@@ -98,7 +113,7 @@ class Mind:
             f"review:{thoughts[-1]['id']}", "recent thoughts", "What do they add up to?", "", tainted, "", 1
         )
         review, answer = await self._write("review", _REVIEW, prompt, subject, thoughts)
-        for place in numbers_of(answer.get("best"), len(thoughts))[:3]:
+        for place in numbers_of(answer.best if isinstance(answer, _Review) else [], len(thoughts))[:3]:
             if thoughts[place]["state"] == "watching" and not thoughts[place]["tainted"]:
                 await self._journal.move(thoughts[place]["id"], "to_distil")
         await self._journal.sync()
@@ -156,35 +171,36 @@ class Mind:
 
     async def _write(
         self, kind: Kind, system: str, prompt: str, subject: Subject, earlier: list[Thought]
-    ) -> tuple[Thought, dict[str, Any]]:
+    ) -> tuple[Thought, _Idea]:
         deep, trace_id = kind == "review", short_id()
-        completion = await self._models.ask(
-            "strong" if deep else "cheap",
-            system,
-            prompt,
-            purpose=THINKING,
-            json=True,
-            max_tokens=900 if deep else 500,
-            trace_id=trace_id,
-        )
-        answer = read_json(completion.text) or {}
-        text = scrub(line_of(answer.get("thought"), 2000) or line_of(completion.text, 2000))
-        worth = numbers_of(answer.get("worth"), 5)
+        try:
+            answer = await self._models.ask_for(
+                _Review if deep else _Idea,
+                "strong" if deep else "cheap",
+                system,
+                prompt,
+                purpose=THINKING,
+                max_tokens=900 if deep else 500,
+                trace_id=trace_id,
+            )
+        except BadAnswer as bad:
+            answer = _Idea(thought=bad.text)
+        text = scrub(line_of(answer.thought, 2000))
         thought = await self._journal.add(
             subject.key,
             kind=kind,
             source=subject.source,
             question=subject.question,
-            title=line_of(answer.get("title"), 100) or clip(subject.question, 100),
+            title=line_of(answer.title, 100) or clip(subject.question, 100),
             text=text or "The model gave no answer.",
-            action=line_of(answer.get("action"), 300) or _NO_ACTION,
-            tags=tags_of(answer.get("tags")) or ["general"],
+            action=line_of(answer.action, 300) or _NO_ACTION,
+            tags=tags_of(answer.tags) or ["general"],
             links=[thought["id"] for thought in earlier],
-            worth=worth[0] + 1 if worth else 1,
+            worth=answer.worth if 1 <= answer.worth <= 5 else 1,
             tainted=subject.tainted,
             trace_id=trace_id,
         )
-        if raised := line_of(answer.get("question"), 300):
+        if raised := line_of(answer.question, 300):
             await self._questions.offer(
                 raised, "thought", parent=thought["id"], depth=subject.depth + 1, tainted=subject.tainted
             )

@@ -5,6 +5,7 @@ from jingu.platform.models.service import Check, Models, probe
 from jingu.platform.models.settings import ModelSettings
 from jingu.platform.models.types import (
     ANY_TOOL,
+    BadAnswer,
     CapReached,
     Completion,
     Image,
@@ -19,6 +20,7 @@ from jingu.platform.models.types import (
 
 __all__ = [
     "ANY_TOOL",
+    "BadAnswer",
     "CapReached",
     "Check",
     "Completion",

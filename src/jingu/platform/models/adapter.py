@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from jingu.platform.models.request import Request
 from jingu.platform.models.settings import Target
-from jingu.platform.models.types import Stop, ToolCall, Usage
+from jingu.platform.models.types import Image, Stop, ToolCall, Turn, Usage
 
 Quirk = Literal[
     "other_cap_field",
@@ -18,6 +18,10 @@ Quirk = Literal[
     "no_stream_usage",
     "no_forced_tool",
     "no_reasoning_with_tools",
+    "needs_responses",
+    "needs_reasoning",
+    "needs_signature",
+    "no_thinking_back",
     "no_caching",
     "thinks",
 ]
@@ -45,7 +49,7 @@ class Failure(Exception):
 
     def __init__(
         self,
-        kind: Literal["refused", "unreachable", "broken", "unreadable", "late"],
+        kind: Literal["refused", "unreachable", "broken", "unreadable", "late", "truncated"],
         detail: str,
         status: int = 0,
         retry_after: float = 0,
@@ -77,7 +81,7 @@ class Failure(Exception):
 
     @property
     def is_about_the_request(self) -> bool:
-        return self.status in (400, 413, 422)
+        return self.kind == "truncated" or self.status in (400, 413, 422)
 
     def blames(self, *words: str) -> bool:
         return self.status in (400, 422, 500, 501) and any(word in self.detail.lower() for word in words)
@@ -93,6 +97,22 @@ class Adapter(Protocol):
         """The quirks that would explain the failure, likeliest first."""
 
     async def close(self) -> None: ...
+
+
+def own_thinking(turn: Turn, target: Target) -> dict[str, Any]:
+    """Returns the turn's `opaque` if this model wrote it. No other model can take it back."""
+    opaque = turn.get("opaque", {})
+    return opaque if opaque.get("model") == target.name else {}
+
+
+def says_the_same(turn: Turn, text: str, calls: list[ToolCall]) -> bool:
+    """Whether the turn still has the text and the calls that the model gave."""
+    kept = [call["id"] for call in turn.get("calls", ())]
+    return turn["text"].strip() == text.strip() and kept == [call["id"] for call in calls]
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image['media_type']};base64,{image['data']}"
 
 
 def number(usage: Mapping[str, Any], name: str) -> int:

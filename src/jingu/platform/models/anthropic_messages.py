@@ -9,12 +9,22 @@ from typing import Any
 
 import anthropic
 
-from jingu.platform.models.adapter import NO_KEY, UNREADABLE, Answer, Failure, Quirk, number
+from jingu.platform.models.adapter import (
+    NO_KEY,
+    UNREADABLE,
+    Answer,
+    Failure,
+    Quirk,
+    number,
+    own_thinking,
+    says_the_same,
+)
 from jingu.platform.models.request import Request
 from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Endpoint, Target
 from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
 from jingu.platform.models.types import ANY_TOOL, Stop, ToolCall, Turn, Usage
+from jingu.platform.values import fingerprint
 
 Block = dict[str, Any]
 _STOPS: dict[str, Stop] = {
@@ -63,7 +73,7 @@ class AnthropicMessages:
                     raise Failure("broken", "the stream ended before the answer did")
             else:
                 message = response
-            yield _answer(message)
+            yield _answer(message, _prefix(body))
         except anthropic.APIStatusError as error:
             raise Failure.refusal(error.status_code, error.body, error.response.headers) from error
         except (anthropic.APIError, TransportError) as error:
@@ -75,6 +85,7 @@ class AnthropicMessages:
         signs: dict[Quirk, object] = {
             "no_forced_tool": request.force_tool and failure.blames("tool_choice"),
             "no_json_schema": request.schema and failure.blames("output_config", "output format", "schema"),
+            "no_thinking_back": failure.blames("signature", "thinking"),
             "no_caching": request.tools and failure.blames("cache_control"),
         }
         return [quirk for quirk, seen in signs.items() if seen]
@@ -82,11 +93,6 @@ class AnthropicMessages:
 
 def _body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[str, Any]:
     messages: list[dict[str, Any]] = []
-    for turn in request.turns:
-        role = "assistant" if turn["role"] == "assistant" else "user"
-        if not messages or messages[-1]["role"] != role:
-            messages.append({"role": role, "content": []})
-        messages[-1]["content"] += _blocks(turn, target)
     body: dict[str, Any] = {"model": target.model, "max_tokens": request.max_tokens, "messages": messages}
     if request.system.strip():
         body["system"] = request.system
@@ -106,10 +112,33 @@ def _body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[st
         body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
     if request.stream:
         body["stream"] = True
+    for turn in request.turns:
+        role = "assistant" if turn["role"] == "assistant" else "user"
+        blocks = _signed_blocks(turn, target, body) or _blocks(turn)
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += blocks
     return body
 
 
-def _blocks(turn: Turn, target: Target) -> list[Block]:
+def _prefix(body: dict[str, Any]) -> str:
+    """Fingerprints all that the next thinking block's signature is bound to."""
+    return fingerprint(body.get("system"), body.get("tools"), body["messages"])
+
+
+def _signed_blocks(turn: Turn, target: Target, body: dict[str, Any]) -> list[Block]:
+    """Returns the turn with its thinking, if neither the turn nor the `body` before it has changed since."""
+    opaque = own_thinking(turn, target)
+    if (
+        "after" in opaque
+        and opaque["after"] == _prefix(body)
+        and says_the_same(turn, *_visible(opaque["blocks"]))
+    ):
+        return [block for block in opaque["blocks"] if block["type"] != "text" or block["text"].strip()]
+    return []
+
+
+def _blocks(turn: Turn) -> list[Block]:
     blocks: list[Block] = [
         {"type": "image", "source": {"type": "base64", "media_type": i["media_type"], "data": i["data"]}}
         for i in turn.get("images", ())
@@ -118,13 +147,9 @@ def _blocks(turn: Turn, target: Target) -> list[Block]:
         blocks.append({"type": "text", "text": turn["text"]})
     if turn["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": turn["call_id"], "content": blocks or "(nothing)"}]
-    calls, opaque = turn.get("calls", []), turn.get("opaque", {})
-    # Thinking is signed for its model, and must come back in its place among the other blocks.
-    if opaque.get("model") == target.name and _visible(opaque.get("blocks", [])) == (turn["text"], calls):
-        return [block for block in opaque["blocks"] if block["type"] != "text" or block["text"].strip()]
     return blocks + [
         {"type": "tool_use", "id": call["id"], "name": call["name"], "input": json.loads(call["arguments"])}
-        for call in calls
+        for call in turn.get("calls", ())
     ]
 
 
@@ -166,7 +191,7 @@ def _apply(message: dict[str, Any], event: dict[str, Any]) -> str:
     return ""
 
 
-def _answer(message: dict[str, Any]) -> Answer:
+def _answer(message: dict[str, Any], prefix: str) -> Answer:
     blocks, counts = message["content"], message.get("usage") or {}
     if (stop := _STOPS.get(reason := message.get("stop_reason") or "end_turn")) is None:
         raise Failure("broken", f"it stopped for the reason {reason!r}")
@@ -176,5 +201,9 @@ def _answer(message: dict[str, Any]) -> Answer:
     )
     text, calls = _visible(blocks)
     thought = any(block["type"] in ("thinking", "redacted_thinking") for block in blocks)
-    opaque = {"blocks": blocks} if thought and calls else {}
+    opaque = (
+        {"blocks": blocks, "after": prefix}
+        if thought and calls and not any("partial_json" in b for b in blocks)
+        else {}
+    )
     return Answer(text, calls, stop, usage if usage.input else None, thought, opaque)

@@ -16,12 +16,14 @@ from jingu.platform.models.adapter import Adapter, Answer, Failure, Quirk
 from jingu.platform.models.replies import ThinkingFilter, read_json, without_thinking
 from jingu.platform.models.request import Request, call_id
 from jingu.platform.models.settings import Endpoint, Target
+from jingu.platform.models.tools import with_own_names, with_portable_tools
 from jingu.platform.models.types import ANY_TOOL, ToolCall
 from jingu.platform.values import clip, printable
 
 OnText = Callable[[str], Awaitable[None]]
 THINKING_TOKENS = 8192
 """Added to the output cap of a model that has been seen to think, since thinking counts against it."""
+_SMALLEST_CONTEXT = 1024
 
 
 class Connections:
@@ -46,7 +48,7 @@ class Connections:
     ) -> Answer:
         """Raises `Failure`, or whatever `on_text` raises. `quirks` are learned if the request works."""
         adapter, thinking, shown = await self.open(target.endpoint), ThinkingFilter(), False
-        sent = adjust(request, quirks)
+        sent = with_portable_tools(adjust(request, quirks))
         async with aclosing(adapter.send(target, sent, quirks)) as events:
             async for event in events:
                 if isinstance(event, Answer):
@@ -54,6 +56,7 @@ class Connections:
                 elif on_text and (piece := thinking.feed(event)):
                     shown = True
                     await on_text(piece)
+        _check_all_was_read(target, request, answer)
         if request.stream and on_text and answer.text and not shown:
             await on_text(answer.text)
         self.learn(target, quirks)
@@ -83,6 +86,10 @@ def adjust(request: Request, quirks: frozenset[Quirk]) -> Request:
         request = replace(request, max_tokens=request.max_tokens + THINKING_TOKENS)
     if "no_json_schema" in quirks:
         request = replace(request, schema=None)
+    if "no_json_mode" in quirks:
+        request = replace(request, json=False)
+    if "no_thinking_back" in quirks:
+        request = replace(request, turns=[{**turn, "opaque": {}} for turn in request.turns])
     if "no_forced_tool" in quirks and (name := request.force_tool):
         tools = [tool for tool in request.tools if name in (tool["name"], ANY_TOOL)]
         names = " or ".join(tool["name"] for tool in tools)
@@ -108,6 +115,8 @@ def explain(target: Target, failure: Failure, mask: Mask) -> str:
         return f"{target.name} {detail}. If it is only slow, raise JINGU_MODEL_DEADLINE_S."
     if failure.kind == "unreadable":
         return f"{target.name} gave an unreadable answer: {detail}. Check {endpoint.url_variable}."
+    if failure.kind == "truncated":
+        return f"{target.name} {detail}. Give it a larger context: for Ollama, OLLAMA_CONTEXT_LENGTH=32768."
     if failure.kind == "broken":
         return f"{target.name} broke off: {detail}. Try again."
     if status in (401, 403):
@@ -128,9 +137,18 @@ def _connect(endpoint: Endpoint) -> Adapter:
         from jingu.platform.models.anthropic_messages import AnthropicMessages
 
         return AnthropicMessages(endpoint)
-    from jingu.platform.models.openai_chat import OpenAIChat
+    from jingu.platform.models.openai_api import OpenAIApi
 
-    return OpenAIChat(endpoint)
+    return OpenAIApi(endpoint)
+
+
+def _check_all_was_read(target: Target, request: Request, answer: Answer) -> None:
+    """Raises `Failure` if the server cut the prompt to fit its context. Ollama shows that only in its usage."""
+    read = answer.usage.input if answer.usage else 0
+    if target.local and _SMALLEST_CONTEXT <= read < request.fewest_tokens:
+        raise Failure(
+            "truncated", f"read only {read:,} tokens of a prompt of about {request.likely_tokens:,}"
+        )
 
 
 def _tidy(answer: Answer, request: Request) -> Answer:
@@ -145,7 +163,7 @@ def _tidy(answer: Answer, request: Request) -> Answer:
         fresh = call["id"] and all(other["id"] != call_id(call["id"]) for other in calls)
         id_ = call_id(call["id"]) if fresh else f"call_{os.urandom(10).hex()}"
         calls.append({"id": id_, "name": call["name"], "arguments": call["arguments"].strip() or "{}"})
-    return replace(answer, calls=calls, stop="tools" if calls else "end")
+    return replace(answer, calls=with_own_names(calls, request.tools), stop="tools" if calls else "end")
 
 
 def _written_calls(text: str, request: Request) -> list[ToolCall]:

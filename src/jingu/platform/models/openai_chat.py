@@ -1,20 +1,21 @@
-"""OpenAI's Chat Completions, and the servers that imitate it."""
+"""Writes Chat Completions requests for OpenAI-compatible servers, and reads their answers."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import openai
-
-from jingu.platform.models.adapter import NO_KEY, UNREADABLE, Answer, Failure, Quirk, number
+from jingu.platform.models.adapter import Answer, Failure, Quirk, data_url, number, own_thinking
 from jingu.platform.models.request import Request
 from jingu.platform.models.schemas import is_strict
-from jingu.platform.models.settings import Endpoint, Target
-from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
+from jingu.platform.models.settings import Target
 from jingu.platform.models.types import ANY_TOOL, Image, Stop, ToolCall, Turn, Usage
 
+PATH = "/chat/completions"
+_STANDARD_MEMBERS = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "index"}
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""What Gemini takes for the signature of a call that it did not make itself."""
 _STOPS: dict[str, Stop] = {
     "stop": "end",
     "eos": "end",
@@ -27,95 +28,34 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class OpenAIChat:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._official = endpoint.official
-        self._client = openai.AsyncOpenAI(
-            api_key=endpoint.key or NO_KEY,
-            base_url=endpoint.url,
-            max_retries=0,
-            timeout=TIMEOUT,
-            http_client=http_client(endpoint),
+def body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[str, Any]:
+    sent: dict[str, Any] = {
+        "model": target.model,
+        "messages": list(_messages(request, target, quirks)),
+        # Many servers silently ignore the newer name.
+        "max_completion_tokens" if "other_cap_field" in quirks else "max_tokens": request.max_tokens,
+    }
+    if request.tools:
+        sent["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if "no_reasoning_with_tools" in quirks:
+            sent["reasoning_effort"] = "none"
+    if name := request.force_tool:
+        sent["tool_choice"] = (
+            "required" if name == ANY_TOOL else {"type": "function", "function": {"name": name}}
         )
-
-    async def close(self) -> None:
-        await self._client.close()
-
-    async def send(
-        self, target: Target, request: Request, quirks: frozenset[Quirk]
-    ) -> AsyncGenerator[str | Answer, None]:
-        body, reading = self._body(target, request, quirks), _Reading()
-        try:
-            # `chat.completions.create` sends the same, but its typed copies cost megabytes and milliseconds.
-            response: Any = await self._client.post(
-                "/chat/completions",
-                body=body,
-                options={"security": {"bearer_auth": True}},
-                cast_to=object,
-                stream=request.stream,
-                stream_cls=openai.AsyncStream[object],
-            )
-            if request.stream:
-                async with response:
-                    async for chunk in response:
-                        if piece := reading.take(chunk, "delta"):
-                            yield piece
-                if not reading.finish:
-                    raise Failure("broken", "the stream ended before the answer did")
-            else:
-                reading.take(response, "message")
-            yield reading.answer()
-        except openai.APIStatusError as error:
-            raise Failure.refusal(error.status_code, error.body, error.response.headers) from error
-        except (openai.APIError, TransportError) as error:
-            raise lost(error) from error
-        except UNREADABLE as error:
-            raise Failure("unreadable", "it is not a chat completion") from error
-
-    def suspects(self, request: Request, failure: Failure) -> list[Quirk]:
-        # Some servers refuse a response format without saying what it is that they refuse.
-        unexplained = not self._official and failure.status in (400, 422, 500)
-        signs: dict[Quirk, object] = {
-            "other_cap_field": failure.blames("max_completion_tokens")
-            or (failure.blames("max_tokens") and failure.blames("unsupported", "not supported")),
-            "no_stream_usage": request.stream and failure.blames("stream_options"),
-            "no_forced_tool": request.force_tool and failure.blames("tool_choice"),
-            "no_reasoning_with_tools": request.tools and failure.blames("reasoning_effort"),
-            "no_json_schema": request.schema and (unexplained or failure.blames("response_format", "schema")),
-            "no_json_mode": request.json
-            and (unexplained or failure.blames("response_format", "json_object")),
-        }
-        return [quirk for quirk, seen in signs.items() if seen]
-
-    def _body(self, target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[str, Any]:
-        # OpenAI refuses the old name, while many imitators silently ignore the new one.
-        cap = "max_completion_tokens" if self._official != ("other_cap_field" in quirks) else "max_tokens"
-        body: dict[str, Any] = {
-            "model": target.model,
-            "messages": list(_messages(request, target)),
-            cap: request.max_tokens,
-        }
-        if request.tools:
-            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-            if request.force_tool == ANY_TOOL:
-                body["tool_choice"] = "required"
-            elif request.force_tool:
-                body["tool_choice"] = {"type": "function", "function": {"name": request.force_tool}}
-            if "no_reasoning_with_tools" in quirks:
-                body["reasoning_effort"] = "none"
-        if schema := request.schema:
-            shape = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": shape}
-        elif request.json and "no_json_mode" not in quirks:
-            body["response_format"] = {"type": "json_object"}
-        if request.stream:
-            body["stream"] = True
-            if "no_stream_usage" not in quirks:
-                body["stream_options"] = {"include_usage": True}
-        return body
+    if schema := request.schema:
+        shape = {"name": "answer", "schema": schema, "strict": is_strict(schema)}
+        sent["response_format"] = {"type": "json_schema", "json_schema": shape}
+    elif request.json:
+        sent["response_format"] = {"type": "json_object"}
+    if request.stream:
+        sent["stream"] = True
+        if "no_stream_usage" not in quirks:
+            sent["stream_options"] = {"include_usage": True}
+    return sent
 
 
-def _messages(request: Request, target: Target) -> Iterator[dict[str, Any]]:
+def _messages(request: Request, target: Target, quirks: frozenset[Quirk]) -> Iterator[dict[str, Any]]:
     if request.system.strip():
         yield {"role": "system", "content": request.system}
     # Many chat templates want the roles to alternate, and only a user's message can hold an image.
@@ -123,7 +63,7 @@ def _messages(request: Request, target: Target) -> Iterator[dict[str, Any]]:
     for turn in request.turns:
         if turn["role"] == "assistant":
             yield from _user(texts, images)
-            yield _assistant(turn, target)
+            yield _assistant(turn, target, quirks)
             texts, images = [], []
             continue
         images += turn.get("images", ())
@@ -136,44 +76,55 @@ def _messages(request: Request, target: Target) -> Iterator[dict[str, Any]]:
 
 def _user(texts: list[str], images: list[Image]) -> Iterator[dict[str, Any]]:
     if images:
-        urls = [f"data:{image['media_type']};base64,{image['data']}" for image in images]
         parts: list[Any] = [{"type": "text", "text": text} for text in texts]
         yield {
             "role": "user",
-            "content": parts + [{"type": "image_url", "image_url": {"url": u}} for u in urls],
+            "content": parts + [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in images],
         }
     elif texts:
         yield {"role": "user", "content": "\n\n".join(texts)}
 
 
-def _assistant(turn: Turn, target: Target) -> dict[str, Any]:
+def _assistant(turn: Turn, target: Target, quirks: frozenset[Quirk]) -> dict[str, Any]:
     message: dict[str, Any] = {"role": "assistant", "content": turn["text"]}
     if calls := turn.get("calls"):
         message["tool_calls"] = [
             {"id": c["id"], "type": "function", "function": {"name": c["name"], "arguments": c["arguments"]}}
             for c in calls
         ]
-        if (opaque := turn.get("opaque", {})).get("model") == target.name:
-            message.update(opaque.get("message", {}))
-            for call, extra in zip(message["tool_calls"], opaque.get("calls", ()), strict=False):
-                call.update(extra)
+        opaque = own_thinking(turn, target)
+        message.update(opaque.get("message", {}))
+        for call, extra in zip(message["tool_calls"], opaque.get("calls", ()), strict=False):
+            call.update(extra)
+        if "needs_signature" in quirks:
+            message["tool_calls"][0].setdefault("extra_content", _UNSIGNED)
+    # The turn may be another model's, or from an earlier task, whose reasoning is not kept.
+    if "needs_reasoning" in quirks:
+        message.setdefault("reasoning_content", " ")
     return message
 
 
-class _Reading:
+class Reader:
     """Gathers a whole answer, or the chunks of a streamed one."""
 
     def __init__(self) -> None:
-        self.finish = ""
-        self._text = self._reasoning = ""
-        self._thought = self._refused = False
+        self.finish = self._text = ""
+        self._refused = False
+        self._members: dict[str, Any] = {}
+        """The server's own members of the message, such as `reasoning_content`."""
         self._calls: list[ToolCall] = []
         self._extras: list[dict[str, Any]] = []
         self._positions: dict[object, int] = {}
         self._usage: dict[str, Any] = {}
 
-    def take(self, data: dict[str, Any], part: str) -> str:
-        """Returns the text that `data` adds."""
+    def take_whole(self, response: dict[str, Any]) -> None:
+        self._take(response, "message")
+
+    def take_event(self, event: dict[str, Any]) -> str:
+        """Returns the text that the event adds."""
+        return self._take(event, "delta")
+
+    def _take(self, data: dict[str, Any], part: str) -> str:
         if data.get("error"):
             raise Failure.refusal(200, data, {})
         self._usage = data.get("usage") or self._usage
@@ -182,8 +133,10 @@ class _Reading:
         choice = data["choices"][0]
         message = choice.get(part) or {}
         self.finish = choice.get("finish_reason") or self.finish
-        self._reasoning += message.get("reasoning_content") or ""
-        self._thought |= bool(self._reasoning or message.get("reasoning"))
+        for name, value in message.items():
+            if value and name not in _STANDARD_MEMBERS:
+                continued = name in self._members and isinstance(value, str | list)
+                self._members[name] = self._members[name] + value if continued else value
         self._refused |= bool(message.get("refusal"))
         for call in message.get("tool_calls") or ():
             self._take_call(call, whole=part == "message")
@@ -206,8 +159,8 @@ class _Reading:
         hidden = number(self._usage.get("completion_tokens_details") or {}, "reasoning_tokens")
         opaque: dict[str, Any] = {}
         # Within a tool loop, some servers want the reasoning or its signature back.
-        if self._calls and self._reasoning:
-            opaque["message"] = {"reasoning_content": self._reasoning}
+        if self._calls and self._members:
+            opaque["message"] = self._members
         if any(self._extras):
             opaque["calls"] = self._extras
         return Answer(
@@ -215,7 +168,7 @@ class _Reading:
             self._calls,
             "refusal" if self._refused else stop,
             usage if usage.input else None,
-            self._thought or hidden > 0,
+            hidden > 0 or any(name.startswith("reasoning") for name in self._members),
             opaque,
         )
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ast
-import json
 import math
 import re
 import textwrap
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from jingu.platform.errors import JinguError
+from jingu.platform.values import dumps, loads
+
 _OPEN, _CLOSE = "<think>", "</think>"
-_MAX_DEPTH = 100
 _MAX_TRIES = 200
+_LAST_NUMBER = re.compile(r'"\w+": *-?[\d.]+\Z')
 
 
 def without_thinking(text: str) -> str:
@@ -54,141 +57,29 @@ def estimate_tokens(text: str) -> int:
 
 
 def read_json(text: str) -> dict[str, Any] | None:
-    """The object that a reply gives, or None.
+    """Returns the object in a reply, with its syntax repaired, or None.
 
-    Of several, the last whole one counts, and one in a code fence before one outside. Of an object
-    that was cut off, the members that were finished are kept, and text as far as it got.
+    Of several, the last counts, and one in a code fence before one outside.
     """
+    import json_repair
+
     text = without_thinking(text.removeprefix("\ufeff"))
-    found: list[tuple[bool, bool, bool, int, dict[str, Any]]] = []
-    start, tries, prose_from, fences = text.find("{"), 0, 0, 0
-    while start >= 0 and tries < _MAX_TRIES:
-        reader = _Reader(text, start)
-        try:
-            value = reader.members(0)
-        except ValueError:
-            # An object inside a broken one is a part of the answer, and must not pass for the whole.
-            start, tries = text.find("{", max(reader.at, _past_braces(text, start))), tries + 1
-            continue
-        fences += text.count("```", prose_from, start)
-        if value or not reader.cut:
-            found.append((bool(value), not reader.cut, fences % 2 == 1, start, value))
-        start, prose_from = text.find("{", reader.at), reader.at
-    return max(found)[-1] if found else None
+    with suppress(JinguError):
+        return _last_object(loads(text[text.find("{") : text.rfind("}") + 1]))
+    # In a reply that was cut off, "0" may be the start of "0.9".
+    text = _LAST_NUMBER.sub("", text)
+    fenced = [block for block in _fenced(text) if block.lstrip().startswith("{")]
+    try:
+        # Writing it out and back refuses what cannot be stored, such as NaN.
+        return _last_object(loads(dumps(json_repair.loads(fenced[-1] if fenced else text))))
+    except (JinguError, ValueError, RecursionError):
+        return None
 
 
-def _past_braces(text: str, start: int) -> int:
-    depth = 0
-    for brace in re.compile("[{}]").finditer(text, start):
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            return brace.end()
-    return start + 1
-
-
-_SPACE = re.compile(r"(?:\s+|(?://|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
-_WORD = re.compile(r"[\w.+-]+")
-_NUMBER = re.compile(r"[+-]?(?:\d+(\.\d*)?|(\.\d+))([eE][+-]?\d+)?")
-_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.", re.DOTALL)
-_ESCAPED = dict(zip("ntrbf/\\\"'", "\n\t\r\b\f/\\\"'", strict=True))
-_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
-_QUOTES = {'"': '"', "'": "'", "“": "”"}
-_AFTER_TEXT = re.compile(r"""\s*(?:[,，:：}\])]|//|\#|/\*|```|\Z)|[ \t\r]*\n\s*["']""")
-_NOTHING: Any = object()
-
-
-class _Reader:
-    """JSON as models write it. Raises ValueError where it is something else."""
-
-    def __init__(self, text: str, at: int) -> None:
-        self._text, self.at, self.cut = text, at, False
-
-    def members(self, depth: int) -> dict[str, Any]:
-        members = {}
-        self.at += 1
-        while not self._closes("}"):
-            key = self._string() if self._text[self.at] in _QUOTES else self._word()
-            if not (mark := self._next()):
-                break
-            if mark not in ":：":
-                raise ValueError("a key needs a colon")
-            self.at += 1
-            if (value := self._value(depth + 1)) is not _NOTHING:
-                members[key] = value
-        return members
-
-    def _value(self, depth: int) -> Any:
-        if depth > _MAX_DEPTH:
-            raise ValueError("nested too deeply")
-        if not (mark := self._next()):
-            return _NOTHING
-        if mark == "{":
-            return self.members(depth)
-        if mark in _QUOTES:
-            return self._string()
-        if mark not in "[(":
-            return self._scalar()
-        items = []
-        self.at += 1
-        while not self._closes("]" if mark == "[" else ")"):
-            if (value := self._value(depth + 1)) is not _NOTHING:
-                items.append(value)
-        return items
-
-    def _scalar(self) -> Any:
-        word = self._word()
-        if word.lower() in _CONSTANTS:
-            return _CONSTANTS[word.lower()]
-        if self.at == len(self._text):
-            # "0" may be the start of "0.9".
-            return _NOTHING
-        if number := _NUMBER.fullmatch(word):
-            if not any(number.groups()):
-                return int(word)
-            if math.isfinite(float(word)):
-                return float(word)
-        raise ValueError("not a value")
-
-    def _word(self) -> str:
-        if not (word := _WORD.match(self._text, self.at)):
-            raise ValueError("not a word")
-        self.at = word.end()
-        return word[0]
-
-    def _string(self) -> str:
-        text, quote = self._text, _QUOTES[self._text[self.at]]
-        if text.startswith(quote * 3, self.at):
-            quote *= 3
-        start = self.at + len(quote)
-        for mark in re.compile(rf"\\.|{quote}", re.DOTALL).finditer(text, start):
-            # A quote that nothing of JSON's follows is one that the model forgot to escape.
-            if mark[0] == quote and _AFTER_TEXT.match(text, mark.end()):
-                self.at = mark.end()
-                return _ESCAPE.sub(_unescape, text[start : mark.start()])
-        self.at = len(text)
-        return _ESCAPE.sub(_unescape, text[start:])
-
-    def _closes(self, bracket: str) -> bool:
-        while (mark := self._next()) in (",", "，"):
-            self.at += 1
-        if mark == bracket:
-            self.at += 1
-        return mark in (bracket, "")
-
-    def _next(self) -> str:
-        if space := _SPACE.match(self._text, self.at):
-            self.at = space.end()
-        if self.at == len(self._text) or self._text.startswith("```", self.at):
-            self.cut = True
-            return ""
-        return self._text[self.at]
-
-
-def _unescape(match: re.Match[str]) -> str:
-    escape = match[0]
-    if len(escape) == 2:
-        return _ESCAPED.get(escape[1], escape)
-    return chr(int(escape[2:], 16)) if escape[1] == "x" else str(json.loads(f'"{escape}"'))
+def _last_object(found: Any) -> dict[str, Any] | None:
+    if isinstance(found, list):
+        return next((item for item in reversed(found) if item and isinstance(item, dict)), None)
+    return found if isinstance(found, dict) else None
 
 
 _FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+) ?(?:\w[^`]*)?$")

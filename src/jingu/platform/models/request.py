@@ -18,6 +18,7 @@ from jingu.platform.values import dumps, fingerprint, loads, printable
 T = TypeVar("T")
 _IMAGE_TOKENS, _IMAGE_TOKENS_AT_MOST = 1500, 6000
 _TOOL_PREAMBLE_TOKENS = 600
+_AT_LEAST_A_TOKEN = re.compile(r"[A-Za-z]+|[0-9]{1,3}|[\u3000-\ud7ff]{1,2}|[^\x00-\x7f]{1,6}")
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
@@ -41,6 +42,12 @@ class Request:
         """An upper bound on the input: no token is shorter than a byte."""
         framing = 32 + 8 * len(self.turns) + (_TOOL_PREAMBLE_TOKENS if self.tools else 0)
         return len(self._text.encode()) + framing + _IMAGE_TOKENS_AT_MOST * self._images
+
+    @property
+    def fewest_tokens(self) -> int:
+        """A lower bound on the input: its words, numbers and short runs of other scripts."""
+        text = "\n".join([self.system, *(turn["text"] for turn in self.turns)])
+        return min(len(_AT_LEAST_A_TOKEN.findall(text)), estimate_tokens(text) * 9 // 10)
 
     @cached_property
     def _text(self) -> str:
@@ -73,6 +80,11 @@ def prepare(request: Request, mask: Mask) -> Request:
         {**tool, "parameters": {"type": "object", "properties": {}, **tool["parameters"]}}
         for tool in request.tools
     ]
+    for tool in tools:
+        match {"required": [], **tool["parameters"]}:
+            case {"properties": dict(), "required": list(names)} if all(isinstance(n, str) for n in names):
+                continue
+        raise Invalid(f"The parameters of the tool {tool['name']!r} are not the JSON Schema of an object.")
     return replace(
         request,
         system=_clean(system, mask),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jingu.platform.values import dumps
+
 Schema = dict[str, Any]
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not")
@@ -21,6 +23,24 @@ def rewritten(schema: Any, change: Callable[[Schema], Schema]) -> Any:
         if isinstance(schema.get(key), dict):
             inner[key] = {name: rewritten(item, change) for name, item in schema[key].items()}
     return change({**schema, **inner})
+
+
+def with_array_items(schema: Schema) -> Schema:
+    """Gives every array `items`, without which OpenAI refuses it. A tuple's order moves to its description."""
+
+    def fill(node: Schema) -> Schema:
+        places = node.pop("items") if isinstance(node.get("items"), list) else node.pop("prefixItems", None)
+        if places and isinstance(places, list):
+            kinds = list({dumps(place): place for place in places}.values())
+            node["items"] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+            if len(kinds) > 1:
+                node["description"] = f"{node.get('description', '')} In this order: {dumps(places)}".lstrip()
+        elif "array" in str(node.get("type")) and not isinstance(node.get("items"), dict):
+            node["items"] = {}
+        return node
+
+    filled: Schema = rewritten(schema, fill)
+    return filled
 
 
 def strict(schema: Schema) -> Schema:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from typing_extensions import TypedDict
@@ -23,6 +23,7 @@ from jingu.platform.models.replies import estimate_tokens
 from jingu.platform.models.request import Request, prepare
 from jingu.platform.models.settings import TIERS, Lineup, ModelSettings, Target
 from jingu.platform.models.spend import ModelCall, Reservation, Spend
+from jingu.platform.models.typed import typed_answer
 from jingu.platform.models.types import CapReached, Completion, ModelError, NoModel, Tier, Tool, Turn, Usage
 from jingu.platform.settings import Environment
 from jingu.platform.values import printable
@@ -30,11 +31,20 @@ from jingu.platform.values import printable
 if TYPE_CHECKING:
     from jingu.platform.models.embeddings import Embeddings
 
+T = TypeVar("T")
 RETRIES = 2
 COOL_DOWN_S = 60
 _LONGEST_PAUSE_S = 20
 _CHECK_S = 60
 _PING = Request("", [{"role": "user", "text": "Say OK."}], max_tokens=16)
+_TOOL_PING = Request(
+    "",
+    [{"role": "user", "text": "Call the tool ping."}],
+    max_tokens=64,
+    tools=[
+        {"name": "ping", "description": "Says hello.", "parameters": {"type": "object", "properties": {}}}
+    ],
+)
 
 
 class Check(TypedDict):
@@ -42,6 +52,7 @@ class Check(TypedDict):
     tiers: list[str]
     local: bool
     ok: bool
+    called_tool: bool
     error: str
     """The cause and the remedy, or ''."""
     seconds: float
@@ -126,6 +137,28 @@ class Models:
             background=purpose != "skill",
         )
 
+    async def ask_for(
+        self,
+        output: type[T],
+        tier: Tier,
+        system: str,
+        prompt: str,
+        *,
+        purpose: str,
+        max_tokens: int = 1024,
+        private: bool = False,
+        trace_id: str = "",
+        skill: str = "",
+    ) -> T:
+        """Asks for an `output`, which is a dataclass, a TypedDict or a pydantic model, as background work.
+
+        An answer that does not fit is asked for once more. Raises `BadAnswer`, or another `ModelError`.
+        """
+        chat = partial(self.chat, tier, system, purpose=purpose, max_tokens=max_tokens, private=private)
+        return await typed_answer(
+            output, partial(chat, trace_id=trace_id, skill=skill, background=True), prompt
+        )
+
     async def chat(
         self,
         tier: Tier,
@@ -207,12 +240,12 @@ class Models:
         return vectors, record["cost"]
 
     async def check(self) -> list[Check]:
-        """Makes one tiny call to each model. These count against the cap like any other."""
+        """Asks each model for one tiny tool call. These count against the cap like any other."""
 
-        async def ping(target: Target) -> None:
+        async def ping(target: Target) -> bool:
             tier: Tier = "cheap" if target in self._lineup.tiers["cheap"] else "strong"
             seconds = min(_CHECK_S, self.settings.deadline_s)
-            await self._first_answer(_Call(tier, _PING, "check"), [target], seconds)
+            return bool((await self._first_answer(_Call(tier, _TOOL_PING, "check"), [target], seconds)).calls)
 
         return await _check_all(self._lineup, self._connections, ping)
 
@@ -259,7 +292,7 @@ class Models:
             async with timeout, self._lanes[target.endpoint.url].take(call.background):
                 started, quirks = True, self._connections.known(target)
                 answer, completion = await insist(quirks)
-                if "thinks" in quirks or call.request is _PING or not starved(answer, call.request):
+                if "thinks" in self._connections.known(target) or not starved(answer, call.request):
                     return completion
                 if call.shown:
                     self._connections.learn(target, {"thinks"})
@@ -386,15 +419,15 @@ class Models:
 
 
 async def probe(env: Environment) -> list[Check]:
-    """`Models.check` for settings that are not yet in use. It needs no store, and records nothing."""
+    """Makes one tiny call to each model of settings that are not yet in use. It needs no store, and records nothing."""
     settings = env.load(ModelSettings)
     lineup, connections, mask = Lineup(settings), Connections(), Mask()
     seconds = min(_CHECK_S, settings.deadline_s)
     _hide_keys(lineup, mask)
 
-    async def ping(target: Target, quirks: frozenset[Quirk] = frozenset()) -> None:
+    async def ping(target: Target, quirks: frozenset[Quirk] = frozenset()) -> bool:
         try:
-            await asyncio.wait_for(connections.send(target, _PING, quirks), seconds)
+            return bool((await asyncio.wait_for(connections.send(target, _PING, quirks), seconds)).calls)
         except TimeoutError:
             raise ModelError(
                 explain(target, Failure("late", f"gave no answer in {seconds:g} s"), mask)
@@ -402,7 +435,7 @@ async def probe(env: Environment) -> list[Check]:
         except Failure as failure:
             if not (quirk := connections.suspect(target, _PING, failure, quirks)):
                 raise ModelError(explain(target, failure, mask)) from None
-            await ping(target, quirks | {quirk})
+            return await ping(target, quirks | {quirk})
 
     try:
         return await _check_all(lineup, connections, ping)
@@ -411,14 +444,14 @@ async def probe(env: Environment) -> list[Check]:
 
 
 async def _check_all(
-    lineup: Lineup, connections: Connections, ping: Callable[[Target], Awaitable[None]]
+    lineup: Lineup, connections: Connections, ping: Callable[[Target], Awaitable[bool]]
 ) -> list[Check]:
     async def check(target: Target) -> Check:
-        started, error = time.monotonic(), ""
+        started, error, called_tool = time.monotonic(), "", False
         try:
             await connections.open(target.endpoint)
             started = time.monotonic()  # The SDK's import is not the model's time.
-            await ping(target)
+            called_tool = await ping(target)
         except ModelError as problem:
             error = str(problem)
         return {
@@ -426,6 +459,7 @@ async def _check_all(
             "tiers": [tier for tier in TIERS if target in lineup.tiers[tier]],
             "local": target.local,
             "ok": not error,
+            "called_tool": called_tool,
             "error": error,
             "seconds": round(time.monotonic() - started, 3),
         }

@@ -27,6 +27,14 @@ class CapReached(ModelError):
     """Today's spending cap, or the judge's share of it, has no room for the call."""
 
 
+class BadAnswer(ModelError):
+    """The model's answer was not of the type asked for. `text` is what it said."""
+
+    def __init__(self, message: str, text: str) -> None:
+        super().__init__(message)
+        self.text = text
+
+
 class ToolCall(TypedDict):
     id: str
     name: str
