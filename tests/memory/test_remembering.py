@@ -50,6 +50,7 @@ async def test_only_what_may_last_costs_a_call_and_only_once(make_jingu, model):
         "Can you always answer in French?",
         "Ich wohne in Bonn",
     )
+    model.script('{"memories": []}')
     for text in lasting * 2:
         await tell(jingu, text, key=text)
         await jingu.settle()

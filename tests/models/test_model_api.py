@@ -237,3 +237,46 @@ async def test_other_calls_and_fatal_answers_pass_through():
     for url in (None, "http://[", "https://example.com/v1/responses"):
         assert await serving_models(serve)("http", {**request, "url": url}) is fatal
     assert seen == ["llm", *["http"] * 4]
+
+
+ASKER = """
+import asyncio
+
+from anthropic import AsyncAnthropic
+from openai import OpenAI
+
+
+async def ask_claude(text):
+    turns = [{"role": "user", "content": text}]
+    async with AsyncAnthropic().messages.stream(model="claude", max_tokens=50, messages=turns) as stream:
+        return await stream.get_final_text()
+
+
+def run(text: str) -> list[str]:
+    client = OpenAI(base_url="https://api.openai.com/v1")
+    chat = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": text}])
+    return [chat.choices[0].message.content, asyncio.run(ask_claude(text))]
+"""
+
+
+async def test_a_published_skill_uses_both_sdks_unedited(make_jingu, shared_cache, server):
+    jingu = await make_jingu(**server.settings(), **shared_cache)
+    server.reply = lambda request: request.text.upper()
+    await jingu.publish("asker", ASKER)
+    refused = (await jingu.invoke("asker", text="hello"))["error"]
+    assert refused["cause"] == "environment" and "Add `llm`" in refused["message"]
+    await jingu.publish("asker", ASKER, permissions={"llm": True})
+    run = await jingu.invoke("asker", text="hello")
+    assert run.get("output") == ["HELLO", "HELLO"], run
+    calls = (await jingu.get(f"/runs/{run['id']}"))["calls"]
+    assert [(call["capability"], call["args"], call["value"]) for call in calls] == [
+        ("llm", {"prompt": "hello"}, "HELLO"),
+        ("llm", {"prompt": "hello", "max_tokens": 50}, "HELLO"),
+    ]
+    case = {"input": {"text": "hi"}, "expected": ["a", "b"]}
+    case["calls"] = [
+        {"capability": "llm", "args": {**call["args"], "prompt": "hi"}, "value": value}
+        for call, value in zip(calls, case["expected"], strict=True)
+    ]
+    await jingu.publish("asker", f"# Asks twice.{ASKER}", permissions={"llm": True}, cases=[case])
+    assert len(server.requests) == 2

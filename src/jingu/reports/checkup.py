@@ -15,6 +15,7 @@ from jingu.platform.errors import Unavailable
 from jingu.platform.models import Models
 from jingu.sandbox.pool import Sandbox
 
+_NO_TOOL_CALL = ", but did not call the tool it was asked to. Chat may need JINGU_FORCE_TOOL_CALLS=true."
 _LOW_DISK_BYTES = 200 << 20
 
 
@@ -79,11 +80,8 @@ class Checkup:
             _finding("vault", " ".join((await platform.vault.unlock())[1]), "Every secret opens.")
         )
         for check in await self._models.check():
-            findings.append(
-                _finding(
-                    f"model: {check['model']}", check["error"] or "", f"Answered in {check['seconds']:.1f} s."
-                )
-            )
+            fine = f"Answered in {check['seconds']:.1f} s" + ("." if check["called_tool"] else _NO_TOOL_CALL)
+            findings.append(_finding(f"model: {check['model']}", check["error"], fine))
         if not self._models.available():
             lacking = "A key would add the judge and larger rewrites. Run `jingu init`."
             findings.append({"name": "model", "state": "off", "detail": lacking})

@@ -51,11 +51,7 @@ class Request:
 
     @cached_property
     def _text(self) -> str:
-        extras = [
-            self.schema,
-            *self.tools,
-            *(turn.get(key) for turn in self.turns for key in ("calls", "opaque")),
-        ]
+        extras = [*self.tools, *(turn.get(key) for turn in self.turns for key in ("calls", "opaque"))]
         return "\n".join([self.system, *(t["text"] for t in self.turns), *map(dumps, filter(None, extras))])
 
     @property
