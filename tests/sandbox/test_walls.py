@@ -10,8 +10,10 @@ import sys
 
 import pytest
 
-from jingu.sandbox.kernel import seccomp_filter
+from jingu.sandbox.full import walls as full_walls
+from jingu.sandbox.kernel import PLAIN_RULES
 from jingu.sandbox.pool import Sandbox
+from jingu.sandbox.seccomp import compile_filter
 from jingu.sandbox.types import Limits
 from tests.sandbox.support import failure, linux_only, output, status, until
 
@@ -169,8 +171,22 @@ def verdict(program, architecture, number, *args):
 def test_each_filter_allows_reading_but_not_socket_clone_exec_or_kill(
     machine, architecture, read, openat, others
 ):
-    program = seccomp_filter(machine)
+    program = compile_filter(machine, PLAIN_RULES)
     assert verdict(program, architecture, read) == verdict(program, architecture, openat) == "allow"
     assert verdict(program, architecture, openat, 0, 0, os.O_WRONLY) == "deny"
     assert {verdict(program, architecture, number) for number in others} == {"deny"}
     assert verdict(program, 0x40000003, read) == "kill"
+
+    socket, clone, _, kill = others[:4]
+    old, new = (compile_filter(machine, full_walls.rules(landlock_abi)) for landlock_abi in (1, 6))
+    for program in (old, new):
+        assert verdict(program, architecture, openat, 0, 0, os.O_WRONLY | os.O_TRUNC) == "allow"
+        assert verdict(program, architecture, clone, 17) == "allow"
+        assert (
+            verdict(program, architecture, clone, 0x10000000)
+            == verdict(program, architecture, socket)
+            == "deny"
+        )
+    # What an older Landlock cannot guard, the filter refuses.
+    for call in ((kill,), (openat, 0, 0, os.O_RDONLY | os.O_TRUNC)):
+        assert [verdict(program, architecture, *call) for program in (old, new)] == ["deny", "allow"]
