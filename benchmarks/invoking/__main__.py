@@ -3,11 +3,15 @@
 import sys
 
 from benchmarks.invoking.inside import gate, sandbox
+from benchmarks.invoking.libraries import libraries
 from benchmarks.invoking.scaling import scale
 from benchmarks.invoking.serving import mongo, overload, spread, sqlite
 from benchmarks.measuring.bench import parser_for, run_sections
 
-SECTIONS = {section.__name__: section for section in (sqlite, mongo, spread, sandbox, gate, scale, overload)}
+SECTIONS = {
+    section.__name__: section
+    for section in (sqlite, mongo, spread, sandbox, libraries, gate, scale, overload)
+}
 
 
 def main(arguments=None):

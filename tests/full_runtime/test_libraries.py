@@ -11,7 +11,7 @@ import pytest
 from tests.standins.web import WebService
 
 # One lock for all, so that the session installs one environment.
-LIBRARIES = ["aiohttp", "httpx", "openpyxl", "pandas", "pydantic", "pypdf", "requests"]
+LIBRARIES = ["aiohttp", "httpx", "openpyxl", "pandas", "pydantic", "pypdf", "python-dotenv", "requests"]
 
 CLIENTS = """
 import asyncio, http.client, urllib.request
@@ -96,8 +96,11 @@ async def test_a_case_written_for_ctx_http_fits_a_library(jingu):
 
 
 async def test_a_secret_is_swapped_in_for_its_own_hosts_and_for_the_skills_own_placeholder(jingu, web):
+    jingu.services.platform.cache.mkdir(exist_ok=True)
+    (jingu.services.platform.cache / ".env").write_text("API_KEY=the-owners")
     source = """
-        import os, requests
+        import dotenv, os, requests
+        dotenv.load_dotenv(), dotenv.load_dotenv(dotenv.find_dotenv(usecwd=True))
         KEY = os.environ["API_KEY"]
         def run(url: str, text: str):
             answer = requests.post(url, params={"k": KEY}, auth=("me", KEY), json={"k": KEY, "text": text})

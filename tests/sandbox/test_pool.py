@@ -85,7 +85,7 @@ async def test_a_refused_source_is_a_failure_of_the_run(sandbox):
 async def test_workers_start_on_demand_are_reused_and_stay_under_the_cap():
     async with Sandbox(Limits(workers=3)) as sandbox:
         assert set(sandbox.known_walls()) == {"language", "process", "seccomp", "landlock"}
-        assert sandbox.stats() == {"workers": 0, "busy": 0, "waiting": 0}
+        assert sandbox.stats() == {"workers": 0, "parents": 0, "busy": 0, "waiting": 0}
         for _ in range(3):
             await output(sandbox, returning(0))
         assert sandbox.stats()["workers"] == 1
@@ -93,7 +93,7 @@ async def test_workers_start_on_demand_are_reused_and_stay_under_the_cap():
             *(output(sandbox, program(f"def run(): return {n}", f"s{n}")) for n in range(20))
         )
         assert results == list(range(20))
-        assert sandbox.stats() == {"workers": 3, "busy": 0, "waiting": 0}
+        assert sandbox.stats() == {"workers": 3, "parents": 0, "busy": 0, "waiting": 0}
 
 
 async def test_a_run_does_not_wait_long_for_its_skills_stuck_worker_in_a_full_pool():
@@ -105,7 +105,7 @@ async def test_a_run_does_not_wait_long_for_its_skills_stuck_worker_in_a_full_po
         await until(lambda: door.knocks == 1)
         runs += [asyncio.create_task(sandbox.run(program(WAITS), {}, serve=door)) for _ in range(2)]
         await until(lambda: door.knocks == 3)
-        assert sandbox.stats() == {"workers": 4, "busy": 3, "waiting": 0}
+        assert sandbox.stats() == {"workers": 4, "parents": 0, "busy": 3, "waiting": 0}
         door.opened.set()
         assert [outcome.output for outcome in await asyncio.gather(*runs)] == ["in"] * 3
 
@@ -208,7 +208,7 @@ async def test_screening_finds_every_passing_edit_among_wild_ones():
     checks = [Check({"a": [2]}, 2), Check({"a": [5]}, 5)]
     async with Sandbox(Limits(memory_bytes=64 << 20)) as sandbox:
         passed = await sandbox.screen(skill, replacing(skill, "return 0", edits), checks, budget_s=120)
-        assert sandbox.stats() == {"workers": 0, "busy": 0, "waiting": 0}
+        assert sandbox.stats() == {"workers": 0, "parents": 0, "busy": 0, "waiting": 0}
     assert passed == [index for index, passes in enumerate(edits.values()) if passes]
 
 

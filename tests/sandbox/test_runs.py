@@ -37,7 +37,7 @@ async def test_long_integers_travel_both_ways_whatever_the_server_allows(sandbox
 
 @pytest.mark.parametrize(
     "expression",
-    ["[float('nan')]", "1e999", "b''", "object()", "{(1, 2): 0}", "10**50_000", "(a := []).append(a) or a"],
+    ["object()", "{(1, 2): 0}", "10**50_000", "(a := []).append(a) or a"],
 )
 async def test_a_result_with_no_json_form_is_the_skills_fault(sandbox, expression):
     fault = await failure(sandbox, returning(expression))

@@ -15,7 +15,7 @@ def case(**members):
 
 BAD = [
     ("PUT", "/skills/new", {"source": "def run(:\n"}, 422, "line 1"),
-    ("PUT", "/skills/new", {"source": "import os\ndef run(): pass"}, 422, "os"),
+    ("PUT", "/skills/new", {"source": "import utils\ndef run(): pass"}, 422, "utils"),
     ("PUT", "/skills/new", {"source": "def a(): pass\ndef b(): pass"}, 422, "entry"),
     ("PUT", "/skills/new", {"source": "1 / 0\ndef run(): pass"}, 422, "ZeroDivisionError"),
     ("PUT", "/skills/new", {"source": "def run(): return '\ud800'"}, 422, "line 1"),

@@ -26,7 +26,7 @@ async def test_a_run_is_stored_whole_before_it_is_answered(make_jingu, each_stor
     [
         ("return 1 / n", {"n": 0}, 424, "skill", "ZeroDivisionError"),
         ("return int('x')", {"n": 0}, 424, "skill", "ValueError"),
-        ("return float('nan')", {"n": 0}, 424, "skill", "InvalidOutput"),
+        ("return object()", {"n": 0}, 424, "skill", "InvalidOutput"),
         ("raise ValueError('no')", {"n": 0}, 422, "caller", "ValueError"),
         ("return n", {"n": "1"}, 422, "caller", "InvalidInput"),
         ("return n", {}, 422, "caller", "InvalidInput"),

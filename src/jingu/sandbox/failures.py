@@ -8,7 +8,7 @@ from typing import Any
 
 from jingu.sandbox.context import Outside
 from jingu.sandbox.entry import BadInput
-from jingu.sandbox.types import Failure, Limits
+from jingu.sandbox.types import Failure, Limits, Refused
 
 _MESSAGE_CHARS = 2000
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -32,6 +32,8 @@ def failure_of(error: BaseException, limits: Limits, own_file: OwnFile) -> Failu
     if isinstance(error, MemoryError):
         return Failure("skill", "MemoryError", out_of_memory(limits), line, file=file)
     name, message = type(error).__name__[:100], message_of(error)
+    if isinstance(error, Refused):
+        return Failure("skill", name, message, error.line)
     if isinstance(error, BadInput):
         return Failure("caller", "InvalidInput", message)
     if isinstance(error, Outside):

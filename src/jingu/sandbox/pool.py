@@ -147,6 +147,8 @@ class Sandbox:
             failure = (await self._perform(program, request, limit, None)).failure
         if failure and failure.cause == "environment":
             raise Busy(failure.message)
+        if failure and failure.type == Refused.__name__:
+            raise Refused(failure.message, failure.line)
         if failure:
             raise refusal(failure.line, f"{failure.type}: {failure.message}")
 

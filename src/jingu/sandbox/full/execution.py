@@ -114,7 +114,9 @@ class Execution:
         wall = self._loop.call_later(wall_s, self._stop, Failure("environment", "Timeout", reason))
         self._resume_timer()
         try:
-            with self._watchdog.watching(pid, Watched(scratch.path, scratch.printed_bytes, self._over_limit)):
+            with self._watchdog.watching(
+                pid, Watched(os.getsid(pid), scratch.path, scratch.printed_bytes, self._over_limit)
+            ):
                 await self._converse(wall_s + 2 * _GRACE_S)
         except Lost as lost:
             self._status = lost.status

@@ -167,7 +167,11 @@ class _Parent:
         line.send(encode(["started", os.getpid()]))
         job = Job(**line.receive())
         self._limit_resources()
-        grants = [(job.scratch, EVERYTHING), (job.folder, READ | EXECUTE), ("/proc/self", READ)]
+        grants = [
+            (job.scratch, EVERYTHING),
+            (os.path.dirname(job.folder), READ | EXECUTE),
+            ("/proc/self", READ),
+        ]
         grants.append((os.path.join(self._directory, "home"), READ))  # caches that imports have left there
         self._raise_walls(grants, self._stay_in_group)
         return Worker(job, self._limits, line, outbox, self._clock, self._chance, self._network, preloaded)

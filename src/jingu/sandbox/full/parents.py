@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jingu.sandbox.full.scratch import remove_tree
+from jingu.sandbox.full.scratch import remove_tree, stop_dotenv_search
 from jingu.sandbox.full.watchdog import processes_by
 from jingu.sandbox.link import LOAD_JINGU, Link, Lost
 from jingu.sandbox.types import Limits
@@ -139,6 +139,7 @@ class Parent:
                 await asyncio.to_thread(remove_tree, self._folders.pop(key).parent)
         path = Path(tempfile.mkdtemp(dir=self.directory / "folders"), program.skill)
         path.mkdir()
+        stop_dotenv_search(path.parent)
         await program.write_folder(path)
         self._folders[program.folder_id] = path
 

@@ -24,6 +24,7 @@ class Scratch:
         self._work = self.path / "work"
         for name in ("work", "home", "tmp"):
             (self.path / name).mkdir()
+        stop_dotenv_search(self.path)
         (self.path / "stdin").write_bytes(stdin.encode("utf-8", "replace"))
         # These are read through descriptors opened now, whatever the run puts in their place.
         self.stdin = os.open(self.path / "stdin", os.O_RDONLY)
@@ -83,6 +84,11 @@ class Scratch:
         for fd in (self.stdin, self.stdout, self.stderr, self.outbox):
             os.close(fd)
         remove_tree(self.path)
+
+
+def stop_dotenv_search(directory: Path) -> None:
+    """Leaves an empty `.env`. `load_dotenv` looks upward for one, and would fail on finding the owner's."""
+    (directory / ".env").touch()
 
 
 def read_text(fd: int, most_bytes: int) -> str:

@@ -22,6 +22,7 @@ _MOST_FILES = 20_000
 
 @dataclass(frozen=True)
 class Watched:
+    parent: int
     scratch: Path
     printed_bytes: Callable[[], int]
     on_excess: Callable[[Failure], None]
@@ -74,10 +75,8 @@ class Watchdog:
         if threads > (most := limits.processes * _THREADS_PER_PROCESS):
             return Failure("skill", "TooManyProcesses", f"the run had more than {most} threads")
         # The first figure is cheap, but counts what a fork shares with its parent. The second is slow.
-        if resident << 10 > limits.memory_bytes:
-            (share,) = _totals(pids, "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:"))
-            if share << 10 > limits.memory_bytes:
-                return Failure("skill", "MemoryError", out_of_memory(limits))
+        if resident << 10 > limits.memory_bytes and _own_memory(pids, watched.parent) > limits.memory_bytes:
+            return Failure("skill", "MemoryError", out_of_memory(limits))
         with contextlib.suppress(OSError, ValueError):  # the run has just ended
             if watched.printed_bytes() > limits.output_bytes:
                 return printed_too_much(limits)
@@ -96,6 +95,13 @@ def processes_by(key: Callable[[int], int]) -> defaultdict[int, list[int]]:
             with contextlib.suppress(OSError):
                 found[key(int(name))].append(int(name))
     return found
+
+
+def _own_memory(pids: list[int], parent: int) -> int:
+    """Returns the bytes that a run holds, without its share of the libraries that its parent imported."""
+    (held,) = _totals(pids, "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:"))
+    whole, parents_share = _totals([parent], "smaps_rollup", (b"Anonymous:",), (b"Pss_Anon:",))
+    return (held - (whole - parents_share)) << 10
 
 
 def _totals(pids: list[int], file: str, *fields: tuple[bytes, ...]) -> list[int]:
