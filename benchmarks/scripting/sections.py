@@ -74,15 +74,20 @@ async def _published(bench, skills):
         for skill in skills:
             files = dict(skill["files"])
             body = {"markdown": files.pop("SKILL.md"), "files": files}
-            response = await jingu.http.put(f"/v1/skills/{skill['name']}", json=body)
+            response = await jingu.http.put(_route(skill["name"]), json=body)
             if not response.is_success:
                 print(f"  {skill['name']} was refused: {response.text}"[:600], flush=True)
         yield jingu
 
 
+def _route(name):
+    """Returns the skill's route. A folder's name may have underscores, and a skill's may not."""
+    return f"/v1/skills/{name.replace('_', '-')}"
+
+
 async def _run(jingu, skill, script, body):
     """Returns the run's output, if it has one, and its error."""
-    answer = (await jingu.http.post(f"/v1/skills/{skill}/scripts/{script}", json=body)).json()
+    answer = (await jingu.http.post(f"{_route(skill)}/scripts/{script}", json=body)).json()
     run = answer.get("run", answer)
     return run.get("output"), run.get("error") or answer.get("detail")
 
@@ -91,7 +96,7 @@ async def _work_in_jingu(jingu, job):
     files = [{"name": name, "base64": base64.b64encode(data).decode()} for name, data in job.files.items()]
     body = {"args": job.args.split(), "stdin": job.stdin, "files": files}
     output, problem = await _run(jingu, job.skill, job.script, body)
-    if not output:
+    if not output or output["exit_code"] < 0:
         return {"error": problem}
     written = {file["name"]: (await jingu.http.get(file["url"])).content for file in output["files"]}
     return _comparable(output["exit_code"], output["stdout"], written)
@@ -116,7 +121,8 @@ async def _work_in_cpython(jingu, job, sources, folder):
     )
     files = {str(path.relative_to(work)): path.read_bytes() for path in work.rglob("*") if path.is_file()}
     written = {name: data for name, data in files.items() if job.files.get(name) != data}
-    return _comparable(done.returncode, done.stdout, written)
+    # Jingu writes a run's working directory as ".".
+    return _comparable(done.returncode, done.stdout.replace(str(work), "."), written)
 
 
 def _comparable(exit_code, stdout, written):
