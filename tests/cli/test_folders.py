@@ -124,6 +124,18 @@ def test_a_folder_goes_whole_but_for_what_is_ignored(cli, server, name):
     assert paths(cli.json("push", name, "--include", "key.json")) == ["keep.log", "key.json", "model.bin"]
 
 
+def test_pushing_a_file_drops_only_the_files_that_were_deleted_here(cli, server, name):
+    write({f"{name}.py": "def run():\n    return 1\n"})
+    server.call(
+        "PUT", f"/skills/{name}", {"source": "def run():\n    return 0\n", "files": {"notes.md": "x"}}
+    )
+    assert [paths(cli.json("push", f"{name}.py")) for _ in range(2)] == [["notes.md"]] * 2
+    assert cli.json("pull", name)["written"] == ["notes.md"]
+    Path("notes.md").unlink()
+    assert cli.json("pull", name)["kept"] == ["notes.md"]
+    assert "No longer in the skill: notes.md" in cli("push", f"{name}.py").stdout
+
+
 def test_files_go_in_by_path_and_come_out_without_replacing_any(cli, server, name):
     write({f"{name}.py": FILES, "a.txt": "a", "in/b ü.txt": "b", "empty.txt": "", "all.txt": "mine"})
     assert paths(cli.json("push", f"{name}.py")) == []

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -129,13 +131,21 @@ def pushed_from(skill: Record) -> Path | None:
     return None
 
 
-def remember(skill: Record, file: Path, *, pushed: bool = False) -> None:
-    """Notes that the main file `file`, and the files around it, are based on the skill's live version."""
+def files_seen(skill: Record, file: Path) -> set[str]:
+    """Returns the skill's other files that lay around the main file `file` at its last push or pull."""
+    with suppress(OSError, ValueError):
+        return set(json.loads(Path(f"{_note(skill, file)}.files").read_bytes()))
+    return set()
+
+
+def remember(skill: Record, file: Path, others: Iterable[str], *, pushed: bool = False) -> None:
+    """Notes that the main file `file`, and the `others` around it, are based on the skill's live version."""
     try:
         for note in (_note(skill, file), _note(skill, None)):
             note.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             note.parent.mkdir(exist_ok=True)
             note.write_text(str(skill["version"]))
+        Path(f"{_note(skill, file)}.files").write_text(json.dumps(sorted(others)))
         if pushed:
             _place_note(skill).write_bytes(os.fsencode(file.parent.resolve() / file.name))
     except OSError as error:

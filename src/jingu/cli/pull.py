@@ -10,7 +10,16 @@ from pathlib import Path
 import click
 
 from jingu.cli import views
-from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, pushed_from, refuse, remember
+from jingu.cli.checkouts import (
+    MAIN,
+    Snapshot,
+    base_version,
+    file_diff,
+    files_seen,
+    pushed_from,
+    refuse,
+    remember,
+)
 from jingu.cli.common import connect, json_option
 from jingu.cli.files import replace_file, restyle
 from jingu.cli.reading import encode_source
@@ -35,8 +44,10 @@ class _Plan:
 class _Place:
     """A main file on this machine, and the files around it."""
 
-    def __init__(self, file: Path, main: str, *, whole: bool) -> None:
+    def __init__(self, file: Path, main: str, *, whole: bool, seen: set[str]) -> None:
         self.file, self.whole = file, whole
+        self.seen = seen
+        """The files that were here at the last push or pull. One that is gone now was deleted on purpose."""
         depth = main.count("/") if file.absolute().as_posix().endswith(f"/{main}") else 0
         self.root = Path(os.path.normpath(file.parent.joinpath(*[".."] * depth)))
 
@@ -76,7 +87,9 @@ def pull(name: str, path: str | None, overwrite: bool, as_json: bool) -> None:
     history = {v.number: Snapshot(client, v, python=python) for v in client.versions(skill["name"])}
     live = history[skill["version"]]
     file = _given_file(skill, path) if path else _usual_file(skill, list(history.values()))
-    place = _Place(file, skill["main"], whole=python or is_skill_file(file.name))
+    place = _Place(
+        file, skill["main"], whole=python or is_skill_file(file.name), seen=files_seen(skill, file)
+    )
     plan = _plan(place, live, _base(skill, place, history), list(history.values()), overwrite=overwrite)
     if edited := plan.conflicts or ([MAIN] if MAIN in plan.keep and not plan.write + plan.remove else []):
         why = (
@@ -90,7 +103,7 @@ def pull(name: str, path: str | None, overwrite: bool, as_json: bool) -> None:
         )
         refuse(why, live.number, "".join(diffs), as_json)
     diff = _apply(plan, place, live)
-    remember(skill, file)
+    remember(skill, file, live.files if place.whole else ())
     if not as_json:
         views.diff(diff)
     done = {
@@ -149,7 +162,7 @@ def _plan(
         if live.holds(path, data):
             continue
         if data is None:
-            unedited = not (base and base.has(path))
+            unedited = not (base and path in place.seen)
         else:
             distinct = {version.mark(path): version for version in [*([base] if base else []), *versions]}
             blank = path == MAIN and not data.strip()

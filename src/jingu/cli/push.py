@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, refuse, remember
+from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, files_seen, refuse, remember
 from jingu.cli.common import connect, emit_json, json_option, say, table, working
 from jingu.cli.gather import LocalSkill, gather
 from jingu.cli.options import settings_from, settings_options
@@ -127,7 +127,7 @@ def push(
             "`dependencies`", "--dependency"
         )
         raise
-    remember(skill, local.file, pushed=True)
+    remember(skill, local.file, local.listing.files, pushed=True)
     left_out = [{"path": path, "reason": reason} for path, reason in local.listing.left_out.items()]
     return views.report(as_json, {**skill, "left_out": left_out}, _summary(skill, live, body.get("cases")))
 
@@ -152,9 +152,12 @@ def _files_to_keep(live: Record, local: LocalSkill, overwrite: bool) -> dict[str
     """Returns the live files that pushing one file leaves in place: a playbook's, or those never seen here."""
     if not local.python:
         return {file["path"]: _stored(file) for file in live["files"]}
-    if overwrite or base_version(live, local.file):
-        return {}
-    return {file["path"]: _stored(file) for file in live["files"] if not (local.root / file["path"]).exists()}
+    seen = files_seen(live, local.file)
+    return {
+        file["path"]: _stored(file)
+        for file in live["files"]
+        if not (overwrite or file["path"] in seen or (local.root / file["path"]).exists())
+    }
 
 
 def _compare(current: Snapshot, local: LocalSkill, files: dict[str, Any]) -> tuple[str, str]:

@@ -65,7 +65,7 @@ def coloured(text: str, python: bool = True) -> list[Line]:
 
 
 def compare(before: str, after: str, python: bool = True) -> Diff:
-    old, new = coloured(before, python), coloured(after, python)
+    old, new = (coloured(text, python) if text else [] for text in (before, after))
     blocks, added, removed = [], 0, 0
     steps = SequenceMatcher(None, [line.text for line in old], [line.text for line in new]).get_opcodes()
     for index, (step, i, j, k, m) in enumerate(steps):

@@ -7,6 +7,8 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from jingu.client.files import files_by_name
+from jingu.client.records import error_place
 from jingu.platform.audit import AUDIT
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
@@ -99,9 +101,9 @@ class Traces:
 
 
 def _run_events(run: Run) -> list[Event]:
-    detail = f"{show(run['input'], 500)} → {as_recorded(run).shown(500)}"
-    if (error := run.get("error")) and error["line"]:
-        detail += f" (line {error['line']})"
+    detail = f"{show(files_by_name(run['input']), 500)} → {as_recorded(run).shown(500)}"
+    if error := run.get("error"):
+        detail += error_place(error)
     if run["printed"]:
         detail += f"\nprinted: {show(run['printed'], 500)}"
     title, ref = f"{run['skill']} v{run['version']}, called by {run['caller']}", run["id"]
