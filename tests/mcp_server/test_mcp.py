@@ -6,9 +6,12 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
+from jsonschema import Draft202012Validator
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.skills.test_run_files import SHOUT
+from tests.skills.test_scripts import PLAYBOOK
 from tests.support import ROOT, eventually, free_port
 from tests.transfer.conftest import shared_server
 
@@ -220,3 +223,27 @@ def test_the_relay_writes_only_protocol_and_says_what_is_wrong(server):
     assert "refused the token" in relay(JINGU_TOKEN="wrong")[0]["error"]["message"]
     answer, log = relay(JINGU_URL=f"http://127.0.0.1:{free_port()}")
     assert "jingu serve" in answer["error"]["message"] and "jingu serve" in log
+
+
+async def test_results_match_their_schemas_with_gaps_files_and_scripts(server):
+    means = "def run() -> list[float]:\n    return [1.5, float('nan')]\n"
+    server.call("PUT", "/skills/means", {"source": means})
+    server.call("PUT", "/skills/shout", {"source": SHOUT})
+    server.call("PUT", "/skills/tally", PLAYBOOK)
+    async with host(server) as client:
+        offered = await tools(client)
+        result = (await client.call_tool("means")).structured_content
+        assert (result["output"], len(result["notes"]), "mismatch" in result) == ([1.5, None], 1, False)
+        assert not Draft202012Validator(offered["means"].output_schema).is_valid({**result, "output": ["x"]})
+
+        arguments = {"file": {"name": "表 1.txt", "text": "a b"}}
+        Draft202012Validator(offered["shout"].input_schema).validate(arguments)
+        loud = await client.call_tool("shout", arguments)
+        assert (await client.read_resource(loud.content[1].uri)).contents[0].text == "A B"
+
+        file = loud.structured_content["output"]
+        given = {"name": "tally", "script": "scripts/count.py", "args": [file["name"]], "files": [file]}
+        result = (await client.call_tool("jingu_run_script", given)).structured_content
+        assert (result["output"]["stdout"], "mismatch" in result) == ("2\n", False)
+        assert not (await client.call_tool("jingu_feedback", {"run_id": result["run_id"]})).is_error
+    server.call("DELETE", "/skills/tally")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from jingu.sandbox.schema import Schema, mismatch
+from jingu.sandbox.types import GAP_NOTE
 
 SCALARS = ("number", "integer", "string", "boolean")
 
@@ -13,7 +14,7 @@ SCALARS = ("number", "integer", "string", "boolean")
 def wrong_type(schema: Schema, output: Any, notes: Iterable[str] = ()) -> str | None:
     """Returns where the output breaks the annotation, or None. A NaN that became null does not."""
     problem = mismatch(schema, output, "output")
-    if problem and any("null" in note for note in notes):
+    if problem and any(note.startswith(GAP_NOTE) for note in notes):
         return mismatch(allowing_null(schema, SCALARS), output, "output")
     return problem
 

@@ -55,11 +55,12 @@ class Running:
 
     async def find(self, id_: str) -> Run | None:
         """Returns a run, ended or not."""
-        # In this order, because a run is stored as ended before it stops being stored as running.
-        running = await self._store.get(RUNNING, id_)
-        if running and await self._end_if_orphaned(id_):
-            running = None
-        return await self._store.get(RUNS, id_) or running
+        if run := await self._store.get(RUNS, id_):
+            return run
+        if (run := await self._store.get(RUNNING, id_)) and not await self._end_if_orphaned(id_):
+            return run
+        # It may have ended since the first look.
+        return await self._store.get(RUNS, id_)
 
     async def wait(self, id_: str) -> Run | None:
         """Returns a run once it has ended."""
