@@ -252,7 +252,7 @@ class Sandbox:
             if not wall.expired():
                 raise
         # A worker that is waiting for its answer can still say what it printed and where it was.
-        reason = f"the run passed its limit of {wall_s:g} s, counting waits for ctx"
+        reason = f"the run passed its limit of {wall_s:g} s, counting waits for ctx (JINGU_RUN_WALL_S)"
         failure = astuple(Failure("environment", "Timeout", reason))
         link.send((None, failure, 0.0, True))
         line, rest = None, ["", 0.0, False, False]

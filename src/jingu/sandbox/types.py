@@ -137,4 +137,8 @@ class Busy(Exception):
 
 
 def timed_out(seconds: float) -> Failure:
-    return Failure("skill", "Timeout", f"the run passed its time limit of {seconds:g} s")
+    return Failure(
+        "skill",
+        "Timeout",
+        f"the run passed its time limit of {seconds:g} s (the skill's timeout_s, or JINGU_RUN_TIMEOUT_S)",
+    )

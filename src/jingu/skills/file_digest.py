@@ -26,9 +26,9 @@ _OFFICE_TIMES = re.compile(
 )
 _PDF_STREAM = re.compile(rb"(?<=>>)\s{0,8}stream\r?\n")
 _PDF_VOLATILE = re.compile(
-    rb"/(?:CreationDate|ModDate) ?(?:\([^()]{0,200}\)|<[0-9A-Fa-f]{0,200}>)"
+    rb"/(?:CreationDate|ModDate) ?(?:\([^()]{0,200}+\)|<[0-9A-Fa-f]{0,200}+>)"
     rb"|\(D:\d{14}[^()]{0,20}\)"
-    rb"|/ID\s{0,8}\[(?:\((?:[^\\)]|\\.){0,100}\)|[^\](]){0,300}\]"
+    rb"|/ID\s{0,8}\[(?:\s{0,8}(?:<[0-9A-Fa-f]{0,128}+>|\((?:[^\\()]|\\[^/]){0,128}+\))){2}\s{0,8}\]"
     rb"|(?:xmp:(?:Create|Modify|Metadata)Date|xmpMM:(?:Document|Instance)ID)(?:>[^<]{0,100}|=\"[^\"]{0,100}\")"
     # The random tag of an embedded font, and the lengths and offsets that move with all of the above.
     rb"|/[A-Z]{6}\+|/Length \d+|\n\d{10} \d{5} [nf]|startxref\s{1,8}\d+",

@@ -233,8 +233,6 @@ class Invoker:
     async def _execute(
         self, session: Session, ready: _Ready, input_: dict[str, Any], now: float, seed: int
     ) -> Outcome:
-        if problem := mismatch(ready.code.signature["input"], input_):
-            return Outcome(failure=Failure("caller", "InvalidInput", problem))
         try:
             outcome = await self._runner.run(
                 session.chain,
