@@ -165,7 +165,8 @@ def _sandbox_limits(limits: LimitSettings) -> Limits:
     return Limits(
         timeout_s=limits.timeout_s,
         wall_s=max(limits.wall_s, limits.timeout_s),
-        memory_bytes=limits.memory_mb * MIB,
+        memory_bytes=limits.memory_mb * MIB or Limits().memory_bytes,
+        full_memory_bytes=limits.memory_mb * MIB or Limits().full_memory_bytes,
         output_bytes=limits.output_bytes,
         json_depth=limits.json_depth,
         workers=limits.workers,

@@ -201,7 +201,12 @@ class LimitSettings:
         "The highest `timeout_s` that a skill may have. One above `JINGU_RUN_WALL_S` replaces that limit too.",
         least=0.01,
     )
-    memory_mb: int = setting("JINGU_RUN_MEMORY_MB", 256, "MiB a run may allocate.", least=16)
+    memory_mb: int = setting(
+        "JINGU_RUN_MEMORY_MB",
+        0,
+        "MiB a run may allocate. If unset, 256 in `plain` and 512 in `full`.",
+        least=16,
+    )
     disk_mb: int = setting(
         "JINGU_RUN_DISK_MB", 256, "MiB a `full` run may write to its scratch folder.", least=1
     )

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,8 +63,11 @@ class Sandbox:
         self._turns = [Turns(limits.workers, limits.queue)]
         self._turns += [Turns(max(1, limits.workers // 2), None) for _ in range(limits.call_depth)]
         self._roster = Roster(limits, self._turns)
-        self._parents = Parents(limits, directory or Path(tempfile.gettempdir(), "jingu-runs"), private)
-        self._watchdog = Watchdog(limits)
+        self._full_limits = replace(limits, memory_bytes=limits.full_memory_bytes)
+        self._parents = Parents(
+            self._full_limits, directory or Path(tempfile.gettempdir(), "jingu-runs"), private
+        )
+        self._watchdog = Watchdog(self._full_limits)
 
     async def __aenter__(self) -> Self:
         return self
@@ -118,7 +121,7 @@ class Sandbox:
                 self._parents.use(program.environment, nested=depth > 0) as parent,
                 parent.folder(program) as folder,
             ):
-                execution = Execution(program, request, self.limits, self._watchdog)
+                execution = Execution(program, request, self._full_limits, self._watchdog)
                 return await execution.perform(self._parents, parent, folder)
         except (Lost, OSError) as error:
             reason = f"no worker could be started: {error}" if isinstance(error, OSError) else _NO_PARENT

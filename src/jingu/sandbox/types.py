@@ -23,6 +23,8 @@ class Limits:
     wall_s: float = 120.0
     """Time a run may take in all."""
     memory_bytes: int = 256 << 20
+    full_memory_bytes: int = 512 << 20
+    """Takes the place of `memory_bytes` in the `full` runtime, where one chart can need 300 MiB."""
     output_bytes: int = 4 << 20
     printed_bytes: int = 64 << 10
     """Printed text kept. More is cut; more than `output_bytes` ends the run."""

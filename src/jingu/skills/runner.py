@@ -22,12 +22,12 @@ from jingu.skills.calls import CallFailed, lack, standard_args
 from jingu.skills.code import Code
 from jingu.skills.dependencies.environments import Environments
 from jingu.skills.dependencies.imports import imported_modules
-from jingu.skills.dependencies.requirements import requirements_of
+from jingu.skills.dependencies.requirements import UnknownImport, requirements_of
 from jingu.skills.folders import is_python, named_entries, read_sources, write_files
 from jingu.skills.records import Skill
 from jingu.skills.run_files import RunFiles, files_in
 
-UNRUNNABLE = ("InstallFailed", "MissingFile", "NoWalls", "WorkerLost")
+UNRUNNABLE = ("InstallFailed", "UnknownImport", "MissingFile", "NoWalls", "WorkerLost")
 """The failures that mean the code could not be tried here, and so say nothing about it."""
 _CACHED_LAYOUTS = 128
 _MODEL_SDKS = ("openai", "anthropic")
@@ -104,6 +104,8 @@ class Runner:
             outcome = await self._sandbox.run_full(program, request, depth=depth, background=background)
         except NotFound as error:
             return Outcome(failure=Failure("environment", "MissingFile", str(error)))
+        except UnknownImport as error:
+            return Outcome(failure=Failure("environment", "UnknownImport", str(error)))
         except (Invalid, Unavailable) as error:
             return Outcome(failure=Failure("environment", "InstallFailed", str(error)))
         if skill["permissions"].get("secrets"):
