@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import codecs
+import pickle
 from collections.abc import Iterator
 from typing import Any, TypedDict, cast
 from urllib.parse import quote
@@ -40,12 +41,22 @@ FILE_USES = Collection[FileUse](
 
 def files_in(value: Any) -> Iterator[RunFile]:
     """Yields the stored files anywhere in a JSON value."""
+    if may_hold_files(value):
+        yield from _walk(value)
+
+
+def may_hold_files(value: Any) -> bool:
+    """Rules out most values by searching their serialised form, which is much faster than walking them."""
+    return isinstance(value, dict | list) and b"sha256" in pickle.dumps(value)
+
+
+def _walk(value: Any) -> Iterator[RunFile]:
     if is_file(value):
         yield cast(RunFile, value)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             if isinstance(item, dict | list):
-                yield from files_in(item)
+                yield from _walk(item)
 
 
 def file_id(sha256: str, name: str) -> str:

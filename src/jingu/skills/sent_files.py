@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
 from jingu.sandbox.schema import Schema, kind_of, shown, step
-from jingu.skills.run_files import RunFiles, is_file
+from jingu.skills.run_files import RunFiles, is_file, may_hold_files
 
 Location = tuple[str | int, ...]
 """The keys and indexes that lead into a JSON value."""
@@ -154,6 +154,8 @@ class SentFiles:
 
     async def store_input(self, schema: Schema, input_: dict[str, Any], caller: str) -> dict[str, Any]:
         """Returns the input with its files stored. Raises `BadFile` or `TooLarge`."""
+        if not has_files(schema) and not may_hold_files(input_):
+            return input_
         stored: dict[str, Any] = await self._store_all(
             input_, dict(locate_files(schema, input_)), "input", caller
         )
