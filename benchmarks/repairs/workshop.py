@@ -15,6 +15,7 @@ from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import CapReached, Completion, ModelError, Models
 from jingu.platform.settings import Environment
 from jingu.services import Services
+from jingu.skills.folders import empty_folder
 from jingu.skills.records import Case
 from jingu.skills.replay import result_of
 
@@ -85,7 +86,7 @@ class Workshop:
         library = self.services.library
         skill = await library.ledger.get(SKILL)
         try:
-            code = await library.publisher.compile(SKILL, source, self.problem.entry)
+            code = await library.builder.build(skill, source, self.problem.entry, empty_folder())
         except (Invalid, TooLarge) as error:
             for case in cases:
                 yield Trial(case, False, f"The code is refused: {error}")

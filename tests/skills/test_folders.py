@@ -98,6 +98,7 @@ async def test_a_folder_that_could_not_be_written_or_holds_a_secret_is_refused(j
     for members, why in refused:
         assert why in (await jingu.publish("add", ADD, status=422, **members))["detail"], members
     await jingu.publish("add", ADD, status=413, files=dict.fromkeys(map(str, range(2001)), ""))
+    await put(jingu, status=422, markdown="Do it.", dependencies=["-e ."])
     assert await jingu.items("/skills") == []
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
+from jingu.skills.dependencies.declarations import parse_requirement
 from jingu.skills.folders import as_text, empty_folder, is_python, with_files
 from jingu.skills.records import Folder, Kind, SkillFile, Version
 from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, SKILL_FILE, Layout, too_many_files, unfit
@@ -45,6 +46,9 @@ class FolderReader:
             folder["declared"] = [line.strip() for line in given["dependencies"] if line.strip()]
             if self._platform.mask(folder["declared"]) != folder["declared"]:
                 raise Invalid("`dependencies` holds one of this installation's secrets.")
+            # A playbook installs nothing until a script runs, so its mistakes would show only then.
+            for line in folder["declared"]:
+                parse_requirement(line, "dependencies")
         sent = given.get("files")
         paths = _paths(old) if sent is None else list(sent)
         _check_paths(folder["main"], paths, old, Invalid)
