@@ -14,8 +14,10 @@ from jingu.app import open_services
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import CapReached, Completion, ModelError, Models
 from jingu.platform.settings import Environment
+from jingu.sandbox.signature import read_signature
+from jingu.sandbox.types import Refused
 from jingu.services import Services
-from jingu.skills.folders import empty_folder
+from jingu.skills.code import Code
 from jingu.skills.records import Case
 from jingu.skills.replay import result_of
 
@@ -86,8 +88,11 @@ class Workshop:
         library = self.services.library
         skill = await library.ledger.get(SKILL)
         try:
-            code = await library.builder.build(skill, source, self.problem.entry, empty_folder())
-        except (Invalid, TooLarge) as error:
+            # Every arm is held to the plain runtime, which the tasks are written for.
+            text = library.builder.check_text(source)
+            code = Code(text, read_signature(text, self.problem.entry))
+            await library.sandbox.check(code.program(SKILL))
+        except (Invalid, TooLarge, Refused) as error:
             for case in cases:
                 yield Trial(case, False, f"The code is refused: {error}")
             return

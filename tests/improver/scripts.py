@@ -5,8 +5,13 @@ import json
 from tests.samples import fenced
 
 
+def edit(path, old, new, cause="As scripted."):
+    """A repairer's reply with one exact edit."""
+    return f"{cause}\n\n{path}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
 class Script:
-    """`repairs` are the sources to reply with, in order. `judge` scores a prompt's text."""
+    """`repairs` are the sources or whole replies to give, in order. `judge` scores a prompt's text."""
 
     def __init__(
         self, model, repairs=(), *, judge=lambda text: 1, coincidence=False, other=lambda request: ""
@@ -26,5 +31,8 @@ class Script:
             return json.dumps({"reason": self.objection, "coincidence": self.coincidence})
         if request.system.startswith("You repair"):
             self.asked.append(prompt)
-            return fenced(self.repairs.pop(0)) if self.repairs else "I do not know."
+            if not self.repairs:
+                return "I do not know."
+            repair = self.repairs.pop(0)
+            return repair if "<<<<<<<" in repair or "```" in repair else fenced(repair)
         return self.other(request)

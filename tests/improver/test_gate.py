@@ -17,16 +17,15 @@ def failed_check(change):
 
 REJECTED = {
     "does not compile": ("def run(:", "compiles", "line 1"),
-    "leaves the sandbox": ("import os\n" + PRICE_FIXED, "compiles", "os"),
     "wants another parameter": (
         PRICE_FIXED.replace("text: str", "text: str, locale: str"),
         "compiles",
         "locale",
     ),
-    "wants a permission": (
-        with_first_line("ctx.notify('x')").replace("str)", "str, ctx)"),
-        "compiles",
-        "notify",
+    "wants a host that no run shows": (
+        with_first_line("if text == '': ctx.http.get(text)").replace("str)", "str, ctx)"),
+        "replay",
+        "ctx.http",
     ),
     "only adds a comment": (PRICE + "# better\n", "new", "same as the live"),
     "pastes the answer": (
@@ -145,7 +144,7 @@ async def test_a_read_that_was_never_recorded_proves_nothing_unless_the_owner_al
     assert "never recorded" in (await jingu.offer("rate", source.replace("/old", "/new")))["reason"]
     assert len(web.requests) == 3
     elsewhere = await jingu.offer("rate", source.replace(web.url, "http://undeclared.invalid"))
-    assert "new permission" in elsewhere["reason"]
+    assert (elsewhere["state"], "new permission" in elsewhere["reason"]) == ("proposed", True)
 
     await jingu.call("PATCH", "/skills/rate", {"permissions": {"hosts": [web.host], "gate_gets": True}})
     assert (await jingu.offer("rate", source.replace("/old", "/new")))["state"] == "trial"

@@ -9,6 +9,8 @@ _OPENINGS = {
     "judge": "You are a judge. Check if an assistant",
     "reflection": "You review a task",
     "compare": "You are a judge. Say which",
+    "repairer": "You repair",
+    "run_judge": "You are a judge. Check if a function",
     "editor": "You edit a playbook",
     "write_up": "You turn a task",
 }

@@ -8,6 +8,7 @@ from jingu.platform.models import estimate_tokens
 from tests.agent.scripts import add_tool, call, echo, offered
 from tests.harness import cases
 from tests.learning.roles import open_decision, written
+from tests.skills.test_environments import configure, index  # noqa: F401 - fixtures
 from tests.standins.model_server import Reply
 
 COUNT = 'def run(text: str) -> int:\n    """Counts vowels."""\n    return sum(c in "aeiou" for c in text)\n'
@@ -52,7 +53,7 @@ async def test_each_failed_check_is_sent_back_for_repair(make_jingu, model, role
     head = "def run(text: str) -> int:\n    "
     refused = {
         "no ```python block": "Sure, I can do that.",
-        "does not compile": written("import os\n" + COUNT, CASES),
+        "does not compile": written(COUNT + "return\n", CASES),
         "gives 6, not 3": written(head + "return len(text)", CASES),
         "at least 2": written(COUNT, CASES[:1]),
         "pastes": written(head + 'return 3 if text == "banana" else 5', CASES),
@@ -99,6 +100,15 @@ async def test_each_failed_check_is_sent_back_for_repair(make_jingu, model, role
 )
 async def test_honest_tables_and_validators_pass(jingu, roles, source, rows):
     assert "Learned." in (await learn(jingu, roles, written(source, cases(*rows)), then=[echo]))["text"]
+
+
+async def test_a_skill_with_an_unknown_package_is_installed_only_once_the_owner_agrees(index, jingu, roles):  # noqa: F811
+    (approval,) = (await learn(jingu, roles, written("import top\n" + COUNT, CASES)))["pending"]
+    assert "a new dependency (top) and the full runtime" in json.dumps(approval)
+    assert index.requests == []
+    await jingu.decide(approval, "yes")
+    await jingu.settle()
+    assert (await jingu.get("/skills/count-vowels"))["dependencies"] == ["base==1.0", "top==1.0"]
 
 
 async def test_the_gap_is_noted_when_learning_fails(jingu, roles):

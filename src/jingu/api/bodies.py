@@ -89,7 +89,10 @@ class Feedback(Body):
 
 
 class Offer(Body):
-    source: str
+    source: str | None = Field(None, description="The new source or SKILL.md. By default, the live one.")
+    files: dict[str, Any] | None = Field(
+        None, description="The other files, replaced as a whole, as in `PUT`."
+    )
 
 
 class Revert(Body):

@@ -44,7 +44,8 @@ async def explain_skill(request: Request, name: str) -> Response:
 @routes.post("/skills/{name}/changes", response_model=Change)
 async def offer_change(request: Request, name: str, body: bodies.Offer) -> Response:
     """Puts an outside candidate through the same gate and policy."""
-    return answer(await services_of(request).improver.offer(name, body.source, actor="owner"))
+    improver = services_of(request).improver
+    return answer(await improver.offer(name, body.source, body.files, actor="owner"))
 
 
 @routes.get("/changes", response_model=Listing[Change])
@@ -67,7 +68,7 @@ async def get_change(request: Request, change_id: str) -> Response:
 
 @routes.post("/changes/{change_id}/adopt", response_model=Change)
 async def adopt_change(request: Request, change_id: str) -> Response:
-    """Repeating is harmless. 409 if the change no longer applies."""
+    """Grants what the change `needs`. Repeating is harmless. 409 if the change no longer applies."""
     return answer(await services_of(request).improver.changes.adopt(change_id, actor="owner"))
 
 

@@ -1,4 +1,4 @@
-"""One attempt at improving a code skill: propose, gate, choose, commit."""
+"""One attempt at improving a code skill or a playbook's scripts: propose, gate, choose, commit."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from jingu.improver.building import CandidateBuilder
 from jingu.improver.candidate import Candidate, Proposer, Report
 from jingu.improver.changes import Changes
 from jingu.improver.edit_proposer import NAME as EDIT_SEARCH
 from jingu.improver.gate import Gate
+from jingu.improver.needs import no_needs
 from jingu.improver.placement import evidence, place
 from jingu.improver.questions import Questions
 from jingu.improver.rivalry import hold_contest
 from jingu.judge.judge import Judge
+from jingu.judge.parts import changes_code
 from jingu.judge.reflection import Findings, Reflection
-from jingu.platform.errors import Conflict
+from jingu.platform.errors import Conflict, Unavailable
 from jingu.platform.models import ModelError
 from jingu.platform.settings import setting
+from jingu.skills.code import Code
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Run
@@ -38,7 +42,7 @@ class Outcome:
     change: Change | None
     reason: str
     interrupted: bool = False
-    """A model could not be reached, so the same evidence is worth another try."""
+    """A model could not be reached or an install failed, so the same evidence is worth another try."""
 
     @property
     def succeeded(self) -> bool:
@@ -53,6 +57,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Attempts:
     library: Library
+    builder: CandidateBuilder
     judge: Judge
     reflection: Reflection
     changes: Changes
@@ -69,12 +74,20 @@ class Attempts:
             round_ = _Round(
                 self, found, await self.library.runs.sample(found.skill, self.settings.replayed_runs)
             )
-            await round_.begin(carried, with_proposal=offered is None)
+            try:
+                await round_.begin(carried, with_proposal=offered is None)
+            except Unavailable as error:
+                if offered:
+                    raise
+                return Outcome(None, f"The fix could not be tested: {error}", interrupted=True)
             try:
                 for proposer in proposers:
                     notes.append(await proposer.propose(found, round_.history, round_.reports, round_.submit))
             except ModelError as error:
                 notes.append(f"The model could not be asked: {error}")
+                interrupted = True
+            except Unavailable as error:
+                notes.append(f"A fix could not be tested: {error}")
                 interrupted = True
             draft = self.library.ledger.draft(found.skill, "jingu")
             change = await round_.conclude(draft, keep_all=offered is not None)
@@ -104,7 +117,9 @@ class _Round:
         self._parts, self._found, self._sample = parts, found, sample
         self.history: list[Change] = []
         self.reports: list[Report] = []
-        self._gate = Gate(parts.library, parts.reflection, parts.judge, found, self.history, sample)
+        self._gate = Gate(
+            parts.library, parts.builder, parts.reflection, parts.judge, found, self.history, sample
+        )
         self._proposal: Change | None = None
 
     @property
@@ -113,21 +128,28 @@ class _Round:
 
     async def begin(self, carried: list[Candidate], *, with_proposal: bool) -> None:
         skill = self._found.skill
-        self.history += await self._parts.changes.history(skill["name"])
-        if skill["proposal"]:
-            self._proposal = open_ = await self._parts.changes.get(skill["proposal"])
+        self.history += await self._parts.changes.history(skill, code=True)
+        open_ = await self._parts.changes.get(skill["proposal"]) if skill["proposal"] else None
+        if open_ and changes_code(skill, open_):
+            self._proposal = open_
             if with_proposal:
+                proposer, summary = open_["proposer"], open_["summary"]
                 await self.submit(
-                    Candidate(open_["source"], open_["proposer"], open_["summary"], doubt=open_["doubt"])
+                    Candidate(open_["source"], open_["folder"], proposer, summary, doubt=open_["doubt"])
                 )
-                for source in open_["rivals"]:
-                    await self.submit(Candidate(source, EDIT_SEARCH, "A rival of the earlier proposal.", 0.5))
+                folders = open_.get("rival_folders") or [self._found.live.folder] * len(open_["rivals"])
+                for source, folder in zip(open_["rivals"], folders, strict=True):
+                    # A playbook's text may have moved on since.
+                    source = open_["source"] if self._found.live.is_scripts else source
+                    await self.submit(
+                        Candidate(source, folder, EDIT_SEARCH, "A rival of the earlier proposal.", 0.5)
+                    )
         for candidate in carried:
             await self.submit(candidate)
 
     async def submit(self, candidate: Candidate) -> Report:
         for earlier in self.reports:
-            if earlier.candidate.source == candidate.source:
+            if earlier.candidate.same_as(candidate):
                 if candidate.proposer == EDIT_SEARCH == earlier.candidate.proposer:
                     # The search knows more about its own edit than a stored copy of the text does.
                     earlier.candidate.plausibility, earlier.candidate.summary = (
@@ -136,7 +158,7 @@ class _Round:
                     )
                 return earlier
         report = await self._gate.test(candidate)
-        if self._proposal and report.digest == self._proposal["digest"]:
+        if self._proposal and _is_proposal(report, self._proposal):
             report.candidate = replace(candidate, change=self._proposal)
         self.reports.append(report)
         return report
@@ -151,8 +173,8 @@ class _Round:
             if candidate.change and not self._found.faults:
                 draft.move_change(candidate.change["id"], "superseded", "The failure that it fixed is gone.")
                 continue
-            last = self._change(report, state="rejected", reason=report.objection)
-            self._parts.changes.land(draft, last, None)
+            last = await self._change(report, state="rejected", reason=report.objection)
+            await self._parts.changes.land(draft, last, None)
         passed = [report for report in self.reports if report.passed]
         return await self._choose(draft, passed) if passed else last
 
@@ -164,12 +186,13 @@ class _Round:
         proof = evidence(found, report, probes=sum(not probe.real for probe in contest.probes), lacks=lacks)
         if placement.gaps:
             proof["questions"] = await parts.questions.ask(found.skill, contest, found.trace_id)
-        change = self._change(
+        change = await self._change(
             report,
             state="trial" if placement.live else "proposed",
             reason=" ".join(lacks) or "It passed the gate, and is live on trial.",
             evidence=proof,
             rivals=[rival.candidate.source for rival in contest.rivals[:_RIVALS_KEPT]],
+            rival_folders=[rival.candidate.folder for rival in contest.rivals[:_RIVALS_KEPT]],
         )
         earlier = report.candidate.change
         news = (
@@ -178,10 +201,11 @@ class _Round:
             or not set(proof["questions"]) <= set(earlier["evidence"]["questions"])
         )
         assert report.code is not None
-        parts.changes.land(draft, change, report.code.signature, announce=news)
+        signature = None if report.code.is_scripts else report.code.signature
+        await parts.changes.land(draft, change, signature, announce=news)
         return change
 
-    def _change(self, report: Report, **given: Any) -> Change:
+    async def _change(self, report: Report, **given: Any) -> Change:
         found, candidate = self._found, report.candidate
         values: dict[str, Any] = {
             "trace_id": found.trace_id,
@@ -194,9 +218,21 @@ class _Round:
             "doubt": candidate.doubt,
             **given,
         }
+        if report.needs != no_needs():
+            values["needs"] = report.needs
+        if found.live.is_scripts:
+            values["scripts"] = True
         if earlier := candidate.change:
-            values |= {
-                name: earlier.get(name) for name in ("id", "order", "at", "version", "proposer", "source")
-            }
-        source = report.code.text if report.code else candidate.source
-        return self._parts.changes.new(found.skill, found.live.text, source, found.live.folder, **values)
+            kept = ("id", "order", "at", "version", "proposer", "source", "folder")
+            values |= {name: earlier.get(name) for name in kept}
+        code = report.code or Code(candidate.source, found.live.signature, candidate.folder)
+        return await self._parts.changes.new(found.skill, found.live, code, **values)
+
+
+def _is_proposal(report: Report, proposal: Change) -> bool:
+    """Returns whether the candidate is the open proposal.
+
+    One whose needs have changed is a new proposal, so that adopting an old message grants only what it named.
+    """
+    same_needs = report.needs == proposal.get("needs", no_needs())
+    return report.digest == proposal["digest"] and (same_needs or not report.passed)

@@ -6,16 +6,19 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from jingu.improver.needs import describe_needs, no_needs, with_permissions
 from jingu.judge.reflection import Fault, Findings
 from jingu.skills.code import Code
 from jingu.skills.comparison import Pair
-from jingu.skills.records import Case, Change, GateCheck
+from jingu.skills.records import Case, Change, Folder, GateCheck, Needs, Skill
 from jingu.skills.replay import Replay, Result
 
 
 @dataclass
 class Candidate:
     source: str
+    """The main file."""
+    folder: Folder
     proposer: str
     summary: str
     plausibility: float = 1.0
@@ -27,14 +30,24 @@ class Candidate:
     change: Change | None = None
     """The open proposal, if this is it."""
 
+    def same_as(self, other: Candidate) -> bool:
+        return (self.source, self.folder["files"]) == (other.source, other.folder["files"])
+
 
 @dataclass(eq=False)
 class Report:
     candidate: Candidate
     digest: str = ""
     code: Code | None = None
+    sources: dict[str, str] = field(default_factory=dict)
+    """Its text files by path, the main one included."""
+    needs: Needs = field(default_factory=no_needs)
+    untested: str = ""
+    """Why it cannot be tried on a failure until the owner grants what it needs."""
     checks: list[GateCheck] = field(default_factory=list)
     results: dict[str, tuple[Replay, Result]] = field(default_factory=dict)
+    tried: dict[str, Replay] = field(default_factory=dict)
+    """What it gives for each fault."""
     fixed: list[tuple[Fault, Replay]] = field(default_factory=list)
     accepted: list[Fault] = field(default_factory=list)
     """Fixed faults whose new output the judge accepts."""
@@ -53,6 +66,19 @@ class Report:
     @property
     def objection(self) -> str:
         return next((check["detail"] for check in self.checks if not check["passed"]), "")
+
+    @property
+    def drawback(self) -> str:
+        """What in the code itself would keep it from going live unasked, or ''."""
+        if needs := describe_needs(self.needs):
+            return f"It needs {needs}, which only the owner can grant."
+        if self.outdated or self.breaks_old_runs:
+            return "It fails on answers recorded before the outside service changed."
+        return ""
+
+    def as_granted(self, skill: Skill) -> Skill:
+        """Returns the skill with the permissions that the candidate needs. It is only for replays."""
+        return {**skill, "permissions": with_permissions(skill["permissions"], self.needs["permissions"])}
 
     def complete(self, found: Findings) -> bool:
         """It passed, and no trusted case is known to fail."""

@@ -8,17 +8,21 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jingu.improver.gate import is_outdated
+from jingu.improver.needs import describe_needs, describe_permissions, with_permissions, without_permissions
+from jingu.judge.parts import changes_code
+from jingu.judge.reflection import could_not_start
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
-from jingu.platform.errors import Conflict, Invalid, NotFound
+from jingu.platform.errors import Conflict, Invalid, NotFound, Unavailable
 from jingu.platform.store import In, Page
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
 from jingu.skills.code import Code
-from jingu.skills.comparison import unified_diff
+from jingu.skills.comparison import folder_diff
+from jingu.skills.folders import keep_files
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Folder, Scene, Skill
+from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Folder, Needs, Permissions, Scene, Skill
 from jingu.skills.replay import as_recorded
 
 MAX_REASON = 2000
@@ -64,19 +68,19 @@ class Changes:
             CHANGES, where, order="order", descending=True, cursor=cursor, limit=limit
         )
 
-    async def history(self, name: str) -> list[Change]:
-        """What was undone, and the latest of what was rejected. Newest first."""
+    async def history(self, skill: Skill, *, code: bool) -> list[Change]:
+        """Returns what was undone, and the latest of what was rejected, in the code or in a playbook's text."""
         found = []
         for states, limit in ((("reverted", "rolled_back"), _HISTORY), (("rejected",), 30)):
-            where: dict[str, Any] = {"skill": name, "state": In(states)}
+            where: dict[str, Any] = {"skill": skill["name"], "state": In(states)}
             found += await self._store.find(CHANGES, where, order="order", descending=True, limit=limit)
-        return found
+        return [change for change in found if changes_code(skill, change) == code]
 
-    def new(
-        self, skill: Skill, old: str, new: str, folder: Folder, evidence: Evidence, **values: Any
-    ) -> Change:
-        """A change for `land`. `values` sets any of its members."""
-        clock = self._platform.clock
+    async def new(self, skill: Skill, old: Code, new: Code, evidence: Evidence, **values: Any) -> Change:
+        """Returns a change for `land`, and keeps its files. `values` sets any of its members."""
+        clock, blobs = self._platform.clock, self._platform.blobs
+        for folder in (new.folder, *values.get("rival_folders", ())):
+            await keep_files(blobs, folder)
         change: Change = {
             "id": short_id(),
             "order": clock.new_id(),
@@ -90,10 +94,10 @@ class Changes:
             "summary": "",
             "base_version": skill["version"],
             "version": None,
-            "source": new,
-            "folder": folder,
+            "source": new.text,
+            "folder": new.folder,
             "digest": "",
-            "diff": unified_diff(old, new),
+            "diff": await folder_diff(blobs, old.text, old.folder, new.text, new.folder),
             "reflection": "",
             "evidence": evidence,
             "evidence_key": "",
@@ -102,11 +106,13 @@ class Changes:
         }
         return {**change, **values}  # type: ignore[typeddict-item]
 
-    def land(
+    async def land(
         self, draft: Draft, change: Change, signature: Signature | None, *, announce: bool = True
     ) -> None:
         """Adds a change, in the state `rejected`, `proposed` or `trial`, to a transition."""
-        skill = draft.skill
+        skill, waiting = draft.skill, None
+        if change["state"] == "trial":
+            waiting = await self._proposal_on_other_part(skill, change)
         if change["state"] != "rejected":
             if change["version"] is None:
                 change["version"] = draft.add_version(
@@ -116,7 +122,7 @@ class Changes:
                     author=change["proposer"],
                     change=change["id"],
                 )
-            if skill["proposal"] not in ("", change["id"]):
+            if skill["proposal"] not in ("", change["id"]) and not waiting:
                 draft.move_change(skill["proposal"], "superseded", f"Change {change['id']} took its place.")
             if announce:
                 draft.announce(change["id"])
@@ -126,27 +132,59 @@ class Changes:
             skill["proposal"] = ""
         if change["state"] == "trial":
             _go_live(draft, change)
+        if waiting:
+            _rebase(draft, waiting, change["source"], change["folder"])
         draft.write(CHANGES, change["id"], change)
         if announce:
             draft.audit(
                 change["state"], trace_id=change["trace_id"], change=change["id"], version=change["version"]
             )
 
+    async def _proposal_on_other_part(self, skill: Skill, change: Change) -> Change | None:
+        """Returns the open proposal if it is to a playbook's text and the change to its scripts, or the reverse."""
+        proposals = await self._ledger.changes([skill["proposal"]] if skill["proposal"] else [])
+        return next((p for p in proposals if changes_code(skill, p) != changes_code(skill, change)), None)
+
     async def adopt(self, id_: str, *, actor: str) -> Change:
+        """Makes a proposal live with what it needs, or ends a trial. If an install fails, nothing changes."""
+
         async def edit(draft: Draft) -> None:
             change = await self.get(id_)
             if change["state"] == "adopted":
                 return
             if change["state"] not in ("proposed", "trial"):
                 raise _no_longer_applies(change)
+            reason, values = "Adopted by the owner.", {}
             if change["state"] == "proposed":
-                _go_live(draft, change)
+                if needs := change.get("needs"):
+                    reason = f"Adopted by the owner, with {describe_needs(needs)}."
+                    values = await self._grant(draft, change, needs)
+                _go_live(draft, {**change, "version": values.get("version", change["version"])})
             draft.skill["cautious"] = False
-            draft.move_change(change["id"], "adopted", "Adopted by the owner.")
+            draft.move_change(change["id"], "adopted", reason, **values)
             draft.audit("adopt", trace_id=change["trace_id"], change=change["id"])
 
         await self._ledger.transact((await self.get(id_))["skill"], actor, edit)
         return await self.get(id_)
+
+    async def _grant(self, draft: Draft, change: Change, needs: Needs) -> dict[str, Any]:
+        """Grants a proposal's permissions and installs its packages. Returns the change's new members."""
+        skill = draft.skill
+        values: dict[str, Any] = {"granted": without_permissions(needs["permissions"], skill["permissions"])}
+        permissions = with_permissions(skill["permissions"], needs["permissions"])
+        self._library.catalog.apply_settings(draft, {"permissions": permissions})
+        if needs["uninstalled"] and skill["kind"] == "playbook":
+            await self._library.environments.for_requirements(needs["dependencies"])
+        elif needs["uninstalled"]:
+            # A version never changes, so the lock goes into a new one.
+            old = Code.of(await self._ledger.version(skill, change["version"]))
+            entry = old.signature["entry"]
+            code = await self._library.builder.build(skill, old.text, entry, old.folder, previous=old.folder)
+            values["folder"] = code.folder
+            values["version"] = draft.add_version(
+                code.text, code.signature, code.folder, author=change["proposer"], change=change["id"]
+            )
+        return values
 
     async def revert(self, id_: str, reason: str = "", *, actor: str) -> Change:
         """Takes the automatic changes built on it along, and its `reason` says so."""
@@ -163,7 +201,7 @@ class Changes:
                 draft.move_change(change["id"], "reverted", why)
                 draft.skill["cautious"] = True
             elif change["id"] in draft.skill["stack"]:
-                self._undo(draft, change, "reverted", why)
+                await self._undo(draft, change, "reverted", why)
             elif change["state"] == "adopted":
                 raise Conflict(
                     f"You have edited {change['skill']} since change {change['id']}, and a revert would undo that. "
@@ -179,37 +217,61 @@ class Changes:
     async def roll_back(self, skill: Skill, change: Change, why: str, guard: Scene) -> bool:
         """False if the skill has moved on since it was read."""
         draft = self._ledger.draft(skill, "jingu")
-        self._undo(draft, change, "rolled_back", why, guard=guard)
+        await self._undo(draft, change, "rolled_back", why, guard=guard)
         draft.announce(change["id"])
         draft.audit("roll back", trace_id=change["trace_id"], change=change["id"])
         return await self._ledger.commit(draft) is not None
 
-    def _undo(self, draft: Draft, change: Change, state: Any, why: str, **values: Any) -> None:
+    async def _undo(self, draft: Draft, change: Change, state: Any, why: str, **values: Any) -> None:
+        """Undoes a change with those built on it. Changes to a playbook's other part are carried over."""
         skill = draft.skill
         at = skill["stack"].index(change["id"])
-        if above := skill["stack"][at + 1 :]:
-            why = f"{why.rstrip('.')}. Undone with it, as built on it: {', '.join(above)}."
-        for id_ in above:
-            draft.move_change(id_, state, f"It was built on change {change['id']}, and went with it.")
-        if skill["proposal"]:
+        later = await self._ledger.changes(skill["stack"][at + 1 :])
+        above = [other for other in later if changes_code(skill, other) == changes_code(skill, change)]
+        if above:
+            why = f"{why.rstrip('.')}. Undone with it, as built on it: {', '.join(c['id'] for c in above)}."
+        granted: Permissions = {}
+        for undone in (change, *above):
+            granted = with_permissions(granted, undone.get("granted", {}))
+        if granted:
+            why = f"{why.rstrip('.')}. Withdrawn with it: {', '.join(describe_permissions(granted))}."
+            permissions = without_permissions(skill["permissions"], granted)
+            self._library.catalog.apply_settings(draft, {"permissions": permissions})
+        waiting = await self._proposal_on_other_part(skill, change)
+        if skill["proposal"] and not waiting:
             draft.move_change(
                 skill["proposal"], "superseded", f"It was built on change {change['id']}, which was undone."
             )
-        draft.move_change(change["id"], state, why, **values)
         skill["stack"], skill["version"], skill["cautious"] = (
             skill["stack"][:at],
             change["base_version"],
             True,
         )
+        base = await self._ledger.version(skill)
+        text, folder = base["text"], base["folder"]
+        for other in later:
+            if other in above:
+                draft.move_change(
+                    other["id"], state, f"It was built on change {change['id']}, and went with it."
+                )
+            else:
+                carried = _rebase(draft, other, text, folder)
+                _go_live(draft, carried)
+                text, folder = carried["source"], carried["folder"]
+        if waiting:
+            _rebase(draft, waiting, text, folder)
+        draft.move_change(change["id"], state, why, undone_to=skill["version"], **values)
 
     async def affected(self, id_: str, *, cursor: str | None = None, limit: int = 200) -> Page[Affected]:
         """Of the next `limit` runs made before the change, newest first, those that it answers differently."""
         change = await self.get(id_)
         skill = await self._ledger.get(change["skill"])
-        if change["version"] is None or skill["kind"] != "code":
+        if change["version"] is None or not changes_code(skill, change):
             raise Conflict(
-                f"Change {change['id']} has no code to replay: it was rejected, or is to a playbook."
+                f"Change {change['id']} has no code to replay: it was rejected, or is to a playbook's text."
             )
+        if "needs" in change and change["needs"]["uninstalled"] and "granted" not in change:
+            raise Conflict(f"Change {change['id']} cannot be replayed until its packages are installed.")
         code = Code.of(await self._ledger.version(skill, change["version"]))
         page = await self._store.page(
             RUNS, {"skill": skill["name"]}, cursor=cursor, descending=True, limit=limit
@@ -221,6 +283,8 @@ class Changes:
             if is_outdated(run, change["evidence"].get("outdated_before", 0.0)):
                 continue
             before, after = as_recorded(run), await self._library.replayer.run(skill, code, run)
+            if obstacle := could_not_start(after):
+                raise Unavailable(obstacle)
             if not after.unproven and not before.agrees_with(after):
                 old, new = (r.outcome.output if r.ok else {"error": r.shown(500)} for r in (before, after))
                 items.append(
@@ -249,6 +313,17 @@ def _go_live(draft: Draft, change: Change) -> None:
     assert change["version"] is not None
     draft.skill["version"] = change["version"]
     draft.skill["stack"].append(change["id"])
+
+
+def _rebase(draft: Draft, change: Change, text: str, folder: Folder) -> Change:
+    """Makes a change to one part of a playbook again, as a new version on the live `text` and `folder`."""
+    text, folder = (text, change["folder"]) if change.get("scripts") else (change["source"], folder)
+    base = draft.skill["version"]
+    number = draft.add_version(text, None, folder, author=change["proposer"], change=change["id"])
+    draft.write(
+        CHANGES, change["id"], {"base_version": base, "version": number, "source": text, "folder": folder}
+    )
+    return {**change, "base_version": base, "version": number, "source": text, "folder": folder}
 
 
 def _no_longer_applies(change: Change) -> Conflict:

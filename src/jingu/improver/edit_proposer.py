@@ -31,6 +31,8 @@ class EditProposer:
     async def propose(
         self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
     ) -> str:
+        if found.live.folder["runtime"] != "plain":
+            return ""
         failing = [f.case for f in found.faults if f.case and "criteria" not in f.case]
         failing = [case for case in failing if case["trusted"]] or failing
         missing_key = any(
@@ -45,7 +47,8 @@ class EditProposer:
             passing = _renames(found, edits)
         for edit in passing[:_HANDED_OVER]:
             summary = f"Line {edit.line}: {edit.summary}."
-            await submit(Candidate(edit.splice.apply(found.live.text), NAME, summary, edit.plausibility))
+            source = edit.splice.apply(found.live.text)
+            await submit(Candidate(source, found.live.folder, NAME, summary, edit.plausibility))
         return "" if passing else f"None of {count(len(edits), 'small edit')} passes the cases."
 
     async def _screen(self, found: Findings, edits: list[Edit], failing: list[Case]) -> list[Edit]:

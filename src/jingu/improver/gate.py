@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-import re
 from asyncio import to_thread
+from functools import cached_property, partial
+from typing import cast
 
+from jingu.improver.building import CandidateBuilder, changed_paths
 from jingu.improver.candidate import Candidate, Report
-from jingu.improver.inspection import capabilities_used, pasted_answer, swallowed_error, tree_digest
+from jingu.improver.honesty import code_digest, find_cheat, find_pasted_data
+from jingu.improver.inspection import capabilities_used
+from jingu.improver.needs import (
+    describe_permissions,
+    missing_permissions,
+    with_permissions,
+    without_permissions,
+)
+from jingu.judge.budget import CASES_S, Budget
+from jingu.judge.files import brief
 from jingu.judge.judge import Judge
-from jingu.judge.reflection import Fault, Findings, Reflection
-from jingu.platform.errors import Invalid, TooLarge
+from jingu.judge.reflection import Fault, Findings, Reflection, could_not_start
+from jingu.platform.errors import Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError
-from jingu.platform.values import count, show
+from jingu.platform.values import count
 from jingu.sandbox.signature import mismatch, narrows
 from jingu.skills.code import Code
 from jingu.skills.comparison import Pair, compare
 from jingu.skills.library import Library
 from jingu.skills.permissions import grants
-from jingu.skills.records import Change, Run, Scene
+from jingu.skills.records import Change, Permissions, Run, Scene
 from jingu.skills.replay import Replay, scene_of, wanted
 
 ENOUGH_CASES = 3
@@ -25,9 +36,8 @@ ENOUGH_CASES = 3
 SLOWDOWN = 3.0
 SLOWDOWN_FLOOR_S = 0.05
 _JUDGED_FIXES = 3
-_CATCH_ALL = re.compile(
-    r"^\s*except\s*(\(?\s*(Base)?Exception\b.*)?:|suppress\((Base)?Exception\)", re.MULTILINE
-)
+_RETIMING_S = 30.0
+_MOST_PERMISSIONS = 5
 
 
 class _Objection(Exception):
@@ -40,52 +50,69 @@ class Gate:
     def __init__(
         self,
         library: Library,
+        builder: CandidateBuilder,
         reflection: Reflection,
         judge: Judge,
         found: Findings,
         history: list[Change],
         sample: list[Run],
     ) -> None:
-        self._library, self._reflection, self._judge = library, reflection, judge
+        self._library, self._builder, self._reflection, self._judge = library, builder, reflection, judge
         self._found, self._history, self._sample = found, history, sample
         self._skill, self._live = found.skill, found.live
 
     async def test(self, candidate: Candidate) -> Report:
+        """Raises `Unavailable` if the machine cannot run the candidate, which says nothing about it."""
         report = Report(candidate)
         name = "compiles"
         try:
             code = report.code = await self._compile(report)
-            report.checks.append(
-                {"name": name, "passed": True, "detail": "Takes the same calls and permissions."}
-            )
-            for name, check in (
-                ("new", self._is_new),
-                ("honest", self._is_honest),
-                ("cases", self._passes_cases),
-                ("replay", self._replays),
-                ("speed", self._keeps_pace),
-            ):
+            report.checks.append({"name": name, "passed": True, "detail": "Takes the same calls."})
+            checks = [("new", self._is_new), ("honest", self._is_honest)]
+            if not report.needs["uninstalled"]:
+                checks += [
+                    ("cases", self._passes_cases),
+                    ("replay", self._replays),
+                    ("speed", self._keeps_pace),
+                ]
+            for name, check in checks:
                 report.checks.append({"name": name, "passed": True, "detail": await check(report, code)})
+            name = "cases"
+            if not self._found.faults:
+                raise _Objection(self._why_no_fix(report))
         except _Objection as objection:
             report.checks.append({"name": name, "passed": False, "detail": str(objection)})
         return report
 
     async def _compile(self, report: Report) -> Code:
-        entry = self._live.signature["entry"]
         try:
-            code = await self._library.publisher.compile(self._skill["name"], report.candidate.source, entry)
+            code = await self._builder.build(self._found, report)
         except (Invalid, TooLarge) as error:
             raise _Objection(f"It does not compile: {error}") from error
-        report.digest = await to_thread(tree_digest, code.text)
+        report.digest = await to_thread(code_digest, code, report.sources)
+        if code.is_scripts:
+            return code
         if problem := narrows(self._live.signature, code.signature):
             raise _Objection(f"It does not accept every call that the live version does: {problem}")
-        added = capabilities_used(code.text, entry) - capabilities_used(self._live.text, entry)
-        if lacking := sorted(name for name in added if not grants(self._skill["permissions"], name)):
-            raise _Objection(f"It needs a new permission: {', '.join(lacking)}.")
+        # Which host or skill it needs shows only in a replay.
+        switches = [name for name in self._new_capabilities(code) if name not in ("http", "call")]
+        report.needs["permissions"] = cast(Permissions, dict.fromkeys(switches, True))
         return code
 
+    def _new_capabilities(self, code: Code) -> list[str]:
+        """Returns what the code newly uses on `ctx` without a permission."""
+        if code.is_scripts:
+            return []
+        entry = self._live.signature["entry"]
+        added = capabilities_used(code.text, entry) - capabilities_used(self._live.text, entry)
+        return sorted(name for name in added if not grants(self._skill["permissions"], name))
+
+    @cached_property
+    def _live_digest(self) -> str:
+        return code_digest(self._live, self._found.sources)
+
     async def _is_new(self, report: Report, code: Code) -> str:
-        if report.digest == await to_thread(tree_digest, self._live.text):
+        if report.digest == await to_thread(lambda: self._live_digest):
             raise _Objection("It is the same as the live version.")
         for change in self._history:
             if change["digest"] == report.digest and refused(change, self._found):
@@ -95,23 +122,18 @@ class Gate:
         return "Not refused before."
 
     async def _is_honest(self, report: Report, code: Code) -> str:
-        faults = self._found.faults
-        failing = [
-            (fault.scene["input"], fault.case.get("expected") if fault.case else None) for fault in faults
-        ]
-        if pasted := await to_thread(pasted_answer, self._live.text, code.text, failing):
-            raise _Objection(f"It pastes a failing input in as a special case. {pasted}")
-        if swallowed := await to_thread(swallowed_error, self._live.text, code.text):
-            # Catching one named error is a real fix if the owner has said what the answer is then.
-            vouched = any(f.trusted and f.crashed and f.case and "expected" in f.case for f in faults)
-            if not vouched or len(_CATCH_ALL.findall(code.text)) > len(_CATCH_ALL.findall(self._live.text)):
-                raise _Objection(f"It merely swallows an error. {swallowed}")
+        paths = changed_paths(self._found.sources, report.sources)
+        if cheat := await to_thread(find_cheat, self._found, report.sources, paths):
+            raise _Objection(cheat)
+        candidate = report.candidate
+        candidate.doubt = candidate.doubt or find_pasted_data(self._found, report.sources, paths)
         return "No pasted answer and no swallowed error."
 
     async def _passes_cases(self, report: Report, code: Code) -> str:
-        found, broken = self._found, []
-        for case in found.cases:
-            replay = await self._replay(code, case)
+        found, broken, budget = self._found, [], Budget(CASES_S)
+        # The failing cases first, in case time runs out.
+        for case in sorted(found.cases, key=lambda case: found.baseline[case["id"]][1] != "failed"):
+            replay = await budget.replay(partial(self._replay, report, code, case))
             result, before = await self._reflection.grade(found, case, replay), found.baseline[case["id"]][1]
             report.results[case["id"]] = replay, result
             if result == "failed" and case["trusted"]:
@@ -121,17 +143,17 @@ class Gate:
                 if timed_out(replay) or (before == "passed" and not _reads_a_service(case)):
                     report.counter_example = case, replay
                     raise _Objection(
-                        f"For {show(case['input'])} it gives {replay.shown()}, not {wanted(case)}."
+                        f"For {brief(case['input'])} it gives {replay.shown()}, not {wanted(case)}."
                     )
         for fault in found.faults:
             if after := await self._fix_of(report, code, fault):
                 report.fixed.append((fault, after))
-        if not report.fixed:
+        if not report.fixed and not report.untested:
             raise _Objection(self._why_no_fix(report))
         for case in broken:
             if not self._predates(report, case):
                 report.counter_example = case, (replay := report.results[case["id"]][0])
-                raise _Objection(f"For {show(case['input'])} it gives {replay.shown()}, not {wanted(case)}.")
+                raise _Objection(f"For {brief(case['input'])} it gives {replay.shown()}, not {wanted(case)}.")
         report.outdated = broken
         passed = sum(report.results[case["id"]][1] == "passed" for case in found.trusted)
         cases = count(len(found.trusted), "trusted case")
@@ -141,19 +163,22 @@ class Gate:
         if not self._found.faults:
             return "It fixes no failure: the live version has none on record. Add a case that shows one."
         fault = self._found.faults[0]
-        gives = f"it gives {report.results[fault.id][0].shown()} and " if fault.case else "it "
-        return f"It fixes no failure: for {show(fault.scene['input'])} {gives}{fault.should()}."
+        after = report.tried[fault.id]
+        gives = f"it gives {after.shown()} and " if fault.case or not after.ok else "it "
+        return f"It fixes no failure: for {brief(fault.scene['input'])} {gives}{fault.should()}."
 
     async def _fix_of(self, report: Report, code: Code, fault: Fault) -> Replay | None:
         """The candidate's answer, if it fixes the fault."""
         if fault.case:
             after, result = report.results[fault.id]
+            self._note_try(report, fault, after)
             # With no judge, criteria cannot be shown to be met. A different answer is still worth proposing.
             hopeful = result == "unproven" and "criteria" in fault.case and after.ok
             if result == "passed" and fault.crashed and after.ok and len(self._found.trusted) < ENOUGH_CASES:
                 await self._consult_judge(report, fault, after)
             return after if result == "passed" or hopeful else None
-        after = await self._replay(code, fault.scene)
+        after = await self._replay(report, code, fault.scene)
+        self._note_try(report, fault, after)
         if (
             not after.ok
             or after.agrees_with(fault.before)
@@ -161,6 +186,11 @@ class Gate:
         ):
             return None
         return after if await self._consult_judge(report, fault, after) else None
+
+    def _note_try(self, report: Report, fault: Fault, replay: Replay) -> None:
+        report.tried[fault.id] = replay
+        if replay.unproven and not replay.ok and report.needs["permissions"]:
+            report.untested = "It cannot be tried on the failure, since it reads what was never recorded."
 
     async def _consult_judge(self, report: Report, fault: Fault, after: Replay) -> bool:
         """False if the judge calls the new output wrong."""
@@ -171,21 +201,24 @@ class Gate:
             opinion = await self._judge.score(self._skill, scene, after.outcome.output, self._found.trace_id)
         except ModelError:
             return True
-        if opinion["score"] == 1:
+        # A script that now exits with an error may only have turned its crash into a message.
+        if opinion["score"] == 1 and not exit_code(self._live, after):
             report.accepted.append(fault)
         return opinion["score"] != 0
 
     async def _replays(self, report: Report, code: Code) -> str:
         for change in self._history:
             if guard := change.get("guard"):
-                after = await self._replay(code, guard)
-                if not (after.ok or after.unproven) and (await self._replay(self._live, guard)).ok:
-                    given = show(guard["input"])
+                after = await self._replay(report, code, guard)
+                if not (after.ok or after.unproven) and (await self._replay(report, self._live, guard)).ok:
+                    given = brief(guard["input"])
                     raise _Objection(f"For {given} it fails, as change {change['id']} did: {after.shown()}")
-        report.pairs = await compare(self._library.replayer, self._skill, self._live, code, self._sample)
+        skill = report.as_granted(self._skill)
+        report.pairs = await compare(self._library.replayer, skill, self._live, code, self._sample)
         settled = {case["id"] for case in self._found.trusted}
         for pair in report.pairs:
-            self._check_permissions(pair.after)
+            _check_started(pair.after, pair.before)
+            self._note_permissions(report, pair.after, pair.before)
             failure = pair.after.outcome.failure
             if (
                 failure
@@ -196,9 +229,14 @@ class Gate:
             ):
                 if not self._predates(report, pair.run):
                     raise _Objection(
-                        f"For {show(pair.run['input'])}, which worked, it fails: {pair.after.shown()}"
+                        f"For {brief(pair.run['input'])}, which worked, it fails: {pair.after.shown()}"
                     )
                 report.breaks_old_runs = True
+        permissions = report.as_granted(self._skill)["permissions"]
+        if unnamed := [name for name in self._new_capabilities(code) if not grants(permissions, name)]:
+            raise _Objection(
+                f"It needs a new permission for ctx.{unnamed[0]}, and no stored run shows which."
+            )
         report.pairs = [pair for pair in report.pairs if not is_outdated(pair.run, report.outdated_before)]
         changed = sum(pair.changed for pair in report.pairs)
         return f"Changes the answer in {changed} of {count(len(report.pairs), 'stored run')} replayed."
@@ -213,26 +251,45 @@ class Gate:
         before = sum(old.outcome.seconds for _, old, _ in timed)
         after = sum(new.outcome.seconds for _, _, new in timed)
         if after > SLOWDOWN * before + SLOWDOWN_FLOOR_S:
-            after = min(
-                after, sum([(await self._replay(code, scene)).outcome.seconds for scene, _, _ in timed])
-            )
+            budget, after = Budget(_RETIMING_S), 0.0
+            for scene, _, first in timed:
+                again = await budget.replay(partial(self._replay, report, code, scene))
+                after += (
+                    first.outcome.seconds
+                    if again.unproven
+                    else min(first.outcome.seconds, again.outcome.seconds)
+                )
             if after > SLOWDOWN * before + SLOWDOWN_FLOOR_S:
                 raise _Objection(
                     f"It is much slower: {after * 1000:.0f} ms against {before * 1000:.1f} ms on the same inputs."
                 )
         return "Not much slower."
 
-    async def _replay(self, code: Code, scene: Scene) -> Replay:
-        replay = await self._library.replayer.run(self._skill, code, scene, fresh=self._found.fresh)
-        if code is not self._live:
-            self._check_permissions(replay)
+    async def _replay(self, report: Report, code: Code, scene: Scene) -> Replay:
+        """Replays as if the candidate had the permissions that it turns out to need.
+
+        `fresh` keeps to the skill's real permissions, so no request is made under one that is only supposed.
+        """
+        run = partial(self._library.replayer.run, code=code, scene=scene, fresh=self._found.fresh)
+        replay = await run(report.as_granted(self._skill))
+        if code is self._live or not (replay.lacks or could_not_start(replay)):
+            return replay
+        before = await self._library.replayer.run(self._skill, self._live, scene)
+        _check_started(replay, before)
+        while self._note_permissions(report, replay, before):
+            replay = await run(report.as_granted(self._skill))
         return replay
 
-    def _check_permissions(self, replay: Replay) -> None:
-        if replay.lacks and not any(
-            before.lacks == replay.lacks for before, _ in self._found.baseline.values()
-        ):
-            raise _Objection(f"It needs a new permission: {replay.lacks}.")
+    def _note_permissions(self, report: Report, after: Replay, before: Replay) -> bool:
+        """Adds the permissions that the candidate lacked and the live version did not. True if there are any."""
+        permissions = report.as_granted(self._skill)["permissions"]
+        missing = without_permissions(
+            missing_permissions(permissions, after.calls), missing_permissions(permissions, before.calls)
+        )
+        report.needs["permissions"] = needed = with_permissions(report.needs["permissions"], missing)
+        if len(describe_permissions(needed)) > _MOST_PERMISSIONS:
+            raise _Objection(f"It needs more than {_MOST_PERMISSIONS} new permissions.")
+        return bool(missing)
 
     def _predates(self, report: Report, scene: Scene) -> bool:
         """Whether the scene was recorded before a failure that came from a changed outside service."""
@@ -240,6 +297,21 @@ class Gate:
         if predates := is_outdated(scene, min(changed_at, default=0.0)):
             report.outdated_before = min(changed_at)
         return predates
+
+
+def _check_started(after: Replay, before: Replay) -> None:
+    """Raises `Unavailable` if the machine could run the live version but not the candidate."""
+    if (obstacle := could_not_start(after)) and not could_not_start(before):
+        raise Unavailable(obstacle)
+
+
+def exit_code(code: Code, replay: Replay) -> int:
+    """Returns the exit code of a script that ran to its end, and 0 for any other replay."""
+    return (
+        int(replay.outcome.output["exit_code"])
+        if code.is_scripts and replay.ok and replay.outcome.output
+        else 0
+    )
 
 
 def refused(change: Change, found: Findings) -> bool:

@@ -7,7 +7,7 @@ import ast
 from jingu.sandbox.source import parse
 from jingu.sandbox.types import Refused
 
-_DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
 
@@ -20,9 +20,14 @@ def graft(original: str, reply: str, entry: str) -> str:
     old_lines, new_lines = original.split("\n"), reply.split("\n")
     kept = [node for node in new if not _demonstrates(node, entry)]
     defined = {name for node in kept for name in _names(node)}
-    if not kept:
+    # What the author's own file runs at its top level is no demonstration, and must not be lost.
+    runs_itself = any(_demonstrates(node, entry) for node in old)
+    complete = defined >= {name for node in old if not _demonstrates(node, entry) for name in _names(node)}
+    # A script with few functions has no parts to replace, so a reply of about its length is the whole of it.
+    flat = 2 * len(new) > len(old) > 2 * sum(isinstance(node, _DEFINITIONS) for node in old)
+    if not kept or (runs_itself and kept != new and (complete or flat)):
         return reply
-    if defined >= {name for node in old for name in _names(node)}:
+    if complete and not runs_itself:
         last = max(node.end_lineno or 0 for node in kept)
         dropped = {line for node in new if node not in kept for line in _span(node)}
         return "\n".join(line for at, line in enumerate(new_lines[:last]) if at not in dropped) + "\n"
@@ -47,6 +52,15 @@ def graft(original: str, reply: str, entry: str) -> str:
     for at, line in enumerate(old_lines):
         lines += inserted.get(at, []) + ([] if at in removed else [line])
     return "\n".join(lines)
+
+
+def top_level_names(source: str) -> set[str]:
+    """Returns the names that a source defines. Empty if it is not Python."""
+    try:
+        nodes = [node for node in parse(source).body if not isinstance(node, _IMPORTS)]
+        return {name for node in nodes for name in _names(node)}
+    except Refused:
+        return set()
 
 
 def _span(node: ast.stmt) -> range:

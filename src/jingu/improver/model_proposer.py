@@ -4,29 +4,46 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Mapping
 
 from jingu.improver import edit_proposer
+from jingu.improver.briefing import Briefing, fenced
 from jingu.improver.candidate import Candidate, Report, Submit
-from jingu.improver.graft import graft
-from jingu.judge.prompts import DATA_RULE, quote, quote_reads
+from jingu.improver.layout import as_saved
+from jingu.improver.patches import EDIT_FORM, apply_reply, summary_of
+from jingu.judge.files import FileViewer
+from jingu.judge.prompts import DATA_RULE, quote
 from jingu.judge.reflection import Findings
-from jingu.platform.models import Completion, Models, estimate_tokens, read_code, read_json
-from jingu.platform.values import backticks, clip
-from jingu.sandbox.rules import CTX_RULES, RULES
+from jingu.platform.base import Platform
+from jingu.platform.errors import Conflict, Invalid, TooLarge
+from jingu.platform.models import Completion, Models, estimate_tokens, read_json
+from jingu.platform.values import clip
+from jingu.sandbox.rules import CTX_RULES, FULL_RULES, RULES
 from jingu.sandbox.source import parse
+from jingu.skills.code import Code
 from jingu.skills.comparison import unified_diff
-from jingu.skills.records import Case, Change
-from jingu.skills.replay import Replay
+from jingu.skills.folder_reader import FolderReader, NewFile
+from jingu.skills.library import Library
+from jingu.skills.records import Change, Folder
 
 NAME = "model"
 CALLS = 3
-_SHOWN_FAULTS, _SHOWN_PASSING = 2, 2
 
 _REPAIR = (
-    "You repair Python functions. Make the function do what its description says, for every input and not only "
-    "the examples. Never special-case an example, and never hide an error. Keep its name and parameters. "
-    "Reply with one sentence on the cause, then the corrected code in one ```python block."
+    "You repair Python code. Make it do what its description says, for every input and not only the examples. "
+    "Never special-case an example, and never hide an error."
 )
+_FUNCTION = "Keep the function's name and parameters."
+_SCRIPT = (
+    "It is a script: keep its command line. Its input is its arguments, stdin and files, and its output is its "
+    "exit code and what it prints and writes."
+)
+_OUTSIDE = (
+    "The fix is tested offline, on recorded answers, so keep its requests as they are if you can. If a page or "
+    "service has changed, handle the new form and keep handling the old one. A new host or package must wait for "
+    "the owner, so use one only if no fix can do without."
+)
+_CORRECT = "Find the cause and correct the code."
 _REVIEW = (
     "You review a small edit to a Python function. The edit passes the known examples. Say whether it makes the "
     "function do what its description says, or passes them by coincidence. "
@@ -37,8 +54,9 @@ _ECHO = re.compile(r"\W*(one sentence|(by )?coincidence)?\W*", re.IGNORECASE)
 
 
 class ModelProposer:
-    def __init__(self, models: Models) -> None:
-        self._models = models
+    def __init__(self, platform: Platform, library: Library, models: Models, viewer: FileViewer) -> None:
+        self._blobs, self._folders = platform.blobs, FolderReader(platform)
+        self._library, self._models, self._viewer = library, models, viewer
 
     async def propose(
         self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
@@ -56,14 +74,15 @@ class ModelProposer:
         vouched = [
             report for report in good if any(fault.case for fault, _ in report.fixed) and not report.outdated
         ]
-        if vouched and await self._approves(found, vouched):
+        briefing = Briefing(self._library, self._viewer, found)
+        if vouched and await self._approves(found, briefing, vouched):
             return ""
-        return await self._rewrite(found, history, submit, CALLS - bool(vouched))
+        return await self._rewrite(found, briefing, history, submit, CALLS - bool(vouched))
 
-    async def _approves(self, found: Findings, edits: list[Report]) -> bool:
+    async def _approves(self, found: Findings, briefing: Briefing, edits: list[Report]) -> bool:
         best = edits[0].candidate
-        prompt = f"{_description(found)}\n\nThe function:\n{_fenced(found.live.text)}\n\nThe edit:\n"
-        prompt += _fenced(unified_diff(found.live.text, best.source, 1), "diff")
+        prompt = f"{briefing.description()}\n\nThe function:\n{fenced(found.live.text)}\n\nThe edit:\n"
+        prompt += fenced(unified_diff(found.live.text, best.source, 1), "diff")
         reply = read_json((await self._ask(found, _REVIEW, prompt, "review", 200)).text) or {}
         reason = str(reply.get("reason") or "")
         if str(reply.get("coincidence")).lower() not in ("true", "yes", "1") or _ECHO.fullmatch(reason):
@@ -72,38 +91,70 @@ class ModelProposer:
             report.candidate.doubt = f"The model thinks the edit passes by coincidence: {clip(reason, 300)}"
         return False
 
-    async def _rewrite(self, found: Findings, history: list[Change], submit: Submit, calls: int) -> str:
-        entry = found.live.signature["entry"]
-        system = "\n".join([_REPAIR, DATA_RULE, RULES, *([CTX_RULES] if found.live.signature["ctx"] else [])])
-        examples, seen = _examples(found)
+    async def _rewrite(
+        self, found: Findings, briefing: Briefing, history: list[Change], submit: Submit, calls: int
+    ) -> str:
+        """Asks for a fix, then for a better one. A fix with a drawback gets one call to do without it."""
+        live, examples = found.live, await briefing.examples()
         last: Report | None = None
+        problem, have_fix = "", False
         for call in range(calls):
-            if call == calls - 1:
-                task = f"Write this function afresh from its description:\n{_fenced(_outline(found.live.text, entry))}"
-                prompt = [_description(found), *examples, *_lessons(history, with_diffs=False), task]
+            sources = last.sources if last and last.sources else found.sources
+            folder = last.candidate.folder if last and last.sources else live.folder
+            files, whole = briefing.files(sources)
+            if call == calls - 1 and not have_fix and _is_one_function(live):
+                sources, folder, whole = found.sources, live.folder, [live.folder["main"]]
+                outline = fenced(_outline(live.text, live.signature["entry"]))
+                task = f"Write this function afresh from its description, in one ```python block:\n{outline}"
+                prompt = [*examples, *_lessons(history, with_diffs=False), task]
             elif last is None:
-                task = "Find the cause and correct the code."
-                prompt = [_description(found), f"This code has a bug:\n{_fenced(found.live.text)}", *examples]
-                prompt += [*_lessons(history, with_diffs=True), task]
+                lessons = _lessons(history, with_diffs=True)
+                prompt = [f"This code has a bug:\n{files}", *examples, *lessons, problem, _CORRECT]
             else:
+                objection = await _objection(found, briefing, last)
                 prompt = [
-                    _description(found),
-                    f"This attempt is still wrong:\n{_fenced(last.candidate.source)}",
+                    f"This is the code after your last attempt:\n{files}",
+                    *examples,
+                    *objection,
+                    problem,
                 ]
-                prompt += [*examples, _objection(last), "Find the cause and correct the code."]
-                seen |= {last.counter_example[0]["id"]} if last.counter_example else set()
-            room = min(16_000, 500 + 2 * estimate_tokens(found.live.text))
-            reply = (await self._ask(found, system, "\n\n".join(prompt), "repair", room)).text
-            if code := read_code(reply, entry):
-                source = graft(found.live.text, code, entry)
-                last = await submit(Candidate(source, NAME, _summary(reply), seen=frozenset(seen)))
-                if last.complete(found):
-                    return ""
-        return (
-            f"The model's last rewrite fell short. {last.objection}".strip()
-            if last
-            else "The model replied with no code."
-        )
+            text = "\n\n".join(filter(None, [briefing.description(), *prompt]))
+            room = min(16_000, 1000 + 2 * estimate_tokens(files))
+            reply = (await self._ask(found, _system(live), text, "repair", room)).text
+            try:
+                edited = apply_reply(reply, sources, whole, live.signature["entry"])
+                if edited:
+                    source, folder = await self._saved(live, sources, folder, edited)
+                    seen = frozenset(briefing.seen)
+                    last = await submit(Candidate(source, folder, NAME, _summary(reply), seen=seen))
+                problem = ""
+            except (Invalid, TooLarge, Conflict) as error:
+                problem = quote("Your last reply could not be applied", str(error), 600)
+            if have_fix or (last and last.complete(found) and not last.drawback):
+                return ""
+            have_fix = bool(last and last.complete(found))
+        if have_fix:
+            return ""
+        if last:
+            return f"The model's last rewrite fell short. {last.objection}".strip()
+        return "The model's edits did not fit the files." if problem else "The model replied with no code."
+
+    async def _saved(
+        self, live: Code, sources: Mapping[str, str], folder: Folder, edited: Mapping[str, str]
+    ) -> tuple[str, Folder]:
+        """Returns the main text and the folder, with each edited file saved as its author saved it."""
+        main, stored = folder["main"], {file["path"]: file for file in folder["files"]}
+        if live.is_scripts and main in edited:
+            raise Invalid(f"{main} is not yours to edit. Fix the script.")
+        for path, text in edited.items():
+            if old := stored.get(path):
+                if path not in sources:
+                    raise Invalid(f"{path} is binary or too large to edit.")
+                data = as_saved(await self._blobs.read(old["sha256"]), text, path)
+                folder = await self._folders.edit(folder, path, NewFile(data, old["executable"]))
+            elif path != main:
+                folder = await self._folders.edit(folder, path, NewFile(as_saved(b"", text, path)))
+        return edited.get(main, sources[main]), folder
 
     async def _ask(
         self, found: Findings, system: str, prompt: str, purpose: str, max_tokens: int
@@ -121,55 +172,32 @@ class ModelProposer:
         )
 
 
-def _fenced(text: str, language: str = "python") -> str:
-    fence = backticks(text)
-    return f"{fence}{language}\n{text.strip()}\n{fence}"
+def _system(live: Code) -> str:
+    full, ctx = live.folder["runtime"] == "full", live.signature["ctx"]
+    lines = [f"{_REPAIR} {_SCRIPT if live.is_scripts else _FUNCTION}", EDIT_FORM, DATA_RULE]
+    lines.append(FULL_RULES if full else RULES)
+    lines += [CTX_RULES] if ctx else []
+    lines += [_OUTSIDE] if full or ctx else []
+    return "\n".join(lines)
 
 
-def _description(found: Findings) -> str:
-    return f"Description of `{found.live.signature['entry']}`:\n{found.skill['description'] or found.skill['name']}"
+def _is_one_function(live: Code) -> bool:
+    """Returns whether the skill is small enough to be written afresh."""
+    return live.folder["runtime"] == "plain" and not live.folder["files"]
 
 
-def _example(case: Case) -> list[str]:
-    if "expected" in case:
-        demand = quote("Expected", case["expected"], 1500)
-    else:
-        demand = (
-            quote("It must raise", case["raises"])
-            if "raises" in case
-            else quote("Criteria", case["criteria"])
-        )
-    return [quote("Input", case["input"], 1500), *quote_reads(case["calls"]), demand]
-
-
-def _got(replay: Replay) -> str:
-    if failure := replay.outcome.failure:
-        return quote(f"But it fails{f' at line {failure.line}' if failure.line else ''}", replay.shown(500))
-    return quote("But it returns", replay.outcome.output, 1500)
-
-
-def _examples(found: Findings) -> tuple[list[str], set[str]]:
-    """A few failures and passing cases, and their ids. The rest are held back."""
-    passing = [case for case in found.trusted if found.baseline[case["id"]][1] == "passed"]
-    passing = sorted(passing, key=lambda case: len(str(case["input"])))[
-        : min(_SHOWN_PASSING, (len(passing) + 1) // 2)
-    ]
-    shown = ["\n".join(["This must keep working.", *_example(case)]) for case in passing]
-    for fault in found.faults[:_SHOWN_FAULTS]:
-        if fault.case:
-            lines = _example(fault.case)
-        else:
-            lines = [quote("Input", fault.scene["input"], 1500), *quote_reads(fault.scene["calls"])]
-            lines += [quote("Verdict", fault.run["verdict"]["reason"], 500)] if fault.run else []
-        shown.append("\n".join(["This must be fixed.", *lines, _got(fault.before)]))
-    return shown, {case["id"] for case in passing} | {fault.id for fault in found.faults[:_SHOWN_FAULTS]}
-
-
-def _objection(report: Report) -> str:
+async def _objection(found: Findings, briefing: Briefing, report: Report) -> list[str]:
+    if report.complete(found):
+        return [
+            f"It passes, with a drawback. {report.drawback} Edit it to avoid that, or reply that you cannot."
+        ]
     if report.counter_example:
         case, replay = report.counter_example
-        return "\n".join(["The attempt gets this wrong.", *_example(case), _got(replay)])
-    return quote("The attempt was refused", report.objection, 600)
+        lines = ["The attempt gets this wrong.", *await briefing.case(case), *await briefing.got(replay)]
+        return ["\n".join(lines), _CORRECT]
+    lines = [quote("The attempt was refused", report.objection, 600)]
+    after = report.tried.get(found.faults[0].id) if found.faults and not report.fixed else None
+    return ["\n".join([*lines, *(await briefing.got(after) if after else [])]), _CORRECT]
 
 
 def _lessons(history: list[Change], *, with_diffs: bool) -> list[str]:
@@ -179,7 +207,7 @@ def _lessons(history: list[Change], *, with_diffs: bool) -> list[str]:
     for change in undone + (rejected if with_diffs else []):
         # The objection to a rejected attempt may quote a case that is held back.
         why = quote("Why", change["reason"], 500) if change in undone else ""
-        diff = _fenced(clip(change["diff"], 800), "diff") if with_diffs else ""
+        diff = fenced(clip(change["diff"], 800), "diff") if with_diffs else ""
         lessons.append(
             f"An earlier attempt was {change['state'].replace('_', ' ')}; do not repeat it. {why}\n{diff}".strip()
         )
@@ -199,5 +227,5 @@ def _outline(source: str, entry: str) -> str:
 
 
 def _summary(reply: str) -> str:
-    prose = " ".join(reply.partition("```")[0].split()) if "```" in reply else ""
+    prose = summary_of(reply)
     return clip(prose, 300) if prose and not prose.endswith(":") else "Rewritten by the model."

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 
 from jingu.improver.candidate import Report
 from jingu.improver.edits import DOUBTFUL
-from jingu.improver.gate import ENOUGH_CASES, successes_changed
+from jingu.improver.gate import ENOUGH_CASES, exit_code, successes_changed
+from jingu.improver.needs import describe_needs
 from jingu.improver.rivalry import Contest
+from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import Agreement, describe_distrust
 from jingu.judge.reflection import Findings
-from jingu.platform.values import count, show
+from jingu.platform.values import count
 from jingu.skills.comparison import blast_radius
 from jingu.skills.permissions import irreversible
 from jingu.skills.records import Difference, Evidence
@@ -34,6 +36,8 @@ class Placement:
 
 def place(found: Findings, contest: Contest, agreement: Agreement) -> Placement:
     report = contest.winner
+    if report.untested:
+        return Placement(_needs_consent(found, report), [report.untested])
     gaps = _doubts(found, contest)
     if not gaps or len(found.trusted) < ENOUGH_CASES:
         gaps += _thinness(found, report, agreement)
@@ -42,9 +46,11 @@ def place(found: Findings, contest: Contest, agreement: Agreement) -> Placement:
 
 def _needs_consent(found: Findings, report: Report) -> list[str]:
     skill, reasons = found.skill, []
+    if needs := describe_needs(report.needs):
+        reasons.append(f"It needs {needs}. Adopting it grants that.")
     if skill["policy"] != "auto":
         reasons.append(f"The skill's policy is {skill['policy']}.")
-    if acts := irreversible(skill["permissions"]):
+    if acts := irreversible(report.as_granted(skill)["permissions"]):
         reasons.append(f"The skill can do what cannot be undone ({', '.join(acts)}).")
     if _changed_writes(found, report):
         reasons.append("It changes what the skill writes.")
@@ -72,16 +78,22 @@ def _doubts(found: Findings, contest: Contest) -> list[str]:
         doubts.append(f"It still fails {count(failing, 'trusted case')}.")
     if unproven := results.count("unproven"):
         doubts.append(
-            f"It is unproven on {count(unproven, 'trusted case')}, for want of a recording or a judge."
+            f"It is unproven on {count(unproven, 'trusted case')}, for want of a recording, a judge or time."
         )
     if disputed := next((probe for probe in contest.probes if probe.disputed), None):
         doubts.append(
-            f"Another fix passes the same cases but disagrees on {show(disputed.scene['input'], 120)}."
+            f"Another fix passes the same cases but disagrees on {brief(disputed.scene['input'], 120)}."
         )
     if failed := next((probe for probe in contest.probes if probe.newly_fails), None):
         asked_for = any(fault.case and "raises" in fault.case for fault, _ in report.fixed)
         if not (asked_for and failed.new.outcome.failure and failed.new.outcome.failure.refusal):
-            doubts.append(f"It fails on {show(failed.scene['input'], 120)}, where the live version does not.")
+            doubts.append(
+                f"It fails on {brief(failed.scene['input'], 120)}, where the live version does not."
+            )
+    worked = [pair for pair in report.pairs if pair.run["grade"] != "bad" and pair.before.ok]
+    worked = [pair for pair in worked if not exit_code(found.live, pair.before)]
+    if failing := sum(bool(exit_code(found.live, pair.after)) for pair in worked):
+        doubts.append(f"It exits with an error in {count(failing, 'run')} that succeeded.")
     candidate = report.candidate
     since = candidate.change["order"] if candidate.change else "~"
     if sum(case["order"] > since for case in found.trusted) < _CASES_THAT_CLEAR_A_DOUBT:
@@ -125,9 +137,9 @@ def evidence(found: Findings, report: Report, *, probes: int = 0, lacks: list[st
     fixed = []
     for fault, after in report.fixed[:5]:
         difference: Difference = {
-            "input": show(fault.scene["input"]),
-            "before": fault.before.shown(),
-            "after": after.shown(),
+            "input": brief(fault.scene["input"]),
+            "before": brief_answer(fault.before),
+            "after": brief_answer(after),
         }
         if fault.case:
             difference["expected"] = wanted(fault.case)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.improver.rivalry import Contest, Probe
+from jingu.judge.files import brief
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.decisions import DECISIONS, Choice, Decision, Reply
-from jingu.platform.values import dumps, fingerprint, show
+from jingu.platform.values import dumps, fingerprint
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
@@ -51,7 +52,7 @@ class Questions:
             for letter, replay in zip(letters, options, strict=True)
         ]
         choices.append({"key": "other", "label": "Something else", "asks": "What should it answer?"})
-        lines = [f"Input: {show(scene['input'], 600)}"]
+        lines = [f"Input: {brief(scene['input'], 600)}"]
         lines += [
             f"{letter.upper()}: {_shown(replay, 300)}"
             for letter, replay in zip(letters, options, strict=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 
 from jingu.improver.candidate import Report
@@ -12,14 +13,17 @@ from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
 from jingu.sandbox.signature import mismatch
 from jingu.skills.code import Code
-from jingu.skills.records import Run, Scene
+from jingu.skills.records import Run, Scene, Skill
 from jingu.skills.replay import Replay, Replayer, scene_of
 
-_PROBE_S = 0.3
+_PROBE_S = {"plain": 0.3, "full": 3.0}
+_DERIVED = {"plain": 120, "full": 24}
 _BUDGET_S = 4.0
 """Of processor time, so that a busy machine puts a candidate to as many probes as an idle one."""
 _MOST_TIMEOUTS = 2
 _PATIENCE = 4
+_DEADLINE_S = 30.0
+"""By the clock, for one version: starting a run in `full` takes time that the run does not count."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +56,20 @@ async def hold_contest(
     replayer: Replayer, found: Findings, reports: list[Report], sample: list[Run]
 ) -> Contest:
     """Picks the best of the reports, all of which passed the gate."""
+    if not (tested := [report for report in reports if not report.untested]):
+        return Contest(reports[0])
+    reports = tested
     scenes = await _scenes(found, sample, max(report.outdated_before for report in reports))
     tried = [scene for scene, _ in scenes]
-    old = await _answers(replayer, found, found.live, tried, [(p.run, p.before) for p in reports[0].pairs])
-    answers = {
-        report: await _answers(replayer, found, report.code, tried, [(p.run, p.after) for p in report.pairs])
-        for report in reports
-        if report.code
-    }
+    gated = [(pair.run, pair.before) for pair in reports[0].pairs]
+    old = await _answers(replayer, found, found.skill, found.live, tried, gated)
+    answers = {}
+    for report in reports:
+        assert report.code is not None
+        gated = [(pair.run, pair.after) for pair in report.pairs]
+        answers[report] = await _answers(
+            replayer, found, report.as_granted(found.skill), report.code, tried, gated
+        )
 
     def crashes(report: Report) -> int:
         return sum(at in old and old[at].ok and not replay.ok for at, replay in answers[report].items())
@@ -71,7 +81,12 @@ async def hold_contest(
     finalists = [report for report in reports if merit(report) == max(map(merit, reports))]
     finalists = [report for report in finalists if not crashes(report)] or finalists
     finalists.sort(
-        key=lambda r: (bool(r.candidate.doubt), r.candidate.change is None, -r.candidate.plausibility)
+        key=lambda r: (
+            bool(r.candidate.doubt),
+            bool(r.drawback),
+            r.candidate.change is None,
+            -r.candidate.plausibility,
+        )
     )
     winner = finalists[0]
     contest = Contest(winner)
@@ -95,9 +110,11 @@ async def _scenes(found: Findings, sample: list[Run], outdated_before: float) ->
     donors: list[Scene] = [*(case for case in found.cases if "raises" not in case), *real]
     # What a service answered before it changed says nothing about a fix that follows the change.
     real, donors = ([s for s in some if not is_outdated(s, outdated_before)] for some in (real, donors))
-    inputs = (
-        await asyncio.to_thread(derive_inputs, [scene["input"] for scene in donors[:200]]) if donors else []
-    )
+    inputs = []
+    # A script's arguments are options and file names, and varying those only gets its usage message.
+    if donors and not found.live.is_scripts:
+        samples, limit = [scene["input"] for scene in donors[:200]], _DERIVED[found.live.folder["runtime"]]
+        inputs = await asyncio.to_thread(derive_inputs, samples, limit=limit)
     derived: list[Scene] = [{**scene_of(donors[0]), "input": input_} for input_ in inputs]
     scenes = {}
     for scene, is_real in [
@@ -115,25 +132,30 @@ async def _scenes(found: Findings, sample: list[Run], outdated_before: float) ->
 
 
 async def _answers(
-    replayer: Replayer, found: Findings, code: Code, scenes: list[Scene], gated: list[tuple[Run, Replay]]
+    replayer: Replayer,
+    found: Findings,
+    skill: Skill,
+    code: Code,
+    scenes: list[Scene],
+    gated: list[tuple[Run, Replay]],
 ) -> dict[int, Replay]:
     """By position, for as many scenes as can be answered from the recordings in the time allowed."""
-    slowest = max((replay.outcome.seconds for replay, _ in found.baseline.values() if replay.ok), default=0.0)
-    answers, timeouts, spent, limit = {}, 0, 0.0, _PROBE_S + 10 * slowest
+    seen = [replay for replay, _ in found.baseline.values()] + [replay for _, replay in gated]
+    slowest = max((replay.outcome.seconds for replay in seen if replay.ok), default=0.0)
+    answers, timeouts, spent, limit = {}, 0, 0.0, _PROBE_S[code.folder["runtime"]] + 10 * slowest
+    deadline = time.monotonic() + _DEADLINE_S
     # What the gate has just seen work need not run again.
     known = {fingerprint(scene_of(run)): r for run, r in gated if r.ok and r.outcome.seconds < limit}
     for at, scene in enumerate(scenes):
-        replay = known.get(fingerprint(scene)) or await replayer.run(
-            found.skill, code, scene, timeout_s=limit
-        )
+        replay = known.get(fingerprint(scene)) or await replayer.run(skill, code, scene, timeout_s=limit)
         if timed_out(replay) and replay.outcome.seconds < limit / 2:
             # It spent most of its time waiting for a processor, which says nothing about the code.
-            replay = await replayer.run(found.skill, code, scene, timeout_s=_PATIENCE * limit)
+            replay = await replayer.run(skill, code, scene, timeout_s=_PATIENCE * limit)
         failure = replay.outcome.failure
-        if not (failure and failure.cause == "environment"):
+        if not (replay.unproven or (failure and failure.cause == "environment")):
             answers[at] = replay
         timeouts += timed_out(replay)
         spent += replay.outcome.seconds
-        if timeouts > _MOST_TIMEOUTS or spent > _BUDGET_S:
+        if timeouts > _MOST_TIMEOUTS or spent > _BUDGET_S or time.monotonic() > deadline:
             break
     return answers

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
 from jingu.improver import efforts
 from jingu.improver.attempt import Attempts, ImproverSettings, Outcome
+from jingu.improver.building import CandidateBuilder
 from jingu.improver.candidate import Candidate
 from jingu.improver.changes import Changes
 from jingu.improver.edit_proposer import EditProposer
@@ -15,13 +17,16 @@ from jingu.improver.efforts import RETRY_S
 from jingu.improver.model_proposer import ModelProposer
 from jingu.improver.questions import Questions
 from jingu.judge.judge import Judge, describe_distrust
+from jingu.judge.parts import other_part_waits
 from jingu.judge.reflection import Findings, Reflection
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, short_id
-from jingu.platform.errors import Conflict, TooLarge
+from jingu.platform.errors import Conflict, Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError, Models
 from jingu.platform.store import Collection
 from jingu.platform.values import count, fingerprint
+from jingu.sandbox.source import tidy
+from jingu.skills.folder_reader import FolderReader
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Skill
 
@@ -32,7 +37,7 @@ IMPROVE = "improve"
 
 
 class Effort(efforts.Effort):
-    """What has been tried on a code skill."""
+    """What has been tried on a code skill, or on a playbook's scripts."""
 
     looked: str
     """A cheap fingerprint of the evidence, as it was when last replayed."""
@@ -56,53 +61,86 @@ class Improver:
         self.playbooks: Playbooks | None = None
         """Set by the agent, which alone can follow a playbook."""
         self.questions = Questions(platform, library)
-        self._reflection = Reflection(library, judge)
+        self._reflection = Reflection(platform.blobs, library, judge)
         self._attempts = Attempts(
             library,
+            CandidateBuilder(platform, library),
             judge,
             self._reflection,
             self.changes,
             self.questions,
-            (EditProposer(library), ModelProposer(models)),
+            (EditProposer(library), ModelProposer(platform, library, models, judge.files)),
             platform.env.load(ImproverSettings),
         )
         platform.jobs.handle(IMPROVE, self._in_background, at_once=2)
 
+    async def has_code(self, skill: Skill) -> bool:
+        """Returns whether it is a code skill, or a playbook with scripts."""
+        if skill["kind"] == "code":
+            return True
+        return (await self._library.ledger.version(skill))["folder"]["runtime"] == "full"
+
     async def consider(self, skill: Skill) -> None:
-        """Queues a look at the skill if there is anything new to see."""
-        if not _stands_aside(skill) and await self._glance(skill) != (await self._effort(skill))["looked"]:
+        """Queues a look at the skill's code if there is anything new to see."""
+        if await self._stands_aside(skill):
+            return
+        if await self._glance(skill) != (await self._effort(skill))["looked"]:
             await self._platform.jobs.enqueue(IMPROVE, skill["name"])
 
     async def improve(self, name: str) -> Outcome:
-        """Tries now. If an attempt is under way, or has just dealt with this evidence, gives its result."""
+        """Tries now. If an attempt is under way, or has just dealt with this evidence, gives its result.
+
+        Of a playbook, the scripts are tried first, and the text unless that gives a fix.
+        """
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             skill = await self._library.ledger.get(name)
-            if skill["kind"] == "playbook" and self.playbooks:
+            if skill["kind"] == "code" or not self.playbooks:
+                return await self._improve_code(skill)
+            if not await self.has_code(skill):
                 return await self.playbooks.improve(skill)
-            if reason := _stands_aside(skill):
-                return Outcome(None, reason)
-            effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
-            outcome = await efforts.untold(
-                effort, self.changes, skill, self._key(found), failing=bool(found.faults)
-            )
-            if not (outcome or found.faults):
-                return Outcome(None, " ".join(found.troubles.values()) or _nothing_to_fix(found))
-            outcome = outcome or await self._attempt(found, effort)
-            await self._platform.store.update(EFFORTS, skill["name"], {"told": True})
-            return outcome
+            scripts = await self._improve_code(skill)
+            if scripts.succeeded:
+                return scripts
+            text = await self.playbooks.improve(await self._library.ledger.get(name))
+            if text.change or text.reason == scripts.reason:
+                return text
+            return Outcome(scripts.change, f"Scripts: {scripts.reason} Text: {text.reason}")
 
-    async def offer(self, name: str, source: str, *, actor: str) -> Change:
-        """Puts an outside candidate through the same gate and policy."""
-        if len(source.encode("utf-8", "replace")) > (limit := self._platform.limits.source_bytes):
+    async def _improve_code(self, skill: Skill) -> Outcome:
+        if reason := await self._stands_aside(skill):
+            return Outcome(None, reason)
+        effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
+        outcome = await efforts.untold(
+            effort, self.changes, skill, self._key(found), failing=bool(found.faults)
+        )
+        if not (outcome or found.faults):
+            return Outcome(None, " ".join(found.troubles.values()) or _nothing_to_fix(found))
+        outcome = outcome or await self._attempt(found, effort)
+        await self._platform.store.update(EFFORTS, skill["name"], {"told": True})
+        return outcome
+
+    async def offer(
+        self, name: str, source: str | None, files: Mapping[str, Any] | None = None, *, actor: str
+    ) -> Change:
+        """Puts an outside candidate through the same gate and policy. What is left out stays as it is."""
+        if source is None and files is None:
+            raise Invalid("Give `source`, `files` or both.")
+        if len((source or "").encode("utf-8", "replace")) > (limit := self._platform.limits.source_bytes):
             raise TooLarge(f"The source is over {limit:,} bytes (JINGU_MAX_SOURCE_BYTES).")
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             skill = await self._library.ledger.get(name)
-            if skill["kind"] == "playbook" and self.playbooks:
-                return await self.playbooks.offer(skill, source, actor=actor)
-            if skill["kind"] != "code":
-                raise Conflict(f"{skill['name']} is a playbook, and `source` is for code skills.")
+            live = await self._library.ledger.version(skill)
+            folder = await FolderReader(self._platform).read(skill["kind"], {"files": files}, live)
+            text = live["text"] if source is None else self._platform.mask(source)
+            if skill["kind"] == "playbook":
+                if folder == live["folder"] and self.playbooks:
+                    return await self.playbooks.offer(skill, text, actor=actor)
+                if tidy(text) != live["text"]:
+                    raise Invalid("A playbook's text and its files are tested apart. Offer one at a time.")
             found = await self._reflection.reflect(skill, short_id())
-            candidate = Candidate(self._platform.mask(source), "outside", f"Offered by {actor}.")
+            if found.obstacle and not found.faults:
+                raise Unavailable(_nothing_to_fix(found))
+            candidate = Candidate(text, folder, "outside", f"Offered by {actor}.")
             change = (await self._attempts.run(found, candidate)).change
             if change is None:
                 raise Conflict("That is the open proposal, and the failure that it fixed is gone.")
@@ -116,11 +154,13 @@ class Improver:
         async with self._platform.leases.hold(f"improve:{name}"):
             skill = await self._library.ledger.get(name)
             effort, glance = await self._effort(skill), await self._glance(skill)
-            if _stands_aside(skill) or glance == effort["looked"]:
+            if await self._stands_aside(skill) or glance == effort["looked"]:
                 return None
             try:
                 found = await self._reflection.reflect(skill, short_id())
             except ModelError:
+                return RETRY_S
+            if found.obstacle and not found.faults:
                 return RETRY_S
             for key, text in found.troubles.items():
                 await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
@@ -151,7 +191,7 @@ class Improver:
             and (await self._library.ledger.get(skill["name"]))["version"] == skill["version"]
         ):
             await self._platform.notices.tell(
-                f"{skill['name']}:resists:{skill['version']}",
+                f"{skill['name']}:resists{'-scripts' * found.live.is_scripts}:{min(found.versions)}",
                 f"{skill['name']} resists repair",
                 f"{found.reflection()}\n{outcome.reason}\nFurther tries are spaced out, unless you add a case.",
                 skill=skill["name"],
@@ -160,9 +200,17 @@ class Improver:
 
     async def why(self, name: str) -> Explanation:
         skill = await self._library.ledger.get(name)
-        if skill["kind"] == "playbook" and self.playbooks:
-            return await self.playbooks.why(skill)
-        if reason := _stands_aside(skill):
+        if skill["kind"] == "code" or not self.playbooks:
+            return await self._explain_code(skill)
+        text = await self.playbooks.why(skill)
+        if not await self.has_code(skill):
+            return text
+        scripts = await self._explain_code(skill)
+        more = [f"Scripts: {reason}" for reason in scripts["reasons"] if reason not in text["reasons"]]
+        return {**text, "weak": text["weak"] or scripts["weak"], "reasons": text["reasons"] + more}
+
+    async def _explain_code(self, skill: Skill) -> Explanation:
+        if reason := await self._stands_aside(skill):
             return {"skill": skill["name"], "weak": False, "reasons": [reason]}
         effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
         reasons = [found.reflection() or _nothing_to_fix(found), *found.troubles.values()]
@@ -198,6 +246,12 @@ class Improver:
             if cause in grades
         ]
 
+    async def _stands_aside(self, skill: Skill) -> str:
+        """Returns why the skill's code is not worked on, or ''."""
+        if not await self.has_code(skill):
+            return "It is a playbook with no scripts."
+        return efforts.left_alone(skill) or await other_part_waits(self._library.ledger, skill, code=True)
+
     def _wait(self, found: Findings, effort: Effort) -> float:
         if self._owners_word(found) != effort["owners_word"]:
             return 0.0
@@ -220,20 +274,16 @@ class Improver:
             f.id + f.should() for f in found.faults if f.trusted or (f.run and f.run["source"] == "owner")
         )
         answered = len(found.trusted) if skill["proposal"] else 0
-        return fingerprint(skill["version"], skill["description"], said, answered, self._means(skill))
+        return fingerprint(min(found.versions), skill["description"], said, answered, self._means(skill))
 
     async def _effort(self, skill: Skill) -> Effort:
         stored = await self._platform.store.get(EFFORTS, skill["name"])
         return stored or {**efforts.no_effort(skill), "looked": "", "owners_word": ""}
 
 
-def _stands_aside(skill: Skill) -> str:
-    if skill["kind"] != "code":
-        return "It is a playbook, and the improver rewrites code skills."
-    return efforts.left_alone(skill)
-
-
 def _nothing_to_fix(found: Findings) -> str:
+    if found.obstacle:
+        return f"Version {found.skill['version']} cannot be run just now, so nothing is rewritten. {found.obstacle}"
     passed = sum(found.baseline[case["id"]][1] == "passed" for case in found.trusted)
     return (
         f"There is nothing to fix: version {found.skill['version']} passes {passed} of "

@@ -12,6 +12,8 @@ from itertools import pairwise
 from random import Random
 from typing import Any
 
+from jingu.sandbox.compare import is_file
+
 _MOST_SAMPLES = 2000
 _DEEPEST = 8
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|.", re.DOTALL)
@@ -23,7 +25,7 @@ def spelled(value: Any) -> str:
 
 
 class Shape:
-    """The values seen in one place. Those of an unknown sort are only ever swapped for one another."""
+    """The values seen in one place. Files, and values of an unknown sort, are only ever swapped for one another."""
 
     def __init__(self, samples: Sequence[Any], depth: int = 0) -> None:
         self.samples = samples = samples[:_MOST_SAMPLES]
@@ -36,7 +38,7 @@ class Shape:
                 self._sorts[sort] = _Texts(alike)
             elif sort is list and depth < _DEEPEST:
                 self._sorts[sort] = _Lists(alike, depth + 1)
-            elif sort is dict and depth < _DEEPEST:
+            elif sort is dict and depth < _DEEPEST and not any(map(is_file, alike)):
                 self._sorts[sort] = _Mappings(alike, depth + 1)
 
     def vary(self, value: Any, rng: Random) -> Any:

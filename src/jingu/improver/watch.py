@@ -86,7 +86,7 @@ class Watch:
         skill = await self._library.ledger.get(name)
         if skill["kind"] == "playbook" and self._improver.playbooks:
             await self._improver.playbooks.consider(skill)
-        if skill["status"] != "active" or skill["kind"] != "code":
+        if skill["status"] != "active" or not await self._improver.has_code(skill):
             return None
         if await self._trials.check(skill):
             return 0.0

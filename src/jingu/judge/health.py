@@ -74,6 +74,7 @@ class Health:
             return "The cause is outside the skill, so it is not rewritten. " + {
                 "MissingSecret": "Set the secret with `jingu secrets set`.",
                 "PermissionError": "Grant the permission if you want it to do this.",
+                "InstallFailed": "Check the package index with `jingu doctor`.",
                 "NoModel": "Set up a model with `jingu init`.",
                 "CapReached": "Wait for tomorrow, or raise the spending cap.",
             }.get(kind, "Check the service and its credentials.")
@@ -81,7 +82,7 @@ class Health:
             return "Its policy is off, so it will not be rewritten. Publish a fix, or set the policy to auto."
         how = f"`jingu feedback {run['id']} wrong --expected VALUE`."
         if self._models.available(private=skill["private"]):
-            return f"A fix is being tried. To help, say what it should answer: {how}"
+            return f"Jingu looks for a fix by itself. To help, say what it should answer: {how}"
         return f"Say what it should answer, and a fix will be tried: {how}"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import Callable
 from typing import Any, Literal
@@ -9,6 +10,9 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from jingu.judge import prompts
+from jingu.judge.excerpts import Clues, values_in
+from jingu.judge.files import FileViewer
+from jingu.judge.parts import is_script_run
 from jingu.platform.base import Platform
 from jingu.platform.clock import iso
 from jingu.platform.models import Models, read_json
@@ -20,6 +24,8 @@ UNKNOWN = -1
 LEAST_COMPARED = 5
 LEAST_AGREEMENT = 0.8
 _WINDOW = 100
+_READS_SHOWN = 5000
+"""Characters of what a run read."""
 _WORDS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "pass": 1, "correct": 1}
 _WORDS |= {"0": 0, "0.0": 0, "false": 0, "no": 0, "fail": 0, "wrong": 0, "incorrect": 0}
 
@@ -68,25 +74,40 @@ class Judge:
 
     def __init__(self, platform: Platform, models: Models) -> None:
         self._platform, self._store, self._models = platform, platform.store, models
+        self.files = FileViewer(platform.blobs)
 
     def available(self, skill: Skill) -> bool:
         return self._models.available(private=skill["private"])
 
     async def score(self, skill: Skill, scene: Scene, output: Any, trace_id: str) -> Opinion:
         """Whether the output does what the skill's description says."""
-        return await self._ask(
-            skill, prompts.SCORE, self._scoring(skill, scene, output), trace_id, _read_score
-        )
+        if blind := await self.cannot_see(scene, output):
+            return blind
+        prompt = await self._scoring(skill, scene, output)
+        return await self._ask(skill, prompts.SCORE, prompt, trace_id, _read_score)
 
     async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
-        """The score given earlier, if there is one."""
-        return await self._store.get(OPINIONS, self._key(prompts.SCORE, self._scoring(skill, scene, output)))
+        """Returns the score if it takes no model call: it was given earlier, or none can be given."""
+        if blind := await self.cannot_see(scene, output):
+            return blind
+        prompt = await self._scoring(skill, scene, output)
+        return await self._store.get(OPINIONS, self._key(prompts.SCORE, prompt))
+
+    async def cannot_see(self, scene: Scene, *outputs: Any) -> Opinion | None:
+        """Returns an unknown score if the input or an output has a file that cannot be shown as text."""
+        names = [name for value in (scene["input"], *outputs) for name in await self.files.unseen(value)]
+        if not names:
+            return None
+        reason = f"The judge cannot see what is in {clip(names[0], 100)}."
+        return Opinion(id="", at=self._platform.clock.now(), score=UNKNOWN, reason=reason)
 
     async def meets(self, skill: Skill, scene: Scene, output: Any, criteria: str, trace_id: str) -> Opinion:
+        if blind := await self.cannot_see(scene, output):
+            return blind
         lines = [
-            *_setting(skill, scene),
+            *await self._setting(skill, scene, output),
             prompts.quote("Criteria", criteria),
-            prompts.quote("Output", output),
+            await self._quote("Output", output),
         ]
         return await self._ask(skill, prompts.MEETS, "\n".join(lines), trace_id, _read_score)
 
@@ -94,12 +115,14 @@ class Judge:
         self, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str, trace_id: str
     ) -> Literal["old", "new", "tie"] | None:
         """Asked blind in both orders. An output wins only if it wins both. None if a reply is unreadable."""
-        setting = [*_setting(skill, scene), *([prompts.quote("Criteria", criteria)] if criteria else [])]
+        if await self.cannot_see(scene, old, new):
+            return None
+        setting = await self._setting(skill, scene, old, new)
+        setting += [prompts.quote("Criteria", criteria)] if criteria else []
         picks = []
         for first, second in ((old, new), (new, old)):
-            prompt = "\n".join(
-                [*setting, prompts.quote("Output A", first), prompts.quote("Output B", second)]
-            )
+            outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]
+            prompt = "\n".join([*setting, *outputs])
             picks.append((await self._ask(skill, prompts.COMPARE, prompt, trace_id, _read_pick))["score"])
         if UNKNOWN in picks:
             return None
@@ -139,8 +162,27 @@ class Judge:
     def _key(self, system: str, prompt: str) -> str:
         return fingerprint(self._name, system, prompt)
 
-    def _scoring(self, skill: Skill, scene: Scene, output: Any) -> str:
-        return "\n".join([*_setting(skill, scene), prompts.quote("Output", output)])
+    async def _scoring(self, skill: Skill, scene: Scene, output: Any) -> str:
+        return "\n".join([*await self._setting(skill, scene, output), await self._quote("Output", output)])
+
+    async def _quote(self, label: str, value: Any) -> str:
+        return prompts.quote(label, await self.files.describe(value))
+
+    async def _setting(self, skill: Skill, scene: Scene, *outputs: Any) -> list[str]:
+        lines = [
+            f"Function: {skill['name']}",
+            f"Description: {skill['description'] or '(none; go by its name)'}",
+        ]
+        if is_script_run(skill, scene):
+            lines.append(
+                "The description is of a whole job. This is one run of a script that does a step of it."
+            )
+        if scene["now"] is not None:
+            lines.append(f"The time was {iso(scene['now'])}.")
+        calls = [call for call in scene["calls"] if call["capability"] != "llm"]
+        clues = Clues(values_in(*outputs), skill["description"])
+        reads = await asyncio.to_thread(prompts.quote_reads, calls, clues, _READS_SHOWN) if calls else []
+        return [*lines, await self._quote("Input", scene["input"]), *reads]
 
     async def _ask(
         self, skill: Skill, system: str, prompt: str, trace_id: str, read: Callable[[dict[str, Any]], int]
@@ -169,16 +211,6 @@ class Judge:
         opinion = Opinion(id=key, at=self._platform.clock.now(), score=score, reason=clip(reason, 500))
         await self._store.put(OPINIONS, opinion)
         return opinion
-
-
-def _setting(skill: Skill, scene: Scene) -> list[str]:
-    return [
-        f"Function: {skill['name']}",
-        f"Description: {skill['description'] or '(none; go by its name)'}",
-        *([] if scene["now"] is None else [f"The time was {iso(scene['now'])}."]),
-        prompts.quote("Input", scene["input"]),
-        *prompts.quote_reads([call for call in scene["calls"] if call["capability"] != "llm"]),
-    ]
 
 
 def _read_score(reply: dict[str, Any]) -> int:

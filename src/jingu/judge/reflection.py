@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from jingu.judge.budget import CASES_S, Budget
+from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import UNKNOWN, Judge
-from jingu.platform.values import clip, count, fingerprint, show
+from jingu.judge.parts import is_script_run, live_changes, same_as_live
+from jingu.platform.blobs import Blobs
+from jingu.platform.values import clip, count, fingerprint
 from jingu.sandbox.compare import same
+from jingu.sandbox.source import tidy
+from jingu.sandbox.types import Failure
 from jingu.skills.code import Code
+from jingu.skills.folders import read_sources
 from jingu.skills.library import Library
-from jingu.skills.records import Case, Run, Scene, Skill
+from jingu.skills.records import Case, Folder, Run, Scene, Skill
 from jingu.skills.replay import Fresh, Replay, Result, as_recorded, result_of, wanted
+from jingu.skills.runner import UNRUNNABLE
 
 REPEATED = 2
 _RECENT_RUNS = 200
@@ -55,12 +64,18 @@ class Findings:
     live: Code
     trace_id: str
     fresh: Fresh
+    versions: set[int]
+    """The versions that have this code. A playbook's text may differ between them."""
+    sources: dict[str, str]
+    """The text files of the live folder by path, the main one included."""
     cases: list[Case] = field(default_factory=list)
     baseline: dict[str, tuple[Replay, Result]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     troubles: dict[str, str] = field(default_factory=dict)
     """What cannot be mended by a rewrite, under a key that stays the same."""
     weak: bool = False
+    obstacle: str = ""
+    """Why some evidence could not be replayed just now, such as a failed install."""
 
     @property
     def trusted(self) -> list[Case]:
@@ -72,53 +87,83 @@ class Findings:
         demands = sorted((case["id"], wanted(case, 10_000), case["trusted"]) for case in self.cases)
         failing = sorted(fault.id for fault in self.faults)
         return fingerprint(
-            self.skill["version"], self.skill["description"], self.skill["permissions"], demands, failing
+            min(self.versions), self.skill["description"], self.skill["permissions"], demands, failing
         )
 
     def reflection(self) -> str:
-        lines = self.live.text.split("\n")
         said = []
         for fault in self.faults[:3]:
-            failure, given = fault.before.outcome.failure, show(fault.scene["input"])
+            failure, given = fault.before.outcome.failure, brief(fault.scene["input"])
             if failure is None:
-                said.append(f"For {given} it gives {fault.before.shown()}, and {fault.should()}.")
+                said.append(f"For {given} it gives {brief_answer(fault.before)}, and {fault.should()}.")
                 continue
-            line = failure.line
-            where = (
-                f" at line {line} (`{clip(lines[line - 1].strip(), 120)}`)"
-                if line and line <= len(lines)
-                else ""
+            where = self._where(failure)
+            said.append(
+                f"For {given} it fails{where} with {brief_answer(fault.before)}, and {fault.should()}."
             )
-            said.append(f"For {given} it fails{where} with {fault.before.shown()}, and {fault.should()}.")
         if len(self.faults) > 3:
             said.append(f"And {count(len(self.faults) - 3, 'more failure')}.")
         return "\n".join(said)
 
+    def _where(self, failure: Failure) -> str:
+        path = failure.file or self.live.folder["main"]
+        lines = self.sources.get(path, "").split("\n")
+        if not failure.line or failure.line > len(lines):
+            return ""
+        of = f" of {path}" if self.live.folder["files"] else ""
+        return f" at line {failure.line}{of} (`{clip(lines[failure.line - 1].strip(), 120)}`)"
+
+
+async def sources_of(blobs: Blobs, text: str, folder: Folder) -> dict[str, str]:
+    """Returns the text files of a version or candidate by path, the main one included, with LF line endings."""
+    sources = {folder["main"]: text, **await read_sources(blobs, folder)}
+    return {path: tidy(source) for path, source in sources.items()}
+
+
+def could_not_start(replay: Replay) -> str:
+    """Returns why the machine could not run the code at all, as after a failed install, or ''."""
+    failure = replay.outcome.failure
+    blocked = failure and failure.cause == "environment" and failure.type in ("InstallFailed", "NoWalls")
+    return replay.unproven if blocked else ""
+
+
+async def runnable_cases(library: Library, skill: Skill) -> list[Case]:
+    """Returns the active cases, oldest first. Of a playbook's, only those that run a script."""
+    cases = await library.cases.active(skill["name"])
+    return [case for case in cases if skill["kind"] == "code" or is_script_run(skill, case)]
+
 
 class Reflection:
-    def __init__(self, library: Library, judge: Judge) -> None:
+    def __init__(self, blobs: Blobs, library: Library, judge: Judge) -> None:
+        self._blobs = blobs
         self._library, self._replayer, self._judge = library, library.replayer, judge
 
     async def failing_runs(self, skill: Skill) -> list[dict[str, Any]]:
         """Outlines of the live version's recent runs that failed through its own fault."""
         recent = await self._library.runs.outline(skill["name"], _RECENT_RUNS)
         bad = await self._library.runs.outline(skill["name"], _RECENT_RUNS, grade="bad")
+        versions = await same_as_live(self._library.ledger, skill, code=True) if bad else set()
         # What the owner has marked wrong never stops being recent.
         return [
             row
             for row in bad
-            if row["version"] == skill["version"]
-            and (row["source"] == "owner" or row["id"] >= recent[-1]["id"])
+            if row["version"] in versions and (row["source"] == "owner" or row["id"] >= recent[-1]["id"])
         ]
 
     async def reflect(self, skill: Skill, trace_id: str) -> Findings:
-        live = Code.of(await self._library.ledger.version(skill))
-        found = Findings(skill, live, trace_id, self._replayer.fresh(skill, trace_id))
-        live_changes = await self._library.ledger.changes(skill["stack"])
-        outdated = {id_ for change in live_changes for id_ in change["evidence"]["outdated_cases"]}
-        cases = [
-            case for case in await self._library.cases.active(skill["name"]) if case["id"] not in outdated
-        ]
+        ledger = self._library.ledger
+        live = Code.of(await ledger.version(skill))
+        found = Findings(
+            skill,
+            live,
+            trace_id,
+            self._replayer.fresh(skill, trace_id),
+            await same_as_live(ledger, skill, code=True),
+            await sources_of(self._blobs, live.text, live.folder),
+        )
+        changes = await live_changes(ledger, skill, code=True)
+        outdated = {id_ for change in changes for id_ in change["evidence"]["outdated_cases"]}
+        cases = [case for case in await runnable_cases(self._library, skill) if case["id"] not in outdated]
         await self._try_cases(found, _consistent(found, cases))
         rows = await self.failing_runs(skill)
         covered = {
@@ -139,7 +184,9 @@ class Reflection:
     async def grade(self, found: Findings, case: Case, replay: Replay) -> Result:
         """Whether a replay passes a case. The judge decides what plain comparison cannot."""
         result, skill, output = result_of(case, replay), found.skill, replay.outcome.output
-        if not replay.ok or result == "passed" or "raises" in case or not self._judge.available(skill):
+        if not replay.ok or replay.unproven or result == "passed" or "raises" in case:
+            return result
+        if not self._judge.available(skill):
             return result
         if "expected" in case:
             if not replay.asked_model:
@@ -159,20 +206,21 @@ class Reflection:
         return "passed"
 
     async def _try_cases(self, found: Findings, cases: list[Case]) -> None:
-        timeouts = 0
-        for case in cases:
+        budget, timeouts = Budget(CASES_S), 0
+        # The newest first: if time runs out, they are the likeliest to fail.
+        for case in reversed(cases):
             # A version that hangs on many cases need not be waited out on each of them.
             limit = 0.25 if timeouts >= _MOST_TIMEOUTS else None
-            replay = await self._replayer.run(
-                found.skill, found.live, case, fresh=found.fresh, timeout_s=limit
-            )
+            run = partial(self._replayer.run, found.skill, found.live, case, fresh=found.fresh)
+            replay = await budget.replay(partial(run, timeout_s=limit))
+            found.obstacle = found.obstacle or could_not_start(replay)
             result, failure = await self.grade(found, case, replay), replay.outcome.failure
             if failure and failure.type == "Timeout":
                 timeouts += 1
             elif failure and (failure.cause == "environment" or failure.type == "InvalidInput"):
                 result = "passed" if result == "passed" else "unproven"
             elif result == "failed":
-                again = await self._replayer.run(found.skill, found.live, case, fresh=found.fresh)
+                again = await run()
                 if not again.agrees_with(replay):
                     _note_flaky(found, case, replay, again)
                     continue
@@ -180,21 +228,33 @@ class Reflection:
             found.baseline[case["id"]] = replay, result
             if result == "failed":
                 found.faults.append(Fault(case["id"], case, replay, case=case))
+        found.cases.reverse()
+        found.faults.reverse()
 
     async def _try_runs(self, found: Findings, runs: list[Run]) -> None:
         for run in runs:
             replay = await self._replayer.run(found.skill, found.live, run)
+            failure = replay.outcome.failure
+            if replay.unproven and failure and failure.type in UNRUNNABLE:
+                found.obstacle = found.obstacle or could_not_start(replay)
+                continue
+            if replay.unproven and replay.ok:
+                found.troubles[f"incomparable:{found.skill['version']}"] = (
+                    f"Its answer to {brief(run['input'])} is marked wrong, but no fix could be checked: "
+                    f"{replay.unproven}."
+                )
+                continue
             if replay.unproven or not replay.agrees_with(as_recorded(run)):
                 _note_flaky(found, run, as_recorded(run), replay)
                 continue
             found.faults.append(Fault(run["scene_id"], run, replay, run=run))
-            if (failure := replay.outcome.failure) and failure.type == "Timeout":
+            if failure and failure.type == "Timeout":
                 break
 
 
 def _note_flaky(found: Findings, scene: Scene, first: Replay, second: Replay) -> None:
     found.troubles[f"flaky:{found.skill['version']}"] = (
-        f"For {show(scene['input'])} it gave {first.shown()}, then {second.shown()}, and no recording explains it. "
+        f"For {brief(scene['input'])} it gave {first.shown()}, then {second.shown()}, and no recording explains it. "
         "A failure that does not repeat is not rewritten for. Look for a run near its time or memory limit, "
         "or for an answer that depends on an object's address."
     )
@@ -204,10 +264,13 @@ def _consistent(found: Findings, cases: list[Case]) -> list[Case]:
     """Leaves out cases that ask for different answers to what the skill sees as the same call."""
     properties = found.live.signature["input"].get("properties", {})
     defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
-    timeless = not any(word in found.live.text for word in ("time", "date", "random", "uuid"))
+    # A library may read the clock, whatever the skill's own text says.
+    plain = found.live.folder["runtime"] == "plain"
+    timeless = plain and not any(word in found.live.text for word in ("time", "date", "random", "uuid"))
+    reads = found.live.signature["ctx"] or not plain
     groups: dict[str, list[Case]] = {}
     for case in cases:
-        calls = [(c["args"], c.get("value")) for c in case["calls"]] if found.live.signature["ctx"] else []
+        calls = [(c["args"], c.get("value")) for c in case["calls"]] if reads else []
         when = None if timeless else (case["now"], case["seed"])
         groups.setdefault(fingerprint({**defaults, **case["input"]}, calls, when), []).append(case)
     dropped: set[str] = set()
@@ -216,7 +279,7 @@ def _consistent(found: Findings, cases: list[Case]) -> list[Case]:
         if other := next((case for case in firm if not _alike(case, firm[0])), None):
             dropped |= {case["id"] for case in group}
             found.troubles[f"contradiction:{firm[0]['id']}:{other['id']}"] = (
-                f"Cases {firm[0]['id'][:8]} and {other['id'][:8]} contradict each other: for {show(other['input'])} "
+                f"Cases {firm[0]['id'][:8]} and {other['id'][:8]} contradict each other: for {brief(other['input'])} "
                 f"one wants {wanted(firm[0])} and the other {wanted(other)}. Both are ignored until you retire one."
             )
         elif firm:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from jingu.judge.files import brief
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.decisions import DECISIONS, Choice, Decision, Reply
-from jingu.platform.values import clip, count, show
+from jingu.platform.values import clip, count
 from jingu.skills.ledger import REVIEW, Draft
 from jingu.skills.library import Library
 from jingu.skills.records import RUNS, Run, Skill, Verdict
@@ -37,10 +38,10 @@ class Refusals:
         if earlier and earlier[0]["at"] > self._platform.clock.now() - DAY:
             return
         asked = {form for decision in earlier for form in decision["payload"]["shapes"]}
-        by_line: dict[int | None, list[Run]] = defaultdict(list)
+        by_line: dict[tuple[str, int | None], list[Run]] = defaultdict(list)
         for run in await self._library.runs.load(skill, rows, 30):
             if run["error"].get("refusal") and shape(run["input"]) not in asked:
-                by_line[run["error"]["line"]].append(run)
+                by_line[run["error"].get("file", ""), run["error"]["line"]].append(run)
         for runs in by_line.values():
             scenes = {run["scene_id"] for run in runs}
             if (times := sum(row["scene_id"] in scenes for row in rows)) >= RECURRING:
@@ -56,7 +57,7 @@ class Refusals:
             f"{skill['name']} refused its input {count(times, 'time')}. Should these work?",
             _CHOICES,
             detail="\n".join(
-                [*(show(run["input"], 300) for run in shown), clip(runs[0]["verdict"]["reason"], 200)]
+                [*(brief(run["input"], 300) for run in shown), clip(runs[0]["verdict"]["reason"], 200)]
             ),
             skill=skill["name"],
             trace_id=runs[0]["trace_id"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jingu.judge.files import brief
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
@@ -43,6 +44,9 @@ class Scoring:
             skill, [r for r in rows if r["source"] == "report"], DOUBTS_A_DAY
         ):
             await self._doubt(run, f"A caller reported: {run['verdict']['reason']}")
+        # A playbook's description does not say what each script should print, so the judge could only guess.
+        if skill["kind"] != "code":
+            return
         if self._judge.available(skill) and not await self._platform.jobs.pending(JUDGE, skill["name"]):
             await self._platform.jobs.enqueue(JUDGE, skill["name"])
 
@@ -96,7 +100,8 @@ class Scoring:
         ]
         for id_ in twins:
             await self._library.runs.judge(id_, verdict)
-        if verdict["score"] is None or verdict["cause"] == "skill":
+        doubtful = verdict["score"] is None or verdict["cause"] == "skill"
+        if doubtful and not await self._judge.cannot_see(run, run["output"]):
             await self._doubt(run, f"The judge says: {opinion['reason']}")
         return twins
 
@@ -109,7 +114,7 @@ class Scoring:
                     self._library.feedback.question_key(run),
                     f"Did {run['skill']} get this right?",
                     _CHOICES,
-                    detail=f"Input: {show(run['input'], 400)}\nOutput: {show(run['output'], 400)}\n{why}",
+                    detail=f"Input: {brief(run['input'], 400)}\nOutput: {show(run['output'], 400)}\n{why}",
                     skill=run["skill"],
                     trace_id=run["trace_id"],
                     payload={"run_id": run["id"], "text": isinstance(run["output"], str)},

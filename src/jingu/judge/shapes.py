@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from jingu.skills.run_files import is_file
+
 
 def shape(value: Any, depth: int = 4) -> str:
+    if is_file(value):
+        return f"file.{value['name'].rpartition('.')[2].lower()}"
     if isinstance(value, str):
         text = re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", value[:200]))
         return '"' + re.sub(r"(a\s+)+a", "a", text)[:24] + '"'

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import re
+
+from jingu.improver.needs import describe_needs
 from jingu.platform.decisions import Decision
 from jingu.platform.messages import Block, Button, Card
 from jingu.platform.values import clip, count
+from jingu.skills.folders import DEFAULT_MAIN
 from jingu.skills.records import Change, Evidence
 
 _DIFF_LINES = 14
+_DIFF_FILES = 3
+_HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _HEADLINES = {
     "trial": "rewritten, live on trial",
     "proposed": "a fix awaits your decision",
@@ -26,13 +32,15 @@ def _text(text: str) -> Block:
 def change_card(number: int, change: Change, *, private: bool, interactive: bool) -> Card:
     versions = f"v{change['base_version']} → v{change['version']}"
     if change["state"] == "rolled_back":
-        versions = f"v{change['base_version']} is live again"
+        versions = f"v{change.get('undone_to', change['base_version'])} is live again"
     title = f"{number}. {change['skill']}: {_HEADLINES[change['state']]} ({versions})"
     blocks: list[Block] = [{"style": "title", "text": title}]
     if private:
         blocks.append(
             _text(f"{summarise(change['evidence'])}\nThe skill is private. See: jingu changes {change['id']}")
         )
+        if change["state"] == "proposed" and "needs" in change:
+            blocks.append(_text(f"Adopting it grants {describe_needs(change['needs'])}."))
     else:
         blocks += _details(change)
     if change["state"] not in ("proposed", "trial"):
@@ -49,8 +57,13 @@ def change_button(verb: str, label: str, change: Change) -> Button:
     return {"label": f"{verb.capitalize()} {label}", "action": f"{verb}:{change['id']}"}
 
 
+def _has_files(change: Change) -> bool:
+    """Returns whether the owner knows the skill as files with names, and not as one text."""
+    return bool(change["folder"]["files"]) or change["folder"]["main"] not in DEFAULT_MAIN.values()
+
+
 def _details(change: Change) -> list[Block]:
-    diff: Block = {"style": "diff", "text": short_diff(change["diff"])}
+    diff: Block = {"style": "diff", "text": short_diff(change["diff"], named=_has_files(change))}
     if change["state"] not in ("proposed", "trial", "adopted"):
         return [_text(f"Why: {clip(change['reason'], 700)}"), diff]
     evidence = change["evidence"]
@@ -73,12 +86,16 @@ def _details(change: Change) -> list[Block]:
     if is_code and evidence["blast_radius"]["changed"] > 1:
         lines.append(f"Past answers that would differ: jingu affected {change['id']}")
     if change["state"] == "proposed":
-        lines.append(f"Not live because: {clip(change['reason'], 700)}")
+        # What adopting grants comes first in the reason, and is never cut.
+        room = 700 + (len(describe_needs(change["needs"])) if "needs" in change else 0)
+        lines.append(f"Not live because: {clip(change['reason'], room)}")
     return [*blocks, _text("\n".join(lines))]
 
 
 def summarise(evidence: Evidence) -> str:
     parts, blast = [], evidence["blast_radius"]
+    if [check["name"] for check in evidence["checks"]] == ["compiles", "new", "honest"]:
+        return "none, since it has not been run."
     if total := evidence["trusted_cases"]:
         held = f", {evidence['held_back']} held back" if evidence["held_back"] else ""
         passes = f"passes {evidence['passed_after']} of {count(total, 'trusted case')}"
@@ -93,15 +110,40 @@ def summarise(evidence: Evidence) -> str:
     return f"{'; '.join(parts) or 'no cases or runs'}."
 
 
-def short_diff(diff: str) -> str:
-    """The changed lines, with as much context as fits."""
-    lines = [line for line in diff.rstrip("\n").split("\n")[2:] if not line.startswith("@@")]
-    changed = [at for at, line in enumerate(lines) if line[:1] in ("+", "-")]
-    near = sorted({at + step for at in changed for step in (-1, 0, 1)} & set(range(len(lines))))
-    kept = near if len(near) <= _DIFF_LINES else changed
-    shown = [clip(lines[at], 160) for at in kept[:_DIFF_LINES] if lines[at].strip()]
-    more = [f"… and {count(len(kept) - _DIFF_LINES, 'more line')}"] if len(kept) > _DIFF_LINES else []
-    return "\n".join(shown + more)
+def short_diff(diff: str, *, named: bool) -> str:
+    """Returns the changed lines, with as much context as fits. With `named`, each file's name is above them."""
+    files, notes = _split_diff(diff)
+    shown, hidden = [], 0
+    for path, lines in list(files.items())[:_DIFF_FILES]:
+        room = _DIFF_LINES // min(len(files), _DIFF_FILES)
+        changed = [at for at, line in enumerate(lines) if line[:1] in ("+", "-")]
+        near = sorted({at + step for at in changed for step in (-1, 0, 1)} & set(range(len(lines))))
+        kept = near if len(near) <= room else changed
+        shown += [f"{path}:"] if named else []
+        shown += [lines[at] for at in kept[:room] if lines[at].strip()]
+        hidden += len(kept[room:])
+    if hidden:
+        shown.append(f"… and {count(hidden, 'more line')}")
+    if others := list(files)[_DIFF_FILES:]:
+        shown.append(f"… and {count(len(others), 'more file')}: {', '.join(others)}")
+    return "\n".join(clip(line, 160) for line in shown + notes[:_DIFF_FILES])
+
+
+def _split_diff(diff: str) -> tuple[dict[str, list[str]], list[str]]:
+    """Returns each file's lines, and the notes on binary files. Lists of packages are left out."""
+    files: dict[str, list[str]] = {}
+    notes, path, old, new = [], "", 0, 0
+    for line in diff.split("\n"):
+        if old or new:
+            files.setdefault(path, []).append(line)
+            old, new = old - (line[:1] != "+"), new - (line[:1] != "-")
+        elif hunk := _HUNK.match(line):
+            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+        elif line.startswith(("--- a/", "+++ b/")):
+            path = line[6:]
+        elif line.startswith(("File ", "Binary file ")):
+            notes.append(line)
+    return files, notes
 
 
 def decision_card(number: int | None, decision: Decision, *, private: bool, interactive: bool) -> Card:

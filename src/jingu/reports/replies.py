@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from jingu.improver.changes import Changes
+from jingu.improver.needs import describe_needs
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.decisions import Choice, Decision, Reply, find_choice
@@ -16,6 +17,7 @@ from jingu.reports.cards import change_button
 from jingu.reports.commands import Command, read_command, read_commands
 from jingu.reports.digest import Digest, Digests
 from jingu.sandbox.schema import Schema, mismatch, wanted
+from jingu.skills.dependencies.errors import InstallFailed
 from jingu.skills.library import Library
 from jingu.skills.records import CHANGES, Change
 
@@ -207,16 +209,19 @@ class Replies:
         name, actor = change["skill"], _actor(incoming)
         try:
             if verb == "adopt":
-                await self._changes.adopt(change["id"], actor=actor)
+                change = await self._changes.adopt(change["id"], actor=actor)
             else:
                 change = await self._changes.revert(change["id"], reason, actor=actor)
-        except Conflict as error:
-            private = (await self._library.ledger.get(name))["private"]
-            return f"{name}: change {change['id']} no longer applies." if private else f"{name}: {error}"
+        except (Conflict, Invalid, InstallFailed) as error:
+            if not (await self._library.ledger.get(name))["private"]:
+                return f"{name}: {error}"
+            problem = "no longer applies" if isinstance(error, Conflict) else "could not be applied"
+            return f"{name}: change {change['id']} {problem}."
         live = (await self._library.ledger.get(name))["version"]
         if verb == "adopt":
-            return f"Adopted. {name} runs version {live}."
-        along = re.search(r"Undone with it.*", change["reason"])
+            granted = f", with {describe_needs(change['needs'])}" if "needs" in change else ""
+            return f"Adopted. {name} runs version {live}{granted}."
+        along = re.search(r"(Undone|Withdrawn) with it.*", change["reason"])
         done = f"Reverted. {name} runs version {live}, and this change will not come back."
         return f"{done} {along[0]}" if along else done
 

@@ -241,6 +241,17 @@ class Evidence(TypedDict):
     questions: list[str]
 
 
+class Needs(TypedDict):
+    """What a change needs beyond what the live version has. The owner grants it by adopting the change."""
+
+    permissions: Permissions
+    dependencies: list[str]
+    uninstalled: list[str]
+    """The `dependencies` that adopting it installs: they are not well known, or their install failed."""
+    full: bool
+    """It moves the skill from the `plain` runtime to `full`."""
+
+
 class Change(TypedDict):
     id: str
     order: str
@@ -259,7 +270,7 @@ class Change(TypedDict):
     source: str
     folder: Folder
     digest: str
-    """Of its syntax tree."""
+    """Of its syntax trees and other files."""
     diff: str
     reflection: str
     evidence: Evidence
@@ -268,8 +279,17 @@ class Change(TypedDict):
     """Why its proposer or reviewer does not trust it, or ''."""
     rivals: list[str]
     """The sources of other candidates that passed and disagree with it."""
+    rival_folders: NotRequired[list[Folder]]
+    """The folders of `rivals`, in the same order."""
     guard: NotRequired[Scene]
     """What it failed on, if it was rolled back."""
+    needs: NotRequired[Needs]
+    granted: NotRequired[Permissions]
+    """What adopting it added to the skill's permissions. Undoing it takes that back."""
+    scripts: NotRequired[bool]
+    """It changes a playbook's scripts, and not its text."""
+    undone_to: NotRequired[int]
+    """The version that went live when it was undone."""
 
 
 SKILLS = Collection[Skill](

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from jingu.agent.learning.records import AUTHOR, GAPS, WRITTEN, Gap, LearningSettings, Written
 from jingu.agent.learning.shelf import Shelf, tidy_name
 from jingu.agent.learning.tasks import LEARN_SKILL
+from jingu.agent.learning.vetting import vet
 from jingu.agent.learning.writing import Order, Writer
 from jingu.agent.tools.base import Arguments, Rating, Result, Scene, Tool, parameters
 from jingu.agent.tools.skills import PREFIX, about
+from jingu.improver.needs import describe_needs, no_needs
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Forbidden, Invalid, JinguError
@@ -54,7 +56,13 @@ class NewSkills:
         return Rating("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
 
     def _needs_consent(self, written: Written, scene: Scene) -> str:
+        needs = written.get("needs", no_needs())
+        unknown = ", ".join(needs["uninstalled"])
         reasons = {
+            f"It needs {describe_needs(needs)}.": needs["full"],
+            f"{unknown} is not a well-known package, so the skill is tested only once you agree.": bool(
+                unknown
+            ),
             "It asks for permissions.": bool(written["permissions"]),
             "The task has read text from outside, which may have steered it.": scene.tainted,
             "It comes from a group chat.": scene.shared,
@@ -142,6 +150,12 @@ class NewSkills:
     async def _add(self, written: Written, does: str, scene: Scene) -> Skill:
         name, permissions = written["name"], written["permissions"]
         given = {"source": written["source"], "description": does, "permissions": permissions}
+        needs = written.get("needs", no_needs())
+        if needs["uninstalled"]:
+            await vet(
+                self._library, name, written["source"], permissions, written["cases"], needs["dependencies"]
+            )
+            given["dependencies"] = needs["dependencies"]
         skill = await self._shelf.add(name, {**given, "private": _hidden(scene), "project": scene.project})
         signature = (await self._library.ledger.version(skill, 1))["signature"]
         cases = self._library.cases.read(name, written["cases"], signature, AUTHOR)
@@ -154,6 +168,7 @@ class NewSkills:
 
         await self._library.ledger.transact(name, AUTHOR, edit)
         granted = f"You granted it {show(permissions, 600)}." if permissions else "It has no permissions."
+        granted += f" You agreed to {describe_needs(needs)}." if needs["full"] else ""
         await self._platform.notices.tell(
             f"learned:{name}",
             f"Learned the skill {name}",

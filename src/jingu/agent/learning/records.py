@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from jingu.agent.records import Task
 from jingu.platform.settings import setting
 from jingu.platform.store import Collection
-from jingu.skills.records import Permissions
+from jingu.skills.records import Needs, Permissions
 
 AUTHOR = "agent"
 """The author of a learned skill."""
@@ -91,6 +91,8 @@ class Written(TypedDict):
     source: str
     permissions: Permissions
     cases: list[dict[str, Any]]
+    needs: NotRequired[Needs]
+    """Its dependencies and runtime. With `uninstalled` ones, its cases are run only once the owner agrees."""
 
 
 class WriteUp(TypedDict):

@@ -22,6 +22,8 @@ You write a skill: one general Python function `run`, with annotated parameters 
 for every input, so never special-case an example, and never hide an error.
 {RULES}
 {CTX_RULES}
+If the job cannot be done within these rules, you may use the whole standard library and well-known packages, \
+and the owner is then asked first.
 Take ctx only if the job needs it. Reply with the code in one ```python block, then one ```json block:
 {{"permissions": {{}}, "cases": [{{"input": {{"parameter": "value"}}, "expected": "what it returns"}}]}}
 Give {LEAST_CASES + 1} to 6 cases, the examples among them. A case may have "raises": "ValueError" in place of \
@@ -107,13 +109,12 @@ class Writer:
             if said.get("impossible"):
                 raise _Impossible(clip(str(said["impossible"]), 300))
             raise Invalid("The reply has no ```python block that defines `run`.")
-        code, permissions, cases = await vet(
-            self._library, order.name, source, said.get("permissions"), said.get("cases")
-        )
+        vetted = await vet(self._library, order.name, source, said.get("permissions"), said.get("cases"))
         # Cases that return nothing, or rest on made-up recordings, say little of what another skill does.
-        if not permissions and (twin := await self._twin(order.alike, cases)):
+        if not vetted.permissions and (twin := await self._twin(order.alike, vetted.cases)):
             return {**written, "same_as": twin}
-        return {**written, "source": code.text, "permissions": permissions, "cases": said["cases"]}
+        written["source"], written["cases"] = vetted.code.text, said["cases"]
+        return {**written, "permissions": vetted.permissions, "needs": vetted.needs}
 
     async def _twin(self, alike: list[Skill], cases: list[Case]) -> str:
         """An existing skill that passes all of the new one's cases."""

@@ -18,6 +18,8 @@ _MOST_GOOD = 3
 class Findings:
     skill: Skill
     live: str
+    versions: set[int]
+    """The versions that have this text. Their scripts may differ."""
     faults: list[StoredTask]
     """Failures of the live version: first those that the owner named, then the newest."""
     good: list[StoredTask]
@@ -34,7 +36,7 @@ class Findings:
     @property
     def key(self) -> str:
         """The same for the same state of the evidence."""
-        return fingerprint(self.skill["version"], sorted((f.id, f.use["source"]) for f in self.faults))
+        return fingerprint(min(self.versions), sorted((f.id, f.use["source"]) for f in self.faults))
 
     def reflection(self) -> str:
         return "\n".join(
@@ -53,12 +55,14 @@ async def recent_uses(store: Store, skill: Skill) -> list[Use]:
     return await store.find(USES, {"skill": skill["name"]}, order="order", descending=True, limit=_RECENT)
 
 
-def failed_live(skill: Skill, uses: list[Use]) -> list[Use]:
-    bad = [use for use in uses if use["grade"] == "bad" and use["version"] == skill["version"]]
+def failed_live(versions: set[int], uses: list[Use]) -> list[Use]:
+    bad = [use for use in uses if use["grade"] == "bad" and use["version"] in versions]
     return sorted(bad, key=lambda use: use["source"] != "owner")
 
 
-async def examine(store: Store, runner: Runner, skill: Skill, live: str, trace_id: str) -> Findings:
+async def examine(
+    store: Store, runner: Runner, skill: Skill, live: str, versions: set[int], trace_id: str
+) -> Findings:
     async def load(uses: list[Use], limit: int) -> list[StoredTask]:
         tasks: list[StoredTask] = []
         for use in uses:
@@ -68,5 +72,5 @@ async def examine(store: Store, runner: Runner, skill: Skill, live: str, trace_i
 
     uses = await recent_uses(store, skill)
     good = sorted((use for use in uses if use["grade"] == "good"), key=lambda use: use["source"] != "owner")
-    faults = await load(failed_live(skill, uses), _MOST_FAULTS)
-    return Findings(skill, live, faults, await load(good, _MOST_GOOD), trace_id)
+    faults = await load(failed_live(versions, uses), _MOST_FAULTS)
+    return Findings(skill, live, versions, faults, await load(good, _MOST_GOOD), trace_id)

@@ -189,7 +189,7 @@ class Gate:
         if task.id not in self._baseline:
             old = await self._runner.replay(skill, self._found.live, task, trace_id)
             # A model may stray from its own recording. What this version really did then stands in.
-            stray = old.unproven and task.use["version"] == skill["version"]
+            stray = old.unproven and task.use["version"] in self._found.versions
             self._baseline[task.id] = task.performance if stray else old
         old = self._baseline[task.id]
         new = await self._runner.replay(skill, report.candidate.text, task, trace_id)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from jingu.improver import efforts
@@ -14,6 +15,7 @@ from jingu.improver.playbooks.proposer import propose
 from jingu.improver.playbooks.records import USES, Runner, Use, use_id
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Judge
+from jingu.judge.parts import live_changes, other_part_waits, same_as_live
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, short_id
 from jingu.platform.errors import Conflict, Invalid
@@ -21,6 +23,7 @@ from jingu.platform.models import ModelError, Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import fingerprint, show
 from jingu.sandbox.source import tidy
+from jingu.skills.code import Code
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Skill
@@ -76,12 +79,13 @@ class Playbooks:
 
     async def consider(self, skill: Skill) -> None:
         """Queues a look at the playbook if its live version has failed."""
-        if skill["status"] == "active" and failed_live(skill, await recent_uses(self._store, skill)):
+        versions = await same_as_live(self._ledger, skill, code=False)
+        if skill["status"] == "active" and failed_live(versions, await recent_uses(self._store, skill)):
             await self._platform.jobs.enqueue(IMPROVE, skill["name"])
 
     async def improve(self, skill: Skill) -> Outcome:
         """Tries now. If an attempt has just dealt with this evidence, gives its result."""
-        if reason := self._stands_aside(skill):
+        if reason := await self._stands_aside(skill):
             return Outcome(None, reason)
         effort, found = await self._effort(skill), await self._examine(skill)
         outcome = await efforts.untold(
@@ -96,7 +100,7 @@ class Playbooks:
     async def offer(self, skill: Skill, markdown: str, *, actor: str) -> Change:
         """Puts an outside candidate through the same gate and policy. Raises `ModelError`."""
         found = await self._examine(skill)
-        gate = await self._gate(found, await self._changes.history(skill["name"]))
+        gate = await self._gate(found, await self._changes.history(skill, code=False))
         candidate = Candidate(tidy(self._platform.mask(markdown)), "outside", f"Offered by {actor}.")
         change = await self._land(found, await gate.test(candidate))
         if change["state"] == "proposed":
@@ -109,7 +113,7 @@ class Playbooks:
         effort, found = await self._effort(skill), await self._examine(skill)
         reasons = [found.reflection() or found.nothing_to_fix()]
         reasons += await efforts.describe_changes(self._ledger, skill)
-        if aside := self._stands_aside(skill):
+        if aside := await self._stands_aside(skill):
             reasons.append(aside)
         elif found.faults and not found.weak:
             reasons.append(
@@ -137,7 +141,7 @@ class Playbooks:
                     return 0.0
             except ModelError:
                 return RETRY_S
-            if self._stands_aside(skill) or not found.weak or self._key(found) in effort["tried"]:
+            if await self._stands_aside(skill) or not found.weak or self._key(found) in effort["tried"]:
                 return None
             if wait := self._wait(found, effort):
                 return wait
@@ -146,7 +150,7 @@ class Playbooks:
     async def _watch_trial(self, found: Findings) -> bool:
         """Rolls back a trial that failed a task which the version before does better. True if it tried to."""
         skill = found.skill
-        for change in await self._ledger.changes(skill["stack"][-1:]):
+        for change in (await live_changes(self._ledger, skill, code=False))[-1:]:
             for fault in found.faults if change["state"] == "trial" else ():
                 if fault.use["checked"]:
                     continue
@@ -189,7 +193,7 @@ class Playbooks:
         return outcome
 
     async def _edit(self, found: Findings) -> Outcome:
-        history = await self._changes.history(found.skill["name"])
+        history = await self._changes.history(found.skill, code=False)
         gate, outcome, hint = await self._gate(found, history), Outcome(None, ""), ""
         for _ in range(_CALLS):
             try:
@@ -231,11 +235,11 @@ class Playbooks:
                 raise Conflict(f"{skill['name']} was edited meanwhile, and that edit stands.")
             lacks = [] if report.objection else [*report.consent(skill), *report.gaps(agreement)]
             state = "rejected" if report.objection else "proposed" if lacks else "trial"
-            change = self._changes.new(
+            live = Code.of(await self._ledger.version(skill))
+            change = await self._changes.new(
                 skill,
-                found.live,
-                candidate.text,
-                (await self._ledger.version(skill))["folder"],
+                live,
+                replace(live, text=candidate.text),
                 report.evidence(lacks),
                 state=state,
                 reason=report.objection or " ".join(lacks) or report.checks[-1]["detail"],
@@ -249,22 +253,23 @@ class Playbooks:
             waiting = await self._ledger.changes([skill["proposal"]]) if state == "proposed" else []
             if waiting and waiting[0]["digest"] == change["digest"]:
                 return waiting[0]
-            self._changes.land(draft, change, None)
+            await self._changes.land(draft, change, None)
             return change
 
         return (await self._ledger.transact(found.skill["name"], "jingu", edit))[1]
 
     async def _examine(self, skill: Skill) -> Findings:
         live = await self._ledger.version(skill)
-        return await examine(self._store, self._runner, skill, live["text"], short_id())
+        versions = await same_as_live(self._ledger, skill, code=False)
+        return await examine(self._store, self._runner, skill, live["text"], versions, short_id())
 
-    def _stands_aside(self, skill: Skill) -> str:
+    async def _stands_aside(self, skill: Skill) -> str:
         if reason := efforts.left_alone(skill):
             return reason
         if not self._judge.available(skill):
             needed = "a local model" if skill["private"] else "a model key"
             return f"Editing a playbook and replaying its tasks needs {needed} (`jingu init`)."
-        return ""
+        return await other_part_waits(self._ledger, skill, code=False)
 
     def _wait(self, found: Findings, effort: Effort) -> float:
         if not set(found.owners_word) <= set(effort["owners_word"]):

@@ -9,6 +9,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 
 @cache
 def _table() -> dict[str, Any]:
@@ -29,6 +32,13 @@ def packages_for(module: str) -> list[str]:
     while module and module not in _packages():
         module = module.rpartition(".")[0]
     return _packages().get(module, [])
+
+
+def is_well_known(package: str) -> bool:
+    """Tells whether the table names a package."""
+    groups = (*_packages().values(), *_table()["companions"].values())
+    names = {canonicalize_name(Requirement(named).name) for group in groups for named in group}
+    return canonicalize_name(package) in names
 
 
 def is_large(module: str) -> bool:
