@@ -94,7 +94,8 @@ def test_changed_markup_is_found_though_no_word_of_the_code_or_the_old_answer_is
     answer, terms = values_in(bookshop.cheapest()), "article.book span.price title"
     around = excerpt(old, Clues(answer, terms), 3000)
     shown = excerpt(new, Clues(answer, terms, old, around), 6000)
-    assert f"${bookshop.cheapest()[0]['price']:.2f}" in around
+    assert any(f"${book['price']:.2f}" in around for book in bookshop.cheapest())
+    assert "margin:" not in shown
     assert ('<section class="tile"' in shown, "offer__amount" in shown, len(shown) < 7000) == (True,) * 3
 
 

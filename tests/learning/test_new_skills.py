@@ -106,7 +106,7 @@ async def test_a_skill_with_an_unknown_package_is_installed_only_once_the_owner_
     (approval,) = (await learn(jingu, roles, written("import top\n" + COUNT, CASES)))["pending"]
     assert "a new dependency (top) and the full runtime" in json.dumps(approval)
     assert index.requests == []
-    await jingu.decide(approval, "yes")
+    await jingu.decide(approval, "approve")
     await jingu.settle()
     assert (await jingu.get("/skills/count-vowels"))["dependencies"] == ["base==1.0", "top==1.0"]
 

@@ -11,10 +11,12 @@ from typing import Any
 
 _CHUNK = re.compile(r".{1,500}(?=[<\n{]|\Z)|.{1,500}", re.DOTALL)
 """A few hundred characters, ending before a tag, a line or an object if there is one."""
-_WORD = re.compile(r"[^\W\d_]{3,}")
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{3,}(?![^\W_])")
 _MARKUP = re.compile(
     r"""<([a-z][\w-]*)|\b(?:class|id|itemprop)=["']([^"']*)|\s([\w-]+)=["']|"([\w-]+)"\s*:"""
 )
+_DECORATION = re.compile(r"(<style\b[^<>]*>)[^<]+|(<path\b)[^<>]{80,}|(;base64,)[\w+/=]{80,}", re.IGNORECASE)
+"""Style sheets, drawings and inline pictures, which hold no data."""
 _MOST_CHARACTERS = 4 << 20
 _MOST_VALUES = 60
 _CLUES_PER_CHUNK = 6
@@ -58,7 +60,7 @@ def excerpt(text: str, clues: Clues, limit: int) -> str:
     """Returns about `limit` characters: the whole text, or its most telling passages with the gaps marked."""
     if len(text) <= limit:
         return text
-    text = _without_indentation(text)
+    text = _condensed(text)
     if len(text) <= limit:
         return text
     chunks = _CHUNK.findall(text[:_MOST_CHARACTERS])
@@ -81,8 +83,9 @@ def excerpt(text: str, clues: Clues, limit: int) -> str:
     return _join(chunks, chosen, len(text))
 
 
-def _without_indentation(text: str) -> str:
-    return re.sub(r"\n\s+", "\n", text)
+def _condensed(text: str) -> str:
+    """Returns the text without its decoration and indentation."""
+    return re.sub(r"\n\s+", "\n", _DECORATION.sub(r"\1\2\3…", text))
 
 
 def _words(text: str) -> set[str]:
@@ -90,9 +93,9 @@ def _words(text: str) -> set[str]:
 
 
 def _markup(text: str) -> set[str]:
-    """Returns the names of tags, attributes, classes, ids and JSON keys, with numbers made alike."""
+    """Returns the names of tags, attributes, classes, ids and JSON keys."""
     names = " ".join(name for match in _MARKUP.findall(text) for name in match if name)
-    return set(re.sub(r"\d+", "0", names).split())
+    return set(names.split())
 
 
 def _weigh(
@@ -113,13 +116,13 @@ def _weigh(
             "new word": words - old_words if earlier else (),
         }
         found.append({(kind, name) for kind, names in kinds.items() for name in names})
-    base = {"value": 4.0, "term": 3.0, "new markup": 2.0, "near": 1.0, "new word": 0.5}
+    base = {"value": 4.0, "term": 3.0, "new markup": 2.0, "near": 1.0, "new word": 0.3}
     weights = {}
     for (kind, name), times in Counter(clue for held in found for clue in held).items():
         weight = base[kind]
         if kind == "new markup":
             # Markup that repeats is likely to hold the rows of data.
-            weight *= 1 if times > 1 else 0.3
+            weight *= 1 if times > 2 else 0.15
         else:
             weight *= 1 - 0.9 * times / len(chunks)
         weights[kind, name] = weight

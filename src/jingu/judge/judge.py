@@ -182,6 +182,8 @@ class Judge:
         calls = [call for call in scene["calls"] if call["capability"] != "llm"]
         clues = Clues(values_in(*outputs), skill["description"])
         reads = await asyncio.to_thread(prompts.quote_reads, calls, clues, _READS_SHOWN) if calls else []
+        if any(len(prompts.page_of(call) or "") > _READS_SHOWN for call in calls):
+            lines.append("You see only passages of what it read. Go by whether the output agrees with those.")
         return [*lines, await self._quote("Input", scene["input"]), *reads]
 
     async def _ask(
