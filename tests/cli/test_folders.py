@@ -171,3 +171,23 @@ def test_a_saved_file_stays_in_its_folder(server, given):
     Path("out/link").symlink_to("..")
     with Client() as client:
         assert client.save({**client.upload(b"x"), "name": given}, "out") == [Path("out/up.txt")]
+
+
+def test_an_offered_fix_to_a_helper_is_pulled_and_reverted(cli, server, name):
+    rule, faulty = Path("rule.py"), windows("def free(total):\n    return total > 50\n")
+    write(
+        {
+            f"{name}.py": "from rule import free\n\n\ndef run(total: int):\n    return free(total)\n",
+            rule: faulty,
+        }
+    )
+    cli("push", f"{name}.py", "--policy", "off")
+    cli("cases", "add", name, "total=50", "--expected", "true")
+    rule.write_bytes(fixed := faulty.replace(b">", b">="))
+    offered = cli("push", f"{name}.py", "--offer").stdout
+    assert "+    return total >= 50" in offered and "full" in offered
+    rule.write_bytes(faulty)
+    for verb, content in (("adopt", fixed), ("revert", faulty)):
+        cli(verb, name)
+        assert cli.json("pull", name)["written"] == ["rule.py"]
+        assert rule.read_bytes() == content
