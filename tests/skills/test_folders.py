@@ -3,6 +3,7 @@
 import asyncio
 import base64
 
+from tests.samples import PRICE, PRICE_CASES, PRICE_FAILING, PRICE_FIXED
 from tests.skills.test_environments import configure, index  # noqa: F401
 from tests.support import eventually
 
@@ -154,3 +155,24 @@ async def test_the_live_version_serves_through_an_install_that_is_interrupted_or
     index.add("base", "2.0")
     skill = await jingu.publish("add", source + "# Edited.\n")
     assert (skill["version"], skill["dependencies"]) == (3, ["base==1.0", "top==1.0"])
+
+
+async def test_a_revert_and_a_rollback_bring_back_the_files(jingu):
+    source = "from prices import read\n\ndef run(text: str) -> float:\n    return read(text)\n"
+    original = PRICE.replace("def run", "def read").replace("\n", "\r\n")
+    fixed = PRICE_FIXED.replace("def run", "def read")
+    fragile = fixed.replace("    return", "    assert len(text) < 30\n    return")
+    cases = PRICE_CASES + PRICE_FAILING
+    first = await jingu.publish("price", source, files={"prices.py": original}, cases=cases, force=True)
+
+    await jingu.post("/skills/price/changes", {"files": {"prices.py": fragile}})
+    assert await content(jingu, "price", "prices.py") == fragile.encode()
+    assert (await jingu.invoke("price", text="5 " + "x" * 40))["status"] == "error"
+    await jingu.settle()
+    assert (await jingu.get("/skills/price"))["files"] == first["files"]
+
+    change = await jingu.post("/skills/price/changes", {"files": {"prices.py": fixed}})
+    await jingu.post(f"/changes/{change['id']}/adopt")
+    assert await content(jingu, "price", "prices.py") == fixed.encode()
+    await jingu.post(f"/changes/{change['id']}/revert")
+    assert await content(jingu, "price", "prices.py") == original.encode()

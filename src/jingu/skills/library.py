@@ -43,5 +43,5 @@ class Library:
         self.invoker = Invoker(platform, self.ledger, self.runner, capabilities)
         self.feedback = Feedback(platform, self.ledger, self.cases, self.runs, self.stats)
         self.publisher = Publisher(
-            platform, self.ledger, self.catalog, self.cases, self.runs, sandbox, self.builder, self.replayer
+            platform, self.ledger, self.catalog, self.cases, self.runs, self.builder, self.replayer
         )

@@ -13,9 +13,6 @@ from typing_extensions import TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
 from jingu.platform.values import clip, count, show
-from jingu.sandbox.pool import Sandbox
-from jingu.sandbox.signature import read_signature
-from jingu.sandbox.types import Refused
 from jingu.skills import playbook
 from jingu.skills.builder import Builder
 from jingu.skills.cases import Cases
@@ -73,13 +70,11 @@ class Publisher:
         catalog: Catalog,
         cases: Cases,
         runs: Runs,
-        sandbox: Sandbox,
         builder: Builder,
         replayer: Replayer,
     ) -> None:
         self._platform, self._ledger, self._catalog, self._cases = platform, ledger, catalog, cases
-        self._runs, self._sandbox, self._replayer = runs, sandbox, replayer
-        self._builder = builder
+        self._runs, self._builder, self._replayer = runs, builder, replayer
         self._folders = FolderReader(platform)
         self._installs: dict[object, tuple[str, list[str]]] = {}
         """The skill and the progress so far of each build under way."""
@@ -148,16 +143,6 @@ class Publisher:
             skill["description"] = clip(own, MAX_DESCRIPTION) or skill["description"]
         await self._cases.stage(draft, sent)
         return await self._ledger.commit(draft)
-
-    async def compile(self, skill: str, source: str, entry: str | None) -> Code:
-        """Raises `Invalid`, with the `line`, unless the sandbox accepts the source."""
-        source = self._builder.check_text(source)
-        try:
-            code = Code(source, read_signature(source, entry))
-            await self._sandbox.check(code.program(skill))
-        except Refused as error:
-            raise Invalid(str(error), line=error.line) from error
-        return code
 
     async def _begin(self, name: str, given: Mapping[str, Any], actor: str) -> tuple[Draft, Version | None]:
         check_name(name)
