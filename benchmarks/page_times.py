@@ -23,10 +23,10 @@ import httpx
 import psutil
 
 from jingu.dashboard.pages import SECTIONS
-from jingu.platform.audit import AUDIT
 from jingu.platform.clock import DAY, first_id_at, short_id
-from jingu.platform.decisions import DECISIONS
+from jingu.platform.messaging.decisions import DECISIONS
 from jingu.platform.models.spend import CALLS, ModelCall
+from jingu.platform.security.audit import AUDIT
 from jingu.platform.settings import Environment
 from jingu.platform.store import MARKS, Mark
 from jingu.skills.records import CHANGES, RUNS, SKILLS, VERSIONS, version_id

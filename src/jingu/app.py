@@ -10,40 +10,40 @@ from pathlib import Path
 
 from starlette.types import ASGIApp
 
-from jingu.agent.learning.service import Learning
-from jingu.agent.routines.service import Routines
 from jingu.agent.service import Agent
-from jingu.agent.thinking.service import Thinking
 from jingu.agent.timeline import task_events
-from jingu.agent.todos import Todos
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
-from jingu.agent.triggers.service import Triggers
 from jingu.api.front import Front
 from jingu.channels.attach import attach_channels, mount_channels
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
+from jingu.learning.service import Learning
 from jingu.memory import Memory
 from jingu.platform.base import Platform, open_platform
 from jingu.platform.clock import Clock
 from jingu.platform.models import Models
+from jingu.platform.network.web import Web
 from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
 from jingu.platform.values import MAX_DIGITS
-from jingu.platform.web import Web
 from jingu.reports.checkup import Checkup
 from jingu.reports.digest import Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.upkeep import Upkeep
 from jingu.reports.weekly import Weekly
+from jingu.routines.service import Routines
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import Limits
 from jingu.services import Services
 from jingu.skills.invoker import CALL_DEPTH
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
+from jingu.thinking.service import Thinking
+from jingu.triggers.service import Triggers
+from jingu.triggers.todos import Todos
 
 
 @asynccontextmanager

@@ -18,13 +18,13 @@ from typing import TYPE_CHECKING, Any
 from jingu import __version__
 from jingu.platform.errors import Misconfigured
 from jingu.platform.home import is_borrowed
-from jingu.platform.logs import event, start_logging
+from jingu.platform.monitoring.logs import event, start_logging
 from jingu.platform.settings import Environment
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-    from jingu.platform.metrics import Metrics
+    from jingu.platform.monitoring.metrics import Metrics
     from jingu.services import Services
 
 log = logging.getLogger(__name__)

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from jingu.agent.learning.service import Learning
-from jingu.agent.routines.service import Routines
 from jingu.agent.service import Agent
-from jingu.agent.thinking.service import Thinking
-from jingu.agent.todos import Todos
 from jingu.agent.tools.standard import StandardTools
-from jingu.agent.triggers.service import Triggers
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
+from jingu.learning.service import Learning
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.models import Models
@@ -23,8 +19,12 @@ from jingu.reports.digest import Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.weekly import Weekly
+from jingu.routines.service import Routines
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
+from jingu.thinking.service import Thinking
+from jingu.triggers.service import Triggers
+from jingu.triggers.todos import Todos
 
 
 @dataclass(frozen=True)

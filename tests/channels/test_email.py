@@ -6,8 +6,8 @@ from jingu.channels.email import Email, EmailSettings, probe
 from jingu.platform.base import open_platform
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.messages import plain
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.messages import plain
+from jingu.platform.messaging.outbox import LETTERS
 from tests.standins.smtp import OWNER, PASSWORD, USER, Mailbox
 from tests.support import eventually
 

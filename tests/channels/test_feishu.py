@@ -10,8 +10,8 @@ from jingu.channels.feishu import FeishuSettings, probe
 from jingu.channels.inbox import INBOX
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.messages import plain
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.messages import plain
+from jingu.platform.messaging.outbox import LETTERS
 from tests.channels.test_telegram_receiving import ASK, settled
 from tests.media.files import docx, paragraph, picture
 from tests.standins.feishu import APP_ID, GROUP, MENTION, OWNER, SECRET

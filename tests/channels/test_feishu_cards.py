@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jingu.channels.feishu.cards import as_json, lay_out
-from jingu.platform.messages import as_text
+from jingu.platform.messaging.messages import as_text
 from tests.channels.test_telegram_sending import TEXTS, card
 from tests.standins.feishu import Sent, card_faults
 

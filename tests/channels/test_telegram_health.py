@@ -11,8 +11,8 @@ from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import TelegramSettings, first_sender, probe
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.messages import plain
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.messages import plain
+from jingu.platform.messaging.outbox import LETTERS
 from tests.standins.smtp import Mailbox
 from tests.standins.telegram import ME, TOKEN, BotApi, spec
 from tests.support import eventually

@@ -5,7 +5,7 @@ import pytest
 from jingu.channels.inbox import INBOX
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import Unavailable
-from jingu.platform.messages import plain
+from jingu.platform.messaging.messages import plain
 from tests.standins.telegram import ME
 from tests.support import eventually
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from jingu.channels.telegram.layout import lay_out
 from jingu.platform.clock import HOUR
-from jingu.platform.messages import as_text, plain
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.messages import as_text, plain
+from jingu.platform.messaging.outbox import LETTERS
 from tests.standins.telegram import Sent, message_faults
 from tests.support import eventually
 

@@ -4,9 +4,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from jingu.platform.background.schedule import hourly
 from jingu.platform.base import open_platform
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.schedule import hourly
 from tests.support import eventually
 
 

@@ -5,8 +5,8 @@ import sqlite3
 
 import pytest
 
+from jingu.platform.background.leases import LEASES
 from jingu.platform.errors import Invalid, Misconfigured, TooLarge, Unavailable
-from jingu.platform.leases import LEASES
 from jingu.platform.store import FORMAT, MARKS, Collection, In, Range, open_store
 from tests.standins.mongod import mongod
 from tests.support import free_port

@@ -1,7 +1,7 @@
 import pytest
 
-from jingu.agent.learning.write_ups import GRACE_S
 from jingu.improver.playbooks.edits import apply_edits
+from jingu.learning.write_ups import GRACE_S
 from jingu.platform.errors import Invalid
 from tests.agent.scripts import add_tool, call
 from tests.learning.roles import open_decision

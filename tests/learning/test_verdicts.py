@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from jingu.agent.learning.remarks import corrected_value, is_small_talk, read_verdict
 from jingu.agent.records import Trigger
+from jingu.learning.remarks import corrected_value, is_small_talk, read_verdict
 from jingu.platform.clock import HOUR
-from jingu.platform.messages import Incoming
+from jingu.platform.messaging.messages import Incoming
 from tests.agent.scripts import add_tool, call, echo
 from tests.learning.roles import episodes, task_of
 from tests.standins.model_server import ModelServer, Reply

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from jingu.platform.base import open_platform
+from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import CapReached, Models
-from jingu.platform.notices import NOTICES
 from tests.standins.model_server import Reply
 from tests.support import eventually
 

@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from jingu.cli import backup as commands
-from jingu.platform.archive import open_archive
-from jingu.platform.backup import back_up, restore
+from jingu.platform.backups.archive import open_archive
+from jingu.platform.backups.backup import back_up, restore
 from jingu.platform.base import open_platform
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.settings import read_env_file

@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from jingu.platform import archive, formats, store
-from jingu.platform.archive import open_archive
-from jingu.platform.backup import back_up, restore
+from jingu.platform import store
+from jingu.platform.backups import archive, formats
+from jingu.platform.backups.archive import open_archive
+from jingu.platform.backups.backup import back_up, restore
 from jingu.platform.base import open_platform
-from jingu.platform.blobs import BLOBS
 from jingu.platform.errors import Misconfigured
 from jingu.platform.store import FORMAT, MARKS, Collection
+from jingu.platform.store.blobs import BLOBS
 from tests.operations.installation import BIG, NOTE, prove
 from tests.samples import SHIPPING_FIXED
 from tests.support import ROOT

@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from jingu.platform.errors import Misconfigured
-from jingu.platform.logs import FILES, start_logging, tracing
+from jingu.platform.monitoring.logs import FILES, start_logging, tracing
 from tests.samples import PRICE, shipping_on_trial
 from tests.standins.model_server import Reply
 from tests.support import wait_for

@@ -1,8 +1,8 @@
 import pytest
 
 from jingu.platform.clock import HOUR
-from jingu.platform.messages import Incoming, as_text
-from jingu.platform.outbox import Outbox
+from jingu.platform.messaging.messages import Incoming, as_text
+from jingu.platform.messaging.outbox import Outbox
 from jingu.reports.commands import read_command, read_commands
 from tests.improver.scripts import Script
 from tests.samples import PRICE, shipping_on_trial

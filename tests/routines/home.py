@@ -3,9 +3,9 @@
 import json
 from datetime import UTC, datetime
 
+from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import HOUR
-from jingu.platform.jobs import JOBS
-from jingu.platform.messages import Incoming, Undelivered, as_text
+from jingu.platform.messaging.messages import Incoming, Undelivered, as_text
 
 MONDAY = datetime(2027, 1, 4, 6, tzinfo=UTC).timestamp()
 ROUTE = "chat:1"

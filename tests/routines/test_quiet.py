@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from jingu.platform.errors import Invalid
-from jingu.platform.messages import plain
-from jingu.platform.quiet import read_hours
+from jingu.platform.messaging.messages import plain
+from jingu.platform.messaging.quiet_hours import read_hours
 from jingu.reports.digest import DIGEST
 from tests.agent.scripts import add_tool, call
 from tests.routines.home import ROUTE

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
+from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import Misconfigured
-from jingu.platform.jobs import JOBS
 from tests.agent.scripts import add_tool, call, offered
 from tests.routines.home import Home
 from tests.standins.model_server import Reply

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from jingu.platform.web import is_public
+from jingu.platform.network.web import is_public
 from tests.standins.web import WebService
 from tests.support import eventually
 

@@ -9,8 +9,8 @@ import pypdf
 import pytest
 from PIL import Image, PngImagePlugin
 
-from jingu.platform.blobs import BLOBS, CHUNKS
 from jingu.platform.clock import DAY, HOUR
+from jingu.platform.store.blobs import BLOBS, CHUNKS
 from jingu.sandbox.compare import same
 
 SHOUT = """

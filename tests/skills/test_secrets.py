@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from jingu.platform.vault import SECRETS
+from jingu.platform.security.vault import SECRETS
 from tests.standins.web import WebService
 
 SECRET = "s3cr3t/Key+with=signs"

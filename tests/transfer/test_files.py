@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from jingu.platform.blobs import CHUNKS
 from jingu.platform.errors import Invalid
+from jingu.platform.store.blobs import CHUNKS
 from jingu.skills.transfer.files import SkillFiles
 
 

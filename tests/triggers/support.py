@@ -2,7 +2,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from jingu.platform.clock import Clock
-from jingu.platform.messages import Incoming, as_text
+from jingu.platform.messaging.messages import Incoming, as_text
 
 NEW_YORK = ZoneInfo("America/New_York")
 POSTER = """

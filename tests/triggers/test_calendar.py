@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from jingu.agent.triggers.calendars import entries_of
 from jingu.platform.clock import MINUTE
+from jingu.triggers.calendars import entries_of
 from tests.triggers.support import NEW_YORK, add, at, later
 
 WORK = Path(__file__).with_name("work.ics").read_text("utf-8")

@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
-from jingu.agent.triggers.mail import read_mail
 from jingu.platform.clock import HOUR, MINUTE
 from jingu.platform.settings import Environment
+from jingu.triggers.mail import read_mail
 from tests.standins.imap import PASSWORD, ImapServer
 from tests.triggers.support import add, later
 

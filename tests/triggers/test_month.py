@@ -9,7 +9,7 @@ import pytest
 
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Unavailable
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.outbox import LETTERS
 from tests.agent.scripts import script
 from tests.triggers.support import NEW_YORK, add, at, firings, later
 

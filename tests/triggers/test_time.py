@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jingu.agent.triggers.conditions import read_condition
-from jingu.agent.triggers.times import next_by_cron
+from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Invalid
-from jingu.platform.jobs import JOBS
+from jingu.triggers.conditions import read_condition
+from jingu.triggers.times import next_by_cron
 from tests.support import eventually
 from tests.triggers.support import NEW_YORK, add, at, firings, later
 

@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 import httpx
 
 from jingu.agent.history import DATA
-from jingu.agent.triggers.firings import MOST_UNDER_WAY
-from jingu.agent.triggers.records import FIRINGS
+from jingu.triggers.firings import MOST_UNDER_WAY
+from jingu.triggers.records import FIRINGS
 from tests.agent.scripts import call, script, turns_asked
 from tests.triggers.support import add, firings
 

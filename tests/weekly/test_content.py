@@ -3,7 +3,7 @@ import struct
 import zlib
 
 from jingu.platform.clock import DAY
-from jingu.platform.messages import as_text
+from jingu.platform.messaging.messages import as_text
 from jingu.reports.weekly.chart import stacked_bars
 from jingu.reports.weekly.wording import percent
 from tests.agent.scripts import call, script

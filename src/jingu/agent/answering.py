@@ -9,8 +9,8 @@ from jingu.agent.approvals import APPROVAL, QUESTION
 from jingu.agent.conversations import Conversations
 from jingu.agent.records import TASKS, Task, Trigger
 from jingu.platform.base import Platform
-from jingu.platform.decisions import Decision, Reply
 from jingu.platform.errors import Invalid
+from jingu.platform.messaging.decisions import Decision, Reply
 
 _PLAIN = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
     ("deny", "denied", "拒绝"), "deny"

@@ -14,9 +14,9 @@ from jingu.agent.tools.base import Question, Rating
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
-from jingu.platform.decisions import Choice, Decision, Decisions, Reply
 from jingu.platform.errors import Conflict
-from jingu.platform.messages import Block, Message
+from jingu.platform.messaging.decisions import Choice, Decision, Decisions, Reply
+from jingu.platform.messaging.messages import Block, Message
 from jingu.platform.values import clip, fingerprint, show
 
 APPROVAL, QUESTION, WAKE = "approval", "question", "wake-task"

@@ -11,9 +11,9 @@ from jingu.agent.commands import Commands
 from jingu.agent.records import Trigger
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.decisions import Reply
 from jingu.platform.errors import Conflict, Invalid, NotFound
-from jingu.platform.messages import Incoming, Message, plain
+from jingu.platform.messaging.decisions import Reply
+from jingu.platform.messaging.messages import Incoming, Message, plain
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import fingerprint
 

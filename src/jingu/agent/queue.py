@@ -16,14 +16,14 @@ from jingu.agent.history import unmarked
 from jingu.agent.loop import Loop
 from jingu.agent.records import FAULT, OPEN, OUTAGE, TASKS, Task, is_write, steps_of
 from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
+from jingu.platform.background.tasks import nap, report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import JinguError, NotFound, Unavailable
-from jingu.platform.logs import tracing
-from jingu.platform.messages import Message
+from jingu.platform.messaging.messages import Message
 from jingu.platform.models import ModelError
+from jingu.platform.monitoring.logs import tracing
 from jingu.platform.store import In
-from jingu.platform.tasks import nap, report
 from jingu.platform.values import clip
 
 log = logging.getLogger(__name__)

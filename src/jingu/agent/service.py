@@ -28,14 +28,14 @@ from jingu.agent.tools.toolbox import Toolbox
 from jingu.agent.work import Listener
 from jingu.memory import Memory
 from jingu.memory.scrub import scrub
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
-from jingu.platform.decisions import DECISIONS, Decision
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
-from jingu.platform.messages import Incoming, Message, as_text, plain
+from jingu.platform.messaging.decisions import DECISIONS, Decision
+from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
 from jingu.platform.store import In, Range
-from jingu.platform.tasks import report
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher

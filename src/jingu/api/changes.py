@@ -16,7 +16,7 @@ from jingu.improver.changes import Affected
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Agreement
 from jingu.platform.clock import iso
-from jingu.platform.decisions import Decision, Reply
+from jingu.platform.messaging.decisions import Decision, Reply
 from jingu.platform.values import dumps
 from jingu.skills.records import Change, ChangeState
 

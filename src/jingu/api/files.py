@@ -12,8 +12,8 @@ from typing_extensions import TypedDict
 
 from jingu.api.http import answer, caller_of, services_of
 from jingu.api.routing import KeyRoute, router
-from jingu.platform.bodies import read_body
 from jingu.platform.errors import Invalid, Malformed, TooLarge
+from jingu.platform.network.bodies import read_body
 from jingu.skills.run_files import URL_PREFIX, file_id
 from jingu.skills.sent_files import check_file_name
 

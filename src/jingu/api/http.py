@@ -9,8 +9,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from jingu.platform.bodies import read_body
 from jingu.platform.errors import Invalid, JinguError, TooLarge, Unauthorized
+from jingu.platform.network.bodies import read_body
 from jingu.platform.store import Page
 from jingu.platform.values import dumps, loads
 from jingu.services import Services

@@ -12,11 +12,11 @@ from fastapi.responses import PlainTextResponse
 
 from jingu import __version__
 from jingu.api.http import identify, services_of
-from jingu.platform.decisions import DECISIONS
+from jingu.platform.background.jobs import JOBS
 from jingu.platform.errors import Forbidden, Unavailable
-from jingu.platform.jobs import JOBS
-from jingu.platform.metrics import BOUNDS_S, COUNTERS, Metrics
-from jingu.platform.outbox import LETTERS
+from jingu.platform.messaging.decisions import DECISIONS
+from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.monitoring.metrics import BOUNDS_S, COUNTERS, Metrics
 from jingu.platform.store import In, Range
 from jingu.services import Services
 from jingu.skills.records import CHANGES, SKILLS

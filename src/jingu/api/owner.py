@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from jingu.api import bodies
 from jingu.api.http import answer, services_of
 from jingu.api.routing import Cursor, Limit, Listing, router
-from jingu.platform.audit import Entry
+from jingu.platform.security.audit import Entry
 from jingu.platform.store import Page
 from jingu.reports.checkup import Finding
 from jingu.reports.digest import Sent

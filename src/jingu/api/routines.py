@@ -4,13 +4,13 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from jingu.agent.routines.service import Overview
-from jingu.agent.thinking.journal import Thought
-from jingu.agent.thinking.questions import Question
 from jingu.api.bodies import Body
 from jingu.api.http import answer, services_of
 from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.platform.store import Page
+from jingu.routines.service import Overview
+from jingu.thinking.journal import Thought
+from jingu.thinking.questions import Question
 
 routes = router("Routines")
 

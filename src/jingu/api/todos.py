@@ -5,10 +5,10 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import Field
 
-from jingu.agent.todos import USUAL_RANK, Todo
 from jingu.api.bodies import Body
 from jingu.api.http import answer, services_of
 from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.triggers.todos import USUAL_RANK, Todo
 
 routes = router("To-dos")
 _RANK = "1 is the most urgent, and 5 the least."

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 
-from jingu.agent.triggers.conditions import FORMS
-from jingu.agent.triggers.records import Firing
-from jingu.agent.triggers.service import Receipt, Shown
 from jingu.api.bodies import Body
 from jingu.api.http import answer, read_bytes, services_of
 from jingu.api.routing import Cursor, Limit, Listing, Problem, router
 from jingu.platform.store import Page
+from jingu.triggers.conditions import FORMS
+from jingu.triggers.records import Firing
+from jingu.triggers.service import Receipt, Shown
 
 routes = router("Triggers")
 public = APIRouter(tags=["Triggers"])

@@ -11,7 +11,7 @@ from jingu.channels.chat import ChatChannel
 from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.platform.media import Transcriber
-from jingu.platform.messages import Receiver
+from jingu.platform.messaging.messages import Receiver
 from jingu.reports.upkeep import Upkeep
 from jingu.services import Services
 

@@ -16,7 +16,7 @@ from jingu.channels.inbox import Inbox
 from jingu.channels.letters import hurry
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.messages import Message, Receiver
+from jingu.platform.messaging.messages import Message, Receiver
 
 log = logging.getLogger(__name__)
 

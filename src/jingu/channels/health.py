@@ -11,7 +11,7 @@ from typing import TypeVar
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.messages import plain
+from jingu.platform.messaging.messages import plain
 from jingu.platform.store import MARKS, Mark
 
 log = logging.getLogger(__name__)

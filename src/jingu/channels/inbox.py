@@ -10,13 +10,13 @@ from typing import Literal, TypedDict
 from jingu.agent.records import QUOTED
 from jingu.channels.attachments import Attachments
 from jingu.channels.heard import Heard, Source
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import JinguError
-from jingu.platform.messages import Incoming, Receiver, plain
-from jingu.platform.outbox import QUOTABLE
+from jingu.platform.messaging.messages import Incoming, Receiver, plain
+from jingu.platform.messaging.outbox import QUOTABLE
 from jingu.platform.store import Collection, Range
-from jingu.platform.tasks import report
 from jingu.platform.values import clip
 
 TRIES = 3

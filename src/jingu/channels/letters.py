@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from jingu.platform.base import Platform
-from jingu.platform.messages import Message
-from jingu.platform.outbox import DELIVER, LETTERS, Letter
+from jingu.platform.messaging.messages import Message
+from jingu.platform.messaging.outbox import DELIVER, LETTERS, Letter
 
 
 async def identity(platform: Platform, route: str, message: Message) -> tuple[str, float]:

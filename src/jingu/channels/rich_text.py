@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jingu.platform.messages import Block
+from jingu.platform.messaging.messages import Block
 from jingu.platform.values import printable
 
 

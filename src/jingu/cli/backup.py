@@ -14,7 +14,7 @@ from jingu.platform.settings import Environment
 from jingu.platform.values import count
 
 if TYPE_CHECKING:
-    from jingu.platform.archive import Manifest
+    from jingu.platform.backups.archive import Manifest
 
 
 @click.command()
@@ -30,7 +30,7 @@ def backup(path: str | None, as_json: bool) -> None:
     Example:
       jingu backup /mnt/backups/
     """
-    from jingu.platform.backup import back_up, backup_name
+    from jingu.platform.backups.backup import back_up, backup_name
 
     env = _environment()
     target = Path(path) if path else env.home / "backups"
@@ -61,8 +61,8 @@ def restore(path: Path, replace: bool, to: str | None, check: bool, as_json: boo
     Example:
       jingu restore jingu-20270104T091000Z.zip --replace --to mongodb://db.example.com/jingu
     """
-    from jingu.platform import backup as backups
-    from jingu.platform.archive import open_archive
+    from jingu.platform.backups import backup as backups
+    from jingu.platform.backups.archive import open_archive
 
     if to is not None and to.lower() != "sqlite" and not to.startswith(("mongodb://", "mongodb+srv://")):
         raise click.BadParameter("It is `sqlite`, or a URL that starts with mongodb://.", param_hint="--to")

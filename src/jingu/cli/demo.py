@@ -12,7 +12,7 @@ import click
 from jingu.cli import views
 from jingu.cli.common import emit_json, json_option, program, say, working
 from jingu.platform.errors import JinguError
-from jingu.platform.messages import Incoming, Message, as_text
+from jingu.platform.messaging.messages import Incoming, Message, as_text
 from jingu.platform.settings import Environment
 from jingu.platform.values import show
 

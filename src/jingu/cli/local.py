@@ -10,8 +10,8 @@ from jingu.cli.common import connect
 from jingu.cli.rest import listed, route
 from jingu.client import Client
 from jingu.platform.home import is_occupied
+from jingu.platform.security.vault import Vault
 from jingu.platform.settings import Environment
-from jingu.platform.vault import Vault
 
 T = TypeVar("T")
 
@@ -58,9 +58,9 @@ class Secrets:
 
 async def stored_credentials(env: Environment) -> dict[str, str]:
     """The settings in the vault. No route gives a secret's value, so this reads the store, beside any server."""
-    from jingu.platform.audit import Audit
     from jingu.platform.clock import Clock
-    from jingu.platform.masking import Mask
+    from jingu.platform.security.audit import Audit
+    from jingu.platform.security.masking import Mask
     from jingu.platform.settings import Settings
     from jingu.platform.store import open_store
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from jingu.cli.common import json_option, program, say
-from jingu.platform.hosts import is_loopback
+from jingu.platform.network.hosts import is_loopback
 
 if TYPE_CHECKING:
     from jingu.services import Services

@@ -19,9 +19,9 @@ from jingu.client import Client
 from jingu.client.connection import announced_url
 from jingu.platform.errors import Misconfigured
 from jingu.platform.home import is_occupied, occupy
+from jingu.platform.security.vault import SHORTEST
 from jingu.platform.settings import Environment, read_env_file
 from jingu.platform.text import decode
-from jingu.platform.vault import SHORTEST
 
 Changes = Mapping[str, str]
 """Settings and their new values. An empty value removes one."""

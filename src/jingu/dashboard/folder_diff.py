@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jingu.dashboard import listing
-from jingu.platform.blobs import Blobs
+from jingu.platform.store.blobs import Blobs
 from jingu.skills.folders import as_text, is_python
 from jingu.skills.records import Folder, SkillFile
 

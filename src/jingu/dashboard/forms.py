@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from jingu.platform.bodies import read_body
 from jingu.platform.errors import Malformed, TooLarge
+from jingu.platform.network.bodies import read_body
 
 _MOST_FIELDS = 1000
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from jingu.platform.hosts import Host
-from jingu.platform.web import parse_url
+from jingu.platform.network.hosts import Host
+from jingu.platform.network.web import parse_url
 from jingu.skills.calls import lack
 from jingu.skills.permissions import READ_METHODS, http_lack
 from jingu.skills.records import Call, Needs, Permissions

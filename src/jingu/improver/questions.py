@@ -8,7 +8,7 @@ from jingu.improver.rivalry import Contest, Probe
 from jingu.judge.files import brief
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
 from jingu.platform.values import dumps, fingerprint
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library

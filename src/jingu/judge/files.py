@@ -6,9 +6,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from jingu.platform.blobs import Blobs
 from jingu.platform.errors import NotFound
 from jingu.platform.media import Unreadable, read_document, shorten
+from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import show
 from jingu.skills.records import RunFile
 from jingu.skills.replay import Replay

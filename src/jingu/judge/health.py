@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import Models
-from jingu.platform.notices import NOTICES
 from jingu.platform.store import Collection
 from jingu.platform.values import clip
 from jingu.skills.library import Library

@@ -10,7 +10,7 @@ from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.judge.parts import is_script_run, live_changes, same_as_live
-from jingu.platform.blobs import Blobs
+from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import clip, count, fingerprint
 from jingu.sandbox.compare import same
 from jingu.sandbox.source import tidy

@@ -8,7 +8,7 @@ from jingu.judge.files import brief
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
 from jingu.platform.values import clip, count
 from jingu.skills.ledger import REVIEW, Draft
 from jingu.skills.library import Library

@@ -10,7 +10,7 @@ from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, time_of
-from jingu.platform.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
 from jingu.platform.models import CapReached, ModelError
 from jingu.platform.store import Range, Where
 from jingu.platform.values import show

@@ -15,10 +15,10 @@ from jingu.memory.scrub import REMOVED
 from jingu.memory.sifting import clean, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
-from jingu.platform.masking import MASKED
 from jingu.platform.models import BadAnswer, ModelError, Models, NoModel
 from jingu.platform.search.keywords import likeness
 from jingu.platform.search.words import terms
+from jingu.platform.security.masking import MASKED
 
 log = logging.getLogger(__name__)
 

@@ -15,13 +15,13 @@ from jingu.memory.notes import OWNER, Notes
 from jingu.memory.past import Past
 from jingu.memory.records import MESSAGES, Episode, Fact, Message, Note, episode_id, message_id, seen_from
 from jingu.memory.sifting import clean, may_tell, same
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.models import Models
 from jingu.platform.search import Search
 from jingu.platform.search.words import words
-from jingu.platform.tasks import report
 from jingu.platform.values import clip
 
 RECALLED = 5

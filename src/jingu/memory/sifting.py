@@ -7,8 +7,8 @@ import unicodedata
 
 from jingu.memory.records import Kind
 from jingu.memory.scrub import scrub
-from jingu.platform.masking import Mask
 from jingu.platform.search.words import terms, words
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip, printable
 
 _CLAUSE = re.compile(r"(?:[^.!?;,\n。！？；，]|[.,](?=\w))+[?？]?")

@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from jingu.platform.audit import Audit
-from jingu.platform.blobs import Blobs
+from jingu.platform.background.jobs import Jobs
+from jingu.platform.background.leases import Leases
+from jingu.platform.background.schedule import Schedule
+from jingu.platform.background.tasks import Tasks
 from jingu.platform.clock import Clock
-from jingu.platform.decisions import Decisions
 from jingu.platform.home import occupy, server_name
-from jingu.platform.jobs import Jobs
-from jingu.platform.leases import Leases
-from jingu.platform.masking import Mask
-from jingu.platform.metrics import Metrics
-from jingu.platform.notices import Notices
-from jingu.platform.outbox import Outbox
-from jingu.platform.schedule import Schedule
+from jingu.platform.messaging.decisions import Decisions
+from jingu.platform.messaging.notices import Notices
+from jingu.platform.messaging.outbox import Outbox
+from jingu.platform.monitoring.metrics import Metrics
+from jingu.platform.security.audit import Audit
+from jingu.platform.security.masking import Mask
+from jingu.platform.security.vault import Vault
 from jingu.platform.settings import Environment, LimitSettings, Settings
 from jingu.platform.store import Store, open_store
-from jingu.platform.tasks import Tasks
-from jingu.platform.vault import Vault
+from jingu.platform.store.blobs import Blobs
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
     zone, mask, tasks = settings.zone(), Mask(), Tasks()
 
     async def upgrade(store: Store) -> None:
-        from jingu.platform import formats
+        from jingu.platform.backups import formats
 
         await formats.upgrade(env, store)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from jingu.improver.needs import describe_needs
-from jingu.platform.decisions import Decision
-from jingu.platform.messages import Block, Button, Card
+from jingu.platform.messaging.decisions import Decision
+from jingu.platform.messaging.messages import Block, Button, Card
 from jingu.platform.values import clip, count
 from jingu.skills.folders import DEFAULT_MAIN
 from jingu.skills.records import Change, Evidence

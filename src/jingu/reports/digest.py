@@ -8,11 +8,11 @@ from typing_extensions import TypedDict
 
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
+from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform
-from jingu.platform.decisions import DECISIONS
-from jingu.platform.messages import Card, Message, as_text
-from jingu.platform.notices import NOTICES, Notice
-from jingu.platform.schedule import hourly
+from jingu.platform.messaging.decisions import DECISIONS
+from jingu.platform.messaging.messages import Card, Message, as_text
+from jingu.platform.messaging.notices import NOTICES, Notice
 from jingu.platform.store import Collection
 from jingu.platform.values import count, printable
 from jingu.reports.cards import change_card, decision_card

@@ -8,9 +8,9 @@ from jingu.improver.changes import Changes
 from jingu.improver.needs import describe_needs
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
-from jingu.platform.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
-from jingu.platform.messages import Incoming, Message, plain
+from jingu.platform.messaging.decisions import Choice, Decision, Reply, find_choice
+from jingu.platform.messaging.messages import Incoming, Message, plain
 from jingu.platform.store import MARKS, Mark
 from jingu.platform.values import clip, read_typed
 from jingu.reports.cards import change_button

@@ -9,10 +9,10 @@ from typing_extensions import TypedDict
 
 from jingu.client.files import files_by_name
 from jingu.client.records import error_place
-from jingu.platform.audit import AUDIT
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.models import Models
+from jingu.platform.security.audit import AUDIT
 from jingu.platform.values import clip, show
 from jingu.skills.records import CHANGES, RUNS, Run
 from jingu.skills.replay import as_recorded

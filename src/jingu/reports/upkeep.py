@@ -6,14 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from jingu.judge.judge import OPINIONS
-from jingu.platform.audit import AUDIT
+from jingu.platform.background.jobs import SLOTS
+from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
-from jingu.platform.decisions import DECISIONS
-from jingu.platform.jobs import SLOTS
-from jingu.platform.notices import NOTICES
-from jingu.platform.outbox import LETTERS, RECEIPTS
-from jingu.platform.schedule import hourly
+from jingu.platform.messaging.decisions import DECISIONS
+from jingu.platform.messaging.notices import NOTICES
+from jingu.platform.messaging.outbox import LETTERS, RECEIPTS
+from jingu.platform.security.audit import AUDIT
 from jingu.platform.store import Collection, In, Range
 from jingu.reports.digest import DIGESTS
 from jingu.skills.idempotency import CLAIMS

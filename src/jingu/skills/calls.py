@@ -13,8 +13,8 @@ from urllib.parse import parse_qsl
 import httpx
 
 from jingu.platform.errors import Invalid
+from jingu.platform.network.web import WebError, parse_url
 from jingu.platform.values import dumps, fingerprint
-from jingu.platform.web import WebError, parse_url
 from jingu.sandbox.types import Answer, Cause, Failure
 from jingu.skills.permissions import READ_METHODS, Lack, grants, http_lack
 from jingu.skills.placeholders import PREFIX

@@ -10,10 +10,10 @@ from typing import Any
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import JinguError
-from jingu.platform.messages import Message
+from jingu.platform.messaging.messages import Message
 from jingu.platform.models import Models
+from jingu.platform.network.web import Web
 from jingu.platform.values import clip, dumps
-from jingu.platform.web import Web
 from jingu.sandbox.types import Answer, Failure
 from jingu.skills import placeholders
 from jingu.skills.calls import CallFailed, as_answer, is_write, lack, standard_args, without_cookies

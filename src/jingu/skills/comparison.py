@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jingu.platform.blobs import Blobs
+from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import show
 from jingu.sandbox.source import tidy
 from jingu.skills.code import Code

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from jingu.platform.base import Platform
-from jingu.platform.blobs import BLOBS, Blob
 from jingu.platform.clock import HOUR
 from jingu.platform.store import In, Range
+from jingu.platform.store.blobs import BLOBS, Blob
 from jingu.skills.run_files import FILE_USES
 
 _GRACE_S = HOUR

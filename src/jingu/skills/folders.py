@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from jingu.platform.blobs import Blobs
+from jingu.platform.store.blobs import Blobs
 from jingu.platform.text import decode
 from jingu.skills.records import Folder, Kind, Runtime, SkillFile
 

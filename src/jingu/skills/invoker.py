@@ -12,7 +12,7 @@ from typing import Any
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Conflict, Overloaded
-from jingu.platform.logs import tracing
+from jingu.platform.monitoring.logs import tracing
 from jingu.platform.values import fingerprint
 from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Busy, Failure, Outcome

@@ -13,10 +13,10 @@ import difflib
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from jingu.platform.audit import AUDIT
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
-from jingu.platform.notices import NOTICES
+from jingu.platform.messaging.notices import NOTICES
+from jingu.platform.security.audit import AUDIT
 from jingu.platform.store import Collection
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jingu.platform.base import Platform
 from jingu.platform.models import Models
-from jingu.platform.web import Web
+from jingu.platform.network.web import Web
 from jingu.sandbox.pool import Sandbox
 from jingu.skills.builder import Builder
 from jingu.skills.capabilities import Capabilities

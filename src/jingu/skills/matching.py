@@ -6,11 +6,11 @@ import asyncio
 import re
 from collections.abc import Sequence
 
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.search import Entry, Search
 from jingu.platform.search.keywords import likeness
 from jingu.platform.store import Group, In
-from jingu.platform.tasks import report
 from jingu.skills.library import Library
 from jingu.skills.records import SKILLS, Skill
 

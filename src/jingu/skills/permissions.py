@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from jingu.platform.errors import Invalid
-from jingu.platform.hosts import parse_host
+from jingu.platform.network.hosts import parse_host
 from jingu.skills.records import Permissions
 
 READ_METHODS = ("GET", "HEAD")

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from jingu.platform.web import Hop
+from jingu.platform.network.web import Hop
 
 PREFIX = "jingu-secret-"
 RECORDED = "placeholder"

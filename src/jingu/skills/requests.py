@@ -14,11 +14,11 @@ import httpx
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.hosts import parse_host
+from jingu.platform.network.hosts import parse_host
+from jingu.platform.network.web import Hop, Web, WebError, parse_url
+from jingu.platform.security.vault import Secret
 from jingu.platform.text import decode
 from jingu.platform.values import dumps
-from jingu.platform.vault import Secret
-from jingu.platform.web import Hop, Web, WebError, parse_url
 from jingu.skills import placeholders
 from jingu.skills.calls import CallFailed, form_pairs
 from jingu.skills.permissions import Lack, allows_private, http_lack

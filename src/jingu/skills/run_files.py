@@ -10,10 +10,10 @@ from typing import Any, TypedDict, cast
 from urllib.parse import quote
 
 from jingu.platform.base import Platform
-from jingu.platform.blobs import BLOBS, Blob
 from jingu.platform.errors import NotFound
-from jingu.platform.masking import Mask
+from jingu.platform.security.masking import Mask
 from jingu.platform.store import Collection
+from jingu.platform.store.blobs import BLOBS, Blob
 from jingu.sandbox.compare import is_file as is_file
 from jingu.skills.file_digest import unpack
 from jingu.skills.records import Run, RunFile

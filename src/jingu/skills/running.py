@@ -9,10 +9,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.errors import JinguError, Overloaded
 from jingu.platform.store import MARKS, Collection, Mark
-from jingu.platform.tasks import report
 from jingu.skills.records import RUNS, Run
 
 RUNNING = Collection[Run]("running", RUNS.fields)

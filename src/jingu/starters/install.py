@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jingu.client import ApiError, Client
-from jingu.platform.hosts import parse_host
+from jingu.platform.network.hosts import parse_host
 from jingu.starters import SAMPLE_HOST, Starter
 
 

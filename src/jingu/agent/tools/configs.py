@@ -13,9 +13,9 @@ import httpx
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.hosts import Host, is_address, parse_host
+from jingu.platform.network.hosts import Host, is_address, parse_host
+from jingu.platform.network.web import Hop, WebError, is_public, parse_url
 from jingu.platform.text import decode
-from jingu.platform.web import Hop, WebError, is_public, parse_url
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

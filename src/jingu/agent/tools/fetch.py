@@ -13,10 +13,10 @@ from jingu.agent.tools.leaks import Leaks, links_in
 from jingu.agent.tools.readable import Page, readable
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, TooLarge, Unavailable
-from jingu.platform.hosts import parse_host
-from jingu.platform.masking import Mask
+from jingu.platform.network.hosts import parse_host
+from jingu.platform.network.web import Hop, Web, WebError, parse_url
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip
-from jingu.platform.web import Hop, Web, WebError, parse_url
 
 _ACCEPT = {"accept": "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.5"}
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)\b", re.IGNORECASE)

@@ -20,8 +20,8 @@ from jingu.agent.tools.trash import Trash
 from jingu.agent.tools.webhook import Webhooks
 from jingu.agent.tools.websearch import Tavily, search_tool
 from jingu.platform.base import Platform
+from jingu.platform.network.web import Web
 from jingu.platform.settings import MIB
-from jingu.platform.web import Web
 
 
 class StandardTools:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from jingu.agent.outputs import Outputs
 from jingu.agent.tools.base import Arguments, Question, Result, Scene, Source, Tool, parameters
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT, SkillTools, about
+from jingu.platform.background.tasks import report
 from jingu.platform.errors import Invalid
 from jingu.platform.search.keywords import best
-from jingu.platform.tasks import report
 from jingu.platform.values import clip
 
 READ_MORE, FIND_TOOLS, ASK_OWNER = "read_more", "find_tools", "ask_owner"

@@ -11,9 +11,9 @@ from jingu.agent.tools.configs import ConfigFile, Filler, member, texts
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, Misconfigured, NotFound, Unavailable
+from jingu.platform.network.web import Hop, Web, WebError
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip, fingerprint
-from jingu.platform.web import Hop, Web, WebError
 
 _METHODS = ("POST", "PUT", "PATCH", "DELETE", "GET")
 

@@ -10,10 +10,10 @@ from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
 from jingu.agent.tools.leaks import Leaks
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Unavailable
-from jingu.platform.masking import Mask
+from jingu.platform.network.web import Hop, Web, WebError, parse_url
+from jingu.platform.security.masking import Mask
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip, dumps
-from jingu.platform.web import Hop, Web, WebError, parse_url
 
 RESULTS = 5
 _QUERY_CHARACTERS = 400

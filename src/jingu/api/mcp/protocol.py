@@ -17,8 +17,8 @@ from jingu.api.mcp.offers import Offers, sendable
 from jingu.api.mcp.playbooks import READ_TOOL, Playbooks
 from jingu.api.mcp.results import FILE_SCHEME, failure, read_file_resource
 from jingu.api.mcp.tools import FEEDBACK_TOOL, Tools
+from jingu.platform.background.tasks import report
 from jingu.platform.errors import JinguError
-from jingu.platform.tasks import report
 from jingu.services import Services
 from jingu.skills.keys import Caller
 

@@ -11,7 +11,7 @@ from jingu.channels.email.smtp import deliver
 from jingu.channels.letters import identity
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.messages import Message, Undelivered
+from jingu.platform.messaging.messages import Message, Undelivered
 
 
 class Email:

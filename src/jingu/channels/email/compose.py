@@ -9,7 +9,7 @@ from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage
 
-from jingu.platform.messages import Block, Message, as_text
+from jingu.platform.messaging.messages import Block, Message, as_text
 from jingu.platform.values import clip, printable
 
 _PRE = '<pre style="background:#f6f8fa;color:#1f2328;padding:8px;white-space:pre-wrap">{}</pre>'

@@ -8,7 +8,7 @@ from email.utils import parseaddr
 from urllib.parse import unquote, urlsplit
 
 from jingu.platform.errors import Misconfigured
-from jingu.platform.hosts import is_loopback
+from jingu.platform.network.hosts import is_loopback
 from jingu.platform.settings import setting
 
 PORTS = {"smtps": 465, "smtp+starttls": 587, "smtp": 25}

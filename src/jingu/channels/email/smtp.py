@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from jingu.channels.email.settings import EmailSettings, Server, address_in, check, sender_of, server_of
 from jingu.platform.errors import Misconfigured
-from jingu.platform.masking import Mask
-from jingu.platform.messages import Undelivered
+from jingu.platform.messaging.messages import Undelivered
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip, printable
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from jingu.channels.feishu.settings import FeishuSettings, check
 from jingu.channels.health import Failure
 from jingu.platform.errors import Misconfigured
-from jingu.platform.masking import Mask
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip, printable
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from jingu.channels.rich_text import RichText, clean, of_block, split
-from jingu.platform.messages import Button, Message
+from jingu.platform.messaging.messages import Button, Message
 from jingu.platform.values import backticks, clip
 
 MAX_BYTES = 24_000

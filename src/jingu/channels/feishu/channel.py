@@ -20,7 +20,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured
 from jingu.platform.media import Unreadable
-from jingu.platform.messages import Message, Receiver, Undelivered, plain
+from jingu.platform.messaging.messages import Message, Receiver, Undelivered, plain
 from jingu.platform.settings import MIB
 from jingu.platform.values import fingerprint
 

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import parse_qs, urlsplit
 
 from jingu.channels.feishu.api import Api, Failed
+from jingu.platform.background.tasks import report
 from jingu.platform.errors import Misconfigured
-from jingu.platform.tasks import report
 
 if TYPE_CHECKING:
     from websockets.asyncio.client import ClientConnection

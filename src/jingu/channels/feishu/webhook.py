@@ -14,9 +14,9 @@ from fastapi.responses import JSONResponse
 
 from jingu.channels.feishu.channel import Feishu
 from jingu.channels.feishu.settings import FeishuSettings
-from jingu.platform.bodies import read_body
 from jingu.platform.clock import HOUR, Clock
 from jingu.platform.errors import TooLarge, Unauthorized
+from jingu.platform.network.bodies import read_body
 from jingu.platform.settings import MIB
 
 PATH = "/channels/feishu"

@@ -17,7 +17,7 @@ from jingu.channels.telegram.connection import Failed
 from jingu.channels.telegram.layout import Part
 from jingu.channels.telegram.updates import Identity
 from jingu.platform.errors import Misconfigured
-from jingu.platform.masking import Mask
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip
 
 

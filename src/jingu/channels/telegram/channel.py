@@ -20,7 +20,7 @@ from jingu.channels.telegram.updates import Identity, read
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.media import Unreadable
-from jingu.platform.messages import Message, Receiver, Undelivered
+from jingu.platform.messaging.messages import Message, Receiver, Undelivered
 from jingu.platform.settings import MIB
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jingu.channels.rich_text import RichText, clean, join, of_block, split, units, width
-from jingu.platform.messages import Button, Message
+from jingu.platform.messaging.messages import Button, Message
 from jingu.platform.values import clip
 
 MAX_UNITS = 4096

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jingu.agent.approvals import APPROVAL, QUESTION
 from jingu.dashboard.web import Routes, View, Visit
-from jingu.platform.decisions import DECISIONS
+from jingu.platform.messaging.decisions import DECISIONS
 from jingu.platform.store import In
 
 routes = Routes()

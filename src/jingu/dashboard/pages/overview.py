@@ -7,7 +7,7 @@ from typing import Any
 from jingu.dashboard import charts
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
-from jingu.platform.decisions import DECISIONS, Reply, find_choice
+from jingu.platform.messaging.decisions import DECISIONS, Reply, find_choice
 from jingu.platform.store import In
 from jingu.skills.records import CHANGES, SKILLS
 from jingu.skills.stats import GRADES, counts

@@ -8,7 +8,7 @@ from starlette.responses import HTMLResponse, Response
 
 from jingu.dashboard.web import Done, Routes, View, Visit
 from jingu.platform.errors import Conflict
-from jingu.platform.messages import as_text
+from jingu.platform.messaging.messages import as_text
 from jingu.platform.values import printable
 
 routes = Routes()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from jingu.agent.thinking.journal import STATES
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
+from jingu.thinking.journal import STATES
 
 routes = Routes()
 _PACES = [("0", "Normal"), ("1", "Half"), ("2", "A quarter"), ("3", "An eighth")]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from jingu.agent.todos import RANKS, USUAL_RANK
-from jingu.agent.triggers.conditions import FORMS
-from jingu.agent.triggers.drafts import ACTIONS
 from jingu.dashboard.inputs import read_object
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.errors import Invalid
 from jingu.platform.store import Page
 from jingu.platform.values import dumps
+from jingu.triggers.conditions import FORMS
+from jingu.triggers.drafts import ACTIONS
+from jingu.triggers.todos import RANKS, USUAL_RANK
 
 routes = Routes()
 

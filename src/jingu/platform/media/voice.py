@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.hosts import Host, is_address
 from jingu.platform.media.isolation import Unreadable
 from jingu.platform.models.settings import Endpoint, Lineup, ModelSettings
 from jingu.platform.models.spend import ModelCall, Spend
+from jingu.platform.network.hosts import Host, is_address
 from jingu.platform.settings import setting
 from jingu.platform.values import clip, printable
 

@@ -11,13 +11,13 @@ from contextlib import aclosing
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from jingu.platform.masking import Mask
 from jingu.platform.models.adapter import Adapter, Answer, Failure, Quirk
 from jingu.platform.models.replies import ThinkingFilter, read_json, without_thinking
 from jingu.platform.models.request import Request, call_id
 from jingu.platform.models.settings import Endpoint, Target
 from jingu.platform.models.tools import with_own_names, with_portable_tools
 from jingu.platform.models.types import ANY_TOOL, ToolCall
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip, printable
 
 OnText = Callable[[str], Awaitable[None]]

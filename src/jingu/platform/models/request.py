@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from jingu.platform.errors import Invalid, JinguError
-from jingu.platform.masking import Mask
 from jingu.platform.models.replies import estimate_tokens
 from jingu.platform.models.types import ANY_TOOL, Tool, ToolCall, Turn
+from jingu.platform.security.masking import Mask
 from jingu.platform.values import dumps, fingerprint, loads, printable
 
 T = TypeVar("T")

@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
-from jingu.platform.masking import Mask
 from jingu.platform.models.adapter import Answer, Failure, Quirk
 from jingu.platform.models.connections import Connections, OnText, adjust, explain, starved
 from jingu.platform.models.lanes import Lanes
@@ -25,6 +24,7 @@ from jingu.platform.models.settings import TIERS, Lineup, ModelSettings, Target
 from jingu.platform.models.spend import ModelCall, Reservation, Spend
 from jingu.platform.models.typed import typed_answer
 from jingu.platform.models.types import CapReached, Completion, ModelError, NoModel, Tier, Tool, Turn, Usage
+from jingu.platform.security.masking import Mask
 from jingu.platform.settings import Environment
 from jingu.platform.values import printable
 

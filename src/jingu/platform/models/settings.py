@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from jingu.platform.errors import Misconfigured
-from jingu.platform.hosts import Host, is_address
 from jingu.platform.models.types import Tier
+from jingu.platform.network.hosts import Host, is_address
 from jingu.platform.settings import setting
 
 TIERS: tuple[Tier, ...] = ("cheap", "strong")

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from jingu.platform.background.tasks import Tasks
 from jingu.platform.errors import Unavailable
 from jingu.platform.search.keywords import FLOOR, Keywords
 from jingu.platform.search.vectors import Entry, Vectors
 from jingu.platform.search.words import words
-from jingu.platform.tasks import Tasks
 
 Fetch = Callable[[Sequence[str]], Awaitable[Mapping[str, Entry]]]
 """Reads the entries with these keys from the store, leaving out those that are gone."""

@@ -10,10 +10,10 @@ from typing import Any
 
 from jingu.improver.changes import Changes
 from jingu.platform.base import Platform
-from jingu.platform.decisions import DECISIONS, Decision
+from jingu.platform.messaging.decisions import DECISIONS, Decision
+from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import Models
 from jingu.platform.models.spend import DaySpend
-from jingu.platform.notices import NOTICES
 from jingu.platform.store import In, Range
 from jingu.platform.values import clip, printable
 from jingu.skills.library import Library

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from jingu.platform.messages import Card, Message
+from jingu.platform.messaging.messages import Card, Message
 from jingu.platform.values import count
 from jingu.reports.weekly import wording
 from jingu.reports.weekly.chart import stacked_bars

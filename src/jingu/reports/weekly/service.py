@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
-from jingu.platform.messages import Message, as_text
+from jingu.platform.messaging.messages import Message, as_text
 from jingu.platform.models import Models
 from jingu.platform.store import MARKS, Mark
 from jingu.reports.weekly import layout

@@ -74,7 +74,12 @@ class Execution:
                 self._signal(signal.SIGKILL)
                 self._link.close()
             outcome = self._reported(scratch) if self._program.entry else await self._script_outcome(scratch)
-            return _without_paths(outcome, {f"{scratch.path}/work": ".", f"{folder.parent}/": ""})
+            paths = {
+                f"{scratch.path}/work": ".",
+                f"{folder.parent}/": "",
+                f"{self._program.environment}/": "",
+            }
+            return _without_paths(outcome, paths)
         except Overdue:
             raise Lost from None
         finally:

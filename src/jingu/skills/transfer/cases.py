@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jingu.platform.errors import Invalid
-from jingu.platform.masking import Mask
+from jingu.platform.security.masking import Mask
 from jingu.skills.cases import Cases, as_written
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.records import Case, RunFile

@@ -16,14 +16,14 @@ from jingu.agent.tools.mcp.config import Address, parse_entry
 from jingu.agent.tools.mcp.server import Server
 from jingu.agent.tools.mcp.servers import as_tool
 from jingu.agent.tools.settings import ToolSettings
+from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Invalid, Misconfigured
-from jingu.platform.masking import Mask
+from jingu.platform.network.web import WebError, parse_url
+from jingu.platform.security.masking import Mask
 from jingu.platform.store import Collection
-from jingu.platform.tasks import report
 from jingu.platform.values import clip, dumps
-from jingu.platform.web import WebError, parse_url
 
 MOST_SERVERS, _LONGEST_NAME = 50, 100
 

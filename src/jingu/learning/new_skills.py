@@ -1,0 +1,194 @@
+"""The tool `learn_skill`: notes the gap, has a skill written, and puts it in the library.
+
+The skill is written and stored while the call is rated. So the loop's own approval shows the owner the very
+source and permissions that will be kept, and holds across a restart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jingu.agent.tools.base import Arguments, Rating, Result, Scene, Tool, parameters
+from jingu.agent.tools.skills import PREFIX, about
+from jingu.improver.needs import describe_needs, no_needs
+from jingu.learning.records import AUTHOR, GAPS, WRITTEN, Gap, LearningSettings, Written
+from jingu.learning.shelf import Shelf, tidy_name
+from jingu.learning.tasks import LEARN_SKILL
+from jingu.learning.vetting import vet
+from jingu.learning.writing import Order, Writer
+from jingu.memory.scrub import scrub
+from jingu.platform.base import Platform
+from jingu.platform.errors import Conflict, Forbidden, Invalid, JinguError
+from jingu.platform.models import Models
+from jingu.platform.values import clip, count, fingerprint, show
+from jingu.skills.ledger import Draft
+from jingu.skills.library import Library
+from jingu.skills.records import Skill
+
+_LONGEST_ORDER = 2000
+
+
+class NewSkills:
+    def __init__(
+        self, platform: Platform, models: Models, library: Library, shelf: Shelf, settings: LearningSettings
+    ) -> None:
+        self._platform, self._store, self._library, self._shelf = platform, platform.store, library, shelf
+        self._settings, self._writer = settings, Writer(platform, models, library, settings.rounds)
+        self._tool = Tool(
+            LEARN_SKILL,
+            "If no skill or tool fits, have a reusable Python skill written. Then call it.",
+            parameters("name", "does", name="string", does="string", examples="string"),
+            self._keep,
+            "reversible",
+            rate=self._prepare,
+        )
+
+    async def offer(self, scene: Scene) -> Sequence[Tool]:
+        return [self._tool] if self._settings.learn else []
+
+    async def _prepare(self, arguments: Arguments, scene: Scene) -> Rating:
+        written = await self._store.get(WRITTEN, _order_id(arguments, scene))
+        written = written or await self._write(arguments, scene)
+        if written["same_as"] or not (why := self._needs_consent(written, scene)):
+            return Rating("reversible")
+        granted = show(written["permissions"], 100_000) if written["permissions"] else "none"
+        detail = f"Name: {written['name']}\nPermissions: {granted}\n\n{written['source']}"
+        return Rating("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
+
+    def _needs_consent(self, written: Written, scene: Scene) -> str:
+        needs = written.get("needs", no_needs())
+        unknown = ", ".join(needs["uninstalled"])
+        reasons = {
+            f"It needs {describe_needs(needs)}.": needs["full"],
+            f"{unknown} is not a well-known package, so the skill is tested only once you agree.": bool(
+                unknown
+            ),
+            "It asks for permissions.": bool(written["permissions"]),
+            "The task has read text from outside, which may have steered it.": scene.tainted,
+            "It comes from a group chat.": scene.shared,
+            "It will not be private, or this chat could not use it.": scene.private and not _hidden(scene),
+            "JINGU_LEARN_ASK is on.": self._settings.ask,
+        }
+        return " ".join(reason for reason, holds in reasons.items() if holds)
+
+    async def _write(self, arguments: Arguments, scene: Scene) -> Written:
+        name, does = tidy_name(self._platform.mask(arguments["name"])), self._does(arguments)
+        if not does or len(does) > _LONGEST_ORDER:
+            raise Invalid(f"Say in `does` what the skill must do, in at most {_LONGEST_ORDER:,} characters.")
+        gap = await self._note_gap(arguments, scene)
+        try:
+            alike = await self._shelf.alike("code", name, does, private=scene.private, project=scene.project)
+            order = Order(
+                _order_id(arguments, scene),
+                await self._shelf.free_name(name),
+                does,
+                arguments.get("examples", ""),
+                [skill for skill in alike if skill["private"] <= _hidden(scene)],
+                scene.private,
+                not scene.from_owner,
+                scene.trace_id,
+            )
+            written = await self._writer.write(order)
+        except JinguError as error:
+            trouble = self._platform.mask(str(error))
+            await self._store.update(GAPS, gap["id"], {"trouble": clip(trouble, 500)})
+            await self._platform.notices.tell(
+                f"gap:{gap['id']}",
+                "A skill could not be learned" + ("" if scene.private else f": {name}"),
+                "The conversation is private. Type /learned there."
+                if scene.private
+                else f"{gap['does']}\n{trouble}",
+            )
+            raise
+        await self._store.put(WRITTEN, written)
+        return written
+
+    async def _note_gap(self, arguments: Arguments, scene: Scene) -> Gap:
+        id_ = self._gap_id(arguments, scene)
+
+        def count_in(old: Gap | None) -> Gap:
+            return {
+                "id": id_,
+                "at": self._platform.clock.now(),
+                "name": tidy_name(self._platform.mask(arguments["name"])),
+                "does": clip(self._does(arguments), 300),
+                "times": old["times"] + (old["task"] != scene.task) if old else 1,
+                "task": scene.task,
+                "private": scene.private,
+                "skill": "",
+                "trouble": "",
+            }
+
+        gap = await self._store.modify(GAPS, id_, count_in)
+        assert gap is not None
+        return gap
+
+    async def _keep(self, arguments: Arguments, scene: Scene) -> Result:
+        if (written := await self._store.get(WRITTEN, _order_id(arguments, scene))) is None:
+            raise Conflict("The skill that was written is no longer kept. Ask for it again.")
+        if written["same_as"]:
+            skill, said = await self._reuse(written, scene), "No new skill is needed"
+        else:
+            skill, said = await self._add(written, self._does(arguments), scene), "Learned"
+        await self._store.update(GAPS, self._gap_id(arguments, scene), {"skill": skill["name"]})
+        tool = PREFIX + skill["name"]
+        return Result(f"{said}. Now call {tool}: {about(skill)}", unlocks=[tool])
+
+    async def _reuse(self, written: Written, scene: Scene) -> Skill:
+        skill = await self._library.ledger.get(written["same_as"])
+        if not await self._shelf.revive(skill):
+            raise Forbidden(f"{skill['name']} does that, but the owner has turned it off. Tell the owner so.")
+        if not scene.private:
+            await self._platform.notices.tell(
+                f"twin:{skill['name']}",
+                f"No second skill was learned beside {skill['name']}",
+                "The agent asked for a skill that does the same job, and was given this one.",
+                skill=skill["name"],
+            )
+        return skill
+
+    async def _add(self, written: Written, does: str, scene: Scene) -> Skill:
+        name, permissions = written["name"], written["permissions"]
+        given = {"source": written["source"], "description": does, "permissions": permissions}
+        needs = written.get("needs", no_needs())
+        if needs["uninstalled"]:
+            await vet(
+                self._library, name, written["source"], permissions, written["cases"], needs["dependencies"]
+            )
+            given["dependencies"] = needs["dependencies"]
+        skill = await self._shelf.add(name, {**given, "private": _hidden(scene), "project": scene.project})
+        signature = (await self._library.ledger.version(skill, 1))["signature"]
+        cases = self._library.cases.read(name, written["cases"], signature, AUTHOR)
+        for case in cases:
+            case["trusted"] = False
+
+        async def edit(draft: Draft) -> None:
+            await self._library.cases.stage(draft, cases)
+            draft.audit("learn", trace_id=scene.trace_id, cases=len(cases))
+
+        await self._library.ledger.transact(name, AUTHOR, edit)
+        granted = f"You granted it {show(permissions, 600)}." if permissions else "It has no permissions."
+        granted += f" You agreed to {describe_needs(needs)}." if needs["full"] else ""
+        await self._platform.notices.tell(
+            f"learned:{name}",
+            f"Learned the skill {name}",
+            f"{clip(does, 300)}\nIt passes {count(len(cases), 'case')} that the model wrote. {granted}\n"
+            f"Read it with: jingu skills show {name}",
+            skill=name,
+        )
+        return skill
+
+    def _does(self, arguments: Arguments) -> str:
+        return scrub(self._platform.mask(" ".join(arguments["does"].split())))
+
+    def _gap_id(self, arguments: Arguments, scene: Scene) -> str:
+        return fingerprint(tidy_name(arguments["name"]), scene.private)
+
+
+def _order_id(arguments: Arguments, scene: Scene) -> str:
+    return fingerprint(scene.task, arguments)
+
+
+def _hidden(scene: Scene) -> bool:
+    """Whether a skill learned here is private. Such a skill cannot be used through a channel."""
+    return scene.private and not scene.route

@@ -1,0 +1,205 @@
+"""Gives each task a verdict, off the request path, and sends what follows from it where it belongs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jingu.agent.loop import scene_of
+from jingu.agent.records import OUTAGE, QUOTED, TASKS, Task, TaskVerdict, steps_of
+from jingu.agent.service import Agent
+from jingu.improver.playbooks.service import Playbooks
+from jingu.judge.judge import UNKNOWN, Judge, Opinion
+from jingu.learning.blame import pass_on
+from jingu.learning.judging import TaskJudge
+from jingu.learning.records import LearningSettings, Review, review_of
+from jingu.learning.remarks import is_small_talk, read_verdict
+from jingu.learning.tasks import (
+    earlier_than,
+    is_tainted,
+    load_task,
+    playbooks_of,
+    reflection_of,
+    tools_used,
+    use_of,
+)
+from jingu.learning.write_ups import WriteUps
+from jingu.memory import Memory
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, HOUR, MINUTE
+from jingu.platform.models import CapReached, ModelError, Models
+from jingu.platform.values import clip
+from jingu.skills.library import Library
+
+REVIEW_TASK, HEAR_VERDICT = "review-task", "hear-verdict"
+_PATIENCE_S = 2 * DAY
+"""How long a review waits for a model, and how long after a task "that's wrong" is taken to mean it."""
+_RANKS = ("none", "judge", "execution", "owner")
+
+
+class Reviews:
+    def __init__(
+        self,
+        platform: Platform,
+        models: Models,
+        settings: LearningSettings,
+        *,
+        library: Library,
+        memory: Memory,
+        judge: Judge,
+        agent: Agent,
+        playbooks: Playbooks,
+        write_ups: WriteUps,
+    ) -> None:
+        self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
+        self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
+        self._playbooks, self._write_ups, self._task_judge = playbooks, write_ups, TaskJudge(models)
+        platform.jobs.handle(REVIEW_TASK, self._review)
+        platform.jobs.handle(HEAR_VERDICT, self._hear)
+        agent.on_finished.append(self._finished)
+        agent.on_message.append(self._heard)
+
+    async def _finished(self, task: Task) -> None:
+        if _is_work(task):
+            await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
+
+    async def _heard(self, task: Task) -> None:
+        if read_verdict(task["text"]):
+            await self._platform.jobs.enqueue(HEAR_VERDICT, task["id"], {"order": task["order"]})
+
+    async def _hear(self, id_: str, payload: dict[str, Any]) -> None:
+        said = await self._store.get(TASKS, id_)
+        remark = read_verdict(said["text"]) if said else None
+        if not (said and remark and (task := await self._meant(said, payload["order"]))):
+            return
+        # Words typed in private must not reach a remote judge along with an open task.
+        words = f"The owner said: {clip(said['text'], 1000)}" if said["private"] <= task["private"] else ""
+        verdict: TaskVerdict = {
+            "score": remark.score,
+            "source": "owner",
+            "reason": words or "The owner said so.",
+        }
+        if review_of(task).get("correction") != id_:
+            await self._save(task["id"], {"correction": id_}, verdict)
+            await self._platform.audit.record(
+                said["actor"], "task-verdict", task["id"], trace_id=task["trace_id"], ok=bool(remark.score)
+            )
+        await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
+
+    async def _meant(self, said: Task, order: str) -> Task | None:
+        """The task that a verdict is about: the report that it replies to, or else the last real answer."""
+        if said["material"].startswith(QUOTED):
+            reports = await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
+            quoted = said["material"].removeprefix(QUOTED).lstrip()
+            return next((t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])), None)
+        for task in await earlier_than(self._store, said, order):
+            asks = task["answer"].rstrip().endswith(("?", "？")) and not steps_of(task)
+            if said["at"] - task["updated"] > _PATIENCE_S:
+                break
+            if _is_work(task):
+                # "That's right" after "Do you mean Paris?" answers the question.
+                return None if asks and len(task["answer"]) < 200 else task
+            if task["state"] != "done":
+                break
+        return None
+
+    async def _review(self, id_: str, _: dict[str, Any]) -> float | None:
+        """Brings all that follows from a task up to date with its verdict. Each question is paid for once."""
+        if (task := await load_task(self._store, id_)) is None or task.get("forgotten"):
+            return None
+        earlier, again = await earlier_than(self._store, task), None
+        if task["state"] == "failed":
+            await self._save(
+                id_, {}, {"score": 0, "source": "execution", "reason": clip(task["answer"], 400)}
+            )
+        try:
+            await self._consult(id_, next((t for t in earlier[:1] if not t.get("forgotten")), None))
+        except ModelError as error:
+            if self._platform.clock.now() - task["updated"] < _PATIENCE_S:
+                again = HOUR if isinstance(error, CapReached) else 10 * MINUTE
+        if task := await load_task(self._store, id_):
+            await self._follow_up(task, is_tainted(task, earlier))
+        return again
+
+    async def _consult(self, id_: str, before: Task | None) -> None:
+        task = await load_task(self._store, id_)
+        if not (task and self._settings.judge_tasks and self._models.available(private=task["private"])):
+            return
+        scene = scene_of(task, await self._agent.conversations.peek(task["conversation"]))
+        offered = [tool.name for tool in await self._agent.toolbox.offer(scene, task["unlocked"])]
+        if "score" not in review_of(task):
+            found = await self._task_judge.score(task, before, offered)
+            score: Any = None if found["score"] == UNKNOWN else found["score"]
+            await self._save(id_, found, {"score": score, "source": "judge", "reason": found["reason"]})
+        task = await load_task(self._store, id_)
+        if task and task["verdict"]["source"] == "owner" and task["verdict"]["score"] == 0:
+            correction = review_of(task)["correction"]
+            if review_of(task).get("reflected") != correction:
+                found = await self._task_judge.reflect(task, before, offered)
+                await self._save(id_, {**found, "reflected": correction})
+
+    async def _save(self, id_: str, found: Review, verdict: TaskVerdict | None = None) -> None:
+        """A verdict takes the place of one from the same source or a weaker one."""
+        found, verdict = self._platform.mask(found), self._platform.mask(verdict)
+
+        def merge(task: Task | None) -> Task | None:
+            if task is None:
+                return None
+            kept = task["verdict"]
+            if verdict and _RANKS.index(verdict["source"]) >= _RANKS.index(kept["source"]):
+                kept = verdict
+            return {**task, "verdict": kept, "review": {**review_of(task), **found}}
+
+        await self._store.modify(TASKS, id_, merge)
+
+    async def _follow_up(self, task: Task, tainted: bool) -> None:
+        verdict, review = task["verdict"], review_of(task)
+        if verdict["source"] == "owner":
+            if "score" in review:
+                opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
+                await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
+            if verdict["score"] == 0 and (correction := await self._store.get(TASKS, review["correction"])):
+                await pass_on(self._library, task, correction)
+        if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
+            await self._memory.record_episode(
+                task["id"],
+                asked=task["text"],
+                outcome=_outcome(verdict, tainted),
+                tools=tools_used(task),
+                lesson=_lesson(task, tainted),
+                trace_id=task["trace_id"],
+                private=task["private"],
+            )
+        if read_verdict(task["text"]):
+            # It makes sense only after the turn before, so it is no example of a kind of task.
+            return
+        for name, version in playbooks_of(task).items():
+            if skill := await self._library.ledger.find(name):
+                await self._playbooks.note(skill, use_of(task, name, version))
+        await self._write_ups.consider(task)
+
+
+def _is_work(task: Task) -> bool:
+    """Whether there is anything to judge: not small talk, and not a task that no model took up."""
+    if task["purpose"] in ("routine", "thinking"):
+        return False
+    if task["state"] == "failed":
+        return OUTAGE not in task["answer"] and bool(task["moves"])
+    chatter = not (steps_of(task) or task["material"]) and is_small_talk(task["text"])
+    return task["state"] == "done" and not chatter
+
+
+def _outcome(verdict: TaskVerdict, tainted: bool) -> str:
+    word = {1: "Done.", 0: "Failed.", None: "Not judged."}[verdict["score"]]
+    return word if tainted and verdict["source"] != "owner" else f"{word} {verdict['reason']}".strip()
+
+
+def _lesson(task: Task, tainted: bool) -> str:
+    """Lessons reach later prompts, so a model that has read text from outside does not word one."""
+    verdict, review = task["verdict"], review_of(task)
+    if verdict["score"] != 0:
+        return reflection_of(task) if verdict["source"] == "judge" and verdict["score"] else ""
+    from_owner = verdict["source"] == "owner"
+    current = not from_owner or review.get("reflected") == review["correction"]
+    worded = review.get("lesson", "") if current and not tainted else ""
+    said = verdict["reason"] if from_owner and not worded else ""
+    return " ".join(filter(None, [worded, reflection_of(task) if current else "", said]))

@@ -1,0 +1,107 @@
+"""What a stored task shows of the agent's work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jingu.agent.records import CONVERSATIONS, TASKS, Step, Task, is_write, steps_of
+from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
+from jingu.agent.tools.toolbox import FIND_TOOLS, READ_MORE
+from jingu.improver.playbooks.records import Action, Grade, Performance, Use, use_id
+from jingu.learning.records import review_of
+from jingu.platform.errors import JinguError
+from jingu.platform.store import Range, Store
+from jingu.platform.values import loads
+
+LEARN_SKILL = "learn_skill"
+PLUMBING = (LOAD_PLAYBOOK, FIND_TOOLS, READ_MORE, LEARN_SKILL)
+"""Tools that lead to the work and do none of it."""
+_LOOKED_BACK = 20
+
+
+def work_of(task: Task) -> list[Step]:
+    return [step for step in steps_of(task) if step["state"] == "done" and step["tool"] not in PLUMBING]
+
+
+def tools_used(task: Task) -> list[str]:
+    return list(dict.fromkeys(step["tool"] for step in work_of(task) if "effect" in step))
+
+
+def playbooks_of(task: Task) -> dict[str, int]:
+    """The playbooks that it loaded, with their versions."""
+    refs = [step.get("ref", "").partition("@") for step in steps_of(task) if step["tool"] == LOAD_PLAYBOOK]
+    return {name: int(version) for name, _, version in refs if version}
+
+
+def runs_of(task: Task) -> list[Step]:
+    return [step for step in work_of(task) if step["tool"].startswith(PREFIX) and "ref" in step]
+
+
+def parsed(arguments: str) -> Any:
+    try:
+        return loads(arguments.strip() or "{}")
+    except JinguError:
+        return arguments
+
+
+def performance_of(task: Task) -> Performance:
+    actions = [
+        Action(
+            tool=s["tool"], arguments=parsed(s["arguments"]), output=s.get("output", ""), write=is_write(s)
+        )
+        for s in work_of(task)
+    ]
+    return Performance(actions, task["answer"])
+
+
+def reflection_of(task: Task) -> str:
+    """The tools that it used against those that it needed, or '' if they agree or that is not known."""
+    used = tools_used(task)
+    needed = review_of(task).get("needed", used)
+    missed, needless = [t for t in needed if t not in used], [t for t in used if t not in needed]
+    said = [f"It needed {', '.join(missed)}, which it did not use."] * bool(missed)
+    said += [f"It used {', '.join(needless)}, which it did not need."] * bool(needless)
+    return " ".join(said)
+
+
+async def load_task(store: Store, id_: str) -> Task | None:
+    """It counts as private, too, if its conversation has been made so since."""
+    if (task := await store.get(TASKS, id_)) is None:
+        return None
+    conversation = await store.get(CONVERSATIONS, task["conversation"])
+    return {**task, "private": True} if conversation and conversation["private"] else task
+
+
+async def earlier_than(store: Store, task: Task, order: str = "") -> list[Task]:
+    """The turns that the task could see, latest first."""
+    if not task["from_owner"]:
+        return []
+    order, conversation = order or task["order"], await store.get(CONVERSATIONS, task["conversation"])
+    since = conversation["since"] if conversation and conversation["since"] < order else ""
+    where: dict[str, Any] = {"conversation": task["conversation"], "order": Range(gt=since, lt=order)}
+    found = await store.find(TASKS, where, order="order", descending=True, limit=_LOOKED_BACK)
+    return [earlier for earlier in found if earlier["private"] <= task["private"]]
+
+
+def is_tainted(task: Task, earlier: list[Task]) -> bool:
+    return any(each["tainted"] for each in (task, *earlier))
+
+
+def use_of(task: Task, name: str, version: int) -> Use:
+    verdict = task["verdict"]
+    grade: Grade = "unknown"
+    if verdict["score"] == 1:
+        grade = "good"
+    elif verdict["score"] == 0 and review_of(task).get("blame") not in ("skill", "environment"):
+        grade = "bad"
+    return {
+        "id": use_id(name, task["id"]),
+        "skill": name,
+        "version": version,
+        "task": task["id"],
+        "order": task["order"],
+        "at": task["at"],
+        "grade": grade,
+        "source": verdict["source"],
+        "checked": False,
+    }

@@ -1,0 +1,1 @@
+"""Work that outlives a request: stored jobs, leases, the schedule and supervised tasks."""

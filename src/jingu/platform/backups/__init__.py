@@ -1,0 +1,1 @@
+"""Backing up, restoring, and upgrading stored data to a newer format."""

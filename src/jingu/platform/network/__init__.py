@@ -1,0 +1,1 @@
+"""HTTP in and out: guarded requests, host patterns and bounded bodies."""

@@ -1,0 +1,1 @@
+"""Secrets, their masking, and the audit log."""

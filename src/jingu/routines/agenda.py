@@ -1,0 +1,146 @@
+"""The routines about what is open and what is coming: the brief, the nudges and the weekly review."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from jingu.memory import Memory
+from jingu.memory.sifting import one_line
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, HOUR
+from jingu.platform.messaging.decisions import DECISIONS, Decision
+from jingu.platform.messaging.messages import as_text
+from jingu.platform.messaging.notices import NOTICES
+from jingu.platform.models import ModelError, Models
+from jingu.platform.values import clip
+from jingu.routines.errands import DATA_RULE
+from jingu.routines.notes import NIGHTLY
+from jingu.routines.records import Run, letter, section, texts
+from jingu.routines.said import left_hanging, said_lately
+from jingu.triggers.todos import USUAL_RANK, Todo, Todos
+
+Upcoming = Callable[[float], Awaitable[Sequence[Mapping[str, Any]]]]
+
+REVIEW = "review"
+_WEEK = 7 * DAY
+_STALE_S = 3 * DAY
+_NUDGES_AT_ONCE = 5
+_LOOKED_AT = 1000
+_REVIEWER = (
+    "Write the owner's weekly review in Markdown, in under 250 words: what got done, what stalled, "
+    f"and a plan of at most five points for next week. Use only the facts given. {DATA_RULE}"
+)
+
+
+class Agenda:
+    def __init__(
+        self, platform: Platform, models: Models, memory: Memory, todos: Todos, upcoming: Upcoming
+    ) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._models, self._notes, self._todos, self._upcoming = models, memory.notes, todos, upcoming
+
+    async def brief(self, run: Run) -> str:
+        now = self._clock.now()
+        today = self._local(now)
+        midnight = datetime.combine(today.date() + timedelta(1), time(), self._platform.zone).timestamp()
+        todos = await self._todos.open(_LOOKED_AT)
+        due = [todo for todo in todos if todo["due"] is not None and todo["due"] < midnight]
+        filed = [n for n in await self._notes.changed_since(now - DAY) if n["source"] == NIGHTLY]
+        blocks = texts(
+            section("Today", _few(await self._coming(midnight, "%H:%M"), 10)),
+            section("Due", _few([self._line(todo) for todo in due], 10)),
+            section("To do", _few([self._line(todo) for todo in todos if todo not in due], 10)),
+            section("Waiting for your answer", _few([_question(d) for d in await self._decisions()], 5)),
+            section("New notes", _few([note["title"] for note in filed], 5)),
+        )
+        if not blocks:
+            return "Nothing is due, open or coming today."
+        await run.send(message := letter(f"Morning brief, {today:%A %Y-%m-%d}", *blocks))
+        return as_text(message)
+
+    async def nudges(self, run: Run) -> str:
+        """Each thing is brought up once. A to-do that is given a new due time is a new thing."""
+        now, things = self._clock.now(), {}
+        for todo in await self._todos.open(_LOOKED_AT):
+            stale = todo["rank"] <= USUAL_RANK and now - todo["created"] > _STALE_S
+            if stale if todo["due"] is None else todo["due"] < now:
+                things[f"{todo['id']}:{todo['due']}"] = self._line(todo)
+        for decision in await self._decisions():
+            if now - decision["at"] > DAY:
+                things[decision["id"]] = _question(decision)
+        for said in left_hanging(await said_lately(self._store, now - _WEEK)):
+            if said.text and now - said.at > 3 * HOUR:
+                things[said.id] = f"{'Not answered' if said.failed else 'Put off'}: {said.line(160)}"
+        # One that drops out of sight for a while is still remembered for a month.
+        kept: dict[str, float] = (await run.progress.get()).get("nudged", {})
+        nudged = {
+            key: now if key in things else at
+            for key, at in kept.items()
+            if key in things or now - at < 30 * DAY
+        }
+        new = [key for key in things if key not in nudged][:_NUDGES_AT_ONCE]
+        text = "\n".join(f"- {things[key]}" for key in new)
+        if new:
+            await run.send(letter("Still open", *texts(text)))
+        await run.progress.set(nudged=nudged | dict.fromkeys(new, now))
+        return text or "Nothing new is left open."
+
+    async def review(self, run: Run) -> str:
+        now = self._clock.now()
+        notes = [note for note in await self._notes.changed_since(now - _WEEK) if note["source"] != REVIEW]
+        lists = [
+            section(
+                "Done", _few([clip(t["text"], 160) for t in await self._todos.closed_since(now - _WEEK)], 15)
+            ),
+            section("Notes", _few([clip(note["title"], 100) for note in reversed(notes)], 15)),
+            section(
+                "Still to do", _few([self._line(todo) for todo in await self._todos.open(_LOOKED_AT)], 15)
+            ),
+            section("Next week", _few(await self._coming(now + _WEEK, "%a %H:%M"), 10)),
+        ]
+        said = [said.line(160) for said in await said_lately(self._store, now - _WEEK, 200) if said.text]
+        sample = section("Some of the owner's messages", said[:: len(said) // 25 + 1])
+        facts = "\n\n".join(filter(None, lists))
+        written = await self._write(f"{facts}\n\n{sample}".strip()) if any(lists[:2]) or sample else ""
+        if not (written or any(lists[:3])):
+            return "There is nothing to review."
+        title = f"Week to {self._local(now):%Y-%m-%d}: review and plan"
+        await self._notes.save("Reviews", title, written or facts, ["review"], source=REVIEW, key=run.key)
+        await run.send(letter(title, {"style": "markdown" if written else "text", "text": written or facts}))
+        return written or facts
+
+    async def _write(self, facts: str) -> str:
+        """Empty if no model answers: the lists then speak for themselves."""
+        try:
+            return (await self._models.ask("strong", _REVIEWER, facts, purpose="routine")).text.strip()
+        except ModelError:
+            return ""
+
+    async def _decisions(self) -> list[Decision]:
+        """The open ones that a digest may show. The others belong to one chat, which may be private."""
+        found = await self._store.find(DECISIONS, {"state": "open"}, order="order", limit=50)
+        return [
+            decision for decision in found if await self._store.get(NOTICES, f"decision:{decision['id']}")
+        ]
+
+    async def _coming(self, until: float, shown: str) -> list[str]:
+        return [
+            f"{self._local(i['at']):{shown}} {clip(one_line(i['title']), 120)}"
+            for i in await self._upcoming(until)
+        ]
+
+    def _line(self, todo: Todo) -> str:
+        return self._todos.line({**todo, "text": clip(todo["text"], 300)})
+
+    def _local(self, moment: float) -> datetime:
+        return datetime.fromtimestamp(moment, self._platform.zone)
+
+
+def _question(decision: Decision) -> str:
+    return f"{clip(one_line(decision['question']), 160)} (jingu decisions {decision['id']})"
+
+
+def _few(lines: list[str], most: int) -> list[str]:
+    return lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)

@@ -1,0 +1,229 @@
+"""The four things that thinking does. Each prompt is made of a fixed number of clipped parts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from jingu.agent.records import EXPLORATION
+from jingu.agent.service import Agent
+from jingu.memory import Memory
+from jingu.memory.scrub import scrub
+from jingu.platform.base import Platform
+from jingu.platform.clock import short_id
+from jingu.platform.models import BadAnswer, Models
+from jingu.platform.values import clip
+from jingu.routines.errands import DATA_RULE, line_of, look_into, numbers_of, only_says, tags_of
+from jingu.routines.records import THINKING, letter, section
+from jingu.thinking.journal import Journal, Kind, Thought
+from jingu.thinking.questions import Questions
+from jingu.thinking.subjects import Subject, Subjects
+
+_REVIEWED = 12
+_DISTILLED = 5
+_NO_ACTION = "Nothing yet; keep watching."
+_NO_NEWS = "NOTHING_NEW"
+_SHAPE = (
+    '"title": "", "thought": "", "action": "what to do about it", "tags": ["topic"], '
+    '"worth": 1 to 5 (4 or more only if it will matter for months), "question": "a new open question, or empty"'
+)
+_THINK = (
+    "You are a personal agent, thinking while your owner is away. Think about the question in under 120 words. "
+    f"Build on your earlier thoughts, and do not repeat them. Answer {{{_SHAPE}}}. {DATA_RULE}"
+)
+_REVIEW = (
+    "You are a personal agent, reviewing your recent thoughts while your owner is away. In under 250 words, say "
+    f'what connects them, what was mistaken and what matters most. Answer {{{_SHAPE}, "best": [numbers of the '
+    f"thoughts worth keeping for good]}}. {DATA_RULE}"
+)
+_EXPLORE = (
+    "Look for what is new or useful on this topic of the owner's: {topic}\n\nReport in under 150 words, with "
+    'your sources\' links, and end with a line that starts "What to do:". Report only what a tool showed you. '
+    f"If there is nothing beyond your earlier findings, answer only {_NO_NEWS}."
+)
+
+
+@dataclass(kw_only=True)
+class _Idea:
+    title: str = ""
+    thought: str
+    action: str = ""
+    tags: list[str] = field(default_factory=list)
+    worth: int = 1
+    question: str = ""
+
+
+@dataclass(kw_only=True)
+class _Review(_Idea):
+    best: list[int] = field(default_factory=list)
+
+
+class Mind:
+    def __init__(
+        self,
+        platform: Platform,
+        models: Models,
+        memory: Memory,
+        agent: Agent,
+        journal: Journal,
+        questions: Questions,
+    ) -> None:
+        self._platform, self._models, self._memory, self._agent = platform, models, memory, agent
+        self._journal, self._questions, self._subjects = (
+            journal,
+            questions,
+            Subjects(platform, memory, journal),
+        )
+
+    async def think(self) -> Thought | None:
+        """One short thought, or None if there is nothing to think about."""
+        if not (queued := await self._questions.open(1)):
+            subject = await self._subjects.next()
+            return await self._ponder(subject) if subject else None
+        asked = queued[0]
+        source = {"owner": "your question", "conversation": "a conversation", "thought": "an earlier thought"}
+        key = f"question:{asked['order']}"
+        thought = await self._ponder(
+            Subject(
+                key,
+                source[asked["source"]],
+                asked["text"],
+                "",
+                asked["tainted"],
+                asked["parent"],
+                asked["depth"],
+            )
+        )
+        await self._questions.close(asked["id"])
+        return thought
+
+    async def review(self) -> Thought | None:
+        """A deeper look at the thoughts since the last one, if there are at least two."""
+        last = await self._journal.after("", 1, kind="review")
+        since = await self._journal.after(last[0]["order"] if last else "", 4 * _REVIEWED)
+        thoughts = [thought for thought in since if thought["worth"]][:_REVIEWED][::-1]
+        if len(thoughts) < 2:
+            return None
+        prompt = section(
+            "Thoughts", [f"[{n}] {_gist(thought, 400)}" for n, thought in enumerate(thoughts, 1)]
+        )
+        tainted = any(thought["tainted"] for thought in thoughts)
+        # Its own question is the last of its chain, or reviews and questions would feed each other for ever.
+        subject = Subject(
+            f"review:{thoughts[-1]['id']}", "recent thoughts", "What do they add up to?", "", tainted, "", 1
+        )
+        review, answer = await self._write("review", _REVIEW, prompt, subject, thoughts)
+        for place in numbers_of(answer.best if isinstance(answer, _Review) else [], len(thoughts))[:3]:
+            if thoughts[place]["state"] == "watching" and not thoughts[place]["tainted"]:
+                await self._journal.move(thoughts[place]["id"], "to_distil")
+        await self._journal.sync()
+        return review
+
+    async def explore(self, key: str, topic: str) -> Thought:
+        """A finding is sent at once. The daily summary accounts for every exploration, fruitless or not."""
+        known = [
+            t
+            for t in await self._journal.after("", 60, kind=EXPLORATION)
+            if t["question"] == topic and t["worth"]
+        ][:3]
+        material = section("Your earlier findings", [clip(" ".join(t["text"].split()), 400) for t in known])
+        text = _EXPLORE.format(topic=topic)
+        task = await look_into(self._agent, key, text, material, source=EXPLORATION, purpose=THINKING)
+        if task["state"] != "done":
+            return await self.fruitless(
+                key, topic, f"It did not finish. {clip(task['answer'], 300)}", task["trace_id"]
+            )
+        if only_says(task["answer"], _NO_NEWS):
+            return await self.fruitless(key, topic, "Nothing new.", task["trace_id"])
+        report = clip(task["answer"], 3000)
+        message = letter(f"Explored: {topic}", {"style": "markdown", "text": report})
+        await self._platform.outbox.post(key, {**message, "about": f"task:{task['id']}"})
+        found, *action = re.split(r"(?i)\W*\bwhat to do\W*[:：][\s*_]*", report, maxsplit=1)
+        return await self._explored(key, topic, found or report, "".join(action), 2, known, task["trace_id"])
+
+    async def fruitless(self, key: str, topic: str, why: str, trace_id: str = "") -> Thought:
+        return await self._explored(key, topic, why, "", 0, [], trace_id)
+
+    async def distil(self, week_began: float) -> None:
+        """Offers the best thoughts of the weeks that have ended to long-term memory, which may refuse them."""
+        waiting = await self._journal.after("", 1000, state="to_distil")
+        ended = sorted((t for t in waiting if t["at"] < week_began), key=lambda t: -t["worth"])
+        # The others step back first, so that starting again after an interruption offers no more than five.
+        for thought in ended[_DISTILLED:]:
+            await self._journal.move(thought["id"], "watching")
+        for thought in ended[:_DISTILLED]:
+            kept = await self._memory.admit(
+                thought["text"], source=THINKING, trace_id=thought["trace_id"], purpose=THINKING
+            )
+            await self._journal.move(thought["id"], "distilled" if kept else "watching")
+        await self._journal.sync()
+
+    async def _ponder(self, subject: Subject) -> Thought:
+        earlier = await self._journal.related(subject.question, subject.parent, tainted=subject.tainted)
+        known = await self._memory.recall(subject.question, conversation=THINKING)
+        parts = [
+            f"Question: {subject.question}",
+            f"Material:\n{clip(subject.material, 1500)}" if subject.material else "",
+            section("You know of the owner", [clip(line, 200) for line in known[:3]]),
+            section("Your earlier thoughts", [_gist(thought, 250) for thought in earlier]),
+        ]
+        return (await self._write("thought", _THINK, "\n\n".join(filter(None, parts)), subject, earlier))[0]
+
+    async def _write(
+        self, kind: Kind, system: str, prompt: str, subject: Subject, earlier: list[Thought]
+    ) -> tuple[Thought, _Idea]:
+        deep, trace_id = kind == "review", short_id()
+        try:
+            answer = await self._models.ask_for(
+                _Review if deep else _Idea,
+                "strong" if deep else "cheap",
+                system,
+                prompt,
+                purpose=THINKING,
+                max_tokens=900 if deep else 500,
+                trace_id=trace_id,
+            )
+        except BadAnswer as bad:
+            answer = _Idea(thought=bad.text)
+        text = scrub(line_of(answer.thought, 2000))
+        thought = await self._journal.add(
+            subject.key,
+            kind=kind,
+            source=subject.source,
+            question=subject.question,
+            title=line_of(answer.title, 100) or clip(subject.question, 100),
+            text=text or "The model gave no answer.",
+            action=line_of(answer.action, 300) or _NO_ACTION,
+            tags=tags_of(answer.tags) or ["general"],
+            links=[thought["id"] for thought in earlier],
+            worth=answer.worth if 1 <= answer.worth <= 5 else 1,
+            tainted=subject.tainted,
+            trace_id=trace_id,
+        )
+        if raised := line_of(answer.question, 300):
+            await self._questions.offer(
+                raised, "thought", parent=thought["id"], depth=subject.depth + 1, tainted=subject.tainted
+            )
+        return thought, answer
+
+    async def _explored(
+        self, key: str, topic: str, text: str, action: str, worth: int, earlier: list[Thought], trace_id: str
+    ) -> Thought:
+        return await self._journal.add(
+            key,
+            kind=EXPLORATION,
+            source="your topics",
+            question=topic,
+            title=f"Explored: {topic}",
+            text=text,
+            action=line_of(action, 300) or _NO_ACTION,
+            tags=tags_of([topic]),
+            links=[thought["id"] for thought in earlier],
+            worth=worth,
+            tainted=True,
+            trace_id=trace_id,
+        )
+
+
+def _gist(thought: Thought, limit: int) -> str:
+    return f"{thought['title']}: {line_of(thought['text'], limit)} To do: {clip(thought['action'], 100)}"

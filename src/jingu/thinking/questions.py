@@ -1,0 +1,124 @@
+"""The queue of open questions, fed by the owner, by conversations and by thinking itself."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from jingu.memory.sifting import clean, one_line, repeats
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, first_id_at
+from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
+from jingu.platform.search.words import terms
+from jingu.platform.store import Collection, In, Range
+from jingu.platform.values import clip, fingerprint
+from jingu.routines.records import Progress
+from jingu.routines.said import said_after
+
+Source = Literal["owner", "conversation", "thought"]
+_RANKS: dict[Source, int] = {"owner": 1, "conversation": 2, "thought": 3}
+_MOST = 50
+"""Open questions from each source."""
+_DEEPEST = 2
+"""How long a chain of questions raised by thoughts gets. Without an end, an idle agent would never rest."""
+_LONGEST = 500
+_OPEN_ENDED = re.compile(
+    r"\b(?:wonder(?:ing)?|(?:not sure|unsure|don\W?t know|can\W?t decide|undecided) (?:if|whether|how|why|what|which|"
+    r"about|between)|should (?:i|we)|what if|torn between|(?:think|mull) (?:about|over)|figure out|open question|"
+    r"best way to)\b|要不要|该不该|不确定|不知道(?:该|要|怎|为什|是)|想一?想|琢磨|纠结|怎么办|值不值",
+    re.IGNORECASE,
+)
+
+
+class Question(TypedDict):
+    id: str
+    text: str
+    source: Source
+    at: float
+    order: str
+    state: Literal["open", "closed"]
+    parent: str
+    """The thought that raised it, or ''."""
+    depth: int
+    tainted: bool
+
+
+QUESTIONS = Collection[Question]("open_questions", ("state", "source", "order", "at"), (("state", "order"),))
+
+
+class Questions:
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._progress = Progress(platform.store, "questions")
+
+    async def add(self, text: str, source: Source) -> Question:
+        """The owner's question. Asking one again opens it again."""
+        if len(text := one_line(text)) > _LONGEST:
+            raise TooLarge(f"A question has at most {_LONGEST} characters.")
+        if not text:
+            raise Invalid("Say what to think about.")
+        if await self._full(source):
+            raise Conflict(f"{_MOST} of your questions are waiting. Drop one first.")
+        await self._store.put(QUESTIONS, question := self._new(text, source))
+        return question
+
+    async def offer(
+        self, text: str, source: Source, *, parent: str = "", depth: int = 0, tainted: bool = False
+    ) -> None:
+        """Queues a question that nobody asked to have queued, unless it was there before or there is no room."""
+        if terms(text) and depth <= _DEEPEST and not await self._full(source):
+            question = self._new(text, source)
+            question.update({"parent": parent, "depth": depth, "tainted": tainted})
+            await self._store.insert(QUESTIONS, question)
+
+    async def gather(self, since: float) -> None:
+        """Takes the open questions from what the owner has said. Done here, it costs a turn nothing."""
+        floor = first_id_at(max(since - DAY, self._clock.now() - 7 * DAY))
+        cursor = max((await self._progress.get()).get("cursor", ""), floor)
+        while True:
+            messages, end = await said_after(self._store, cursor, 100)
+            if end == cursor:
+                return
+            for said in messages:
+                if found := _OPEN_ENDED.search(text := one_line(said.text)):
+                    await self.offer(
+                        text[max(0, found.start() - _LONGEST // 2) * (len(text) > _LONGEST) :], "conversation"
+                    )
+            await self._progress.set(cursor=(cursor := end))
+
+    async def open(self, limit: int = 3 * _MOST) -> list[Question]:
+        """In the order in which they will be taken."""
+        return await self._store.find(QUESTIONS, {"state": "open"}, order="order", limit=limit)
+
+    async def close(self, id_: str) -> None:
+        if not await self._store.update(QUESTIONS, id_.strip().lower(), {"state": "closed"}):
+            raise NotFound(f"There is no question {clip(id_, 40)!r}.")
+
+    async def forget(self, text: str) -> None:
+        async for question in self._store.scan(QUESTIONS):
+            if repeats(question["text"], text):
+                await self._store.delete(QUESTIONS, {"id": question["id"]})
+
+    async def prune(self) -> None:
+        old: dict[str, Any] = {"at": Range(lt=self._clock.now() - 30 * DAY)}
+        await self._store.delete(QUESTIONS, {**old, "state": "closed"})
+        await self._store.delete(QUESTIONS, {**old, "source": In(("conversation", "thought"))})
+
+    async def _full(self, source: Source) -> bool:
+        return await self._store.count(QUESTIONS, {"state": "open", "source": source}) >= _MOST
+
+    def _new(self, text: str, source: Source) -> Question:
+        text = clean(text, self._platform.mask, _LONGEST)
+        return {
+            "id": "o" + fingerprint(sorted(terms(text)) or text)[:9],
+            "text": text,
+            "source": source,
+            "at": self._clock.now(),
+            "order": f"{_RANKS[source]}{self._clock.new_id()}",
+            "state": "open",
+            "parent": "",
+            "depth": 0,
+            "tainted": False,
+        }

@@ -1,0 +1,257 @@
+"""When thinking happens, what it may spend, and how it gives way to the owner."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import Coroutine
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from jingu.agent.records import EXPLORATION, TASKS, Task, errand_conversation
+from jingu.agent.service import Agent
+from jingu.memory import Memory
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, HOUR, MINUTE, first_id_at, time_of
+from jingu.platform.models import CapReached, ModelError, Models
+from jingu.platform.models.spend import Unit
+from jingu.platform.values import clip, count, fingerprint
+from jingu.routines.records import THINKING, Choices, Progress, choices_of, letter, section, texts
+from jingu.routines.settings import RoutineSettings
+from jingu.routines.timetable import At
+from jingu.thinking.journal import Journal, Thought
+from jingu.thinking.mind import Mind
+from jingu.thinking.questions import Question, Questions
+
+THINK = "think"
+_IDLE_S, _THOUGHT_S, _REVIEW_S = 30 * MINUTE, (15 * MINUTE, 30 * MINUTE), 3 * HOUR
+_IDLE_TO_EXPLORE_S, _EXPLORE_S = HOUR, 2 * HOUR
+_SHARE_OF_THE_GENERAL_CAP = 0.5
+_LOOK_S = 1.0
+"""How often a thought under way looks whether the owner has written to another server."""
+
+
+class Allowance(TypedDict):
+    cost: float
+    unpriced_tokens: int
+    cap_usd: float
+    cap_tokens: int
+
+
+class Thinking:
+    def __init__(self, platform: Platform, models: Models, memory: Memory, agent: Agent) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._models, self._agent, self._settings = models, agent, platform.env.load(RoutineSettings)
+        self._summary_at = At("JINGU_THINKING_SUMMARY_AT", self._settings.summary_at, platform.zone)
+        self.journal, self.questions = Journal(platform), Questions(platform)
+        self._mind = Mind(platform, models, memory, agent, self.journal, self.questions)
+        self._progress = Progress(platform.store, THINKING)
+        self._heard_at = 0.0
+        self._active: asyncio.Task[Any] | None = None
+        models.spend.allowances[THINKING] = self._caps
+        agent.on_heard.append(self._give_way)
+        agent.on_message.append(self._on_message)
+        memory.on_forget += [self.questions.forget, self.journal.forget]
+        platform.jobs.handle(THINK, self._wake, at_once=2)
+
+    async def allowance(self) -> Allowance:
+        """Today's spending and caps."""
+        spent, caps = (await self._models.spend.days(1))[0]["by_purpose"].get(THINKING), await self._caps()
+        return {
+            "cost": spent["cost"] if spent else 0.0,
+            "unpriced_tokens": spent["unpriced_tokens"] if spent else 0,
+            "cap_usd": caps["cost"],
+            "cap_tokens": int(caps["unpriced_tokens"]),
+        }
+
+    async def queue(self) -> list[Question]:
+        if (since := (await choices_of(self._store))["on"].get(THINKING)) is not None:
+            await self.questions.gather(since)
+        return await self.questions.open()
+
+    async def think_now(self) -> str:
+        """One short thought, asked for. It counts against thinking's cap."""
+        async with self._platform.leases.hold("thinking:now"):
+            await self.questions.gather(self._clock.now())
+            thought = await self._mind.think()
+        result = "There is nothing to think about."
+        if thought:
+            result = f"{thought['title']}\n{thought['text']}\nWhat to do: {thought['action']}"
+        await self._progress.set(ran=self._clock.now(), result=result)
+        return result
+
+    async def reconsider(self) -> None:
+        """Acts on a change of the owner's choices."""
+        if THINKING in (await choices_of(self._store))["on"]:
+            for key in ("next", "summary"):
+                await self._platform.jobs.enqueue(THINK, key)
+        else:
+            self._give_way()
+
+    async def prune(self, before: float) -> None:
+        """Applies its own limits, and wakes its jobs, in case a time was changed or one lost in a crash."""
+        await self.journal.prune(self._clock.now() - self._settings.thought_days * DAY)
+        await self.questions.prune()
+        await self.reconsider()
+
+    async def _caps(self) -> dict[Unit, float]:
+        own, general, share = self._settings, self._models.settings, _SHARE_OF_THE_GENERAL_CAP
+        part = 0.5 ** (await choices_of(self._store))["thrift"]
+        return {
+            "cost": part * min(own.cap_usd, share * general.cap_usd),
+            "unpriced_tokens": part * min(own.cap_tokens, share * general.cap_tokens),
+        }
+
+    def _give_way(self) -> None:
+        self._heard_at = self._clock.now()
+        if self._active:
+            self._active.cancel()
+
+    async def _on_message(self, _: Task) -> None:
+        self._give_way()
+
+    async def _idle_since(self, choices: Choices) -> float:
+        """When the owner last wrote, to any server. If thinking is off, that counts as now."""
+        last = await self._store.find(TASKS, {"from_owner": True}, order="order", descending=True, limit=1)
+        written = time_of(last[0]["order"]) if last else 0.0
+        return max(self._heard_at, written, choices["on"].get(THINKING, self._clock.now()))
+
+    async def _wake(self, key: str, _: dict[str, Any]) -> float | None:
+        choices, kept = await choices_of(self._store), await self._progress.get()
+        if key == "summary":
+            due = await self._summarise(choices, kept)
+        elif kept.get("exploring"):
+            # A restart came between.
+            await self._explore(**kept["exploring"])
+            return 0.0
+        else:
+            due = await self._step(choices, kept) if THINKING in choices["on"] else None
+        return None if due is None else max(0.0, due - self._clock.now())
+
+    async def _step(self, choices: Choices, kept: dict[str, Any]) -> float:
+        """Does the one thing that is most due, and says when to look again.
+
+        The next time is stored before the work, so that neither a failure nor a crash repeats it at once.
+        """
+        now, slower, idle = self._clock.now(), 2 ** choices["thrift"], await self._idle_since(choices)
+        if not self._models.available():
+            await self._progress.set(result="Thinking needs a model. Run `jingu init` to set one up.")
+            return now + HOUR
+        today = datetime.fromtimestamp(now, self._platform.zone).date()
+        if kept.get("refused") == await self._budget():
+            return self._start_of(today + timedelta(1))
+        week = self._start_of(today - timedelta(today.weekday()))
+        due = {
+            "thought": kept.get("thought_at", 0) + kept.get("pause", 0) * slower,
+            "review": kept.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
+            "distil": kept.get("distil_at", 0) + HOUR
+            if kept.get("week", 0) < week
+            else week + 7 * DAY + HOUR,
+        }
+        if choices["topics"]:
+            due["explore"] = max(kept.get("explore_at", 0) + _EXPLORE_S * slower, idle + _IDLE_TO_EXPLORE_S)
+        what = min(due, key=due.__getitem__)
+        if (start := max(due[what], idle + _IDLE_S)) > now:
+            return start
+        values: dict[str, Any] = {f"{what}_at": now}
+        if what == "explore":
+            turn = kept.get("turn", 0)
+            topic = choices["topics"][turn % len(choices["topics"])]
+            exploring = {"key": f"explore:{self._clock.new_id()}", "topic": topic, "began": now}
+            await self._progress.set(**values, turn=turn + 1, exploring=exploring)
+            await self._explore(exploring["key"], topic, now)
+        elif what == "distil":
+            await self._progress.set(**values)
+            if await self._unless_disturbed(self._mind.distil(week), now):
+                await self._progress.set(week=week)
+        elif what == "review":
+            await self._progress.set(**values)
+            await self._unless_disturbed(self._mind.review(), now)
+        else:
+            await self._progress.set(**values, pause=random.uniform(*_THOUGHT_S))
+            await self.questions.gather(choices["on"][THINKING])
+            await self._unless_disturbed(self._think(), now)
+        return now
+
+    def _start_of(self, day: date) -> float:
+        return datetime.combine(day, time(), self._platform.zone).timestamp()
+
+    async def _budget(self) -> str:
+        """Names the day and its caps. Once a thought is refused, thinking rests until one of them changes."""
+        today, general = datetime.fromtimestamp(self._clock.now(), self._platform.zone), self._models.settings
+        return fingerprint(f"{today:%F}", await self._caps(), general.cap_usd, general.cap_tokens)
+
+    async def _think(self) -> Thought | None:
+        budget = await self._budget()
+        try:
+            return await self._mind.think()
+        except CapReached:
+            await self._progress.set(refused=budget)
+            raise
+
+    async def _explore(self, key: str, topic: str, began: float) -> None:
+        if not await self._unless_disturbed(self._mind.explore(key, topic), began):
+            await self._agent.cancel(errand_conversation(EXPLORATION), actor="jingu")
+            await self._mind.fruitless(key, topic, "It stopped because you came back.")
+        await self._progress.set(exploring=None)
+
+    async def _unless_disturbed(self, work: Coroutine[Any, Any, Thought | None], began: float) -> bool:
+        """Whether the work came to its end. It is cancelled if the owner writes or switches thinking off."""
+        if await self._idle_since(await choices_of(self._store)) > began:
+            work.close()
+            return False
+        self._active = active = asyncio.create_task(work)
+        try:
+            while not (await asyncio.wait([active], timeout=_LOOK_S))[0]:
+                if await self._idle_since(await choices_of(self._store)) > began:
+                    active.cancel()
+        finally:
+            self._active = None
+            active.cancel()
+            await asyncio.wait([active])
+        if active.cancelled():
+            return False
+        try:
+            if thought := active.result():
+                await self._progress.set(ran=self._clock.now(), result=thought["title"])
+        except ModelError as error:
+            await self._progress.set(ran=self._clock.now(), result=str(error))
+            return False
+        return True
+
+    async def _summarise(self, choices: Choices, kept: dict[str, Any]) -> float | None:
+        """Made without a model, so that it comes even when the cap is used up."""
+        now, since = self._clock.now(), choices["on"].get(THINKING)
+        slot = self._summary_at.latest(now)
+        thoughts = await self.journal.after(kept.get("summarised", first_id_at(0)), 500)
+        if since is None and not thoughts:
+            return None
+        # Thoughts that all came after the slot wait for the next one.
+        if slot.name > kept.get("slot", "") and thoughts and thoughts[-1]["at"] <= slot.at:
+            message = letter("While you were away", *texts(*_summary(thoughts, await self.allowance())))
+            await self._platform.outbox.post(f"thinking:{slot.name}", message, quotable=True)
+            await self._progress.set(summarised=thoughts[0]["order"], slot=slot.name)
+        return slot.next
+
+
+def _summary(thoughts: list[Thought], today: Allowance) -> list[str]:
+    own = sorted((t for t in thoughts if t["kind"] != EXPLORATION), key=lambda thought: -thought["worth"])
+    outcomes = Counter(
+        (t["question"], "reported" if t["worth"] else t["text"].partition(".")[0].lower().removeprefix("it "))
+        for t in reversed(thoughts)
+        if t["kind"] == EXPLORATION
+    )
+    explored = [
+        f"{clip(topic, 60)}: {how}" + f" ({n} times)" * (n > 1) for (topic, how), n in outcomes.items()
+    ]
+    spent = [f"${today['cost']:.2f}"] * bool(today["cost"]) + [
+        count(today["unpriced_tokens"], "token")
+    ] * bool(today["unpriced_tokens"])
+    return [
+        section(count(len(own), "thought"), [f"{t['title']}: {clip(t['action'], 160)}" for t in own[:3]]),
+        section("Explored", explored),
+        f"Spent today: {' and '.join(spent) or 'nothing'}. Read on with `jingu thoughts`, or say /thinking less.",
+    ]

@@ -1,0 +1,115 @@
+"""What to think about when no question is waiting."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from typing import NamedTuple
+
+from jingu.agent.records import EXPLORATION
+from jingu.memory import Memory
+from jingu.memory.notes import OWNER
+from jingu.memory.service import CHAT
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, first_id_at
+from jingu.platform.search.words import words
+from jingu.platform.store import Range
+from jingu.platform.values import clip
+from jingu.routines.records import section
+from jingu.routines.said import Said, left_hanging, said_lately
+from jingu.routines.timetable import week_of
+from jingu.skills.records import CHANGES, SKILLS
+from jingu.thinking.journal import Journal
+
+_LATELY_S = 7 * DAY
+_EACH = 10
+"""How many of the latest are looked at, of each kind."""
+
+
+class Subject(NamedTuple):
+    key: str
+    source: str
+    question: str
+    material: str = ""
+    tainted: bool = False
+    parent: str = ""
+    depth: int = 0
+
+
+class Subjects:
+    def __init__(self, platform: Platform, memory: Memory, journal: Journal) -> None:
+        self._platform, self._store, self._notes, self._journal = (
+            platform,
+            platform.store,
+            memory.notes,
+            journal,
+        )
+
+    async def next(self) -> Subject | None:
+        """The first that has not been thought about, or None: then no model is called."""
+        async with aclosing(self._in_order()) as subjects:
+            async for subject in subjects:
+                if not await self._journal.has(subject.key):
+                    return subject
+        return None
+
+    async def _in_order(self) -> AsyncGenerator[Subject]:
+        since = self._platform.clock.now() - _LATELY_S
+        lately = await said_lately(self._store, since)
+        for said in [said for said in lately if said.actions][:_EACH]:
+            did = f"Jingu used {', '.join(said.actions)} and answered: {said.answer}"
+            question = f"Was this handled well? {said.line(300)}"
+            yield Subject(f"action:{said.id}", "a recent decision", question, did, said.tainted)
+        recent = {"updated": Range(gt=since)}
+        for change in await self._store.find(CHANGES, recent, order="updated", descending=True, limit=_EACH):
+            skill = await self._store.get(SKILLS, change["skill"])
+            if skill and not skill["private"]:
+                question = (
+                    f"Was it right that this change to the skill {change['skill']} is {change['state']}?"
+                )
+                about = f"{clip(change['summary'], 400)}\n{clip(change['reason'], 400)}"
+                yield Subject(
+                    f"change:{change['id']}:{change['state']}", "a recent decision", question, about, True
+                )
+        for note in (await self._notes.changed_since(since))[::-1][:_EACH]:
+            question, outside = (
+                f"What follows from the note “{note['title']}”?",
+                note["source"] not in (OWNER, CHAT),
+            )
+            yield Subject(
+                f"note:{note['id']}:{note['updated']}", "a changed note", question, note["body"], outside
+            )
+        for found in await self._journal.after(first_id_at(since), _EACH, kind=EXPLORATION):
+            if found["worth"]:
+                question = f"What does this finding mean for the owner? {found['title']}"
+                yield Subject(
+                    f"finding:{found['id']}", "an exploration", question, found["text"], True, found["id"]
+                )
+        for said in left_hanging(lately)[:_EACH]:
+            question = f"How could this be taken further? {said.line(300)}"
+            yield Subject(f"hanging:{said.id}", "a topic left hanging", question, said.answer, said.tainted)
+        for term, messages in self._themes(lately):
+            week = week_of(datetime.fromtimestamp(messages[0].at, self._platform.zone).date())
+            question = f"Why does this keep coming up? {messages[0].line(200)}"
+            about = section("The owner said", [said.line(200) for said in messages[:6]])
+            yield Subject(f"theme:{term}:{week}", "a recurring theme", question, about)
+
+    def _themes(self, lately: list[Said]) -> list[tuple[str, list[Said]]]:
+        """Words in three messages or more, on more than one day. A message counts for one theme."""
+        by_term: defaultdict[str, list[Said]] = defaultdict(list)
+        for said in lately:
+            for word in words(said.text[:1000]):
+                if len(word.term) >= (4 if word.term.isascii() else 2) and not word.term.isdigit():
+                    by_term[word.term].append(said)
+        themes, taken = [], set()
+        for term, messages in sorted(by_term.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+            fresh = [said for said in messages if said.id not in taken]
+            if (
+                len(fresh) >= 3
+                and len({datetime.fromtimestamp(s.at, self._platform.zone).date() for s in fresh}) > 1
+            ):
+                themes.append((term, fresh))
+                taken |= {said.id for said in fresh}
+        return themes[:3]

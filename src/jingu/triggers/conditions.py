@@ -1,0 +1,182 @@
+"""Reads `when`: the one line that says what fires a trigger, the same on every surface."""
+
+from __future__ import annotations
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from jingu.platform.clock import DAY, MINUTE
+from jingu.platform.errors import Invalid
+from jingu.platform.values import clip, dumps, read_typed
+from jingu.triggers.records import Kind
+from jingu.triggers.times import read_cron, read_moment, read_span, show_span, tidy
+
+FORMS = """\
+Once: 2027-03-01 09:00 | tomorrow at 9 | in 20m
+Repeating: every 2h | every weekday at 9:30 | 0 9 * * 1-5 (cron)
+Events: mail [FOLDER] | calendar URL_OR_FILE 15m before | webhook | github [EVENT,...]
+Thresholds: cpu > 90 | memory > 90 | disk [PATH] > 90 | preset NAME > 3 | skill NAME[.FIELD] [JSON INPUT] < 10
+Tasks: stuck 30m | after TRIGGER_OR_TASK
+A threshold may end in `for 10m`. It, mail and calendar may end in `every 5m`."""
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+HOST = ("cpu", "memory", "disk")
+LONGEST_LEAD = 30 * DAY
+_LONGEST = 2000
+_SIGNS = {"=": "==", "≥": ">=", "≤": "<=", "≠": "!=", "＞": ">", "＜": "<"}
+_THRESHOLD = re.compile(r"([^{<>=!≥≤≠＞＜]*?) ?(\{.*\})? ?([<>!=]=|[<>=≥≤≠＞＜]) ?(.+)")
+
+
+class Condition(NamedTuple):
+    kind: Kind
+    text: str
+    values: dict[str, Any]
+
+
+def read_condition(text: str, now: float, zone: ZoneInfo) -> Condition:
+    text = " ".join(text.split())
+    if len(text) > _LONGEST:
+        raise Invalid(f"`when` has at most {_LONGEST:,} characters.")
+    word, rest = re.split(r"(?![a-z]) ?", text + " ", maxsplit=1, flags=re.IGNORECASE)
+    word, rest = word.lower(), rest.strip()
+    if reader := _READERS.get(word):
+        return reader(word, rest)
+    if cron := read_cron(text):
+        return Condition("cron", tidy(text), {"cron": cron})
+    if word == "every" and (span := read_span(rest)) is not None:
+        return Condition("interval", f"every {show_span(_often(span))}", {"seconds": round(span)})
+    if (moment := read_moment(text, now, zone)) is None:
+        raise Invalid(f"{clip(text, 80)!r} is not a time or an event that I know. `when` is one of:\n{FORMS}")
+    return Condition("once", datetime.fromtimestamp(int(moment), zone).isoformat(" "), {"at": int(moment)})
+
+
+def _often(span: float) -> float:
+    if span < MINUTE:
+        raise Invalid("The shortest interval is 1m.")
+    return span
+
+
+def _suffix(text: str, word: str, default: float) -> tuple[str, float]:
+    """The text without its ending such as `every 5m`, and that length of time."""
+    found = re.fullmatch(rf"(?:(.*) )?{word} (.+)", text, re.IGNORECASE)
+    span = read_span(found[2]) if found else None
+    return (found[1] or "", span) if found and span is not None else (text, default)
+
+
+def _polled(text: str, default: float) -> tuple[str, float]:
+    text, every = _suffix(text, "every", default)
+    return text, _often(every)
+
+
+def _signed(word: str, rest: str) -> Condition:
+    events = [name for name in re.split(r"[, ]+", rest.lower()) if name]
+    if word == "webhook":
+        if events:
+            raise Invalid("`webhook` takes nothing more. To pick deliveries, use `match`.")
+        return Condition("webhook", word, {})
+    if not all(re.fullmatch(r"[a-z_\d]+(\.[a-z_]+)?", name) for name in events):
+        raise Invalid("GitHub's events are written like: github push,issues.opened")
+    return Condition("github", f"github {','.join(events)}".strip(), {"events": events})
+
+
+def _mail(word: str, rest: str) -> Condition:
+    folder, every = _polled(rest, 5 * MINUTE)
+    folder = folder.strip("\"'") or "INBOX"
+    return Condition("mail", f"mail {folder} every {show_span(every)}", {"folder": folder, "every": every})
+
+
+def _calendar(word: str, rest: str) -> Condition:
+    source, every = _polled(rest, 15 * MINUTE)
+    lead: float | None = 15 * MINUTE
+    if source.lower().endswith(" before"):
+        found = re.fullmatch(r"(.+?) ((?:\d+ ?[a-z]+ )+)before", source, re.IGNORECASE)
+        source, lead = (found[1], read_span(found[2])) if found else ("", None)
+    if not source or lead is None or lead > LONGEST_LEAD:
+        raise Invalid("Write: calendar URL_OR_FILE 15m before. The most is 30d before.")
+    values = {"source": source.strip("\"'"), "lead": lead, "every": every}
+    text = f"calendar {values['source']} {show_span(lead)} before every {show_span(every)}"
+    return Condition("calendar", text, values)
+
+
+def _threshold(word: str, rest: str) -> Condition:
+    rest, lasting = _suffix(rest, "for", 0)
+    rest, every = _polled(rest, MINUTE if word in HOST else 5 * MINUTE)
+    rest, lasting = _suffix(rest, "for", lasting)
+    found = _THRESHOLD.fullmatch(rest)
+    if (
+        not found
+        or (word in ("skill", "preset") and not found[1])
+        or (word in ("cpu", "memory") and found[1])
+    ):
+        raise Invalid(
+            "Write a threshold like: cpu > 90, disk /data > 90, preset NAME > 3, skill NAME.FIELD < 10"
+        )
+    subject, sign, given = found[1], _SIGNS.get(found[3], found[3]), read_typed(found[2] or "{}")
+    if not isinstance(given, dict) or (given and word != "skill"):
+        raise Invalid('Only a skill takes input, as a JSON object: skill price {"coin": "btc"} > 100')
+    limit = number_of(found[4])
+    if limit is None and (sign not in ("==", "!=") or word in HOST):
+        raise Invalid(f"{clip(found[4], 40)!r} is not a number. Write it like 1234.5.")
+    if word in HOST and limit is not None and not 0 <= limit <= 100:
+        raise Invalid(f"{word} is measured in per cent used, from 0 to 100.")
+    watched = " ".join(filter(None, [word, subject, dumps(given) if given else ""]))
+    values = {
+        "watch": word,
+        "subject": subject,
+        "input": given,
+        "sign": sign,
+        "limit": read_typed(found[4]) if limit is None else limit,
+        "lasting": lasting,
+        "every": every,
+    }
+    ending = f" for {show_span(lasting)}" * bool(lasting) + f" every {show_span(every)}"
+    return Condition("threshold", f"{watched} {sign} {found[4]}{ending}", values)
+
+
+def number_of(value: Any) -> float | None:
+    """A number, or text such as `93.5`, `93 %` or `1,234.5`. `1,234` could be either, so it is none."""
+    if isinstance(value, str):
+        text = tidy(value).removesuffix("%").strip().replace("−", "-")
+        if re.fullmatch(r"-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})", text):
+            text = text.replace(",", "")
+        value = text
+    elif isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    try:
+        return number if math.isfinite(number := float(value)) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _stuck(word: str, rest: str) -> Condition:
+    if (span := read_span(rest.lower().removeprefix("for ") or "30m")) is None:
+        raise Invalid("Write: stuck 30m")
+    return Condition("stuck", f"stuck {show_span(_often(span))}", {"seconds": span})
+
+
+def _after(word: str, rest: str) -> Condition:
+    if not rest:
+        raise Invalid("Write `after`, then a trigger's name or a task's id.")
+    return Condition("after", f"after {rest}", {"target": rest})
+
+
+_READERS: dict[str, Callable[[str, str], Condition]] = {
+    **dict.fromkeys(("webhook", "github"), _signed),
+    **dict.fromkeys((*HOST, "skill", "preset"), _threshold),
+    "mail": _mail,
+    "calendar": _calendar,
+    "stuck": _stuck,
+    "after": _after,
+}

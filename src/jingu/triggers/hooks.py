@@ -1,0 +1,94 @@
+"""Checks an inbound webhook's signature, and reads the delivery."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import hmac
+import os
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+from jingu.platform.clock import MINUTE
+from jingu.platform.errors import Forbidden, Invalid, JinguError
+from jingu.platform.text import decode
+from jingu.platform.values import clip, fingerprint, loads, printable
+from jingu.triggers.records import Occasion, Rule
+
+SHORTEST_SECRET = 16
+_FRESH_S = 5 * MINUTE
+_PREFIX = "whsec_"
+
+
+def secret_name(rule: Rule) -> str:
+    return f"TRIGGER_{rule['id'].upper()}"
+
+
+def new_secret() -> str:
+    return _PREFIX + base64.b64encode(os.urandom(24)).decode()
+
+
+def check_secret(secret: str) -> None:
+    if len(secret.strip()) < SHORTEST_SECRET:
+        raise Invalid(f"A webhook's secret has at least {SHORTEST_SECRET} characters.")
+    _key(secret.strip())
+
+
+def _key(secret: str) -> bytes:
+    if not secret.startswith(_PREFIX):
+        return secret.encode("utf-8", "replace")
+    try:
+        return base64.b64decode(secret.removeprefix(_PREFIX) + "==")
+    except ValueError:
+        raise Invalid(f"What follows {_PREFIX} in a secret must be base64.") from None
+
+
+def read_delivery(
+    rule: Rule, secret: str, headers: Mapping[str, str], body: bytes, now: float
+) -> Occasion | None:
+    """None for a delivery that is genuine and of no interest. Raises `Forbidden`."""
+    if rule["kind"] == "github":
+        return _github(rule, secret, headers, body)
+    id_, stamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
+    if not (id_ and stamp.isascii() and stamp.isdigit() and len(stamp) < 20):
+        raise Forbidden("Send webhook-id, webhook-timestamp (in seconds since 1970) and webhook-signature.")
+    signed = f"{id_}.{stamp}.".encode("latin-1", "replace") + body
+    expected = "v1," + base64.b64encode(hmac.digest(_key(secret), signed, "sha256")).decode()
+    if not any(_same(given, expected) for given in headers.get("webhook-signature", "").split()):
+        raise Forbidden("webhook-signature does not match this trigger's secret.")
+    if abs(now - int(stamp)) > _FRESH_S:
+        raise Forbidden("webhook-timestamp is more than five minutes from this server's clock.")
+    summary = f"Webhook: {clip(printable(decode(body)).strip(), 1000)}"
+    return Occasion(f"delivery:{fingerprint(id_)}", {"summary": summary, "body": _content(decode(body))})
+
+
+def _github(rule: Rule, secret: str, headers: Mapping[str, str], body: bytes) -> Occasion | None:
+    expected = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    if not _same(headers.get("x-hub-signature-256", "").lower(), expected):
+        raise Forbidden("X-Hub-Signature-256 is missing, or does not match this trigger's secret.")
+    text = decode(body)
+    content = _content(dict(parse_qsl(text)).get("payload", "") if text.startswith("payload=") else text)
+    name, fields = (
+        clip(headers.get("x-github-event", "").lower(), 60),
+        content if isinstance(content, dict) else {},
+    )
+    full = f"{name}.{clip(str(fields['action']), 60)}" if "action" in fields else name
+    if name == "ping" or not {name, full} & set(rule["condition"]["events"] or [name]):
+        return None
+    repository = fields.get("repository")
+    place = f" in {clip(str(repository.get('full_name')), 200)}" if isinstance(repository, dict) else ""
+    # GitHub signs the body alone, so a replay under another delivery id must still count as a repeat.
+    slot = f"delivery:{hashlib.sha256(body).hexdigest()[:32]}"
+    return Occasion(slot, {"summary": f"GitHub: {full}{place}", "name": name, "body": content})
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode("utf-8", "replace"), expected.encode())
+
+
+def _content(text: str) -> Any:
+    try:
+        return loads(text, max_depth=48)
+    except JinguError:
+        return text

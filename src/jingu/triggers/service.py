@@ -1,0 +1,270 @@
+"""Triggers as every surface uses them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from jingu.agent.service import Agent
+from jingu.agent.tools.standard import StandardTools
+from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, short_id
+from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Overloaded, Unavailable
+from jingu.platform.network.web import Web
+from jingu.platform.store import In, Page, Range
+from jingu.platform.values import clip
+from jingu.skills.library import Library
+from jingu.triggers import hooks
+from jingu.triggers.chat import Chat
+from jingu.triggers.conditions import LONGEST_LEAD
+from jingu.triggers.drafts import Drafts, find_rule
+from jingu.triggers.firings import MOST_UNDER_WAY, Firings, matches
+from jingu.triggers.looks import Looks
+from jingu.triggers.records import (
+    FIRINGS,
+    RULES,
+    SIGNED,
+    TIMED,
+    UNFINISHED,
+    Firing,
+    FiringState,
+    Kind,
+    Occasion,
+    Rule,
+    Upcoming,
+    title_of,
+)
+from jingu.triggers.settings import TriggerSettings
+from jingu.triggers.todos import Todos
+
+_EDITING = "triggers"
+_AS_STORED = (
+    "id name kind when match prompt skill input say approved route private author state problem created"
+)
+
+
+class Shown(TypedDict):
+    """A trigger as the owner sees it."""
+
+    id: str
+    name: str
+    title: str
+    kind: Kind
+    when: str
+    match: str
+    prompt: str
+    skill: str
+    input: dict[str, Any]
+    say: str
+    approved: list[str]
+    route: str
+    private: bool
+    author: str
+    state: Literal["active", "paused", "finished"]
+    problem: str
+    created: float
+    next: float | None
+    last_at: float | None
+    last_state: FiringState | None
+    path: str
+    """Where a webhook is posted to, or ''."""
+    secret: NotRequired[str]
+    """Only in the answer that made it."""
+
+
+class Receipt(TypedDict):
+    status: Literal["accepted", "duplicate", "ignored"]
+    firing: str | None
+
+
+class Triggers:
+    def __init__(
+        self, platform: Platform, agent: Agent, library: Library, tools: StandardTools, todos: Todos, web: Web
+    ) -> None:
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._settings = settings = platform.env.load(TriggerSettings)
+        self.drafts = Drafts(platform, library, tools.presets)
+        self._firings = Firings(platform, settings, agent, library, todos)
+        self._looks = Looks(platform, settings, self._firings, library, tools.presets, web)
+        agent.on_finished.append(self._looks.task_ended)
+        Chat(self, platform, agent)
+
+    async def get(self, reference: str) -> Rule:
+        """By id or by name."""
+        if rule := await find_rule(self._store, reference):
+            return rule
+        raise NotFound(f"There is no trigger {clip(reference, 60)!r}.")
+
+    async def page(self, state: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Rule]:
+        """Newest first. By default, those that are active or paused."""
+        where: dict[str, Any] = {} if state == "all" else {"state": state or In(UNFINISHED)}
+        return await self._store.page(
+            RULES, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def firings(self, rule: Rule, *, cursor: str | None = None, limit: int = 50) -> Page[Firing]:
+        return await self._store.page(
+            FIRINGS, {"trigger": rule["id"]}, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def show(self, rule: Rule, secret: str = "") -> Shown:
+        last = next(iter((await self.firings(rule, limit=1)).items), None)
+        shown: Any = {name: rule[name] for name in _AS_STORED.split()} | {  # type: ignore[literal-required]
+            "title": title_of(rule),
+            "next": rule["next"] if rule["state"] == "active" else None,
+            "last_at": last["at"] if last else None,
+            "last_state": last["state"] if last else None,
+            "path": f"/hooks/{rule['id']}" if rule["kind"] in SIGNED else "",
+        }
+        return shown | ({"secret": secret} if secret else {})  # type: ignore[no-any-return]
+
+    async def upcoming(self, until: float) -> list[Upcoming]:
+        """Each timer's next firing and each calendar's entries, up to a moment, soonest first. None is private."""
+        found: list[Upcoming] = []
+        async for rule in self._store.scan(RULES, {"state": "active"}):
+            if rule["next"] is not None and not rule["private"]:
+                lead = rule["condition"].get("lead", 0)
+                coming = rule["memory"].get("coming") or [{"at": rule["next"], "title": title_of(rule)}]
+                found += [{"at": c["at"] + lead, "trigger": rule["id"], "title": c["title"]} for c in coming]
+        return sorted((item for item in found if item["at"] <= until), key=lambda item: item["at"])
+
+    async def create(self, given: Mapping[str, Any], *, actor: str, blank: Rule | None = None) -> Shown:
+        """Takes `when`, `name`, `match`, `prompt`, `skill`, `input`, `say`, `paused`, `secret` and `approve`."""
+        async with self._platform.leases.hold(_EDITING):
+            if blank and (made := await self._store.get(RULES, blank["id"])):
+                return await self.show(made)
+            if await self._store.count(RULES, {"state": In(UNFINISHED)}) >= self._settings.most:
+                raise Conflict(
+                    f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first."
+                )
+            return await self._save(blank or self.drafts.blank(short_id(), actor), given, actor)
+
+    async def edit(self, reference: str, given: Mapping[str, Any], *, actor: str) -> Shown:
+        """What is left out is kept."""
+        async with self._platform.leases.hold(_EDITING):
+            return await self._save(await self.get(reference), given, actor)
+
+    async def delete(self, reference: str, *, actor: str) -> Rule:
+        async with self._platform.leases.hold(_EDITING):
+            rule = await self.get(reference)
+            waiting: dict[str, Any] = {"follows": rule["id"], "state": In(UNFINISHED)}
+            if followers := await self._store.find(RULES, waiting, limit=1):
+                raise Conflict(
+                    f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."
+                )
+            await self._firings.withdraw(rule, actor=actor)
+            await self._store.delete(RULES, {"id": rule["id"]})
+            await self._store.delete(FIRINGS, {"trigger": rule["id"]})
+            await self._drop_secret(rule, actor)
+            await self._platform.audit.record(actor, "delete-trigger", rule["id"], when=rule["when"])
+            return rule
+
+    async def run(
+        self, reference: str, *, actor: str, key: str = "", event: dict[str, Any] | None = None
+    ) -> Firing:
+        """Fires it now, paused or not. Its own timing stays as it is."""
+        rule = await self.get(reference)
+        await self._check_room(rule)
+        if event is not None or rule["kind"] not in TIMED:
+            event = {"summary": "Run by hand.", **(event or {})}
+            event["summary"] = str(event["summary"])
+        firing, claimed = await self._firings.claim(
+            rule, Occasion(f"by hand:{key or self._clock.new_id()}", event)
+        )
+        if claimed:
+            await self._platform.audit.record(actor, "run-trigger", rule["id"])
+        return firing
+
+    async def hook(self, id_: str) -> Rule:
+        rule = await self._store.get(RULES, id_.lower())
+        if rule is None or rule["kind"] not in SIGNED:
+            raise NotFound("There is no such webhook.")
+        return rule
+
+    async def receive(self, rule: Rule, headers: Mapping[str, str], body: bytes) -> Receipt:
+        """Takes a webhook's delivery. It is stored when this returns."""
+        if (secret := await self._platform.vault.get(hooks.secret_name(rule))) is None:
+            raise Misconfigured("This webhook's secret was deleted. Its owner must give it a new one.")
+        occasion = hooks.read_delivery(
+            rule, self._platform.vault.reveal(secret), headers, body, self._clock.now()
+        )
+        if occasion is None or rule["state"] != "active" or not matches(rule, occasion.event):
+            return {"status": "ignored", "firing": None}
+        await self._check_room(rule)
+        firing, claimed = await self._firings.claim(rule, occasion)
+        return {"status": "accepted" if claimed else "duplicate", "firing": firing["id"]}
+
+    async def prune(self, before: float) -> None:
+        """Drops old firings and finished triggers, and picks up whatever a crash left without a job."""
+        # A firing is also the record that an occasion was claimed, so it outlives the longest lead.
+        before = min(before, self._clock.now() - LONGEST_LEAD - DAY)
+        ended = In(("done", "failed", "skipped", "cancelled"))
+        await self._store.delete(FIRINGS, {"at": Range(lt=before), "state": ended})
+        await self._store.delete(RULES, {"state": "finished", "updated": Range(lt=before)})
+        await self._firings.resume()
+        await self._looks.resume()
+
+    async def _check_room(self, rule: Rule) -> None:
+        if await self._firings.under_way(rule) >= MOST_UNDER_WAY:
+            raise Overloaded(f"{MOST_UNDER_WAY} firings of this trigger are waiting. Try again later.")
+
+    async def _save(self, old: Rule, given: Mapping[str, Any], actor: str) -> Shown:
+        rule = await self.drafts.apply(old, given)
+        if effects := await self.drafts.unapproved(rule):
+            if given.get("approve"):
+                rule["approved"] = sorted({*rule["approved"], *effects})
+            elif not rule["approved"] and (rule["skill"] != old["skill"] or old["approved"]):
+                raise Conflict(
+                    f"{rule['skill']} may use {', '.join(effects)}, which cannot be undone. "
+                    "To let it run unattended, give `approve`.",
+                    effects=effects,
+                )
+        if armed := rule["arming"] != old["arming"]:
+            await self._arm(rule)
+        secret = await self._keep_secret(rule, given.get("secret"), actor)
+
+        def merge(stored: Rule | None) -> Any:
+            if stored is None or armed:
+                return rule
+            # A look may have moved it on meanwhile.
+            return stored | {name: value for name, value in rule.items() if value != old[name]}  # type: ignore[literal-required]
+
+        rule = await self._store.modify(RULES, rule["id"], merge) or rule
+        if armed:
+            await self._looks.ask(rule)
+        if (old["state"], rule["state"]) == ("active", "paused"):
+            await self._firings.withdraw(rule, actor=actor)
+        detail: dict[str, Any] = {key: rule.get(key) for key in ("when", "skill", "state", "approved")}
+        await self._platform.audit.record(
+            actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
+        )
+        return await self.show(rule, secret)
+
+    async def _arm(self, rule: Rule) -> None:
+        """Takes a first look, which finds a wrong password or address while the owner is still here."""
+        if rule["state"] == "active" and rule["kind"] in (*TIMED, "mail", "calendar") and not rule["memory"]:
+            try:
+                seen = await self._looks.look(rule)
+            except Unavailable as error:
+                raise Invalid(str(error)) from error
+            rule["memory"], rule["next"] = seen.memory, seen.next
+
+    async def _keep_secret(self, rule: Rule, secret: str | None, actor: str) -> str:
+        """Stores the secret given, or a new one for '' or where there is none. Returns one that it made."""
+        if rule["kind"] not in SIGNED:
+            if secret:
+                raise Invalid("Only a webhook has a secret.")
+            await self._drop_secret(rule, actor)
+            return ""
+        if secret is None and await self._platform.vault.get(hooks.secret_name(rule)):
+            return ""
+        value = secret or hooks.new_secret()
+        hooks.check_secret(value)
+        await self._platform.vault.set(hooks.secret_name(rule), value, [], actor=actor)
+        return "" if secret else value
+
+    async def _drop_secret(self, rule: Rule, actor: str) -> None:
+        if await self._platform.vault.get(hooks.secret_name(rule)):
+            await self._platform.vault.delete(hooks.secret_name(rule), actor=actor)

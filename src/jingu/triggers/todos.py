@@ -1,0 +1,253 @@
+"""The owner's to-do list, with its tool and its command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from jingu.agent.records import Trigger
+from jingu.agent.service import Agent
+from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
+from jingu.platform.base import Platform
+from jingu.platform.clock import short_id
+from jingu.platform.errors import Invalid, NotFound, TooLarge
+from jingu.platform.store import Collection, Page, Range
+from jingu.platform.values import clip, fingerprint
+from jingu.triggers.times import read_moment, show_moment
+
+RANKS = range(1, 6)
+USUAL_RANK = 3
+_LONGEST = 1000
+_LISTED = 30
+_SEARCHED = 1000
+_NEVER = 10**11
+_USAGE = (
+    "/todo lists them. Also: /todo add TEXT, /todo done 2, /todo top 2, /todo rank 2 5, /todo due 2 friday"
+)
+
+
+class Todo(TypedDict):
+    id: str
+    text: str
+    rank: int
+    """1 is the most urgent, and 5 the least."""
+    due: float | None
+    state: Literal["open", "closed"]
+    created: float
+    closed: float
+    """0 while it is open."""
+    source: str
+    private: bool
+    """It was added in a private conversation, so it reaches no remote model."""
+    tainted: bool
+    """Its text may come from outside, so to a model it is data."""
+    order: str
+
+
+TODOS = Collection[Todo](
+    "todos",
+    ("state", "order", "closed", "source", "private", "tainted"),
+    (("state", "order"), ("state", "closed"), ("state", "tainted")),
+)
+
+
+class Todos:
+    def __init__(self, platform: Platform, agent: Agent) -> None:
+        self._platform, self._store, self._clock, self._agent = (
+            platform,
+            platform.store,
+            platform.clock,
+            agent,
+        )
+        agent.toolbox.add(self._offer)
+        agent.commands.add("todo", "List to-dos; add TEXT, done N or top N", self._command)
+
+    async def add(
+        self,
+        text: str,
+        *,
+        rank: int = USUAL_RANK,
+        key: str = "",
+        source: str = "owner",
+        due: float | str | None = None,
+        private: bool = False,
+        tainted: bool = False,
+    ) -> Todo:
+        """Calls with the same `key` make one to-do, even after it is closed."""
+        todo: Any = {
+            "id": "d" + fingerprint("todo", key)[:9] if key else short_id(),
+            **self._checked({"text": text, "rank": rank, "due": due}),
+            "state": "open",
+            "created": self._clock.now(),
+            "closed": 0.0,
+            "source": source,
+            "private": private,
+            "tainted": tainted,
+        }
+        await self._store.insert(TODOS, _ordered(todo))
+        return await self.get(todo["id"])
+
+    async def get(self, id_: str) -> Todo:
+        if todo := await self._store.get(TODOS, id_.strip().lower()):
+            return todo
+        raise NotFound(f"There is no to-do {clip(id_, 60)!r}.")
+
+    async def open(self, limit: int = _LISTED, *, private: bool = False) -> list[Todo]:
+        """By rank, then due time, then age. Private ones are among them only with `private`."""
+        where: dict[str, Any] = {"state": "open"} | ({} if private else {"private": False})
+        return await self._store.find(TODOS, where, order="order", limit=limit)
+
+    async def closed_since(self, moment: float, limit: int = 100) -> list[Todo]:
+        """The latest first, without private ones."""
+        where: dict[str, Any] = {"state": "closed", "closed": Range(gte=moment), "private": False}
+        return await self._store.find(TODOS, where, order="closed", descending=True, limit=limit)
+
+    async def page(self, state: str = "open", *, cursor: str | None = None, limit: int = 50) -> Page[Todo]:
+        return await self._store.page(
+            TODOS, {"state": state}, cursor=cursor, order="order", descending=state == "closed", limit=limit
+        )
+
+    async def has_open(self, source: str) -> bool:
+        return bool(await self._store.count(TODOS, {"state": "open", "source": source}))
+
+    async def edit(self, id_: str, changes: Mapping[str, Any]) -> Todo:
+        """Takes `text`, `rank`, `due` and `state`."""
+        values, id_ = self._checked(changes), (await self.get(id_))["id"]
+
+        def change(todo: Any) -> Todo | None:
+            if todo is None:
+                return None
+            closed = values.get("state", todo["state"]) == "closed"
+            return _ordered({**todo, **values, "closed": (todo["closed"] or self._clock.now()) * closed})
+
+        return await self._store.modify(TODOS, id_, change) or await self.get(id_)
+
+    async def close(self, id_: str) -> Todo:
+        return await self.edit(id_, {"state": "closed"})
+
+    async def delete(self, id_: str) -> None:
+        await self._store.delete(TODOS, {"id": (await self.get(id_))["id"]})
+
+    async def prune(self, before: float) -> None:
+        await self._store.delete(TODOS, {"state": "closed", "closed": Range(lt=before)})
+
+    def line(self, todo: Todo) -> str:
+        notes = [f"rank {todo['rank']}"] * (todo["rank"] != USUAL_RANK)
+        if todo["due"] is not None:
+            notes.append(f"due {show_moment(todo['due'], self._platform.zone)}")
+        return todo["text"] + f" ({', '.join(notes)})" * bool(notes)
+
+    def _checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        values = dict(given)
+        if "text" in values:
+            values["text"] = self._platform.mask(" ".join(values["text"].split()))
+            if not values["text"]:
+                raise Invalid("A to-do needs some text.")
+            if len(values["text"]) > _LONGEST:
+                raise TooLarge(f"A to-do has at most {_LONGEST:,} characters. Keep a longer text as a note.")
+        if "rank" in values:
+            if values["rank"] not in RANKS:
+                raise Invalid("A rank is 1 (the most urgent) to 5.")
+            values["rank"] = int(values["rank"])
+        if "due" in values:
+            values["due"] = self._due(values["due"])
+        return values
+
+    def _due(self, due: float | str | None) -> float | None:
+        if due is None or str(due).strip().lower() in ("", "none"):
+            return None
+        moment = read_moment(due, self._clock.now(), self._platform.zone) if isinstance(due, str) else due
+        if moment is None or not 0 < moment < _NEVER:
+            raise Invalid(f"{clip(str(due), 60)!r} is not a time. Try 2027-03-01 09:00, friday or in 2h.")
+        return moment
+
+    async def _pick(self, words: str, private: bool) -> Todo:
+        """The open to-do with this id, at this place in the list, or alone in having these words."""
+        todos, wanted = await self.open(_SEARCHED, private=private), words.strip().casefold()
+        if wanted.isdecimal() and len(wanted) < 5:
+            found = todos[int(wanted) - 1 : int(wanted)]
+        else:
+            found = [todo for todo in todos if wanted in (todo["id"], todo["text"].casefold())][:1]
+            found = found or [todo for todo in todos if wanted and wanted in todo["text"].casefold()]
+        if len(found) > 1:
+            raise Invalid(f"{len(found)} to-dos have those words. Say more, or give its place in the list.")
+        if not found:
+            raise NotFound(f"No open to-do matches {clip(words, 60)!r}.")
+        return found[0]
+
+    async def _listing(self, private: bool, *, ids: bool) -> str:
+        todos = await self.open(_LISTED + 1, private=private)
+        lines = [
+            f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_LISTED], 1)
+        ]
+        return "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _LISTED)) or "Nothing to do."
+
+    async def _command(self, argument: str, trigger: Trigger) -> str:
+        if trigger.shared:
+            return "To-dos are not shown in a group. Ask me in our own chat."
+        private = await self._agent.is_private(trigger.conversation)
+        verb, rest = [*argument.split(None, 1), "", ""][:2]
+        verb = verb.lower()
+        if verb in ("", "list", "help") and not rest:
+            return _USAGE if verb == "help" else await self._listing(private, ids=False)
+        if verb in ("done", "close", "完成"):
+            places = re.findall(r"\d+", rest) if re.fullmatch(r"[\d\s,，、]+", rest) else [rest]
+            picked = [await self._pick(place, private) for place in dict.fromkeys(places)]
+            said = "\n".join([f"Closed: {(await self.close(todo['id']))['text']}" for todo in picked])
+        elif verb in ("top", "rank", "due"):
+            which, value = (rest, "1") if verb == "top" else [*rest.split(None, 1), "", ""][:2]
+            if not value or (verb != "due" and not (value.isdecimal() and len(value) == 1)):
+                raise Invalid(_USAGE)
+            changes = {"due": value} if verb == "due" else {"rank": int(value)}
+            said = f"Now: {self.line(await self.edit((await self._pick(which, private))['id'], changes))}"
+        else:
+            text = rest if verb == "add" else argument
+            todo = await self.add(text, key=trigger.key, source=trigger.source, private=private)
+            return f"Added: {todo['text']}"
+        # The places have moved, and the next command will name one.
+        return f"{said}\n\n{await self._listing(private, ids=False)}"
+
+    async def _offer(self, scene: Scene) -> Sequence[Tool]:
+        if scene.shared:
+            return []
+        outside = bool(await self._store.outline(TODOS, {"state": "open", "tainted": True}, limit=1))
+        do = {"enum": ["add", "list", "edit", "close"]}
+        schema = parameters("do", do=do, id="string", text="string", rank="integer", due="string")
+        return [
+            Tool(
+                "todo", "The owner's to-dos. rank: 1 urgent to 5.", schema, self._call, "read", _rate, outside
+            )
+        ]
+
+    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+        given = {name: arguments[name] for name in ("text", "rank", "due") if arguments.get(name)}
+        if arguments["do"] == "list":
+            return await self._listing(scene.private, ids=True)
+        if arguments["do"] == "add":
+            text = given.pop("text", "")
+            todo = await self.add(
+                text, **given, key=scene.call_id, source="agent", private=scene.private, tainted=scene.tainted
+            )
+            return f"Added {todo['id']}: {self.line(todo)}"
+        todo = await self._pick(arguments.get("id") or given.pop("text", ""), scene.private)
+        if arguments["do"] == "close":
+            return f"Closed: {(await self.close(todo['id']))['text']}"
+        if "text" in given:
+            given |= {"private": todo["private"] or scene.private, "tainted": scene.tainted}
+        return f"Now: {self.line(await self.edit(todo['id'], given))}"
+
+
+async def _rate(arguments: Arguments, scene: Scene) -> Rating:
+    return Rating("read" if arguments["do"] == "list" else "reversible")
+
+
+def _ordered(todo: Any) -> Todo:
+    if todo["state"] == "closed":
+        head = f"{todo['closed']:018.6f}"
+    else:
+        head = f"{todo['rank']}{int(todo['due'] or _NEVER):012d}{todo['created']:018.6f}"
+    ordered: Any = {**todo, "order": head + todo["id"]}
+    return ordered  # type: ignore[no-any-return]
