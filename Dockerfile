@@ -2,15 +2,15 @@
 FROM python:3.13-slim AS build
 RUN python -m venv /opt/jingu
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY notebooks/ notebooks/
 COPY src/ src/
 # Extras to install, with commas, such as feishu,semantic.
 ARG EXTRAS=""
-RUN /opt/jingu/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
+RUN /opt/jingu/bin/pip install --no-cache-dir --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM build AS build-lab
-RUN /opt/jingu/bin/pip install --no-cache-dir '.[lab]'
+RUN /opt/jingu/bin/pip install --no-cache-dir --constraint constraints.txt '.[lab]'
 
 FROM python:3.13-slim AS base
 RUN useradd --uid 10001 --user-group --create-home jingu \

@@ -2,7 +2,7 @@ import pytest
 
 from jingu.platform.errors import Misconfigured
 from jingu.platform.settings import Environment, LimitSettings, Settings
-from jingu.platform.text import decode
+from jingu.platform.text import decode_file
 from jingu.platform.values import read_typed
 
 
@@ -29,6 +29,14 @@ def test_a_bad_setting_is_named(name, value):
         Environment({name: value}).load(LimitSettings)
 
 
+def test_a_value_may_be_spelled_in_several_ways():
+    given = {"WORKERS": "１２", "MAX_CALLS": "+1_000", "RUN_TIMEOUT_S": ".5e1", "UNWALLED_RUNS": "On"}
+    given["EXTRA_MODULES"] = "[a，b; c,]"
+    limits = Environment({f"JINGU_{name}": value for name, value in given.items()}).load(LimitSettings)
+    assert (limits.workers, limits.calls, limits.timeout_s, limits.unwalled_runs) == (12, 1000, 5, True)
+    assert limits.extra_modules == ("a", "b", "c")
+
+
 @pytest.mark.parametrize(
     ("typed", "value"),
     [
@@ -52,7 +60,15 @@ def test_typed_values_are_read_as_meant(typed, value):
         ("a,b", "utf-16"),
         ("a,b,c", "utf-16-le"),
         ("é", "utf-8-sig"),
+        ("hi", "utf-16-be"),
+        ("price: £5", "cp1252"),
+        ("你好", "gbk"),
+        pytest.param("".join(f"{n},a long cell,{'是否'[n % 2]}\n" for n in range(300)), "gbk", id="table"),
+        ("имя,город\nИван,Москва", "cp1251"),
+        ("名前,都市\n田中,東京", "shift_jis"),
+        ("姓名,城市\n張三,台北", "big5"),
+        ('用 <meta charset="gbk"> 声明', "utf-8"),
     ],
 )
 def test_text_is_decoded_without_being_told_how(text, encoding):
-    assert decode(text.encode(encoding)) == text
+    assert decode_file(text.encode(encoding), "a.txt", remedy="") == text

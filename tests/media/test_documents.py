@@ -30,7 +30,7 @@ async def test_western_text_and_a_mention_of_another_charset():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
 async def test_long_text_is_cut_between_characters_and_says_so(encoding):
-    text = "a" + "报告" * 500
+    text = "a" + "季度报告" * 250
     assert await read_document("a.txt", text.encode(encoding), limit=50) == f"{text[:50]}\n{CUT}"
 
 

@@ -82,13 +82,24 @@ async def test_short_files_are_read_rightly(tools, data, text):
     assert await tools.call("read_file", path="a") == text
 
 
+async def test_a_file_in_a_doubtful_encoding_is_read_and_edited_once_that_is_given(tools):
+    (file := tools.workspace / "a").write_bytes("万丹".encode("gbk"))
+    with pytest.raises(Invalid, match=r"not UTF-8.*gb18030.*`encoding`"):
+        await tools.call("read_file", path="a")
+    with pytest.raises(Invalid, match="no encoding 'hex'"):
+        await tools.call("read_file", path="a", encoding="hex")
+    assert await tools.call("read_file", path="a", encoding="GBK") == "万丹"
+    await tools.call("edit_file", path="a", old="丹", new="一", encoding="gbk")
+    assert file.read_bytes() == "万一".encode("gbk")
+
+
 async def test_a_failed_edit_says_why_and_changes_nothing(tools):
     (file := tools.workspace / "a").write_bytes(b"caf\xe9 a a \x81")
     for old, new, why in [
         ("z", "", "not in"),
         (" a", "", "2 times"),
         ("", "x", "empty"),
-        ("café", "茶", "cp1252"),
+        ("café", "茶", "has no .茶"),
     ]:
         with pytest.raises(Invalid, match=why):
             await tools.call("edit_file", path="a", old=old, new=new)

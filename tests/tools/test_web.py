@@ -16,16 +16,20 @@ PAGE = """<!doctype html><html><head><meta charset="{charset}"><title>天气 &am
     y</pre><a href="javascript:go()">Go</a></body></html>"""
 READ = """# 今天
 
-Rain, then sun. See [the next day]({url}/next?day=2).
+Rain, then **sun**. See [the next day]({url}/next?day=2).\x20\x20
 Bye
+
 - one
 - two
 
 | a | b
 | 1 | 2
 
+```
 if x:
     y
+```
+
 Go
 
 [Home]({url}/)"""
@@ -49,6 +53,14 @@ async def test_a_page_in_any_charset_becomes_text_with_its_links(tools, web):
         )
     web.routes["/data"] = {"tag": "<b>"}
     assert await tools.call("fetch", url=f" {web.url}/data ") == f'{web.url}/data\n\n{{"tag": "<b>"}}'
+
+
+async def test_a_page_too_deep_or_too_large_keeps_its_text_or_says_that_it_is_cut(make_tools, web):
+    tools = await make_tools(JINGU_FETCH_PRIVATE_HOSTS=web.host)
+    web.routes["/deep"] = "<html>" + "<div>" * 2000 + "bottom"
+    web.routes["/large"] = "<html>top" + "</i>" * 100_000 + "bottom"
+    assert (await tools.standard.pages.read(f"{web.url}/deep")).text == "bottom"
+    assert (await tools.standard.pages.read(f"{web.url}/large")).text.startswith("top\n\n[The page is cut")
 
 
 async def test_a_page_that_cannot_be_read_says_why(tools, web):

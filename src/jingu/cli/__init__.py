@@ -114,7 +114,10 @@ def _problem(error: Exception) -> dict[str, Any] | None:
     epilog="New here? Try `jingu demo`. `jingu COMMAND --help` has an example of each command.",
 )
 @click.version_option(__version__, prog_name="jingu")
-def main() -> None:
+@click.option(
+    "--encoding", metavar="NAME", help="The encoding of the text that the command reads, such as big5."
+)
+def main(encoding: str | None) -> None:
     """Skills that improve themselves, on evidence."""
     from jingu.platform.values import MAX_DIGITS
 

@@ -10,10 +10,9 @@ from jingu.cli import views
 from jingu.cli.common import connect, json_option, say
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.local import Secrets, server_client
-from jingu.cli.reading import ask
+from jingu.cli.reading import ask, file_text
 from jingu.cli.rest import listed, route
 from jingu.platform.settings import Environment
-from jingu.platform.text import decode
 
 
 @click.group(cls=LazyGroup, default="list")
@@ -56,7 +55,7 @@ def set_secret(
         raise click.UsageError(
             "Give the name alone, and type the value or pipe it in. Arguments stay in your shell's history."
         )
-    value = ask(f"Value of {name}", hidden=True) if sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+    value = ask(f"Value of {name}", hidden=True) if sys.stdin.isatty() else file_text(sys.stdin.buffer.read())
     vault = _vault()
     secret = vault.set(name, value, hosts, send_as)
     if hosts:

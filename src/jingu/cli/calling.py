@@ -12,12 +12,11 @@ import click
 
 from jingu.cli import views
 from jingu.cli.common import connect, emit_json, json_option, plain, say, stacked, working
-from jingu.cli.reading import FILE, read_input
+from jingu.cli.reading import FILE, file_text, read_input
 from jingu.cli.runs import find_run, schema_of
 from jingu.client import ApiError, Client, Run, RunFailed
 from jingu.client.files import is_stored_file, map_leaves
 from jingu.platform.errors import Invalid
-from jingu.platform.text import decode
 
 _saving = stacked(
     click.option(
@@ -107,7 +106,7 @@ def script(
     sent = _by_name([*files, *named])
     if sent and not saving["as_json"]:
         say(f"Sending {views.some([str(file) for file in sent])}.", "dim", err=True)
-    stdin = "" if no_stdin or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+    stdin = "" if no_stdin or sys.stdin.isatty() else file_text(sys.stdin.buffer.read())
     try:
         with working(f"Running {path}"):
             done = client.run_script(name, path, args, stdin=stdin, files=sent, wait=not no_wait)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import click
 
 from jingu.cli.common import connect, emit_json, json_option, say, table, working
+from jingu.cli.reading import given_encoding
 from jingu.cli.rest import route
 from jingu.client import ApiError, Client, ClientError
 from jingu.platform.errors import Invalid
@@ -30,7 +31,7 @@ _SHOWN = 20
     type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
     help="The order of a date's parts, to settle 01/02/2024.",
 )
-@click.option("--encoding", help="For a file in none of UTF-8, UTF-16, GBK and cp1252.")
+@click.option("--encoding", help="The file's encoding, such as big5. By default it is detected.")
 @click.option(
     "--blank-expected",
     type=click.Choice(["null", "text"]),
@@ -54,6 +55,7 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
     name = view["name"]
     try:
         schemas = view.get("input_schema", {}), view.get("output_schema", {})
+        options["encoding"] = options["encoding"] or given_encoding()
         reading = read_cases(file.read(), *schemas, Options(**options))
     except Invalid as error:
         raise click.ClickException(f"Nothing was imported.\n{error}") from None

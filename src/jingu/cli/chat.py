@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from jingu.cli.common import connect, emit_json, json_option, plain, say
+from jingu.cli.reading import file_text, given_encoding
 from jingu.cli.rest import route
 from jingu.client import Client, ClientError
 from jingu.client.chat import stream_chat
-from jingu.platform.text import decode
 from jingu.platform.values import clip
 
 _LEAVE = ("/quit", "/exit")
@@ -55,7 +55,7 @@ def chat(
     if any(settings.values()):
         client.request("PATCH", route("conversations", conversation), settings)
     if words or not sys.stdin.isatty():
-        text = " ".join(words) or decode(sys.stdin.buffer.read())
+        text = " ".join(words) or file_text(sys.stdin.buffer.read())
         if as_json:
             return emit_json(
                 client.request(
@@ -94,7 +94,7 @@ def _attachment(path: Path) -> str:
     name, data = (
         ("input.txt", sys.stdin.buffer.read()) if str(path) == "-" else (path.name, path.read_bytes())
     )
-    return f"{name}:\n{asyncio.run(read_document(name, data))}"
+    return f"{name}:\n{asyncio.run(read_document(name, data, encoding=given_encoding()))}"
 
 
 def _exchange(client: Client, conversation: str, text: str, material: str) -> dict[str, Any]:

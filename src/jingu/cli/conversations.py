@@ -9,8 +9,8 @@ import click
 
 from jingu.cli import views
 from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.cli.reading import file_text
 from jingu.cli.rest import limit_option, listed, route
-from jingu.platform.text import decode
 
 
 @click.command()
@@ -71,7 +71,7 @@ def persona(file: BinaryIO | None, edit: bool, reset: bool, as_json: bool) -> No
     """
     client = connect()
     current = client.request("GET", "/persona")
-    text = "" if reset else decode(file.read()) if file else click.edit(current["text"]) if edit else None
+    text = "" if reset else file_text(file.read()) if file else click.edit(current["text"]) if edit else None
     if text is not None:
         current = client.request("PUT", "/persona", {"text": text})
     return emit_json(current) if as_json else say(current["text"])

@@ -11,18 +11,17 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from jingu.cli.reading import declared_encoding, decode_source, encode_source
+from jingu.cli.reading import declared_encoding, decode_source, encode_source, given_encoding
 from jingu.platform.errors import Invalid
+from jingu.platform.text import choose_encoding
 from jingu.sandbox.source import tidy
-
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252", "gb18030")
 
 
 def restyle(text: str, old: bytes, *, python: bool) -> bytes:
     """Returns `text` with the encoding, byte-order mark, line endings and last newline of the content `old`."""
     before = decode_source(old, "The file", python=python)
     declared = declared_encoding(before) if python else None
-    for encoding in (declared, *_ENCODINGS) if declared else _ENCODINGS:
+    for encoding in filter(None, (declared, choose_encoding(old, given_encoding()).encoding)):
         with suppress(UnicodeError, LookupError):
             if tidy(raw := old.decode(encoding)) == before:
                 break

@@ -15,7 +15,7 @@ from jingu.cli.common import say
 from jingu.client import Client
 from jingu.client.files import map_leaves, takes_file, takes_file_list
 from jingu.platform.errors import Invalid, JinguError
-from jingu.platform.text import decode
+from jingu.platform.text import decode, decode_file
 from jingu.platform.values import clip, loads, read_typed
 from jingu.sandbox.schema import FILE as FILE_SCHEMA
 from jingu.sandbox.schema import Schema, mismatch
@@ -28,16 +28,28 @@ _DEPTH = 128
 """Well past the server's default, so that the server's own limit is the one that speaks."""
 
 
+def given_encoding() -> str | None:
+    """Returns the value of `jingu --encoding`."""
+    context = click.get_current_context(silent=True)
+    return context.find_root().params.get("encoding") if context else None
+
+
+def file_text(data: bytes, name: object = "The input") -> str:
+    """Decodes a file or standard input. Raises `Invalid` if its encoding is in doubt."""
+    remedy = "Save it as UTF-8, or name its encoding: jingu --encoding NAME COMMAND ..."
+    return decode_file(data, str(name), given_encoding(), remedy=remedy)
+
+
 def text_of(given: str) -> str:
     """`@FILE` is the file's text and `@-` is standard input. `@@` stands for a leading @."""
     if given.startswith("@@"):
         return given[1:]
     if given == "@-":
-        return decode(sys.stdin.buffer.read())
+        return file_text(sys.stdin.buffer.read())
     if not given.startswith("@") or given == "@":
         return given
     try:
-        return decode(Path(given[1:]).expanduser().read_bytes())
+        return file_text(Path(given[1:]).expanduser().read_bytes(), given[1:])
     except (OSError, RuntimeError) as error:
         why = getattr(error, "strerror", error)
         raise Invalid(f"Cannot read {given[1:]}: {why}. For text that starts with @, write @@.") from error
@@ -117,7 +129,7 @@ def read_cases(path: Path) -> list[Any]:
         raise Invalid(
             f"--cases takes JSON. For a table, push the skill, then: jingu cases import NAME {path}"
         )
-    text = decode(path.read_bytes())
+    text = file_text(path.read_bytes(), path)
     try:
         found = read_json(text, str(path))
     except JinguError:
@@ -133,17 +145,20 @@ def read_cases(path: Path) -> list[Any]:
 
 
 def read_source(path: Path, *, python: bool) -> str:
-    return decode_source(path.read_bytes(), str(path), python=python)
+    return decode_source(path.read_bytes(), str(path), python=python, strict=True)
 
 
-def decode_source(data: bytes, path: str, *, python: bool) -> str:
-    """A skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it."""
+def decode_source(data: bytes, path: str, *, python: bool, strict: bool = False) -> str:
+    """A skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it.
+
+    With `strict`, an encoding that is in doubt is an error.
+    """
     if python and (cookie := re.match(_COOKIE, data[:1000].decode("latin-1"), re.ASCII)):
         try:
             return tidy(data.decode(cookie[1]))
         except (LookupError, UnicodeError) as error:
             raise Invalid(f"{path} says that it is in {cookie[1]}, but cannot be read so: {error}") from error
-    return tidy(decode(data))
+    return tidy(file_text(data, path) if strict else decode(data, given_encoding()))
 
 
 def declared_encoding(text: str) -> str | None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from jingu.platform.errors import Invalid
-from jingu.platform.text import decode
+from jingu.platform.text import decode_file
 from jingu.platform.values import printable
 
 log = logging.getLogger(__name__)
@@ -111,8 +111,9 @@ class Mirror:
             for other in versions.keys() - {link.id for link in links.values()}:
                 if (sheet := await self._documents.render(other)) and _bytes(sheet) == data:
                     return _Link(other, versions[other], _digest(data))
-        folder, text = printable(path.rpartition("/")[0]), decode(data).replace("\r\n", "\n")
+        folder = printable(path.rpartition("/")[0])
         try:
+            text = decode_file(data, "It", remedy="Save it as UTF-8.").replace("\r\n", "\n")
             taken = await self._documents.take(id_, Sheet(folder, printable(file.stem), text))
         except Invalid as error:
             log.warning("%s is left as it is: %s", file, error)

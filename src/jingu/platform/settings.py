@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 import io
 import json
-import math
 import os
 import typing
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dotenv import dotenv_values
@@ -20,6 +20,7 @@ from jingu.platform.errors import Misconfigured
 
 T = TypeVar("T")
 KIB, MIB = 1 << 10, 1 << 20
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
 def setting(name: str, default: T, help: str, *, secret: bool = False, least: float = 0) -> T:
@@ -92,18 +93,15 @@ def _convert(name: str, text: str, kind: Any, least: float) -> Any:
         return tuple(_convert(name, p.strip(), typing.get_args(kind)[0], least) for p in parts if p.strip())
     if kind is str:
         return text
-    if kind is bool:
-        if text.lower() not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
-            raise Misconfigured(f"{name} must be true or false, not {text!r}.")
-        return text.lower() in ("1", "true", "yes", "on")
+    from pydantic import Field, TypeAdapter, ValidationError
+
+    checked: Any = kind if kind is bool else Annotated[kind, Field(ge=least, allow_inf_nan=False)]
     try:
-        number = kind(text)
-    except ValueError:
-        wanted = "a whole number" if kind is int else "a number"
+        return TypeAdapter(checked).validate_python(unicodedata.normalize("NFKC", text))
+    except ValidationError as error:
+        too_small = error.errors()[0]["type"] == "greater_than_equal"
+        wanted = f"at least {least:g}" if too_small else _KINDS[kind]
         raise Misconfigured(f"{name} must be {wanted}, not {text!r}.") from None
-    if not math.isfinite(number) or number < least:
-        raise Misconfigured(f"{name} must be at least {least:g}, not {text}.")
-    return number
 
 
 @dataclass(frozen=True)

@@ -1,44 +1,126 @@
-"""Bytes to text, for files and pages from anywhere."""
+"""Decodes the bytes of files and pages. chardet names the encoding of those that are not Unicode."""
 
 from __future__ import annotations
 
 import codecs
 import re
+from itertools import islice
+from typing import NamedTuple
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from jingu.platform.errors import Invalid
+
+BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 _DECLARED = re.compile(rb"""<(?:\?xml|meta)[^>]*?(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_NON_ASCII_PHRASE = re.compile(rb"[ -~]{0,16}+((?:[\x80-\xff]++[0-9@-~]?)++)[\n\r -~]{0,16}")
+_PREFERRED = ("cp1252", "gb18030")
+"""A few letters fit many encodings about equally well. These two then win."""
+_OTHERS = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
+_OTHERS_WIDE = ("cp932", "euc_jis_2004", "big5hkscs", "cp949", "utf-16-le", "utf-16-be")
+
+
+class Detected(NamedTuple):
+    encoding: str
+    doubt: str = ""
+    """Why the encoding may be another, as the end of a sentence about the file."""
 
 
 def decode(data: bytes, charset: str | None = None) -> str:
-    """Goes by the BOM, then the charset given or declared in markup, then by what the bytes look like."""
-    for bom, name in _BOMS:
-        if data.startswith(bom):
-            return data.decode(name, "replace")
-    if not charset and (declared := _DECLARED.search(data[:1024])):
-        charset = declared[1].decode()
-    if charset:
-        try:
-            return data.decode("gb18030" if charset.lower() in ("gb2312", "gbk") else charset, "replace")
-        except (LookupError, ValueError):
-            pass
-    head = data[:200]
-    if head.count(0) > len(head) // 4:
-        return data.decode(
-            "utf-16-be" if head[::2].count(0) > head[1::2].count(0) else "utf-16-le", "replace"
-        )
+    """Returns the likeliest text, for bytes that nobody can be asked about. A BOM outranks `charset`."""
+    named = None if data.startswith(tuple(BOMS)) else codec_named(charset)
+    return data.decode(named or detect_encoding(data).encoding, "replace").removeprefix("\ufeff")
+
+
+def decode_file(data: bytes, name: str, encoding: str | None = None, *, remedy: str) -> str:
+    """Returns a user's file as text, or raises `Invalid`. `remedy` says how to give the encoding."""
+    encoding, doubt = choose_encoding(data, encoding)
+    if doubt:
+        raise Invalid(f"{name} {doubt}. {remedy}")
     try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("gb18030" if _looks_chinese(data) else "cp1252", "replace")
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise Invalid(f"{name} is not in {encoding}: line {line} has other bytes. {remedy}") from None
 
 
-def _looks_chinese(data: bytes) -> bool:
-    # Common Chinese characters are pairs of high bytes; accented Latin letters mostly stand alone.
-    runs = re.findall(rb"[\x80-\xff]+", data[:65536])
-    return sum(len(run) for run in runs if len(run) > 1) > 2 * sum(len(run) == 1 for run in runs)
+def choose_encoding(data: bytes, given: str | None) -> Detected:
+    """Returns the encoding that the user gave, or else the one detected. Raises `Invalid` for an unknown name."""
+    if not given:
+        return detect_encoding(data)
+    if not (encoding := codec_named(given)):
+        raise Invalid(f"There is no encoding {given!r}. Try utf-8, gbk, big5, shift_jis, cp1251 or cp1252.")
+    return Detected(encoding)
+
+
+def codec_named(name: str | None) -> str | None:
+    """Returns Python's name for a text encoding, or None if there is no such encoding."""
+    try:
+        b"\xff".decode(name or "", "replace")
+        found = codecs.lookup(name or "").name
+    except (LookupError, ValueError):
+        return None
+    return "gb18030" if found in ("gb2312", "gbk") else found
+
+
+def detect_encoding(data: bytes) -> Detected:
+    """Returns the encoding of text, which may be cut short."""
+    for bom, name in BOMS.items():
+        if data.startswith(bom):
+            return Detected(name)
+    maybe_utf16 = b"\0" in data[:200]
+    declared = (found := _DECLARED.search(data[:1024])) and codec_named(found[1].decode())
+    if declared and declared.startswith("iso2022"):  # It is written in ASCII.
+        return Detected(declared)
+    if not maybe_utf16 and _is_utf8(data):
+        return Detected("utf-8")
+    if declared:
+        return Detected(declared)
+    if utf16 := _plain_utf16(data):
+        return Detected(utf16)
+    # Repeats and plain ASCII, as in most tables, would drown the few words that show the encoding.
+    phrases: dict[bytes, bytes] = {}
+    for found in islice(_NON_ASCII_PHRASE.finditer(data), 20_000):
+        phrases.setdefault(found[1], found[0])
+    if not (scores := _scores(data if maybe_utf16 else b"".join(phrases.values()))):
+        return Detected("utf-8", "" if _is_utf8(data) else "is in no encoding that can be detected")
+    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+    if best in _PREFERRED:
+        return Detected(best)
+    text = data[:100_000].decode(best, "replace")
+    close = [name for name in others if scores[name] * 1.2 > scores[best] or scores[best] < 0.01]
+    rivals = [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]
+    if rivals or scores[best] < 0.01:
+        return Detected(best, f"is not UTF-8, and may be in {', '.join([best, *rivals])} or another encoding")
+    return Detected(best)
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Whether the bytes are UTF-8, apart from a few damaged ones such as logs have."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(data)
+    damaged = text.count("\ufffd") - data.count("\ufffd".encode())
+    return data.isascii() or len(text) - len(text.encode("ascii", "ignore")) > 5 * damaged
+
+
+def _scores(sample: bytes) -> dict[str, float]:
+    import chardet
+
+    encodings = (*_PREFERRED, *_OTHERS, *_OTHERS_WIDE)
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=encodings, compat_names=False, no_match_encoding=None
+    )
+    scores = {each["encoding"]: each["confidence"] for each in found if each["encoding"]}
+    return scores | {name: scores[name] * 1.25 + 0.012 for name in _PREFERRED if name in scores}
+
+
+def _plain_utf16(data: bytes) -> str | None:
+    """Returns the byte order of Western or Chinese UTF-16 with no BOM. chardet misses it in a short file."""
+    for name in ("utf-16-le", "utf-16-be"):
+        text = data[:4096].decode(name, "replace")
+        if re.fullmatch("[\t-\r -\u00ff]+|(?=.*[\n ，。])[\t-\r -~\u2010-\u9fff\uff00-\uff5e]+", text):
+            return name
+    return None

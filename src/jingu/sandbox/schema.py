@@ -1,4 +1,7 @@
-"""Checks on the subset of JSON Schema that annotations give rise to."""
+"""Checks on the subset of JSON Schema that annotations give rise to.
+
+Workers import this with only the standard library at hand. Schemas that others wrote go to `jsonschema`.
+"""
 
 from __future__ import annotations
 

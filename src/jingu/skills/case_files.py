@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from jingu.platform.errors import Invalid, JinguError
-from jingu.platform.text import decode
+from jingu.platform.text import decode_file
 from jingu.platform.values import clip, count, fingerprint, loads, read_typed
 from jingu.sandbox.schema import Schema, mismatch
 from jingu.skills.calls import read_call
@@ -89,15 +88,7 @@ def read_cases(data: bytes, takes: Schema, gives: Schema, options: Options | Non
 def _decode(data: bytes, encoding: str | None) -> str:
     if data.startswith(_NOT_TEXT):
         raise Invalid("This is a workbook or an archive. Save the sheet as CSV UTF-8 and import that.")
-    try:
-        text = data.decode(encoding) if encoding else decode(data, None if _is_not_utf8(data) else "utf-8")
-    except LookupError:
-        raise Invalid(f"There is no encoding {encoding!r}. Try utf-8, gbk, big5 or cp1252.") from None
-    except UnicodeError as error:
-        raise Invalid(f"The file is not in {encoding}: {error}.") from None
-    if "\ufffd" in text and not encoding and "\ufffd".encode() not in data:
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise Invalid(f"Line {line} has bytes that fit no usual encoding. Name the file's with --encoding.")
+    text = decode_file(data, "The file", encoding, remedy="Name its encoding with --encoding.")
     if not (text := text.lstrip("\ufeff").rstrip("\x1a\0")).strip():
         raise Invalid("The file is empty.")
     return text
@@ -109,14 +100,6 @@ def _unfenced(text: str) -> str:
     if first and last.endswith(("\n```", "\r```")):
         return first[1] + last[first.end() : -3]
     return text
-
-
-def _is_not_utf8(data: bytes) -> bool:
-    """Valid UTF-8 is taken as such, whatever charset a web page quoted in some cell declares."""
-    try:
-        return "\0" in codecs.decode(data)[:200]
-    except UnicodeDecodeError:
-        return True
 
 
 class _Reader:

@@ -18,7 +18,6 @@ from email.utils import parseaddr, parsedate_to_datetime
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from jingu.agent.tools.readable import readable
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Invalid, Unavailable
 from jingu.platform.network.hosts import is_loopback
@@ -220,6 +219,12 @@ def _decoded(raw: str) -> str:
     return clip(printable(" ".join(text.split())), 500)
 
 
+def _html_text(html: str) -> str:
+    from jingu.agent.tools.readable import readable
+
+    return readable(html, "")[1]
+
+
 def _text(data: bytes, charset: str | None) -> str:
     charset = (charset or "").lower().partition("*")[0]
     return decode(data, None if charset in _UNTRUSTED else _WIDER.get(charset, charset))
@@ -231,6 +236,6 @@ def _body(message: Message) -> str:
             if part.get_content_type() == kind and part.get_content_disposition() != "attachment":
                 data = part.get_payload(decode=True)
                 text = _text(data if isinstance(data, bytes) else b"", part.get_content_charset())
-                if text := (readable(text, "").text if kind == "text/html" else text).strip():
+                if text := (_html_text(text) if kind == "text/html" else text).strip():
                     return printable(text.replace("\r\n", "\n"))
     return ""

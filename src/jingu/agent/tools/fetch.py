@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import httpx
 
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
 from jingu.agent.tools.leaks import Leaks, links_in
-from jingu.agent.tools.readable import Page, readable
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, TooLarge, Unavailable
 from jingu.platform.network.hosts import parse_host
@@ -21,6 +20,20 @@ from jingu.platform.values import clip
 _ACCEPT = {"accept": "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.5"}
 _HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)\b", re.IGNORECASE)
 _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
+
+
+@dataclass
+class Page:
+    url: str
+    title: str = ""
+    text: str = ""
+    links: list[str] = field(default_factory=list)
+
+
+def _html_page(html: str, url: str) -> Page:
+    from jingu.agent.tools.readable import readable
+
+    return Page(url, *readable(html, url))
 
 
 class Pages:
@@ -69,7 +82,7 @@ class Pages:
         if _BINARY.match(kind) or "\0" in text[:1024] or text.startswith("%PDF-"):
             raise Invalid(f"The answer is not text ({clip(kind, 40) or 'no type given'}).")
         if "html" in kind or (kind != "text/plain" and _HTML.match(text)):
-            return await asyncio.to_thread(readable, text, answer["url"])
+            return await asyncio.to_thread(_html_page, text, answer["url"])
         return Page(answer["url"], text=text, links=links_in(text))
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:

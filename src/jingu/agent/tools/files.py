@@ -37,7 +37,7 @@ class Files:
             Tool(
                 "read_file",
                 f"Read a file or list a folder (. is {scene.folder or 'the workspace'})",
-                parameters("path", path="string", offset="integer"),
+                parameters("path", path="string", offset="integer", encoding="string"),
                 _threaded(self._read),
                 effect="read",
                 rate=_threaded(self._rate_reading) if scene.shared else None,
@@ -53,7 +53,9 @@ class Files:
             change(
                 "edit_file",
                 "Replace text that occurs once",
-                parameters("path", "old", "new", path="string", old="string", new="string"),
+                parameters(
+                    "path", "old", "new", path="string", old="string", new="string", encoding="string"
+                ),
                 _threaded(self._edit),
                 rate=_threaded(partial(self._rate, "Edit")),
             ),
@@ -105,7 +107,7 @@ class Files:
         if place.path.is_dir():
             return self._list(place, max(0, offset))
         _require_file(place)
-        return read_piece(place.path, offset)
+        return read_piece(place.path, offset, arguments.get("encoding"))
 
     def _list(self, place: Place, offset: int) -> str:
         with os.scandir(place.path) as entries:
@@ -139,7 +141,7 @@ class Files:
             # A call that runs again after a crash must not edit twice.
             earlier = self._trash.latest(place.path, scene.call_id) if scene.call_id else None
             if earlier is None or _holds(earlier, before):
-                data = replace_once(before, arguments["old"], arguments["new"])
+                data = replace_once(before, arguments["old"], arguments["new"], arguments.get("encoding"))
                 self._replace(place.path, lambda draft: draft.write_bytes(data), scene)
         return f"Edited {place}."
 

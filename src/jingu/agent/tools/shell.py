@@ -14,9 +14,9 @@ from pathlib import Path
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
 from jingu.agent.tools.places import Places, where
 from jingu.agent.tools.settings import ToolSettings
-from jingu.agent.tools.textfiles import guess_encoding
 from jingu.platform.errors import Invalid
 from jingu.platform.settings import KIB, Environment
+from jingu.platform.text import decode
 from jingu.platform.values import clip
 
 KEPT_BYTES = 32 * KIB
@@ -131,4 +131,4 @@ class _Watcher(asyncio.SubprocessProtocol):
             head = self._head.rpartition(b"\n")[0] or self._head
             tail = self._tail.partition(b"\n")[2] or self._tail
             data = head + f"\n[{self._total - len(head) - len(tail):,} bytes left out.]\n".encode() + tail
-        return data.decode(guess_encoding(data), "replace").replace("\0", "")
+        return decode(data.replace(b"\0", b""))

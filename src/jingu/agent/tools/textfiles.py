@@ -8,48 +8,39 @@ import re
 from pathlib import Path
 
 from jingu.platform.errors import Invalid
-from jingu.platform.text import decode
+from jingu.platform.text import BOMS, choose_encoding, detect_encoding
 
 PIECE_BYTES = 16_000
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
-def marked_encoding(head: bytes) -> tuple[bytes, str]:
-    """The BOM and the encoding that a file's start gives away, or ''. Raises `Invalid` if it is not text."""
-    for bom, name in _BOMS.items():
+def _bom_and_encoding(head: bytes, given: str | None) -> tuple[bytes, str]:
+    """Returns the BOM, and the encoding if it is given or the file's start shows it. Refuses a binary file."""
+    for bom, name in BOMS.items():
         if head.startswith(bom):
             return bom, name
+    if given:
+        name = choose_encoding(head, given).encoding
+        # These codecs would write a BOM that the file does not have.
+        return b"", {"utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(name, name)
     if 0 not in head and not head.startswith(b"%PDF-"):
         return b"", ""
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) // 8 and min(even, odd) * 10 < max(even, odd):
-        return b"", "utf-16-be" if even > odd else "utf-16-le"
+    if (name := detect_encoding(head).encoding).startswith("utf-16"):
+        return b"", name
     raise Invalid("This is not a text file.")
 
 
-def guess_encoding(data: bytes) -> str:
-    """For bytes with no BOM, which may be cut in the middle of a character at either end."""
-    text = data.decode("utf-8", "replace").strip("\ufffd")
-    damaged = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
-    if sound > 4 * damaged or data.isascii():
-        return "utf-8"
-    return next(
-        (name for name in ("gb18030", "cp1252") if data.decode(name, "replace") == decode(data)), "utf-8"
-    )
+def _sure_encoding(data: bytes) -> str:
+    encoding, doubt = detect_encoding(data)
+    if doubt:
+        raise Invalid(f"The file {doubt}. Call again with `encoding`.")
+    return encoding
 
 
-def read_piece(path: Path, offset: int) -> str:
+def read_piece(path: Path, offset: int, encoding: str | None = None) -> str:
     """Whole lines from byte `offset`, which counts from the end if negative. Says where the next begin."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        bom, encoding = marked_encoding(file.read(1024))
+        bom, encoding = _bom_and_encoding(file.read(1024), encoding)
         if size == len(bom):
             return "[The file is empty.]"
         newline = "\n".encode(encoding or "ascii")
@@ -67,7 +58,7 @@ def read_piece(path: Path, offset: int) -> str:
     more = start + len(data) < size
     if more and (ends := _line_ends(data, newline)):
         data = data[: ends[-1]]
-    decoder = codecs.getincrementaldecoder(encoding or guess_encoding(data))("replace")
+    decoder = codecs.getincrementaldecoder(encoding or _sure_encoding(data))("replace")
     text = decoder.decode(data, final=not more).replace("\r\n", "\n")
     end = start + len(data) - len(decoder.getstate()[0])
     if more:
@@ -79,10 +70,10 @@ def _line_ends(data: bytes, newline: bytes) -> list[int]:
     return [m.end() for m in re.finditer(re.escape(newline), data) if m.start() % len(newline) == 0]
 
 
-def replace_once(data: bytes, old: str, new: str) -> bytes:
+def replace_once(data: bytes, old: str, new: str, encoding: str | None = None) -> bytes:
     """`data` with its one `old` replaced. Every other byte stays as it is."""
-    bom, encoding = marked_encoding(data[:1024])
-    encoding = encoding or guess_encoding(data)
+    bom, encoding = _bom_and_encoding(data[:1024], encoding)
+    encoding = encoding or _sure_encoding(data)
     errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
     try:
         text = data[len(bom) :].decode(encoding, errors)

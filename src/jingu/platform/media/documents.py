@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 
 from jingu.platform.media.isolation import Unreadable, read_apart
 from jingu.platform.models.types import Image
-from jingu.platform.text import decode
+from jingu.platform.text import choose_encoding, decode
 from jingu.platform.values import printable
 
 MAX_CHARACTERS = 200_000
@@ -21,7 +20,9 @@ _PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f\ufffd\ue000-\uf8ff]")
 
 
-async def read_document(name: str, data: bytes, limit: int = MAX_CHARACTERS) -> str:
+async def read_document(
+    name: str, data: bytes, limit: int = MAX_CHARACTERS, encoding: str | None = None
+) -> str:
     """The text of a PDF, a Word file or any text file. Past `limit` characters it ends in `CUT`.
 
     Raises `Unreadable`, whose message names the file and says why.
@@ -38,7 +39,7 @@ async def read_document(name: str, data: bytes, limit: int = MAX_CHARACTERS) -> 
     elif data and suffix in ("pdf", "docx"):
         raise Unreadable(name, f"it is damaged, or not really a {suffix} file.")
     else:
-        text = _text(name, data, limit)
+        text = _text(name, data, limit, encoding)
     if not (text := printable(re.sub(r"\r\n?", "\n", text)).strip("\n")).strip():
         raise Unreadable(name, "it is empty.")
     return shorten(text, limit)
@@ -60,30 +61,14 @@ async def read_picture(name: str, data: bytes) -> Image:
     return image
 
 
-def _text(name: str, data: bytes, limit: int) -> str:
+def _text(name: str, data: bytes, limit: int, encoding: str | None) -> str:
     # No encoding takes more than eight bytes for what ends up as one character.
     head = data[: 8 * limit + 64]
-    try:
-        # Sound UTF-8 is UTF-8, whatever character set the text may mention.
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(head, final=len(head) == len(data))
-    except UnicodeDecodeError:
-        text = ""
-    if not text or "\0" in text:
-        text = decode(head, _chinese_utf16(head))
+    encoding, doubt = choose_encoding(head, encoding)
+    text = decode(head, encoding)
     sample = text[:20_000]
     if is_picture(data) or len(_NOT_TEXT.findall(sample)) > len(sample) // 50 + 1:
         raise Unreadable(name, UNSUPPORTED)
+    if doubt:
+        raise Unreadable(name, f"it {doubt}. Save it as UTF-8, or use `jingu --encoding NAME chat -f FILE`.")
     return text
-
-
-def _chinese_utf16(data: bytes) -> str | None:
-    """UTF-16 with no BOM is usually known by its zero bytes, but Chinese has few of them."""
-    sample = data[:4096]
-    for charset in ("utf-16-le", "utf-16-be") if len(data) % 2 == 0 else ():
-        text = sample.decode(charset, "ignore")
-        signs = re.search("[\n ，。]", text)
-        if signs and len(
-            re.findall("[\t-~\u2010-\u2027\u3000-\u30ff\u4e00-\u9fff\uff00-\uff5e]", text)
-        ) > 0.97 * len(text):
-            return charset
-    return None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from jingu.platform.errors import Invalid, JinguError
+from jingu.platform.text import detect_encoding
 from jingu.platform.values import fingerprint
 from jingu.sandbox.source import tidy
 from jingu.skills import playbook
@@ -174,7 +175,9 @@ def _read(path: str, entry: Entry, *limit: int) -> bytes:
 
 
 def _text(path: str, entry: Entry) -> str:
-    text = as_text(_read(path, entry, _MAX_TEXT))
+    text = as_text(data := _read(path, entry, _MAX_TEXT))
+    if text and (doubt := detect_encoding(data).doubt):
+        raise Invalid(f"{path} {doubt}. Save it as UTF-8.")
     if text is None or not text.strip():
         raise Invalid(f"{path} is {'not text' if text is None else 'empty'}.")
     return tidy(text)
