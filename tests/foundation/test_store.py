@@ -2,6 +2,8 @@
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -12,6 +14,7 @@ from tests.standins.mongod import mongod
 from tests.support import free_port
 
 THINGS = Collection("things", ("kind", "size"), (("kind", "size"),))
+WIDER = Collection("things", ("kind", "size", "colour"), (("colour",), ("size",)))
 AWKWARD = [
     2**64 + 1,
     -(10**400),
@@ -98,6 +101,64 @@ async def test_filters_order_sums_and_deletion(store):
     assert await store.tally(THINGS, by=["kind"], sums=["size"]) == [(("a",), 3, (24,)), (("b",), 3, (21,))]
     assert await store.delete(THINGS, {"kind": "b", "size": Range(lt=9)}) == 2
     assert (await store.count(THINGS), await store.count(THINGS, {"kind": "z"})) == (4, 0)
+
+
+async def test_an_undeclared_field_is_an_error(store):
+    await store.insert(THINGS, thing("x", colour="red"))
+    for query in (
+        store.find(THINGS, {"colour": "colour"}),
+        store.find(THINGS, order="colour"),
+        store.page(THINGS, order="colour"),
+        store.outline(THINGS, {"colour": Range()}),
+        store.tally(THINGS, by=["colour"]),
+        store.tally(THINGS, sums=["colour"]),
+        store.delete(THINGS, {"colour": Range(gt="")}),
+    ):
+        with pytest.raises(KeyError, match="things does not declare the field 'colour'"):
+            await query
+    with pytest.raises(TypeError, match="needs 'colour'"):
+        await store.insert(WIDER, thing("y"))
+    assert await store.count(THINGS) == 1
+
+
+async def test_a_field_is_added_in_place_and_kept_up_by_a_server_that_does_not_declare_it(store, reopen):
+    await store.load(THINGS, [thing("a", colour="红"), thing("b"), thing("c", colour="blue")])
+    newer = await reopen()
+    assert ids(await newer.find(WIDER, {"colour": "红"})) == ["a"]
+    assert ids(await newer.find(WIDER, {"colour": Range(lt="z")}, order="colour")) == ["a", "c"]
+    assert ids(await newer.find(WIDER, order="colour")) == ["b", "a", "c"]
+    assert [group.key for group in await newer.tally(WIDER, by=["colour"])] == [(None,), ("blue",), ("红",)]
+    assert await newer.update(WIDER, "b", {"size": 1}) == thing("b", size=1)
+    # SQLite has one server at a time, so there the older release starts again.
+    older = store if store.kind == "mongodb" else await reopen()
+    await older.update(THINGS, "c", {"colour": "红"})
+    await older.insert(THINGS, thing("d", colour="红"))
+    assert ids(await newer.find(WIDER, {"colour": "红"})) == ["a", "c", "d"]
+    (described,) = [found async for found, _ in newer.snapshot(without=[MARKS.name])]
+    assert set(WIDER.indexes) < set(described.indexes)
+    await newer.close()
+    if older is not store:
+        await older.close()
+
+
+KILLED_HALFWAY = """
+import asyncio, json, os, pathlib, sys
+from jingu.platform.store import Collection, open_store
+
+async def main(loads=json.loads):
+    store = await open_store(pathlib.Path(sys.argv[1]), sys.argv[2])
+    json.loads = lambda text: os._exit(9) if "t250" in text else loads(text)
+    await store.count(Collection("things", ("kind", "size", "colour")))
+
+asyncio.run(main())
+"""
+
+
+async def test_a_kill_while_a_field_is_filled_in_leaves_no_document_out(store, tmp_path, each_store):
+    await store.load(THINGS, [thing(f"t{n}", colour="red") for n in range(300)])
+    command = [sys.executable, "-c", KILLED_HALFWAY, tmp_path, each_store.get("JINGU_MONGODB_URL", "")]
+    assert (await asyncio.to_thread(subprocess.run, command)).returncode == 9
+    assert await store.count(WIDER, {"colour": "red"}) == 300
 
 
 async def test_pages_cover_everything_and_stay_small(store):

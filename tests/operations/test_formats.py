@@ -1,4 +1,3 @@
-import gc
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -7,7 +6,6 @@ import pytest
 
 from jingu.platform import store
 from jingu.platform.backups import archive, formats
-from jingu.platform.backups.archive import open_archive
 from jingu.platform.backups.backup import back_up, restore
 from jingu.platform.base import open_platform
 from jingu.platform.errors import Misconfigured
@@ -31,13 +29,6 @@ async def test_data_of_every_format_still_works(number, environment, each_store,
     await prove(jingu := await make_jingu(**each_store))
     if number > 1:
         assert (await jingu.http.get("/v1/skills/guide/files/assets/big.bin")).content == BIG
-
-
-def test_no_collection_changes_its_fields_without_a_new_format():
-    declared = [found for found in gc.get_objects() if type(found) is Collection]
-    with open_archive(fixture(FORMAT)) as stored:
-        for name, saved in stored.manifest["collections"].items():
-            assert tuple(saved["fields"]) in [found.fields for found in declared if found.name == name], name
 
 
 @pytest.fixture
@@ -111,6 +102,16 @@ def fail_halfway(backup):
 async def assert_as_before(env):
     async with open_platform(env) as platform:
         assert await platform.store.find(OLD) == [{"id": str(n), "n": n} for n in range(3)]
+
+
+async def test_an_added_field_needs_no_new_format_and_survives_a_backup(old, tmp_path):
+    async with open_platform(old) as platform:
+        await platform.store.insert(NEW, {"id": "4", "n": 4, "even": True})
+    assert "leases" not in (await back_up(old, tmp_path / "b.zip"))["collections"]
+    await restore(old, tmp_path / "b.zip", replace=True)
+    async with open_platform(old) as platform:
+        assert await platform.store.tally(NEW, by=["even"]) == [((None,), 3, ()), ((1,), 1, ())]
+    assert not list((old.home / "backups").glob("before-format-*"))
 
 
 async def test_an_upgrade_backs_up_first_and_can_be_rolled_back(old, monkeypatch):

@@ -12,7 +12,6 @@ from weakref import WeakValueDictionary
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Unavailable
 from jingu.platform.store import Collection, Range, Store
-from jingu.platform.store.base import UNSAVED
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +22,11 @@ class Lease(TypedDict):
     until: float
 
 
-LEASES = Collection[Lease](UNSAVED, ("holder",))
+LEASES = Collection[Lease]("leases", ("holder",), transient=True)
 
 
 class Leases:
-    """`holder` names this server and stays the same across restarts, so it need not wait for itself."""
+    """Takes and renews leases. `holder` names this server across restarts, so it never waits for itself."""
 
     def __init__(self, store: Store, clock: Clock, holder: str, *, seconds: float = 30.0) -> None:
         self._store, self._clock, self._holder, self.seconds = store, clock, holder, seconds
@@ -39,10 +38,10 @@ class Leases:
         async with self._locks.setdefault(name, asyncio.Lock()):
             while not await self._take(name):
                 await asyncio.sleep(self.seconds / 30)
-            keeper = None
+            renewal = None
             try:
                 async with asyncio.timeout_at(self._expiry()) as held:
-                    keeper = asyncio.create_task(self._keep(name, held))
+                    renewal = asyncio.create_task(self._renew(name, held))
                     yield
             except TimeoutError:
                 if held.expired():
@@ -51,8 +50,8 @@ class Leases:
                     ) from None
                 raise
             finally:
-                if keeper:
-                    keeper.cancel()
+                if renewal:
+                    renewal.cancel()
                 with suppress(Unavailable):
                     await self._store.delete(LEASES, {"id": name, "holder": self._holder})
 
@@ -73,7 +72,7 @@ class Leases:
         return sum(lease["holder"] != self._holder and lease["until"] > self._clock.now() for lease in found)
 
     def _expiry(self) -> float | None:
-        """When a server that is cut off from a shared store must stop, since the others will go on."""
+        """Returns when the holder must stop if it cannot renew, since another server may then take over."""
         return None if self._store.kind == "sqlite" else asyncio.get_running_loop().time() + self.seconds
 
     async def _take(self, name: str) -> bool:
@@ -85,7 +84,7 @@ class Leases:
 
         return await self._store.modify(LEASES, name, take) is not None
 
-    async def _keep(self, name: str, held: asyncio.Timeout) -> None:
+    async def _renew(self, name: str, held: asyncio.Timeout) -> None:
         while True:
             await asyncio.sleep(self.seconds / 3)
             expiry = self._expiry()

@@ -19,10 +19,13 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NotRequired, TypedDict
 
 from jingu import __version__
+from jingu.platform.background.leases import LEASES
 from jingu.platform.errors import Invalid
 from jingu.platform.store import FORMAT, Collection, Store, newer_format
 from jingu.platform.store.base import BATCH_BYTES
 
+NOT_BACKED_UP = (LEASES.name,)
+"""The transient collections. A backup leaves them out, and a restore leaves them alone."""
 _MANIFEST = "manifest.json"
 _NAME = re.compile(r"\w[\w.-]*", re.ASCII)
 _MACHINES_OWN = re.compile(
@@ -121,7 +124,7 @@ async def write_archive(
 async def _write_store(archive: zipfile.ZipFile, store: Store) -> dict[str, SavedCollection]:
     found: dict[str, tuple[Collection[Any], Tally]] = {}
     with ExitStack() as current:
-        async with aclosing(store.snapshot()) as batches:
+        async with aclosing(store.snapshot(without=NOT_BACKED_UP)) as batches:
             async for collection, bodies in batches:
                 if collection.name not in found:
                     current.close()

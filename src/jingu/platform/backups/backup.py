@@ -16,8 +16,9 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from jingu.platform.background.leases import LEASES, Leases
+from jingu.platform.background.leases import Leases
 from jingu.platform.backups.archive import (
+    NOT_BACKED_UP,
     Archive,
     Documents,
     Manifest,
@@ -211,7 +212,7 @@ async def load(
     Until all is done, a mark keeps every server off the store and names the backup to finish from.
     """
     await store.put(MARKS, Mark(id="loading", value=str(source.absolute())))
-    await store.erase(keep=(MARKS.name, LEASES.name))
+    await store.erase(keep=(MARKS.name, *NOT_BACKED_UP))
     for mark in [mark async for mark in store.scan(MARKS) if mark["id"] != "loading"]:
         await store.delete(MARKS, {"id": mark["id"]})
     wanted: dict[str, Tally] = defaultdict(Tally)
@@ -220,7 +221,7 @@ async def load(
             wanted[collection.name].add(dumps(document).encode())
         await store.load(collection, documents)
     found: dict[str, Tally] = defaultdict(Tally)
-    async with aclosing(store.snapshot()) as batches:
+    async with aclosing(store.snapshot(without=NOT_BACKED_UP)) as batches:
         async for collection, bodies in batches:
             for body in bodies:
                 if collection.name != MARKS.name or json.loads(body)["id"] != "loading":

@@ -18,7 +18,7 @@ from jingu.platform.store import Store, format_of
 log = logging.getLogger(__name__)
 
 STEPS: dict[int, Step] = {1: to_format_2}
-"""By format: the step from it to the next. To change a collection's fields, yield its new declaration."""
+"""The step from each format to the next. Adding a field or an index to a collection needs none."""
 
 
 async def upgrade(env: Environment, store: Store) -> None:

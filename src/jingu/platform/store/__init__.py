@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 FORMAT = 2
-"""Raised, with a step in `formats.STEPS` and a new fixture in the tests, whenever stored data changes shape."""
+"""Raised, with a step in `formats.STEPS` and a new fixture in the tests, when stored documents must be rewritten."""
 
 
 class Mark(TypedDict):
@@ -41,7 +41,7 @@ MARKS = Collection[Mark]("marks")
 
 
 async def connect_store(home: Path, mongodb_url: str = "") -> Store:
-    """Opens the store, whatever it holds."""
+    """Opens the store without checking its format."""
     store: Store
     if mongodb_url:
         from jingu.platform.store.mongo import MongoStore
@@ -60,7 +60,7 @@ async def connect_store(home: Path, mongodb_url: str = "") -> Store:
 
 
 async def format_of(store: Store) -> int | None:
-    """None for a new store. Refuses, untouched, one that is half restored or in a newer format."""
+    """Returns the format, or None for a new store. Raises if it is half restored or in a newer format."""
     mark = await store.get(MARKS, "format")
     if mark and not (mark["value"].isdecimal() and int(mark["value"]) <= FORMAT):
         raise newer_format("The data", mark["value"])

@@ -22,8 +22,6 @@ Scalar = str | int | float
 PAGE_BYTES = 8 << 20
 MAX_DOCUMENT_BYTES = 15 << 20
 """MongoDB's limit less headroom. It holds on SQLite too, so that data can move between them."""
-UNSAVED = "leases"
-"""The one collection that describes running servers and not the installation. Snapshots leave it out."""
 BATCH_BYTES = 1 << 20
 
 
@@ -31,8 +29,12 @@ BATCH_BYTES = 1 << 20
 class Collection(Generic[D]):
     """A named set of documents, made on first use.
 
-    `fields` may be filtered, sorted and grouped by; every document must have each of them, as text,
-    a number or a bool. Each of `indexes` has `id` appended. Each document also has the field `bytes`.
+    Only `fields`, `id` and `bytes` may be filtered, sorted, grouped or summed by. A new document must have
+    each of `fields` as text, a number or a bool. Each of `indexes` has `id` appended.
+
+    To add a field or an index, just declare it: it is filled in from the stored documents on first use.
+    An old document that lacks the field is left as it is. It matches no filter on that field, sorts first,
+    is grouped under None and adds nothing to a sum.
     """
 
     name: str
@@ -43,6 +45,8 @@ class Collection(Generic[D]):
 
     In a snapshot of MongoDB, these documents may be newer than the rest.
     """
+    transient: bool = False
+    """The documents describe running servers, so a write waits neither for SQLite's disk nor for a snapshot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +73,7 @@ Condition = tuple[str, str, Any]
 
 class Row(NamedTuple):
     id: str
-    fields: tuple[Scalar, ...]
+    document: Mapping[str, Any]
     body: str
     bytes: int
     synced: bool
@@ -94,7 +98,8 @@ Batch = tuple[Collection[Any], list[str]]
 class Store(ABC):
     """A write that has returned survives the death of the process.
 
-    It survives a power cut too, except on SQLite for leases, `bulk` inserts and `modify` without `synced`.
+    It survives a power cut too, except on SQLite for `transient` collections, `bulk` inserts and `modify`
+    without `synced`.
     A failure of the store itself raises `Unavailable`.
     """
 
@@ -102,21 +107,20 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self.observers: dict[str, Callable[[Any], None]] = {}
-        """By collection name: told of each document that this process inserts."""
+        """Callbacks, by collection name, for each document that this process inserts."""
 
     async def insert(self, collection: Collection[D], document: D) -> bool:
-        """False, with nothing changed, if the id is taken."""
-        inserted = await self._insert(collection, _row(collection, document, not collection.bulk))
+        """Inserts a new document. Returns False, with nothing changed, if the id is taken."""
+        _require_fields(collection, document)
+        inserted = await self._insert(collection, _row(document, not collection.bulk))
         if inserted and (observe := self.observers.get(collection.name)):
             observe(document)
         return inserted
 
     async def load(self, collection: Collection[D], documents: Sequence[D]) -> None:
-        """Inserts many new documents at once."""
+        """Inserts many documents from a backup at once."""
         if documents:
-            await self._load(
-                collection, [_row(collection, document, not collection.bulk) for document in documents]
-            )
+            await self._load(collection, [_row(document, not collection.bulk) for document in documents])
 
     async def get(self, collection: Collection[D], id_: str) -> D | None:
         found = await self._read(collection, _escape(id_))
@@ -143,7 +147,9 @@ class Store(ABC):
             changed = change(json.loads(found[1]) if found else None)
             if changed is None:
                 return None
-            row = _row(collection, changed, synced)
+            if not found:
+                _require_fields(collection, changed)
+            row = _row(changed, synced)
             if await (self._swap(collection, row, found[0]) if found else self._insert(collection, row)):
                 return changed
 
@@ -153,7 +159,7 @@ class Store(ABC):
     async def update(
         self, collection: Collection[D], id_: str, values: Mapping[str, Any], *, only_if: Where | None = None
     ) -> D | None:
-        """Sets top-level values. None if the document is missing or differs from `only_if`."""
+        """Sets top-level values. Returns None if the document is missing or differs from `only_if`."""
 
         def change(document: Any) -> Any:
             if document is None or any(document.get(k) != v for k, v in (only_if or {}).items()):
@@ -183,7 +189,7 @@ class Store(ABC):
         descending: bool = False,
         limit: int = 50,
     ) -> Page[D]:
-        """One page, cut short if its documents are large. `order` must be unique among the matches."""
+        """Returns one page, cut short if its documents are large. `order` must be unique among the matches."""
         conditions = _conditions(collection, where)
         if cursor:
             try:
@@ -191,7 +197,7 @@ class Store(ABC):
             except ValueError:
                 raise Invalid("cursor must be the `next` value of an earlier page.") from None
             conditions.append((order, "lt" if descending else "gt", _escape(after)))
-        _known(collection, [order])
+        _require_declared(collection, [order])
         sizes = await self._select(collection, conditions, ("bytes",), order, descending, limit + 1)
         totals = itertools.accumulate(size for (size,) in sizes[:limit])
         fitting = max(1, sum(total <= PAGE_BYTES for total in totals))
@@ -208,7 +214,7 @@ class Store(ABC):
         descending: bool = False,
         batch: int = 100,
     ) -> AsyncIterator[D]:
-        """Every match in order of id, with only `batch` in memory."""
+        """Yields every match in order of id, with only `batch` in memory."""
         cursor = None
         while True:
             page = await self.page(collection, where, cursor=cursor, descending=descending, limit=batch)
@@ -225,7 +231,7 @@ class Store(ABC):
         descending: bool = False,
         limit: int = 100,
     ) -> list[dict[str, Any]]:
-        """Like `find`, but only `id`, `bytes` and the declared fields, so large documents cost nothing."""
+        """Returns only `id`, `bytes` and the declared fields of each match, without reading its body."""
         names = ("id", "bytes", *collection.fields)
         rows = await self._select(collection, _conditions(collection, where), names, "id", descending, limit)
         return [dict(zip(names, map(_unescape, row), strict=True)) for row in rows]
@@ -239,9 +245,10 @@ class Store(ABC):
         sums: Sequence[str] = (),
     ) -> list[Group]:
         """Counts the matches, and adds up the fields `sums`, for each combination of the fields `by`."""
-        _known(collection, [*by, *sums])
+        _require_declared(collection, [*by, *sums])
         groups = await self._tally(collection, _conditions(collection, where), by, sums)
-        return sorted(Group(tuple(map(_unescape, g.key)), g.size, g.sums) for g in groups if g.size)
+        groups = [Group(tuple(map(_unescape, g.key)), g.size, g.sums) for g in groups if g.size]
+        return sorted(groups, key=lambda group: [(value is not None, value) for value in group.key])
 
     async def count(self, collection: Collection[D], where: Where | None = None) -> int:
         return sum(group.size for group in await self.tally(collection, where))
@@ -252,7 +259,7 @@ class Store(ABC):
     async def _find(
         self, collection: Collection[D], conditions: list[Condition], order: str, descending: bool, limit: int
     ) -> list[D]:
-        _known(collection, [order])
+        _require_declared(collection, [order])
         rows = await self._select(collection, conditions, ("body",), order, descending, limit)
         return [json.loads(body) for (body,) in rows]
 
@@ -263,8 +270,8 @@ class Store(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    def snapshot(self) -> AsyncGenerator[Batch, None]:
-        """Every document of every collection as of one moment, while others write.
+    def snapshot(self, *, without: Sequence[str] = ()) -> AsyncGenerator[Batch, None]:
+        """Yields every collection but those named as of one moment, while others write.
 
         A collection's batches come together. On `Conflict`, discard what came and start again.
         """
@@ -281,7 +288,7 @@ class Store(ABC):
 
     @abstractmethod
     async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
-        """The document's write stamp and its text."""
+        """Returns the document's write stamp and its text."""
 
     @abstractmethod
     async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
@@ -307,8 +314,14 @@ class Store(ABC):
     async def _delete(self, collection: Collection[Any], conditions: list[Condition]) -> int: ...
 
 
+def field_value(document: Mapping[str, Any], name: str) -> Any:
+    """Returns what is stored beside a document for a field: None if that is not text, a number or a bool."""
+    value = document.get(name)
+    return _escape(value) if isinstance(value, Scalar) else None
+
+
 def _escape(value: Any) -> Any:
-    """A field's value in a form that both databases take and compare alike."""
+    """Returns a value in a form that both databases take and compare alike."""
     if isinstance(value, str):
         if value.isascii() and value.isprintable() and "\\" not in value:
             return value
@@ -324,16 +337,23 @@ def _unescape(value: Any) -> Any:
     return value.encode().decode("unicode_escape") if isinstance(value, str) and "\\" in value else value
 
 
-def _row(collection: Collection[D], document: D, synced: bool) -> Row:
+def _row(document: Mapping[str, Any], synced: bool) -> Row:
     body = dumps(document)
     size = len(body) if body.isascii() else len(body.encode())
     if size > MAX_DOCUMENT_BYTES:
         raise TooLarge(f"This comes to {size >> 20} MiB, and one stored record can hold 15 MiB.")
-    fields = tuple([_escape(document[f]) for f in collection.fields])
-    return Row(_escape(document["id"]), fields, body, size, synced)
+    return Row(_escape(document["id"]), dict(document), body, size, synced)
 
 
-def _known(collection: Collection[Any], names: Sequence[str]) -> None:
+def _require_fields(collection: Collection[D], document: D) -> None:
+    for name in collection.fields:
+        if not isinstance(document.get(name), Scalar):
+            raise TypeError(
+                f"A new document in {collection.name} needs {name!r} as text, a number or a bool."
+            )
+
+
+def _require_declared(collection: Collection[Any], names: Sequence[str]) -> None:
     for name in names:
         if name not in collection.fields and name not in ("id", "bytes"):
             raise KeyError(f"{collection.name} does not declare the field {name!r}.")
@@ -341,7 +361,7 @@ def _known(collection: Collection[Any], names: Sequence[str]) -> None:
 
 def _conditions(collection: Collection[Any], where: Where | None) -> list[Condition]:
     conditions: list[Condition] = []
-    _known(collection, list(where or ()))
+    _require_declared(collection, list(where or ()))
     for name, wanted in (where or {}).items():
         if isinstance(wanted, Range):
             conditions += [(name, operator, _escape(bound)) for operator, bound in wanted.bounds()]

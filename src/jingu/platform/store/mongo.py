@@ -7,28 +7,48 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import json
 import random
 import time
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
-from pymongo import WriteConcern
+from pymongo import UpdateOne, WriteConcern
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from jingu.platform.errors import Conflict, Misconfigured, Unavailable
-from jingu.platform.store.base import BATCH_BYTES, UNSAVED, Batch, Collection, Condition, Group, Row, Store
+from jingu.platform.store.base import (
+    BATCH_BYTES,
+    Batch,
+    Collection,
+    Condition,
+    Group,
+    Row,
+    Store,
+    field_value,
+)
 
 Record = dict[str, Any]
 
 _OWN = {"_id", "stamp", "bytes", "body"}
 _CONTROL = "jingu.control"
-"""Says which collections are bulk, and whether a snapshot asks writers to wait."""
+"""Holds a record for each collection (`bulk`, its `fields`, and those that are `filled` in), and the record
+`hold` while a snapshot asks writers to wait.
+"""
 _LOOK_S = 0.5
-"""A writer looks for such a request at most this often."""
+"""How long a writer relies on what it has read from `_CONTROL`."""
 _HOLD_S = 10.0
-"""How long the request outlives a backup that was killed."""
+"""How long `hold` outlives a backup that was killed."""
+
+
+class _WriteRules(NamedTuple):
+    fields: Sequence[str] = ()
+    """The fields that any server has declared. Every writer keeps up all of them."""
+    held: bool = False
+    expires: float = 0.0
 
 
 class MongoStore(Store):
@@ -50,10 +70,11 @@ class MongoStore(Store):
             self._database = self._client.get_default_database("jingu")
         except (PyMongoError, ValueError) as error:
             raise Misconfigured(f"JINGU_MONGODB_URL is not a usable MongoDB URL: {error}") from error
-        self._ready: dict[str, AsyncIOMotorCollection[Record]] = {}
+        self._ready: dict[Collection[Any], AsyncIOMotorCollection[Record]] = {}
+        self._preparing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._rules: dict[str, _WriteRules] = defaultdict(_WriteRules)
         self._control = self._database[_CONTROL]
         self._probe: asyncio.Future[Any] | None = None
-        self._free_until = 0.0
         self._known = False
         """Whether the server has been seen, and the write concern chosen for it."""
 
@@ -77,48 +98,85 @@ class MongoStore(Store):
     async def _open(self, collection: Collection[Any]) -> AsyncIOMotorCollection[Record]:
         if not (self._known and self._client.delegate.topology_description.has_writable_server()):
             await self.ping()
-        if collection.name not in self._ready:
-            handle = self._database[collection.name]
-            for index in collection.indexes:
-                await handle.create_index([*index, "_id"])
-            if collection.bulk:
-                mark = {"$set": {"bulk": True}}
-                await self._control.update_one({"_id": f"bulk:{collection.name}"}, mark, upsert=True)
-            self._ready[collection.name] = handle
-        return self._ready[collection.name]
+        if collection not in self._ready:
+            async with self._preparing[collection.name]:
+                if collection not in self._ready:
+                    await self._prepare(collection)
+                    self._ready[collection] = self._database[collection.name]
+        return self._ready[collection]
+
+    async def _prepare(self, collection: Collection[Any]) -> None:
+        """Adds the declared fields and indexes. After a kill, the next server to use the collection goes on."""
+        key = {"_id": f"collection:{collection.name}"}
+        known = await self._control.find_one(key) or {}
+        added = [field for field in collection.fields if field not in known.get("filled", ())]
+        if added or (collection.bulk and not known.get("bulk")):
+            declared = {"$addToSet": {"fields": {"$each": added}}, "$max": {"bulk": collection.bulk}}
+            if await self._control.find_one_and_update(key, declared, upsert=True) and added:
+                await asyncio.sleep(_LOOK_S * 2)  # Until the other servers write these fields too.
+            await self._backfill(self._database[collection.name], added)
+            await self._control.update_one(key, {"$addToSet": {"filled": {"$each": added}}})
+        for index in collection.indexes:
+            await self._database[collection.name].create_index([*index, "_id"])
+
+    async def _backfill(self, handle: AsyncIOMotorCollection[Record], fields: list[str]) -> None:
+        for field in fields:
+            cursor = handle.find({field: {"$exists": False}}, ["stamp", "body"])
+            while records := await cursor.to_list(100):
+                # A document that was written meanwhile has another stamp, and has the field already.
+                updates = [
+                    UpdateOne(
+                        {"_id": record["_id"], "stamp": record["stamp"]},
+                        {"$set": {field: field_value(json.loads(record["body"]), field)}},
+                    )
+                    for record in records
+                ]
+                await handle.bulk_write(updates)
 
     async def _writable(self, collection: Collection[Any]) -> AsyncIOMotorCollection[Record]:
-        handle = await self._open(collection)
-        while not (collection.bulk or collection.name == UNSAVED or time.monotonic() < self._free_until):
-            asked = time.monotonic()
-            if not await self._control.find_one({"_id": "hold", "until": {"$gt": time.time()}}):
-                self._free_until = asked + _LOOK_S
-                break
+        """Opens the collection, and waits while a snapshot holds writers back."""
+        handle, name = await self._open(collection), collection.name
+        while True:
+            if (now := time.monotonic()) >= self._rules[name].expires:
+                cursor = self._control.find({"_id": {"$in": ["hold", f"collection:{name}"]}})
+                found = {key: value async for record in cursor for key, value in record.items()}
+                rules = _WriteRules(
+                    found.get("fields", ()), found.get("until", 0) > time.time(), now + _LOOK_S
+                )
+                self._rules[name] = max(rules, self._rules[name], key=lambda each: each.expires)
+            if collection.bulk or collection.transient or not self._rules[name].held:
+                return handle
             await asyncio.sleep(0.1)
-        return handle
 
-    async def snapshot(self) -> AsyncGenerator[Batch, None]:
-        """A lone mongod has no snapshots, and a replica set's last five minutes. So writers are asked to wait
-        while all but the bulk collections are copied, and a second look proves that nothing moved.
+    def _record(self, collection: Collection[Any], row: Row, stamp: int) -> Record:
+        names = (*self._rules[collection.name].fields, *collection.fields)
+        fields = {name: field_value(row.document, name) for name in names}
+        return {"_id": row.id, **fields, "stamp": stamp, "bytes": row.bytes, "body": row.body}
+
+    async def snapshot(self, *, without: Sequence[str] = ()) -> AsyncGenerator[Batch, None]:
+        """Asks writers to wait while all but the bulk collections are copied, then checks that nothing changed.
+
+        MongoDB's own snapshots will not do: a lone mongod has none, and a replica set's last five minutes.
         """
         with _translated():
             bulk = {found["_id"].partition(":")[2] async for found in self._control.find({"bulk": True})}
+            skipped = {*bulk, *without}
             holding = asyncio.create_task(self._hold())
             try:
                 await asyncio.sleep(_LOOK_S * 1.5)
-                before = await self._stamps(bulk)
+                before = await self._stamps(skipped)
                 for name in await self._names():
-                    if name not in bulk:
+                    if name not in skipped:
                         async for batch in self._batches(name):
                             yield batch
-                if before != await self._stamps(bulk):
+                if before != await self._stamps(skipped):
                     raise Conflict("The store kept changing while it was being copied. Try again.")
             finally:
                 holding.cancel()
                 await asyncio.wait([holding])
                 with suppress(PyMongoError):
                     await self._control.delete_one({"_id": "hold"})
-            for name in sorted(bulk):
+            for name in sorted(bulk.difference(without)):
                 async for batch in self._batches(name):
                     yield batch
 
@@ -131,15 +189,15 @@ class MongoStore(Store):
                 await asyncio.sleep(_HOLD_S / 4)
 
     async def _names(self) -> list[str]:
-        """The collections with documents of ours. The database may hold another program's too."""
-        names = sorted(set(await self._database.list_collection_names()) - {_CONTROL, UNSAVED})
+        """Returns the collections that hold Jingu's documents. The database may hold another program's too."""
+        names = sorted(set(await self._database.list_collection_names()) - {_CONTROL})
         names = [name for name in names if not name.startswith("system.")]
         return [n for n in names if _OWN.issubset(await self._database[n].find_one() or ())]
 
-    async def _stamps(self, bulk: set[str]) -> bytes:
+    async def _stamps(self, skipped: set[str]) -> bytes:
         digest = hashlib.sha256()
         for name in await self._names():
-            if name not in bulk:
+            if name not in skipped:
                 async for found in self._database[name].find({}, ["stamp"], sort=[("_id", 1)]):
                     digest.update(repr((name, found)).encode())
         return digest.digest()
@@ -170,15 +228,14 @@ class MongoStore(Store):
 
     async def _load(self, collection: Collection[Any], rows: list[Row]) -> None:
         with _translated():
-            records = [_record(collection, row, random.getrandbits(62)) for row in rows]
-            await (await self._writable(collection)).insert_many(records)
+            handle = await self._writable(collection)
+            await handle.insert_many([self._record(collection, row, random.getrandbits(62)) for row in rows])
 
     async def _insert(self, collection: Collection[Any], row: Row) -> bool:
         with _translated():
+            handle = await self._writable(collection)
             try:
-                await (await self._writable(collection)).insert_one(
-                    _record(collection, row, random.getrandbits(62))
-                )
+                await handle.insert_one(self._record(collection, row, random.getrandbits(62)))
             except DuplicateKeyError:
                 return False
             return True
@@ -191,7 +248,7 @@ class MongoStore(Store):
     async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
         with _translated():
             result = await (await self._writable(collection)).replace_one(
-                {"_id": row.id, "stamp": stamp}, _record(collection, row, stamp + 1)
+                {"_id": row.id, "stamp": stamp}, self._record(collection, row, stamp + 1)
             )
         return result.matched_count == 1
 
@@ -210,7 +267,7 @@ class MongoStore(Store):
         keys = [(key, -1 if descending else 1) for key in dict.fromkeys((_name(order), "_id"))]
         with _translated():
             cursor = (await self._open(collection)).find(_filter(conditions), names, sort=keys, limit=limit)
-            return [tuple(found[name] for name in names) for found in await cursor.to_list(limit)]
+            return [tuple(found.get(name) for name in names) for found in await cursor.to_list(limit)]
 
     async def _tally(
         self, collection: Collection[Any], conditions: list[Condition], by: Sequence[str], sums: Sequence[str]
@@ -242,11 +299,6 @@ def _translated() -> Iterator[None]:
 
 def _name(field: str) -> str:
     return "_id" if field == "id" else field
-
-
-def _record(collection: Collection[Any], row: Row, stamp: int) -> Record:
-    fields = dict(zip(collection.fields, row.fields, strict=True))
-    return {"_id": row.id, **fields, "stamp": stamp, "bytes": row.bytes, "body": row.body}
 
 
 def _filter(conditions: list[Condition]) -> Record:

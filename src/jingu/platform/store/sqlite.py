@@ -7,6 +7,7 @@ queries. Only look-ups by id, which take microseconds, run on the event loop.
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import random
 import sqlite3
@@ -18,9 +19,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from jingu.platform.errors import Unavailable
-from jingu.platform.store.base import BATCH_BYTES, UNSAVED, Batch, Collection, Condition, Group, Row, Store
+from jingu.platform.store.base import (
+    BATCH_BYTES,
+    Batch,
+    Collection,
+    Condition,
+    Group,
+    Row,
+    Store,
+    field_value,
+)
 
 T = TypeVar("T")
+_OWN_COLUMNS = ("id", "stamp", "bytes", "body")
 _OPERATORS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 
 
@@ -37,7 +48,9 @@ class SQLiteStore(Store):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
-        self._tables: set[str] = set()
+        self._prepared: set[Collection[Any]] = set()
+        self._fields: dict[str, tuple[str, ...]] = {}
+        """Each table's fields. Writes keep up those that another release added, too."""
         self._waiting: list[_Write] = []
         self._flusher: asyncio.Task[None] | None = None
         self._synchronous = ""
@@ -51,6 +64,9 @@ class SQLiteStore(Store):
                 self._writer.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._writer.execute("PRAGMA journal_mode = WAL")
             self._writer.execute("PRAGMA journal_size_limit = 8388608")
+            self._writer.create_function(
+                "field_value", 2, lambda body, name: field_value(json.loads(body), name)
+            )
             self._reader, self._getter = self._connect(), self._connect()
         except (OSError, sqlite3.Error) as error:
             raise self._unavailable(error) from error
@@ -70,7 +86,7 @@ class SQLiteStore(Store):
         await self._query("SELECT count(*) FROM sqlite_schema", ())
 
     def _check_file(self) -> None:
-        """SQLite would go on writing to a file that was deleted, and all of that would be lost."""
+        """Raises if the file was moved or deleted, since SQLite would go on writing to it."""
         with suppress(OSError):
             if os.path.samestat(self._file, os.stat(self._path)):
                 return
@@ -78,16 +94,16 @@ class SQLiteStore(Store):
             f"The store at {self._path} was moved, replaced or deleted. Put it back, or restart Jingu."
         )
 
-    async def snapshot(self) -> AsyncGenerator[Batch, None]:
-        with closing(await self._in(self._read_thread, self._connect)) as connection:
+    async def snapshot(self, *, without: Sequence[str] = ()) -> AsyncGenerator[Batch, None]:
+        with closing(await self._run_on(self._read_thread, self._connect)) as connection:
             # One read transaction sees one moment, and in WAL mode it holds up no writer.
-            await self._in(self._read_thread, lambda: connection.execute("BEGIN"))
-            for collection in await self._in(self._read_thread, lambda: _collections(connection)):
-                if collection.name == UNSAVED:
+            await self._run_on(self._read_thread, lambda: connection.execute("BEGIN"))
+            for collection in await self._run_on(self._read_thread, lambda: _collections(connection)):
+                if collection.name in without:
                     continue
                 sql = f'SELECT body FROM "{collection.name}"'
-                rows = await self._in(self._read_thread, partial(connection.execute, sql))
-                while bodies := await self._in(self._read_thread, partial(_some, rows)):
+                rows = await self._run_on(self._read_thread, partial(connection.execute, sql))
+                while bodies := await self._run_on(self._read_thread, partial(_next_batch, rows)):
                     yield collection, bodies
 
     async def erase(self, *, keep: Sequence[str]) -> None:
@@ -97,8 +113,8 @@ class SQLiteStore(Store):
                     self._writer.execute(f'DROP TABLE "{collection.name}"')
             self._writer.executescript("PRAGMA incremental_vacuum")
 
-        await self._in(self._write_thread, drop)
-        self._tables.clear()
+        await self._run_on(self._write_thread, drop)
+        self._prepared.clear()
 
     async def _load(self, collection: Collection[Any], rows: list[Row]) -> None:
         await self._table(collection)
@@ -113,36 +129,44 @@ class SQLiteStore(Store):
             connection.close()
 
     async def _table(self, collection: Collection[Any]) -> str:
-        name = collection.name
-        if name not in self._tables:
-            # Queried columns come before the body, so that reading them never walks its overflow pages.
-            columns = "".join(f'"{field}", ' for field in collection.fields)
-            script = (
-                f'CREATE TABLE IF NOT EXISTS "{name}" (id TEXT PRIMARY KEY, {columns}stamp, bytes, body);'
-            )
-            for index in collection.indexes:
-                listed = ", ".join(f'"{field}"' for field in (*index, "id"))
-                script += f'CREATE INDEX IF NOT EXISTS "{name}:{",".join(index)}" ON "{name}" ({listed});'
-            await self._in(self._write_thread, lambda: self._writer.executescript(script))
-            self._tables.add(name)
-        return f'"{name}"'
+        """Returns the table's quoted name, once it has every declared field and index."""
+        if collection not in self._prepared:
+            await self._run_on(self._write_thread, partial(self._prepare, collection))
+            self._prepared.add(collection)
+        return f'"{collection.name}"'
 
-    async def _in(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    def _prepare(self, collection: Collection[Any]) -> None:
+        name, execute = collection.name, self._writer.execute
+        # Queried columns come before the body, so that reading them never walks its overflow pages.
+        columns = _listed([*collection.fields, "stamp", "bytes", "body"])
+        execute(f'CREATE TABLE IF NOT EXISTS "{name}" (id TEXT PRIMARY KEY, {columns})')
+        for field in collection.fields:
+            if field not in _fields(self._writer, name):
+                # In one transaction, so that a kill leaves no half-filled column.
+                with self._writer:
+                    execute("BEGIN IMMEDIATE")
+                    execute(f'ALTER TABLE "{name}" ADD COLUMN `{field}`')
+                    execute(f'UPDATE "{name}" SET `{field}` = field_value(body, ?)', (field,))
+        for index in collection.indexes:
+            execute(
+                f'CREATE INDEX IF NOT EXISTS "{name}:{",".join(index)}" ON "{name}" ({_listed([*index, "id"])})'
+            )
+        self._fields[name] = _fields(self._writer, name)
+
+    async def _run_on(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(thread, work)
         except sqlite3.Error as error:
             raise self._unavailable(error) from error
 
     async def _query(self, sql: str, arguments: Sequence[Any]) -> list[tuple[Any, ...]]:
-        return await self._in(self._read_thread, lambda: self._reader.execute(sql, arguments).fetchall())
+        return await self._run_on(self._read_thread, lambda: self._reader.execute(sql, arguments).fetchall())
 
     def _write(
         self, collection: Collection[Any], sql: str, arguments: Sequence[Any], *, synced: bool = True
     ) -> asyncio.Future[int]:
-        # A lease need not survive a power cut, since its holder does not.
-        synced = synced and collection.name != UNSAVED
         done: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Write(sql, arguments, synced, done))
+        self._waiting.append(_Write(sql, arguments, synced and not collection.transient, done))
         if self._flusher is None:
             self._flusher = asyncio.create_task(self._flush())
         return done
@@ -151,13 +175,13 @@ class SQLiteStore(Store):
         try:
             while self._waiting:
                 batch, self._waiting = self._waiting, []
-                await self._settle(batch)
+                await self._commit_and_report(batch)
         finally:
             self._flusher = None
 
-    async def _settle(self, batch: list[_Write]) -> None:
+    async def _commit_and_report(self, batch: list[_Write]) -> None:
         try:
-            counts = await self._in(self._write_thread, lambda: self._commit(batch))
+            counts = await self._run_on(self._write_thread, lambda: self._commit(batch))
         except Exception as error:  # noqa: BLE001 - every waiting writer must hear of it
             for write in batch:
                 if not write.done.done():
@@ -183,9 +207,11 @@ class SQLiteStore(Store):
         return counts
 
     async def _insert(self, collection: Collection[Any], row: Row) -> bool:
-        marks = "?, " * len(row.fields)
-        sql = f"INSERT OR IGNORE INTO {await self._table(collection)} VALUES (?, {marks}?, ?, ?)"
-        values = (row.id, *row.fields, random.getrandbits(62), row.bytes, row.body)
+        table, fields = await self._table(collection), self._fields[collection.name]
+        values = [row.id, random.getrandbits(62), row.bytes, row.body]
+        values += [field_value(row.document, field) for field in fields]
+        marks = ", ".join("?" * len(values))
+        sql = f"INSERT OR IGNORE INTO {table} ({_listed(_OWN_COLUMNS + fields)}) VALUES ({marks})"
         return await self._write(collection, sql, values, synced=row.synced) == 1
 
     async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
@@ -197,12 +223,12 @@ class SQLiteStore(Store):
         return rows[0] if rows else None
 
     async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
-        fields = "".join(f'"{field}" = ?, ' for field in collection.fields)
+        table, fields = await self._table(collection), self._fields[collection.name]
+        assigned = "".join(f"`{field}` = ?, " for field in fields)
         sql = (
-            f"UPDATE {await self._table(collection)} SET {fields}stamp = stamp + 1, bytes = ?, body = ? "
-            "WHERE id = ? AND stamp = ?"
+            f"UPDATE {table} SET {assigned}stamp = stamp + 1, bytes = ?, body = ? WHERE id = ? AND stamp = ?"
         )
-        values = (*row.fields, row.bytes, row.body, row.id, stamp)
+        values = (*[field_value(row.document, f) for f in fields], row.bytes, row.body, row.id, stamp)
         return await self._write(collection, sql, values, synced=row.synced) == 1
 
     async def _select(
@@ -216,7 +242,7 @@ class SQLiteStore(Store):
     ) -> list[tuple[Any, ...]]:
         where, arguments = _where(conditions)
         direction = "DESC" if descending else "ASC"
-        keys = ", ".join(f'"{key}" {direction}' for key in dict.fromkeys((order, "id")))
+        keys = ", ".join(f"`{key}` {direction}" for key in dict.fromkeys((order, "id")))
         sql = f"SELECT {_listed(columns)} FROM {await self._table(collection)}{where} ORDER BY {keys} LIMIT ?"
         return await self._query(sql, [*arguments, limit])
 
@@ -224,9 +250,9 @@ class SQLiteStore(Store):
         self, collection: Collection[Any], conditions: list[Condition], by: Sequence[str], sums: Sequence[str]
     ) -> list[Group]:
         where, arguments = _where(conditions)
-        picked = ", ".join([*(f'"{f}"' for f in by), "count(*)", *(f'total("{f}")' for f in sums)])
+        picked = ", ".join([*(f"`{f}`" for f in by), "count(*)", *(f"total(`{f}`)" for f in sums)])
         # The plus keeps the planner from walking a whole index just because it is in the groups' order.
-        grouped = " GROUP BY " + ", ".join(f'+"{field}"' for field in by) if by else ""
+        grouped = " GROUP BY " + ", ".join(f"+`{field}`" for field in by) if by else ""
         rows = await self._query(
             f"SELECT {picked} FROM {await self._table(collection)}{where}{grouped}", arguments
         )
@@ -238,7 +264,7 @@ class SQLiteStore(Store):
             collection, f"DELETE FROM {await self._table(collection)}{where}", arguments
         )
         if deleted >= 100:
-            await self._in(
+            await self._run_on(
                 self._write_thread, lambda: self._writer.executescript("PRAGMA incremental_vacuum")
             )
         return deleted
@@ -254,18 +280,25 @@ def is_damaged(path: Path) -> bool:
         return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def _columns(connection: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def _fields(connection: sqlite3.Connection, table: str) -> tuple[str, ...]:
+    return tuple(name for name in _columns(connection, table) if name not in _OWN_COLUMNS)
+
+
 def _collections(connection: sqlite3.Connection) -> list[Collection[Any]]:
     found = []
     for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
-        columns = [row[0] for row in connection.execute("SELECT name FROM pragma_table_info(?)", (name,))]
-        if columns[:1] == ["id"] and columns[-3:] == ["stamp", "bytes", "body"]:
+        if set(_OWN_COLUMNS).issubset(_columns(connection, name)):
             named = [row[0] for row in connection.execute("SELECT name FROM pragma_index_list(?)", (name,))]
             indexes = sorted(tuple(n.partition(":")[2].split(",")) for n in named if n.startswith(f"{name}:"))
-            found.append(Collection[Any](name, tuple(columns[1:-3]), tuple(indexes)))
+            found.append(Collection[Any](name, _fields(connection, name), tuple(indexes)))
     return sorted(found, key=lambda collection: collection.name)
 
 
-def _some(rows: sqlite3.Cursor) -> list[str]:
+def _next_batch(rows: sqlite3.Cursor) -> list[str]:
     bodies, size = [], 0
     while size < BATCH_BYTES and (row := rows.fetchone()):
         bodies.append(row[0])
@@ -274,16 +307,17 @@ def _some(rows: sqlite3.Cursor) -> list[str]:
 
 
 def _listed(fields: Sequence[str]) -> str:
-    return ", ".join(f'"{field}"' for field in fields)
+    # SQLite takes an unknown name in double quotes for text. In backticks it is an error.
+    return ", ".join(f"`{field}`" for field in fields)
 
 
 def _where(conditions: list[Condition]) -> tuple[str, list[Any]]:
     clauses, arguments = [], []
     for field, operator, operand in conditions:
         if operator == "in":
-            clauses.append(f'"{field}" IN ({", ".join("?" * len(operand))})')
+            clauses.append(f"`{field}` IN ({', '.join('?' * len(operand))})")
             arguments += operand
         else:
-            clauses.append(f'"{field}" {_OPERATORS[operator]} ?')
+            clauses.append(f"`{field}` {_OPERATORS[operator]} ?")
             arguments.append(operand)
     return (" WHERE " + " AND ".join(clauses) if clauses else ""), arguments
