@@ -37,6 +37,8 @@ services:
   # It has no password, so it publishes no port, and only Jingu shares its network.
   mongodb:
     image: mongo:8.0
+    # Without this, the image does not start on Linux 6.19 to 7.0.13.
+    environment: {GLIBC_TUNABLES: glibc.pthread.rseq=1}
     restart: unless-stopped
     command: ["--wiredTigerCacheSizeGB", "0.25", "--quiet"]
     volumes: ["mongodb:/data/db"]

@@ -35,6 +35,8 @@ x-server: &server
 x-member: &member
   profiles: [cluster]
   image: mongo:8.0
+  # Without this, the image does not start on Linux 6.19 to 7.0.13.
+  environment: {GLIBC_TUNABLES: glibc.pthread.rseq=1}
   restart: unless-stopped
   command: [--replSet, jingu, --wiredTigerCacheSizeGB, "0.25", --quiet]
   networks: [replicas]

@@ -40,6 +40,7 @@ def test_the_clusters_servers_share_a_store_and_will_not_start_without_shared_ke
     assert a["environment"] == b["environment"] and a["volumes"] != b["volumes"]
     for name in ("mongodb-1", "mongodb-2", "mongodb-3"):
         assert name in a["environment"]["JINGU_MONGODB_URL"] and "ports" not in services[name]
+        assert services[name]["environment"] == {"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}
 
     def start(**settings):
         entrypoint = [part.replace("$$", "$") for part in a["entrypoint"]]
