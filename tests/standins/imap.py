@@ -38,6 +38,8 @@ class ImapServer:
         self.commands = []
         self.away = False
         self.tells_next_uid = True
+        self.oauth_only = False
+        """Refuses every password, as Outlook does."""
 
     def __enter__(self):
         self._folder = tempfile.TemporaryDirectory()
@@ -119,6 +121,8 @@ class _Session(socketserver.BaseRequestHandler):
         return self.admit(base64.b64decode(self.file.readline()).decode().split("\0")[1:])
 
     def admit(self, login):
+        if self.standin.oauth_only:
+            return "NO LOGIN failed."
         self.known = self.secure and login == [USER, self.standin.password]
         return "OK Welcome" if self.known else "NO [AUTHENTICATIONFAILED] Invalid credentials"
 

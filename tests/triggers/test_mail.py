@@ -79,6 +79,9 @@ async def test_a_wrong_setting_is_named_when_the_trigger_is_made(start, imap):
     ]:
         await jingu.restart(**settings)
         assert cause in (await add(jingu, "mail", 422))["detail"]
+    imap.oauth_only = True
+    await jingu.restart()
+    assert "Outlook and Microsoft 365 accept only OAuth" in (await add(jingu, "mail", 422))["detail"]
 
 
 async def test_a_server_that_stays_away_becomes_one_to_do_and_no_mail_is_lost(start, imap, phone):

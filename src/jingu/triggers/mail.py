@@ -116,7 +116,11 @@ def _log_in(imap: Any, user: str, password: str) -> None:
     except imaplib.IMAP4.abort:
         raise
     except imaplib.IMAP4.error as error:
-        raise Unavailable(f"The mail server refused the login in JINGU_IMAP_URL: {_reason(error)}") from error
+        raise Unavailable(
+            f"The mail server refused the login in JINGU_IMAP_URL ({_reason(error)}). Many providers want an "
+            "app password. Outlook and Microsoft 365 accept only OAuth, which Jingu lacks: forward that mail "
+            "to a mailbox elsewhere, and watch that one."
+        ) from error
     if "ID" in imap.capabilities:
         # NetEase's servers open no folder for a client that has not named itself.
         with suppress(imaplib.IMAP4.error):

@@ -116,7 +116,8 @@ def _refusal(error: SMTPResponseException, where: str, detail: str) -> Misconfig
     if isinstance(error, aiosmtplib.SMTPAuthenticationError):
         return Misconfigured(
             f"{where} refused the user name or password ({detail}). "
-            "Correct them in JINGU_SMTP_URL; many providers want an app password."
+            "Correct them in JINGU_SMTP_URL; many providers want an app password. "
+            "Outlook and Microsoft 365 may accept only OAuth, which Jingu lacks: send through another provider."
         )
     if error.code in (530, 534, 535, 538):
         return Misconfigured(f"{where} wants encryption or a login ({detail}). Check JINGU_SMTP_URL.")
