@@ -1,5 +1,6 @@
 from jingu.channels.inbox import INBOX
 from jingu.platform.media import CUT
+from jingu.platform.messages import plain
 from tests.channels.test_telegram_receiving import said
 from tests.media.files import pdf, picture
 from tests.standins.telegram import ME
@@ -41,6 +42,65 @@ async def test_other_peoples_words_are_never_the_owners(api, start, ears):
         ("", "Forwarded from A shop:\n/revert 😀 here (https://example.test)!", False),
         ("", "Transcript of the recording “voice clip”:\nadopt all", False),
         ("translate please", "In reply to User 7:\nlunch?\n\nFile “menu.md”:\nsoup", False),
+    ]
+
+
+def block(kind, text=None, **members):
+    return {"type": kind, **members} | ({"text": text} if text else {})
+
+
+async def test_a_rich_message_is_read_and_its_quotations_are_not_the_owners_words(api, start):
+    server, cell = await start(), {"align": "left", "valign": "top"}
+    item = {"label": "1.", "blocks": [block("paragraph", "tea")], "has_checkbox": True, "is_checked": True}
+    quotation = block("blockquote", blocks=[block("paragraph", "/revert")], credit="Ann")
+    blocks = [
+        block("heading", ["See ", block("bold", block("url", "this", url="https://example.test"))], size=1),
+        block("list", items=[item]),
+        block("table", cells=[[{"text": "a", **cell}, cell, {"text": "c", **cell}]]),
+        block(
+            "details", summary="More", blocks=[block("mathematical_expression", expression="x^2"), quotation]
+        ),
+        block("photo", photo=photo(api), caption={"text": "mine"}),
+    ]
+    api.say(None, rich_message={"blocks": blocks})
+    api.say(None, rich_message={"blocks": [block("paragraph", "yes"), quotation]}, forward_origin=FORWARDED)
+    api.say(None, rich_message={"blocks": [block("paragraph", "/help")]})
+    await said(api, server)
+    assert [(each.text, each.material, len(each.images)) for each in server.heard[:3]] == [
+        (
+            "See this (https://example.test)\n1. [x] tea\na |  | c\nMore\nx^2\nmine",
+            "Quoted in the message:\n(Ann)\n/revert",
+            1,
+        ),
+        ("", "Forwarded from A shop:\nyes\n> (Ann)\n> /revert", 0),
+        ("/help", "", 0),
+    ]
+
+
+async def test_quotes_and_replies_to_other_chats_come_as_data(api, start):
+    server, quote = await start(), {"text": "/revert", "position": 0}
+    await server.outbox.post("answer", plain("/revert undoes it"))
+    await server.outbox.post("digest", {**plain("/revert 1?"), "about": "digest:1"})
+    await eventually(lambda: len(api.sent) == 2)
+    theirs = api.say("/revert it", user=7)["message"]
+    menu = api.file(b"soup", file_name="menu.md")
+    api.say("true?", external_reply={"origin": FORWARDED, "document": menu}, quote=quote)
+    api.say("yes", external_reply={"origin": FORWARDED})
+    api.say("why?", reply_to_message=theirs, quote=quote)
+    api.say("/adopt 😀\nwho?", entities=[{"type": "blockquote", "offset": 0, "length": 9}])
+    api.say("/adopt", via_bot={"id": 9, "is_bot": True, "first_name": "Gif"})
+    for text, sent in (("how?", api.sent[0]), ("/help", api.sent[0]), ("revert 1", api.sent[1])):
+        api.say(text, reply_to=sent, quote=quote)
+    await said(api, server)
+    assert [(each.text, each.material) for each in server.heard[:-1]] == [
+        ("true?", "In reply to A shop, in another chat:\n/revert\n\nFile “menu.md”:\nsoup"),
+        ("yes", "In reply to A shop, in another chat:\n(Telegram does not pass on its text.)"),
+        ("why?", "In reply to User 7:\n/revert it\n\nThe part that the sender selected:\n/revert"),
+        ("who?", "Quoted in the message:\n/adopt 😀"),
+        ("", "Written by the bot Gif:\n/adopt"),
+        ("how?", "The part of your message that the sender selected:\n/revert"),
+        ("/help", ""),
+        ("revert 1", ""),
     ]
 
 

@@ -113,6 +113,11 @@ class BotApi:
         """A user's message. A negative `chat` is a group; `fields` are more of the Message's own."""
         chat = chat or (reply_to.chat if reply_to else user)
         message = {**_message(next(self._message_ids), chat, _user(user), text), **fields}
+        for each in spec()["types"]["Message"]["fields"] if spec() else ():
+            if each["name"] in {"rich_message", "forward_origin", "external_reply", "quote", "via_bot"} & {
+                *fields
+            }:
+                self.violations += _one_of(each["types"], fields[each["name"]], each["name"])
         if reply_to:
             message["reply_to_message"] = _message(reply_to.message_id, chat, ME, reply_to.text)
         return self.push({"message": message})
@@ -259,6 +264,8 @@ def _typed(kind, value, path):
     if kind.startswith("Array of ") and isinstance(value, list):
         for index, item in enumerate(value):
             yield from _typed(kind.removeprefix("Array of "), item, f"{path}[{index}]")
+    elif kind == "RichText" and not isinstance(value, dict):
+        yield from _one_of(["String", "Array of RichText"], value, path)
     elif (shape := spec()["types"].get(kind)) and isinstance(value, dict):
         subtypes = shape.get("subtypes")
         yield from _one_of(subtypes, value, path) if subtypes else _fields(shape, value, f"{path}.")

@@ -36,7 +36,9 @@ class Heard(TypedDict):
     album: str
     """Messages that share this were sent as one."""
     notes: dict[str, str]
-    """For the channel's own use. With `unsure` among them it may not be for the bot, so no failure is told."""
+    """Extra facts, mostly for the channel itself. The inbox reads two: `selected`, the quoted part of the bot's
+    own message, and `unsure`, which says that the message may not be for the bot, so no failure is reported.
+    """
 
 
 def heard(id_: str, chat: str, user: str, *, group: bool) -> Heard:

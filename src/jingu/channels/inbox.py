@@ -164,9 +164,13 @@ class Inbox:
             # A caption asks about its file, and means nothing without it.
             return
         about = await self._about(f"{self._channel}:{heard['chat']}", heard["refers_to"])
-        if about.startswith(("task:", QUOTABLE)) and re.match(r"/\w+(?![\w/])", heard["text"], re.ASCII):
-            # A report would come along as data, and a message with data is never a command.
-            about = ""
+        # A message with data is never a command or an answer, so neither may bring the bot's words along.
+        is_command = re.match(r"/\w+(?![\w/])", heard["text"], re.ASCII)
+        if not about or about.startswith(("task:", QUOTABLE)):
+            if is_command:
+                about = ""
+            elif selected := heard["notes"].get("selected"):
+                opened.add("The part of your message that the sender selected:\n", "the quotation", selected)
         if quote := await self._platform.outbox.quote(about):
             opened.material.insert(0, f"{QUOTED}\n{quote}")
         incoming = Incoming(

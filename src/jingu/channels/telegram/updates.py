@@ -7,9 +7,10 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 
 from jingu.channels.heard import Attachment, Heard, attachment, heard
+from jingu.channels.telegram.content import entities, read_content
 from jingu.platform.values import fingerprint
 
-_OTHER = ("animation", "checklist", "dice", "poll", "sticker", "story", "video", "video_note")
+_OTHER = ("animation", "checklist", "dice", "paid_media", "poll", "sticker", "story", "video", "video_note")
 
 
 class Identity(NamedTuple):
@@ -18,9 +19,9 @@ class Identity(NamedTuple):
 
 
 def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> Heard | None:
-    """None for edits, service messages, other bots, and talk in a group that is not for this bot.
+    """Returns the update's message or button press, or None if it is not for this bot.
 
-    `albums` are those known to be for it.
+    Edits, service messages and other bots are ignored. `albums` are those known to be for this bot.
     """
     query = update.get("callback_query") or {}
     message = (query or update).get("message") or {}
@@ -36,31 +37,46 @@ def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> H
         found["notes"] = {"query": query.get("id", "")}
         return found if found["action"] else None
     found["album"] = message.get("media_group_id", "")
-    if origin := message.get("forward_origin"):
+    if origin := message.get("forward_origin") or message.get("via_bot"):
         # Someone else's words: they command nothing, and mention nobody.
         if found["group"]:
             return None
-        _quote(found, f"Forwarded from {_author(origin)}", message)
-    elif (
-        words := _words(message, me, needs_mention=found["group"] and found["album"] not in albums)
-    ) is None:
-        return None
+        how = "Forwarded from" if "forward_origin" in message else "Written by the bot"
+        _add_quoted_message(found, f"{how} {_author(origin)}", message)
     else:
+        content = read_content(message, split_quotations=True)
+        needs_mention = found["group"] and found["album"] not in albums
+        if (words := _own_words(content.text.strip(), message, me, needs_mention=needs_mention)) is None:
+            return None
         found["text"], found["attachments"] = words, _attachments(message, own=True)
-        found["quoted"] = _shared(message)
+        found["quoted"] = _location_or_contact(message)
+        for quotation in content.quotations:
+            _add_quoted(found, "Quoted in the message", quotation)
     if not (found["text"] or found["quoted"] or found["attachments"]):
         return None
-    replied = message.get("reply_to_message") or {}
-    found["refers_to"] = str(replied.get("message_id", ""))
-    if replied and replied.get("from", {}).get("id") != me.id:
-        _quote(
-            found, f"In reply to {_author(replied.get('forward_origin') or replied)}", replied, others=False
-        )
+    _add_reply(found, message, me)
     return found
 
 
-def _words(message: dict[str, Any], me: Identity, *, needs_mention: bool) -> str | None:
-    text = _text(message)
+def _add_reply(found: Heard, message: dict[str, Any], me: Identity) -> None:
+    """Adds the message that this one replies to, and the part of it that the sender selected."""
+    replied, selected = message.get("reply_to_message") or {}, _text(message.get("quote") or {})
+    found["refers_to"] = str(replied.get("message_id", ""))
+    if external := message.get("external_reply"):
+        # Telegram gives its files, but of its text only the selected part.
+        heading = f"In reply to {_author(external.get('origin', {}))}, in another chat"
+        shown = {**external, "text": selected or "(Telegram does not pass on its text.)"}
+        _add_quoted_message(found, heading, shown, unreadable=False)
+    elif replied.get("from", {}).get("id") == me.id:
+        found["notes"] |= {"selected": selected} if selected else {}
+    elif replied:
+        heading = f"In reply to {_author(replied.get('forward_origin') or replied)}"
+        _add_quoted_message(found, heading, replied, unreadable=False)
+        _add_quoted(found, "The part that the sender selected", selected)
+
+
+def _own_words(text: str, message: dict[str, Any], me: Identity, *, needs_mention: bool) -> str | None:
+    """Returns the text without the bot's name, or None if it is not addressed to the bot."""
     if command := re.match(r"(/\w+)(?:@(\w+))?(?![\w/])", text, re.ASCII):
         if command[2] and command[2].lower() != me.username.lower():
             return None
@@ -69,7 +85,7 @@ def _words(message: dict[str, Any], me: Identity, *, needs_mention: bool) -> str
     replied = message.get("reply_to_message") or {}
     addressed = (
         re.search(name, text, flags)
-        or any(entity.get("user", {}).get("id") == me.id for entity in _entities(message))
+        or any(entity.get("user", {}).get("id") == me.id for entity in entities(message))
         # In a forum, every message counts as a reply to the one that opened its topic.
         or (replied.get("from", {}).get("id") == me.id and "forum_topic_created" not in replied)
     )
@@ -79,28 +95,28 @@ def _words(message: dict[str, Any], me: Identity, *, needs_mention: bool) -> str
     return bare if bare or _attachments(message, own=True) else text
 
 
-def _entities(message: dict[str, Any]) -> list[dict[str, Any]]:
-    return message.get("entities") or message.get("caption_entities") or []
-
-
 def _text(message: dict[str, Any]) -> str:
-    """With the address of each link that hides behind words."""
-    data = (message.get("text") or message.get("caption") or "").encode("utf-16-le", "surrogatepass")
-    links = [(e["offset"] + e["length"], e["url"]) for e in _entities(message) if e.get("url")]
-    for end, url in sorted(links, reverse=True):
-        data = data[: 2 * end] + f" ({url})".encode("utf-16-le", "replace") + data[2 * end :]
-    return data.decode("utf-16-le", "replace")
+    return read_content(message, split_quotations=False).text
 
 
-def _quote(found: Heard, heading: str, message: dict[str, Any], *, others: bool = True) -> None:
-    if text := "\n".join(filter(None, (_text(message), _shared(message)))):
+def _add_quoted(found: Heard, heading: str, text: str) -> None:
+    if text:
         found["quoted"] = f"{found['quoted']}\n\n{heading}:\n{text}".strip()
-    found["attachments"] += [a for a in _attachments(message, own=False) if others or a["kind"] != "other"]
+
+
+def _add_quoted_message(
+    found: Heard, heading: str, message: dict[str, Any], *, unreadable: bool = True
+) -> None:
+    """Adds another message's text and files. With `unreadable`, also those that the sender is told it cannot read."""
+    _add_quoted(found, heading, "\n".join(filter(None, (_text(message), _location_or_contact(message)))))
+    found["attachments"] += [
+        a for a in _attachments(message, own=False) if unreadable or a["kind"] != "other"
+    ]
 
 
 def _author(origin: dict[str, Any]) -> str:
     who: dict[str, Any] = next(
-        (origin[key] for key in ("sender_user", "sender_chat", "from", "chat") if key in origin), {}
+        (origin[key] for key in ("sender_user", "sender_chat", "from", "chat") if key in origin), origin
     )
     return _name(who) or origin.get("sender_user_name") or "someone"
 
@@ -109,7 +125,7 @@ def _name(who: dict[str, Any]) -> str:
     return " ".join(filter(None, (who.get("title"), who.get("first_name"), who.get("last_name"))))
 
 
-def _shared(message: dict[str, Any]) -> str:
+def _location_or_contact(message: dict[str, Any]) -> str:
     if place := message.get("location"):
         venue = message.get("venue", {})
         facts = (venue.get("title"), venue.get("address"), place.get("latitude"), place.get("longitude"))
@@ -120,6 +136,9 @@ def _shared(message: dict[str, Any]) -> str:
 
 
 def _attachments(message: dict[str, Any], *, own: bool) -> list[Attachment]:
+    if "rich_message" in message:
+        files = read_content(message, split_quotations=False).files
+        return [each for file in files for each in _attachments(file, own=False)]
     # An animation comes as a document too.
     if other := next((kind for kind in _OTHER if kind in message), ""):
         return [attachment("other", other.replace("_", " "))]
