@@ -1,6 +1,6 @@
 from jingu.channels.inbox import INBOX
 from jingu.platform.media import CUT
-from jingu.platform.messages import plain
+from jingu.platform.messaging.messages import plain
 from tests.channels.test_telegram_receiving import said
 from tests.media.files import pdf, picture
 from tests.standins.telegram import ME

@@ -70,9 +70,10 @@ async def test_every_route_answers(jingu):
 def text_settings(folder, url):
     """A usable value, other than the default, for each setting that takes text."""
     return {
-        **dict.fromkeys(["JINGU_EMBEDDINGS", "JINGU_MODEL_STRONG", "JINGU_MODEL_CHEAP"], "local:{name}"),
+        **dict.fromkeys(["JINGU_MODEL_STRONG", "JINGU_MODEL_CHEAP"], "local:{name}"),
         **dict.fromkeys(["JINGU_FOLDERS", "JINGU_SMTP_CA_FILE", "JINGU_IMAP_CA_FILE"], f"{folder}/{{name}}"),
         **{name: f"{url}/{{name}}" for name in released("setting ") if name.endswith("_URL")},
+        "JINGU_BUILTIN_EMBEDDER": f"{folder}/{{name}}",
         "JINGU_BRIEF_AT": "01:11",
         "JINGU_NUDGES_AT": "01:12",
         "JINGU_NIGHTLY_AT": "01:13",
@@ -93,7 +94,7 @@ def text_settings(folder, url):
     }
 
 
-REFUSED_TEXT = ("JINGU_MONGODB_URL", "JINGU_TELEGRAM_ALLOWED_USER_IDS")
+REFUSED_TEXT = ("JINGU_MONGODB_URL", "JINGU_EMBEDDINGS", "JINGU_TELEGRAM_ALLOWED_USER_IDS")
 """Text settings that are shown to be read by a bad value being refused, as numbers and switches are."""
 
 
@@ -105,8 +106,9 @@ async def test_every_text_setting_is_read(make_jingu, web, tmp_path):
     names = [name for name in names if name not in (*REFUSED_TEXT, "JINGU_HOME", "JINGU_URL")]
     usable = text_settings(tmp_path, web.url)
     given = {name: usable.get(name, "value-of-{name}").format(name=name.lower()) for name in names}
-    Path(given["JINGU_FOLDERS"]).mkdir()
-    await make_jingu(**given)
+    for folder in ("JINGU_FOLDERS", "JINGU_BUILTIN_EMBEDDER"):
+        Path(given[folder]).mkdir()
+    await make_jingu(**given, JINGU_EMBEDDINGS="builtin")
     # Whatever reads the settings, each value must end up as an attribute of one of Jingu's objects.
     ours = [each for each in gc.get_objects() if str(type(each).__module__).startswith("jingu.")]
     values = [value for each in ours for value in getattr(each, "__dict__", {}).values()]
