@@ -14,10 +14,7 @@ from jingu.app import open_services
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import CapReached, Completion, ModelError, Models
 from jingu.platform.settings import Environment
-from jingu.sandbox.signature import read_signature
-from jingu.sandbox.types import Refused
 from jingu.services import Services
-from jingu.skills.code import Code
 from jingu.skills.records import Case
 from jingu.skills.replay import result_of
 
@@ -87,12 +84,13 @@ class Workshop:
         """Runs the source in the sandbox on each case in turn."""
         library = self.services.library
         skill = await library.ledger.get(SKILL)
+        folder = (await library.ledger.version(skill))["folder"]
         try:
-            # Every arm is held to the plain runtime, which the tasks are written for.
-            text = library.builder.check_text(source)
-            code = Code(text, read_signature(text, self.problem.entry))
-            await library.sandbox.check(code.program(SKILL))
-        except (Invalid, TooLarge, Refused) as error:
+            code = await library.builder.build(skill, source, self.problem.entry, folder, previous=folder)
+            # Jingu may not do this unasked, so no other arm may.
+            if (folder["runtime"], code.folder["runtime"]) == ("plain", "full"):
+                raise Invalid("It does not fit the plain runtime.")
+        except (Invalid, TooLarge) as error:
             for case in cases:
                 yield Trial(case, False, f"The code is refused: {error}")
             return

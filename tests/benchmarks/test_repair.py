@@ -145,11 +145,11 @@ def test_a_rewrite_that_is_wrong_through_its_annotations_is_pointed_out(bench, m
 
 
 def test_flawed_tasks_are_named_and_still_counted(bench, model):
-    refused = {**SHOUT, "source": "def shout(text):\n    return eval(text)\n"}
+    refused = {**SHOUT, "source": "def shout(text):\n    return text +\n"}
     bench.write(refused, {**AREA, "reference": AREA["source"]})
     output = bench.run()
     assert "| Edit search alone | 2 | 1 (50%) |" in output
-    assert "Shout 1 is counted, but flawed. Jingu refuses it: line 2: eval" in output
+    assert "Shout 1 is counted, but flawed. Jingu refuses it: line 2: SyntaxError" in output
     assert "area is counted, but flawed. The reference fails." in output
     assert not model.requests
 

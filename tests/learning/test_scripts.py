@@ -47,9 +47,7 @@ async def test_a_crashing_script_is_repaired_and_rolled_back_and_an_exit_code_is
     assert (await fare(jingu, "1000"))["output"]["stdout"] == "2000\n"
 
 
-async def test_a_wrong_script_is_fixed_and_its_proposal_is_not_replaced_by_one_to_the_text(
-    jingu, roles, used
-):
+async def test_a_wrong_script_is_fixed_and_the_text_waits(jingu, roles, used):  # noqa: F811
     await jingu.call("PUT", "/skills/trip", {"markdown": TEXT, "files": {PATH: FARE}})
     run = await fare(jingu, "5")
     roles.play("repairer", f"```python\n{FARE.replace('2 *', '3 *').replace('# Two a kilometre.', '')}```")
