@@ -13,9 +13,30 @@ import jingu
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/settings.md"
 FIRST = ("Server", "Limits", "Models")
+COMMON = (
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "JINGU_LOCAL_BASE_URL",
+    "JINGU_LOCAL_MODEL",
+    "JINGU_DAILY_CAP_USD",
+    "JINGU_TELEGRAM_TOKEN",
+    "JINGU_TELEGRAM_ALLOWED_USER_IDS",
+    "JINGU_SMTP_URL",
+    "JINGU_OWNER_EMAIL",
+    "JINGU_TIMEZONE",
+    "JINGU_FOLDERS",
+    "JINGU_TOKEN",
+)
 HEAD = """\
 <!-- Made by scripts/settings-doc from the help text in the source. Edit that, not this file. -->
 # Settings
+
+Jingu starts with none set. Most people need only these, and [`jingu init`](setup.md#a-model-a-bot-and-a-mailbox) asks
+for the model, the bot and the mailbox. All the others are in the [reference](#reference).
+
+{common}
+
+## Where to set them
 
 A setting is taken from the first of these that has it. An empty value counts as unset.
 
@@ -27,7 +48,9 @@ A setting is taken from the first of these that has it. An empty value counts as
 The server reads them when it starts, and stops with the setting's name if it cannot use one. Write lists with
 commas, and switches as `true` or `false`.
 
-## Finding the server
+## Reference
+
+### Finding the server
 
 | Setting | Default | Meaning |
 |---|---|---|
@@ -73,6 +96,10 @@ def escaped(text):
     return " ".join(text.split()).replace("|", "\\|")
 
 
+def table(rows):
+    return "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *dict.fromkeys(rows)])
+
+
 def render():
     """A group's docstring is its heading and, after the first line, its introduction."""
     sections = {title: ([], []) for title in FIRST}
@@ -83,10 +110,10 @@ def render():
         paragraphs, rows = sections.setdefault(title.rstrip("."), ([], []))
         paragraphs += filter(None, [introduction.strip()])
         rows += map(row, dataclasses.fields(group))
-    text = HEAD
+    by_name = {field.metadata["name"]: field for group in groups() for field in dataclasses.fields(group)}
+    text = HEAD.format(common=table(row(by_name[name]) for name in COMMON))
     for title, (paragraphs, rows) in sections.items():
-        table = "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *dict.fromkeys(rows)])
-        text += "\n" + "\n\n".join([f"## {title}", *paragraphs, table]) + "\n"
+        text += "\n" + "\n\n".join([f"### {title}", *paragraphs, table(rows)]) + "\n"
     return text
 
 
