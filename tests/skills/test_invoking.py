@@ -127,3 +127,17 @@ async def test_a_running_server_counts_runs_unasked(make_jingu):
     await jingu.publish("echo", ECHO)
     await jingu.invoke("echo")
     assert (await eventually(lambda: jingu.services.library.stats.by_version("echo")))[1]["runs"] == 1
+
+
+async def test_a_refusal_of_input_that_worked_before_the_page_changed_is_the_skills_fault(jingu, web):
+    source = """
+        def run(ctx, url: str):
+            if "price" not in ctx.http.get(url).text:
+                raise ValueError("no price on the page")
+    """
+    await jingu.publish("prices", source, permissions={"hosts": [web.host]})
+    web.routes["/shop"] = "price"
+    assert (await jingu.invoke("prices", url=f"{web.url}/shop"))["status"] == "ok"
+    web.routes["/shop"] = web.routes["/blog"] = "amount"
+    runs = [await jingu.invoke("prices", url=web.url + path) for path in ("/shop", "/blog")]
+    assert [run["error"]["cause"] for run in runs] == ["skill", "caller"]

@@ -34,6 +34,7 @@ from jingu.skills.sent_files import BadFile, SentFiles
 
 CALL_DEPTH = 4
 _CACHED_SKILLS = 64
+_RECENT_RUNS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -255,7 +256,17 @@ class Invoker:
             return replace(
                 outcome, failure=replace(failure, cause="environment", message=message, refusal=False)
             )
+        if failure and failure.refusal and await self._only_the_page_changed(session, input_):
+            return replace(outcome, failure=replace(failure, cause="skill", refusal=False))
         return outcome
+
+    async def _only_the_page_changed(self, session: Session, input_: dict[str, Any]) -> bool:
+        """Whether a run that raised ValueError after fetching something has lately answered the same input."""
+        if not any(call["capability"] == "http" for call in session.calls):
+            return False
+        where = {"skill": session.chain[-1]["name"], "status": "ok"}
+        answered = await self._store.page(RUNS, where, descending=True, limit=_RECENT_RUNS)
+        return any(run["input"] == input_ for run in answered.items)
 
     async def _first_verdict(self, run: Run, ready: _Ready) -> Verdict | None:
         """What a trusted case or the execution itself says of the run."""
