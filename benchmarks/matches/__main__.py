@@ -14,11 +14,12 @@ from pathlib import Path
 import yaml
 
 from jingu.app import open_services
+from jingu.platform.context import CallContext
 from jingu.platform.settings import Environment
 from jingu.starters import find_starter
 
 DATA = yaml.safe_load(Path(__file__).with_name("data.yaml").read_text("utf-8"))
-CHAT = {"private": False, "shared": False, "source": "benchmark", "trace_id": ""}
+CONTEXT = CallContext("benchmark", "chat", private=False)
 
 
 @asynccontextmanager
@@ -48,11 +49,11 @@ async def quality(embeddings, half, misses):
         async with opened(home, embeddings) as services:
             for name in DATA["skills"]:
                 await publish(services, name, described(name))
-            await services.matcher.match("warm up")
+            await services.matcher.match(CONTEXT, "warm up")
             await services.search.settle()
 
             async def offered(text):
-                return [skill["name"] for skill in await services.matcher.match(text)]
+                return [skill["name"] for skill in await services.matcher.match(CONTEXT, text)]
 
             asked = [
                 (n, text, await offered(text))
@@ -95,24 +96,24 @@ async def speed(embeddings, skills, messages):
                 )
             for start in range(0, messages, 100):
                 said = (
-                    services.memory.absorb(str(n), sentence(), conversation="old", **CHAT)
+                    services.memory.absorb(CONTEXT, str(n), sentence(), conversation="old", shared=False)
                     for n in range(start, start + 100)
                 )
                 await asyncio.gather(*said)
             for _ in range(500):
-                await services.memory.facts.add(sentence(), source="benchmark")
+                await services.memory.facts.add(CONTEXT, sentence())
         async with opened(home, embeddings) as services:
             before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-            await services.matcher.match("warm up")
-            await services.memory.find("warm up")
+            await services.matcher.match(CONTEXT, "warm up")
+            await services.memory.find(CONTEXT, "warm up")
             await services.search.settle()
             loading, times = time.perf_counter() - started, []
             cpu = time.process_time()
             for number, text in enumerate(asked):
                 started = time.perf_counter()
-                await services.memory.recall(text, conversation="new")
-                await services.matcher.match(text)
-                await services.memory.absorb(f"new{number}", text, conversation="new", **CHAT)
+                await services.memory.recall(CONTEXT, text, conversation="new")
+                await services.matcher.match(CONTEXT, text)
+                await services.memory.absorb(CONTEXT, f"new{number}", text, conversation="new", shared=False)
                 times.append(1000 * (time.perf_counter() - started))
             cpu = 1000 * (time.process_time() - cpu) / len(asked)
             grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024

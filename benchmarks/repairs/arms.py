@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from benchmarks.repairs.workshop import SKILL, Trial, Workshop
 from jingu.improver.graft import graft
+from jingu.platform.context import CallContext
 from jingu.platform.models import read_code
 from jingu.platform.values import clip
 from jingu.sandbox.rules import CTX_RULES, RULES
@@ -133,7 +134,9 @@ async def _sample(shop: Workshop, failing: Trial) -> str:
 async def _ask_for_code(shop: Workshop, system: str, prompt: str) -> str:
     """Reads the reply as tolerantly as Jingu does. One with no code leaves the source as it was."""
     # The meter lowers the limit to the one that every arm has.
-    reply = await shop.services.models.ask("strong", system, prompt, purpose="repair", max_tokens=16_000)
+    reply = await shop.services.models.ask(
+        CallContext("benchmark", "repair", private=False), "strong", system, prompt, max_tokens=16_000
+    )
     source, entry = shop.problem.source, shop.problem.entry
     code = read_code(reply.text, entry)
     return graft(source, code, entry) if code else source

@@ -11,6 +11,7 @@ from typing import Any
 
 from benchmarks.repairs.tasks import Problem
 from jingu.app import open_services
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import CapReached, Completion, ModelError, Models
 from jingu.platform.settings import Environment
@@ -124,6 +125,8 @@ async def open_workshop(problem: Problem, budget: Budget | None = None) -> Async
             await library.publisher.publish(SKILL, {**body, "force": True}, actor=OWNER)
             if problem.complaint:
                 said = dict(problem.complaint)
-                run = await library.invoker.invoke(SKILL, said.pop("input"), caller=OWNER)
+                run = await library.invoker.invoke(
+                    CallContext(OWNER, "skill", private=False), SKILL, said.pop("input")
+                )
                 await library.feedback.give(run["id"], {"ok": False, **said}, actor=OWNER, trusted=True)
             yield Workshop(problem, services, meter)

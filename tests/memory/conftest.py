@@ -3,6 +3,7 @@ from itertools import count
 
 import pytest
 
+from jingu.platform.context import CallContext
 from tests.standins.model_server import Reply
 
 _keys = count()
@@ -10,22 +11,24 @@ _keys = count()
 
 async def tell(jingu, text, *, key=None, conversation="one", private=False, shared=False):
     await jingu.services.memory.absorb(
+        CallContext("telegram:42", "chat", private=private, trace_id="t1234567"),
         key or f"m{next(_keys)}",
         text,
         conversation=conversation,
-        source="telegram:42",
-        trace_id="t1234567",
-        private=private,
         shared=shared,
     )
 
 
-async def recalled(jingu, text, **how):
-    return "\n".join(await jingu.services.memory.recall(text, **{"conversation": "two", **how}))
+async def recalled(jingu, text, private=False, **how):
+    return "\n".join(
+        await jingu.services.memory.recall(
+            CallContext("owner", "chat", private=private), text, **{"conversation": "two", **how}
+        )
+    )
 
 
 async def command(jingu, name, argument="", *, private=False):
-    return await jingu.services.memory.command(name, argument, source="rest", private=private)
+    return await jingu.services.memory.command(CallContext("rest", "chat", private=private), name, argument)
 
 
 async def texts(jingu):
@@ -43,8 +46,13 @@ async def playbook(jingu, name, description, **members):
     await jingu.call("PUT", f"/skills/{name}", {"markdown": markdown, **members})
 
 
-async def matched(jingu, text, **how):
-    return [skill["name"] for skill in await jingu.services.matcher.match(text, **how)]
+async def matched(jingu, text, private=False, **how):
+    return [
+        skill["name"]
+        for skill in await jingu.services.matcher.match(
+            CallContext("owner", "chat", private=private), text, **how
+        )
+    ]
 
 
 @pytest.fixture

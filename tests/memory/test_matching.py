@@ -7,6 +7,7 @@ import pytest
 from jingu.platform.errors import Misconfigured
 from jingu.platform.search.keywords import Keywords, best
 from jingu.starters import every_starter
+from tests.contexts import PUBLIC
 from tests.memory.conftest import command, matched, playbook, recalled, tell
 from tests.standins.model_server import Reply
 
@@ -23,7 +24,7 @@ async def with_starters(jingu):
 
 async def indexed(jingu):
     await matched(jingu, "anything")
-    await jingu.services.memory.find("anything")
+    await jingu.services.memory.find(PUBLIC, "anything")
     await jingu.services.search.settle()
 
 
@@ -34,7 +35,7 @@ async def test_keywords_find_the_weather_and_nothing_for_a_greeting(jingu):
         assert (await matched(jingu, text))[0] == "weather"
     assert (await matched(jingu, "use page_watch on the weather"))[0] == "page-watch"
     [(skill, likeness), *_] = await jingu.services.matcher.similar(
-        "get-weather", "Get a town's weather forecast."
+        PUBLIC, "get-weather", "Get a town's weather forecast."
     )
     assert skill["name"] == "weather" and 0.6 < likeness < 1
 
@@ -49,7 +50,7 @@ async def test_project_privacy_and_status_decide_what_is_offered(make_jingu, eac
     assert sorted(await matched(jingu, "plants", project="Garden", private=True)) == ["a", "b", "c"]
     await jingu.services.library.catalog.configure("a", {"status": "archived"}, actor="owner")
     assert await matched(jingu, "plants") == []
-    assert len(await jingu.services.matcher.similar("d", "Water plants.")) == 3
+    assert len(await jingu.services.matcher.similar(PUBLIC, "d", "Water plants.")) == 3
 
 
 async def test_a_skill_published_on_another_server_is_matched(make_jingu, mongodb, tmp_path):

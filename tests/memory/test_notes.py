@@ -5,6 +5,7 @@ import pytest
 from jingu.agent.tools.base import Scene
 from jingu.agent.tools.notes import note_tools
 from jingu.platform.models import estimate_tokens
+from tests.contexts import PRIVATE, PUBLIC
 from tests.memory.conftest import recalled
 
 
@@ -24,22 +25,26 @@ async def test_a_note_is_stored_mirrored_found_and_deleted(make_jingu, each_stor
     jingu = await make_jingu(**each_store)
     notes, before = jingu.services.memory.notes, jingu.clock.now()
     note = await notes.save(
-        "garden", "Roses", "Prune in March. Ring +44 20 7946 0958", ["花"], source="owner"
+        "garden", "Roses", "Prune in March. Ring +44 20 7946 0958", ["花"], source="owner", private=False
     )
     assert files(notes) == {
         "garden/Roses.md": '---\ntags: ["花"]\n---\n# Roses\n\nPrune in March. Ring [removed]\n'
     }
-    assert await notes.search("pruning") == await notes.changed_since(before) == [note]
-    assert await notes.search("pruning", project="house") == await notes.changed_since(note["updated"]) == []
+    assert await notes.search(PUBLIC, "pruning") == await notes.changed_since(before) == [note]
+    assert (
+        await notes.search(PUBLIC, "pruning", project="house")
+        == await notes.changed_since(note["updated"])
+        == []
+    )
     assert "March" in await recalled(jingu, "the roses", project="garden")
     assert await recalled(jingu, "the roses", project="house") == ""
     await notes.delete(note["id"])
-    assert files(notes) == {} and await notes.search("pruning") == []
+    assert files(notes) == {} and await notes.search(PUBLIC, "pruning") == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
 async def test_the_owners_edit_is_taken_in_and_the_file_left_alone(notes, encoding):
-    note = await notes.save("", "Roses", "Prune.", source="agent")
+    note = await notes.save("", "Roses", "Prune.", source="agent", private=False)
     data = "---\r\nTags: a, b\r\n---\r\n# 玫瑰\r\n\r\n三月修剪玫瑰。\r\n".encode(encoding)
     (notes.folder / "Roses.md").write_bytes(data)
     note = await notes.get(note["id"])
@@ -48,10 +53,10 @@ async def test_the_owners_edit_is_taken_in_and_the_file_left_alone(notes, encodi
 
 
 async def test_saving_over_an_edit_keeps_the_edit(notes):
-    first = await notes.save("", "Plan", "one", source="agent", key="plan")
-    assert await notes.save("", "Plan", "one", source="agent", key="plan") == first
+    first = await notes.save("", "Plan", "one", source="agent", private=False, key="plan")
+    assert await notes.save("", "Plan", "one", source="agent", private=False, key="plan") == first
     (notes.folder / "Plan.md").write_text("# Plan\n\nmine")
-    await notes.save("", "Plan", "two", source="agent", key="plan")
+    await notes.save("", "Plan", "two", source="agent", private=False, key="plan")
     assert files(notes) == {
         "Plan.md": "# Plan\n\ntwo\n",
         "Plan (your edit).md": "# Plan (your edit)\n\nmine\n",
@@ -71,7 +76,7 @@ async def test_an_edit_survives_a_change_made_elsewhere_and_stays_private(notes)
 
 
 async def test_new_moved_and_lost_files(jingu, notes):
-    await notes.save("../..", "a/b: c?", "one", source="agent")
+    await notes.save("../..", "a/b: c?", "one", source="agent", private=False)
     assert list(files(notes)) == ["a b c.md"]
     (notes.folder / "a b c.md").rename(notes.folder / "moved.md")
     (notes.folder / "trip").mkdir()
@@ -89,14 +94,14 @@ async def test_new_moved_and_lost_files(jingu, notes):
 
 async def test_the_agents_tools_are_small_and_keep_to_their_scene(jingu):
     source = note_tools(jingu.services.memory)
-    search, save = await source(scene := Scene("one"))
+    search, save = await source(scene := Scene(PUBLIC, "one"))
     offered = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in (search, save)
     ]
     assert estimate_tokens(json.dumps(offered)) <= 110
-    assert await source(Scene("group", shared=True)) == ()
-    await save.run({"title": "Kettles", "body": "Buy the red one."}, Scene("one", tainted=True))
-    await save.run({"title": "Kettles", "body": "A secret."}, Scene("one", private=True))
+    assert await source(Scene(PUBLIC, "group", shared=True)) == ()
+    await save.run({"title": "Kettles", "body": "Buy the red one."}, Scene(PUBLIC, "one", tainted=True))
+    await save.run({"title": "Kettles", "body": "A secret."}, Scene(PRIVATE, "one"))
     found = await search.run({"query": "kettle"}, scene)
     assert "red one" in found and "secret" not in found
     assert await recalled(jingu, "kettles") == ""

@@ -5,6 +5,8 @@ import uuid
 import pytest
 
 from jingu.platform.clock import DAY
+from jingu.platform.context import CallContext
+from tests.contexts import PUBLIC
 from tests.memory.conftest import command, extracts, recalled, tell, texts
 from tests.standins.model_server import Reply
 
@@ -158,13 +160,12 @@ async def test_forgetting_reaches_the_message_the_episode_and_the_listeners(make
     await tell(jingu, "what would my sister Maya like?")
     await command(jingu, "remember", "My brother is Tom")
     await memory.record_episode(
+        CallContext("owner", "chat", private=False, trace_id=""),
         "e",
         asked="a gift for my sister Maya",
         outcome="done",
         tools=[],
         lesson="Ask first.",
-        trace_id="",
-        private=False,
     )
     assert await command(jingu, "forget", "my sister") == "Forgotten: Sister is Maya."
     assert heard == ["Sister is Maya."]
@@ -216,7 +217,7 @@ async def test_a_thought_is_admitted_but_never_commands_or_overrules(make_jingu,
         )
     )
     kept = await jingu.services.memory.admit(
-        "Backups fail on a full disk; skip them or use Friday", source="thought"
+        CallContext("thought", "chat", private=False), "Backups fail on a full disk; skip them or use Friday"
     )
     assert [memory["kind"] for memory in kept] == ["lesson"]
     assert await texts(jingu) == ["Backups fail when the disk is full.", "Backups run on Monday"]
@@ -228,13 +229,12 @@ async def test_episodes_give_lessons_and_the_past_is_bounded(make_jingu):
     await tell(jingu, "The boiler was serviced")
     for key, lesson in (("taxes", "Old."), ("visa", ""), ("train", "Old."), ("train", "Book early.")):
         await memory.record_episode(
+            CallContext("owner", "chat", private=False, trace_id=""),
             key,
             asked=f"sort out the {key}",
             outcome="done",
             tools=["fetch"],
             lesson=lesson,
-            trace_id="",
-            private=False,
         )
     assert "Lesson: Book early." in await recalled(jingu, "I need a train")
     jingu.clock.advance(11 * DAY)
@@ -257,7 +257,7 @@ async def test_a_failing_store_never_reaches_the_reply(jingu, monkeypatch):
         monkeypatch.setattr(jingu.services.platform.store, name, fail)
     await tell(jingu, "I like coffee")
     assert await recalled(jingu, "tea") == ""
-    assert await jingu.services.matcher.match("tea") == []
+    assert await jingu.services.matcher.match(PUBLIC, "tea") == []
 
 
 async def test_two_servers_share_one_memory(make_jingu, mongodb, tmp_path):

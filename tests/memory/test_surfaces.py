@@ -1,3 +1,4 @@
+from jingu.platform.context import CallContext
 from tests.cli.conftest import Cli
 from tests.dashboard.visitor import Visitor
 from tests.memory.conftest import command, recalled, texts
@@ -53,7 +54,12 @@ async def test_the_dashboard_edits_memories_and_notes(jingu):
     assert await jingu.items("/notes") == []
 
     await jingu.services.memory.record_episode(
-        "e", asked="a train", outcome="missed", tools=[], lesson="Book early.", trace_id="t", private=False
+        CallContext("owner", "chat", private=False, trace_id="t"),
+        "e",
+        asked="a train",
+        outcome="missed",
+        tools=[],
+        lesson="Book early.",
     )
     assert "Book early." in (await owner.open("/memory?show=episodes")).text
 

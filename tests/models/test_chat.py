@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid
 from jingu.platform.models import ModelError, settings
+from tests.contexts import PUBLIC
 from tests.standins.model_server import KEY, Reply
 
 HELLO = [{"role": "user", "text": "Hello"}]
@@ -38,7 +40,7 @@ def screen(request):
 
 async def test_an_answer_comes_with_its_model_and_tokens(models, server, provider, screen):
     server.script(Reply("你好, and good morning", usage=(120, 7), cached=100))
-    answer = await models.chat("strong", "Be brief.", HELLO, purpose="chat", max_tokens=50, on_text=screen)
+    answer = await models.chat(PUBLIC, "strong", "Be brief.", HELLO, max_tokens=50, on_text=screen)
     assert (answer.text, answer.stop) == ("你好, and good morning", "end")
     assert answer.model == f"{provider}:strong-model"
     assert (answer.input_tokens, answer.output_tokens, answer.cost) == (120, 7, None)
@@ -50,16 +52,16 @@ async def test_an_answer_comes_with_its_model_and_tokens(models, server, provide
 async def test_a_tool_loop_goes_round_with_the_thinking_sent_back(models, server, screen):
     calls = [("weather", {"city": "杭州"}), ("clock", {})]
     server.script(Reply("Looking.", calls, thinking="Two tools are needed."), "Rain at noon.")
-    options = {"purpose": "chat", "tools": [WEATHER, CLOCK], "on_text": screen}
-    first = await models.chat("cheap", "", HELLO, **options)
+    options = {"tools": [WEATHER, CLOCK], "on_text": screen}
+    first = await models.chat(PUBLIC, "cheap", "", HELLO, **options)
     assert first.stop == "tools"
     assert [(call["name"], json.loads(call["arguments"])) for call in first.calls] == calls
     results = [{"role": "tool", "call_id": c["id"], "text": f"of {c['name']}"} for c in first.calls]
     turns = json.loads(json.dumps([*HELLO, first.turn(), *results]))
-    assert (await models.chat("cheap", "", turns, **options)).text == "Rain at noon."
+    assert (await models.chat(PUBLIC, "cheap", "", turns, **options)).text == "Rain at noon."
     assert server.requests[1].turns[2:] == results
     assert "Two tools are needed." in json.dumps(server.requests[1].raw)
-    await models.chat("strong", "", turns, **options)
+    await models.chat(PUBLIC, "strong", "", turns, **options)
     assert "Two tools are needed." not in json.dumps(server.requests[2].raw)
 
 
@@ -76,7 +78,7 @@ async def test_a_cancelled_or_trimmed_conversation_is_mended(models, server):
         {"role": "assistant", "text": ""},
         {"role": "assistant", "text": "Stopped."},
     ]
-    await models.chat("cheap", "", turns, purpose="chat", tools=[WEATHER])
+    await models.chat(PUBLIC, "cheap", "", turns, tools=[WEATHER])
     seen = server.requests[0].turns
     assert [turn["role"] for turn in seen] == [
         "user",
@@ -97,7 +99,7 @@ async def test_images_reach_the_model_from_the_user_and_from_tools(models, serve
         {"role": "assistant", "text": "", "calls": [{"id": "a", "name": "clock", "arguments": "{}"}]},
         {"role": "tool", "call_id": "a", "text": "", "images": [chart]},
     ]
-    await models.chat("cheap", "", turns, purpose="chat", tools=[CLOCK])
+    await models.chat(PUBLIC, "cheap", "", turns, tools=[CLOCK])
     assert [image for turn in server.requests[0].turns for image in turn.get("images", ())] == [photo, chart]
 
 
@@ -109,7 +111,7 @@ async def test_secrets_and_unencodable_text_never_reach_the_model(models, server
         {"role": "assistant", "text": "", "calls": [call]},
         {"role": "tool", "call_id": "a", "text": "hunter2-hunter2"},
     ]
-    await models.chat("cheap", KEY, turns, purpose="chat", tools=[{**CLOCK, "description": KEY}])
+    await models.chat(PUBLIC, "cheap", KEY, turns, tools=[{**CLOCK, "description": KEY}])
     sent = json.dumps(server.requests[0].raw)
     assert KEY not in sent and "hunter2" not in sent
     assert server.requests[0].turns[0]["text"] == "[secret] \\ud800 \\x00"
@@ -119,27 +121,27 @@ async def test_a_call_that_was_cut_short_or_declined_is_not_handed_on(models, se
     stops = {"openai": ("length", "content_filter"), "anthropic": ("max_tokens", "refusal")}[provider]
     for theirs, ours in zip(stops, ("length", "refusal"), strict=True):
         server.script(Reply("So", [("weather", '{"city": "Ha')], stop=theirs))
-        answer = await models.chat("cheap", "", HELLO, purpose="chat", tools=[WEATHER], on_text=screen)
+        answer = await models.chat(PUBLIC, "cheap", "", HELLO, tools=[WEATHER], on_text=screen)
         assert (answer.stop, answer.calls) == (ours, [])
 
 
 async def test_an_unknown_stop_reason_is_a_failure(models, server):
     server.script(Reply("x", [("clock", {})], stop="schema_enforcement_failed"))
     with pytest.raises(ModelError, match="schema_enforcement_failed"):
-        await models.chat("cheap", "", HELLO, purpose="chat", tools=[CLOCK])
+        await models.chat(PUBLIC, "cheap", "", HELLO, tools=[CLOCK])
 
 
 async def test_a_web_page_in_place_of_an_answer_points_at_the_base_url(models, server, provider):
     server.script(Reply(body="<html>Welcome</html>"))
     with pytest.raises(ModelError, match=f"{provider.upper()}_BASE_URL"):
-        await models.ask("cheap", "", "Hello", purpose="chat")
+        await models.ask(PUBLIC, "cheap", "", "Hello")
 
 
 async def test_a_stream_that_breaks_off_is_not_repeated(models, server):
     server.script(Reply("word " * 20, cut=True))
     screen = Screen()
     with pytest.raises(ModelError, match="broke off"):
-        await models.chat("cheap", "", HELLO, purpose="chat", on_text=screen)
+        await models.chat(PUBLIC, "cheap", "", HELLO, on_text=screen)
     assert len(screen) > 0 and len(server.requests) == 1
 
 
@@ -148,20 +150,20 @@ async def test_the_callers_own_error_is_not_taken_for_the_models(models):
         raise KeyError("mine")
 
     with pytest.raises(KeyError, match="mine"):
-        await models.chat("cheap", "", HELLO, purpose="chat", on_text=fail)
+        await models.chat(PUBLIC, "cheap", "", HELLO, on_text=fail)
     assert (await models.spend.today())["reserved_tokens"] == 0
 
 
 async def test_impossible_requests_are_refused_before_any_call(models, server):
     for options in ({"max_tokens": 0}, {"force_tool": "weather"}):
         with pytest.raises(Invalid):
-            await models.chat("cheap", "", HELLO, purpose="chat", **options)
+            await models.chat(PUBLIC, "cheap", "", HELLO, **options)
     assert server.requests == []
 
 
 async def test_think_tags_are_left_out(models, server, screen):
     server.script("\n<think>Is it {1}?</think>\n\nIt is <think>two</think>.")
-    answer = await models.chat("cheap", "", HELLO, purpose="chat", on_text=screen)
+    answer = await models.chat(PUBLIC, "cheap", "", HELLO, on_text=screen)
     assert answer.text == "It is <think>two</think>."
     assert screen is None or "".join(screen) == answer.text
 
@@ -169,9 +171,7 @@ async def test_think_tags_are_left_out(models, server, screen):
 async def test_a_model_that_thinks_its_cap_away_gets_room_from_then_on(models, server, screen):
     server.thinking_tokens = 500
     for _ in range(2):
-        assert (
-            await models.chat("cheap", "", HELLO, purpose="chat", max_tokens=20, on_text=screen)
-        ).text == "OK"
+        assert (await models.chat(PUBLIC, "cheap", "", HELLO, max_tokens=20, on_text=screen)).text == "OK"
     assert [request.max_tokens > 500 for request in server.requests] == [False, True, True]
 
 
@@ -180,14 +180,14 @@ async def test_a_context_too_small_for_more_thinking_leaves_the_model_usable(mod
     server.reply = lambda request: (
         Reply("past the context", status=400) if request.max_tokens > 2000 else "OK"
     )
-    assert (await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=20)).stop == "length"
-    assert (await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=1000)).text == "OK"
+    assert (await models.ask(PUBLIC, "cheap", "", "Hello", max_tokens=20)).stop == "length"
+    assert (await models.ask(PUBLIC, "cheap", "", "Hello", max_tokens=1000)).text == "OK"
 
 
 async def test_missing_usage_is_estimated(models, server, screen):
     server.reports_usage = False
     server.script("word " * 80)
-    answer = await models.chat("cheap", "rule " * 160, HELLO, purpose="chat", on_text=screen)
+    answer = await models.chat(PUBLIC, "cheap", "rule " * 160, HELLO, on_text=screen)
     assert 200 <= answer.input_tokens < 220 and answer.output_tokens == 100
     assert (await models.spend.calls()).items[0]["estimated"]
 
@@ -206,7 +206,7 @@ async def test_missing_usage_is_estimated(models, server, screen):
 async def test_a_refused_field_is_sent_only_once(models, server, field, status, options):
     server.refuses = {field: status}
     for _ in range(2):
-        assert (await models.chat("cheap", "", HELLO, purpose="chat", max_tokens=9, **options)).text == "OK"
+        assert (await models.chat(PUBLIC, "cheap", "", HELLO, max_tokens=9, **options)).text == "OK"
     assert len(server.refused) == 1
     assert [request.max_tokens for request in server.requests] == [9, 9]
 
@@ -215,8 +215,8 @@ async def test_a_refused_field_is_sent_only_once(models, server, field, status, 
 async def test_a_guess_at_a_quirk_that_did_not_help_is_forgotten(models, server):
     server.script(Reply("too long", status=400), Reply("too long", status=400), "{}")
     with pytest.raises(ModelError, match="too long"):
-        await models.ask("cheap", "", "Hello", purpose="judge", json=True)
-    await models.ask("cheap", "", "Hello", purpose="judge", json=True)
+        await models.ask(CallContext("owner", "judge", private=False), "cheap", "", "Hello", json=True)
+    await models.ask(CallContext("owner", "judge", private=False), "cheap", "", "Hello", json=True)
     assert server.requests[-1].raw["response_format"] == {"type": "json_object"}
 
 
@@ -224,7 +224,7 @@ async def test_a_guess_at_a_quirk_that_did_not_help_is_forgotten(models, server)
 async def test_a_server_that_ignores_the_cap_gets_it_by_the_other_name(models, server):
     server.script("word " * 400)
     for _ in range(2):
-        await models.ask("cheap", "", "Hello", purpose="chat", max_tokens=10)
+        await models.ask(PUBLIC, "cheap", "", "Hello", max_tokens=10)
     assert server.requests[0].raw["max_tokens"] == server.requests[1].raw["max_completion_tokens"] == 10
 
 
@@ -232,7 +232,7 @@ async def test_a_server_that_ignores_the_cap_gets_it_by_the_other_name(models, s
 async def test_reasoning_is_turned_off_only_where_it_rules_out_tools(models, server):
     server.script(Reply("Function tools with reasoning_effort are not supported", status=400), "OK")
     for tools in ([CLOCK], [], [CLOCK]):
-        await models.chat("cheap", "", HELLO, purpose="chat", tools=tools)
+        await models.chat(PUBLIC, "cheap", "", HELLO, tools=tools)
     assert [request.raw.get("reasoning_effort") for request in server.requests] == [
         None,
         "none",
@@ -244,7 +244,7 @@ async def test_reasoning_is_turned_off_only_where_it_rules_out_tools(models, ser
 async def test_a_tool_can_be_forced(models, server):
     server.calls_only_when_forced = True
     server.script(Reply(calls=[("clock", {})]))
-    answer = await models.chat("cheap", "", HELLO, purpose="chat", tools=[WEATHER, CLOCK], force_tool="clock")
+    answer = await models.chat(PUBLIC, "cheap", "", HELLO, tools=[WEATHER, CLOCK], force_tool="clock")
     assert [call["name"] for call in answer.calls] == ["clock"]
 
 
@@ -261,6 +261,6 @@ async def test_a_tool_can_be_forced(models, server):
 )
 async def test_a_call_written_as_the_whole_reply_counts_as_one(models, server, text, forced, cities):
     server.script(text)
-    answer = await models.chat("cheap", "", HELLO, purpose="chat", tools=[WEATHER], force_tool=forced)
+    answer = await models.chat(PUBLIC, "cheap", "", HELLO, tools=[WEATHER], force_tool=forced)
     assert [json.loads(call["arguments"])["city"] for call in answer.calls] == cities
     assert len({call["id"] for call in answer.calls}) == len(cities)

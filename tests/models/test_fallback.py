@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from jingu.platform.context import CallContext
 from jingu.platform.models import ModelError, NoModel, probe
 from jingu.platform.models.lanes import Lanes
 from tests.standins.model_server import ModelServer, Reply
@@ -20,8 +21,8 @@ def both(server, second):
     }
 
 
-def ask(models, prompt="Hello", purpose="test", **options):
-    return models.ask("cheap", "", prompt, purpose=purpose, **options)
+def ask(models, prompt="Hello", purpose="test", private=False, **options):
+    return models.ask(CallContext("owner", purpose, private=private), "cheap", "", prompt, **options)
 
 
 async def test_a_failed_model_is_passed_over_until_it_has_cooled_down(make_models, both, server, clock):
@@ -102,7 +103,7 @@ async def test_a_local_server_beside_a_remote_one_takes_only_private_data(
 
 async def test_with_no_model_the_error_says_what_to_set(make_models, server):
     models = await make_models()
-    assert not models.available() and await models.check() == []
+    assert not models.available(private=False) and await models.check() == []
     with pytest.raises(NoModel, match="OPENAI_API_KEY"):
         await ask(models)
     with pytest.raises(NoModel, match="JINGU_LOCAL_BASE_URL"):

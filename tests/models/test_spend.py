@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from jingu.platform.base import open_platform
+from jingu.platform.context import CallContext
 from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import CapReached, Models
 from tests.standins.model_server import Reply
@@ -20,8 +21,15 @@ def settings(server, each_store, clock):
     return {**server.settings(), **each_store, "JINGU_MODEL_PRICES": PRICES, "JINGU_DAILY_CAP_USD": 4}
 
 
-def ask(models, tier="cheap", purpose="chat", max_tokens=100, **options):
-    return models.ask(tier, "", "Hello", purpose=purpose, max_tokens=max_tokens, **options)
+def ask(models, tier="cheap", purpose="chat", max_tokens=100, trace_id="", skill="", **options):
+    return models.ask(
+        CallContext("owner", purpose, private=False, trace_id=trace_id, skill=skill),
+        tier,
+        "",
+        "Hello",
+        max_tokens=max_tokens,
+        **options,
+    )
 
 
 async def test_the_cap_holds_across_servers_calling_at_once(make_models, settings, server):

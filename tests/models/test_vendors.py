@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, ModelError
+from tests.contexts import PUBLIC
 from tests.standins.model_server import Reply
 
 CLOCK = {"name": "clock", "description": "The time.", "parameters": {}}
@@ -14,7 +16,7 @@ openai_only = pytest.mark.parametrize("provider", ["openai"])
 
 
 async def after_a_call(models, turns, system="", tier="cheap", tools=(CLOCK,)):
-    answer = await models.chat(tier, system, turns, purpose="chat", tools=list(tools))
+    answer = await models.chat(PUBLIC, tier, system, turns, tools=list(tools))
     return [
         *turns,
         answer.turn(),
@@ -55,7 +57,7 @@ async def test_reasoning_goes_back_and_another_models_calls_are_accepted_too(mod
 @openai_only
 async def test_a_gateway_to_openai_gets_room_to_reason_and_responses_for_tools(models, server):
     server.imitates, server.thinking_tokens = "openai", 2000
-    assert (await models.ask("cheap", "", "Hello", purpose="chat")).text == "OK"
+    assert (await models.ask(PUBLIC, "cheap", "", "Hello")).text == "OK"
     server.script(Reply(calls=[("ping", {})]))
     assert [(check["error"], check["called_tool"]) for check in await models.check()] == [("", True)] * 2
     assert "input" in server.requests[-1].raw
@@ -65,9 +67,9 @@ async def test_a_gateway_to_openai_gets_room_to_reason_and_responses_for_tools(m
 async def test_a_prompt_that_ollama_cut_is_an_error_with_the_remedy(models, server):
     server.imitates = "ollama"
     for fits in ("the owner said " * 1000, "-" * 30_000):
-        assert (await models.ask("cheap", "", fits, purpose="chat")).text == "OK"
+        assert (await models.ask(PUBLIC, "cheap", "", fits)).text == "OK"
     with pytest.raises(ModelError, match=r"only 2,050 tokens.*OLLAMA_CONTEXT_LENGTH"):
-        await models.ask("cheap", "", "the owner said " * 1200, purpose="chat")
+        await models.ask(PUBLIC, "cheap", "", "the owner said " * 1200)
 
 
 async def test_tuples_and_any_parameter_name_work_in_tools(models, server):
@@ -104,7 +106,9 @@ async def test_a_typed_answer_uses_structured_output_and_is_asked_for_once_more(
     async def ask(*replies):
         server.requests.clear()
         server.script(*replies)
-        return await models.ask_for(Verdict, "cheap", "Judge.", "Hello", purpose="judge")
+        return await models.ask_for(
+            CallContext("owner", "judge", private=False), Verdict, "cheap", "Judge.", "Hello"
+        )
 
     assert await ask("```json\n{'title': 'Fine', 'scores': ['2'],}\n```") == Verdict("Fine", [2])
     [request] = server.requests
@@ -125,7 +129,9 @@ async def test_a_server_without_json_schemas_gets_json_mode_and_the_schema_in_wo
         Reply(status=500) if "json_schema" in r.raw["response_format"] else '{"title": "Fine"}'
     )
     for _ in range(2):
-        assert await models.ask_for(Verdict, "cheap", "", "Hello", purpose="judge") == Verdict("Fine")
+        assert await models.ask_for(
+            CallContext("owner", "judge", private=False), Verdict, "cheap", "", "Hello"
+        ) == Verdict("Fine")
     assert [r.raw["response_format"]["type"] for r in server.requests] == [
         "json_schema",
         *["json_object"] * 2,

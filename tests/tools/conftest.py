@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from jingu.agent.tools.base import Scene
+from tests.contexts import PUBLIC
 
 
 class Tools:
@@ -20,14 +21,14 @@ class Tools:
         return self.jingu.services.tools
 
     async def offered(self):
-        return {tool.name: tool for tool in await self.standard.offer(Scene("c"))}
+        return {tool.name: tool for tool in await self.standard.offer(Scene(PUBLIC, "c"))}
 
     async def call(self, tool, scene=None, /, **arguments):
-        return await (await self.offered())[tool].run(arguments, scene or Scene("c"))
+        return await (await self.offered())[tool].run(arguments, scene or Scene(PUBLIC, "c"))
 
     async def rate(self, tool, scene=None, /, **arguments):
         tool = (await self.offered())[tool]
-        return (await tool.rate(arguments, scene or Scene("c"))).effect if tool.rate else tool.effect
+        return (await tool.rate(arguments, scene or Scene(PUBLIC, "c"))).effect if tool.rate else tool.effect
 
     def configure(self, file, document):
         """Saves it as Notepad would."""

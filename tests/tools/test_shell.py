@@ -12,14 +12,16 @@ SERVER = f"""
 import uvloop
 from jingu.agent.tools.base import Scene
 from jingu.app import open_services
+from jingu.platform.context import CallContext
 from jingu.platform.settings import Environment
 import sys
 
 async def main():
+    scene = Scene(CallContext("agent", "chat", private=False), "c")
     async with open_services(Environment.discover(), background=False) as services:
-        shell = next(t for t in await services.tools.offer(Scene("c")) if t.name == "shell")
-        print(await shell.run({{"command": "cat; echo hi >&2"}}, Scene("c")), "mcp" in sys.modules, flush=True)
-        await shell.run({{"command": {LINGER!r}}}, Scene("c"))
+        shell = next(t for t in await services.tools.offer(scene) if t.name == "shell")
+        print(await shell.run({{"command": "cat; echo hi >&2"}}, scene), "mcp" in sys.modules, flush=True)
+        await shell.run({{"command": {LINGER!r}}}, scene)
 
 uvloop.run(main())
 """

@@ -145,8 +145,8 @@ class Commands:
     async def _list_skills(self, argument: str, trigger: Trigger) -> str:
         conversation = await self._conversations.peek(trigger.conversation)
         scene = Scene(
+            await self._agent.context_for(trigger),
             conversation["id"],
-            private=conversation["private"],
             project=conversation["project"],
             route=next(iter(trigger.routes), ""),
         )
@@ -166,10 +166,8 @@ class Commands:
         )
 
     async def _about_memory(self, name: str, argument: str, trigger: Trigger) -> str:
-        private = await self._agent.is_private(trigger.conversation)
-        return await self._memory.command(
-            name, argument, source=trigger.source, private=private, shared=trigger.shared
-        )
+        context = await self._agent.context_for(trigger)
+        return await self._memory.command(context, name, argument, shared=trigger.shared)
 
     async def _status(self, argument: str, trigger: Trigger) -> str:
         conversation, today = (

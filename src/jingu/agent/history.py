@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jingu.agent.facts import within
-from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Fact, Move, Task
+from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Fact, Move, Task, context_of
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -178,15 +178,15 @@ class History:
         said = "\n".join(
             f"{t['role']}: {t['text']}" for task in old for t in self._exchange(task) if t["text"]
         )
+        private = conversation["private"] or any(task["private"] for task in old)
+        context = context_of(old[-1]).for_purpose("summary").including(private=private)
         try:
             summary = await self._models.ask(
+                context,
                 "cheap",
                 _SUMMARISER,
                 f"Summary so far:\n{conversation['summary'] or '(none)'}\n\nNew turns:\n{said}",
-                purpose="summary",
                 max_tokens=_SUMMARY_TOKENS,
-                private=conversation["private"] or any(task["private"] for task in old),
-                trace_id=old[-1]["trace_id"],
             )
         except NoModel:
             return None

@@ -26,6 +26,7 @@ from jingu.agent.tools.toolbox import ASK_OWNER, READ_MORE, Toolbox
 from jingu.agent.work import Halted, Work
 from jingu.memory import Memory
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.models import Completion, Models, Turn
 from jingu.platform.models import Tool as ToolSpec
 
@@ -80,10 +81,10 @@ class Loop:
         if not task["moves"]:
             work.unlock(*_carried_over(task, past), *await self._toolbox.suggest(scene))
         memories = await self._memory.recall(
+            scene.context,
             task["text"],
             conversation=thread_of(conversation),
             project=scene.project,
-            private=scene.private,
             shared=scene.shared,
         )
         system = system_prompt(await self._personas.persona(), scene, past, memories, self._began(task))
@@ -125,13 +126,11 @@ class Loop:
         specs = [ToolSpec(name=t.name, description=t.description, parameters=t.parameters) for t in tools]
         ask = partial(
             self._models.chat,
+            work.scene.context,
             frame.specialist["tier"] if frame.specialist else next_tier(task),
             prefer=frame.specialist.get("model", "") if frame.specialist else "",
-            purpose=task["purpose"],
             background=not task["from_owner"],
             max_tokens=self._settings.reply_tokens,
-            private=work.scene.private,
-            trace_id=task["trace_id"],
         )
 
         async def show(piece: str) -> None:
@@ -213,11 +212,15 @@ class Loop:
 
 def scene_of(task: Task, conversation: Conversation, past: Past = NO_PAST) -> Scene:
     return Scene(
+        CallContext(
+            "agent",
+            task["purpose"],
+            private=task["private"] or conversation["private"],
+            trace_id=task["trace_id"],
+        ),
         conversation=task["conversation"],
         task=task["id"],
-        trace_id=task["trace_id"],
         mode="plan" if task["read_only"] else conversation["mode"],
-        private=task["private"] or conversation["private"],
         shared=task["shared"],
         project=task["project"],
         route=next(iter(task["routes"]), ""),

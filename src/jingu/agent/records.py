@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from jingu.agent.tools.base import Effect, Mode
+from jingu.platform.context import CallContext
 from jingu.platform.models import Image, Tier
 from jingu.platform.store import Collection
 
@@ -205,6 +206,11 @@ TASKS = Collection[Task](
         ("updated",),
     ),
 )
+
+
+def context_of(task: Task) -> CallContext:
+    """Returns the context for work on a task's text, such as judging it."""
+    return CallContext(task["source"], task["purpose"], private=task["private"], trace_id=task["trace_id"])
 
 
 def steps_of(task: Task) -> list[Step]:

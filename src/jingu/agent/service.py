@@ -20,7 +20,17 @@ from jingu.agent.loop import Loop
 from jingu.agent.outputs import Outputs
 from jingu.agent.personas import Personas
 from jingu.agent.queue import Queue
-from jingu.agent.records import QUOTED, TASKS, Conversation, State, Task, Trigger, steps_of, thread_of
+from jingu.agent.records import (
+    QUOTED,
+    TASKS,
+    Conversation,
+    State,
+    Task,
+    Trigger,
+    context_of,
+    steps_of,
+    thread_of,
+)
 from jingu.agent.routing import first_tier, is_hard
 from jingu.agent.settings import AgentSettings
 from jingu.agent.tools.skills import SkillTools
@@ -31,6 +41,7 @@ from jingu.memory.scrub import scrub
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
 from jingu.platform.messaging.decisions import DECISIONS, Decision
 from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
@@ -109,6 +120,10 @@ class Agent:
 
     async def is_private(self, conversation: str) -> bool:
         return (await self.conversations.peek(conversation))["private"]
+
+    async def context_for(self, trigger: Trigger) -> CallContext:
+        """Returns the context of a slash command."""
+        return CallContext(trigger.source, "chat", private=await self.is_private(trigger.conversation))
 
     async def submit(self, trigger: Trigger) -> Task:
         """Stores a task for the trigger, and returns while it is worked on."""
@@ -249,12 +264,10 @@ class Agent:
 
     async def _absorb(self, task: Task, key: str, text: str) -> None:
         await self._memory.absorb(
+            context_of(task),
             key,
             text,
             conversation=thread_of(await self.conversations.peek(task["conversation"])),
-            source=task["source"],
-            trace_id=task["trace_id"],
-            private=task["private"],
             shared=task["shared"],
         )
 

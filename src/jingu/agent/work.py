@@ -63,7 +63,8 @@ class Work:
         """The owner may have switched the conversation's mode or privacy since the task began."""
         if conversation := await self.platform.store.get(CONVERSATIONS, self.task["conversation"]):
             mode = "plan" if self.task["read_only"] else conversation["mode"]
-            self.scene = replace(self.scene, mode=mode, private=self.scene.private or conversation["private"])
+            context = self.scene.context.including(private=conversation["private"])
+            self.scene = replace(self.scene, mode=mode, context=context)
 
     def unlock(self, *names: str) -> None:
         kept = [name for name in self.task["unlocked"] if name not in names]

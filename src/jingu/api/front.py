@@ -16,6 +16,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jingu.api.http import answer, caller_of, explain, identify, problem, read_object, services_of
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Forbidden, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
 from jingu.services import Services
@@ -93,9 +94,9 @@ async def invocation(request: Request, name: str, body: dict[str, Any]) -> Respo
         raise Forbidden("A key may invoke only the live version.")
     once = request.headers.get("idempotency-key", "")
     run = await services_of(request).library.invoker.invoke(
+        CallContext(caller.name, "skill", private=False),
         name,
         input_,
-        caller=caller.name,
         version=version,
         idempotency_key=once,
         wait=not prefers_async(request),

@@ -11,6 +11,7 @@ from jingu.api.http import answer, services_of
 from jingu.api.routing import Cursor, Limit, Listing, router
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER
+from jingu.platform.context import CallContext
 from jingu.platform.store import Page
 
 routes = router("Memory")
@@ -64,14 +65,23 @@ async def add_memory(request: Request, body: NewMemory) -> Response:
     """The memory as it is kept: scrubbed, and merged with one that says the same."""
     memory = services_of(request).memory
     return answer(
-        _public(await memory.remember(body.text, kind=body.kind, source=OWNER, private=body.private)), 201
+        _public(
+            await memory.remember(
+                CallContext(OWNER, "memory", private=body.private), body.text, kind=body.kind
+            )
+        ),
+        201,
     )
 
 
 @routes.get("/memory/search", response_model=Listing[Finding])
 async def search_memory(request: Request, q: str, limit: Limit = 10) -> Response:
     """Memories, messages, episodes and notes, private ones too. `q` reaches no remote embedder."""
-    return answer(Page(await services_of(request).memory.find(q, private=True, limit=limit)))
+    return answer(
+        Page(
+            await services_of(request).memory.find(CallContext(OWNER, "memory", private=True), q, limit=limit)
+        )
+    )
 
 
 @routes.get("/memory/episodes")

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from jingu.api.bodies import Body
 from jingu.api.http import answer, services_of
 from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.platform.context import CallContext
 from jingu.platform.store import Page
 from jingu.routines.service import Overview
 from jingu.thinking.journal import Thought
@@ -67,7 +68,9 @@ async def run_routine(request: Request, name: str) -> Response:
 async def write_draft(request: Request, body: NewDraft) -> Response:
     """Writes a draft from the notes that suit the request, and saves it as a note."""
     services = services_of(request)
-    note = await services.routines.draft(body.request, key=services.platform.clock.new_id())
+    note = await services.routines.draft(
+        CallContext("owner", "routine", private=False), body.request, key=services.platform.clock.new_id()
+    )
     return answer({"note": note["id"], "title": note["title"], "text": note["body"]}, 201)
 
 

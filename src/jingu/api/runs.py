@@ -8,6 +8,7 @@ from jingu.api import bodies
 from jingu.api.front import answer_run, for_key, invocation, prefers_async
 from jingu.api.http import answer, caller_of, services_of
 from jingu.api.routing import Cursor, KeyRoute, Limit, Listing, router
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Forbidden
 from jingu.reports.traces import Trace
 from jingu.skills.records import Grade, Run
@@ -43,10 +44,10 @@ async def run_script(
     caller, invoker = caller_of(request), services_of(request).library.invoker
     caller.require(name)
     run = await invoker.run_script(
+        CallContext(caller.name, "skill", private=False),
         name,
         path,
         body.given(),
-        caller=caller.name,
         idempotency_key=idempotency_key,
         wait=not prefers_async(request),
     )

@@ -40,7 +40,10 @@ async def list_todos(
 @routes.post("/todos", status_code=201, response_model=Todo)
 async def add_todo(request: Request, body: NewTodo) -> Response:
     key = body.key and f"rest:{body.key}"
-    return answer(await services_of(request).todos.add(body.text, rank=body.rank, due=body.due, key=key), 201)
+    return answer(
+        await services_of(request).todos.add(body.text, rank=body.rank, due=body.due, key=key, private=False),
+        201,
+    )
 
 
 @routes.get("/todos/{id}", response_model=Todo)

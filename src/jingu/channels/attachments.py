@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from jingu.channels.heard import Attachment, Heard, Source
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.media import (
     CUT,
@@ -86,7 +87,10 @@ class Attachments:
             elif attachment["kind"] == "voice" or audio_format(data):
                 private = await self._is_private(f"{source.name}:{chat}")
                 words = await self._transcriber.transcribe(
-                    name, data, seconds=attachment["seconds"], private=private
+                    CallContext(source.name, "transcription", private=private),
+                    name,
+                    data,
+                    seconds=attachment["seconds"],
                 )
                 if attachment["kind"] == "voice":
                     opened.speech.append(words)

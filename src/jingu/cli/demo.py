@@ -11,6 +11,7 @@ import click
 
 from jingu.cli import views
 from jingu.cli.common import emit_json, json_option, program, say, working
+from jingu.platform.context import CallContext
 from jingu.platform.errors import JinguError
 from jingu.platform.messaging.messages import Incoming, Message, as_text
 from jingu.platform.settings import Environment
@@ -141,7 +142,9 @@ class _Story:
         await self._call(services, version=1, output=4.9)
 
     async def _call(self, services: Services, *, version: int, output: float) -> Run:
-        run = await services.library.invoker.invoke(NAME, {"total": 50}, caller="owner")
+        run = await services.library.invoker.invoke(
+            CallContext("owner", "skill", private=False), NAME, {"total": 50}
+        )
         self._show(f"$ jingu run {NAME} total=50", "dim")
         self._show(f"{views.outcome(run)}  (version {run['version']})")
         came = (run["version"], run.get("output", run.get("error")))

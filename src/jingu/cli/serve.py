@@ -38,7 +38,13 @@ def serve(host: str, port: int, as_json: bool) -> None:
         if as_json:
             # One line, since whoever reads it cannot wait for the end of the output.
             say(
-                dumps({"url": url, "home": str(services.platform.home), "model": services.models.available()})
+                dumps(
+                    {
+                        "url": url,
+                        "home": str(services.platform.home),
+                        "model": services.models.available(private=False),
+                    }
+                )
             )
         else:
             say(_welcome(url, services))
@@ -71,7 +77,7 @@ def _welcome(url: str, services: Services) -> str:
         f"  Token      {'JINGU_TOKEN' if platform.settings.token else platform.home / 'token'}",
         "",
     ]
-    if not services.models.available():
+    if not services.models.available(private=False):
         lines += [
             "There is no model, and small faults are still repaired. A key would add a judge for every run,",
             f"larger rewrites and the agent. To add one: {jingu} init",

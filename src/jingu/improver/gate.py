@@ -198,7 +198,7 @@ class Gate:
             return True
         scene: Scene = {**scene_of(fault.scene), "calls": after.calls}
         try:
-            opinion = await self._judge.score(self._skill, scene, after.outcome.output, self._found.trace_id)
+            opinion = await self._judge.score(self._found.context, self._skill, scene, after.outcome.output)
         except ModelError:
             return True
         # A script that now exits with an error may only have turned its crash into a message.

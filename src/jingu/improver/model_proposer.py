@@ -65,7 +65,7 @@ class ModelProposer:
         if not self._models.available(private=found.skill["private"]):
             if good:
                 return ""
-            if found.skill["private"] and self._models.available():
+            if found.skill["private"] and self._models.available(private=False):
                 return "The skill is private, so only a local model may rewrite it, and none is set up."
             return "With a model key (`jingu init`), a model would try larger rewrites and judge each run."
         if any(report.candidate.proposer != edit_proposer.NAME or report.candidate.change for report in good):
@@ -160,15 +160,12 @@ class ModelProposer:
         self, found: Findings, system: str, prompt: str, purpose: str, max_tokens: int
     ) -> Completion:
         return await self._models.ask(
+            found.context.for_purpose(purpose),
             "strong",
             system,
             prompt,
-            purpose=purpose,
             max_tokens=max_tokens,
             json=purpose == "review",
-            private=found.skill["private"],
-            trace_id=found.trace_id,
-            skill=found.skill["name"],
         )
 
 

@@ -15,6 +15,7 @@ from jingu.judge.files import FileViewer
 from jingu.judge.parts import is_script_run
 from jingu.platform.base import Platform
 from jingu.platform.clock import iso
+from jingu.platform.context import CallContext
 from jingu.platform.models import Models, read_json
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint
@@ -79,12 +80,12 @@ class Judge:
     def available(self, skill: Skill) -> bool:
         return self._models.available(private=skill["private"])
 
-    async def score(self, skill: Skill, scene: Scene, output: Any, trace_id: str) -> Opinion:
+    async def score(self, context: CallContext, skill: Skill, scene: Scene, output: Any) -> Opinion:
         """Whether the output does what the skill's description says."""
         if blind := await self.cannot_see(scene, output):
             return blind
         prompt = await self._scoring(skill, scene, output)
-        return await self._ask(skill, prompts.SCORE, prompt, trace_id, _read_score)
+        return await self._ask(context, skill, prompts.SCORE, prompt, _read_score)
 
     async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
         """Returns the score if it takes no model call: it was given earlier, or none can be given."""
@@ -101,7 +102,9 @@ class Judge:
         reason = f"The judge cannot see what is in {clip(names[0], 100)}."
         return Opinion(id="", at=self._platform.clock.now(), score=UNKNOWN, reason=reason)
 
-    async def meets(self, skill: Skill, scene: Scene, output: Any, criteria: str, trace_id: str) -> Opinion:
+    async def meets(
+        self, context: CallContext, skill: Skill, scene: Scene, output: Any, criteria: str
+    ) -> Opinion:
         if blind := await self.cannot_see(scene, output):
             return blind
         lines = [
@@ -109,10 +112,10 @@ class Judge:
             prompts.quote("Criteria", criteria),
             await self._quote("Output", output),
         ]
-        return await self._ask(skill, prompts.MEETS, "\n".join(lines), trace_id, _read_score)
+        return await self._ask(context, skill, prompts.MEETS, "\n".join(lines), _read_score)
 
     async def prefers(
-        self, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str, trace_id: str
+        self, context: CallContext, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str
     ) -> Literal["old", "new", "tie"] | None:
         """Asked blind in both orders. An output wins only if it wins both. None if a reply is unreadable."""
         if await self.cannot_see(scene, old, new):
@@ -123,7 +126,7 @@ class Judge:
         for first, second in ((old, new), (new, old)):
             outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]
             prompt = "\n".join([*setting, *outputs])
-            picks.append((await self._ask(skill, prompts.COMPARE, prompt, trace_id, _read_pick))["score"])
+            picks.append((await self._ask(context, skill, prompts.COMPARE, prompt, _read_pick))["score"])
         if UNKNOWN in picks:
             return None
         return "old" if picks == [_A, _B] else "new" if picks == [_B, _A] else "tie"
@@ -187,21 +190,23 @@ class Judge:
         return [*lines, await self._quote("Input", scene["input"]), *reads]
 
     async def _ask(
-        self, skill: Skill, system: str, prompt: str, trace_id: str, read: Callable[[dict[str, Any]], int]
+        self,
+        context: CallContext,
+        skill: Skill,
+        system: str,
+        prompt: str,
+        read: Callable[[dict[str, Any]], int],
     ) -> Opinion:
         key = self._key(system, prompt)
         if known := await self._store.get(OPINIONS, key):
             return known
         completion = await self._models.ask(
+            context.for_purpose("judge").for_skill(skill["name"], private=skill["private"]),
             "cheap",
             system,
             prompt,
-            purpose="judge",
             max_tokens=200,
             json=True,
-            private=skill["private"],
-            trace_id=trace_id,
-            skill=skill["name"],
         )
         reply = {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
         if str(reply.get("reason")).strip(" .").lower() == prompts.PLACEHOLDER:

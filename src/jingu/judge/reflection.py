@@ -10,6 +10,7 @@ from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.judge.parts import is_script_run, live_changes, same_as_live
+from jingu.platform.context import CallContext
 from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import clip, count, fingerprint
 from jingu.sandbox.compare import same
@@ -113,6 +114,14 @@ class Findings:
         of = f" of {path}" if self.live.folder["files"] else ""
         return f" at line {failure.line}{of} (`{clip(lines[failure.line - 1].strip(), 120)}`)"
 
+    @property
+    def context(self) -> CallContext:
+        """The context of the model calls that a repair makes."""
+        skill = self.skill
+        return CallContext(
+            "jingu", "repair", private=skill["private"], trace_id=self.trace_id, skill=skill["name"]
+        )
+
 
 async def sources_of(blobs: Blobs, text: str, folder: Folder) -> dict[str, str]:
     """Returns the text files of a version or candidate by path, the main one included, with LF line endings."""
@@ -157,7 +166,9 @@ class Reflection:
             skill,
             live,
             trace_id,
-            self._replayer.fresh(skill, trace_id),
+            self._replayer.fresh(
+                CallContext("jingu", "repair", private=skill["private"], trace_id=trace_id), skill
+            ),
             await same_as_live(ledger, skill, code=True),
             await sources_of(self._blobs, live.text, live.folder),
         )
@@ -191,16 +202,16 @@ class Reflection:
         if "expected" in case:
             if not replay.asked_model:
                 return result
-            better = await self._judge.prefers(skill, case, case["expected"], output, "", found.trace_id)
+            better = await self._judge.prefers(found.context, skill, case, case["expected"], output, "")
             return "unproven" if better is None else "failed" if better == "old" else "passed"
         if result == "failed":
             return result
-        opinion = await self._judge.meets(skill, case, output, case["criteria"], found.trace_id)
+        opinion = await self._judge.meets(found.context, skill, case, output, case["criteria"])
         if opinion["score"] != 1:
             return "unproven" if opinion["score"] == UNKNOWN else "failed"
         if replay.asked_model and "unwanted" in case:
             better = await self._judge.prefers(
-                skill, case, case["unwanted"], output, case["criteria"], found.trace_id
+                found.context, skill, case, case["unwanted"], output, case["criteria"]
             )
             return "unproven" if better is None else "passed" if better == "new" else "failed"
         return "passed"

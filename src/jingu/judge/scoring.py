@@ -10,6 +10,7 @@ from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, time_of
+from jingu.platform.context import CallContext
 from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
 from jingu.platform.models import CapReached, ModelError
 from jingu.platform.store import Range, Where
@@ -70,7 +71,8 @@ class Scoring:
                 if opinion is None:
                     if (asked := asked + 1) > _TURN:
                         return 0.0
-                    opinion = await self._judge.score(skill, run, run["output"], run["trace_id"])
+                    context = CallContext("jingu", "judge", private=run["private"], trace_id=run["trace_id"])
+                    opinion = await self._judge.score(context, skill, run, run["output"])
                 touched += await self._apply(run, opinion, open_rows)
         except ModelError as error:
             return HOUR if isinstance(error, CapReached) else 5 * MINUTE

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jingu.agent.records import Task
+from jingu.agent.records import Task, context_of
 from jingu.judge.judge import UNKNOWN
 from jingu.judge.prompts import DATA_RULE, quote
 from jingu.learning.records import Review
@@ -59,14 +59,12 @@ class TaskJudge:
 
     async def _ask(self, task: Task, system: str, lines: list[str]) -> dict[str, Any]:
         completion = await self._models.ask(
+            context_of(task).for_purpose("judge"),
             "cheap",
             system,
             "\n".join(lines),
-            purpose="judge",
             max_tokens=300,
             json=True,
-            private=task["private"],
-            trace_id=task["trace_id"],
         )
         return {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
 

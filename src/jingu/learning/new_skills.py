@@ -77,18 +77,16 @@ class NewSkills:
             raise Invalid(f"Say in `does` what the skill must do, in at most {_LONGEST_ORDER:,} characters.")
         gap = await self._note_gap(arguments, scene)
         try:
-            alike = await self._shelf.alike("code", name, does, private=scene.private, project=scene.project)
+            alike = await self._shelf.alike(scene.context, "code", name, does, project=scene.project)
             order = Order(
                 _order_id(arguments, scene),
                 await self._shelf.free_name(name),
                 does,
                 arguments.get("examples", ""),
                 [skill for skill in alike if skill["private"] <= _hidden(scene)],
-                scene.private,
                 not scene.from_owner,
-                scene.trace_id,
             )
-            written = await self._writer.write(order)
+            written = await self._writer.write(scene.context, order)
         except JinguError as error:
             trouble = self._platform.mask(str(error))
             await self._store.update(GAPS, gap["id"], {"trouble": clip(trouble, 500)})
@@ -164,7 +162,7 @@ class NewSkills:
 
         async def edit(draft: Draft) -> None:
             await self._library.cases.stage(draft, cases)
-            draft.audit("learn", trace_id=scene.trace_id, cases=len(cases))
+            draft.audit("learn", trace_id=scene.context.trace_id, cases=len(cases))
 
         await self._library.ledger.transact(name, AUTHOR, edit)
         granted = f"You granted it {show(permissions, 600)}." if permissions else "It has no permissions."

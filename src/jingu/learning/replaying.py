@@ -27,6 +27,7 @@ from jingu.learning.tasks import (
     reflection_of,
 )
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.models import Completion, Models, ToolCall, Turn
 from jingu.platform.models import Tool as ToolSpec
 from jingu.platform.values import clip, fingerprint, show
@@ -81,7 +82,7 @@ class Replays:
             is_tainted(task, await earlier_than(self._store, task)),
         )
 
-    async def replay(self, skill: Skill, text: str, task: StoredTask, trace_id: str) -> Performance:
+    async def replay(self, context: CallContext, skill: Skill, text: str, task: StoredTask) -> Performance:
         if (stored := await self._store.get(TASKS, task.id)) is None:
             return Performance(unproven="the task")
         scene = scene_of(stored, await self._agent.conversations.peek(stored["conversation"]))
@@ -99,7 +100,7 @@ class Replays:
         tape, done = Tape(steps, tools), Performance()
         for move in range(min(len(stored["moves"]) + _SPARE_MOVES, self._agent.settings.steps)):
             used = {action["tool"] for action in done.actions}
-            completion = await self._think(skill, stored, system, turns, specs, used, trace_id)
+            completion = await self._think(context, stored, system, turns, specs, used)
             if not completion.calls:
                 return replace(done, answer=self._platform.mask(completion.text.strip()))
             turn = completion.turn()
@@ -132,23 +133,19 @@ class Replays:
 
     async def _think(
         self,
-        skill: Skill,
+        context: CallContext,
         task: Task,
         system: str,
         turns: list[Turn],
         specs: list[ToolSpec],
         used: set[str],
-        trace_id: str,
     ) -> Completion:
         ask = partial(
             self._models.chat,
+            context.for_purpose("replay").including(private=task["private"]),
             task["tier"],
-            purpose="replay",
             background=True,
             max_tokens=self._agent.settings.reply_tokens,
-            private=skill["private"] or task["private"],
-            trace_id=trace_id,
-            skill=skill["name"],
         )
         if not self._agent.settings.force_tools:
             return await ask(system, turns, tools=specs)

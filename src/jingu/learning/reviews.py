@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.agent.loop import scene_of
-from jingu.agent.records import OUTAGE, QUOTED, TASKS, Task, TaskVerdict, steps_of
+from jingu.agent.records import OUTAGE, QUOTED, TASKS, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
@@ -161,13 +161,12 @@ class Reviews:
                 await pass_on(self._library, task, correction)
         if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
             await self._memory.record_episode(
+                context_of(task),
                 task["id"],
                 asked=task["text"],
                 outcome=_outcome(verdict, tainted),
                 tools=tools_used(task),
                 lesson=_lesson(task, tainted),
-                trace_id=task["trace_id"],
-                private=task["private"],
             )
         if read_verdict(task["text"]):
             # It makes sense only after the turn before, so it is no example of a kind of task.

@@ -66,7 +66,7 @@ class Learning:
         agent.commands.add("learn", "Write the last task up as a playbook", self._learn)
         agent.commands.add("learned", "What I have learned, and what I could not", self._learned)
 
-    async def gaps(self, *, private: bool = False) -> list[Gap]:
+    async def gaps(self, *, private: bool) -> list[Gap]:
         """What no skill does yet, latest first. Those of private conversations only if `private`."""
         found = await self._store.find(GAPS, {"skill": ""}, order="at", descending=True)
         return [gap for gap in found if gap["private"] <= private]

@@ -11,6 +11,7 @@ from jingu.improver.playbooks.service import Playbooks
 from jingu.learning.records import AUTHOR
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, time_of
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict
 from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
 from jingu.platform.values import count, fingerprint
@@ -36,16 +37,18 @@ class Shelf:
         self._ledger, self._matcher, self._playbooks = library.ledger, matcher, playbooks
         platform.decisions.on(RETIRED, self._decide)
 
-    async def alike(self, kind: Kind, name: str, does: str, *, private: bool, project: str) -> list[Skill]:
+    async def alike(
+        self, context: CallContext, kind: Kind, name: str, does: str, *, project: str
+    ) -> list[Skill]:
         """Skills of any status that may do the same job, among those that the task may know of."""
-        found = await self._matcher.similar(name, does, limit=8, private=private)
+        found = await self._matcher.similar(context, name, does, limit=8)
         skills = [await self._ledger.find(name), *(skill for skill, score in found if score >= _ALIKE)]
         within_reach = {
             skill["name"]: skill
             for skill in skills
             if skill
             and skill["kind"] == kind
-            and skill["private"] <= private
+            and skill["private"] <= context.private
             and skill["project"].casefold() in ("", project.casefold())
         }
         return list(within_reach.values())[:4]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jingu.agent.records import TASKS, Task
+from jingu.agent.records import TASKS, Task, context_of
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import Judge
 from jingu.judge.prompts import DATA_RULE, quote
@@ -124,8 +124,8 @@ class WriteUps:
         return None
 
     async def _write(self, task: Task) -> WriteUp:
-        private, project = task["private"], task["project"]
-        alike = await self._shelf.alike("playbook", "", task["text"][:1000], private=private, project=project)
+        context, project = context_of(task).for_purpose("learn"), task["project"]
+        alike = await self._shelf.alike(context, "playbook", "", task["text"][:1000], project=project)
         lines = [
             quote("The task", task["text"], 2000),
             quote("What was done", performance_of(task).outline(), 6000),
@@ -133,14 +133,7 @@ class WriteUps:
         if alike:
             lines.append(quote("Existing playbooks", {s["name"]: clip(s["description"], 300) for s in alike}))
         completion = await self._models.ask(
-            "strong",
-            _WRITE,
-            "\n".join(lines),
-            purpose="learn",
-            max_tokens=1200,
-            json=True,
-            private=private,
-            trace_id=task["trace_id"],
+            context, "strong", _WRITE, "\n".join(lines), max_tokens=1200, json=True
         )
         reply = self._platform.mask(read_json(completion.text) or {})
         write_up: WriteUp = {
@@ -149,7 +142,7 @@ class WriteUps:
             "name": "",
             "markdown": "",
             "same_as": next((s["name"] for s in alike if s["name"] == reply.get("same_as")), ""),
-            "private": private,
+            "private": context.private,
             "project": project,
             "trace_id": task["trace_id"],
         }
@@ -159,7 +152,7 @@ class WriteUps:
             return write_up
         name = tidy_name(_line(reply.get("name"), 100) or description)
         body = "".join(f"{number}. {step}\n" for number, step in enumerate(steps, 1))
-        for skill in await self._shelf.alike("playbook", name, description, private=private, project=project):
+        for skill in await self._shelf.alike(context, "playbook", name, description, project=project):
             theirs = playbook.body((await self._library.ledger.version(skill))["text"])
             if skill["name"] == name or likeness(body, theirs[:20_000]) >= _SAME_STEPS:
                 return {**write_up, "same_as": skill["name"]}

@@ -9,6 +9,7 @@ from jingu.judge.prompts import quote
 from jingu.learning.records import Written
 from jingu.learning.vetting import LEAST_CASES, first_failure, vet
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import Models, Turn, read_code, read_json
 from jingu.platform.values import clip, count
@@ -48,16 +49,14 @@ class Order:
     does: str
     examples: str
     alike: list[Skill]
-    private: bool
     background: bool
-    trace_id: str
 
 
 class Writer:
     def __init__(self, platform: Platform, models: Models, library: Library, rounds: int) -> None:
         self._platform, self._models, self._library, self._rounds = platform, models, library, rounds
 
-    async def write(self, order: Order) -> Written:
+    async def write(self, context: CallContext, order: Order) -> Written:
         """Raises `Invalid` with the last objection, and `ModelError`."""
         alike = {skill["name"]: clip(skill["description"], 300) for skill in order.alike}
         lines = [quote("Name", order.name), quote("What it must do", order.does)]
@@ -67,14 +66,12 @@ class Writer:
         turns, objection = [asked], ""
         for _ in range(self._rounds):
             completion = await self._models.chat(
+                context.for_purpose("learn"),
                 "strong",
                 _WRITE,
                 turns,
-                purpose="learn",
                 background=order.background,
                 max_tokens=4000,
-                private=order.private,
-                trace_id=order.trace_id,
             )
             try:
                 return await self._read(order, completion.text)

@@ -10,6 +10,7 @@ from jingu.memory.findings import Finding
 from jingu.memory.records import KINDS
 from jingu.memory.scrub import REMOVED
 from jingu.memory.sifting import same
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search.words import terms
 from jingu.platform.values import clip
@@ -23,8 +24,8 @@ _LISTED = 20
 class Commands:
     """One command's setting. A conversation that is not private is shown nothing that is."""
 
-    def __init__(self, memory: Memory, source: str, private: bool) -> None:
-        self._memory, self._source, self._private = memory, source, private
+    def __init__(self, memory: Memory, context: CallContext) -> None:
+        self._memory, self._context = memory, context
 
     async def run(self, name: str, argument: str) -> str:
         known = {
@@ -43,10 +44,7 @@ class Commands:
         kind, colon, rest = text.replace("：", ":").partition(":")
         named = bool(colon) and kind.strip().lower() in KINDS
         fact = await self._memory.remember(
-            text[len(text) - len(rest) :] if named else text,
-            kind=kind if named else "",
-            source=self._source,
-            private=self._private,
+            self._context, text[len(text) - len(rest) :] if named else text, kind=kind if named else ""
         )
         dropped = "\nPhone, ID and card numbers and tokens are never kept." if REMOVED in fact["text"] else ""
         return f"Remembered ({fact['kind']}, {fact['id']}): {fact['text']}{dropped}"
@@ -56,7 +54,7 @@ class Commands:
         if text and kind not in KINDS:
             return await self._search(text)
         page = await self._memory.facts.page(kind=kind, limit=200)
-        facts = [fact for fact in page.items if self._private or not fact["private"]]
+        facts = [fact for fact in page.items if self._context.private or not fact["private"]]
         if not facts:
             return "I remember nothing yet. Tell me something, or use /remember."
         more = "\nThere are more. Add words to find one, as in: /memory coffee" * (len(facts) > _LISTED)
@@ -65,27 +63,25 @@ class Commands:
     async def _search(self, text: str) -> str:
         if not text:
             return "Say what to look for, as in: /search dentist"
-        return (
-            self._lines(await self._memory.find(text, private=self._private)) or "I found nothing about that."
-        )
+        return self._lines(await self._memory.find(self._context, text)) or "I found nothing about that."
 
     async def _forget(self, text: str) -> str:
         if not text:
             return "Say what to forget, in words or by its id from /memory."
         try:
-            await self._memory.forget(text, actor=self._source)
+            await self._memory.forget(text, actor=self._context.caller)
         except NotFound:
             pass
         else:
             return "Forgotten."
-        found = [f for f in await self._memory.find(text, private=self._private) if f["type"] != "note"]
+        found = [f for f in await self._memory.find(self._context, text) if f["type"] != "note"]
         wanted = terms(text)
         exact = [f for f in found if same(f["text"], text)]
         fitting = exact or [f for f in found if wanted and wanted <= terms(f["text"])]
         # Forgetting cannot be undone, so words must pick out one thing.
         chosen = [f for f in fitting if f["type"] == "memory"] or fitting
         if chosen and all(same(f["text"], chosen[0]["text"]) for f in chosen):
-            await self._memory.forget(chosen[0]["id"], actor=self._source)
+            await self._memory.forget(chosen[0]["id"], actor=self._context.caller)
             return f"Forgotten: {chosen[0]['text']}"
         if not found:
             return "I remember nothing like that."

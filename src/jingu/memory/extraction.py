@@ -15,6 +15,7 @@ from jingu.memory.scrub import REMOVED
 from jingu.memory.sifting import clean, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
+from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, ModelError, Models, NoModel
 from jingu.platform.search.keywords import likeness
 from jingu.platform.search.words import terms
@@ -64,28 +65,27 @@ class Extractor:
         self._platform, self._models, self._facts, self._past = platform, models, facts, past
         platform.jobs.handle(EXTRACT, self._run)
 
-    async def admit(
-        self, text: str, *, source: str, trace_id: str, private: bool, purpose: str
-    ) -> list[Fact]:
+    async def admit(self, context: CallContext, text: str) -> list[Fact]:
         now = self._platform.clock.now()
-        proposals = await self._propose("The assistant's own thought", text, now, private, trace_id, purpose)
+        proposals = await self._propose(context, "The assistant's own thought", text, now)
         kept = []
         async with self._platform.leases.hold(LEASE):
             for proposal in proposals:
                 old = proposal.replaces
                 if proposal.kind != "instruction" and not (old and old["told"]):
-                    fact = self._facts.new(proposal.kind, proposal.text, source, trace_id, private)
-                    kept.append(await self._apply(proposal, {**fact, "told": False}))
+                    fact = self._facts.new(context, proposal.kind, proposal.text)
+                    kept.append(await self._apply(context, proposal, {**fact, "told": False}))
         return [fact for fact in kept if fact]
 
     async def _run(self, id_: str, _: dict[str, Any]) -> float | None:
         message = await self._past.messages.get(id_)
         if message is None or not message["pending"]:
             return None
+        context = CallContext(
+            message["source"], "memory", private=message["private"], trace_id=message["trace_id"]
+        )
         try:
-            proposals = await self._propose(
-                "The owner's message", message["text"], message["at"], message["private"], message["trace_id"]
-            )
+            proposals = await self._propose(context, "The owner's message", message["text"], message["at"])
         except ModelError as error:
             age = self._platform.clock.now() - message["at"]
             if age < _PATIENCE_S and not isinstance(error, NoModel):
@@ -95,36 +95,32 @@ class Extractor:
         async with self._platform.leases.hold(LEASE):
             # It may have been forgotten while the model read it.
             if (now := await self._past.messages.get(id_)) and now["pending"]:
-                await self._keep(message, proposals)
+                await self._keep(context, message, proposals)
                 await self._past.messages.modify(id_, lambda old: old and {**old, "pending": False})
         return None
 
-    async def _keep(self, message: Message, proposals: Sequence[_Proposal]) -> None:
+    async def _keep(self, context: CallContext, message: Message, proposals: Sequence[_Proposal]) -> None:
         for proposal in proposals:
-            fact = self._facts.new(
-                proposal.kind, proposal.text, message["source"], message["trace_id"], message["private"]
-            )
+            fact = self._facts.new(context, proposal.kind, proposal.text)
             fact["at"], fact["messages"] = message["at"], [message["id"]]
-            if await self._apply(proposal, fact) is None:
+            if await self._apply(context, proposal, fact) is None:
                 await self._past.blank([message["id"]])
 
-    async def _apply(self, proposal: _Proposal, fact: Fact) -> Fact | None:
+    async def _apply(self, context: CallContext, proposal: _Proposal, fact: Fact) -> Fact | None:
         """None if it would undo something told later, as a message that is read late may."""
         old = proposal.replaces and await self._facts.shelf.get(proposal.replaces["id"])
         if old and old["at"] > fact["at"]:
             return None
         twin = proposal.twin and await self._facts.shelf.get(proposal.twin["id"])
-        kept = await self._facts.keep(fact, None if old else twin)
+        kept = await self._facts.keep(context, fact, None if old else twin)
         if old and old["id"] != kept["id"]:
             await self._past.blank([id_ for id_ in old["messages"] if id_ not in fact["messages"]])
             await self._facts.shelf.delete([old["id"]])
         return kept
 
-    async def _propose(
-        self, what: str, text: str, at: float, private: bool, trace_id: str, purpose: str = "memory"
-    ) -> list[_Proposal]:
+    async def _propose(self, context: CallContext, what: str, text: str, at: float) -> list[_Proposal]:
         # "No, it's Lyon" shares no word with what it corrects, which is usually the latest memory.
-        near = [*await self._facts.related(text, private), *await self._facts.latest(private, 3)]
+        near = [*await self._facts.related(context, text), *await self._facts.latest(context.private, 3)]
         known = list({fact["id"]: fact for fact in near}.values())
         listed = "\n".join(f"{number}. {fact['text']}" for number, fact in enumerate(known, 1)) or "None."
         day = datetime.fromtimestamp(at, self._platform.zone)
@@ -132,16 +128,7 @@ class Extractor:
         # A small model copies these words into its answer, so they are sent only when they apply.
         system = SYSTEM + (_ABOUT_KNOWN if known else "")
         try:
-            answer = await self._models.ask_for(
-                _Memories,
-                "cheap",
-                system,
-                prompt,
-                purpose=purpose,
-                max_tokens=600,
-                private=private,
-                trace_id=trace_id,
-            )
+            answer = await self._models.ask_for(context, _Memories, "cheap", system, prompt, max_tokens=600)
         except BadAnswer as error:
             log.info("A text gave no memories: %s", error)
             return []

@@ -9,6 +9,7 @@ from jingu.memory.scrub import REMOVED
 from jingu.memory.sifting import clean, likely_kind, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search import Entry, Search, Shelf
 from jingu.platform.store import In, Page
@@ -46,14 +47,12 @@ class Facts:
             self._standing = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
         return [fact for fact in self._standing[1] if private or not fact["private"]]
 
-    async def add(
-        self, text: str, *, source: str, kind: str = "", private: bool = False, trace_id: str = ""
-    ) -> Fact:
+    async def add(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
         """Keeps the owner's sentence as it is. Without a `kind`, its wording decides."""
         text = self.checked(text)
-        fact = self.new(read_kind(kind) if kind else likely_kind(text), text, source, trace_id, private)
+        fact = self.new(context, read_kind(kind) if kind else likely_kind(text), text)
         async with self._platform.leases.hold(LEASE):
-            return await self.keep(fact)
+            return await self.keep(context, fact)
 
     def checked(self, text: str) -> str:
         if len(text := one_line(text)) > MAX_FACT:
@@ -64,27 +63,24 @@ class Facts:
             raise Invalid(dropped if REMOVED in text else "Say what to remember.")
         return text
 
-    def new(self, kind: Kind, text: str, source: str, trace_id: str, private: bool) -> Fact:
+    def new(self, context: CallContext, kind: Kind, text: str) -> Fact:
         return {
             "id": short_id(),
             "kind": kind,
             "text": text,
-            "source": source,
-            "trace_id": trace_id,
+            "source": context.caller,
+            "trace_id": context.trace_id,
             "at": self._clock.now(),
-            "private": private,
+            "private": context.private,
             "told": True,
             "messages": [],
             "edition": "",
         }
 
-    async def keep(self, fact: Fact, twin: Fact | None = None) -> Fact:
+    async def keep(self, context: CallContext, fact: Fact, twin: Fact | None = None) -> Fact:
         """Stores it, or merges it into `twin` or one that says the same. The caller holds `LEASE`."""
         if twin is None:
-            near = [
-                *await self.related(fact["text"], fact["private"]),
-                *await self.latest(fact["private"], 3),
-            ]
+            near = [*await self.related(context, fact["text"]), *await self.latest(context.private, 3)]
             twin = next((other for other in near if same(other["text"], fact["text"])), None)
         if twin is None:
             await self.shelf.insert(fact)
@@ -102,9 +98,9 @@ class Facts:
 
         return await self.shelf.modify(twin["id"], merge) or twin
 
-    async def related(self, text: str, private: bool, limit: int = 8) -> list[Fact]:
+    async def related(self, context: CallContext, text: str, limit: int = 8) -> list[Fact]:
         found = await self.shelf.search(
-            text, limit=limit, scopes=seen_from(private), private=private, least=0.3
+            context, text, limit=limit, scopes=seen_from(context.private), least=0.3
         )
         return [fact for fact, _ in found]
 

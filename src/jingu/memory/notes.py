@@ -13,6 +13,7 @@ from jingu.memory.records import NOTES, Note, scope, seen_from
 from jingu.memory.sifting import clean, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search import Entry, Search, Shelf
 from jingu.platform.store import Page, Range
@@ -40,7 +41,7 @@ class Notes:
         *,
         source: str,
         key: str | None = None,
-        private: bool = False,
+        private: bool,
     ) -> Note:
         """Adds a note. The same `key` replaces the earlier one; an edit by the owner is kept beside it."""
         new = self._new(project, title, body, tags, source, private)
@@ -83,12 +84,12 @@ class Notes:
         )
 
     async def search(
-        self, text: str, *, project: str = "", private: bool = False, limit: int = 5
+        self, context: CallContext, text: str, *, project: str = "", limit: int = 5
     ) -> list[Note]:
-        """Best first, in one project or in all. Private notes are among them only if `private`."""
+        """Best first, in one project or in all. Private notes are among them only in a private context."""
         await self.sync()
         found = await self.shelf.search(
-            text, limit=limit * (10 if project else 1), scopes=seen_from(private), private=private, least=0.5
+            context, text, limit=limit * (10 if project else 1), scopes=seen_from(context.private), least=0.5
         )
         return [note for note, _ in found if project.casefold() in ("", note["project"].casefold())][:limit]
 

@@ -9,6 +9,7 @@ from jingu.memory.records import EPISODES, MESSAGES, Episode, MemorySettings, Me
 from jingu.memory.sifting import repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.context import CallContext
 from jingu.platform.search import Entry, Search, Shelf
 from jingu.platform.store import Collection, Page, Range
 
@@ -38,11 +39,11 @@ class Past:
         if ids:
             self.messages.index.purge(ids)
 
-    async def erase(self, text: str) -> None:
+    async def erase(self, context: CallContext, text: str) -> None:
         """Takes out the messages and episodes that say what `text` says."""
-        said = await self.messages.search(text, limit=200, private=True, least=0)
+        said = await self.messages.search(context, text, limit=200, least=0)
         await self.blank([message["id"] for message, _ in said if repeats(message["text"], text)])
-        done = await self.episodes.search(text, limit=200, private=True, least=0)
+        done = await self.episodes.search(context, text, limit=200, least=0)
         await self.episodes.delete([e["id"] for e, _ in done if repeats(_episode_entry(e).text, text)])
 
     async def prune(self) -> None:

@@ -18,6 +18,7 @@ from jingu.memory.sifting import clean, may_tell, same
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.models import Models
 from jingu.platform.search import Search
@@ -50,7 +51,7 @@ class Memory:
         """Each is called with the text of what is forgotten, to drop its own copies."""
 
     async def recall(
-        self, text: str, *, conversation: str, project: str = "", private: bool = False, shared: bool = False
+        self, context: CallContext, text: str, *, conversation: str, project: str = "", shared: bool = False
     ) -> list[str]:
         """The five most relevant memories, each a short line for the prompt. Never raises, and is quick.
 
@@ -61,7 +62,7 @@ class Memory:
         try:
             async with asyncio.timeout(_RECALL_S):
                 found = await self._relevant(
-                    clean(text, self._platform.mask, 2000), conversation, project, private
+                    context, clean(text, self._platform.mask, 2000), conversation, project
                 )
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("recalling", error)
@@ -69,15 +70,7 @@ class Memory:
         return [self.line(finding) for finding in found]
 
     async def absorb(
-        self,
-        key: str,
-        text: str,
-        *,
-        conversation: str,
-        source: str,
-        trace_id: str,
-        private: bool,
-        shared: bool,
+        self, context: CallContext, key: str, text: str, *, conversation: str, shared: bool
     ) -> None:
         """Takes in the owner's own words, once for each `key`. Never raises; the model's part is a job."""
         if shared:
@@ -90,12 +83,12 @@ class Memory:
                 "id": message_id(key),
                 "text": text,
                 "conversation": conversation,
-                "source": source,
-                "trace_id": trace_id,
+                "source": context.caller,
+                "trace_id": context.trace_id,
                 "at": self._clock.now(),
-                "private": private,
+                "private": context.private,
                 "tells": tells,
-                "pending": tells and self._models.available(private=private),
+                "pending": tells and self._models.available(private=context.private),
                 "edition": "",
             }
             if await self.past.messages.insert(message) and message["pending"]:
@@ -104,29 +97,17 @@ class Memory:
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping a message", error)
 
-    async def admit(
-        self, text: str, *, source: str, trace_id: str = "", private: bool = False, purpose: str = "memory"
-    ) -> list[Fact]:
+    async def admit(self, context: CallContext, text: str) -> list[Fact]:
         """Offers the agent's own conclusion to long-term memory, and returns what was kept or merged.
 
         It never becomes an instruction, or replaces what the owner told. Raises `ModelError`.
         """
         if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
             return []
-        return await self._extractor.admit(
-            text, source=source, trace_id=trace_id, private=private, purpose=purpose
-        )
+        return await self._extractor.admit(context, text)
 
     async def record_episode(
-        self,
-        key: str,
-        *,
-        asked: str,
-        outcome: str,
-        tools: Sequence[str],
-        lesson: str,
-        trace_id: str,
-        private: bool,
+        self, context: CallContext, key: str, *, asked: str, outcome: str, tools: Sequence[str], lesson: str
     ) -> None:
         """Keeps how a task went. The same `key` replaces the earlier record. Never raises."""
         mask = self._platform.mask
@@ -136,9 +117,9 @@ class Memory:
             "outcome": clean(outcome, mask, 500),
             "tools": list(dict.fromkeys(tools))[:30],
             "lesson": clean(lesson, mask, 500),
-            "trace_id": trace_id,
+            "trace_id": context.trace_id,
             "at": self._clock.now(),
-            "private": private,
+            "private": context.private,
             "edition": "",
         }
         try:
@@ -151,19 +132,17 @@ class Memory:
         await self.past.blank([message_id(key) for key in keys])
         await self.past.episodes.delete([episode_id(key) for key in keys])
 
-    async def command(
-        self, name: str, argument: str, *, source: str, private: bool, shared: bool = False
-    ) -> str:
+    async def command(self, context: CallContext, name: str, argument: str, *, shared: bool = False) -> str:
         """Carries out `/remember`, `/memory`, `/forget` or `/search`, and returns the answer as plain text."""
         if shared:
             return "Memory is not used in a group. Ask me in a chat of our own."
         try:
-            return await Commands(self, source, private).run(name, argument)
+            return await Commands(self, context).run(name, argument)
         except (Invalid, NotFound) as error:
             return str(error)
 
-    async def remember(self, text: str, *, source: str, kind: str = "", private: bool = False) -> Fact:
-        return await self.facts.add(text, source=source, kind=kind, private=private)
+    async def remember(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
+        return await self.facts.add(context, text, kind=kind)
 
     async def correct(
         self, id_: str, *, text: str | None = None, kind: str | None = None, actor: str
@@ -184,12 +163,15 @@ class Memory:
     async def forget(self, id_: str, *, actor: str) -> None:
         """Erases a memory, a message or an episode, and the others of those that say the same."""
         id_ = id_.strip().lower()
+        context = CallContext(actor, "memory", private=True)  # It must find every copy.
         async with self._platform.leases.hold(LEASE):
             if fact := await self.facts.shelf.get(id_):
-                near = await self.facts.related(text := fact["text"], True)
+                near = await self.facts.related(context, text := fact["text"])
                 facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
             elif (message := await self.past.messages.get(id_)) and (text := message["text"]):
-                facts = [fact for fact in await self.facts.related(text, True, 50) if id_ in fact["messages"]]
+                facts = [
+                    fact for fact in await self.facts.related(context, text, 50) if id_ in fact["messages"]
+                ]
             elif await self.past.episodes.get(id_):
                 await self.past.episodes.delete([id_])
                 return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
@@ -199,16 +181,16 @@ class Memory:
             for said in dict.fromkeys([*(fact["text"] for fact in facts), text]):
                 for forget in self.on_forget:
                     await forget(said)
-                await self.past.erase(said)
+                await self.past.erase(context, said)
             await self.past.blank([told for fact in facts for told in fact["messages"]])
             await self.facts.shelf.delete([fact["id"] for fact in facts])
             await self.past.blank([id_])
         return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
 
-    async def find(self, text: str, *, private: bool = False, limit: int = 10) -> list[Finding]:
-        """Memories, messages, episodes and notes, best first. Private ones only if `private`."""
+    async def find(self, context: CallContext, text: str, *, limit: int = 10) -> list[Finding]:
+        """Memories, messages, episodes and notes, best first. Private ones only in a private context."""
         await self.notes.sync()
-        facts, messages, episodes, notes = await self._look(text, private, limit, 0.7, None)
+        facts, messages, episodes, notes = await self._look(context, text, limit, 0.7, None)
         told = {id_ for fact, _ in facts for id_ in fact["messages"]}
         found = [
             *(findings.of_fact(*pair) for pair in facts),
@@ -230,25 +212,26 @@ class Memory:
         await self.notes.sync()
 
     async def _look(
-        self, text: str, private: bool, limit: int, least: float, wait_s: float | None
+        self, context: CallContext, text: str, limit: int, least: float, wait_s: float | None
     ) -> _Looked:
         how: dict[str, Any] = {
-            "scopes": seen_from(private),
-            "private": private,
+            "scopes": seen_from(context.private),
             "least": least,
             "wait_s": wait_s,
         }
         return await asyncio.gather(
-            self.facts.shelf.search(text, limit=limit, **how),
-            self.past.messages.search(text, limit=2 * limit, **how),
-            self.past.episodes.search(text, limit=limit, **how),
-            self.notes.shelf.search(text, limit=limit, **how),
+            self.facts.shelf.search(context, text, limit=limit, **how),
+            self.past.messages.search(context, text, limit=2 * limit, **how),
+            self.past.episodes.search(context, text, limit=limit, **how),
+            self.notes.shelf.search(context, text, limit=limit, **how),
         )
 
-    async def _relevant(self, text: str, conversation: str, project: str, private: bool) -> list[Finding]:
+    async def _relevant(
+        self, context: CallContext, text: str, conversation: str, project: str
+    ) -> list[Finding]:
         self.notes.sync_soon()
-        facts, messages, episodes, notes = await self._look(text, private, RECALLED, 1.0, _LOADING_S)
-        standing = await self.facts.standing(private)
+        facts, messages, episodes, notes = await self._look(context, text, RECALLED, 1.0, _LOADING_S)
+        standing = await self.facts.standing(context.private)
         told = {id_ for fact in (*standing, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
         # The conversation's own recent messages are in the prompt already.
         recent = self._clock.now() - DAY

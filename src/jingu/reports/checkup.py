@@ -53,7 +53,7 @@ class Checkup:
             "version": __version__,
             "store": self._platform.store.kind,
             "walls": self._sandbox.known_walls(),
-            "model": self._models.available(),
+            "model": self._models.available(private=False),
             "channels": {
                 name: "ok" if c.status() == "ok" else "see jingu doctor" for name, c in channels.items()
             },
@@ -82,7 +82,7 @@ class Checkup:
         for check in await self._models.check():
             fine = f"Answered in {check['seconds']:.1f} s" + ("." if check["called_tool"] else _NO_TOOL_CALL)
             findings.append(_finding(f"model: {check['model']}", check["error"], fine))
-        if not self._models.available():
+        if not self._models.available(private=False):
             lacking = "A key would add the judge and larger rewrites. Run `jingu init`."
             findings.append({"name": "model", "state": "off", "detail": lacking})
         for name, channel in platform.outbox.channels.items():

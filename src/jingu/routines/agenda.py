@@ -17,7 +17,7 @@ from jingu.platform.models import ModelError, Models
 from jingu.platform.values import clip
 from jingu.routines.errands import DATA_RULE
 from jingu.routines.notes import NIGHTLY
-from jingu.routines.records import Run, letter, section, texts
+from jingu.routines.records import ROUTINE_CONTEXT, Run, letter, section, texts
 from jingu.routines.said import left_hanging, said_lately
 from jingu.triggers.todos import USUAL_RANK, Todo, Todos
 
@@ -45,7 +45,7 @@ class Agenda:
         now = self._clock.now()
         today = self._local(now)
         midnight = datetime.combine(today.date() + timedelta(1), time(), self._platform.zone).timestamp()
-        todos = await self._todos.open(_LOOKED_AT)
+        todos = await self._todos.open(_LOOKED_AT, private=False)
         due = [todo for todo in todos if todo["due"] is not None and todo["due"] < midnight]
         filed = [n for n in await self._notes.changed_since(now - DAY) if n["source"] == NIGHTLY]
         blocks = texts(
@@ -63,7 +63,7 @@ class Agenda:
     async def nudges(self, run: Run) -> str:
         """Each thing is brought up once. A to-do that is given a new due time is a new thing."""
         now, things = self._clock.now(), {}
-        for todo in await self._todos.open(_LOOKED_AT):
+        for todo in await self._todos.open(_LOOKED_AT, private=False):
             stale = todo["rank"] <= USUAL_RANK and now - todo["created"] > _STALE_S
             if stale if todo["due"] is None else todo["due"] < now:
                 things[f"{todo['id']}:{todo['due']}"] = self._line(todo)
@@ -96,7 +96,8 @@ class Agenda:
             ),
             section("Notes", _few([clip(note["title"], 100) for note in reversed(notes)], 15)),
             section(
-                "Still to do", _few([self._line(todo) for todo in await self._todos.open(_LOOKED_AT)], 15)
+                "Still to do",
+                _few([self._line(todo) for todo in await self._todos.open(_LOOKED_AT, private=False)], 15),
             ),
             section("Next week", _few(await self._coming(now + _WEEK, "%a %H:%M"), 10)),
         ]
@@ -107,14 +108,16 @@ class Agenda:
         if not (written or any(lists[:3])):
             return "There is nothing to review."
         title = f"Week to {self._local(now):%Y-%m-%d}: review and plan"
-        await self._notes.save("Reviews", title, written or facts, ["review"], source=REVIEW, key=run.key)
+        await self._notes.save(
+            "Reviews", title, written or facts, ["review"], source=REVIEW, key=run.key, private=False
+        )
         await run.send(letter(title, {"style": "markdown" if written else "text", "text": written or facts}))
         return written or facts
 
     async def _write(self, facts: str) -> str:
         """Empty if no model answers: the lists then speak for themselves."""
         try:
-            return (await self._models.ask("strong", _REVIEWER, facts, purpose="routine")).text.strip()
+            return (await self._models.ask(ROUTINE_CONTEXT, "strong", _REVIEWER, facts)).text.strip()
         except ModelError:
             return ""
 

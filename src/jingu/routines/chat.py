@@ -12,6 +12,7 @@ from jingu.agent.service import Agent
 from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
 from jingu.memory.sifting import one_line
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.messaging.messages import Message, plain
 from jingu.platform.values import clip
@@ -97,7 +98,9 @@ class Controls:
         try:
             if "run" in work:
                 return await self._routines.run(work["run"])
-            note = await self._routines.draft(work["draft"], key=key, private=work["private"])
+            note = await self._routines.draft(
+                CallContext("owner", "routine", private=work["private"]), work["draft"], key=key
+            )
         except JinguError as error:
             return str(error)
         return f"{note['body']}\n\nSaved as the note “{note['title']}”."

@@ -26,7 +26,7 @@ class Heartbeat:
     async def run(self, run: Run) -> str:
         if not (checklist := (await choices_of(self._platform.store))["checklist"]):
             return "The checklist is empty."
-        if not self._models.available():
+        if not self._models.available(private=False):
             raise NoModel("The heartbeat needs a model. Run `jingu init` to set one up.")
         now, kept = self._platform.clock.now(), await run.progress.get()
         # What stays wrong is said again after a day.

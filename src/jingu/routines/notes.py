@@ -14,12 +14,13 @@ from jingu.memory.records import NOTES, Note
 from jingu.memory.sifting import may_tell, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError, NotFound
 from jingu.platform.models import BadAnswer, ModelError, Models
 from jingu.platform.search.words import words
 from jingu.platform.values import clip
 from jingu.routines.errands import DATA_RULE, line_of, numbers_of, tags_of
-from jingu.routines.records import Run, choices_of, section
+from jingu.routines.records import ROUTINE_CONTEXT, Run, choices_of, section
 from jingu.routines.said import Said, said_after
 
 NIGHTLY, DRAFT = "nightly", "draft"
@@ -78,28 +79,32 @@ class Notebook:
             section("Filed", [f"{note['project']}: {note['title']}" for note in filed]) or "Nothing to file."
         )
 
-    async def draft(self, request: str, *, key: str, private: bool = False) -> Note:
+    async def draft(self, context: CallContext, request: str, *, key: str) -> Note:
         if not (request := one_line(request)):
             raise Invalid("Say what to draft, as in: a blog post from my notes on sourdough")
-        found = await self._notes.search(request := clip(request, 1000), private=private, limit=12)
+        found = await self._notes.search(context, request := clip(request, 1000), limit=12)
         if not (notes := [note for note in found if note["source"] != DRAFT][:6]):
             raise NotFound(f"No note is about {clip(request, 80)!r}.")
         given = "\n\n".join(f"## {note['title']}\n{clip(note['body'], 3000)}" for note in notes)
         prompt = f"The owner asks for: {request}\n\nNotes:\n\n{given}"
-        answer = await self._models.ask(
-            "strong", _DRAFTER, prompt, purpose="routine", max_tokens=4096, private=private
-        )
+        answer = await self._models.ask(context, "strong", _DRAFTER, prompt, max_tokens=4096)
         if not (text := answer.text.strip()):
             raise ModelError("The model gave an empty draft.")
         text += "\n\n(Cut off: the draft was too long.)" * (answer.stop == "length")
         body = f"{text}\n\n{section('From the notes', [note['title'] for note in notes])}"
         title = f"Draft: {clip(request, 80)}"
         return await self._notes.save(
-            notes[0]["project"], title, body, [DRAFT], source=DRAFT, key=f"draft:{key}", private=private
+            notes[0]["project"],
+            title,
+            body,
+            [DRAFT],
+            source=DRAFT,
+            key=f"draft:{key}",
+            private=context.private,
         )
 
     async def _file(self, batch: list[Said]) -> list[Note]:
-        proposals = await self._sort(batch) if self._models.available() else None
+        proposals = await self._sort(batch) if self._models.available(private=False) else None
         filed: list[Note] = []
         left = dict(enumerate(batch))
         for proposal in proposals or ():
@@ -117,7 +122,9 @@ class Notebook:
 
     async def _sort(self, batch: list[Said]) -> list[_Sorted] | None:
         links = list(dict.fromkeys(link for said in batch for link in _links(said.text)))[:_LINKS]
-        earlier = await self._notes.search(" ".join(said.line(200) for said in batch), limit=3)
+        earlier = await self._notes.search(
+            ROUTINE_CONTEXT, " ".join(said.line(200) for said in batch), limit=3
+        )
         recent = await self._platform.store.find(NOTES, order="updated", descending=True, limit=50)
         projects = dict.fromkeys(
             note["project"] for note in recent if note["project"] and not note["private"]
@@ -131,7 +138,7 @@ class Notebook:
         prompt = "\n\n".join(filter(None, parts))
         try:
             answer = await self._models.ask_for(
-                _Sorting, "cheap", _FILER, prompt, purpose="routine", max_tokens=3000
+                ROUTINE_CONTEXT, _Sorting, "cheap", _FILER, prompt, max_tokens=3000
             )
         except BadAnswer:
             return None
@@ -161,6 +168,7 @@ class Notebook:
             tags_of(proposal.tags) or ["fragments"],
             source=NIGHTLY,
             key=f"nightly:{key}",
+            private=False,
         )
 
 

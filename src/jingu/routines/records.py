@@ -8,11 +8,15 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from jingu.platform.context import CallContext
 from jingu.platform.messaging.messages import Block, Message
 from jingu.platform.store import Collection, Store
 
 THINKING = "thinking"
 MOST_THRIFT = 3
+
+ROUTINE_CONTEXT = CallContext("routine", "routine", private=False)
+"""Routines send what they make to the owner's channels, so they are shown nothing private."""
 
 
 class Choices(TypedDict):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import JinguError
 from jingu.platform.messaging.messages import Message
 from jingu.platform.models import Models
@@ -31,7 +32,8 @@ class Session:
 
     chain: tuple[Skill, ...]
     """The skill that is running, last, after those that called it. Each must permit every call."""
-    trace_id: str
+    context: CallContext
+    """Names the running skill, and is private if the caller or any skill of the chain is."""
     nested: Callable[[Session, str, dict[str, Any]], Awaitable[Run]] | None = None
     calls: list[Call] = field(default_factory=list)
     budget: list[int] = field(default_factory=lambda: [0])
@@ -40,10 +42,6 @@ class Session:
     cost: float | None = 0.0
     mark: str = field(default_factory=lambda: secrets.token_hex(8))
     """Ends the placeholders of this run's secrets."""
-
-    @property
-    def private(self) -> bool:
-        return any(skill["private"] for skill in self.chain)
 
     def spend(self, cost: float | None) -> None:
         self.cost = None if cost is None or self.cost is None else self.cost + cost
@@ -119,9 +117,7 @@ class Capabilities:
         if capability == "http":
             return await self._requests.send(session.chain, args, session.mark)
         if capability == "llm":
-            value, cost = await self._llm.answer(
-                args, skill=session.chain[-1]["name"], trace_id=session.trace_id, private=session.private
-            )
+            value, cost = await self._llm.answer(session.context.for_purpose("skill"), args)
             session.spend(cost)
             return value
         if capability == "notify":
@@ -131,7 +127,7 @@ class Capabilities:
         return await self._storage.serve(session.chain[-1]["name"], capability, args)
 
     async def _notify(self, session: Session, text: str) -> None:
-        if session.private:
+        if session.context.private:
             raise CallFailed("environment", "PermissionError", "A private skill's data goes into no message.")
         name, text = session.chain[-1]["name"], clip(text, MAX_NOTIFY_CHARS)
         message: Message = {

@@ -11,6 +11,7 @@ from typing import Any
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Overloaded
 from jingu.platform.monitoring.logs import tracing
 from jingu.platform.values import fingerprint
@@ -48,7 +49,6 @@ class _Ready:
 @dataclass(frozen=True, slots=True)
 class _Request:
     input: dict[str, Any]
-    caller: str
     version: int | None = None
     wait: bool = True
 
@@ -65,55 +65,49 @@ class Invoker:
 
     async def invoke(
         self,
+        context: CallContext,
         name: str,
         input_: dict[str, Any],
         *,
-        caller: str,
         version: int | None = None,
         idempotency_key: str = "",
-        trace_id: str = "",
-        private: bool = False,
         wait: bool = True,
     ) -> Run:
         """A run that fails is returned like any other. Raises only if there could be no run.
 
-        With `private`, this one run is treated like a private skill's.
+        In a private context, this one run is treated like a private skill's.
         Without `wait`, the run is returned as `running`, unless its input is refused.
         """
         skill = await self._runnable(name)
-        return await self._call(
-            skill, _Request(input_, caller, version, wait), idempotency_key, trace_id, private
-        )
+        return await self._call(context, skill, _Request(input_, version, wait), idempotency_key)
 
     async def run_script(
         self,
+        context: CallContext,
         name: str,
         path: str,
         given: dict[str, Any],
         *,
-        caller: str,
         idempotency_key: str = "",
-        trace_id: str = "",
-        private: bool = False,
         wait: bool = True,
     ) -> Run:
         """Runs one of a playbook's scripts, as `invoke` runs a skill. `given` is `{args?, stdin?, files?}`."""
         skill, input_ = await self._runnable(name, "playbook"), script_input(path, given)
         ready = await self._prepare(skill, skill["version"])
         check_script(skill["name"], ready.code.folder, input_["script"])
-        return await self._call(
-            skill, _Request(input_, caller, wait=wait), idempotency_key, trace_id, private
-        )
+        return await self._call(context, skill, _Request(input_, wait=wait), idempotency_key)
 
-    async def _call(self, skill: Skill, request: _Request, key: str, trace_id: str, private: bool) -> Run:
-        if private:
+    async def _call(self, context: CallContext, skill: Skill, request: _Request, key: str) -> Run:
+        if context.private:
             skill = {**skill, "private": True}
-        session = Session((skill,), trace_id or short_id(), self._nested)
-        with tracing(session.trace_id):
+        trace_id = context.trace_id or short_id()
+        context = replace(context, trace_id=trace_id, skill=skill["name"], private=skill["private"])
+        session = Session((skill,), context, self._nested)
+        with tracing(trace_id):
             if not key:
                 return await self._run(session, request)
             asked, start = fingerprint(request.input, request.version), partial(self._run, session, request)
-            run = await self._idempotency.run_once(session, request.caller, key, asked, start)
+            run = await self._idempotency.run_once(session, context.caller, key, asked, start)
             if request.wait and run["status"] == "running":
                 return await self._running.wait(run["id"]) or run
             return run
@@ -132,12 +126,13 @@ class Invoker:
         if len(outer.chain) > CALL_DEPTH:
             raise CallFailed("skill", "RecursionError", f"Skills may call each other {CALL_DEPTH} deep.")
         skill = await self._runnable(name)
-        if skill["private"] and not outer.private:
+        if skill["private"] and not outer.context.private:
             raise CallFailed(
                 "environment", "PermissionError", f"{name} is private; only a private skill may call it."
             )
-        session = Session((*outer.chain, skill), outer.trace_id, self._nested, budget=outer.budget)
-        return await self._run(session, _Request(input_, f"skill:{outer.chain[-1]['name']}"))
+        context = replace(outer.context, caller=f"skill:{outer.context.skill}", skill=skill["name"])
+        session = Session((*outer.chain, skill), context, self._nested, budget=outer.budget)
+        return await self._run(session, _Request(input_))
 
     async def _prepare(self, skill: Skill, number: int) -> _Ready:
         key = (skill["name"], skill["revision"], number)
@@ -156,15 +151,15 @@ class Invoker:
         skill, clock = session.chain[-1], self._platform.clock
         number = skill["version"] if request.version is None else request.version
         ready = await self._prepare(skill, number)
-        input_, problem = await self._accept(ready.code, request)
+        input_, problem = await self._accept(ready.code, request.input, session.context.caller)
         run: Run = {
             "id": "",
-            "trace_id": session.trace_id,
+            "trace_id": session.context.trace_id,
             "skill": skill["name"],
             "version": number,
             "status": "running",
             "input": input_,
-            "caller": request.caller,
+            "caller": session.context.caller,
             "at": clock.now(),
             "seconds": 0.0,
             "cost": 0.0,
@@ -172,7 +167,7 @@ class Invoker:
             "calls": [],
             "now": None,
             "seed": None,
-            "private": session.private,
+            "private": session.context.private,
             "scene_id": "",
             "verdict": UNJUDGED,
             "grade": "unknown",
@@ -185,11 +180,13 @@ class Invoker:
         await self._running.start(run, partial(self._finish, session, ready, run.copy(), None))
         return run
 
-    async def _accept(self, code: Code, request: _Request) -> tuple[dict[str, Any], str | None]:
+    async def _accept(
+        self, code: Code, given: dict[str, Any], caller: str
+    ) -> tuple[dict[str, Any], str | None]:
         """Returns the input as it is stored, with its files stored too, and why it is refused, if it is."""
         schema, mask = code.signature["input"], self._platform.mask
         try:
-            input_ = mask(await self._sent_files.store_input(schema, request.input, request.caller))
+            input_ = mask(await self._sent_files.store_input(schema, given, caller))
         except BadFile as error:
             return mask(error.rest), str(error)
         problem = mismatch(schema, input_)

@@ -12,6 +12,7 @@ from typing import Any, Required
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.models import Completion, Image, Models, NoModel, Stop, Tool, ToolCall, Turn, read_json
 from jingu.platform.models.typed import type_adapter
@@ -83,35 +84,30 @@ class SkillModels:
         self._thoughts: dict[tuple[str, str], dict[str, Any]] = {}
         """The thinking behind recent tool calls, by trace and call id. Some models need it back."""
 
-    async def answer(
-        self, args: dict[str, Any], *, skill: str, trace_id: str, private: bool
-    ) -> tuple[Any, float | None]:
+    async def answer(self, context: CallContext, args: dict[str, Any]) -> tuple[Any, float | None]:
         """Returns the call's value and its cost."""
         args, model = standard_llm_args(args), sdk_model.get()
         if "embed" in args:
-            return await self._embed(args["embed"], skill, trace_id, private)
-        turns: list[Turn] = [self._with_thinking(turn, trace_id) for turn in args.get("history", ())]
+            return await self._embed(context, args["embed"])
+        turns: list[Turn] = [self._with_thinking(turn, context.trace_id) for turn in args.get("history", ())]
         turns.append({"role": "user", "text": args["prompt"], "images": args.get("images", [])})
         max_tokens = args.get("max_tokens", _CTX_TOKENS if model is None else _SDK_TOKENS)
         completion = await self._models.chat(
+            context,
             "cheap",
             args.get("system", ""),
             turns,
-            purpose="skill",
             tools=args.get("tools", ()),
             force_tool=args.get("force_tool"),
             max_tokens=max(1, min(max_tokens, MAX_TOKENS)),
             json=args.get("json", False),
             schema=args.get("schema"),
-            private=private,
-            trace_id=trace_id,
-            skill=skill,
             prefer=self._models.configured(model or ""),
         )
         # An SDK must learn that an answer was cut short, which text alone cannot say.
         if args.keys() <= _SIMPLE and (model is None or completion.stop == "end"):
             return completion.text, completion.cost
-        self._keep_thinking(completion, trace_id)
+        self._keep_thinking(completion, context.trace_id)
         wants_json = (args.get("json") or "schema" in args) and completion.stop == "end"
         reply: LlmReply = {
             "text": _bare_json(completion.text) if wants_json else completion.text,
@@ -122,13 +118,11 @@ class SkillModels:
         }
         return reply, completion.cost
 
-    async def _embed(
-        self, texts: list[str], skill: str, trace_id: str, private: bool
-    ) -> tuple[list[list[float]], float | None]:
+    async def _embed(self, context: CallContext, texts: list[str]) -> tuple[list[list[float]], float | None]:
         if ":" not in (name := self._platform.env.load(SearchSettings).embeddings):
             raise NoModel("No embedding model is set up for skills. Set JINGU_EMBEDDINGS=provider:model.")
         target = self._models.embedding_model("JINGU_EMBEDDINGS", name)
-        return await self._models.embed(target, texts, private=private, skill=skill, trace_id=trace_id)
+        return await self._models.embed(context, target, texts)
 
     def _keep_thinking(self, completion: Completion, trace_id: str) -> None:
         if completion.calls and (opaque := completion.turn().get("opaque")):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.search import Entry, Search
 from jingu.platform.search.keywords import likeness
 from jingu.platform.store import Group, In
@@ -28,16 +29,18 @@ class Matcher:
         self._following = asyncio.Lock()
 
     async def match(
-        self, text: str, *, project: str = "", private: bool = False, limit: int = 3
+        self, context: CallContext, text: str, *, project: str = "", limit: int = 3
     ) -> list[Skill]:
         """Active skills that suit the text, best first: global ones and the project's. Never raises.
 
-        Private skills are among them only if `private`, and then the text reaches no remote service.
+        Private skills are among them only in a private context.
         """
-        scopes = [_scope("active", hidden, name) for hidden in {False, private} for name in {"", project}]
+        scopes = [
+            _scope("active", hidden, name) for hidden in {False, context.private} for name in {"", project}
+        ]
         try:
             await self._follow()
-            hits = await self._index.search(text, limit=limit, scopes=scopes, private=private)
+            hits = await self._index.search(context, text, limit=limit, scopes=scopes)
             named = (name.replace("_", "-") for name in _NAME.findall(text[:4000].lower()))
             names = [name for name in named if name in self._revisions]
             names += [hit.key for hit in hits if hit.score >= max(1, _NEAR_BEST * hits[0].score)]
@@ -48,15 +51,15 @@ class Matcher:
         return [skill for skill in skills if _entry(skill).scope in scopes][:limit]
 
     async def similar(
-        self, name: str, description: str, *, limit: int = 3, private: bool = False
+        self, context: CallContext, name: str, description: str, *, limit: int = 3
     ) -> list[tuple[Skill, float]]:
         """Skills of any status that seem to do the same job, with a likeness from 0 to 1.
 
-        With `private`, the description reaches no remote service.
+        In a private context, the description reaches no remote service.
         """
         await self._follow()
-        wanted = _text(name, description)
-        hits = await self._index.search(wanted.text, limit=3 * limit, private=private)
+        wanted = _text(name, description, "", context.private)
+        hits = await self._index.search(context, wanted.text, limit=3 * limit)
         cosines = {hit.key: min(1.0, hit.cosine or 0) for hit in hits if hit.score >= 1}
         alike = [
             (skill, max(cosines[skill["id"]], likeness(wanted.head, _entry(skill).head)))
@@ -92,11 +95,11 @@ def _scope(status: str, private: bool, project: str) -> str:
     return f"{status}:{'private' if private else 'open'}:{project.casefold()}"
 
 
-def _text(name: str, description: str) -> Entry:
+def _text(name: str, description: str, scope: str, private: bool) -> Entry:
     summary, _, rest = description.strip().partition("\n\n")
-    return Entry(f"{name.replace('-', ' ')}: {summary[:1024]}", rest[:1000])
+    return Entry(f"{name.replace('-', ' ')}: {summary[:1024]}", rest[:1000], scope, private)
 
 
 def _entry(skill: Skill) -> Entry:
     scope = _scope(skill["status"], skill["private"], skill["project"])
-    return _text(skill["name"], skill["description"])._replace(scope=scope, private=skill["private"])
+    return _text(skill["name"], skill["description"], scope, skill["private"])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
@@ -169,9 +170,11 @@ class Fresh:
     stored, so that testing the same version again costs nothing and cannot fail by chance.
     """
 
-    def __init__(self, platform: Platform, capabilities: Capabilities, skill: Skill, trace_id: str) -> None:
+    def __init__(
+        self, platform: Platform, capabilities: Capabilities, context: CallContext, skill: Skill
+    ) -> None:
         self._platform, self._capabilities = platform, capabilities
-        self._session = Session((skill,), trace_id)
+        self._session = Session((skill,), context.for_skill(skill["name"], private=skill["private"]))
         self._allowed = ("llm", "http") if skill["permissions"].get("gate_gets") else ("llm",)
         self._made: dict[str, Call] = {}
 
@@ -194,8 +197,8 @@ class Replayer:
         self._platform, self._limits = platform, platform.limits
         self._runner, self._capabilities = runner, capabilities
 
-    def fresh(self, skill: Skill, trace_id: str) -> Fresh:
-        return Fresh(self._platform, self._capabilities, skill, trace_id)
+    def fresh(self, context: CallContext, skill: Skill) -> Fresh:
+        return Fresh(self._platform, self._capabilities, context, skill)
 
     def tape(self, skill: Skill, scene: Scene) -> Tape:
         return Tape(skill, scene, self._limits.calls)

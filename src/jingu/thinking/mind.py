@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jingu.agent.records import EXPLORATION
 from jingu.agent.service import Agent
@@ -11,6 +11,7 @@ from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
+from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
 from jingu.routines.errands import DATA_RULE, line_of, look_into, numbers_of, only_says, tags_of
@@ -19,6 +20,8 @@ from jingu.thinking.journal import Journal, Kind, Thought
 from jingu.thinking.questions import Questions
 from jingu.thinking.subjects import Subject, Subjects
 
+_CONTEXT = CallContext(THINKING, THINKING, private=False)
+"""Thoughts go to remote models and into messages, so thinking is shown nothing private."""
 _REVIEWED = 12
 _DISTILLED = 5
 _NO_ACTION = "Nothing yet; keep watching."
@@ -152,15 +155,13 @@ class Mind:
         for thought in ended[_DISTILLED:]:
             await self._journal.move(thought["id"], "watching")
         for thought in ended[:_DISTILLED]:
-            kept = await self._memory.admit(
-                thought["text"], source=THINKING, trace_id=thought["trace_id"], purpose=THINKING
-            )
+            kept = await self._memory.admit(replace(_CONTEXT, trace_id=thought["trace_id"]), thought["text"])
             await self._journal.move(thought["id"], "distilled" if kept else "watching")
         await self._journal.sync()
 
     async def _ponder(self, subject: Subject) -> Thought:
         earlier = await self._journal.related(subject.question, subject.parent, tainted=subject.tainted)
-        known = await self._memory.recall(subject.question, conversation=THINKING)
+        known = await self._memory.recall(_CONTEXT, subject.question, conversation=THINKING)
         parts = [
             f"Question: {subject.question}",
             f"Material:\n{clip(subject.material, 1500)}" if subject.material else "",
@@ -175,13 +176,12 @@ class Mind:
         deep, trace_id = kind == "review", short_id()
         try:
             answer = await self._models.ask_for(
+                replace(_CONTEXT, trace_id=trace_id),
                 _Review if deep else _Idea,
                 "strong" if deep else "cheap",
                 system,
                 prompt,
-                purpose=THINKING,
                 max_tokens=900 if deep else 500,
-                trace_id=trace_id,
             )
         except BadAnswer as bad:
             answer = _Idea(thought=bad.text)

@@ -137,7 +137,7 @@ class Thinking:
         The next time is stored before the work, so that neither a failure nor a crash repeats it at once.
         """
         now, slower, idle = self._clock.now(), 2 ** choices["thrift"], await self._idle_since(choices)
-        if not self._models.available():
+        if not self._models.available(private=False):
             await self._progress.set(result="Thinking needs a model. Run `jingu init` to set one up.")
             return now + HOUR
         today = datetime.fromtimestamp(now, self._platform.zone).date()

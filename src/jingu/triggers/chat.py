@@ -97,8 +97,8 @@ class Chat:
         return rule
 
     async def _command(self, argument: str, trigger: Trigger) -> str:
-        private, route = await self._agent.is_private(trigger.conversation), next(iter(trigger.routes), "")
-        scene = Scene(trigger.conversation, private=private, shared=trigger.shared, route=route)
+        context, route = await self._agent.context_for(trigger), next(iter(trigger.routes), "")
+        scene = Scene(context, trigger.conversation, shared=trigger.shared, route=route)
         verb, reference = [*argument.lower().split(None, 1), "", ""][:2]
         if verb in ("", "list"):
             return await self._listing(scene)

@@ -10,6 +10,7 @@ from jingu.agent.service import Agent
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, JinguError, NotFound, Overloaded, Unavailable
 from jingu.platform.messaging.messages import Block, Message
 from jingu.platform.monitoring.logs import tracing
@@ -115,7 +116,9 @@ class Firings:
         due = read_moment(str(self._settings.morning % 24), now, self._platform.zone) or now
         reason = "" if rule["private"] else f": {clip(why, 400).rstrip('.')}"
         text = f"The trigger “{title_of(rule)}” {what}{reason}. See: jingu triggers show {rule['id']}"
-        todo = await self._todos.add(text, rank=2, key=key, source=source, due=due, tainted=True)
+        todo = await self._todos.add(
+            text, rank=2, key=key, source=source, due=due, private=False, tainted=True
+        )
         await self._platform.jobs.enqueue(MORNING, todo["id"], delay_s=due - now)
 
     async def _mention(self, todo_id: str, _: dict[str, Any]) -> None:
@@ -189,12 +192,10 @@ class Firings:
                 f"To allow that: jingu triggers edit {rule['id']} --approve"
             )
         run = await self._library.invoker.invoke(
+            CallContext("trigger", "skill", private=rule["private"], trace_id=firing["trace_id"]),
             skill["name"],
             filled(rule["input"], firing["event"]),
-            caller="trigger",
             idempotency_key=f"{firing['id']}:{firing['attempts']}",
-            trace_id=firing["trace_id"],
-            private=rule["private"],
         )
         if error := run.get("error"):
             acted = bool(effects and run["calls"])

@@ -8,6 +8,7 @@ from typing import Any
 
 from jingu.agent.tools.presets import Presets
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Invalid, Unavailable
 from jingu.platform.values import clip, read_typed, show
 from jingu.skills.library import Library
@@ -62,10 +63,7 @@ class Thresholds:
         name, _, path = subject.partition(".")
         await check_watchable(self._library, name)
         run = await self._library.invoker.invoke(
-            name,
-            rule["condition"]["input"],
-            caller="trigger",
-            private=rule["private"],
+            CallContext("trigger", "skill", private=rule["private"]), name, rule["condition"]["input"]
         )
         if error := run.get("error"):
             why = f"See: jingu runs {run['id']}" if run["private"] else f"{error['type']}: {error['message']}"

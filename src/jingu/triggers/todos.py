@@ -73,7 +73,7 @@ class Todos:
         key: str = "",
         source: str = "owner",
         due: float | str | None = None,
-        private: bool = False,
+        private: bool,
         tainted: bool = False,
     ) -> Todo:
         """Calls with the same `key` make one to-do, even after it is closed."""
@@ -95,7 +95,7 @@ class Todos:
             return todo
         raise NotFound(f"There is no to-do {clip(id_, 60)!r}.")
 
-    async def open(self, limit: int = _LISTED, *, private: bool = False) -> list[Todo]:
+    async def open(self, limit: int = _LISTED, *, private: bool) -> list[Todo]:
         """By rank, then due time, then age. Private ones are among them only with `private`."""
         where: dict[str, Any] = {"state": "open"} | ({} if private else {"private": False})
         return await self._store.find(TODOS, where, order="order", limit=limit)

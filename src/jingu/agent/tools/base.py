@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from jingu.platform.context import CallContext
+
 Mode = Literal["plan", "build"]
 Effect = Literal["read", "reversible", "irreversible"]
 """Only `read` runs in plan mode, and `irreversible` waits for the owner's approval."""
@@ -17,11 +19,10 @@ Arguments = dict[str, Any]
 class Scene:
     """Where a tool is offered or called."""
 
+    context: CallContext
     conversation: str
     task: str = ""
-    trace_id: str = ""
     mode: Mode = "build"
-    private: bool = False
     shared: bool = False
     """A group chat, where others read the answer."""
     project: str = ""
@@ -39,6 +40,10 @@ class Scene:
     """The conversation's own folder, where relative paths and commands start. '' means the workspace."""
     mcp_servers: tuple[str, ...] = ()
     """The names of the conversation's own MCP servers."""
+
+    @property
+    def private(self) -> bool:
+        return self.context.private
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,7 @@ _NOTE_CHARACTERS = 3000
 def note_tools(memory: Memory) -> Source:
     async def search(arguments: Arguments, scene: Scene) -> str:
         query = arguments["query"]
-        found = [
-            f for f in await memory.find(query, private=scene.private, limit=8) if f["text"] != scene.text
-        ]
+        found = [f for f in await memory.find(scene.context, query, limit=8) if f["text"] != scene.text]
         # The best note is given at length, since no other tool reads one.
         if best := next((finding for finding in found if finding["type"] == "note"), None):
             note = await memory.notes.get(best["id"])

@@ -55,7 +55,7 @@ class SkillTools:
         self._workspace = WorkspaceFiles(platform, library.run_files)
 
     async def match(self, text: str, scene: Scene, limit: int = 3) -> list[Skill]:
-        found = await self._matcher.match(text, project=scene.project, private=scene.private, limit=limit)
+        found = await self._matcher.match(scene.context, text, project=scene.project, limit=limit)
         return [skill for skill in found if visible(skill, scene)]
 
     async def offer(self, names: Iterable[str], scene: Scene) -> list[Tool]:
@@ -119,17 +119,13 @@ class SkillTools:
 
     async def _call(self, name: str, schema: Schema, arguments: Arguments, scene: Scene) -> Result:
         input_ = await self._workspace.attach(schema, arguments, scene)
-        run = await self._library.invoker.invoke(
-            name, input_, caller="agent", trace_id=scene.trace_id, private=scene.private
-        )
+        run = await self._library.invoker.invoke(scene.context, name, input_)
         return await self._result(run, scene)
 
     async def _run_script(self, arguments: Arguments, scene: Scene) -> Result:
         given = dict(await self._workspace.attach(SCRIPTS["input"], arguments, scene))
         name, path = (await self._playbook(given.pop("playbook"), scene))["name"], given.pop("script")
-        run = await self._library.invoker.run_script(
-            name, path, given, caller="agent", trace_id=scene.trace_id, private=scene.private
-        )
+        run = await self._library.invoker.run_script(scene.context, name, path, given)
         return await self._result(run, scene)
 
     async def _result(self, run: Run, scene: Scene) -> Result:

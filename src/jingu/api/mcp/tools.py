@@ -13,6 +13,7 @@ from mcp import types
 from jingu.api.mcp.offers import Offer, Offers
 from jingu.api.mcp.playbooks import READ_TOOL, Playbooks
 from jingu.api.mcp.results import SCRIPT_RESULT, result_schema, tool_result
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import clip, loads
 from jingu.sandbox.signature import mismatch
@@ -110,10 +111,12 @@ class Tools:
         if name == SCRIPT_TOOL:
             given = _checked(_SCRIPT_INPUT, given)
             skill = await self._offers.get(caller, given.pop("name"), "playbook")
-            run = await invoker.run_script(skill["name"], given.pop("script"), given, caller=_actor(caller))
+            run = await invoker.run_script(
+                CallContext(_actor(caller), "skill", private=False), skill["name"], given.pop("script"), given
+            )
             return tool_result(run, SCRIPT_RESULT)
         skill = await self._offers.get(caller, name, "code")
-        run = await invoker.invoke(skill["name"], given, caller=_actor(caller))
+        run = await invoker.invoke(CallContext(_actor(caller), "skill", private=False), skill["name"], given)
         code = Code.of(await self._library.ledger.version(skill, run["version"]))
         return tool_result(run, code.signature["output"])
 

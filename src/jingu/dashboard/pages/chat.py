@@ -47,7 +47,7 @@ async def chat(visit: Visit) -> View:
         aside=aside["value"] if aside else "",
         others=(await agent.conversations.page(limit=12)).items,
         persona=await agent.personas.persona(),
-        has_model=visit.services.models.available(),
+        has_model=visit.services.models.available(private=False),
         formatted=_formatted,
         unmarked=unmarked,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.memory.records import KINDS
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict
 
 routes = Routes()
@@ -18,7 +19,7 @@ async def overview(visit: Visit) -> View:
     show = "found" if visit.query("q") else visit.choice("show", ("notes", "episodes", "skills"), "memories")
     listed: Any
     if show == "found":
-        listed = await memory.find(visit.query("q"), private=True, limit=30)
+        listed = await memory.find(CallContext(ACTOR, "memory", private=True), visit.query("q"), limit=30)
     elif show == "notes":
         listed = await memory.notes.page(cursor=visit.cursor)
     elif show == "episodes":
@@ -46,7 +47,9 @@ async def one_memory(visit: Visit) -> View:
 @routes.action("add-memory")
 async def add_memory(visit: Visit) -> Done:
     fact = await visit.services.memory.remember(
-        visit.field("text"), kind=visit.field("kind"), source=ACTOR, private=bool(visit.field("private"))
+        CallContext(ACTOR, "memory", private=bool(visit.field("private"))),
+        visit.field("text"),
+        kind=visit.field("kind"),
     )
     return Done(f"Remembered as: {fact['kind']}.", "/memory")
 

@@ -81,7 +81,7 @@ async def delete_trigger(visit: Visit) -> Done:
 @routes.action("add-todo")
 async def add_todo(visit: Visit) -> Done:
     rank = next((rank for rank in RANKS if str(rank) == visit.field("rank")), USUAL_RANK)
-    await visit.services.todos.add(visit.field("text"), rank=rank, due=visit.field("due"))
+    await visit.services.todos.add(visit.field("text"), rank=rank, due=visit.field("due"), private=False)
     return Done("To-do added.")
 
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from jingu.dashboard import charts, inputs
 from jingu.dashboard.folder_diff import compare_folders
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip, read_typed
@@ -130,7 +131,9 @@ async def run_script(visit: Visit) -> Done:
         raise Invalid(f"The arguments cannot be read: {error}.") from None
     given = {"args": args, "stdin": visit.field("stdin"), "files": await inputs.read_files(visit, "files")}
     invoker = visit.services.library.invoker
-    run = await invoker.run_script(visit.target, visit.field("script"), given, caller=ACTOR)
+    run = await invoker.run_script(
+        CallContext(ACTOR, "skill", private=False), visit.target, visit.field("script"), given
+    )
     return Done(to=f"/skills/{run['skill']}?run={run['id']}#try")
 
 
@@ -139,7 +142,7 @@ async def try_it(visit: Visit) -> Done:
     library = visit.services.library
     skill = await library.catalog.get(visit.target)
     given = await inputs.read_fields(skill.get("input_schema", {}), visit)
-    run = await library.invoker.invoke(skill["name"], given, caller=ACTOR)
+    run = await library.invoker.invoke(CallContext(ACTOR, "skill", private=False), skill["name"], given)
     return Done(to=f"/skills/{skill['name']}?run={run['id']}#try")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from jingu.improver.playbooks.records import USES, Runner, StoredTask, Use
+from jingu.platform.context import CallContext
 from jingu.platform.store import Store
 from jingu.platform.values import count, fingerprint, show
 from jingu.skills.records import Skill
@@ -48,6 +49,14 @@ class Findings:
         return (
             f"There is nothing to fix: no recent task failed by following version {self.skill['version']}. "
             f"An edit would be tried on {count(len(self.good), 'task')} that went well."
+        )
+
+    @property
+    def context(self) -> CallContext:
+        """The context of the model calls that a repair makes."""
+        skill = self.skill
+        return CallContext(
+            "jingu", "repair", private=skill["private"], trace_id=self.trace_id, skill=skill["name"]
         )
 
 

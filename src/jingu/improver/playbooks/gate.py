@@ -8,6 +8,7 @@ from typing import Literal
 from jingu.improver.playbooks.findings import Findings
 from jingu.improver.playbooks.records import Performance, Runner, StoredTask
 from jingu.judge.judge import Agreement, Judge, describe_distrust
+from jingu.platform.context import CallContext
 from jingu.platform.values import count, fingerprint, show
 from jingu.skills import playbook
 from jingu.skills.records import Change, Difference, Evidence, GateCheck, Scene, Skill
@@ -185,15 +186,15 @@ class Gate:
         )
 
     async def _bout(self, report: Report, task: StoredTask) -> Bout:
-        skill, trace_id = self._found.skill, self._found.trace_id
+        skill, context = self._found.skill, self._found.context
         if task.id not in self._baseline:
-            old = await self._runner.replay(skill, self._found.live, task, trace_id)
+            old = await self._runner.replay(context, skill, self._found.live, task)
             # A model may stray from its own recording. What this version really did then stands in.
             stray = old.unproven and task.use["version"] in self._found.versions
             self._baseline[task.id] = task.performance if stray else old
         old = self._baseline[task.id]
-        new = await self._runner.replay(skill, report.candidate.text, task, trace_id)
-        bout = Bout(task, old, new, await compare(self._judge, skill, task, old, new, trace_id))
+        new = await self._runner.replay(context, skill, report.candidate.text, task)
+        bout = Bout(task, old, new, await compare(context, self._judge, skill, task, old, new))
         report.bouts.append(bout)
         if bout.winner == "old":
             report.hint = "It does worse than the live version on a stored task."
@@ -202,14 +203,14 @@ class Gate:
 
 
 async def compare(
-    judge: Judge, skill: Skill, task: StoredTask, old: Performance, new: Performance, trace_id: str
+    context: CallContext, judge: Judge, skill: Skill, task: StoredTask, old: Performance, new: Performance
 ) -> Winner:
     if old.unproven or new.unproven:
         return None
     if old == new:
         return "tie"
     return await judge.prefers(
-        skill, scene_of(task.asked), old.outline(), new.outline(), task.criteria, trace_id
+        context, skill, scene_of(task.asked), old.outline(), new.outline(), task.criteria
     )
 
 

@@ -26,7 +26,7 @@ _EDIT = (
 
 async def propose(models: Models, found: Findings, history: list[Change], objection: str) -> Candidate:
     """Raises `Invalid` if the edits cannot be applied, and `ModelError`."""
-    skill, shown = found.skill, found.faults[:_SHOWN_FAULTS]
+    shown = found.faults[:_SHOWN_FAULTS]
     parts = [quote("The playbook", playbook.body(found.live), _LONGEST_SHOWN)]
     for fault in shown:
         lines = [
@@ -43,15 +43,7 @@ async def propose(models: Models, found: Findings, history: list[Change], object
     if objection:
         parts.append(quote("Your last edits were refused", objection, 600))
     completion = await models.ask(
-        "strong",
-        _EDIT,
-        "\n\n".join(parts),
-        purpose="repair",
-        max_tokens=1500,
-        json=True,
-        private=skill["private"],
-        trace_id=found.trace_id,
-        skill=skill["name"],
+        found.context, "strong", _EDIT, "\n\n".join(parts), max_tokens=1500, json=True
     )
     reply = read_json(completion.text) or {}
     summary = clip(" ".join(str(reply.get("summary") or "Edited by the model.").split()), 300)

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from typing_extensions import TypedDict
 
+from jingu.platform.context import CallContext
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.records import Skill
@@ -102,5 +103,5 @@ class Runner(Protocol):
     async def load(self, skill: Skill, use: Use) -> StoredTask | None:
         """None if the task is gone, or is more private than the playbook."""
 
-    async def replay(self, skill: Skill, text: str, task: StoredTask, trace_id: str) -> Performance:
+    async def replay(self, context: CallContext, skill: Skill, text: str, task: StoredTask) -> Performance:
         """Does the task again by `text`, and runs no tool. Raises `ModelError`."""

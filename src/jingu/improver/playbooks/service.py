@@ -155,8 +155,8 @@ class Playbooks:
                 if fault.use["checked"]:
                     continue
                 before = await self._ledger.version(skill, change["base_version"])
-                old = await self._runner.replay(skill, before["text"], fault, found.trace_id)
-                if await compare(self._judge, skill, fault, old, fault.performance, found.trace_id) == "old":
+                old = await self._runner.replay(found.context, skill, before["text"], fault)
+                if await compare(found.context, self._judge, skill, fault, old, fault.performance) == "old":
                     why = (
                         f"Asked {show(fault.asked, 120)}, it gave {fault.performance.shown()} "
                         f"Version {before['number']} does better: {old.shown()}"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.media.isolation import Unreadable
 from jingu.platform.models.settings import Endpoint, Lineup, ModelSettings
@@ -71,13 +72,13 @@ class Transcriber:
         platform.mask.add(self._settings.key)
         platform.mask.add(self._settings.url if "@" in self._settings.url else "")
 
-    async def transcribe(self, name: str, data: bytes, *, seconds: float = 0.0, private: bool = False) -> str:
-        """`seconds` is the clip's length, if known. A `private` clip goes only to a local server.
+    async def transcribe(self, context: CallContext, name: str, data: bytes, *, seconds: float = 0.0) -> str:
+        """`seconds` is the clip's length, if known. A private clip goes only to a local server.
 
         Raises `Unreadable`, `Misconfigured`, `CapReached`, or `Unavailable` if another try may work.
         """
         endpoint = self._endpoint()
-        if private and not endpoint.local:
+        if context.private and not endpoint.local:
             raise Misconfigured(
                 "This conversation is private, so the clip went to no transcription service. "
                 "Type it, or set JINGU_TRANSCRIPTION_URL to a server of your own."

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.context import CallContext
 from jingu.platform.models.adapter import Answer, Failure, Quirk
 from jingu.platform.models.connections import Connections, OnText, adjust, explain, starved
 from jingu.platform.models.lanes import Lanes
@@ -36,6 +37,7 @@ RETRIES = 2
 COOL_DOWN_S = 60
 _LONGEST_PAUSE_S = 20
 _CHECK_S = 60
+_CHECK = CallContext("owner", "check", private=False)
 _PING = Request("", [{"role": "user", "text": "Say OK."}], max_tokens=16)
 _TOOL_PING = Request(
     "",
@@ -62,9 +64,7 @@ class Check(TypedDict):
 class _Call:
     tier: Tier | Literal["embedding"]
     request: Request
-    purpose: str
-    trace_id: str = ""
-    skill: str = ""
+    context: CallContext
     background: bool = False
     on_text: OnText | None = None
     deadline: float = 0
@@ -95,7 +95,7 @@ class Models:
             await self._embedders.popitem()[1].close()
         await self._connections.close()
 
-    def available(self, *, private: bool = False) -> bool:
+    def available(self, *, private: bool) -> bool:
         """Whether a model is set up. It may still be down, or the cap reached."""
         return bool(self._lineup.choose("cheap", private))
 
@@ -112,60 +112,49 @@ class Models:
 
     async def ask(
         self,
+        context: CallContext,
         tier: Tier,
         system: str,
         prompt: str,
         *,
-        purpose: str,
         max_tokens: int = 1024,
         json: bool = False,
-        private: bool = False,
-        trace_id: str = "",
-        skill: str = "",
     ) -> Completion:
-        """`chat` with one question. It counts as background work, unless a running skill asks."""
+        """`chat` with one question. It counts as background work."""
         return await self.chat(
+            context,
             tier,
             system,
             [{"role": "user", "text": prompt}],
-            purpose=purpose,
             max_tokens=max_tokens,
             json=json,
-            private=private,
-            trace_id=trace_id,
-            skill=skill,
-            background=purpose != "skill",
+            background=True,
         )
 
     async def ask_for(
         self,
+        context: CallContext,
         output: type[T],
         tier: Tier,
         system: str,
         prompt: str,
         *,
-        purpose: str,
         max_tokens: int = 1024,
-        private: bool = False,
-        trace_id: str = "",
-        skill: str = "",
     ) -> T:
         """Asks for an `output`, which is a dataclass, a TypedDict or a pydantic model, as background work.
 
         An answer that does not fit is asked for once more. Raises `BadAnswer`, or another `ModelError`.
         """
-        chat = partial(self.chat, tier, system, purpose=purpose, max_tokens=max_tokens, private=private)
-        return await typed_answer(
-            output, partial(chat, trace_id=trace_id, skill=skill, background=True), prompt
-        )
+        chat = partial(self.chat, context, tier, system, max_tokens=max_tokens, background=True)
+        return await typed_answer(output, chat, prompt)
 
     async def chat(
         self,
+        context: CallContext,
         tier: Tier,
         system: str,
         turns: Sequence[Turn],
         *,
-        purpose: str,
         tools: Sequence[Tool] = (),
         force_tool: str | None = None,
         on_text: OnText | None = None,
@@ -173,24 +162,21 @@ class Models:
         max_tokens: int = 1024,
         json: bool = False,
         schema: dict[str, Any] | None = None,
-        private: bool = False,
-        trace_id: str = "",
-        skill: str = "",
         prefer: str = "",
     ) -> Completion:
         """The first answer that one of the tier's models gives. Raises `ModelError`.
 
         With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
-        object, and `schema` for one of that shape. `private` keeps the call to local models. `prefer` names a
-        `provider:model` to try before the tier's.
+        object, and `schema` for one of that shape. A private context keeps the call to local models.
+        `prefer` names a `provider:model` to try before the tier's.
         """
-        if not (targets := self._lineup.choose(tier, private, prefer)):
-            raise NoModel(self._lineup.why_none(private))
+        if not (targets := self._lineup.choose(tier, context.private, prefer)):
+            raise NoModel(self._lineup.why_none(context.private))
         request = Request(
             system, list(turns), max_tokens, tools, force_tool, json, on_text is not None, schema
         )
         request = prepare(request, self._platform.mask)
-        call = _Call(tier, request, purpose, trace_id, skill, background, on_text)
+        call = _Call(tier, request, context, background, on_text)
         # A model that just failed goes last and is not left out, since it may be the only one.
         return await self._first_answer(call, sorted(targets, key=self._cooling), self.settings.deadline_s)
 
@@ -199,16 +185,10 @@ class Models:
         return self._lineup.embedder(variable, name)
 
     async def embed(
-        self,
-        target: Target,
-        texts: Sequence[str],
-        *,
-        private: bool = False,
-        skill: str = "",
-        trace_id: str = "",
+        self, context: CallContext, target: Target, texts: Sequence[str]
     ) -> tuple[list[list[float]], float | None]:
         """A vector for each text, and the cost. It is recorded and capped like any call. Raises `ModelError`."""
-        if private and not target.local:
+        if context.private and not target.local:
             raise NoModel(f"Private data goes only to a local model, which {target.name} is not.")
         if target not in self._embedders:
             opened = await asyncio.to_thread(_open_embeddings, target)
@@ -233,7 +213,7 @@ class Models:
                 usage, estimated = Usage(), False
             raise ModelError(error) from None
         finally:
-            call = _Call("embedding", _PING, "embedding", trace_id, skill)
+            call = _Call("embedding", _PING, context.for_purpose("embedding"))
             record = self._record(reservation, call, target, usage, estimated, error, started)
             settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
             await asyncio.wait([settling])
@@ -245,7 +225,7 @@ class Models:
         async def ping(target: Target) -> bool:
             tier: Tier = "cheap" if target in self._lineup.tiers["cheap"] else "strong"
             seconds = min(_CHECK_S, self.settings.deadline_s)
-            return bool((await self._first_answer(_Call(tier, _TOOL_PING, "check"), [target], seconds)).calls)
+            return bool((await self._first_answer(_Call(tier, _TOOL_PING, _CHECK), [target], seconds)).calls)
 
         return await _check_all(self._lineup, self._connections, ping)
 
@@ -345,7 +325,9 @@ class Models:
         sent = adjust(call.request, quirks)
         # Input that is written to the provider's cache costs the most.
         most = Usage(sent.most_tokens, sent.max_tokens, 0, sent.most_tokens if sent.tools else 0)
-        reservation = await self.spend.reserve(call.purpose, most.total, self._prices.cost(target, most))
+        reservation = await self.spend.reserve(
+            call.context.purpose, most.total, self._prices.cost(target, most)
+        )
         started = time.monotonic()
         # A request that is given up on may still run to its end, and be charged for.
         usage, estimated = Usage(sent.likely_tokens, sent.max_tokens), True
@@ -392,9 +374,9 @@ class Models:
             "at": self._platform.clock.now() - seconds,
             "tier": call.tier,
             "model": target.name,
-            "purpose": call.purpose,
-            "skill": call.skill,
-            "trace_id": call.trace_id,
+            "purpose": call.context.purpose,
+            "skill": call.context.skill,
+            "trace_id": call.context.trace_id,
             "input_tokens": usage.input,
             "output_tokens": usage.output,
             "tokens": usage.total,

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
+from jingu.platform.context import CallContext
 from jingu.platform.models import Models
 from jingu.platform.search.settings import SearchSettings
 from jingu.platform.search.threads import in_background
@@ -29,7 +30,7 @@ class Embedder(Protocol):
     def reads(self, text: str) -> bool:
         """Whether its vector for the text would mean anything."""
 
-    async def embed(self, texts: Sequence[str], private: bool) -> list[Vector]: ...
+    async def embed(self, context: CallContext, texts: Sequence[str]) -> list[Vector]: ...
 
 
 class Served:
@@ -45,8 +46,8 @@ class Served:
     def reads(self, text: str) -> bool:
         return bool(text.strip())
 
-    async def embed(self, texts: Sequence[str], private: bool) -> list[Vector]:
-        return (await self._models.embed(self._target, texts, private=private))[0]
+    async def embed(self, context: CallContext, texts: Sequence[str]) -> list[Vector]:
+        return (await self._models.embed(context, self._target, texts))[0]
 
 
 class Builtin:
@@ -70,7 +71,7 @@ class Builtin:
         foreign = sum(sign > "\u024f" for sign in letters)
         return bool(letters) and (self.name != SearchSettings.builtin_model or 5 * foreign < len(letters))
 
-    async def embed(self, texts: Sequence[str], private: bool) -> list[Vector]:
+    async def embed(self, context: CallContext, texts: Sequence[str]) -> list[Vector]:
         return await asyncio.to_thread(lambda: [self._embed(text) for text in texts])
 
     def _load(self) -> None:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from jingu.platform.background.tasks import Tasks
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Unavailable
 from jingu.platform.search.keywords import FLOOR, Keywords
 from jingu.platform.search.vectors import Entry, Vectors
@@ -68,13 +69,13 @@ class Index:
             await asyncio.wait([self._worker])
 
     async def search(
-        self, text: str, *, limit: int, scopes: Sequence[str] | None = None, private: bool = False
+        self, context: CallContext, text: str, *, limit: int, scopes: Sequence[str] | None = None
     ) -> list[Hit]:
-        """The best few, related or not. A `private` text reaches no remote embedder."""
+        """The best few, related or not. A private text reaches no remote embedder."""
         if not self._keywords or not words(text[:2000]):
             return []
         by_word = self._keywords.search(text, 2 * limit, scopes)
-        by_meaning = await self._nearest(text, private, 2 * limit, scopes)
+        by_meaning = await self._nearest(context, text, 2 * limit, scopes)
         hits = []
         for key in {**by_word, **by_meaning}:
             score, cosine = by_word.get(key, 0) / FLOOR, by_meaning.get(key)
@@ -86,14 +87,14 @@ class Index:
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
     async def _nearest(
-        self, text: str, private: bool, limit: int, scopes: Sequence[str] | None
+        self, context: CallContext, text: str, limit: int, scopes: Sequence[str] | None
     ) -> dict[str, float]:
         self._wake()
         vectors = self._vectors
-        if not (vectors and vectors.is_open(self._name) and vectors.takes(text[:2000], private)):
+        if not (vectors and vectors.is_open(self._name) and vectors.takes(text[:2000], context.private)):
             return {}
         try:
-            return await asyncio.wait_for(vectors.nearest(self._name, text, private, limit, scopes), WAIT_S)
+            return await asyncio.wait_for(vectors.nearest(context, self._name, text, limit, scopes), WAIT_S)
         except TimeoutError:
             vectors.failed(Unavailable(f"A search by meaning took over {WAIT_S:g} s."))
         except Exception as error:  # noqa: BLE001 - Chroma and the runtime raise many kinds; keywords serve

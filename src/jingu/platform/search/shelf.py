@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
+from jingu.platform.context import CallContext
 from jingu.platform.search.vectors import Entry
 from jingu.platform.store import MARKS, Collection, In, Mark, Range
 
@@ -76,17 +77,17 @@ class Shelf(Generic[D]):
 
     async def search(
         self,
+        context: CallContext,
         text: str,
         *,
         limit: int,
         scopes: Sequence[str] | None = None,
-        private: bool = False,
         least: float = 1.0,
         wait_s: float | None = None,
     ) -> list[tuple[D, float]]:
         """Documents and their scores, best first. After `wait_s`, it searches what has loaded so far."""
         await self.follow(wait_s)
-        hits = await self.index.search(text, limit=limit, scopes=scopes, private=private)
+        hits = await self.index.search(context, text, limit=limit, scopes=scopes)
         scores = {hit.key: hit.score for hit in hits if hit.score >= least}
         found = await self._read(list(scores))
         return [

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.search.embedders import Embedder, Vector
 from jingu.platform.search.settings import SearchSettings
@@ -32,10 +33,10 @@ class Entry(NamedTuple):
     """A text as an index sees it."""
 
     head: str
-    body: str = ""
-    scope: str = ""
+    body: str
+    scope: str
     """A search names the scopes that it may see."""
-    private: bool = False
+    private: bool
 
     @property
     def text(self) -> str:
@@ -105,18 +106,18 @@ class Vectors:
         if not (stale := {key: e for key, e in wanted.items() if digests.get(key) != fingerprint(*e)}):
             return
         texts, size = [entry.text for entry in stale.values()], self.embedder.batch
-        private = any(entry.private for entry in stale.values())
+        context = CallContext("index", "embedding", private=any(entry.private for entry in stale.values()))
         vectors: list[Vector] = []
         for start in range(0, len(texts), size):
-            vectors += await self.embedder.embed(texts[start : start + size], private)
+            vectors += await self.embedder.embed(context, texts[start : start + size])
         details = [{"digest": fingerprint(*e), "scope": fingerprint(e.scope)} for e in stale.values()]
         await self._call(lambda: collection.upsert(ids=list(stale), embeddings=vectors, metadatas=details))
 
     async def nearest(
-        self, name: str, text: str, private: bool, limit: int, scopes: Sequence[str] | None
+        self, context: CallContext, name: str, text: str, limit: int, scopes: Sequence[str] | None
     ) -> dict[str, float]:
         """Keys and their cosine similarity to the text."""
-        collection, vector = self._opened(name), await self._vector(text[:_MOST_CHARACTERS], private)
+        collection, vector = self._opened(name), await self._vector(context, text[:_MOST_CHARACTERS])
         where = None if scopes is None else {"scope": {"$in": [fingerprint(scope) for scope in scopes]}}
         found = await self._call(
             lambda: collection.query([vector], n_results=limit, where=where, include=["distances"])
@@ -124,12 +125,12 @@ class Vectors:
         self.problem = ""
         return {key: 1 - far for key, far in zip(found["ids"][0], found["distances"][0], strict=True)}
 
-    async def _vector(self, text: str, private: bool) -> Vector:
+    async def _vector(self, context: CallContext, text: str) -> Vector:
         # One message is looked up in several indexes, and embedded once.
         key = fingerprint(text)
         async with self._asking:
             if key not in self._queries:
-                self._queries[key] = (await self.embedder.embed([text], private))[0]
+                self._queries[key] = (await self.embedder.embed(context, [text]))[0]
                 if len(self._queries) > 8:
                     self._queries.popitem(last=False)
             return self._queries[key]
