@@ -8,14 +8,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from starlette.types import ASGIApp
+from fastapi import FastAPI
 
 from jingu.agent.service import Agent
 from jingu.agent.timeline import task_events
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
-from jingu.api.front import Front
+from jingu.api.application import create_api
 from jingu.channels.attach import attach_channels, mount_channels
+from jingu.dashboard import mount_dashboard
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
@@ -95,17 +96,8 @@ async def open_services(
         yield services
 
 
-def create_app(services: Services) -> ASGIApp:
-    return Front(services, partial(_create_routes, services))
-
-
-def _create_routes(services: Services) -> ASGIApp:
-    from jingu.api.application import create_api
-    from jingu.api.mcp import mount_mcp
-    from jingu.dashboard import mount_dashboard
-
-    app = create_api()
-    mount_mcp(app, services)
+def create_app(services: Services) -> FastAPI:
+    app = create_api(services)
     mount_channels(app, services)
     mount_dashboard(app, services)
     return app

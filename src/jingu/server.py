@@ -9,7 +9,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -36,8 +35,6 @@ Ready = Callable[[str, "Services"], None]
 
 def serve(env: Environment, host: str, port: int, ready: Ready) -> None:
     """Serves until SIGINT or SIGTERM. Calls `ready` with the address. Port 0 picks a free one."""
-    # httpx would load its own command line, and rich and pygments with it: 5 MiB that a server never uses.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import uvloop
 
     with _listen(host, port) as listener:

@@ -120,12 +120,3 @@ def test_sigterm_lets_a_request_finish_and_the_log_tells_the_story(make_server, 
     told = [(line["message"], line.get("trace_id")) for line in map(json.loads, text.splitlines())]
     assert {("run failed", failed["trace_id"]), ("model call", run["trace_id"])} <= set(told)
     assert told[-1] == ("stopped", None) and "confidential" not in text
-
-
-def test_fastapi_is_loaded_only_for_the_routes_that_need_it(make_server):
-    server = make_server(PYTHONPROFILEIMPORTTIME=1)
-    server.call("POST", "/skills/absent/invoke", status=404)
-    assert "fastapi.routing" not in server.log.read_text()
-    with ThreadPoolExecutor(4) as pool:
-        assert [page["items"] for page in pool.map(server.call, ["GET"] * 4, ["/skills"] * 4)] == [[]] * 4
-    assert "fastapi.routing" in server.log.read_text()

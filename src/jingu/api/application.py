@@ -6,7 +6,6 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
@@ -24,18 +23,26 @@ from jingu.api import (
     todos,
     transfer,
     triggers,
-    weekly,
 )
-from jingu.api.front import health
+from jingu.api.http import Problem, handle_error
+from jingu.api.mcp import mount_mcp
 from jingu.api.reference import reference
-from jingu.api.routing import Problem, handle_error
 from jingu.platform.errors import JinguError
+from jingu.services import Services
 
 # Routes are tried in order, so the busiest come first.
 _ROUTERS = (
-    *(skills.routes, runs.for_keys, runs.routes, chat.routes, changes.routes, owner.routes),
-    *(transfer.routes, weekly.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
-    *(files.routes, triggers.public, operations.public),
+    *(
+        runs.for_keys,
+        operations.public,
+        skills.routes,
+        runs.routes,
+        chat.routes,
+        changes.routes,
+        owner.routes,
+    ),
+    *(transfer.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
+    *(files.routes, triggers.public),
 )
 
 
@@ -62,22 +69,20 @@ class _Api(FastAPI):
         return document
 
 
-def create_api() -> FastAPI:
+def create_api(services: Services) -> FastAPI:
     app = _Api(
         title="Jingu",
         version=__version__,
         summary="Skills that improve themselves, on evidence. Times are seconds since 1970.",
         docs_url=None,
         redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
     )
-    # `include_router` would build every route a second time, which costs a fifth of a second.
-    for route in (route for router in _ROUTERS for route in router.routes):
-        if isinstance(route, APIRoute):
-            route.operation_id = route.name
-        app.router.routes.append(route)
+    app.state.services = services
+    # The routers have their prefixes and tags already, and `include_router` would slow every request.
+    for router in _ROUTERS:
+        app.router.routes.extend(router.routes)
     app.get("/docs", include_in_schema=False)(reference)
-    app.get("/health", tags=["Installation"])(health)
+    mount_mcp(app, services)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle_error)
     return app

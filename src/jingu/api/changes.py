@@ -7,20 +7,37 @@ from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import Field
 from typing_extensions import TypedDict
 
-from jingu.api import bodies
-from jingu.api.http import answer, services_of
-from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.api.http import json_response, services_of
+from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.improver.changes import Affected
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Agreement
 from jingu.platform.clock import iso
 from jingu.platform.messaging.decisions import Decision, Reply
+from jingu.platform.store import Page
 from jingu.platform.values import dumps
 from jingu.skills.records import Change, ChangeState
 
 routes = router("Changes")
+
+
+class Offer(Body):
+    source: str | None = Field(None, description="The new source or SKILL.md. By default, the live one.")
+    files: dict[str, Any] | None = Field(
+        None, description="The other files, replaced as a whole, as in `PUT`."
+    )
+
+
+class Revert(Body):
+    reason: str | None = Field(None, description="Passed on to later proposers.")
+
+
+class Answer(Body):
+    choice: str
+    value: Any = Field(None, description="For a choice that `asks` for one.")
 
 
 class Improved(TypedDict):
@@ -28,59 +45,57 @@ class Improved(TypedDict):
     reason: str
 
 
-@routes.post("/skills/{name}/improve", response_model=Improved)
-async def improve_skill(request: Request, name: str) -> Response:
+@routes.post("/skills/{name}/improve")
+async def improve_skill(request: Request, name: str) -> Improved:
     """Tries now, and waits. If an attempt is under way, waits for that one."""
     outcome = await services_of(request).improver.improve(name)
-    return answer({"change": outcome.change, "reason": outcome.reason})
+    return {"change": outcome.change, "reason": outcome.reason}
 
 
-@routes.get("/skills/{name}/why", response_model=Explanation)
-async def explain_skill(request: Request, name: str) -> Response:
+@routes.get("/skills/{name}/why")
+async def explain_skill(request: Request, name: str) -> Explanation:
     """Why the skill is or is not improving."""
-    return answer(await services_of(request).improver.why(name))
+    return await services_of(request).improver.why(name)
 
 
-@routes.post("/skills/{name}/changes", response_model=Change)
-async def offer_change(request: Request, name: str, body: bodies.Offer) -> Response:
+@routes.post("/skills/{name}/changes")
+async def offer_change(request: Request, name: str, body: Offer) -> Change:
     """Puts an outside candidate through the same gate and policy."""
     improver = services_of(request).improver
-    return answer(await improver.offer(name, body.source, body.files, actor="owner"))
+    return await improver.offer(name, body.source, body.files, actor="owner")
 
 
-@routes.get("/changes", response_model=Listing[Change])
+@routes.get("/changes")
 async def list_changes(
     request: Request,
     skill: str = "",
     state: Literal[ChangeState, "open"] | None = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Response:
+) -> Page[Change]:
     """Newest first. `open` means proposed or on trial."""
     changes = services_of(request).improver.changes
-    return answer(await changes.page(skill=skill, state=state or "", cursor=cursor, limit=limit))
+    return await changes.page(skill=skill, state=state or "", cursor=cursor, limit=limit)
 
 
-@routes.get("/changes/{change_id}", response_model=Change)
-async def get_change(request: Request, change_id: str) -> Response:
-    return answer(await services_of(request).improver.changes.get(change_id))
+@routes.get("/changes/{change_id}")
+async def get_change(request: Request, change_id: str) -> Change:
+    return await services_of(request).improver.changes.get(change_id)
 
 
-@routes.post("/changes/{change_id}/adopt", response_model=Change)
-async def adopt_change(request: Request, change_id: str) -> Response:
+@routes.post("/changes/{change_id}/adopt")
+async def adopt_change(request: Request, change_id: str) -> Change:
     """Grants what the change `needs`. Repeating is harmless. 409 if the change no longer applies."""
-    return answer(await services_of(request).improver.changes.adopt(change_id, actor="owner"))
+    return await services_of(request).improver.changes.adopt(change_id, actor="owner")
 
 
-@routes.post("/changes/{change_id}/revert", response_model=Change)
-async def revert_change(request: Request, change_id: str, body: bodies.Revert) -> Response:
+@routes.post("/changes/{change_id}/revert")
+async def revert_change(request: Request, change_id: str, body: Revert) -> Change:
     """Takes the automatic changes built on it along. 409 beneath a later edit by the owner."""
-    return answer(
-        await services_of(request).improver.changes.revert(change_id, body.reason or "", actor="owner")
-    )
+    return await services_of(request).improver.changes.revert(change_id, body.reason or "", actor="owner")
 
 
-@routes.get("/changes/{change_id}/affected", response_model=Listing[Affected])
+@routes.get("/changes/{change_id}/affected", response_model=Page[Affected])
 async def affected_runs(
     request: Request, change_id: str, format: Literal["json", "jsonl", "csv"] = "json", cursor: Cursor = None
 ) -> Response:
@@ -91,7 +106,7 @@ async def affected_runs(
     changes = services_of(request).improver.changes
     page = await changes.affected(change_id, cursor=cursor if format == "json" else None)
     if format == "json":
-        return answer(page)
+        return json_response(page)
 
     async def lines() -> AsyncIterator[str]:
         if format == "csv":
@@ -110,31 +125,31 @@ def _csv_row(values: list[Any]) -> str:
     return line.getvalue()
 
 
-@routes.get("/decisions", response_model=Listing[Decision])
+@routes.get("/decisions")
 async def list_decisions(
     request: Request,
     state: Literal["open", "answered", "closed"] = "open",
     skill: str = "",
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Response:
+) -> Page[Decision]:
     """Questions for the owner, newest first."""
     decisions = services_of(request).platform.decisions
-    return answer(await decisions.page(state=state, skill=skill.lower(), cursor=cursor, limit=limit))
+    return await decisions.page(state=state, skill=skill.lower(), cursor=cursor, limit=limit)
 
 
-@routes.get("/decisions/{decision_id}", response_model=Decision)
-async def get_decision(request: Request, decision_id: str) -> Response:
-    return answer(await services_of(request).platform.decisions.get(decision_id))
+@routes.get("/decisions/{decision_id}")
+async def get_decision(request: Request, decision_id: str) -> Decision:
+    return await services_of(request).platform.decisions.get(decision_id)
 
 
-@routes.post("/decisions/{decision_id}/answer", response_model=Decision)
-async def answer_decision(request: Request, decision_id: str, body: bodies.Answer) -> Response:
+@routes.post("/decisions/{decision_id}/answer")
+async def answer_decision(request: Request, decision_id: str, body: Answer) -> Decision:
     reply = Reply(body.choice, "owner", body.value, "value" in body.given())
-    return answer(await services_of(request).platform.decisions.answer(decision_id, reply))
+    return await services_of(request).platform.decisions.answer(decision_id, reply)
 
 
-@routes.get("/judge", response_model=Agreement)
-async def judge_agreement(request: Request) -> Response:
+@routes.get("/judge")
+async def judge_agreement(request: Request) -> Agreement:
     """How often the judge agrees with the owner's verdicts and trusted cases."""
-    return answer(await services_of(request).judge.agreement())
+    return await services_of(request).judge.agreement()

@@ -18,9 +18,8 @@ from jingu.agent.personas import Specialist
 from jingu.agent.records import Conversation, Task, Trigger
 from jingu.agent.service import Agent, Answer
 from jingu.agent.work import Listener
-from jingu.api.bodies import Body
-from jingu.api.http import answer, services_of
-from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.api.http import json_response, services_of
+from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.errors import Invalid, JinguError, Unavailable
 from jingu.platform.media import read_picture
 from jingu.platform.models import Image, Tier
@@ -75,7 +74,11 @@ class ConversationSettings(Body):
     )
 
 
-class Persona(Body):
+class Persona(TypedDict):
+    text: str
+
+
+class SetPersona(Body):
     text: str = Field(description="Empty for the default.")
 
 
@@ -113,7 +116,7 @@ async def chat(request: Request, body: Chat) -> Response:
     said = await agent.chat(trigger)
     if said["state"] == "failed" and said["task"] and not (await agent.task(said["task"]))["moves"]:
         raise Unavailable(said["text"], trace_id=said["trace_id"], task=said["task"])
-    return answer(said)
+    return json_response(said)
 
 
 async def _picture(number: int, encoded: str) -> Image:
@@ -151,55 +154,54 @@ async def _events(answering: _Answering) -> AsyncIterator[str]:
         yield f"data: {dumps({'type': 'error', 'status': error.status, 'text': str(error)})}\n\n"
 
 
-@routes.get("/commands", response_model=Listing[SlashCommand])
-async def list_commands(request: Request) -> Response:
+@routes.get("/commands")
+async def list_commands(request: Request) -> Page[SlashCommand]:
     """What a message may start with, after a slash."""
-    return answer(Page([{"name": name, "help": text} for name, text in _agent(request).commands.menu()]))
+    return Page([{"name": name, "help": text} for name, text in _agent(request).commands.menu()])
 
 
-@routes.get("/conversations", response_model=Listing[Conversation])
+@routes.get("/conversations")
 async def list_conversations(
     request: Request, background: bool = False, cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+) -> Page[Conversation]:
     """Latest first. With `background`, those of schedules, events and routines."""
-    return answer(await _agent(request).conversations.page(background=background, cursor=cursor, limit=limit))
+    return await _agent(request).conversations.page(background=background, cursor=cursor, limit=limit)
 
 
-@routes.get("/conversations/{name}", response_model=Conversation)
-async def get_conversation(request: Request, name: str) -> Response:
+@routes.get("/conversations/{name}")
+async def get_conversation(request: Request, name: str) -> Conversation:
     """`facts` is what has been written down word for word."""
     agent = _agent(request)
     conversation = await agent.conversations.get(name)
-    return answer({**conversation, "facts": await agent.history.facts(conversation)})
+    return {**conversation, "facts": await agent.history.facts(conversation)}
 
 
-@routes.patch("/conversations/{name}", response_model=Conversation)
-async def configure_conversation(request: Request, name: str, body: ConversationSettings) -> Response:
+@routes.patch("/conversations/{name}")
+async def configure_conversation(request: Request, name: str, body: ConversationSettings) -> Conversation:
     """Starts the conversation if need be."""
-    return answer(await _agent(request).conversations.configure(name, body.model_dump(), actor="owner"))
+    return await _agent(request).conversations.configure(name, body.model_dump(), actor="owner")
 
 
-@routes.get("/conversations/{name}/mcp-servers", response_model=Listing[ServerState])
-async def list_conversation_servers(request: Request, name: str) -> Response:
+@routes.get("/conversations/{name}/mcp-servers")
+async def list_conversation_servers(request: Request, name: str) -> Page[ServerState]:
     """The state of each server that the conversation has to itself. Those that are new are started."""
     folder = (await _agent(request).conversations.get(name)).get("folder", "")
     states = await services_of(request).tools.attached.status(name, folder)
-    return answer(Page([{"name": server, "state": state} for server, state in states.items()]))
+    return Page([{"name": server, "state": state} for server, state in states.items()])
 
 
 @routes.delete("/conversations/{name}", status_code=204)
-async def delete_conversation(request: Request, name: str) -> Response:
+async def delete_conversation(request: Request, name: str) -> None:
     """Deletes the transcript. Long-term memories that came of it stay until they are forgotten."""
     await _agent(request).delete(name, actor="owner")
-    return Response(status_code=204)
 
 
-@routes.get("/conversations/{name}/tasks", response_model=Listing[Task])
-async def list_tasks(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Response:
+@routes.get("/conversations/{name}/tasks")
+async def list_tasks(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Page[Task]:
     """One for each message, latest first."""
     conversations = _agent(request).conversations
     page = await conversations.tasks((await conversations.get(name))["id"], cursor=cursor, limit=limit)
-    return answer(Page([_shown(task) for task in page.items], page.next))
+    return Page([_shown(task) for task in page.items], page.next)
 
 
 @routes.get("/conversations/{name}/export", response_class=StreamingResponse)
@@ -211,15 +213,15 @@ async def export_conversation(request: Request, name: str) -> Response:
     return StreamingResponse(lines, media_type="application/jsonl")
 
 
-@routes.post("/conversations/{name}/cancel", response_model=Listing[Task])
-async def cancel_tasks(request: Request, name: str) -> Response:
+@routes.post("/conversations/{name}/cancel")
+async def cancel_tasks(request: Request, name: str) -> Page[Task]:
     """Ends the tasks that are under way or waiting, and lists them."""
-    return answer(Page([_shown(task) for task in await _agent(request).cancel(name, actor="owner")]))
+    return Page([_shown(task) for task in await _agent(request).cancel(name, actor="owner")])
 
 
-@routes.get("/tasks/{task_id}", response_model=Task)
-async def get_task(request: Request, task_id: str) -> Response:
-    return answer(_shown(await _agent(request).task(task_id)))
+@routes.get("/tasks/{task_id}")
+async def get_task(request: Request, task_id: str) -> Task:
+    return _shown(await _agent(request).task(task_id))
 
 
 @routes.get("/tasks/{task_id}/answer", response_model=Answer)
@@ -231,34 +233,31 @@ async def wait_for_answer(request: Request, task_id: str, stream: bool = False) 
     agent = _agent(request)
     if stream:
         return _stream(partial(agent.answer_of, (await agent.task(task_id))["id"]))
-    return answer(await agent.answer_of(task_id))
+    return json_response(await agent.answer_of(task_id))
 
 
-@routes.get("/persona", response_model=Persona)
-async def get_persona(request: Request) -> Response:
-    return answer({"text": await _agent(request).personas.persona()})
+@routes.get("/persona")
+async def get_persona(request: Request) -> Persona:
+    return {"text": await _agent(request).personas.persona()}
 
 
-@routes.put("/persona", response_model=Persona)
-async def set_persona(request: Request, body: Persona) -> Response:
-    return answer({"text": await _agent(request).personas.set_persona(body.text, actor="owner")})
+@routes.put("/persona")
+async def set_persona(request: Request, body: SetPersona) -> Persona:
+    return {"text": await _agent(request).personas.set_persona(body.text, actor="owner")}
 
 
-@routes.get("/specialists", response_model=Listing[Specialist])
-async def list_specialists(request: Request) -> Response:
-    return answer(Page(list((await _agent(request).personas.specialists()).values())))
+@routes.get("/specialists")
+async def list_specialists(request: Request) -> Page[Specialist]:
+    return Page(list((await _agent(request).personas.specialists()).values()))
 
 
-@routes.put("/specialists/{name}", response_model=Specialist)
-async def set_specialist(request: Request, name: str, body: Profile) -> Response:
+@routes.put("/specialists/{name}")
+async def set_specialist(request: Request, name: str, body: Profile) -> Specialist:
     personas = _agent(request).personas
-    return answer(
-        await personas.set_specialist(name, body.prompt, body.tools, body.tier, body.model, actor="owner")
-    )
+    return await personas.set_specialist(name, body.prompt, body.tools, body.tier, body.model, actor="owner")
 
 
 @routes.delete("/specialists/{name}", status_code=204)
-async def delete_specialist(request: Request, name: str) -> Response:
+async def delete_specialist(request: Request, name: str) -> None:
     """A built-in specialist of that name comes back."""
     await _agent(request).personas.delete_specialist(name, actor="owner")
-    return Response(status_code=204)

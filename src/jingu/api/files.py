@@ -10,7 +10,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from typing_extensions import TypedDict
 
-from jingu.api.http import answer, caller_of, services_of
+from jingu.api.http import caller_of, services_of
 from jingu.api.routing import KeyRoute, router
 from jingu.platform.errors import Invalid, Malformed, TooLarge
 from jingu.platform.network.bodies import read_body
@@ -38,16 +38,15 @@ class Upload(TypedDict):
 
 @routes.post(
     "/files",
-    response_model=Upload,
     status_code=201,
     openapi_extra={"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}},
 )
-async def upload_file(request: Request) -> Response:
+async def upload_file(request: Request) -> Upload:
     """Stores a file. Send `{id}` wherever a skill takes one."""
     name, data = await _read_upload(request, services_of(request).platform.limits.attachment_bytes)
     sha256 = await services_of(request).library.run_files.upload(data, caller_of(request).name)
     id_ = file_id(sha256, name)
-    return answer(Upload(id=id_, name=name, size=len(data), sha256=sha256, url=URL_PREFIX + id_), 201)
+    return Upload(id=id_, name=name, size=len(data), sha256=sha256, url=URL_PREFIX + id_)
 
 
 async def _read_upload(request: Request, limit: int) -> tuple[str, bytes]:

@@ -6,21 +6,30 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
-from jingu.platform.errors import Invalid, JinguError, TooLarge, Unauthorized
+from jingu.platform.errors import JinguError, TooLarge, Unauthorized
 from jingu.platform.network.bodies import read_body
 from jingu.platform.store import Page
-from jingu.platform.values import dumps, loads
+from jingu.platform.values import clip, dumps
 from jingu.services import Services
 from jingu.skills.keys import Caller
 
-_ENVELOPE_DEPTH = 6
-"""A value in a case's recording lies this deep in a body."""
+
+class Problem(TypedDict):
+    """An RFC 9457 problem document."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
 
 
-def answer(value: Any, status: int = 200) -> Response:
+def json_response(value: Any, status: int = 200) -> Response:
     if isinstance(value, Page):
         value = {"items": value.items, "next": value.next}
     return Response(dumps(value), status, media_type="application/json")
@@ -34,14 +43,30 @@ def problem(status: int, detail: str, extra: Mapping[str, Any] | None = None) ->
     return Response(dumps({**body, **(extra or {})}), status, headers, "application/problem+json")
 
 
-def explain(request: Request, error: Exception) -> Response:
+async def handle_error(request: Request, error: Exception) -> Response:
+    """Turn any exception into a problem document."""
+    if isinstance(error, RequestValidationError):
+        return problem(422, " ".join(map(_describe_invalid, error.errors()[:5])))
+    if isinstance(error, HTTPException):
+        response = problem(
+            error.status_code, f"{error.detail}: {request.method} {clip(request.url.path, 200)}"
+        )
+        response.headers.update(error.headers or {})
+        return response
     if isinstance(error, JinguError):
         return problem(error.status, services_of(request).platform.mask(str(error)), error.extra)
     return problem(500, "Jingu hit a fault of its own. The server's log has the details.")
 
 
+def _describe_invalid(error: Mapping[str, Any]) -> str:
+    where = ".".join(clip(str(part), 60) for part in error["loc"]) or "The body"
+    if error["type"] == "extra_forbidden":
+        return f"{where} is not a member that this route takes."
+    return f"{where} is missing." if error["type"] == "missing" else f"{where}: {error['msg']}."
+
+
 def services_of(request: Request) -> Services:
-    services: Services = request.scope["services"]
+    services: Services = request.app.state.services
     return services
 
 
@@ -59,17 +84,7 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
-async def read_bytes(request: Request, limit: int, setting: str) -> bytes:
+async def read_bytes(request: Request, limit: int, setting: str, advice: str = "") -> bytes:
     if (body := await read_body(request, limit)) is None:
-        raise TooLarge(f"The request is over {limit:,} bytes ({setting}).")
-    return body
-
-
-async def read_object(request: Request, envelope: int = _ENVELOPE_DEPTH) -> dict[str, Any]:
-    """The JSON body, whatever its content type says. No body is an empty object."""
-    limits = services_of(request).platform.limits
-    data = await read_bytes(request, limits.request_bytes, "JINGU_MAX_REQUEST_BYTES")
-    body = loads(data, max_depth=limits.json_depth + envelope) if data.strip() else {}
-    if not isinstance(body, dict):
-        raise Invalid("The body must be a JSON object.")
+        raise TooLarge(f"The request is over {limit:,} bytes ({setting}). {advice}".rstrip())
     return body

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import Query, Request, Response
+from fastapi import Query, Request
 from pydantic import Field
 
-from jingu.api.bodies import Body
-from jingu.api.http import answer, services_of
-from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.api.http import services_of
+from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER
 from jingu.platform.context import CallContext
@@ -48,44 +47,35 @@ def _public(record: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in record.items() if name not in ("edition", "messages", "edited")}
 
 
-def _listing(page: Page[Any]) -> Response:
-    return answer(Page([_public(item) for item in page.items], page.next))
+def _listing(page: Page[Any]) -> Page[dict[str, Any]]:
+    return Page([_public(item) for item in page.items], page.next)
 
 
 @routes.get("/memory")
 async def list_memories(
     request: Request, kind: str = "", cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+) -> Page[dict[str, Any]]:
     """Long-term memories, the most recently changed first."""
     return _listing(await services_of(request).memory.facts.page(kind=kind, cursor=cursor, limit=limit))
 
 
 @routes.post("/memory", status_code=201)
-async def add_memory(request: Request, body: NewMemory) -> Response:
+async def add_memory(request: Request, body: NewMemory) -> dict[str, Any]:
     """The memory as it is kept: scrubbed, and merged with one that says the same."""
     memory = services_of(request).memory
-    return answer(
-        _public(
-            await memory.remember(
-                CallContext(OWNER, "memory", private=body.private), body.text, kind=body.kind
-            )
-        ),
-        201,
-    )
+    context = CallContext(OWNER, "memory", private=body.private)
+    return _public(await memory.remember(context, body.text, kind=body.kind))
 
 
-@routes.get("/memory/search", response_model=Listing[Finding])
-async def search_memory(request: Request, q: str, limit: Limit = 10) -> Response:
+@routes.get("/memory/search")
+async def search_memory(request: Request, q: str, limit: Limit = 10) -> Page[Finding]:
     """Memories, messages, episodes and notes, private ones too. `q` reaches no remote embedder."""
-    return answer(
-        Page(
-            await services_of(request).memory.find(CallContext(OWNER, "memory", private=True), q, limit=limit)
-        )
-    )
+    context = CallContext(OWNER, "memory", private=True)
+    return Page(await services_of(request).memory.find(context, q, limit=limit))
 
 
 @routes.get("/memory/episodes")
-async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Response:
+async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Page[dict[str, Any]]:
     """How past tasks went, with their lessons. Newest first."""
     return _listing(await services_of(request).memory.past.page_episodes(cursor=cursor, limit=limit))
 
@@ -93,61 +83,57 @@ async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 
 @routes.get("/memory/skills")
 async def list_skill_statistics(
     request: Request, days: Annotated[int, Query(ge=1, le=3660)] = 30
-) -> Response:
+) -> Page[dict[str, Any]]:
     """How each skill's runs have fared in the last `days`, the most used first."""
     stats = services_of(request).library.stats
     rows = sorted((await stats.by_skill(stats.day(days - 1))).items(), key=lambda row: -row[1]["runs"])
-    return answer(Page([{"skill": name, **counts} for name, counts in rows]))
+    return Page([{"skill": name, **counts} for name, counts in rows])
 
 
 @routes.get("/memory/{id}")
-async def get_memory(request: Request, id: str) -> Response:
-    return answer(_public(await services_of(request).memory.facts.get(id)))
+async def get_memory(request: Request, id: str) -> dict[str, Any]:
+    return _public(await services_of(request).memory.facts.get(id))
 
 
 @routes.patch("/memory/{id}")
-async def correct_memory(request: Request, id: str, body: ChangeMemory) -> Response:
-    return answer(
-        _public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER))
-    )
+async def correct_memory(request: Request, id: str, body: ChangeMemory) -> dict[str, Any]:
+    return _public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER))
 
 
 @routes.delete("/memory/{id}", status_code=204)
-async def forget_memory(request: Request, id: str) -> Response:
+async def forget_memory(request: Request, id: str) -> None:
     """Erases a memory, or a message or an episode that a search found, from the store and every index."""
     await services_of(request).memory.forget(id, actor=OWNER)
-    return Response(status_code=204)
 
 
 @routes.get("/notes")
 async def list_notes(
     request: Request, project: str = "", cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+) -> Page[dict[str, Any]]:
     """The most recently changed first."""
     return _listing(await services_of(request).memory.notes.page(project, cursor=cursor, limit=limit))
 
 
 @routes.post("/notes", status_code=201)
-async def add_note(request: Request, body: NewNote) -> Response:
+async def add_note(request: Request, body: NewNote) -> dict[str, Any]:
     notes = services_of(request).memory.notes
     note = await notes.save(
         body.project, body.title, body.body, body.tags, source=OWNER, private=body.private
     )
-    return answer(_public(note), 201)
+    return _public(note)
 
 
 @routes.get("/notes/{id}")
-async def get_note(request: Request, id: str) -> Response:
-    return answer(_public(await services_of(request).memory.notes.get(id)))
+async def get_note(request: Request, id: str) -> dict[str, Any]:
+    return _public(await services_of(request).memory.notes.get(id))
 
 
 @routes.patch("/notes/{id}")
-async def edit_note(request: Request, id: str, body: ChangeNote) -> Response:
+async def edit_note(request: Request, id: str, body: ChangeNote) -> dict[str, Any]:
     """Members that are left out are kept."""
-    return answer(_public(await services_of(request).memory.notes.edit(id, body.given())))
+    return _public(await services_of(request).memory.notes.edit(id, body.given()))
 
 
 @routes.delete("/notes/{id}", status_code=204)
-async def delete_note(request: Request, id: str) -> Response:
+async def delete_note(request: Request, id: str) -> None:
     await services_of(request).memory.notes.delete(id)
-    return Response(status_code=204)

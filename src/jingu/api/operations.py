@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus."""
+"""`/health`, and `/metrics` for Prometheus."""
 
 import asyncio
 import hmac
@@ -7,11 +7,12 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
 from jingu import __version__
-from jingu.api.http import identify, services_of
+from jingu.api.http import identify, json_response, services_of
+from jingu.api.routing import PublicRoute, router
 from jingu.platform.background.jobs import JOBS
 from jingu.platform.errors import Forbidden, Unavailable
 from jingu.platform.messaging.decisions import DECISIONS
@@ -21,10 +22,17 @@ from jingu.platform.store import In, Range
 from jingu.services import Services
 from jingu.skills.records import CHANGES, SKILLS
 
-public = APIRouter(tags=["Installation"])
+public = router("Installation", PublicRoute, prefix="")
 
 Gauge = tuple[str, str, str, dict[str, float]]
 """Name, help text, label (or '') and the value for each of the label's values."""
+
+
+@public.get("/health")
+async def health(request: Request) -> Response:
+    """200 whenever the store answers, whatever the state of models and channels. Needs no token."""
+    report = await services_of(request).checkup.health()
+    return json_response(report, 200 if report["status"] == "ok" else 503)
 
 
 @public.get("/metrics", response_class=PlainTextResponse, openapi_extra={"security": [{"bearer": []}]})

@@ -1,12 +1,11 @@
 """Routes for the routines, quiet hours and thinking."""
 
-from fastapi import Request, Response
+from fastapi import Request
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from jingu.api.bodies import Body
-from jingu.api.http import answer, services_of
-from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.api.http import services_of
+from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.context import CallContext
 from jingu.platform.store import Page
 from jingu.routines.service import Overview
@@ -46,62 +45,60 @@ class Draft(TypedDict):
     text: str
 
 
-@routes.get("/routines", response_model=Overview)
-async def show_routines(request: Request) -> Response:
+@routes.get("/routines")
+async def show_routines(request: Request) -> Overview:
     """The switches, quiet hours, the checklist, the topics, and what thinking has spent today."""
-    return answer(await services_of(request).routines.overview())
+    return await services_of(request).routines.overview()
 
 
-@routes.patch("/routines", response_model=Overview)
-async def change_routines(request: Request, body: ChangeRoutines) -> Response:
+@routes.patch("/routines")
+async def change_routines(request: Request, body: ChangeRoutines) -> Overview:
     """What is left out is kept."""
-    return answer(await services_of(request).routines.configure(body.given(), actor="owner"))
+    return await services_of(request).routines.configure(body.given(), actor="owner")
 
 
-@routes.post("/routines/{name}/run", response_model=RoutineResult)
-async def run_routine(request: Request, name: str) -> Response:
+@routes.post("/routines/{name}/run")
+async def run_routine(request: Request, name: str) -> RoutineResult:
     """Runs one now, on or off, and returns what it has to say. It sends no message."""
-    return answer({"text": await services_of(request).routines.run(name)})
+    return {"text": await services_of(request).routines.run(name)}
 
 
-@routes.post("/drafts", status_code=201, response_model=Draft)
-async def write_draft(request: Request, body: NewDraft) -> Response:
+@routes.post("/drafts", status_code=201)
+async def write_draft(request: Request, body: NewDraft) -> Draft:
     """Writes a draft from the notes that suit the request, and saves it as a note."""
     services = services_of(request)
-    note = await services.routines.draft(
-        CallContext("owner", "routine", private=False), body.request, key=services.platform.clock.new_id()
-    )
-    return answer({"note": note["id"], "title": note["title"], "text": note["body"]}, 201)
+    context = CallContext("owner", "routine", private=False)
+    note = await services.routines.draft(context, body.request, key=services.platform.clock.new_id())
+    return {"note": note["id"], "title": note["title"], "text": note["body"]}
 
 
-@routes.get("/thoughts", response_model=Listing[Thought])
+@routes.get("/thoughts")
 async def list_thoughts(
     request: Request, state: str = "", cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+) -> Page[Thought]:
     """The latest first. `state` is watching, to_distil or distilled."""
-    return answer(await services_of(request).thinking.journal.page(state, cursor=cursor, limit=limit))
+    return await services_of(request).thinking.journal.page(state, cursor=cursor, limit=limit)
 
 
-@routes.get("/thoughts/questions", response_model=Listing[Question])
-async def list_open_questions(request: Request) -> Response:
+@routes.get("/thoughts/questions")
+async def list_open_questions(request: Request) -> Page[Question]:
     """The whole queue, in the order in which it will be taken."""
-    return answer(Page(await services_of(request).thinking.queue()))
+    return Page(await services_of(request).thinking.queue())
 
 
-@routes.post("/thoughts/questions", status_code=201, response_model=Question)
-async def add_open_question(request: Request, body: NewQuestion) -> Response:
+@routes.post("/thoughts/questions", status_code=201)
+async def add_open_question(request: Request, body: NewQuestion) -> Question:
     """Queues a question to think about."""
-    return answer(await services_of(request).thinking.questions.add(body.text, "owner"), 201)
+    return await services_of(request).thinking.questions.add(body.text, "owner")
 
 
 @routes.delete("/thoughts/questions/{id}", status_code=204)
-async def drop_open_question(request: Request, id: str) -> Response:
+async def drop_open_question(request: Request, id: str) -> None:
     """Takes a question out of the queue."""
     await services_of(request).thinking.questions.close(id)
-    return Response(status_code=204)
 
 
-@routes.get("/thoughts/{id}", response_model=Thought)
-async def show_thought(request: Request, id: str) -> Response:
+@routes.get("/thoughts/{id}")
+async def show_thought(request: Request, id: str) -> Thought:
     """One thought, with the ids of the earlier ones that it links to."""
-    return answer(await services_of(request).thinking.journal.get(id))
+    return await services_of(request).thinking.journal.get(id)

@@ -1,113 +1,117 @@
-"""Jingu's kinds of FastAPI route, and the types and errors that they have in common."""
+"""The route class behind every REST route: it checks the token, reads the arguments and writes the result.
+
+Users' values may hold long integers and lone surrogates, which FastAPI's own JSON handling refuses. So bodies
+and results go through `platform.values`, and FastAPI supplies the routing, the validators and OpenAPI.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.exceptions import HTTPException
-from starlette.routing import compile_path
-from typing_extensions import TypedDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from jingu.api.http import explain, identify, problem, read_object
-from jingu.platform.errors import Forbidden
-from jingu.platform.values import clip
-
-T = TypeVar("T")
+from jingu.api.http import identify, json_response, read_bytes, services_of
+from jingu.platform.errors import Forbidden, Invalid
+from jingu.platform.values import loads
 
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-class Listing(TypedDict, Generic[T]):
-    items: list[T]
-    next: str | None
+class Body(BaseModel):
+    """A request body. Types are strict, and unknown members are refused."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+    value_depth: ClassVar[int] = 6
+    """How deep users' values lie in the body. Those in a case's recording lie deepest."""
+    size_advice: ClassVar[str] = ""
+    """Added to the error for a body that is too large."""
+
+    def given(self) -> dict[str, Any]:
+        """Return the members that were sent."""
+        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-class Problem(TypedDict):
-    """An RFC 9457 problem document."""
+class PublicRoute(APIRoute):
+    """A route that needs no token.
 
-    type: str
-    title: str
-    status: int
-    detail: str
+    Its function takes `request`, path, query and header parameters, and a `Body` named `body`; not `Depends`.
+    It returns its resource, None for no content, or a ready `Response`.
+    """
 
-
-async def handle_error(request: Request, error: Exception) -> Response:
-    """Turns any exception into a problem document."""
-    if isinstance(error, RequestValidationError):
-        return problem(422, " ".join(map(_sentence, error.errors()[:5])))
-    if isinstance(error, HTTPException):
-        response = problem(
-            error.status_code, f"{error.detail}: {request.method} {clip(request.url.path, 200)}"
-        )
-        response.headers.update(error.headers or {})
-        return response
-    return explain(request, error)
-
-
-def _sentence(error: Mapping[str, Any]) -> str:
-    where = ".".join(clip(str(part), 60) for part in error["loc"][1:]) or "The body"
-    if error["type"] == "extra_forbidden":
-        return f"{where} is not a member that this route takes."
-    return f"{where} is missing." if error["type"] == "missing" else f"{where}: {error['msg']}."
-
-
-class _Parsed(Request):
-    """A request whose body has been read and checked already."""
-
-    def __init__(self, request: Request, body: dict[str, Any]) -> None:
-        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        super().__init__(request.scope, request.receive)
-        self._parsed = body
-
-    async def body(self) -> bytes:
-        return b"{}"
-
-    async def json(self) -> Any:
-        return self._parsed
-
-
-class LazyRoute(APIRoute):
-    """Builds its validators at its first request. Building every route's at once takes a fifth of a second."""
-
-    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        self.path, self.endpoint, self.name = path, endpoint, options["name"] or endpoint.__name__
-        self.methods = set(options["methods"])
-        self.path_regex, self.path_format, self.param_convertors = compile_path(path)
-        self._options = {**options, "operation_id": self.name}
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or (options := vars(self).pop("_options", None)) is None:
-            raise AttributeError(name)
-        super().__init__(self.path, self.endpoint, **options)
-        return getattr(self, name)
-
-
-class KeyRoute(LazyRoute):
-    """A route for the owner or a key. The caller is known before any of the body is read."""
-
-    owner_only = False
+    async def authorize(self, request: Request) -> None:
+        """Refuse a caller who may not use this route. None of the body has been read yet."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        declared = self.dependant
+        if declared.dependencies:
+            raise TypeError(f"{self.name} uses Depends. Call services_of(request) or caller_of(request).")
+        sources = {
+            "path_params": declared.path_params,
+            "query_params": declared.query_params,
+            "headers": declared.header_params,
+        }
+        parameters = [(source, fields) for source, fields in sources.items() if fields]
+        body_type: Any = declared.body_params[0].field_info.annotation if declared.body_params else None
 
-        async def guarded(request: Request) -> Response:
-            caller = request.scope["caller"] = await identify(request)
-            if self.owner_only and not caller.is_owner:
-                raise Forbidden("This route needs the owner's token. A key may only invoke its skills.")
-            return await handle(_Parsed(request, await read_object(request)) if self.body_field else request)
+        async def handle(request: Request) -> Response:
+            await self.authorize(request)
+            arguments = {"body": await _read_body(request, body_type)} if body_type else {}
+            for source, fields in parameters:
+                values, errors = request_params_to_args(fields, getattr(request, source))
+                if errors:
+                    raise RequestValidationError([{**error, "loc": error["loc"][1:]} for error in errors])
+                arguments |= values
+            result = await self.endpoint(request=request, **arguments)
+            if isinstance(result, Response):
+                return result
+            return (
+                Response(status_code=204)
+                if result is None
+                else json_response(result, self.status_code or 200)
+            )
 
-        return guarded
+        return handle
 
 
-class OwnerRoute(KeyRoute):
-    owner_only = True
+class KeyRoute(PublicRoute):
+    """A route for the owner or a key."""
+
+    async def authorize(self, request: Request) -> None:
+        request.scope["caller"] = await identify(request)
 
 
-def router(tag: str, route_class: type[APIRoute] = OwnerRoute) -> APIRouter:
-    return APIRouter(prefix="/v1", tags=[tag], route_class=route_class)
+class OwnerRoute(PublicRoute):
+    """A route for the owner alone."""
+
+    async def authorize(self, request: Request) -> None:
+        caller = request.scope["caller"] = await identify(request)
+        if not caller.is_owner:
+            raise Forbidden("This route needs the owner's token. A key may only invoke its skills.")
+
+
+def router(tag: str, route_class: type[PublicRoute] = OwnerRoute, prefix: str = "/v1") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=route_class,
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+async def _read_body(request: Request, body_type: type[Body]) -> Body:
+    """Read and check a JSON body, whatever its content type says. No body counts as an empty object."""
+    limits = services_of(request).platform.limits
+    data = await read_bytes(request, limits.request_bytes, "JINGU_MAX_REQUEST_BYTES", body_type.size_advice)
+    members = loads(data, max_depth=limits.json_depth + body_type.value_depth) if data.strip() else {}
+    if not isinstance(members, dict):
+        raise Invalid("The body must be a JSON object.")
+    try:
+        return body_type.model_validate(members)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None

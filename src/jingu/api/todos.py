@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from fastapi import Request, Response
+from fastapi import Request
 from pydantic import Field
 
-from jingu.api.bodies import Body
-from jingu.api.http import answer, services_of
-from jingu.api.routing import Cursor, Limit, Listing, router
+from jingu.api.http import services_of
+from jingu.api.routing import Body, Cursor, Limit, router
+from jingu.platform.store import Page
 from jingu.triggers.todos import USUAL_RANK, Todo
 
 routes = router("To-dos")
@@ -29,35 +29,33 @@ class ChangeTodo(Body):
     state: Literal["open", "closed"] = "open"
 
 
-@routes.get("/todos", response_model=Listing[Todo])
+@routes.get("/todos")
 async def list_todos(
     request: Request, state: Literal["open", "closed"] = "open", cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+) -> Page[Todo]:
     """Open ones by rank, then due time, then age. Closed ones, the latest first."""
-    return answer(await services_of(request).todos.page(state, cursor=cursor, limit=limit))
+    return await services_of(request).todos.page(state, cursor=cursor, limit=limit)
 
 
-@routes.post("/todos", status_code=201, response_model=Todo)
-async def add_todo(request: Request, body: NewTodo) -> Response:
+@routes.post("/todos", status_code=201)
+async def add_todo(request: Request, body: NewTodo) -> Todo:
     key = body.key and f"rest:{body.key}"
-    return answer(
-        await services_of(request).todos.add(body.text, rank=body.rank, due=body.due, key=key, private=False),
-        201,
+    return await services_of(request).todos.add(
+        body.text, rank=body.rank, due=body.due, key=key, private=False
     )
 
 
-@routes.get("/todos/{id}", response_model=Todo)
-async def get_todo(request: Request, id: str) -> Response:
-    return answer(await services_of(request).todos.get(id))
+@routes.get("/todos/{id}")
+async def get_todo(request: Request, id: str) -> Todo:
+    return await services_of(request).todos.get(id)
 
 
-@routes.patch("/todos/{id}", response_model=Todo)
-async def edit_todo(request: Request, id: str, body: ChangeTodo) -> Response:
+@routes.patch("/todos/{id}")
+async def edit_todo(request: Request, id: str, body: ChangeTodo) -> Todo:
     """Members that are left out are kept. `state` closes it or opens it again."""
-    return answer(await services_of(request).todos.edit(id, body.given()))
+    return await services_of(request).todos.edit(id, body.given())
 
 
 @routes.delete("/todos/{id}", status_code=204)
-async def delete_todo(request: Request, id: str) -> Response:
+async def delete_todo(request: Request, id: str) -> None:
     await services_of(request).todos.delete(id)
-    return Response(status_code=204)

@@ -2,9 +2,9 @@
 
 from fastapi import Request, Response
 
-from jingu.api import bodies
-from jingu.api.http import answer, read_bytes, services_of
-from jingu.api.routing import Listing, router
+from jingu.api.http import read_bytes, services_of
+from jingu.api.routing import router
+from jingu.api.skills import AddCases
 from jingu.platform.store import Page
 from jingu.platform.values import fingerprint
 from jingu.skills.folder_reader import NewFile
@@ -32,10 +32,10 @@ def _files(request: Request) -> SkillFiles:
     return SkillFiles(services_of(request).platform)
 
 
-@routes.get("/skills/{name}/files", response_model=Listing[ListedFile])
-async def list_skill_files(request: Request, name: str, version: int | None = None) -> Response:
+@routes.get("/skills/{name}/files")
+async def list_skill_files(request: Request, name: str, version: int | None = None) -> Page[ListedFile]:
     """The files beside the skill's text, in the live version or the one given, all on one page."""
-    return answer(Page([_listed(name, file) for file in await _files(request).list(name, version)]))
+    return Page([_listed(name, file) for file in await _files(request).list(name, version)])
 
 
 @routes.get("/skills/{name}/files/{path:path}", response_class=Response, responses={200: _BYTES})
@@ -43,33 +43,28 @@ async def get_skill_file(request: Request, name: str, path: str, version: int | 
     return Response(await _files(request).read(name, path, version), 200, _INERT, "application/octet-stream")
 
 
-@routes.put(
-    "/skills/{name}/files/{path:path}", response_model=ListedFile, openapi_extra={"requestBody": _BYTES}
-)
+@routes.put("/skills/{name}/files/{path:path}", openapi_extra={"requestBody": _BYTES})
 async def put_skill_file(
     request: Request, name: str, path: str, executable: bool = False, force: bool = False
-) -> Response:
+) -> ListedFile:
     """Publishes a version with this file. The body is the file's content."""
     services = services_of(request)
     data = await read_bytes(request, services.platform.limits.attachment_bytes, "JINGU_MAX_ATTACHMENT_BYTES")
     content = NewFile(data, executable)
     skill = await services.library.publisher.edit_file(name, path, content, force=force, actor="owner")
-    return answer(next(_listed(name, file) for file in skill["files"] if file["path"] == path))
+    return next(_listed(name, file) for file in skill["files"] if file["path"] == path)
 
 
 @routes.delete("/skills/{name}/files/{path:path}", status_code=204)
-async def delete_skill_file(request: Request, name: str, path: str, force: bool = False) -> Response:
+async def delete_skill_file(request: Request, name: str, path: str, force: bool = False) -> None:
     """Publishes a version without this file."""
     path = (await _files(request).get(name, path))["path"]
     await services_of(request).library.publisher.edit_file(name, path, None, force=force, actor="owner")
-    return Response(status_code=204)
 
 
-@routes.post("/skills/{name}/cases/import", response_model=Listing[Case])
-async def import_cases(request: Request, name: str, body: bodies.AddCases) -> Response:
+@routes.post("/skills/{name}/cases/import")
+async def import_cases(request: Request, name: str, body: AddCases) -> Page[Case]:
     """Takes exported cases, which may also have `trusted: false` and the `unwanted` output."""
     services = services_of(request)
     library, mask = services.library, services.platform.mask
-    return answer(
-        Page(await add_packed(library.ledger, library.cases, mask, name, body.cases, actor="owner"))
-    )
+    return Page(await add_packed(library.ledger, library.cases, mask, name, body.cases, actor="owner"))

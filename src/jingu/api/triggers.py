@@ -2,19 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import Header, Query, Request
 from pydantic import Field
 
-from jingu.api.bodies import Body
-from jingu.api.http import answer, read_bytes, services_of
-from jingu.api.routing import Cursor, Limit, Listing, Problem, router
+from jingu.api.http import Problem, read_bytes, services_of
+from jingu.api.routing import Body, Cursor, Limit, PublicRoute, router
 from jingu.platform.store import Page
 from jingu.triggers.conditions import FORMS
 from jingu.triggers.records import Firing
 from jingu.triggers.service import Receipt, Shown
 
 routes = router("Triggers")
-public = APIRouter(tags=["Triggers"])
+public = router("Triggers", PublicRoute, prefix="")
 _OWNER = "owner"
 
 
@@ -41,7 +40,7 @@ class RunTrigger(Body):
     event: dict[str, Any] | None = Field(None, description="An event to try it with.")
 
 
-@routes.get("/triggers", response_model=Listing[Shown])
+@routes.get("/triggers")
 async def list_triggers(
     request: Request,
     state: Annotated[
@@ -50,59 +49,57 @@ async def list_triggers(
     ] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Response:
+) -> Page[Shown]:
     """Newest first."""
     triggers = services_of(request).triggers
     page = await triggers.page(state or "", cursor=cursor, limit=limit)
-    return answer(Page([await triggers.show(rule) for rule in page.items], page.next))
+    return Page([await triggers.show(rule) for rule in page.items], page.next)
 
 
-@routes.post("/triggers", status_code=201, response_model=Shown)
-async def add_trigger(request: Request, body: NewTrigger) -> Response:
+@routes.post("/triggers", status_code=201)
+async def add_trigger(request: Request, body: NewTrigger) -> Shown:
     """409 if its skill can do what cannot be undone and `approve` is not given."""
-    return answer(await services_of(request).triggers.create(body.given(), actor=_OWNER), 201)
+    return await services_of(request).triggers.create(body.given(), actor=_OWNER)
 
 
-@routes.get("/triggers/{id}", response_model=Shown)
-async def get_trigger(request: Request, id: str) -> Response:
+@routes.get("/triggers/{id}")
+async def get_trigger(request: Request, id: str) -> Shown:
     """Here and below, a trigger's name may stand for its id."""
     triggers = services_of(request).triggers
-    return answer(await triggers.show(await triggers.get(id)))
+    return await triggers.show(await triggers.get(id))
 
 
-@routes.patch("/triggers/{id}", response_model=Shown)
-async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> Response:
+@routes.patch("/triggers/{id}")
+async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> Shown:
     """Members that are left out are kept. `paused` pauses and resumes it."""
-    return answer(await services_of(request).triggers.edit(id, body.given(), actor=_OWNER))
+    return await services_of(request).triggers.edit(id, body.given(), actor=_OWNER)
 
 
 @routes.delete("/triggers/{id}", status_code=204)
-async def delete_trigger(request: Request, id: str) -> Response:
+async def delete_trigger(request: Request, id: str) -> None:
     """Its firings and its secret go with it."""
     await services_of(request).triggers.delete(id, actor=_OWNER)
-    return Response(status_code=204)
 
 
-@routes.post("/triggers/{id}/run", status_code=202, response_model=Firing)
+@routes.post("/triggers/{id}/run", status_code=202)
 async def run_trigger(
     request: Request, id: str, body: RunTrigger, idempotency_key: Annotated[str, Header(max_length=200)] = ""
-) -> Response:
+) -> Firing:
     """Fires it now, even if paused, and returns while that is worked on."""
     triggers = services_of(request).triggers
-    return answer(await triggers.run(id, actor=_OWNER, key=idempotency_key, event=body.event), 202)
+    return await triggers.run(id, actor=_OWNER, key=idempotency_key, event=body.event)
 
 
-@routes.get("/triggers/{id}/firings", response_model=Listing[Firing])
-async def list_firings(request: Request, id: str, cursor: Cursor = None, limit: Limit = 50) -> Response:
+@routes.get("/triggers/{id}/firings")
+async def list_firings(request: Request, id: str, cursor: Cursor = None, limit: Limit = 50) -> Page[Firing]:
     """Newest first."""
     triggers = services_of(request).triggers
-    return answer(await triggers.firings(await triggers.get(id), cursor=cursor, limit=limit))
+    return await triggers.firings(await triggers.get(id), cursor=cursor, limit=limit)
 
 
 @public.post(
     "/hooks/{id}",
     status_code=202,
-    response_model=Receipt,
     responses={
         "4XX": {
             "description": "A problem, with its cause",
@@ -111,9 +108,9 @@ async def list_firings(request: Request, id: str, cursor: Cursor = None, limit: 
         }
     },
 )
-async def receive_webhook(request: Request, id: str) -> Response:
+async def receive_webhook(request: Request, id: str) -> Receipt:
     """Needs no token, only the signature of GitHub or of Standard Webhooks. The delivery is stored first."""
     services = services_of(request)
     rule = await services.triggers.hook(id)
     body = await read_bytes(request, services.platform.limits.request_bytes, "JINGU_MAX_REQUEST_BYTES")
-    return answer(await services.triggers.receive(rule, request.headers, body), 202)
+    return await services.triggers.receive(rule, request.headers, body)

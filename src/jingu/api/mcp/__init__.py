@@ -8,7 +8,7 @@ import importlib
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from jingu.api.http import answer, identify
+from jingu.api.http import identify, json_response
 from jingu.api.mcp.offers import Offers
 from jingu.platform.errors import Unavailable
 from jingu.services import Services
@@ -31,7 +31,7 @@ class _Endpoint:
 
     async def revision(self, request: Request) -> Response:
         """`jingu mcp` polls this, to tell its host when the lists change."""
-        return answer({"revision": await self._offers.revision(await identify(request))})
+        return json_response({"revision": await self._offers.revision(await identify(request))})
 
     async def _keep(self, started: asyncio.Future[ASGIApp | None]) -> None:
         """Owns the SDK's task group. If it dies, the next request starts another."""

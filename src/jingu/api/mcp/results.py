@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from mcp import types
 
-from jingu.api.front import describe_error
 from jingu.api.mcp.offers import sendable
+from jingu.api.runs import describe_error
 from jingu.platform.values import dumps
 from jingu.sandbox.schema import FILE, Schema, mismatch
 from jingu.services import Services
