@@ -1,48 +1,86 @@
-"""Wiring: builds the services from the settings, and the web application from the services."""
+"""Builds the services from the settings, and connects them.
+
+Every job, decision, schedule, tool source, command, listener, proposer and channel is listed here.
+Constructors register nothing.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI
 
+from jingu.agent.approvals import APPROVAL, QUESTION, WAKE
+from jingu.agent.history import SUMMARISE
 from jingu.agent.service import Agent
 from jingu.agent.timeline import task_events
+from jingu.agent.tools.base import Source
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
 from jingu.api.application import create_api
-from jingu.channels.attach import attach_channels, mount_channels
+from jingu.channels.attach import mount_channels
+from jingu.channels.attachments import Attachments
+from jingu.channels.chat import ChatChannel
+from jingu.channels.email import Email, EmailSettings
+from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.dashboard import mount_dashboard
-from jingu.improver.service import Improver
+from jingu.improver.candidate import Proposer
+from jingu.improver.edit_proposer import EditProposer
+from jingu.improver.model_proposer import ModelProposer
+from jingu.improver.playbooks.service import IMPROVE as IMPROVE_PLAYBOOK
+from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.questions import KIND as RIGHT_ANSWER
+from jingu.improver.service import IMPROVE, Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
+from jingu.judge.refusals import REFUSALS
+from jingu.judge.scoring import JUDGE, VERDICT
+from jingu.learning.replaying import Replays
+from jingu.learning.reviews import HEAR_VERDICT, REVIEW_TASK
 from jingu.learning.service import Learning
+from jingu.learning.shelf import RETIRED
+from jingu.learning.write_ups import KEEP, WRITE_UP
 from jingu.memory import Memory
+from jingu.memory.extraction import EXTRACT
+from jingu.platform.background.jobs import Handler
+from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform, open_platform
 from jingu.platform.clock import Clock
+from jingu.platform.media import Transcriber
+from jingu.platform.messaging.decisions import Resolver
+from jingu.platform.messaging.messages import Receiver
+from jingu.platform.messaging.outbox import DELIVER
 from jingu.platform.models import Models
 from jingu.platform.network.web import Web
 from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
 from jingu.platform.values import MAX_DIGITS
 from jingu.reports.checkup import Checkup
-from jingu.reports.digest import Digests
+from jingu.reports.digest import DIGEST, Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
-from jingu.reports.upkeep import Upkeep
+from jingu.reports.upkeep import UPKEEP, Upkeep
 from jingu.reports.weekly import Weekly
-from jingu.routines.service import Routines
+from jingu.reports.weekly.service import WEEKLY
+from jingu.routines.chat import ASKED, Controls
+from jingu.routines.records import THINKING
+from jingu.routines.service import ROUTINE, Routines
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import Limits
 from jingu.services import Services
 from jingu.skills.invoker import CALL_DEPTH
+from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
-from jingu.thinking.service import Thinking
+from jingu.thinking.service import THINK, Thinking
+from jingu.triggers.chat import Chat
+from jingu.triggers.firings import FIRE, MORNING
+from jingu.triggers.looks import POLL, TICK
 from jingu.triggers.service import Triggers
 from jingu.triggers.todos import Todos
 
@@ -65,31 +103,22 @@ async def open_services(
             )
         )
         services = _build(platform, models, sandbox)
-        upkeep = Upkeep(platform, services.library)
-        keepers = (
-            models.spend,
-            services.memory,
-            services.agent,
-            services.todos,
-            services.triggers,
-            services.routines,
-            services.thinking,
-            services.learning,
-            services.library.environments,
-        )
-        upkeep.pruners += [keeper.prune for keeper in keepers]
+        for wire in (_jobs, _schedule, _decisions, _tools, _commands, _listeners, _pruners):
+            wire(services)
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
-        starters = attach_channels(
-            services, services.agent.receive, services.agent.commands.menu(), upkeep, stack
-        )
-        starters.append(services.tools.start)
+        chats = _attach_channels(services)
+        for chat in chats:
+            stack.push_async_callback(chat.close)
         # Background work stops first, so that none of it sees the sandbox close and takes that for a result.
         stack.push_async_callback(platform.tasks.close)
         stack.callback(platform.schedule.stop)
         if background:
-            for start in (*starters, platform.jobs.start, platform.schedule.start):
-                start()
+            for chat in chats:
+                chat.start()
+            services.tools.start()
+            platform.jobs.start()
+            platform.schedule.start()
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("watch", services.watch.follow)
             platform.tasks.keep("agent", services.agent.follow)
@@ -107,7 +136,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     web, search = Web(), Search(platform, models)
     library = Library(platform, sandbox, models, web)
     judge = Judge(platform, models)
-    improver = Improver(platform, library, models, judge)
+    improver = Improver(platform, library, models, judge, _proposers(platform, library, models, judge))
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)
     replies = Replies(platform, library, improver.changes, digests)
@@ -117,16 +146,9 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     triggers = Triggers(platform, agent, library, tools, todos, web)
     thinking = Thinking(platform, models, memory, agent)
     routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
-    for source in (tools.offer, note_tools(memory)):
-        agent.toolbox.add(source)
-
-    def other_parts() -> dict[str, str]:
-        states = {f"tools: {name}": state for name, state in tools.status().items()}
-        return {"memory index": search.problem or "ok", **states}
-
-    checkup = Checkup(platform, sandbox, models)
-    checkup.parts.append(other_parts)
-    agent.commands.parts.append(other_parts)
+    improver.playbooks = Playbooks(
+        platform, library, models, judge, improver.changes, Replays(platform, models, agent)
+    )
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -139,7 +161,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         replies=replies,
         weekly=Weekly(platform, library, models, improver.changes, watch),
         traces=Traces(platform, models, partial(task_events, platform.store)),
-        checkup=checkup,
+        checkup=Checkup(platform, sandbox, models),
+        upkeep=Upkeep(platform, library),
         search=search,
         matcher=matcher,
         memory=memory,
@@ -147,10 +170,160 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         agent=agent,
         todos=todos,
         triggers=triggers,
+        trigger_chat=Chat(triggers, platform, agent),
         routines=routines,
+        routine_chat=Controls(platform, agent, routines, thinking),
         thinking=thinking,
-        learning=Learning(platform, models, library, matcher, memory, judge, improver, agent),
+        learning=Learning(platform, models, library, matcher, memory, judge, improver.playbooks, agent),
     )
+
+
+def _proposers(platform: Platform, library: Library, models: Models, judge: Judge) -> list[Proposer]:
+    """Returns the improver's proposers, in the order in which they are asked."""
+    return [
+        EditProposer(library),
+        ModelProposer(platform, library, models, judge.files),
+    ]
+
+
+def _chat_channels(platform: Platform, receive: Receiver, files: Attachments) -> Iterator[ChatChannel[Any]]:
+    """Yields the chat channels that are set up."""
+    env = platform.env
+    if (telegram := env.load(TelegramSettings)).token:
+        yield Telegram(platform, telegram, receive, files)
+    if env.get("JINGU_FEISHU_APP_ID"):
+        from jingu.channels.feishu import Feishu, FeishuSettings
+
+        yield Feishu(platform, env.load(FeishuSettings), receive, files)
+
+
+def _attach_channels(s: Services) -> list[ChatChannel[Any]]:
+    """Attaches email and the chat channels, and returns the chat channels."""
+    platform = s.platform
+    if (email := platform.env.load(EmailSettings)).url:
+        platform.outbox.attach(Email(platform, email))
+    files = Attachments(platform, Transcriber(platform, s.models.spend), s.agent.is_private)
+    chats = list(_chat_channels(platform, s.agent.receive, files))
+    for chat in chats:
+        chat.commands = s.agent.commands.menu()
+        platform.outbox.attach(chat)
+        platform.jobs.handle(chat.name, chat.handle_messages, at_once=16)
+        s.upkeep.pruners.append(chat.prune)
+    return chats
+
+
+def _jobs(s: Services) -> None:
+    """Says what runs each kind of job, and how many run at once."""
+    table: list[tuple[str, Handler, int]] = [
+        (DELIVER, s.platform.outbox.deliver, 4),
+        (IMPROVE, s.improver.improve_in_background, 2),
+        (JUDGE, s.watch.scoring.score_runs, 1),
+        (REVIEW, s.watch.review_skill, 2),
+        (DIGEST, s.digests.send_hourly, 1),
+        (EXTRACT, s.memory.extractor.extract, 1),
+        (SUMMARISE, s.agent.history.summarise, 1),
+        (WAKE, s.agent.approvals.wake_task, 1),
+        (FIRE, s.triggers.runner.advance, 4),
+        (MORNING, s.triggers.runner.mention_todo, 1),
+        (TICK, s.triggers.looks.check_condition, 2),
+        (POLL, s.triggers.looks.check_condition, 4),
+        (THINK, s.thinking.think_when_due, 2),
+        (ROUTINE, s.routines.run_when_due, len(s.routines.names)),
+        (ASKED, s.routine_chat.answer_later, 2),
+        (WEEKLY, s.weekly.send_weekly, 1),
+        (IMPROVE_PLAYBOOK, s.learning.playbooks.improve_in_background, 1),
+        (WRITE_UP, s.learning.write_ups.write_up, 1),
+        (REVIEW_TASK, s.learning.reviews.review_task, 1),
+        (HEAR_VERDICT, s.learning.reviews.hear_verdict, 1),
+        (UPKEEP, s.upkeep.prune_all, 1),
+    ]
+    for kind, handler, at_once in table:
+        s.platform.jobs.handle(kind, handler, at_once=at_once)
+
+
+def _schedule(s: Services) -> None:
+    """Says which jobs recur. Triggers, routines and thinking set their own next time."""
+    s.platform.schedule.every(DIGEST, hourly)
+    s.platform.schedule.every(WEEKLY, s.weekly.timetable.slot_at)
+    s.platform.schedule.every(UPKEEP, hourly)
+
+
+def _decisions(s: Services) -> None:
+    """Says what carries out the owner's answer to each kind of question."""
+    table: dict[str, Resolver] = {
+        APPROVAL: s.agent.approvals.resolve,
+        QUESTION: s.agent.approvals.resolve,
+        RIGHT_ANSWER: s.improver.questions.resolve,
+        VERDICT: s.watch.scoring.resolve,
+        REFUSALS: s.watch.refusals.resolve,
+        KEEP: s.learning.write_ups.resolve,
+        RETIRED: s.learning.shelf.resolve,
+    }
+    for kind, resolver in table.items():
+        s.platform.decisions.on(kind, resolver)
+
+
+def _tools(s: Services) -> None:
+    """Lists the agent's tools, beyond skills and the loop's own (`agent/tools/toolbox.py`)."""
+    table: list[Source] = [
+        s.todos.tools,  # to-dos
+        s.trigger_chat.tools,  # timers and event triggers
+        s.routine_chat.tools,  # routines and thinking
+        s.tools.offer,  # files, shell, fetch, web search, presets, webhooks and MCP servers
+        note_tools(s.memory),  # searching memory and saving notes
+        s.learning.new_skills.offer,  # writing a new skill
+    ]
+    for source in table:
+        s.agent.toolbox.add(source)
+
+
+def _commands(s: Services) -> None:
+    """Lists the slash commands, beyond the agent's own (`agent/commands.py`)."""
+    add, routines = s.agent.commands.add, s.routine_chat
+    add("todo", "List to-dos; add TEXT, done N or top N", s.todos.command)
+    add("schedule", "List triggers; pause, resume, run or delete ID", s.trigger_chat.command)
+    add("routines", "List routines; NAME on, off or run; quiet 22-7", partial(routines.command, ""))
+    add("thinking", "on, off, less, more, or about QUESTION", partial(routines.command, THINKING))
+    add("draft", "Turn notes into a draft", routines.draft_command)
+    add("learn", "Write the last task up as a playbook", s.learning.learn_command)
+    add("learned", "What I have learned, and what I could not", s.learning.learned_command)
+
+
+def _listeners(s: Services) -> None:
+    """Says who is told of each event, in order, and who is asked for a state or a cap."""
+    agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
+    agent.on_heard += [s.thinking.give_way]
+    agent.on_message += [s.thinking.on_message, s.routine_chat.on_message, reviews.on_message]
+    agent.on_finished += [s.triggers.runner.task_ended, s.triggers.looks.task_ended, reviews.on_finished]
+    s.memory.on_forget += [agent.history.forget, s.thinking.questions.forget, s.thinking.journal.forget]
+    s.platform.store.observers |= {
+        "runs": metrics.count_run,
+        "model_calls": metrics.count_model_call,
+        "audit": metrics.count_action,
+    }
+    s.models.spend.allowances[THINKING] = s.thinking.daily_caps
+
+    def states() -> dict[str, str]:
+        tools = {f"tools: {name}": state for name, state in s.tools.status().items()}
+        return {"memory index": s.search.problem or "ok", **tools}
+
+    s.checkup.parts.append(states)
+    agent.commands.parts.append(states)
+
+
+def _pruners(s: Services) -> None:
+    """Lists what drops its expired records in the hourly upkeep."""
+    s.upkeep.pruners += [
+        s.models.spend.prune,
+        s.memory.prune,
+        s.agent.prune,
+        s.todos.prune,
+        s.triggers.prune,
+        s.routines.prune,
+        s.thinking.prune,
+        s.learning.prune,
+        s.library.environments.prune,
+    ]
 
 
 def _sandbox_limits(limits: LimitSettings) -> Limits:

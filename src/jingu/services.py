@@ -18,11 +18,14 @@ from jingu.reports.checkup import Checkup
 from jingu.reports.digest import Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
+from jingu.reports.upkeep import Upkeep
 from jingu.reports.weekly import Weekly
+from jingu.routines.chat import Controls
 from jingu.routines.service import Routines
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 from jingu.thinking.service import Thinking
+from jingu.triggers.chat import Chat
 from jingu.triggers.service import Triggers
 from jingu.triggers.todos import Todos
 
@@ -40,6 +43,7 @@ class Services:
     weekly: Weekly
     traces: Traces
     checkup: Checkup
+    upkeep: Upkeep
     search: Search
     matcher: Matcher
     memory: Memory
@@ -47,7 +51,9 @@ class Services:
     agent: Agent
     todos: Todos
     triggers: Triggers
+    trigger_chat: Chat
     routines: Routines
+    routine_chat: Controls
     thinking: Thinking
     learning: Learning
 

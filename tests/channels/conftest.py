@@ -8,6 +8,7 @@ from jingu.channels.feishu import Feishu, FeishuSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.platform.base import open_platform
 from jingu.platform.media import Transcriber
+from jingu.platform.messaging.outbox import DELIVER
 from jingu.platform.models import ModelSettings
 from jingu.platform.models.spend import Spend
 from tests.standins.feishu import OpenPlatform
@@ -65,8 +66,10 @@ def running(environment, clock):
                 if needs in values:
                     channel = kind(platform, platform.env.load(group), receiver or note, attachments)
                     platform.outbox.attach(channel)
+                    platform.jobs.handle(channel.name, channel.handle_messages, at_once=16)
                     stack.push_async_callback(channel.close)
                     channel.start()
+            platform.jobs.handle(DELIVER, platform.outbox.deliver, at_once=4)
             platform.jobs.start()
             yield SimpleNamespace(
                 platform=platform, outbox=platform.outbox, channel=channel, heard=heard, private=private

@@ -7,7 +7,7 @@ from jingu.platform.base import open_platform
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
-from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.messaging.outbox import DELIVER, LETTERS
 from tests.standins.smtp import OWNER, PASSWORD, USER, Mailbox
 from tests.support import eventually
 
@@ -19,6 +19,7 @@ def mailbox():
 
 
 def attach(platform):
+    platform.jobs.handle(DELIVER, platform.outbox.deliver)
     platform.outbox.attach(channel := Email(platform, platform.env.load(EmailSettings)))
     return channel
 

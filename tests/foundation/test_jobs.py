@@ -23,12 +23,21 @@ def recorder(platform, kind="work", result=None):
 
 async def test_a_job_survives_a_restart_and_requests_for_it_merge(environment, each_store):
     async with open_platform(environment(**each_store)) as platform:
+        recorder(platform)
         for key in "aab":
             await platform.jobs.enqueue("work", key)
     async with open_platform(environment(**each_store)) as platform:
         done = recorder(platform)
         await platform.jobs.drain()
     assert done == ["a", "b"]
+
+
+async def test_a_job_or_a_decision_with_no_handler_is_refused(platform):
+    with pytest.raises(LookupError, match="job 'work' has no handler"):
+        await platform.jobs.enqueue("work", "a")
+    with pytest.raises(LookupError, match="decision 'pick' has no handler"):
+        await platform.decisions.ask("pick", "a", "Which?", [])
+    assert not await platform.jobs.pending("work", "a") and not (await platform.decisions.page()).items
 
 
 async def test_a_request_made_while_the_job_runs_is_not_lost(platform):

@@ -8,6 +8,7 @@ import pytest
 from jingu.platform.context import CallContext
 from jingu.platform.models import ModelError, NoModel, probe
 from jingu.platform.models.lanes import Lanes
+from tests.contexts import PUBLIC
 from tests.standins.model_server import ModelServer, Reply
 from tests.support import eventually
 
@@ -115,7 +116,8 @@ async def test_the_owner_goes_ahead_of_waiting_background_work(make_models, serv
     server.reply = lambda request: str(release.wait(60))
     calls = [asyncio.create_task(ask(models, "under way"))]
     await eventually(lambda: server.requests)
-    calls += [asyncio.create_task(ask(models, name, purpose=name)) for name in ("judge", "skill")]
+    calls.append(asyncio.create_task(ask(models, "judge")))
+    calls.append(asyncio.create_task(models.chat(PUBLIC, "cheap", "", [{"role": "user", "text": "skill"}])))
     await asyncio.sleep(0.05)
     release.set()
     await asyncio.gather(*calls)

@@ -69,7 +69,7 @@ async def test_a_private_skill_shows_only_its_name_and_counts(jingu):
     await jingu.post(f"/changes/{change['id']}/revert", {"reason": "account 4417"})
     choices = [{"key": "yes", "label": "Yes"}]
     await jingu.services.platform.decisions.ask(
-        "k", "k", "Is 4417 right?", choices, detail="4417", skill="ledger"
+        "answer", "k", "Is 4417 right?", choices, detail="4417", skill="ledger"
     )
 
     report = await jingu.services.weekly.preview()

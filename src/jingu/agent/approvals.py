@@ -41,9 +41,6 @@ class Approvals:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._seconds, self._resume = minutes * MINUTE, resume
         self._absorb = absorb
-        platform.decisions.on(APPROVAL, self._decide)
-        platform.decisions.on(QUESTION, self._decide)
-        platform.jobs.handle(WAKE, self._wake)
 
     def approval(self, step: Step, rating: Rating) -> Asking:
         text = _visible(clip(rating.summary, 300)) or f"Run {step['tool']}."
@@ -111,10 +108,10 @@ class Approvals:
                 f"ask:{decision['id']}", _card(decision), task["routes"], unprompted=not task["from_owner"]
             )
 
-    async def _decide(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload, approving = decision["payload"], decision["kind"] == APPROVAL
         if self._clock.now() >= payload["expires"]:
-            await self._wake(payload["task"], {})
+            await self.wake_task(payload["task"], {})
             raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
 
         said = "" if approving else _said(decision, reply, self._platform.mask)
@@ -148,7 +145,7 @@ class Approvals:
             await self._absorb(task, decision["id"], said)
         return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, f"Answered: {clip(said, 200)}")
 
-    async def _wake(self, task_id: str, _: dict[str, Any]) -> float | None:
+    async def wake_task(self, task_id: str, _: dict[str, Any]) -> float | None:
         """Ends a wait: for an answer that did not come in time, or for a model to come back."""
         task = await self._store.get(TASKS, task_id)
         if task is None or task["state"] != "waiting":

@@ -84,7 +84,6 @@ def size_of(turns: list[Turn]) -> int:
 class History:
     def __init__(self, platform: Platform, models: Models, budget: int) -> None:
         self._store, self._models, self._budget = platform.store, models, budget
-        platform.jobs.handle(SUMMARISE, self._summarise)
 
     async def before(self, task: Task, conversation: Conversation) -> Past:
         """Turns stay word for word until they are summarised, up to twice the budget while that fails."""
@@ -159,7 +158,7 @@ class History:
             turns += work
         return [*turns, {"role": "assistant", "text": clip(task["answer"], most_chars) or "(no answer yet)"}]
 
-    async def _summarise(self, name: str, _: dict[str, Any]) -> float | None:
+    async def summarise(self, name: str, _: dict[str, Any]) -> float | None:
         if (conversation := await self._store.get(CONVERSATIONS, name)) is None:
             return None
         tasks = [t for t in await self._unsummarised(conversation) if t["private"] <= conversation["private"]]

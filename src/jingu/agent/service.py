@@ -96,7 +96,9 @@ class Agent:
             platform, Answers(platform, self.conversations), self.commands, digest_replies
         )
         self._queue = queue = Queue(platform, self.conversations)
-        queue.approvals = Approvals(platform, settings.approval_minutes, queue.stir, self._absorb)
+        self.approvals = queue.approvals = Approvals(
+            platform, settings.approval_minutes, queue.stir, self._absorb
+        )
         self.conversations.on_privacy_change = queue.cancel
         queue.loop = Loop(
             platform,
@@ -116,7 +118,6 @@ class Agent:
         """Each is called first whenever the owner writes or presses a button, commands included."""
         self.task, self.wait, self.cancel = queue.get, queue.wait, queue.cancel
         self.follow, self.drain = queue.follow, queue.drain
-        memory.on_forget.append(self.history.forget)
 
     async def is_private(self, conversation: str) -> bool:
         return (await self.conversations.peek(conversation))["private"]

@@ -31,7 +31,7 @@ Client = TypeVar("Client", bound=Closable)
 class ChatChannel(ABC, Generic[Client]):
     """A `Channel` to the outbox and a `Source` to its inbox.
 
-    Build it before `jobs.start()`, attach it to the outbox, and call `start`.
+    `app.py` lists the chat channels, and attaches and starts those that are set up.
     """
 
     name: str
@@ -49,6 +49,9 @@ class ChatChannel(ABC, Generic[Client]):
         variable = f"JINGU_{self.name.upper()}_ALLOWED_USER_IDS"
         self._allowed = AllowList(platform.clock, self.name.title(), variable, users)
         self._inbox = Inbox(platform, self, self._allowed, attachments, receiver)
+        self.handle_messages = self._inbox.handle_messages
+        self.commands: list[tuple[str, str]] = []
+        """For a channel that has a menu: each command's name, without the slash, and its description."""
         self._health = Health(platform, self.name)
         self._client: Client | None = None
         self._opening = asyncio.Lock()

@@ -63,7 +63,6 @@ class Inbox:
             receiver,
         )
         self._channel = source.name
-        platform.jobs.handle(self._channel, lambda chat, _: self._work(chat), at_once=16)
 
     async def add(self, heard: Heard) -> None:
         """Once this returns, the message may be confirmed. Adding it again changes nothing."""
@@ -95,7 +94,7 @@ class Inbox:
             INBOX, {"state": "done", "channel": self._channel, "at": Range(lt=before)}
         )
 
-    async def _work(self, chat: str) -> float | None:
+    async def handle_messages(self, chat: str, _: object) -> float | None:
         where = {"state": "waiting", "channel": self._channel, "chat": chat}
         while found := await self._store.find(INBOX, where, order="order", limit=20):
             entry, heard = found[0], found[0]["heard"]

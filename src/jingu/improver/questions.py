@@ -23,7 +23,6 @@ _LARGEST = 100_000
 class Questions:
     def __init__(self, platform: Platform, library: Library) -> None:
         self._platform, self._library = platform, library
-        platform.decisions.on(KIND, self._resolve)
 
     async def ask(self, skill: Skill, contest: Contest, trace_id: str) -> list[str]:
         """Opens up to three questions, the most telling first. Returns their ids."""
@@ -82,7 +81,7 @@ class Questions:
             if row["id"] not in wanted and row["at"] < self._platform.clock.now() - DAY:
                 await self._platform.decisions.close(row["id"], "The proposal that it was about is settled.")
 
-    async def _resolve(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload = decision["payload"]
         demand = payload["options"].get(reply.choice, {"expected": reply.value})
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
@@ -10,11 +10,9 @@ from typing_extensions import TypedDict
 from jingu.improver import efforts
 from jingu.improver.attempt import Attempts, ImproverSettings, Outcome
 from jingu.improver.building import CandidateBuilder
-from jingu.improver.candidate import Candidate
+from jingu.improver.candidate import Candidate, Proposer
 from jingu.improver.changes import Changes
-from jingu.improver.edit_proposer import EditProposer
 from jingu.improver.efforts import RETRY_S
-from jingu.improver.model_proposer import ModelProposer
 from jingu.improver.questions import Questions
 from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.parts import other_part_waits
@@ -55,11 +53,18 @@ EFFORTS = Collection[Effort]("efforts")
 
 
 class Improver:
-    def __init__(self, platform: Platform, library: Library, models: Models, judge: Judge) -> None:
+    def __init__(
+        self,
+        platform: Platform,
+        library: Library,
+        models: Models,
+        judge: Judge,
+        proposers: Sequence[Proposer],
+    ) -> None:
         self._platform, self._library, self._models, self._judge = platform, library, models, judge
         self.changes = Changes(platform, library)
         self.playbooks: Playbooks | None = None
-        """Set by the agent, which alone can follow a playbook."""
+        """Set by `app.py`: replaying a playbook takes the agent, which is built later."""
         self.questions = Questions(platform, library)
         self._reflection = Reflection(platform.blobs, library, judge)
         self._attempts = Attempts(
@@ -69,10 +74,9 @@ class Improver:
             self._reflection,
             self.changes,
             self.questions,
-            (EditProposer(library), ModelProposer(platform, library, models, judge.files)),
+            proposers,
             platform.env.load(ImproverSettings),
         )
-        platform.jobs.handle(IMPROVE, self._in_background, at_once=2)
 
     async def has_code(self, skill: Skill) -> bool:
         """Returns whether it is a code skill, or a playbook with scripts."""
@@ -150,7 +154,7 @@ class Improver:
                 await self._platform.store.put(EFFORTS, effort)
             return change
 
-    async def _in_background(self, name: str, _: dict[str, Any]) -> float | None:
+    async def improve_in_background(self, name: str, _: dict[str, Any]) -> float | None:
         async with self._platform.leases.hold(f"improve:{name}"):
             skill = await self._library.ledger.get(name)
             effort, glance = await self._effort(skill), await self._glance(skill)

@@ -34,9 +34,8 @@ class Watch:
         self._platform, self._store, self._library = platform, platform.store, library
         self._models, self._improver = models, improver
         self.health = Health(platform, library, models)
-        self._scoring, self._refusals = Scoring(platform, library, judge), Refusals(platform, library)
+        self.scoring, self.refusals = Scoring(platform, library, judge), Refusals(platform, library)
         self._trials = Trials(library, improver.changes)
-        platform.jobs.handle(REVIEW, self._review, at_once=2)
 
     async def follow(self) -> None:
         await self._library.ledger.finish_all()
@@ -82,7 +81,7 @@ class Watch:
                 await self._platform.jobs.enqueue(REVIEW, row["id"])
             await self._store.put(MARKS, lineup)
 
-    async def _review(self, name: str, _: dict[str, Any]) -> float | None:
+    async def review_skill(self, name: str, _: dict[str, Any]) -> float | None:
         skill = await self._library.ledger.get(name)
         if skill["kind"] == "playbook" and self._improver.playbooks:
             await self._improver.playbooks.consider(skill)
@@ -90,8 +89,8 @@ class Watch:
             return None
         if await self._trials.check(skill):
             return 0.0
-        await self._refusals.check(skill)
-        await self._scoring.request(skill)
+        await self.refusals.check(skill)
+        await self.scoring.request(skill)
         await self._improver.questions.tidy(skill)
         await self._improver.consider(skill)
         return None

@@ -14,6 +14,7 @@ from jingu.skills.ledger import REVIEW, Draft
 from jingu.skills.library import Library
 from jingu.skills.records import RUNS, Run, Skill, Verdict
 
+REFUSALS = "refusals"
 RECURRING = 3
 _SHOWN = 3
 _CHOICES: list[Choice] = [
@@ -25,7 +26,6 @@ _CHOICES: list[Choice] = [
 class Refusals:
     def __init__(self, platform: Platform, library: Library) -> None:
         self._platform, self._library = platform, library
-        platform.decisions.on("refusals", self._resolve)
 
     async def check(self, skill: Skill) -> None:
         """Asks, at most once a day, about recurring refusals of a shape not asked about before."""
@@ -33,7 +33,7 @@ class Refusals:
         rows = [row for row in rows if row["version"] == skill["version"] and row["source"] == "execution"]
         if len(rows) < RECURRING or skill["policy"] == "off":
             return
-        where = {"skill": skill["name"], "kind": "refusals"}
+        where = {"skill": skill["name"], "kind": REFUSALS}
         earlier = await self._platform.store.find(DECISIONS, where, order="order", descending=True, limit=20)
         if earlier and earlier[0]["at"] > self._platform.clock.now() - DAY:
             return
@@ -52,7 +52,7 @@ class Refusals:
         shown = runs[:_SHOWN]
         shapes = sorted({shape(run["input"]) for run in shown})
         await self._platform.decisions.ask(
-            "refusals",
+            REFUSALS,
             runs[0]["id"],
             f"{skill['name']} refused its input {count(times, 'time')}. Should these work?",
             _CHOICES,
@@ -65,7 +65,7 @@ class Refusals:
             payload={"runs": [run["id"] for run in runs if shape(run["input"]) in shapes], "shapes": shapes},
         )
 
-    async def _resolve(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         store, name = self._platform.store, decision["skill"]
         runs = [run for id_ in decision["payload"]["runs"] if (run := await store.get(RUNS, id_))]
         if reply.choice == "yes":

@@ -21,7 +21,7 @@ from jingu.skills.library import Library
 from jingu.skills.records import Run, Skill, Verdict
 from jingu.skills.stats import BUCKET_S
 
-JUDGE = "judge"
+JUDGE, VERDICT = "judge", "verdict"
 DOUBTS_A_DAY = 3
 _TURN = 3
 """Model calls for one skill before the next skill has its turn."""
@@ -35,8 +35,6 @@ _CHOICES: list[Choice] = [
 class Scoring:
     def __init__(self, platform: Platform, library: Library, judge: Judge) -> None:
         self._platform, self._library, self._judge = platform, library, judge
-        platform.jobs.handle(JUDGE, self._take_turn)
-        platform.decisions.on("verdict", self._resolve)
 
     async def request(self, skill: Skill) -> None:
         """Queues the skill's latest runs for the judge, and passes on what other callers complained of."""
@@ -51,7 +49,7 @@ class Scoring:
         if self._judge.available(skill) and not await self._platform.jobs.pending(JUDGE, skill["name"]):
             await self._platform.jobs.enqueue(JUDGE, skill["name"])
 
-    async def _take_turn(self, name: str, _: dict[str, Any]) -> float | None:
+    async def score_runs(self, name: str, _: dict[str, Any]) -> float | None:
         skill = await self._library.ledger.get(name)
         if not self._judge.available(skill):
             return None
@@ -108,11 +106,11 @@ class Scoring:
         return twins
 
     async def _doubt(self, run: Run, why: str) -> None:
-        recent: Where = {"kind": "verdict", "at": Range(gt=self._platform.clock.now() - DAY)}
+        recent: Where = {"kind": VERDICT, "at": Range(gt=self._platform.clock.now() - DAY)}
         async with self._platform.leases.hold("doubts"):
             if "output" in run and await self._platform.store.count(DECISIONS, recent) < DOUBTS_A_DAY:
                 await self._platform.decisions.ask(
-                    "verdict",
+                    VERDICT,
                     self._library.feedback.question_key(run),
                     f"Did {run['skill']} get this right?",
                     _CHOICES,
@@ -122,7 +120,7 @@ class Scoring:
                     payload={"run_id": run["id"], "text": isinstance(run["output"], str)},
                 )
 
-    async def _resolve(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         given = {"ok": True} if reply.choice == "right" else {"ok": False, "expected": reply.value}
         await self._library.feedback.give(
             decision["payload"]["run_id"], given, actor=reply.actor, trusted=True

@@ -53,20 +53,16 @@ class Reviews:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
         self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
         self._playbooks, self._write_ups, self._task_judge = playbooks, write_ups, TaskJudge(models)
-        platform.jobs.handle(REVIEW_TASK, self._review)
-        platform.jobs.handle(HEAR_VERDICT, self._hear)
-        agent.on_finished.append(self._finished)
-        agent.on_message.append(self._heard)
 
-    async def _finished(self, task: Task) -> None:
+    async def on_finished(self, task: Task) -> None:
         if _is_work(task):
             await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
 
-    async def _heard(self, task: Task) -> None:
+    async def on_message(self, task: Task) -> None:
         if read_verdict(task["text"]):
             await self._platform.jobs.enqueue(HEAR_VERDICT, task["id"], {"order": task["order"]})
 
-    async def _hear(self, id_: str, payload: dict[str, Any]) -> None:
+    async def hear_verdict(self, id_: str, payload: dict[str, Any]) -> None:
         said = await self._store.get(TASKS, id_)
         remark = read_verdict(said["text"]) if said else None
         if not (said and remark and (task := await self._meant(said, payload["order"]))):
@@ -102,7 +98,7 @@ class Reviews:
                 break
         return None
 
-    async def _review(self, id_: str, _: dict[str, Any]) -> float | None:
+    async def review_task(self, id_: str, _: dict[str, Any]) -> float | None:
         """Brings all that follows from a task up to date with its verdict. Each question is paid for once."""
         if (task := await load_task(self._store, id_)) is None or task.get("forgotten"):
             return None

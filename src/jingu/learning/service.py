@@ -8,11 +8,9 @@ from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
 from jingu.agent.tools.skills import about
 from jingu.improver.playbooks.service import Playbooks
-from jingu.improver.service import Improver
 from jingu.judge.judge import Judge
 from jingu.learning.new_skills import NewSkills
 from jingu.learning.records import GAPS, WRITE_UPS, WRITTEN, Gap, LearningSettings
-from jingu.learning.replaying import Replays
 from jingu.learning.reviews import Reviews
 from jingu.learning.shelf import RETIRED, Shelf
 from jingu.learning.tasks import work_of
@@ -39,19 +37,18 @@ class Learning:
         matcher: Matcher,
         memory: Memory,
         judge: Judge,
-        improver: Improver,
+        playbooks: Playbooks,
         agent: Agent,
     ) -> None:
         self._platform, self._store, self._agent = platform, platform.store, agent
         self.settings = settings = platform.env.load(LearningSettings)
-        self._playbooks = improver.playbooks = playbooks = Playbooks(
-            platform, library, models, judge, improver.changes, Replays(platform, models, agent)
-        )
-        self._shelf = shelf = Shelf(platform, library, matcher, playbooks)
-        self._write_ups = WriteUps(
+        self.playbooks = playbooks
+        self.shelf = shelf = Shelf(platform, library, matcher, playbooks)
+        self.write_ups = WriteUps(
             platform, models, settings, library=library, judge=judge, shelf=shelf, playbooks=playbooks
         )
-        Reviews(
+        self.new_skills = NewSkills(platform, models, library, shelf, settings)
+        self.reviews = Reviews(
             platform,
             models,
             settings,
@@ -60,11 +57,8 @@ class Learning:
             judge=judge,
             agent=agent,
             playbooks=playbooks,
-            write_ups=self._write_ups,
+            write_ups=self.write_ups,
         )
-        agent.toolbox.add(NewSkills(platform, models, library, shelf, settings).offer)
-        agent.commands.add("learn", "Write the last task up as a playbook", self._learn)
-        agent.commands.add("learned", "What I have learned, and what I could not", self._learned)
 
     async def gaps(self, *, private: bool) -> list[Gap]:
         """What no skill does yet, latest first. Those of private conversations only if `private`."""
@@ -75,8 +69,8 @@ class Learning:
         """Retires the learned skills that go unused, and drops records from before a moment."""
         now, days = self._platform.clock.now(), self.settings.retire_days
         if days:
-            await self._shelf.retire_unused(days)
-        await self._playbooks.prune(min(before, now - days * DAY))
+            await self.shelf.retire_unused(days)
+        await self.playbooks.prune(min(before, now - days * DAY))
         await self._store.delete(GAPS, {"at": Range(lt=before)})
         await self._store.delete(WRITE_UPS, {"at": Range(lt=min(before, now - DAY))})
         unclaimed = now - DAY - self._agent.settings.approval_minutes * MINUTE
@@ -85,15 +79,15 @@ class Learning:
         for row in await self._store.outline(DECISIONS, stale):
             await self._platform.decisions.close(row["id"], "It went unanswered.")
 
-    async def _learn(self, _: str, trigger: Trigger) -> str:
+    async def learn_command(self, _: str, trigger: Trigger) -> str:
         for task in (await self._agent.conversations.tasks(trigger.conversation, limit=5)).items:
             if task["state"] == "done" and len(work_of(task)) > 1:
-                return await self._write_ups.request(task)
+                return await self.write_ups.request(task)
         return "None of the last tasks here took two or more tool calls, so there is no playbook to write."
 
-    async def _learned(self, _: str, trigger: Trigger) -> str:
+    async def learned_command(self, _: str, trigger: Trigger) -> str:
         private = await self._agent.is_private(trigger.conversation) and not trigger.shared
-        skills = [s for s in await self._shelf.learned() if s["private"] <= (private and not trigger.routes)]
+        skills = [s for s in await self.shelf.learned() if s["private"] <= (private and not trigger.routes)]
         skills.sort(key=lambda skill: -skill["created"])
         lines = [f"I have learned {count(len(skills), 'skill')}."]
         lines += [f"{skill['name']} ({skill['kind']}): {about(skill)}" for skill in skills[:_LISTED]]

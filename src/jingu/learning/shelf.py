@@ -35,7 +35,6 @@ class Shelf:
     def __init__(self, platform: Platform, library: Library, matcher: Matcher, playbooks: Playbooks) -> None:
         self._platform, self._store, self._library = platform, platform.store, library
         self._ledger, self._matcher, self._playbooks = library.ledger, matcher, playbooks
-        platform.decisions.on(RETIRED, self._decide)
 
     async def alike(
         self, context: CallContext, kind: Kind, name: str, does: str, *, project: str
@@ -133,7 +132,7 @@ class Shelf:
     def _retirement(self, name: str, revision: int) -> str:
         return self._platform.decisions.id_for(RETIRED, f"{name}:{revision}")
 
-    async def _decide(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         name = decision["skill"]
         if reply.choice == "leave":
             return f"{name} stays in the archive."

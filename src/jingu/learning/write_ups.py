@@ -63,8 +63,6 @@ class WriteUps:
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
         self._library, self._judge, self._shelf, self._playbooks = library, judge, shelf, playbooks
-        platform.jobs.handle(WRITE_UP, self._write_up)
-        platform.decisions.on(KEEP, self._decide)
 
     async def consider(self, task: Task) -> None:
         """Queues a task that deserves a playbook, and takes back the playbook of one that the owner calls wrong."""
@@ -96,7 +94,7 @@ class WriteUps:
             and len({step["tool"] for step in steps}) > 1
         )
 
-    async def _write_up(self, id_: str, payload: dict[str, Any]) -> float | None:
+    async def write_up(self, id_: str, payload: dict[str, Any]) -> float | None:
         task, asked, now = await load_task(self._store, id_), "asked" in payload, self._platform.clock.now()
         if task is None or not (asked or self._deserves(task)):
             return None
@@ -205,7 +203,7 @@ class WriteUps:
                 f"See: jingu decisions {decision['id']}",
             )
 
-    async def _decide(self, decision: Decision, reply: Reply) -> str:
+    async def resolve(self, decision: Decision, reply: Reply) -> str:
         if reply.choice == "discard":
             return "Discarded."
         write_up: WriteUp = decision["payload"]["write_up"]

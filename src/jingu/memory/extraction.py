@@ -63,7 +63,6 @@ class _Proposal(NamedTuple):
 class Extractor:
     def __init__(self, platform: Platform, models: Models, facts: Facts, past: Past) -> None:
         self._platform, self._models, self._facts, self._past = platform, models, facts, past
-        platform.jobs.handle(EXTRACT, self._run)
 
     async def admit(self, context: CallContext, text: str) -> list[Fact]:
         now = self._platform.clock.now()
@@ -77,7 +76,7 @@ class Extractor:
                     kept.append(await self._apply(context, proposal, {**fact, "told": False}))
         return [fact for fact in kept if fact]
 
-    async def _run(self, id_: str, _: dict[str, Any]) -> float | None:
+    async def extract(self, id_: str, _: dict[str, Any]) -> float | None:
         message = await self._past.messages.get(id_)
         if message is None or not message["pending"]:
             return None

@@ -46,7 +46,7 @@ class Memory:
         self._platform, self._models, self._clock = platform, models, platform.clock
         self.facts, self.past = Facts(platform, search), Past(platform, search)
         self.notes = Notes(platform, search)
-        self._extractor = Extractor(platform, models, self.facts, self.past)
+        self.extractor = Extractor(platform, models, self.facts, self.past)
         self.on_forget: list[Callable[[str], Awaitable[None]]] = []
         """Each is called with the text of what is forgotten, to drop its own copies."""
 
@@ -104,7 +104,7 @@ class Memory:
         """
         if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
             return []
-        return await self._extractor.admit(context, text)
+        return await self.extractor.admit(context, text)
 
     async def record_episode(
         self, context: CallContext, key: str, *, asked: str, outcome: str, tools: Sequence[str], lesson: str

@@ -94,7 +94,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 audit=audit,
                 vault=vault,
                 mask=mask,
-                metrics=Metrics(store),
+                metrics=Metrics(),
             )
         finally:
             schedule.stop()

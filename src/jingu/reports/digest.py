@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
-from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform
 from jingu.platform.messaging.decisions import DECISIONS
 from jingu.platform.messaging.messages import Card, Message, as_text
@@ -54,8 +53,6 @@ class Digests:
     def __init__(self, platform: Platform, library: Library, changes: Changes, watch: Watch) -> None:
         self._platform, self._store, self._library = platform, platform.store, library
         self._changes, self._watch = changes, watch
-        platform.jobs.handle(DIGEST, self._on_the_hour)
-        platform.schedule.every(DIGEST, hourly)
 
     async def send(self) -> Sent:
         """Sends a digest now, and waits for it to arrive. With no channel, shows it and keeps it for later."""
@@ -81,7 +78,7 @@ class Digests:
         found = await self._store.find(DIGESTS, where, order="at", descending=True, limit=1)
         return found[0] if found else None
 
-    async def _on_the_hour(self, slot: str, _: dict[str, Any]) -> None:
+    async def send_hourly(self, slot: str, _: dict[str, Any]) -> None:
         # A typed reply means the latest digest, so none is made that quiet hours would keep unseen.
         if self._platform.outbox.owner_routes() and not await self._platform.outbox.quiet.left():
             await self._issue(slot)

@@ -7,7 +7,6 @@ from typing import Any
 
 from jingu.judge.judge import OPINIONS
 from jingu.platform.background.jobs import SLOTS
-from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.messaging.decisions import DECISIONS
@@ -28,10 +27,8 @@ class Upkeep:
         self._platform, self._library = platform, library
         self.pruners: list[Callable[[float], Awaitable[Any]]] = []
         """Each drops its own records from before a moment: as far back as the audit log goes."""
-        platform.jobs.handle(UPKEEP, self._run)
-        platform.schedule.every(UPKEEP, hourly)
 
-    async def _run(self, slot: str, _: dict[str, Any]) -> None:
+    async def prune_all(self, slot: str, _: dict[str, Any]) -> None:
         store, settings, now = self._platform.store, self._platform.settings, self._platform.clock.now()
 
         def older(days: float) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jingu.agent.records import Task, Trigger
 from jingu.agent.service import Agent
@@ -17,10 +17,8 @@ from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.messaging.messages import Message, plain
 from jingu.platform.values import clip
 from jingu.routines.records import MOST_THRIFT, THINKING, choices_of, section
+from jingu.routines.service import Overview, Routines
 from jingu.thinking.service import Thinking
-
-if TYPE_CHECKING:
-    from jingu.routines.service import Overview, Routines
 
 ASKED = "routine-asked"
 _SYNTAX = (
@@ -55,15 +53,8 @@ _LESS = re.compile(
 class Controls:
     def __init__(self, platform: Platform, agent: Agent, routines: Routines, thinking: Thinking) -> None:
         self._platform, self._agent, self._routines, self._thinking = platform, agent, routines, thinking
-        add = agent.commands.add
-        add("routines", "List routines; NAME on, off or run; quiet 22-7", partial(self._command, ""))
-        add("thinking", "on, off, less, more, or about QUESTION", partial(self._command, THINKING))
-        add("draft", "Turn notes into a draft", self._draft)
-        agent.toolbox.add(self._offer)
-        agent.on_message.append(self._heard)
-        platform.jobs.handle(ASKED, self._answer_later, at_once=2)
 
-    async def _command(self, subject: str, argument: str, trigger: Trigger) -> str:
+    async def command(self, subject: str, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
             return _NOT_HERE
         subject, verb, rest = _parse(f"{subject} {argument}")
@@ -73,7 +64,7 @@ class Controls:
         said = await self._do(subject, verb, rest, actor=trigger.actor, private=private)
         return "\n".join([said, *(await self._on_its_mind() if subject == THINKING and not verb else ())])
 
-    async def _draft(self, argument: str, trigger: Trigger) -> str:
+    async def draft_command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
             return _NOT_HERE
         if not argument:
@@ -89,7 +80,7 @@ class Controls:
         await self._platform.jobs.fire(ASKED, key, {**work, "routes": list(trigger.routes)})
         return "Working on it."
 
-    async def _answer_later(self, key: str, work: dict[str, Any]) -> None:
+    async def answer_later(self, key: str, work: dict[str, Any]) -> None:
         text = await self._work(key, work)
         message: Message = {"cards": [{"blocks": [{"style": "markdown", "text": text}], "buttons": []}]}
         await self._platform.outbox.post(f"asked:{key}", message, work["routes"])
@@ -151,7 +142,7 @@ class Controls:
         ]
         return [part for part in parts if part]
 
-    async def _heard(self, task: Task) -> None:
+    async def on_message(self, task: Task) -> None:
         """Being told to spend less must work when no model does."""
         if task["shared"] or not _says_less(task["text"]):
             return
@@ -159,7 +150,7 @@ class Controls:
             said = await self._do(THINKING, "less", "", actor=task["actor"], private=False)
             await self._platform.outbox.post(f"thrift:{task['id']}", plain(said), task["routes"])
 
-    async def _offer(self, scene: Scene) -> Sequence[Tool]:
+    async def tools(self, scene: Scene) -> Sequence[Tool]:
         """Only for a message that calls for them, so that other turns cost no more."""
         tools: list[Tool] = []
         if scene.shared or not scene.from_owner:

@@ -20,7 +20,6 @@ from jingu.platform.messaging.quiet_hours import read_hours
 from jingu.platform.models import ModelError, Models, NoModel
 from jingu.platform.values import clip, printable
 from jingu.routines.agenda import Agenda, Upcoming
-from jingu.routines.chat import Controls
 from jingu.routines.heartbeat import Heartbeat
 from jingu.routines.notes import Notebook
 from jingu.routines.records import MOST_THRIFT, THINKING, Choices, Progress, Run, choices_of, choose
@@ -112,8 +111,6 @@ class Routines:
             ),
         }
         self.names = (*self._routines, THINKING)
-        platform.jobs.handle(ROUTINE, self._wake, at_once=len(self._routines))
-        Controls(platform, agent, self, thinking)
 
     async def overview(self) -> Overview:
         choices, now, switches = await choices_of(self._store), self._clock.now(), []
@@ -191,7 +188,7 @@ class Routines:
         for name in self._routines.keys() & (await choices_of(self._store))["on"].keys():
             await self._platform.jobs.enqueue(ROUTINE, name)
 
-    async def _wake(self, name: str, _: dict[str, Any]) -> float | None:
+    async def run_when_due(self, name: str, _: dict[str, Any]) -> float | None:
         if (since := (await choices_of(self._store))["on"].get(name)) is None:
             return None
         progress, slot = Progress(self._store, name), self._routines[name].timetable.latest(self._clock.now())

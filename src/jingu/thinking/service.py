@@ -51,15 +51,13 @@ class Thinking:
         self._progress = Progress(platform.store, THINKING)
         self._heard_at = 0.0
         self._active: asyncio.Task[Any] | None = None
-        models.spend.allowances[THINKING] = self._caps
-        agent.on_heard.append(self._give_way)
-        agent.on_message.append(self._on_message)
-        memory.on_forget += [self.questions.forget, self.journal.forget]
-        platform.jobs.handle(THINK, self._wake, at_once=2)
 
     async def allowance(self) -> Allowance:
         """Today's spending and caps."""
-        spent, caps = (await self._models.spend.days(1))[0]["by_purpose"].get(THINKING), await self._caps()
+        spent, caps = (
+            (await self._models.spend.days(1))[0]["by_purpose"].get(THINKING),
+            await self.daily_caps(),
+        )
         return {
             "cost": spent["cost"] if spent else 0.0,
             "unpriced_tokens": spent["unpriced_tokens"] if spent else 0,
@@ -89,7 +87,7 @@ class Thinking:
             for key in ("next", "summary"):
                 await self._platform.jobs.enqueue(THINK, key)
         else:
-            self._give_way()
+            self.give_way()
 
     async def prune(self, before: float) -> None:
         """Applies its own limits, and wakes its jobs, in case a time was changed or one lost in a crash."""
@@ -97,7 +95,7 @@ class Thinking:
         await self.questions.prune()
         await self.reconsider()
 
-    async def _caps(self) -> dict[Unit, float]:
+    async def daily_caps(self) -> dict[Unit, float]:
         own, general, share = self._settings, self._models.settings, _SHARE_OF_THE_GENERAL_CAP
         part = 0.5 ** (await choices_of(self._store))["thrift"]
         return {
@@ -105,13 +103,13 @@ class Thinking:
             "unpriced_tokens": part * min(own.cap_tokens, share * general.cap_tokens),
         }
 
-    def _give_way(self) -> None:
+    def give_way(self) -> None:
         self._heard_at = self._clock.now()
         if self._active:
             self._active.cancel()
 
-    async def _on_message(self, _: Task) -> None:
-        self._give_way()
+    async def on_message(self, _: Task) -> None:
+        self.give_way()
 
     async def _idle_since(self, choices: Choices) -> float:
         """When the owner last wrote, to any server. If thinking is off, that counts as now."""
@@ -119,7 +117,7 @@ class Thinking:
         written = time_of(last[0]["order"]) if last else 0.0
         return max(self._heard_at, written, choices["on"].get(THINKING, self._clock.now()))
 
-    async def _wake(self, key: str, _: dict[str, Any]) -> float | None:
+    async def think_when_due(self, key: str, _: dict[str, Any]) -> float | None:
         choices, kept = await choices_of(self._store), await self._progress.get()
         if key == "summary":
             due = await self._summarise(choices, kept)
@@ -182,7 +180,7 @@ class Thinking:
     async def _budget(self) -> str:
         """Names the day and its caps. Once a thought is refused, thinking rests until one of them changes."""
         today, general = datetime.fromtimestamp(self._clock.now(), self._platform.zone), self._models.settings
-        return fingerprint(f"{today:%F}", await self._caps(), general.cap_usd, general.cap_tokens)
+        return fingerprint(f"{today:%F}", await self.daily_caps(), general.cap_usd, general.cap_tokens)
 
     async def _think(self) -> Thought | None:
         budget = await self._budget()

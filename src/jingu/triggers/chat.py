@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
@@ -15,10 +15,8 @@ from jingu.platform.values import clip, fingerprint, show
 from jingu.triggers.conditions import FORMS
 from jingu.triggers.drafts import ACTIONS
 from jingu.triggers.records import SIGNED, TIMED, Rule
+from jingu.triggers.service import Triggers
 from jingu.triggers.times import show_moment
-
-if TYPE_CHECKING:
-    from jingu.triggers.service import Triggers
 
 _VERBS = ("pause", "resume", "run", "delete")
 _LISTED = 30
@@ -31,10 +29,8 @@ class Chat:
         schema = parameters("do", do={"enum": ["set", "list", "help", *_VERBS]}, **fields, input="object")
         description = "Timers and event triggers. when: cron, 'every 2h', 'in 5m', ISO time; see help."
         self._tools = [Tool("schedule", description, schema, self._call, "read", self._rate)]
-        agent.toolbox.add(self._offer)
-        agent.commands.add("schedule", "List triggers; pause, resume, run or delete ID", self._command)
 
-    async def _offer(self, scene: Scene) -> Sequence[Tool]:
+    async def tools(self, scene: Scene) -> Sequence[Tool]:
         return self._tools
 
     async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
@@ -96,7 +92,7 @@ class Chat:
         rule["private"], rule["project"] = scene.private, scene.project
         return rule
 
-    async def _command(self, argument: str, trigger: Trigger) -> str:
+    async def command(self, argument: str, trigger: Trigger) -> str:
         context, route = await self._agent.context_for(trigger), next(iter(trigger.routes), "")
         scene = Scene(context, trigger.conversation, shared=trigger.shared, route=route)
         verb, reference = [*argument.lower().split(None, 1), "", ""][:2]

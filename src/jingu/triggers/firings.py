@@ -56,9 +56,6 @@ class Firings:
     ) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._settings, self._agent, self._library, self._todos = settings, agent, library, todos
-        platform.jobs.handle(FIRE, self._advance, at_once=4)
-        platform.jobs.handle(MORNING, self._mention)
-        agent.on_finished.append(self._task_ended)
 
     def pause_after(self, failures: int) -> float:
         return float(self._settings.retry_s * 4 ** (failures - 1))
@@ -121,7 +118,7 @@ class Firings:
         )
         await self._platform.jobs.enqueue(MORNING, todo["id"], delay_s=due - now)
 
-    async def _mention(self, todo_id: str, _: dict[str, Any]) -> None:
+    async def mention_todo(self, todo_id: str, _: dict[str, Any]) -> None:
         try:
             todo = await self._todos.get(todo_id)
         except NotFound:
@@ -129,11 +126,11 @@ class Firings:
         if todo["state"] == "open":
             await self._platform.notices.tell(f"todo:{todo_id}", "To do", todo["text"])
 
-    async def _task_ended(self, task: Task) -> None:
+    async def task_ended(self, task: Task) -> None:
         if task["key"].startswith("firing:"):
             await self._platform.jobs.enqueue(FIRE, task["key"].split(":")[1])
 
-    async def _advance(self, id_: str, _: dict[str, Any]) -> float | None:
+    async def advance(self, id_: str, _: dict[str, Any]) -> float | None:
         """Takes the firing one step on. Each step may be repeated after a crash, to no further effect."""
         firing = await self._store.get(FIRINGS, id_)
         if firing is None or firing["state"] not in UNDER_WAY:

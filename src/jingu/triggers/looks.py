@@ -45,8 +45,6 @@ class Looks:
         self._thresholds = Thresholds(platform, library, presets)
         self._calendars = Calendars(platform, web, settings.morning % 24)
         platform.mask.add(settings.imap_url)
-        platform.jobs.handle(TICK, self._check, at_once=2)
-        platform.jobs.handle(POLL, self._check, at_once=4)
 
     async def ask(self, rule: Rule) -> None:
         """Has the condition looked at now, and from then on as often as it needs."""
@@ -80,7 +78,7 @@ class Looks:
             return await self._stuck(rule, now)
         return await self._after(rule) if kind == "after" and rule["condition"]["task"] else Seen(None)
 
-    async def _check(self, id_: str, _: dict[str, Any]) -> float | None:
+    async def check_condition(self, id_: str, _: dict[str, Any]) -> float | None:
         rule, began = await self._store.get(RULES, id_), self._clock.now()
         if rule is None or rule["state"] != "active":
             return None

@@ -17,7 +17,6 @@ from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers import hooks
-from jingu.triggers.chat import Chat
 from jingu.triggers.conditions import LONGEST_LEAD
 from jingu.triggers.drafts import Drafts, find_rule
 from jingu.triggers.firings import MOST_UNDER_WAY, Firings, matches
@@ -86,10 +85,8 @@ class Triggers:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._settings = settings = platform.env.load(TriggerSettings)
         self.drafts = Drafts(platform, library, tools.presets)
-        self._firings = Firings(platform, settings, agent, library, todos)
-        self._looks = Looks(platform, settings, self._firings, library, tools.presets, web)
-        agent.on_finished.append(self._looks.task_ended)
-        Chat(self, platform, agent)
+        self.runner = Firings(platform, settings, agent, library, todos)
+        self.looks = Looks(platform, settings, self.runner, library, tools.presets, web)
 
     async def get(self, reference: str) -> Rule:
         """By id or by name."""
@@ -154,7 +151,7 @@ class Triggers:
                 raise Conflict(
                     f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."
                 )
-            await self._firings.withdraw(rule, actor=actor)
+            await self.runner.withdraw(rule, actor=actor)
             await self._store.delete(RULES, {"id": rule["id"]})
             await self._store.delete(FIRINGS, {"trigger": rule["id"]})
             await self._drop_secret(rule, actor)
@@ -170,7 +167,7 @@ class Triggers:
         if event is not None or rule["kind"] not in TIMED:
             event = {"summary": "Run by hand.", **(event or {})}
             event["summary"] = str(event["summary"])
-        firing, claimed = await self._firings.claim(
+        firing, claimed = await self.runner.claim(
             rule, Occasion(f"by hand:{key or self._clock.new_id()}", event)
         )
         if claimed:
@@ -193,7 +190,7 @@ class Triggers:
         if occasion is None or rule["state"] != "active" or not matches(rule, occasion.event):
             return {"status": "ignored", "firing": None}
         await self._check_room(rule)
-        firing, claimed = await self._firings.claim(rule, occasion)
+        firing, claimed = await self.runner.claim(rule, occasion)
         return {"status": "accepted" if claimed else "duplicate", "firing": firing["id"]}
 
     async def prune(self, before: float) -> None:
@@ -203,11 +200,11 @@ class Triggers:
         ended = In(("done", "failed", "skipped", "cancelled"))
         await self._store.delete(FIRINGS, {"at": Range(lt=before), "state": ended})
         await self._store.delete(RULES, {"state": "finished", "updated": Range(lt=before)})
-        await self._firings.resume()
-        await self._looks.resume()
+        await self.runner.resume()
+        await self.looks.resume()
 
     async def _check_room(self, rule: Rule) -> None:
-        if await self._firings.under_way(rule) >= MOST_UNDER_WAY:
+        if await self.runner.under_way(rule) >= MOST_UNDER_WAY:
             raise Overloaded(f"{MOST_UNDER_WAY} firings of this trigger are waiting. Try again later.")
 
     async def _save(self, old: Rule, given: Mapping[str, Any], actor: str) -> Shown:
@@ -233,9 +230,9 @@ class Triggers:
 
         rule = await self._store.modify(RULES, rule["id"], merge) or rule
         if armed:
-            await self._looks.ask(rule)
+            await self.looks.ask(rule)
         if (old["state"], rule["state"]) == ("active", "paused"):
-            await self._firings.withdraw(rule, actor=actor)
+            await self.runner.withdraw(rule, actor=actor)
         detail: dict[str, Any] = {key: rule.get(key) for key in ("when", "skill", "state", "approved")}
         await self._platform.audit.record(
             actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
@@ -246,7 +243,7 @@ class Triggers:
         """Takes a first look, which finds a wrong password or address while the owner is still here."""
         if rule["state"] == "active" and rule["kind"] in (*TIMED, "mail", "calendar") and not rule["memory"]:
             try:
-                seen = await self._looks.look(rule)
+                seen = await self.looks.look(rule)
             except Unavailable as error:
                 raise Invalid(str(error)) from error
             rule["memory"], rule["next"] = seen.memory, seen.next

@@ -62,8 +62,6 @@ class Todos:
             platform.clock,
             agent,
         )
-        agent.toolbox.add(self._offer)
-        agent.commands.add("todo", "List to-dos; add TEXT, done N or top N", self._command)
 
     async def add(
         self,
@@ -185,7 +183,7 @@ class Todos:
         ]
         return "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _LISTED)) or "Nothing to do."
 
-    async def _command(self, argument: str, trigger: Trigger) -> str:
+    async def command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
             return "To-dos are not shown in a group. Ask me in our own chat."
         private = await self._agent.is_private(trigger.conversation)
@@ -210,7 +208,7 @@ class Todos:
         # The places have moved, and the next command will name one.
         return f"{said}\n\n{await self._listing(private, ids=False)}"
 
-    async def _offer(self, scene: Scene) -> Sequence[Tool]:
+    async def tools(self, scene: Scene) -> Sequence[Tool]:
         if scene.shared:
             return []
         outside = bool(await self._store.outline(TODOS, {"state": "open", "tainted": True}, limit=1))

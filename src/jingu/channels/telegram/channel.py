@@ -41,8 +41,6 @@ class Telegram(ChatChannel["Bot"]):
     ) -> None:
         platform.mask.add(settings.token)
         super().__init__(platform, settings.allowed_user_ids, receiver, attachments)
-        self.commands: list[tuple[str, str]] = []
-        """The bot's menu: each name, without the slash, and its description."""
         self._settings = settings
         self._menu: list[tuple[str, str]] = []
         self._albums: deque[str] = deque(maxlen=20)

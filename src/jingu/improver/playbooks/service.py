@@ -57,7 +57,6 @@ class Playbooks:
     ) -> None:
         self._platform, self._store, self._ledger = platform, platform.store, library.ledger
         self._models, self._judge, self._changes, self._runner = models, judge, changes, runner
-        platform.jobs.handle(IMPROVE, self._in_background)
 
     async def note(self, skill: Skill, use: Use) -> None:
         """Keeps how a task went under the playbook. A later verdict replaces an earlier one."""
@@ -130,7 +129,7 @@ class Playbooks:
             reasons.append(efforts.CAUTIOUS)
         return {"skill": skill["name"], "weak": found.weak, "reasons": reasons}
 
-    async def _in_background(self, name: str, _: dict[str, Any]) -> float | None:
+    async def improve_in_background(self, name: str, _: dict[str, Any]) -> float | None:
         async with self._platform.leases.hold(f"improve:{name}"):
             skill = await self._ledger.get(name)
             if skill["status"] != "active" or not self._judge.available(skill):

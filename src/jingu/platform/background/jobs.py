@@ -73,6 +73,8 @@ class Jobs:
         self, kind: str, key: str, payload: dict[str, Any] | None = None, *, delay_s: float = 0.0
     ) -> None:
         """Asks for a job. Requests with the same kind and key merge into the earliest."""
+        if kind not in self._lanes:
+            raise LookupError(f"The job {kind!r} has no handler. Add it to the jobs in app.py.")
         id_, due = f"{kind}:{key}", self._clock.now() + delay_s
 
         def merge(old: Job | None) -> Job:
@@ -87,8 +89,7 @@ class Jobs:
             }
 
         await self._store.modify(JOBS, id_, merge)
-        if lane := self._lanes.get(kind):
-            lane.wake.set()
+        self._lanes[kind].wake.set()
 
     async def fire(self, kind: str, slot: str, payload: dict[str, Any] | None = None) -> bool:
         """Enqueues the job with `slot` as its key, unless that firing was claimed before, on any server."""

@@ -69,6 +69,11 @@ class Decisions:
     def on(self, kind: str, resolver: Resolver) -> None:
         self._resolvers[kind] = resolver
 
+    def _resolver(self, kind: str) -> Resolver:
+        if kind not in self._resolvers:
+            raise LookupError(f"The decision {kind!r} has no handler. Add it to the decisions in app.py.")
+        return self._resolvers[kind]
+
     async def ask(
         self,
         kind: str,
@@ -83,6 +88,7 @@ class Decisions:
         in_digest: bool = True,
     ) -> Decision:
         """Asks once for each kind and key. Asking again returns the earlier decision as it now is."""
+        self._resolver(kind)
         id_ = self.id_for(kind, key)
         decision: Decision = {
             "id": id_,
@@ -136,7 +142,7 @@ class Decisions:
             if "asks" in choice and not reply.has_value:
                 raise Invalid(f"The choice {choice['key']!r} needs a value. {choice['asks']}")
             reply = Reply(choice["key"], reply.actor, reply.value, reply.has_value)
-            result = await self._resolvers[decision["kind"]](decision, reply)
+            result = await self._resolver(decision["kind"])(decision, reply)
             await self._audit.record(
                 reply.actor,
                 "answer",

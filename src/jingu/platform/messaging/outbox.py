@@ -69,7 +69,6 @@ class Outbox:
         self._store, self._clock, self._jobs, self._leases, self._mask = store, clock, jobs, leases, mask
         self.channels: dict[str, Channel] = {}
         self.quiet = QuietHours(store, clock, zone)
-        jobs.handle(DELIVER, lambda route, _: self._deliver(route), at_once=4)
 
     def attach(self, channel: Channel) -> None:
         self.channels[channel.name] = channel
@@ -151,6 +150,10 @@ class Outbox:
         """Picks up letters whose job was lost in a crash, whose channel was not set up, or that are held."""
         for group in await self._store.tally(LETTERS, {"state": In(("held", "waiting"))}, by=["route"]):
             await self._jobs.enqueue(DELIVER, group.key[0])
+
+    async def deliver(self, route: str, _: object) -> float | None:
+        """Runs the `DELIVER` job."""
+        return await self._deliver(route)
 
     async def _deliver(self, route: str, *, impatient: bool = False) -> float | None:
         """Sends the route's letters in order. Returns the seconds until the next try, if one is needed."""

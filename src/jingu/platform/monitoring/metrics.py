@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from jingu.platform.monitoring.logs import event
-from jingu.platform.store import Store
 
 BOUNDS_S = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0)
 
@@ -34,15 +33,14 @@ class Histogram:
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
+    def __init__(self) -> None:
         self.counters: dict[str, dict[tuple[str, ...], float]] = {n: defaultdict(float) for n in COUNTERS}
         self.run_seconds, self.model_seconds = Histogram(), Histogram()
-        store.observers.update(runs=self._run, model_calls=self._model_call, audit=self._action)
 
     def add(self, counter: str, *labels: str, amount: float = 1) -> None:
         self.counters[counter][labels] += amount
 
-    def _run(self, run: Mapping[str, Any]) -> None:
+    def count_run(self, run: Mapping[str, Any]) -> None:
         error = run.get("error")
         self.add("runs", run["skill"], error["cause"] if error else "ok")
         self.run_seconds.observe(run["seconds"])
@@ -53,7 +51,7 @@ class Metrics:
         else:
             event("run", run["trace_id"], level=logging.DEBUG, **fields)
 
-    def _model_call(self, call: Mapping[str, Any]) -> None:
+    def count_model_call(self, call: Mapping[str, Any]) -> None:
         model = call["model"]
         self.add("model_calls", model, "error" if call["error"] else "ok")
         self.add("model_tokens", model, "input", amount=call["input_tokens"])
@@ -63,6 +61,6 @@ class Metrics:
         fields = {name: call[name] for name in ("model", "purpose", "tokens", "seconds")}
         event("model call failed" if call["error"] else "model call", call["trace_id"], **fields)
 
-    def _action(self, entry: Mapping[str, Any]) -> None:
+    def count_action(self, entry: Mapping[str, Any]) -> None:
         self.add("actions", entry["action"])
         event(entry["action"], entry["trace_id"], actor=entry["actor"], subject=entry["subject"])

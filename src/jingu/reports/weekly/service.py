@@ -34,13 +34,11 @@ class Weekly:
     ) -> None:
         self._platform, self._outbox, self._watch = platform, platform.outbox, watch
         self._settings = platform.env.load(WeeklySettings)
-        self._timetable, self._figures = (
+        self.timetable, self._figures = (
             Timetable(self._settings),
             Figures(platform, library, models, changes),
         )
         # Scheduled even when it is off, so that turning it on does not send a week that has passed.
-        platform.jobs.handle(WEEKLY, self._on_the_day)
-        platform.schedule.every(WEEKLY, self._timetable.slot_at)
 
     async def preview(self) -> Message:
         """The mail for the last seven days, today included."""
@@ -56,14 +54,14 @@ class Weekly:
             trouble = "No channel is set up. Set JINGU_SMTP_URL and JINGU_OWNER_EMAIL, or run `jingu init`."
         return {"sent": not trouble, "reason": trouble, "text": as_text(mail)}
 
-    async def _on_the_day(self, slot: str, _: dict[str, Any]) -> None:
+    async def send_weekly(self, slot: str, _: dict[str, Any]) -> None:
         last = await self._platform.store.get(MARKS, WEEKLY)
         if last and slot <= last["value"]:
             return
         # With no mark this is the first start, and the slot is from before it.
         if last and self._settings.enabled and self._outbox.owner_routes():
             # Whole days up to the one it is due on, however late it runs, so that weeks neither overlap nor gap.
-            week = await self._week(self._timetable.day_of(slot) - timedelta(1))
+            week = await self._week(self.timetable.day_of(slot) - timedelta(1))
             await self._post(f"{WEEKLY}:{slot}", week, layout.full(week))
         await self._platform.store.put(MARKS, Mark(id=WEEKLY, value=slot))
 
