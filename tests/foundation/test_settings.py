@@ -61,6 +61,7 @@ def test_typed_values_are_read_as_meant(typed, value):
         ("a,b,c", "utf-16-le"),
         ("é", "utf-8-sig"),
         ("hi", "utf-16-be"),
+        ("name,city,expected\nJosé,São Paulo\0,1\nZoë,Köln,2\n", "utf-8"),
         ("price: £5", "cp1252"),
         ("你好", "gbk"),
         pytest.param("".join(f"{n},a long cell,{'是否'[n % 2]}\n" for n in range(300)), "gbk", id="table"),

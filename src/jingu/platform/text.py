@@ -20,8 +20,8 @@ _DECLARED = re.compile(rb"""<(?:\?xml|meta)[^>]*?(?:encoding|charset)\s*=\s*["']
 _NON_ASCII_PHRASE = re.compile(rb"[ -~]{0,16}+((?:[\x80-\xff]++[0-9@-~]?)++)[\n\r -~]{0,16}")
 _PREFERRED = ("cp1252", "gb18030")
 """A few letters fit many encodings about equally well. These two then win."""
-_OTHERS = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
-_OTHERS_WIDE = ("cp932", "euc_jis_2004", "big5hkscs", "cp949", "utf-16-le", "utf-16-be")
+_SINGLE_BYTE = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
+_MULTIBYTE = ("cp932", "euc_jis_2004", "big5hkscs", "cp949", "utf-8", "utf-16-le", "utf-16-be")
 
 
 class Detected(NamedTuple):
@@ -109,7 +109,7 @@ def _is_utf8(data: bytes) -> bool:
 def _scores(sample: bytes) -> dict[str, float]:
     import chardet
 
-    encodings = (*_PREFERRED, *_OTHERS, *_OTHERS_WIDE)
+    encodings = (*_PREFERRED, *_SINGLE_BYTE, *_MULTIBYTE)
     found = chardet.detect_all(
         sample, ignore_threshold=True, include_encodings=encodings, compat_names=False, no_match_encoding=None
     )
