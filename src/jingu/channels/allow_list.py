@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable
 
-from jingu.channels.heard import Heard
+from jingu.channels.received import ReceivedMessage
 from jingu.platform.clock import MINUTE, Clock
 
 log = logging.getLogger(__name__)
 
-HINT_EVERY_S, HINTS_AT_MOST = 10 * MINUTE, 20
+HINT_EVERY_S, MAX_HINTS = 10 * MINUTE, 20
 
 
 class AllowList:
@@ -32,11 +32,14 @@ class AllowList:
             f"put that in {self._variable} and restart Jingu."
         )
 
-    def turn_away(self, heard: Heard) -> str:
-        """What to tell the stranger, or ''. Not for the outbox, where it would stick if they block the bot."""
-        user, now = heard["user"], self._clock.now()
+    def reject(self, received: ReceivedMessage) -> str:
+        """Logs a stranger, and returns a reply for them or ''.
+
+        Send the reply directly: in the outbox it would be stuck if they block the bot.
+        """
+        user, now = received["user"], self._clock.now()
         self._hinted = {who: at for who, at in self._hinted.items() if now - at < HINT_EVERY_S}
-        if heard["group"] or user in self._hinted or len(self._hinted) >= HINTS_AT_MOST:
+        if received["group"] or user in self._hinted or len(self._hinted) >= MAX_HINTS:
             return ""
         self._hinted[user] = now
         log.info("Ignored %s user %s, who is not in %s.", self._service, user, self._variable)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from jingu.channels.heard import Attachment, Heard, Source
+from jingu.channels.received import Attachment, InboxChannel, ReceivedMessage
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Misconfigured, Unavailable
@@ -27,12 +27,12 @@ from jingu.platform.media.isolation import label
 from jingu.platform.models.types import CapReached, Image
 from jingu.platform.settings import MIB
 
-MOST_ATTACHMENTS = 10
+MAX_ATTACHMENTS = 10
 FETCH_LIMIT_S = 180
 
 
 @dataclass
-class Opened:
+class ReadAttachments:
     speech: list[str] = field(default_factory=list)
     material: list[str] = field(default_factory=list)
     images: list[Image] = field(default_factory=list)
@@ -61,21 +61,23 @@ class Attachments:
         self._platform, self._transcriber, self._is_private = platform, transcriber, is_private
         self._turn = asyncio.Lock()
 
-    async def open(self, source: Source, heard: Heard) -> Opened:
-        """Raises `Unavailable` if another try may work."""
-        opened = Opened()
-        if heard["quoted"]:
-            opened.add("", "the forwarded text", heard["quoted"])
-        for attachment in heard["attachments"][:MOST_ATTACHMENTS]:
+    async def open(self, source: InboxChannel, received: ReceivedMessage) -> ReadAttachments:
+        """Downloads and reads a message's attachments. Raises `Unavailable` if another try may work."""
+        opened = ReadAttachments()
+        if received["quoted"]:
+            opened.add("", "the forwarded text", received["quoted"])
+        for attachment in received["attachments"][:MAX_ATTACHMENTS]:
             try:
-                await self._open(source, heard["chat"], attachment, opened)
+                await self._open(source, received["chat"], attachment, opened)
             except (Unreadable, Misconfigured, CapReached) as error:
                 opened.remarks.append(str(error))
-        if len(heard["attachments"]) > MOST_ATTACHMENTS:
-            opened.remarks.append(f"I opened only the first {MOST_ATTACHMENTS} attachments of that message.")
+        if len(received["attachments"]) > MAX_ATTACHMENTS:
+            opened.remarks.append(f"I opened only the first {MAX_ATTACHMENTS} attachments of that message.")
         return opened
 
-    async def _open(self, source: Source, chat: str, attachment: Attachment, opened: Opened) -> None:
+    async def _open(
+        self, source: InboxChannel, chat: str, attachment: Attachment, opened: ReadAttachments
+    ) -> None:
         name = attachment["name"]
         if attachment["kind"] == "other":
             raise Unreadable(name, "I take text, pictures, voice clips, and txt, md, docx and pdf files.")
@@ -99,10 +101,10 @@ class Attachments:
             else:
                 opened.add(f"File {label(name)}:\n", label(name), await read_document(name, data))
 
-    async def _fetch(self, source: Source, attachment: Attachment) -> bytes:
+    async def _fetch(self, source: InboxChannel, attachment: Attachment) -> bytes:
         own = self._platform.limits.attachment_bytes
         limit, whose = min(
-            (own, "JINGU_MAX_ATTACHMENT_BYTES"), (source.most_bytes, f"{source.name.title()}'s limit")
+            (own, "JINGU_MAX_ATTACHMENT_BYTES"), (source.max_file_bytes, f"{source.name.title()}'s limit")
         )
         size = f"{limit / MIB:.3g} MiB" if limit >= MIB else f"{limit:,} bytes"
         too_large = f"it is too large, over {size} ({whose})."

@@ -1,4 +1,4 @@
-"""What every chat channel does alike: its life, its client, its allow-list and its status."""
+"""The base class of chat channels: starting, closing, the API client, the allow-list and the status."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from jingu.channels.allow_list import AllowList
 from jingu.channels.attachments import Attachments
-from jingu.channels.health import Failure, Health
-from jingu.channels.heard import Attachment, Heard
+from jingu.channels.health import ChannelError, Health
 from jingu.channels.inbox import Inbox
-from jingu.channels.letters import hurry
+from jingu.channels.letters import retry_waiting
+from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.messaging.messages import Message, Receiver
@@ -29,17 +29,17 @@ Client = TypeVar("Client", bound=Closable)
 
 
 class ChatChannel(ABC, Generic[Client]):
-    """A `Channel` to the outbox and a `Source` to its inbox.
+    """A `Channel` to the outbox and a `InboxChannel` to its inbox.
 
     `app.py` lists the chat channels, and attaches and starts those that are set up.
     """
 
     name: str
     interactive = True
-    most_bytes: int
-    _failed: Callable[[int, str], Failure]
-    """The service's own kind of failure."""
-    _slow_down: str
+    max_file_bytes: int
+    _error_class: Callable[[int, str], ChannelError]
+    """The service's error class."""
+    _rate_limit_error: str
     """The error of a message that waits because the service asked for that."""
 
     def __init__(
@@ -97,18 +97,18 @@ class ChatChannel(ABC, Generic[Client]):
     async def typing(self, chat: str) -> None: ...
 
     @abstractmethod
-    async def complete(self, heard: Heard) -> Heard | None: ...
+    async def complete(self, received: ReceivedMessage) -> ReceivedMessage | None: ...
 
     @abstractmethod
     def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]: ...
 
     @abstractmethod
     async def _new_client(self) -> Client:
-        """Raises `Misconfigured` for settings that cannot work."""
+        """Creates the API client. Raises `Misconfigured` for settings that cannot work."""
 
     @abstractmethod
     async def _listen(self) -> None:
-        """Takes what comes in, until cancelled."""
+        """Receives messages until cancelled."""
 
     async def _run(self) -> None:
         if not self._closed:
@@ -118,23 +118,23 @@ class ChatChannel(ABC, Generic[Client]):
     async def _open(self) -> Client:
         async with self._opening:
             if self._closed:
-                raise self._failed(0, "Jingu is shutting down")
+                raise self._error_class(0, "Jingu is shutting down")
             if self._client is None:
                 self._client = await self._new_client()
             return self._client
 
-    async def _try(self, call: Callable[[Client], Awaitable[object]]) -> None:
-        """For courtesies that are not worth a second attempt."""
+    async def _best_effort(self, call: Callable[[Client], Awaitable[object]]) -> None:
+        """Makes a call that may fail unnoticed, such as the typing indicator."""
         try:
             await call(await self._open())
-        except (Failure, Misconfigured) as error:
+        except (ChannelError, Misconfigured) as error:
             log.debug("%s", error)
 
-    async def _worked(self) -> None:
+    async def _record_success(self) -> None:
         """Notes that the service answers. If that ends an outage, what waits for the owner goes at once."""
-        if await self._health.worked():
+        if await self._health.record_success():
             for chat in self.owner_chats():
-                await self._hurry(chat)
+                await self._retry_waiting(chat)
 
-    async def _hurry(self, chat: str) -> None:
-        await hurry(self._platform, f"{self.name}:{chat}", unless=self._slow_down)
+    async def _retry_waiting(self, chat: str) -> None:
+        await retry_waiting(self._platform, f"{self.name}:{chat}", unless=self._rate_limit_error)

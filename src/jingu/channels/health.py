@@ -21,7 +21,7 @@ LOST_AFTER_S = 5 * MINUTE
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 1.0, MINUTE
 
 
-class Failure(Unavailable):
+class ChannelError(Unavailable):
     """A call to a chat service failed. `code` is the service's own, or 0 if it gave no answer."""
 
     def __init__(self, message: str, code: int, detail: str, retry_after: float = 0.0) -> None:
@@ -39,20 +39,20 @@ class Health:
         self._may_be_marked = True
         self._pause = FIRST_PAUSE_S
 
-    async def insist(self, call: Callable[[Exception | None], Awaitable[T]]) -> T:
+    async def retry_until_success(self, call: Callable[[Exception | None], Awaitable[T]]) -> T:
         """Repeats the call, which is given the last failure, until it works."""
         last = None
         while True:
             try:
                 return await call(last)
-            except (Failure, Misconfigured) as error:
+            except (ChannelError, Misconfigured) as error:
                 last = error
-            await self._failed(str(last))
-            await asyncio.sleep(max(self._pause, last.retry_after if isinstance(last, Failure) else 0))
+            await self._record_failure(str(last))
+            await asyncio.sleep(max(self._pause, last.retry_after if isinstance(last, ChannelError) else 0))
             self._pause = min(LONGEST_PAUSE_S, self._pause * 2)
 
-    async def worked(self) -> bool:
-        """True if this ends an outage."""
+    async def record_success(self) -> bool:
+        """Records that the service answered. Returns whether that ends an outage."""
         was_down = self._since is not None
         if was_down:
             log.info("%s is connected again.", self._title)
@@ -61,12 +61,12 @@ class Health:
             began = datetime.fromtimestamp(float(outage["value"]), self._platform.zone)
             text = f"{self._title} is working again. Jingu had been cut off from it since {began:%Y-%m-%d %H:%M}."
             routes = self._routes(own=False) or self._routes(own=True)
-            await self._tell(f"Jingu has {self._title} back", text, outage, routes)
+            await self._notify_owner(f"Jingu has {self._title} back", text, outage, routes)
             await self._platform.store.delete(MARKS, {"id": self._mark})
         self._may_be_marked = False
         return was_down
 
-    async def _failed(self, problem: str) -> None:
+    async def _record_failure(self, problem: str) -> None:
         if problem != self.problem:
             log.warning("%s", problem)
         self.problem, now = problem, self._platform.clock.now()
@@ -77,14 +77,14 @@ class Health:
             await self._platform.store.insert(MARKS, Mark(id=self._mark, value=repr(self._since)))
             if outage := await self._platform.store.get(MARKS, self._mark):
                 subject = f"Jingu has lost {self._title}"
-                await self._tell(subject, f"{subject}. {problem}", outage, self._routes(own=False))
+                await self._notify_owner(subject, f"{subject}. {problem}", outage, self._routes(own=False))
 
     def _routes(self, *, own: bool) -> list[str]:
         outbox = self._platform.outbox
         routes = outbox.owner_routes(interactive=True) + outbox.owner_routes(interactive=False)
         return [route for route in routes if route.startswith(f"{self._channel}:") == own]
 
-    async def _tell(self, subject: str, text: str, outage: Mark, routes: list[str]) -> None:
+    async def _notify_owner(self, subject: str, text: str, outage: Mark, routes: list[str]) -> None:
         message = plain(text)
         message["subject"] = subject
         await self._platform.outbox.post(f"{subject}:{outage['value']}", message, routes, unprompted=True)

@@ -9,7 +9,7 @@ from typing import Literal, TypedDict
 
 from jingu.agent.records import QUOTED
 from jingu.channels.attachments import Attachments
-from jingu.channels.heard import Heard, Source
+from jingu.channels.received import InboxChannel, ReceivedMessage
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
@@ -27,21 +27,21 @@ REMEMBER_S = 2 * DAY
 """Telegram offers an unconfirmed update for a day, and Feishu for seven hours. The id must outlast that."""
 
 
-class Entry(TypedDict):
+class InboxEntry(TypedDict):
     id: str
     channel: str
     chat: str
     order: str
     at: float
     state: Literal["waiting", "done"]
-    heard: Heard | None
+    heard: ReceivedMessage | None
     """Dropped once handled. Only the id is needed to know a repeat."""
     tries: int
     not_before: float
     error: str
 
 
-INBOX = Collection[Entry](
+INBOX = Collection[InboxEntry](
     "inbox", ("channel", "chat", "order", "at", "state"), (("state", "channel", "chat", "order"), ("at",))
 )
 
@@ -50,7 +50,7 @@ class Inbox:
     def __init__(
         self,
         platform: Platform,
-        source: Source,
+        source: InboxChannel,
         allowed: Container[str],
         attachments: Attachments,
         receiver: Receiver,
@@ -64,22 +64,22 @@ class Inbox:
         )
         self._channel = source.name
 
-    async def add(self, heard: Heard) -> None:
-        """Once this returns, the message may be confirmed. Adding it again changes nothing."""
-        entry: Entry = {
-            "id": f"{self._channel}:{heard['id']}",
+    async def add(self, received: ReceivedMessage) -> None:
+        """Stores a message. Once this returns, the message may be confirmed. Adding it again changes nothing."""
+        entry: InboxEntry = {
+            "id": f"{self._channel}:{received['id']}",
             "channel": self._channel,
-            "chat": heard["chat"],
+            "chat": received["chat"],
             "order": self._clock.new_id(),
             "at": self._clock.now(),
             "state": "waiting",
-            "heard": heard,
+            "heard": received,
             "tries": 0,
-            "not_before": self._clock.now() + ALBUM_WAIT_S if heard["album"] else 0.0,
+            "not_before": self._clock.now() + ALBUM_WAIT_S if received["album"] else 0.0,
             "error": "",
         }
         await self._store.insert(INBOX, entry)
-        await self._platform.jobs.enqueue(self._channel, heard["chat"])
+        await self._platform.jobs.enqueue(self._channel, received["chat"])
 
     async def resume(self) -> None:
         """Picks up messages whose job was lost in a crash."""
@@ -97,22 +97,28 @@ class Inbox:
     async def handle_messages(self, chat: str, _: object) -> float | None:
         where = {"state": "waiting", "channel": self._channel, "chat": chat}
         while found := await self._store.find(INBOX, where, order="order", limit=20):
-            entry, heard = found[0], found[0]["heard"]
-            album = [other for other in found[1:] if heard and _same_album(heard, other["heard"])]
+            entry, received = found[0], found[0]["heard"]
+            album = [other for other in found[1:] if received and _same_album(received, other["heard"])]
             if (wait := max(each["not_before"] for each in (entry, *album)) - self._clock.now()) > 0:
                 return wait
-            if heard and album:
-                await self._gather(entry, heard, album)
+            if received and album:
+                await self._merge_album(entry, received, album)
             # The list may have changed in a restart since this was stored.
-            elif heard is None or heard["user"] not in self._allowed or await self._settle(entry, heard):
+            elif (
+                received is None
+                or received["user"] not in self._allowed
+                or await self._attempt(entry, received)
+            ):
                 await self._store.update(INBOX, entry["id"], {"state": "done", "heard": None})
         return None
 
-    async def _gather(self, entry: Entry, heard: Heard, album: list[Entry]) -> None:
+    async def _merge_album(
+        self, entry: InboxEntry, received: ReceivedMessage, album: list[InboxEntry]
+    ) -> None:
         """Moves an album into its first message. After a crash half-way, doing it again adds nothing twice."""
-        parts = [heard, *(other["heard"] for other in album if other["heard"])]
+        parts = [received, *(other["heard"] for other in album if other["heard"])]
         attachments = {each["ref"]: each for part in parts for each in part["attachments"]}
-        whole = heard.copy()
+        whole = received.copy()
         whole["attachments"] = list(attachments.values())
         for part in parts[1:]:
             for key in ("text", "quoted"):
@@ -122,29 +128,29 @@ class Inbox:
         for other in album:
             await self._store.update(INBOX, other["id"], {"state": "done", "heard": None})
 
-    async def _settle(self, entry: Entry, heard: Heard) -> bool:
-        """False if the message is to be tried again."""
+    async def _attempt(self, entry: InboxEntry, received: ReceivedMessage) -> bool:
+        """Makes one attempt at a message. Returns False if it is to be tried again."""
         if entry["tries"] >= TRIES:
             what = (
-                f"“{clip(heard['text'], 60)}”"
-                if heard["text"]
+                f"“{clip(received['text'], 60)}”"
+                if received["text"]
                 else "that button"
-                if heard["action"]
+                if received["action"]
                 else "that"
             )
             # The cause may hold private data, which a group should not see.
-            why = "" if heard["group"] else f": {entry['error'] or 'the server stopped meanwhile'}"
+            why = "" if received["group"] else f": {entry['error'] or 'the server stopped meanwhile'}"
             text = f"I could not act on {what} in {TRIES} tries{why.rstrip('.')}. Please try again later."
-            if "unsure" not in heard["notes"]:
-                await self._say(f"{entry['id']}:failed", heard, text)
+            if "unsure" not in received["notes"]:
+                await self._reply(f"{entry['id']}:failed", received, text)
             return True
         # Counted first, so that a message that brings the server down is not tried for ever.
         tries = entry["tries"] + 1
         await self._store.update(INBOX, entry["id"], {"tries": tries})
         try:
             async with asyncio.timeout(RECEIVER_LIMIT_S):
-                if whole := await self._source.complete(heard):
-                    await self._hand_over(entry["id"], whole)
+                if whole := await self._source.complete(received):
+                    await self._pass_to_receiver(entry["id"], whole)
         except Exception as error:  # noqa: BLE001 - a task boundary
             report(entry["id"], error)
             known = isinstance(error, JinguError)
@@ -155,40 +161,40 @@ class Inbox:
             return False
         return True
 
-    async def _hand_over(self, id_: str, heard: Heard) -> None:
-        opened = await self._attachments.open(self._source, heard)
+    async def _pass_to_receiver(self, id_: str, received: ReceivedMessage) -> None:
+        opened = await self._attachments.open(self._source, received)
         if opened.remarks:
-            await self._say(f"{id_}:remarks", heard, "\n".join(dict.fromkeys(opened.remarks)))
-        if heard["attachments"] and not (opened.speech or opened.material or opened.images):
+            await self._reply(f"{id_}:remarks", received, "\n".join(dict.fromkeys(opened.remarks)))
+        if received["attachments"] and not (opened.speech or opened.material or opened.images):
             # A caption asks about its file, and means nothing without it.
             return
-        about = await self._about(f"{self._channel}:{heard['chat']}", heard["refers_to"])
+        about = await self._about(f"{self._channel}:{received['chat']}", received["refers_to"])
         # A message with data is never a command or an answer, so neither may bring the bot's words along.
-        is_command = re.match(r"/\w+(?![\w/])", heard["text"], re.ASCII)
+        is_command = re.match(r"/\w+(?![\w/])", received["text"], re.ASCII)
         if not about or about.startswith(("task:", QUOTABLE)):
             if is_command:
                 about = ""
-            elif selected := heard["notes"].get("selected"):
+            elif selected := received["notes"].get("selected"):
                 opened.add("The part of your message that the sender selected:\n", "the quotation", selected)
         if quote := await self._platform.outbox.quote(about):
             opened.material.insert(0, f"{QUOTED}\n{quote}")
         incoming = Incoming(
             id=id_,
             channel=self._channel,
-            chat=heard["chat"],
-            user=heard["user"],
-            text="\n\n".join(filter(None, (heard["text"], *opened.speech))),
-            action=heard["action"],
+            chat=received["chat"],
+            user=received["user"],
+            text="\n\n".join(filter(None, (received["text"], *opened.speech))),
+            action=received["action"],
             about=about,
-            group=heard["group"],
+            group=received["group"],
             images=tuple(opened.images),
             material="\n\n".join(opened.material),
             spoken=bool(opened.speech),
         )
         await self._receiver(incoming)
 
-    async def _say(self, key: str, heard: Heard, text: str) -> None:
-        await self._platform.outbox.post(key, plain(text), [f"{self._channel}:{heard['chat']}"])
+    async def _reply(self, key: str, received: ReceivedMessage, text: str) -> None:
+        await self._platform.outbox.post(key, plain(text), [f"{self._channel}:{received['chat']}"])
 
     async def _about(self, route: str, message_id: str) -> str:
         if not message_id:
@@ -200,5 +206,5 @@ class Inbox:
             return await self._platform.outbox.about(route, message_id)
 
 
-def _same_album(one: Heard, other: Heard | None) -> bool:
+def _same_album(one: ReceivedMessage, other: ReceivedMessage | None) -> bool:
     return bool(one["album"] and other and (one["album"], one["user"]) == (other["album"], other["user"]))

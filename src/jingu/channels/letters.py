@@ -1,4 +1,4 @@
-"""What channels need to know of the letters that wait in the outbox."""
+"""Looks up the next message that waits in the outbox for a chat."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from jingu.platform.messaging.messages import Message
 from jingu.platform.messaging.outbox import DELIVER, LETTERS, Letter
 
 
-async def identity(platform: Platform, route: str, message: Message) -> tuple[str, float]:
-    """An id and a time for the message being sent: the same on each try, so that a service can drop a repeat.
+async def idempotency_key(platform: Platform, route: str, message: Message) -> tuple[str, float]:
+    """Returns an id and a time that stay the same on each try, so that a service can drop a repeat.
 
     They come from the letter and not its words, or a second message that reads the same would be dropped.
     """
@@ -17,7 +17,7 @@ async def identity(platform: Platform, route: str, message: Message) -> tuple[st
     return platform.clock.new_id(), platform.clock.now()
 
 
-async def hurry(platform: Platform, route: str, unless: str) -> None:
+async def retry_waiting(platform: Platform, route: str, unless: str) -> None:
     """Ends the back-off of what waits for a chat that is open again, unless it failed with this error."""
     if (letter := await _first(platform, route)) and letter["error"] not in ("", unless):
         await platform.store.update(LETTERS, letter["id"], {"not_before": 0.0})

@@ -1,21 +1,37 @@
-"""A model's Markdown as text and spans."""
+"""Turns a message's blocks, and a model's Markdown in them, into text and spans."""
 
 from __future__ import annotations
 
 import re
 from itertools import zip_longest
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from typing import TYPE_CHECKING
 
 from jingu.channels.rich_text import RichText, Span, clean, width
+from jingu.platform.messaging.messages import Block
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 _WEB_LINK = re.compile(r"https?://[^\s/?#]+\.[^\s/?#]+\S*", re.IGNORECASE)
 _LONGEST_URL = 2000
 
 
+def render_block(block: Block) -> RichText:
+    """Returns a block of an outgoing message as text and spans."""
+    text, style = clean(block["text"]), block["style"]
+    if style == "markdown":
+        rendered = render(text)
+        return rendered if rendered.text.strip() else RichText(text)
+    if style == "text":
+        return RichText(text)
+    kind = "bold" if style == "title" else "pre"
+    return RichText(text, [Span(0, len(text), kind, "diff" if style == "diff" else "")])
+
+
 def render(source: str) -> RichText:
+    from markdown_it import MarkdownIt
+
     writer = _Writer()
     # This preset has tables and strikethrough, and leaves HTML as text.
     parser = MarkdownIt("js-default")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jingu.platform.messaging.messages import Block
 from jingu.platform.values import printable
 
 
@@ -36,7 +35,7 @@ class RichText:
         return RichText(self.text[start:end], spans)
 
     def trimmed(self) -> RichText:
-        """Without blank space at the end or empty lines at the start. Indentation stays."""
+        """Removes blank space at the end and empty lines at the start. Indentation stays."""
         end = len(self.text.rstrip())
         first = len(self.text) - len(self.text.lstrip())
         return self.cut(self.text.rfind("\n", 0, first) + 1, end) if end else RichText()
@@ -54,21 +53,8 @@ def join(pieces: Iterable[RichText], separator: str) -> RichText:
     return RichText(separator.join(texts), spans)
 
 
-def of_block(block: Block) -> RichText:
-    text, style = clean(block["text"]), block["style"]
-    if style == "markdown":
-        from jingu.channels.markdown import render
-
-        rendered = render(text)
-        return rendered if rendered.text.strip() else RichText(text)
-    if style == "text":
-        return RichText(text)
-    kind = "bold" if style == "title" else "pre"
-    return RichText(text, [Span(0, len(text), kind, "diff" if style == "diff" else "")])
-
-
 def split(rich: RichText, longest: int, fits: Callable[[RichText], bool]) -> Iterator[RichText]:
-    """Pieces of up to `longest` characters that fit, cut between paragraphs, lines or words if possible."""
+    """Yields pieces of up to `longest` characters that fit, cut between paragraphs, lines or words if possible."""
     start = 0
     while start < len(rich.text):
         window = rich.cut(start, start + longest)
@@ -102,10 +88,10 @@ def clean(text: str) -> str:
 
 
 def units(text: str) -> int:
-    """Length in UTF-16 units, in which Telegram counts."""
+    """Returns the length in UTF-16 units, in which Telegram counts."""
     return len(text.encode("utf-16-le")) // 2
 
 
 def width(text: str) -> int:
-    """Columns on a screen."""
+    """Returns the width in screen columns."""
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

@@ -8,14 +8,14 @@ from datetime import datetime
 from jingu.channels.email.compose import compose
 from jingu.channels.email.settings import EmailSettings, address_in, check, sender_of, server_of
 from jingu.channels.email.smtp import deliver
-from jingu.channels.letters import identity
+from jingu.channels.letters import idempotency_key
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.messaging.messages import Message, Undelivered
 
 
 class Email:
-    """With bad settings mail waits, and `status` says why."""
+    """The email channel. With bad settings mail waits, and `status` says why."""
 
     name = "email"
     interactive = False
@@ -33,7 +33,7 @@ class Email:
         return 1
 
     async def typing(self, chat: str) -> None:
-        """Mail has no such sign."""
+        """Does nothing, since mail has no typing indicator."""
 
     def status(self) -> str:
         try:
@@ -43,7 +43,7 @@ class Email:
         return next(iter(self._problems.values()), "ok")
 
     async def send(self, chat: str, message: Message, part: int) -> str:
-        id_, at = await identity(self._platform, f"{self.name}:{chat}", message)
+        id_, at = await idempotency_key(self._platform, f"{self.name}:{chat}", message)
         try:
             sender = sender_of(self._settings)
             try:

@@ -43,7 +43,7 @@ class Server:
 
 
 def server_of(settings: EmailSettings) -> Server:
-    """Raises `Misconfigured`, without quoting the URL, which holds a password."""
+    """Parses the SMTP URL. Raises `Misconfigured`, without quoting the URL, which holds a password."""
     scheme, _, rest = settings.url.partition("://")
     if (scheme := scheme.lower()) not in PORTS:
         raise Misconfigured("Set JINGU_SMTP_URL, starting with smtps://, smtp+starttls:// or smtp://.")
@@ -67,7 +67,7 @@ def server_of(settings: EmailSettings) -> Server:
 
 
 def address_in(text: str) -> str:
-    """The address in `a@b` or `Name <a@b>`, with its domain in ASCII, or ''."""
+    """Returns the address in `a@b` or `Name <a@b>`, with its domain in ASCII, or ''."""
     local, _, domain = parseaddr(text)[1].partition("@")
     try:
         domain = domain.encode("idna").decode().lower()
@@ -78,7 +78,7 @@ def address_in(text: str) -> str:
 
 
 def sender_of(settings: EmailSettings) -> tuple[str, str]:
-    """The name and address that mail comes from."""
+    """Returns the name and address that mail comes from."""
     if not settings.sender:
         for text in (server_of(settings).user, *settings.owner):
             if address := address_in(text):
@@ -90,7 +90,7 @@ def sender_of(settings: EmailSettings) -> tuple[str, str]:
 
 
 def check(settings: EmailSettings) -> None:
-    """Raises `Misconfigured` for what is wrong on the face of it."""
+    """Raises `Misconfigured` if a setting is missing or malformed."""
     server_of(settings)
     if not settings.owner:
         raise Misconfigured("Set JINGU_OWNER_EMAIL to the address that reports go to.")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 TIMEOUT_S = 30
 SESSION_LIMIT_S = 180
-_MENDABLE = re.compile(r"5\.7\.|5\.2\.2|relay|authenticat|sender|quota", re.IGNORECASE)
+_ACCOUNT_PROBLEM = re.compile(r"5\.7\.|5\.2\.2|relay|authenticat|sender|quota", re.IGNORECASE)
 """Refusals of a recipient that are really about the account or a full mailbox."""
 
 
@@ -43,7 +43,7 @@ async def probe(settings: EmailSettings) -> None:
 
 
 async def deliver(settings: EmailSettings, mail: EmailMessage, to: str) -> None:
-    """Raises `Undelivered`, or `Misconfigured` if a change of settings would get the mail through."""
+    """Sends a mail. Raises `Undelivered`, or `Misconfigured` if a change of settings would get the mail through."""
     async with _session(settings) as smtp:
         # With one recipient a refusal is raised, never returned.
         await smtp.send_message(mail, sender=sender_of(settings)[1], recipients=[to])
@@ -60,7 +60,9 @@ async def _session(settings: EmailSettings) -> AsyncIterator[SMTP]:
         use_tls=server.scheme == "smtps",
         # Left to itself the library upgrades only if the server offers to.
         start_tls=server.scheme == "smtp+starttls",
-        tls_context=None if server.scheme == "smtp" else await asyncio.to_thread(_trust, settings.ca_file),
+        tls_context=None
+        if server.scheme == "smtp"
+        else await asyncio.to_thread(_tls_context, settings.ca_file),
         timeout=TIMEOUT_S,
     )
     try:
@@ -79,7 +81,7 @@ async def _session(settings: EmailSettings) -> AsyncIterator[SMTP]:
         smtp.close()
 
 
-def _trust(ca_file: str) -> ssl.SSLContext:
+def _tls_context(ca_file: str) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=Path(ca_file).expanduser() if ca_file else None)
     except OSError as error:
@@ -122,7 +124,7 @@ def _refusal(error: SMTPResponseException, where: str, detail: str) -> Misconfig
     if error.code in (530, 534, 535, 538):
         return Misconfigured(f"{where} wants encryption or a login ({detail}). Check JINGU_SMTP_URL.")
     if isinstance(error, aiosmtplib.SMTPRecipientRefused):
-        if _MENDABLE.search(detail):
+        if _ACCOUNT_PROBLEM.search(detail):
             return Misconfigured(
                 f"{where} takes no mail for {error.recipient} ({detail}). "
                 "Check that mailbox, JINGU_SMTP_FROM and the login in JINGU_SMTP_URL."

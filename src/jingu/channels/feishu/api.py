@@ -1,4 +1,4 @@
-"""Feishu's HTTP API. Every failure leaves this module as `Failed`."""
+"""Feishu's HTTP API. Every failure leaves this module as `FeishuError`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from jingu.channels.feishu.settings import FeishuSettings, check
-from jingu.channels.health import Failure
+from jingu.channels.health import ChannelError
 from jingu.platform.errors import Misconfigured
 from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip, printable
@@ -19,8 +19,8 @@ from jingu.platform.values import clip, printable
 if TYPE_CHECKING:
     import httpx
 
-SLOW_DOWN = "Feishu asked Jingu to slow down. It goes on after the wait."
-_TOO_FAST = (429, 230020, 99991400)
+RATE_LIMITED = "Feishu asked Jingu to slow down. It goes on after the wait."
+_RATE_LIMIT_CODES = (429, 230020, 99991400)
 _BAD_CREDENTIALS = (514, 10003, 10014, 10015, 1000040344, 1000040345)
 _STALE_TOKEN = (99991661, 99991663, 99991664, 99991665, 99991668)
 _NO_PERMISSION = (230027, 99991672, 99991679)
@@ -32,18 +32,18 @@ class Identity(NamedTuple):
     name: str
 
 
-class Failed(Failure):
-    def __init__(self, code: int, detail: str, retry_after: float = 0.0, *, passing: bool = False) -> None:
+class FeishuError(ChannelError):
+    def __init__(self, code: int, detail: str, retry_after: float = 0.0, *, temporary: bool = False) -> None:
         super().__init__(_explain(code, detail.rstrip(". ")), code, detail, retry_after)
-        self.passing = passing or code in (0, *_TOO_FAST)
+        self.temporary = temporary or code in (0, *_RATE_LIMIT_CODES)
         """Another try may work with nothing changed."""
 
 
 def _explain(code: int, detail: str) -> str:
     if code == 0:
         return f"Cannot reach Feishu: {detail}. Check the network, HTTPS_PROXY and JINGU_FEISHU_API_URL."
-    if code in _TOO_FAST:
-        return SLOW_DOWN
+    if code in _RATE_LIMIT_CODES:
+        return RATE_LIMITED
     remedy = ""
     if code in _BAD_CREDENTIALS:
         remedy = " Check JINGU_FEISHU_APP_ID, JINGU_FEISHU_APP_SECRET and, for Lark, JINGU_FEISHU_API_URL."
@@ -78,7 +78,7 @@ class Api:
         return Identity(bot["open_id"], bot.get("app_name", ""))
 
     async def send(self, chat: str, card: str, key: str) -> str:
-        """Feishu drops a second message with the same `key` for an hour."""
+        """Sends a card and returns its id. Feishu drops a second message with the same `key` for an hour."""
         answer = await self._call(
             "POST",
             _MESSAGES,
@@ -88,7 +88,7 @@ class Api:
         return str(answer["data"].get("message_id", ""))
 
     async def message(self, id_: str) -> list[dict[str, Any]]:
-        """The message and, if it is a bundle of forwarded ones, those after it."""
+        """Returns the message and, if it is a bundle of forwarded ones, those after it."""
         return (await self._call("GET", _path(id_)))["data"].get("items") or []
 
     async def react(self, id_: str, emoji: str) -> str:
@@ -111,7 +111,7 @@ class Api:
                     yield chunk
 
     async def socket_address(self) -> dict[str, Any]:
-        """Where the long connection goes (`URL`), and how it should behave (`ClientConfig`)."""
+        """Returns the long connection's address (`URL`) and options (`ClientConfig`)."""
         body = {"AppID": self._settings.app_id, "AppSecret": self._settings.app_secret}
         found: dict[str, Any] = (await self._request("POST", "/callback/ws/endpoint", json=body))["data"]
         return found
@@ -120,7 +120,7 @@ class Api:
         headers = await self._authorization()
         try:
             return await self._request(method, path, headers=headers, **request)
-        except Failed as error:
+        except FeishuError as error:
             if error.code not in _STALE_TOKEN:
                 raise
         return await self._request(method, path, headers=await self._authorization(), **request)
@@ -147,14 +147,14 @@ class Api:
             answer = response.json()
             code = int(answer["code"])
         except (ValueError, KeyError, TypeError):
-            raise Failed(
+            raise FeishuError(
                 429 if status == 429 else 0, f"the answer (HTTP {status}) is not Feishu's", wait
             ) from None
         if code in _STALE_TOKEN:
             self._expires = 0.0
         if code or not response.is_success:
             detail = clip(printable(self._mask(str(answer.get("msg", "")))), 300)
-            raise Failed(code or status, detail, wait, passing=status >= 500 or code in _STALE_TOKEN)
+            raise FeishuError(code or status, detail, wait, temporary=status >= 500 or code in _STALE_TOKEN)
         return {**answer, "data": answer.get("data") or {}}
 
     @contextmanager
@@ -164,7 +164,7 @@ class Api:
         try:
             yield
         except httpx.HTTPError as error:
-            raise Failed(0, clip(self._mask(str(error)), 300) or "no answer in time") from None
+            raise FeishuError(0, clip(self._mask(str(error)), 300) or "no answer in time") from None
 
 
 def _path(*parts: str) -> str:
@@ -172,19 +172,19 @@ def _path(*parts: str) -> str:
 
 
 async def open_api(settings: FeishuSettings) -> Api:
-    """Raises `Misconfigured` for settings that cannot work. Makes no request."""
+    """Creates the client without making a request. Raises `Misconfigured` for settings that cannot work."""
     check(settings)
     # The import and the certificates take long enough to hold up requests.
     return await asyncio.to_thread(Api, settings)
 
 
 async def probe(settings: FeishuSettings) -> str:
-    """The bot's name. Raises `Misconfigured` or `Unavailable`."""
+    """Returns the bot's name. Raises `Misconfigured` or `Unavailable`."""
     api = await open_api(settings)
     try:
         return (await api.me()).name
-    except Failed as error:
-        if error.passing:
+    except FeishuError as error:
+        if error.temporary:
             raise
         raise Misconfigured(str(error)) from None
     finally:

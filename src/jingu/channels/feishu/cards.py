@@ -13,7 +13,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from jingu.channels.rich_text import RichText, clean, of_block, split
+from jingu.channels.markdown import render_block
+from jingu.channels.rich_text import RichText, clean, split
 from jingu.platform.messaging.messages import Button, Message
 from jingu.platform.values import backticks, clip
 
@@ -33,15 +34,15 @@ Element = dict[str, Any]
 class Item(NamedTuple):
     rich: list[Element]
     plain: list[Element]
-    """For when Feishu refuses the other."""
+    """The plain-text form, sent if Feishu refuses the formatted one."""
 
 
 def lay_out(message: Message, *, group: bool = False) -> list[list[Item]]:
-    """At least one part. A card is cut only if it is too large for a part of its own."""
+    """Splits a message into one or more parts. A card is cut only if it is too large for a part of its own."""
     cards = []
     for card in message["cards"]:
         items = [
-            item for block in card["blocks"] for item in _items(of_block(block), block["style"] == "text")
+            item for block in card["blocks"] for item in _items(render_block(block), block["style"] == "text")
         ]
         rows = (_row(card["buttons"][at : at + 4], group) for at in range(0, len(card["buttons"]), 4))
         cards.append(items + [Item([row], [row]) for row in rows])
@@ -102,7 +103,7 @@ def _row(buttons: list[Button], group: bool) -> Element:
 
 
 def _markdown(rich: RichText) -> Iterator[str]:
-    """The text of one element for each code block, quotation, and stretch between them."""
+    """Yields the text of one element for each code block, quotation, and stretch between them."""
     blocks = [span for span in rich.spans if span.kind in ("pre", "blockquote")]
     for start, end in pairwise(sorted({0, len(rich.text), *(edge for span in blocks for edge in span[:2])})):
         if not (piece := rich.cut(start, end).trimmed()).text:

@@ -11,11 +11,11 @@ from typing import Any
 from jingu.channels.attachments import Attachments
 from jingu.channels.chat import ChatChannel
 from jingu.channels.feishu import events, long_connection
-from jingu.channels.feishu.api import SLOW_DOWN, Api, Failed, Identity, open_api
+from jingu.channels.feishu.api import RATE_LIMITED, Api, FeishuError, Identity, open_api
 from jingu.channels.feishu.cards import Item, as_json, lay_out
 from jingu.channels.feishu.settings import FeishuSettings
-from jingu.channels.heard import Attachment, Heard
-from jingu.channels.letters import identity
+from jingu.channels.letters import idempotency_key
+from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured
@@ -38,8 +38,8 @@ _SHUT = {
 
 class Feishu(ChatChannel[Api]):
     name = "feishu"
-    most_bytes = 100 * MIB
-    _failed, _slow_down = Failed, SLOW_DOWN
+    max_file_bytes = 100 * MIB
+    _error_class, _rate_limit_error = FeishuError, RATE_LIMITED
 
     def __init__(
         self, platform: Platform, settings: FeishuSettings, receiver: Receiver, attachments: Attachments
@@ -57,43 +57,45 @@ class Feishu(ChatChannel[Api]):
 
     async def take(self, event: dict[str, Any]) -> dict[str, Any]:
         """Stores an event and returns the answer to it. Once this returns, it may be acknowledged."""
-        kind, heard = event.get("header", {}).get("event_type"), None
+        kind, received = event.get("header", {}).get("event_type"), None
         if kind == events.PRESS:
-            heard = events.read_press(event)
+            received = events.read_press(event)
         elif kind == events.MESSAGE:
-            heard = events.read_message(event["event"], (self._me or await self._identify()).open_id)
-        if heard is None:
+            received = events.read_message(event["event"], (self._me or await self._identify()).open_id)
+        if received is None:
             return {}
-        chat = heard["chat"]
-        if heard["user"] not in self._allowed:
-            if hint := self._allowed.turn_away(heard):
-                card, key = as_json(lay_out(plain(hint))[0]), fingerprint(heard["id"])
-                self._platform.tasks.spawn("feishu:hint", self._try(lambda api: api.send(chat, card, key)))
+        chat = received["chat"]
+        if received["user"] not in self._allowed:
+            if hint := self._allowed.reject(received):
+                card, key = as_json(lay_out(plain(hint))[0]), fingerprint(received["id"])
+                self._platform.tasks.spawn(
+                    "feishu:hint", self._best_effort(lambda api: api.send(chat, card, key))
+                )
             return {}
-        await self._inbox.add(heard)
-        await self._hurry(chat)
-        return {"toast": {"type": "info", "content": "Received"}} if heard["action"] else {}
+        await self._inbox.add(received)
+        await self._retry_waiting(chat)
+        return {"toast": {"type": "info", "content": "Received"}} if received["action"] else {}
 
-    async def complete(self, heard: Heard) -> Heard | None:
-        heard, notes = heard.copy(), heard["notes"]
-        if heard["refers_to"] and not heard["action"]:
-            replied = await self._replied_to(heard["refers_to"])
+    async def complete(self, received: ReceivedMessage) -> ReceivedMessage | None:
+        received, notes = received.copy(), received["notes"]
+        if received["refers_to"] and not received["action"]:
+            replied = await self._replied_to(received["refers_to"])
             mine = bool(replied) and replied[0].get("sender", {}).get("id") == self.settings.app_id
             if "unsure" in notes and not mine:
                 return None
             if not mine:
-                events.quote(heard, "In reply to", replied)
+                events.quote(received, "In reply to", replied)
         if "bundle" in notes:
-            events.quote(heard, "Forwarded messages", await (await self._open()).message(notes["bundle"]))
+            events.quote(received, "Forwarded messages", await (await self._open()).message(notes["bundle"]))
         if "message" in notes:
-            self._unanswered[heard["chat"]] = notes["message"]
-        return heard
+            self._unanswered[received["chat"]] = notes["message"]
+        return received
 
     async def _replied_to(self, id_: str) -> list[dict[str, Any]]:
         try:
             return await (await self._open()).message(id_)
-        except Failed as error:
-            if error.passing:
+        except FeishuError as error:
+            if error.temporary:
                 raise
             log.warning("Cannot read the message that was replied to. %s", error)
             return []
@@ -103,20 +105,20 @@ class Feishu(ChatChannel[Api]):
             async with aclosing((await self._open()).download(*attachment["ref"].split(" ", 2))) as chunks:
                 async for chunk in chunks:
                     yield chunk
-        except Failed as error:
-            if error.passing:
+        except FeishuError as error:
+            if error.temporary:
                 raise
             raise Unreadable(attachment["name"], str(error)) from None
 
     async def typing(self, chat: str) -> None:
-        """Feishu has no such sign, so the last message gets a "typing" reaction until the next answer."""
+        """Puts a "typing" reaction on the last message until the next answer, as Feishu has no indicator."""
 
         async def react(api: Api) -> None:
             async with self._reacting:
                 if chat not in self._reactions and (id_ := self._unanswered.pop(chat, "")):
                     self._reactions[chat] = id_, await api.react(id_, "Typing")
 
-        await self._try(react)
+        await self._best_effort(react)
 
     async def _stop_typing(self, api: Api, chat: str) -> None:
         async with self._reacting:
@@ -132,26 +134,28 @@ class Feishu(ChatChannel[Api]):
         if self._laid_out is None or self._laid_out[0] is not message or self._laid_out[1] != chat:
             self._laid_out = (message, chat, lay_out(message, group=not chat.startswith("ou_")))
         items = self._laid_out[2][part]
-        letter, _ = await identity(self._platform, f"{self.name}:{chat}", message)
+        letter, _ = await idempotency_key(self._platform, f"{self.name}:{chat}", message)
         try:
             sent = await self._send(chat, items, fingerprint(letter, part))
         except Misconfigured as error:
             raise Undelivered(str(error)) from None
-        except Failed as error:
+        except FeishuError as error:
             why = f"{error} {_SHUT[error.code]}." if error.code in _SHUT else str(error)
             hopeless = error.code in _BAD_CONTENT
-            if not (error.passing or hopeless):
+            if not (error.temporary or hopeless):
                 self._refusals[chat] = why
             raise Undelivered(why, retry_after=error.retry_after, permanent=hopeless) from None
         self._refusals.pop(chat, None)
-        self._platform.tasks.spawn("feishu:typing", self._try(lambda api: self._stop_typing(api, chat)))
+        self._platform.tasks.spawn(
+            "feishu:typing", self._best_effort(lambda api: self._stop_typing(api, chat))
+        )
         return sent
 
     async def _send(self, chat: str, items: list[Item], key: str) -> str:
         api = await self._open()
         try:
             return await api.send(chat, as_json(items), key)
-        except Failed as error:
+        except FeishuError as error:
             if error.code not in _BAD_CONTENT:
                 raise
             log.warning("Sending again as plain text. %s", error)
@@ -166,13 +170,15 @@ class Feishu(ChatChannel[Api]):
 
     async def _listen(self) -> None:
         await self._inbox.resume()
-        await self._health.insist(self._identify)
+        await self._health.retry_until_success(self._identify)
         # A server that waits for the lease can still send, and take the webhook's calls.
         self._health.problem = ""
         async with self._platform.leases.hold("feishu"):
             while self.settings.webhook:
-                await self._worked()
+                await self._record_success()
                 await asyncio.sleep(CHECK_EVERY_S)
-                await self._health.insist(self._identify)
+                await self._health.retry_until_success(self._identify)
             api = await self._open()
-            await self._health.insist(lambda _: long_connection.listen(api, self.take, self._worked))
+            await self._health.retry_until_success(
+                lambda _: long_connection.listen(api, self.take, self._record_success)
+            )

@@ -9,13 +9,13 @@ import json
 import re
 from typing import Any
 
-from jingu.channels.heard import Attachment, Heard, attachment, heard
+from jingu.channels.received import Attachment, ReceivedMessage, attachment, new_message
 
 MESSAGE, PRESS = "im.message.receive_v1", "card.action.trigger"
 _NAMES = {"media": "video", "interactive": "card", "share_chat": "group card", "share_user": "contact"}
 
 
-def read_press(event: dict[str, Any]) -> Heard | None:
+def read_press(event: dict[str, Any]) -> ReceivedMessage | None:
     body = event["event"]
     value, context = body.get("action", {}).get("value"), body.get("context", {})
     user = body.get("operator", {}).get("open_id")
@@ -23,13 +23,15 @@ def read_press(event: dict[str, Any]) -> Heard | None:
         return None
     # The callback does not say what kind of chat the card is in, so the button does.
     group = bool(value.get("group"))
-    found = heard(event["header"]["event_id"], context["open_chat_id"] if group else user, user, group=group)
+    found = new_message(
+        event["header"]["event_id"], context["open_chat_id"] if group else user, user, group=group
+    )
     found["action"], found["refers_to"] = value["action"], context.get("open_message_id", "")
     return found if found["action"] else None
 
 
-def read_message(body: dict[str, Any], me: str) -> Heard | None:
-    """None for other bots, and for talk in a group that is not for the bot whose open id is `me`."""
+def read_message(body: dict[str, Any], me: str) -> ReceivedMessage | None:
+    """Returns the message, or None if it is from a bot or not for the bot whose open id is `me`."""
     message, sender = body.get("message", {}), body.get("sender", {})
     user, kind = sender.get("sender_id", {}).get("open_id"), message.get("message_type", "")
     if not user or sender.get("sender_type") != "user" or kind == "system":
@@ -40,7 +42,7 @@ def read_message(body: dict[str, Any], me: str) -> Heard | None:
         message.get("mentions") or [],
     )
     # After a reconnect the same message can come under a new event id.
-    found = heard(id_, message["chat_id"] if group else user, user, group=group)
+    found = new_message(id_, message["chat_id"] if group else user, user, group=group)
     found["refers_to"], found["notes"] = message.get("parent_id") or "", {"message": id_}
     text, found["attachments"] = _content(id_, kind, message.get("content", ""), own=True)
     if kind == "merge_forward":
@@ -61,7 +63,7 @@ def read_message(body: dict[str, Any], me: str) -> Heard | None:
     )
 
 
-def quote(found: Heard, heading: str, items: list[dict[str, Any]]) -> None:
+def quote(found: ReceivedMessage, heading: str, items: list[dict[str, Any]]) -> None:
     """Adds fetched messages to what was heard, as someone else's words."""
     lines: list[str] = []
     for item in items:
@@ -82,7 +84,7 @@ def _open_id(mention: dict[str, Any]) -> str:
 
 
 def _named(text: str, mentions: list[dict[str, Any]], me: str = "") -> str:
-    """With names for the placeholders of mentions, and nothing for the bot's own."""
+    """Replaces the placeholders of mentions with names, and removes the bot's own."""
     names = {m.get("key"): "" if _open_id(m) == me else f"@{m.get('name', '')}" for m in mentions}
 
     def name(found: re.Match[str]) -> str:
@@ -127,7 +129,7 @@ def _file(id_: str, content: dict[str, Any]) -> Attachment:
 
 
 def _post(id_: str, post: dict[str, Any]) -> tuple[str, list[Attachment]]:
-    """Rich text: rows of pieces, which may be wrapped in a language."""
+    """Reads rich text: rows of pieces, which may be wrapped in a language."""
     page = post if "content" in post else next((p for p in post.values() if isinstance(p, dict)), {})
     lines, attachments = [page.get("title") or ""], []
     for row in page.get("content") or []:

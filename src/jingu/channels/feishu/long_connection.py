@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import parse_qs, urlsplit
 
-from jingu.channels.feishu.api import Api, Failed
+from jingu.channels.feishu.api import Api, FeishuError
 from jingu.platform.background.tasks import report
 from jingu.platform.errors import Misconfigured
 
@@ -34,7 +34,7 @@ _quiet.setLevel(logging.WARNING)
 
 
 def load_frames() -> Any:
-    """The SDK's class of frame. Raises `Misconfigured` without the extra."""
+    """Returns the SDK's frame class. Raises `Misconfigured` without the extra."""
     try:
         from lark_channel.ws import client
         from lark_channel.ws.pb.pbbp2_pb2 import Frame
@@ -50,7 +50,7 @@ def load_frames() -> Any:
 
 
 async def listen(api: Api, take: Take, steady: Callable[[], Awaitable[None]]) -> NoReturn:
-    """Hands each event to `take`, and acknowledges it once that returns. Raises `Failed` when the line drops."""
+    """Hands each event to `take`, and acknowledges it once that returns. Raises `FeishuError` when the line drops."""
     frame = await asyncio.to_thread(load_frames)
     from websockets.asyncio.client import connect
     from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
@@ -60,19 +60,19 @@ async def listen(api: Api, take: Take, steady: Callable[[], Awaitable[None]]) ->
     try:
         async with connect(url, close_timeout=1, max_size=4 << 20, logger=_quiet) as socket:
             service = parse_qs(urlsplit(url).query).get("service_id", ["0"])[0]
-            line = _Line(socket, frame, int(service), take)
+            line = _Connection(socket, frame, int(service), take)
             line.configure(address.get("ClientConfig"))
             await line.run(steady)
     except InvalidStatus as error:
         said = error.response.headers.get("handshake-msg") or f"HTTP {error.response.status_code}"
-        raise Failed(0, f"it refused the long connection ({said})") from None
+        raise FeishuError(0, f"it refused the long connection ({said})") from None
     except InvalidURI:
-        raise Failed(0, "it gave no address for the long connection") from None
+        raise FeishuError(0, "it gave no address for the long connection") from None
     except (WebSocketException, OSError, ImportError) as error:
-        raise Failed(0, f"the long connection broke ({str(error) or 'no answer in time'})") from None
+        raise FeishuError(0, f"the long connection broke ({str(error) or 'no answer in time'})") from None
 
 
-class _Line:
+class _Connection:
     def __init__(self, socket: ClientConnection, frame: Any, service: int, take: Take) -> None:
         self._socket, self._frame, self._service, self._take = socket, frame, service, take
         self._ping_s = 120.0
@@ -107,7 +107,7 @@ class _Line:
                 await self._socket.send(reply)
 
     async def _handle(self, data: bytes) -> bytes:
-        """The acknowledgement, if one is due. Feishu sends an event again unless it gets a 200."""
+        """Returns the acknowledgement, if one is due. Feishu sends an event again unless it gets a 200."""
         frame, answer = self._frame(), dict[str, Any](code=200)
         try:
             frame.ParseFromString(data)

@@ -38,7 +38,7 @@ class FeishuSettings:
 
 
 def check(settings: FeishuSettings) -> None:
-    """Raises `Misconfigured` for what is wrong on the face of it."""
+    """Raises `Misconfigured` if a setting is missing or malformed."""
     if not (settings.app_id and settings.app_secret):
         raise Misconfigured(
             "Set JINGU_FEISHU_APP_ID and JINGU_FEISHU_APP_SECRET, from the developer console."

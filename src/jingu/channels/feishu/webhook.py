@@ -44,7 +44,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _verify(settings: FeishuSettings, headers: Mapping[str, str], body: bytes, now: float) -> dict[str, Any]:
-    """The event. Until its sender is known, every refusal reads the same, so that none helps to guess."""
+    """Returns the event. Until its sender is known, every refusal reads the same, so that none helps to guess."""
     key, stamp = settings.encrypt_key.encode(), headers.get("x-lark-request-timestamp", "")
     signed = (stamp + headers.get("x-lark-request-nonce", "")).encode() + key + body
     genuine = _same(hashlib.sha256(signed).hexdigest(), headers.get("x-lark-signature", ""))

@@ -1,4 +1,4 @@
-"""The one module that imports python-telegram-bot. Every failure leaves it as `Failed`."""
+"""The one module that imports python-telegram-bot. Every failure leaves it as `BotApiError`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import telegram
 from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
-from jingu.channels.telegram.connection import Failed
+from jingu.channels.telegram.errors import BotApiError
 from jingu.channels.telegram.layout import Part
 from jingu.channels.telegram.updates import Identity
 from jingu.platform.errors import Misconfigured
@@ -112,16 +112,16 @@ class Bot:
         with self._translated():
             url = (await self._bot.get_file(file_id)).file_path or ""
         if not url.startswith(self._bot.base_file_url):
-            raise Failed(400, "the file has no address to fetch it from")
+            raise BotApiError(400, "the file has no address to fetch it from")
         try:
             # The library would read all of it before its size could be checked.
             async with self._request.stream(url) as response:
                 if not response.is_success:
-                    raise Failed(0, f"the download gave HTTP {response.status_code}")
+                    raise BotApiError(0, f"the download gave HTTP {response.status_code}")
                 async for chunk in response.aiter_bytes():
                     yield chunk
         except httpx.HTTPError as error:
-            raise Failed(0, clip(self._mask(str(error)), 300) or "the download broke off") from None
+            raise BotApiError(0, clip(self._mask(str(error)), 300) or "the download broke off") from None
 
     async def answer(self, query_id: str) -> None:
         with self._translated():
@@ -141,6 +141,6 @@ class Bot:
         try:
             yield
         except _Refusal as error:
-            raise Failed(error.code, clip(self._mask(error.detail), 300), error.retry_after) from None
+            raise BotApiError(error.code, clip(self._mask(error.detail), 300), error.retry_after) from None
         except TelegramError as error:
-            raise Failed(0, clip(self._mask(str(error)), 300).rstrip(".: ")) from None
+            raise BotApiError(0, clip(self._mask(str(error)), 300).rstrip(".: ")) from None

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from jingu.channels.attachments import Attachments
 from jingu.channels.chat import ChatChannel
-from jingu.channels.heard import Attachment, Heard
-from jingu.channels.telegram.connection import LONG_POLL_S, SLOW_DOWN, Failed, TelegramSettings, open_bot
+from jingu.channels.received import Attachment, ReceivedMessage
+from jingu.channels.telegram.connection import LONG_POLL_S, TelegramSettings, open_bot
+from jingu.channels.telegram.errors import RATE_LIMITED, BotApiError
 from jingu.channels.telegram.layout import Part, lay_out
 from jingu.channels.telegram.updates import Identity, read
 from jingu.platform.base import Platform
@@ -33,8 +34,8 @@ PACE_S, GROUP_PACE_S = 1.0, 3.0
 
 class Telegram(ChatChannel["Bot"]):
     name = "telegram"
-    most_bytes = 20 * MIB
-    _failed, _slow_down = Failed, SLOW_DOWN
+    max_file_bytes = 20 * MIB
+    _error_class, _rate_limit_error = BotApiError, RATE_LIMITED
 
     def __init__(
         self, platform: Platform, settings: TelegramSettings, receiver: Receiver, attachments: Attachments
@@ -49,18 +50,18 @@ class Telegram(ChatChannel["Bot"]):
 
     async def typing(self, chat: str) -> None:
         """Shows "typing" for up to five seconds. A failure is ignored."""
-        await self._try(lambda bot: bot.typing(chat))
+        await self._best_effort(lambda bot: bot.typing(chat))
 
-    async def complete(self, heard: Heard) -> Heard:
-        """An update holds all there is to know."""
-        return heard
+    async def complete(self, received: ReceivedMessage) -> ReceivedMessage:
+        """Returns the message as it is, since an update leaves nothing out."""
+        return received
 
     async def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]:
         try:
             async with aclosing((await self._open()).download(attachment["ref"])) as chunks:
                 async for chunk in chunks:
                     yield chunk
-        except Failed as error:
+        except BotApiError as error:
             if error.code != 400 or "temporarily" in error.detail:
                 raise
             raise Unreadable(
@@ -77,8 +78,8 @@ class Telegram(ChatChannel["Bot"]):
             sent = await self._send(chat, self._parts(message)[part])
         except Misconfigured as error:
             raise Undelivered(str(error)) from None
-        except Failed as error:
-            if not _is_shut(error):
+        except BotApiError as error:
+            if not _is_blocked(error):
                 raise Undelivered(
                     str(error), retry_after=error.retry_after, permanent=error.code in (400, 413)
                 ) from None
@@ -92,8 +93,8 @@ class Telegram(ChatChannel["Bot"]):
         bot = await self._open()
         try:
             return await bot.send(chat, part)
-        except Failed as error:
-            if error.code != 400 or _is_shut(error):
+        except BotApiError as error:
+            if error.code != 400 or _is_blocked(error):
                 raise
             log.warning("Sending again as plain text. %s", error)
             buttons_at_fault = any(word in error.detail.lower() for word in ("button", "markup"))
@@ -108,7 +109,7 @@ class Telegram(ChatChannel["Bot"]):
         return await open_bot(self._settings)
 
     async def _listen(self) -> None:
-        me = await self._health.insist(self._identify)
+        me = await self._health.retry_until_success(self._identify)
         # A server that waits for the lease can still send.
         self._health.problem = ""
         async with self._platform.leases.hold("telegram"):
@@ -119,8 +120,8 @@ class Telegram(ChatChannel["Bot"]):
                 started = time.monotonic()
                 updates = await self._poll(offset)
                 for update in updates:
-                    await self._take(update, me)
-                await self._worked()
+                    await self._receive(update, me)
+                await self._record_success()
                 if not updates and offset is None:
                     # Keeps a server that does not hold long polls from being asked without pause.
                     await asyncio.sleep(max(0.0, started + 0.2 - time.monotonic()))
@@ -138,39 +139,39 @@ class Telegram(ChatChannel["Bot"]):
                 return await bot.updates(offset, LONG_POLL_S if offset is None else 0)
             # A quick poll shows at once that Telegram is back, but only a long one that a rival is gone.
             return await bot.updates(
-                None, LONG_POLL_S if isinstance(last, Failed) and last.code == 409 else 0
+                None, LONG_POLL_S if isinstance(last, BotApiError) and last.code == 409 else 0
             )
 
-        return await self._health.insist(poll)
+        return await self._health.retry_until_success(poll)
 
     async def _publish_menu(self) -> None:
         if (menu := list(self.commands)) == self._menu:
             return
         try:
             await (await self._open()).set_commands(menu)
-        except Failed as error:
+        except BotApiError as error:
             log.warning("Could not set the bot's commands. %s", error)
             if error.code != 400:
                 return
         self._menu = menu
 
-    async def _take(self, update: dict[str, Any], me: Identity) -> None:
-        if (heard := read(update, me, self._albums)) is None:
+    async def _receive(self, update: dict[str, Any], me: Identity) -> None:
+        if (received := read(update, me, self._albums)) is None:
             return
-        if heard["user"] not in self._allowed:
-            if hint := self._allowed.turn_away(heard):
+        if received["user"] not in self._allowed:
+            if hint := self._allowed.reject(received):
                 self._platform.tasks.spawn(
-                    "telegram:hint", self._try(lambda bot: bot.send(heard["chat"], Part(hint)))
+                    "telegram:hint", self._best_effort(lambda bot: bot.send(received["chat"], Part(hint)))
                 )
             return
-        if heard["album"] and heard["album"] not in self._albums:
-            self._albums.append(heard["album"])
-        await self._inbox.add(heard)
-        if query := heard["notes"].get("query"):
-            self._platform.tasks.spawn("telegram:answer", self._try(lambda bot: bot.answer(query)))
-        await self._hurry(heard["chat"])
+        if received["album"] and received["album"] not in self._albums:
+            self._albums.append(received["album"])
+        await self._inbox.add(received)
+        if query := received["notes"].get("query"):
+            self._platform.tasks.spawn("telegram:answer", self._best_effort(lambda bot: bot.answer(query)))
+        await self._retry_waiting(received["chat"])
 
 
-def _is_shut(error: Failed) -> bool:
-    """The user has not pressed Start or has blocked the bot, or the bot is not in the group."""
+def _is_blocked(error: BotApiError) -> bool:
+    """Returns whether the user has not pressed Start or has blocked the bot, or the bot is not in the group."""
     return error.code == 403 or (error.code == 400 and "chat not found" in error.detail.lower())

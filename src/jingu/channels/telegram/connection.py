@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
-from jingu.channels.health import Failure
+from jingu.channels.telegram.errors import BotApiError
 from jingu.platform.errors import Misconfigured
 from jingu.platform.settings import setting
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from jingu.channels.telegram.bot import Bot
 
 LONG_POLL_S = 25
-SLOW_DOWN = "Telegram asked Jingu to slow down (429). It goes on after the wait."
 
 
 @dataclass(frozen=True)
@@ -37,36 +36,8 @@ class TelegramSettings:
     api_url: str = setting("JINGU_TELEGRAM_API_URL", "https://api.telegram.org", "The Bot API's root URL.")
 
 
-class Failed(Failure):
-    """A Bot API call failed. `code` is the HTTP status, or 0 if Telegram gave no answer."""
-
-    def __init__(self, code: int, detail: str, retry_after: float = 0.0) -> None:
-        super().__init__(_explain(code, detail), code, detail, retry_after)
-
-
-def _explain(code: int, detail: str) -> str:
-    if code == 401:
-        return "Telegram does not accept the token. Set JINGU_TELEGRAM_TOKEN to the one from @BotFather."
-    if code == 404:
-        return "Telegram knows no such bot (404). Check JINGU_TELEGRAM_TOKEN and JINGU_TELEGRAM_API_URL."
-    if code == 409 and "webhook" in detail.lower():
-        return (
-            "This bot has a webhook, so Telegram sends its messages elsewhere (409). "
-            "Remove it with the Bot API's deleteWebhook, or give Jingu a bot of its own."
-        )
-    if code == 409:
-        return (
-            "Another program is polling with this bot's token (409). Stop it, or give Jingu a bot of its own."
-        )
-    if code == 429:
-        return SLOW_DOWN
-    if code == 0:
-        return f"Cannot reach Telegram: {detail}. Check the network, HTTPS_PROXY and JINGU_TELEGRAM_API_URL."
-    return f"Telegram answered {code}: {detail}"
-
-
 async def open_bot(settings: TelegramSettings) -> Bot:
-    """Raises `Misconfigured` for settings that cannot work. Makes no request."""
+    """Creates the client without making a request. Raises `Misconfigured` for settings that cannot work."""
     if not settings.token:
         raise Misconfigured("JINGU_TELEGRAM_TOKEN is not set. Get a token from @BotFather.")
     if not re.fullmatch(r"[\w:-]+", settings.token, re.ASCII):
@@ -103,11 +74,11 @@ def _without_passport() -> Iterator[None]:
 
 
 @asynccontextmanager
-async def _briefly(settings: TelegramSettings) -> AsyncIterator[Bot]:
+async def _temporary_bot(settings: TelegramSettings) -> AsyncIterator[Bot]:
     bot = await open_bot(settings)
     try:
         yield bot
-    except Failed as error:
+    except BotApiError as error:
         if error.code in (401, 404, 409):
             raise Misconfigured(str(error)) from None
         raise
@@ -116,8 +87,8 @@ async def _briefly(settings: TelegramSettings) -> AsyncIterator[Bot]:
 
 
 async def probe(settings: TelegramSettings) -> str:
-    """The bot's username, without the @. Raises `Misconfigured` or `Unavailable`."""
-    async with _briefly(settings) as bot:
+    """Returns the bot's username, without the @. Raises `Misconfigured` or `Unavailable`."""
+    async with _temporary_bot(settings) as bot:
         return (await bot.me()).username
 
 
@@ -128,7 +99,7 @@ async def first_sender(settings: TelegramSettings, seconds: float) -> tuple[int,
     Anyone can write to a bot, so show the name to the owner before admitting the id.
     """
     deadline = time.monotonic() + seconds
-    async with _briefly(settings) as bot:
+    async with _temporary_bot(settings) as bot:
         while True:
             wait = max(0, min(LONG_POLL_S, int(deadline - time.monotonic())))
             for update in reversed(await bot.updates(None, wait)):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from jingu.channels.rich_text import RichText, clean, join, of_block, split, units, width
+from jingu.channels.markdown import render_block
+from jingu.channels.rich_text import RichText, clean, join, split, units, width
 from jingu.platform.messaging.messages import Button, Message
 from jingu.platform.values import clip
 
@@ -31,10 +32,10 @@ class Part:
 
 
 def lay_out(message: Message) -> list[Part]:
-    """At least one part. A card is cut only if it is too large for a part of its own."""
+    """Splits a message into one or more parts. A card is cut only if it is too large for a part of its own."""
     packed: list[tuple[RichText, list[list[Button]]]] = []
     for card in message["cards"]:
-        whole = join((of_block(block).trimmed() for block in card["blocks"]), "\n")
+        whole = join((render_block(block).trimmed() for block in card["blocks"]), "\n")
         rows = _rows(card["buttons"])
         if packed:
             merged = join([packed[-1][0], whole], "\n\n")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from jingu.channels.heard import Attachment, Heard, attachment, heard
+from jingu.channels.received import Attachment, ReceivedMessage, attachment, new_message
 from jingu.channels.telegram.content import entities, read_content
 from jingu.platform.values import fingerprint
 
@@ -18,7 +18,7 @@ class Identity(NamedTuple):
     username: str
 
 
-def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> Heard | None:
+def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> ReceivedMessage | None:
     """Returns the update's message or button press, or None if it is not for this bot.
 
     Edits, service messages and other bots are ignored. `albums` are those known to be for this bot.
@@ -31,7 +31,7 @@ def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> H
     chat = message["chat"]["id"]
     # Update ids start afresh at random after a quiet week, so one alone could repeat.
     id_ = fingerprint(me.id, update["update_id"], chat, query.get("id") or message.get("message_id"))
-    found = heard(id_, str(chat), str(sender["id"]), group=message["chat"].get("type") != "private")
+    found = new_message(id_, str(chat), str(sender["id"]), group=message["chat"].get("type") != "private")
     if query:
         found["action"], found["refers_to"] = query.get("data", ""), str(message.get("message_id", ""))
         found["notes"] = {"query": query.get("id", "")}
@@ -58,7 +58,7 @@ def read(update: dict[str, Any], me: Identity, albums: Container[str] = ()) -> H
     return found
 
 
-def _add_reply(found: Heard, message: dict[str, Any], me: Identity) -> None:
+def _add_reply(found: ReceivedMessage, message: dict[str, Any], me: Identity) -> None:
     """Adds the message that this one replies to, and the part of it that the sender selected."""
     replied, selected = message.get("reply_to_message") or {}, _text(message.get("quote") or {})
     found["refers_to"] = str(replied.get("message_id", ""))
@@ -99,13 +99,13 @@ def _text(message: dict[str, Any]) -> str:
     return read_content(message, split_quotations=False).text
 
 
-def _add_quoted(found: Heard, heading: str, text: str) -> None:
+def _add_quoted(found: ReceivedMessage, heading: str, text: str) -> None:
     if text:
         found["quoted"] = f"{found['quoted']}\n\n{heading}:\n{text}".strip()
 
 
 def _add_quoted_message(
-    found: Heard, heading: str, message: dict[str, Any], *, unreadable: bool = True
+    found: ReceivedMessage, heading: str, message: dict[str, Any], *, unreadable: bool = True
 ) -> None:
     """Adds another message's text and files. With `unreadable`, also those that the sender is told it cannot read."""
     _add_quoted(found, heading, "\n".join(filter(None, (_text(message), _location_or_contact(message)))))

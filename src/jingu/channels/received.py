@@ -1,4 +1,4 @@
-"""What a chat channel heard, in the form that is stored until it has been handled."""
+"""A message that a chat channel received, as it is stored until it has been handled."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ class Attachment(TypedDict):
     kind: Literal["picture", "voice", "file", "other"]
     """`voice` is the sender speaking; anyone else's recording is a `file`. An `other` is never fetched."""
     ref: str
-    """What the channel fetches it by."""
+    """The service's id for downloading it."""
     name: str
     size: int
     """In bytes, or 0 if unknown. So is `seconds`."""
     seconds: float
 
 
-class Heard(TypedDict):
+class ReceivedMessage(TypedDict):
     id: str
-    """The same whenever the service repeats it."""
+    """Stays the same if the service delivers the message again."""
     chat: str
     user: str
     group: bool
@@ -41,7 +41,7 @@ class Heard(TypedDict):
     """
 
 
-def heard(id_: str, chat: str, user: str, *, group: bool) -> Heard:
+def new_message(id_: str, chat: str, user: str, *, group: bool) -> ReceivedMessage:
     return {
         "id": id_,
         "chat": chat,
@@ -67,17 +67,17 @@ def attachment(
     return {"kind": kind, "ref": ref, "name": name, "size": size, "seconds": seconds}
 
 
-class Source(Protocol):
-    """What the inbox needs of a channel."""
+class InboxChannel(Protocol):
+    """The part of a channel that the inbox uses."""
 
     name: str
-    most_bytes: int
+    max_file_bytes: int
     """The largest file that the service hands over."""
 
-    async def complete(self, heard: Heard) -> Heard | None:
-        """Adds what takes a request to learn. None if the message turns out not to be for the bot."""
+    async def complete(self, received: ReceivedMessage) -> ReceivedMessage | None:
+        """Fetches what the event left out. Returns None if the message turns out not to be for the bot."""
 
     def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]:
-        """Raises `Unreadable` if the service will never give it, or `Unavailable`."""
+        """Downloads an attachment. Raises `Unreadable` if the service will never give it, or `Unavailable`."""
 
     async def typing(self, chat: str) -> None: ...
