@@ -11,7 +11,6 @@ from jingu.cli.common import connect, json_option, say
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.local import Secrets, server_client
 from jingu.cli.reading import ask, file_text
-from jingu.cli.rest import listed, route
 from jingu.platform.settings import Environment
 
 
@@ -123,7 +122,7 @@ def create(name: str, skills: tuple[str, ...], more: tuple[str, ...], as_json: b
     """
     if not (named := [*skills, *more]):
         raise click.UsageError("Name the skills that the key may call.")
-    key = connect().request("POST", "/keys", {"name": name, "skills": named})
+    key = connect().create_key(name, named)
     views.report(as_json, key, key["token"])
     if not as_json:
         say(f"The key {key['name']} may call {', '.join(key['skills'])}. It is not shown again.", err=True)
@@ -143,7 +142,7 @@ def list_keys(as_json: bool) -> None:
         "Skills": lambda k: ", ".join(k["skills"]),
         "Made": lambda k: views.when(k["at"]),
     }
-    views.listing(as_json, listed(connect(), "/keys"), columns, "There are no keys.")
+    views.listing(as_json, connect().keys(), columns, "There are no keys.")
 
 
 @keys.command()
@@ -156,5 +155,5 @@ def revoke(name: str, as_json: bool) -> None:
     Example:
       jingu keys revoke shop
     """
-    connect().request("DELETE", route("keys", name))
+    connect().revoke_key(name)
     views.report(as_json, {"name": name, "revoked": True}, f"Revoked {name}.")

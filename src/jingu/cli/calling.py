@@ -156,7 +156,7 @@ def _by_name(files: Sequence[Path]) -> list[Path]:
 
 
 def _show_started(started: Run, as_json: bool) -> None:
-    views.report(as_json, started.raw, started.id)
+    views.report(as_json, started, started.id)
     if not as_json:
         say(f"Started. For its answer: jingu wait {started.id}", "dim", err=True)
 
@@ -172,7 +172,7 @@ def _show_answer(client: Client, done: Run, folder: Path, overwrite: bool, as_js
     paths = client.save(done, folder, overwrite=overwrite)
     saved = {file["url"]: str(path) for file, path in zip(done.files, paths, strict=True)}
     if as_json:
-        emit_json({**done.raw, "saved": list(saved.values())} if saved else done.raw)
+        emit_json({**done, "saved": list(saved.values())} if saved else done)
     else:
         if done.is_script:
             for stream, text in ((sys.stdout, done.output["stdout"]), (sys.stderr, done.output["stderr"])):

@@ -9,7 +9,6 @@ import click
 
 from jingu.cli.common import connect, emit_json, json_option, say, table, working
 from jingu.cli.reading import given_encoding
-from jingu.cli.rest import route
 from jingu.client import ApiError, Client, ClientError
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count, dumps, fingerprint, show
@@ -51,7 +50,7 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
       jingu cases import parse-price prices.csv --decimal , --dry-run
     """
     client = connect()
-    view = client.request("GET", route("skills", skill))
+    view = client.skill(skill)
     name = view["name"]
     try:
         schemas = view.get("input_schema", {}), view.get("output_schema", {})
@@ -93,7 +92,7 @@ def _fates(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
     def demand(case: dict[str, Any]) -> str:
         return fingerprint({key: case[key] for key in OUTCOMES if key in case}, case.get("trusted", True))
 
-    stored = {case["id"]: demand(case) for case in client.items(f"/skills/{name}/cases", limit=1000)}
+    stored = {case["id"]: demand(case) for case in client.cases(name)}
     fates = []
     for case in cases:
         old = stored.get(
@@ -113,7 +112,7 @@ def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
     while batches:
         batch = batches.pop(0)
         try:
-            client.request("POST", f"/skills/{name}/cases", {"cases": batch})
+            client.add_cases(name, batch)
         except ClientError as error:
             if isinstance(error, ApiError) and error.status == 413 and len(batch) > 1:
                 batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]

@@ -10,7 +10,6 @@ from jingu.cli import views
 from jingu.cli.common import connect, json_option, stacked
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.reading import read_input, read_value
-from jingu.cli.rest import listed, route
 from jingu.cli.views import Record
 from jingu.client import Client
 from jingu.platform.errors import Invalid, NotFound
@@ -52,7 +51,7 @@ def list_cases(name: str, retired: bool, as_json: bool) -> None:
     Example:
       jingu cases list shipping
     """
-    items = listed(connect(), route("skills", name, "cases"), state="retired" if retired else "active")
+    items = connect().cases(name, state="retired" if retired else "active")
     columns: views.Columns = {
         "Case": lambda c: c["id"][:8],
         "Input": lambda c: views.brief(c["input"], 80),
@@ -77,12 +76,12 @@ def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **o
     if sum(options[outcome] is not None for outcome in _OUTCOMES) != 1:
         raise click.UsageError("Give exactly one of --expected, --raises and --criteria.")
     client = connect()
-    skill = client.request("GET", route("skills", name))
+    skill = client.skill(name)
     case = {
         "input": read_input(skill.get("input_schema", {}), pairs, whole, client),
         **_members(client, skill, options),
     }
-    (stored,) = client.request("POST", route("skills", name, "cases"), {"cases": [case]})["items"]
+    (stored,) = client.add_cases(name, [case])
     views.report(as_json, stored, _sentence(stored))
 
 
@@ -103,18 +102,18 @@ def edit(
       jingu cases edit shipping 3fa2 --expected 4.9
     """
     client = connect()
-    skill, path = client.request("GET", route("skills", name)), route("skills", name, "cases")
+    skill = client.skill(name)
     body = _members(client, skill, options)
     if whole is not None or pairs:
         body["input"] = read_input(skill.get("input_schema", {}), pairs, whole, client)
     if whole is None and pairs:
-        every = listed(client, path) + listed(client, path, state="retired")
+        every = client.cases(name) + client.cases(name, state="retired")
         if not (found := [case for case in every if case["id"].startswith(case_id.lower())]):
             raise NotFound(f"{skill['name']} has no case {case_id!r}.")
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {case_id!r}. Give more of the id.")
         body["input"] = {**found[0]["input"], **body["input"]}
-    stored = client.request("PATCH", path + route(case_id), body)
+    stored = client.edit_case(name, case_id, **body)
     views.report(as_json, stored, _sentence(stored))
 
 
@@ -129,7 +128,7 @@ def retire(name: str, case_id: str, as_json: bool) -> None:
     Example:
       jingu cases retire shipping 3fa2
     """
-    case = connect().request("DELETE", route("skills", name, "cases", case_id))
+    case = connect().retire_case(name, case_id)
     views.report(as_json, case, f"Retired case {case['id'][:8]}: {views.brief(case['input'], 100)}")
 
 

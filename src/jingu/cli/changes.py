@@ -11,9 +11,8 @@ from typing import Any, get_args
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, working
+from jingu.cli.common import connect, emit_json, find, json_option, limit_option, say, working
 from jingu.cli.files import replace_file
-from jingu.cli.rest import find, limit_option, listed, route
 from jingu.cli.views import Record
 from jingu.client import Client
 from jingu.platform.clock import iso
@@ -33,7 +32,7 @@ def improve(name: str, as_json: bool) -> None:
       jingu improve shipping
     """
     with working(f"Improving {name}"):
-        result = connect().request("POST", route("skills", name, "improve"))
+        result = connect().improve(name)
     if result["change"] and not as_json:
         views.change(result["change"])
     else:
@@ -51,7 +50,7 @@ def why(name: str, as_json: bool) -> None:
       jingu why shipping
     """
     with working(f"Looking at {name}"):
-        found = connect().request("GET", route("skills", name, "why"))
+        found = connect().why(name)
     reasons = ["- " + reason.replace("\n", "\n  ") for reason in found["reasons"]]
     headline = f"{found['skill']} {'needs a fix' if found['weak'] else 'is not being rewritten'}."
     views.report(as_json, found, "\n".join([headline, *reasons]))
@@ -72,7 +71,7 @@ def changes(which: str | None, skill: str | None, state: str | None, limit: int,
       jingu changes k3v9x2ma
     """
     client = connect()
-    if which and (change := find(client, "changes", which)):
+    if which and (change := find(client.change, which)):
         return emit_json(change) if as_json else views.change(change)
     if which:
         skill = _skill(client, which)["name"]
@@ -84,7 +83,7 @@ def changes(which: str | None, skill: str | None, state: str | None, limit: int,
         "By": lambda c: c["proposer"],
         "Fix": lambda c: views.first_line(c["summary"]),
     }
-    items = listed(client, "/changes", limit, skill=skill, state=state)
+    items = client.changes(skill=skill, state=state, limit=limit)
     return views.listing(as_json, items, columns, "There are no such changes.")
 
 
@@ -99,7 +98,7 @@ def adopt(which: str, as_json: bool) -> None:
       jingu adopt shipping
     """
     client = connect()
-    change = client.request("POST", route("changes", _meant(client, which, "adopt"), "adopt"))
+    change = client.adopt(_meant(client, which, "adopt"))
     views.report(as_json, change, f"Adopted change {change['id']}. {_now_live(client, change)}")
 
 
@@ -116,8 +115,7 @@ def revert(which: str, words: tuple[str, ...], reason: str | None, as_json: bool
       jingu revert shipping it drops the cents
     """
     client, reason = connect(), " ".join(filter(None, [*words, reason]))
-    path = route("changes", _meant(client, which, "revert"), "revert")
-    change = client.request("POST", path, {"reason": reason})
+    change = client.revert(_meant(client, which, "revert"), reason)
     views.report(as_json, change, f"Change {change['id']}: {change['reason']}\n{_now_live(client, change)}")
 
 
@@ -143,7 +141,7 @@ def affected(change_id: str, output: Path | None, kind: str | None, as_json: boo
     """
     output = None if str(output) == "-" else output
     with working("Replaying past runs"):
-        items = listed(connect(), route("changes", change_id, "affected"))
+        items = connect().affected(change_id)
     if output:
         kind = kind or ("jsonl" if output.suffix.lower() in (".jsonl", ".ndjson", ".json") else "csv")
         # Without a BOM, Excel reads the file in the machine's old code page.
@@ -179,20 +177,20 @@ def _exported(items: Sequence[Record], kind: str) -> Iterator[str]:
 
 
 def _skill(client: Client, which: str) -> Any:
-    if skill := find(client, "skills", which):
+    if skill := find(client.skill, which):
         return skill
     raise NotFound(f"There is no change or skill {which!r}. See `jingu changes`.")
 
 
 def _meant(client: Client, which: str, verb: str) -> str:
     """The id of the change that `which` names."""
-    if change := find(client, "changes", which):
+    if change := find(client.change, which):
         return str(change["id"])
     skill = _skill(client, which)
     live, proposal = skill["change"], skill["proposal"]
     if not (live or proposal):
         raise Conflict(f"{skill['name']} has no change to {verb}. See `jingu changes {skill['name']}`.")
-    if live and proposal and (verb == "revert" or find(client, "changes", live)["state"] == "trial"):
+    if live and proposal and (verb == "revert" or client.change(live).state == "trial"):
         raise Conflict(
             f"{skill['name']} has two changes: {live} is live, and {proposal} is proposed. Name one."
         )
@@ -200,5 +198,5 @@ def _meant(client: Client, which: str, verb: str) -> str:
 
 
 def _now_live(client: Client, change: Record) -> str:
-    skill = client.request("GET", route("skills", change["skill"]))
+    skill = client.skill(change["skill"])
     return f"Version {skill['version']} of {skill['name']} is live."

@@ -11,7 +11,6 @@ import click
 
 from jingu.cli.common import connect, emit_json, json_option, plain, say
 from jingu.cli.reading import file_text, given_encoding
-from jingu.cli.rest import route
 from jingu.client import Client, ClientError
 from jingu.client.chat import stream_chat
 from jingu.platform.values import clip
@@ -53,15 +52,11 @@ def chat(
     client, material = connect(), "\n\n".join(map(_attachment, files))
     settings = {"mode": None if plan is None else "plan" if plan else "build", "private": private or None}
     if any(settings.values()):
-        client.request("PATCH", route("conversations", conversation), settings)
+        client.configure_conversation(conversation, **settings)
     if words or not sys.stdin.isatty():
         text = " ".join(words) or file_text(sys.stdin.buffer.read())
         if as_json:
-            return emit_json(
-                client.request(
-                    "POST", "/chat", {"conversation": conversation, "text": text, "material": material}
-                )
-            )
+            return emit_json(client.chat(text, conversation, material=material))
         sys.exit(_exchange(client, conversation, text, material)["state"] in ("failed", "cancelled"))
     with suppress(ImportError):
         import readline  # noqa: F401 - loading it gives `input` line editing
@@ -115,7 +110,7 @@ def _exchange(client: Client, conversation: str, text: str, material: str) -> di
             if event["type"] == "call" or not event["ok"]:
                 say(f"  {event['tool']} {clip(' '.join(event['text'].split()), 160)}", "dim", err=True)
     except KeyboardInterrupt:
-        cancelled = client.request("POST", route("conversations", conversation, "cancel"))["items"]
+        cancelled = client.cancel_tasks(conversation)
         say("\n" + "".join(task["answer"] for task in cancelled[:1]))
     return {"state": "cancelled"}
 

@@ -85,7 +85,7 @@ def file_diff(name: str, before: str | None, after: str | None) -> str:
 def version_diff(client: Client, before: Version, after: Version) -> str:
     """Returns how two versions of a skill differ, in their files, runtime and dependencies."""
     old, new = (Snapshot(client, version, python=True) for version in (before, after))
-    old_folder, new_folder = before.raw["folder"], after.raw["folder"]
+    old_folder, new_folder = before["folder"], after["folder"]
     diffs = [
         file_diff(path or new_folder["main"], old.text_of(path), new.text_of(path))
         for path in sorted({MAIN, *old.files, *new.files})

@@ -19,11 +19,16 @@ if TYPE_CHECKING:
 
     from jingu.client import Client
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 # What a terminal would obey and not show: controls other than tab and line end, and changes of direction.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)")
 _WANTS_JSON = "jingu.json"
+
+limit_option = click.option(
+    "--limit", "-n", type=click.IntRange(1), default=20, show_default=True, help="How many to list."
+)
 
 
 def connect() -> Client:
@@ -34,6 +39,18 @@ def connect() -> Client:
     if context := click.get_current_context(silent=True):
         context.call_on_close(client.close)
     return client
+
+
+def find(get: Callable[[str], T], name: str) -> T | None:
+    """Call a client method such as `client.skill`, and return None if there is no such record."""
+    from jingu.client import ApiError
+
+    try:
+        return get(name)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
 
 
 def program() -> str:

@@ -8,9 +8,8 @@ from typing import BinaryIO
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.cli.common import connect, emit_json, json_option, limit_option, say
 from jingu.cli.reading import file_text
-from jingu.cli.rest import limit_option, listed, route
 
 
 @click.command()
@@ -38,17 +37,17 @@ def conversations(
             "Mode": lambda c: c["mode"] + ", private" * c["private"],
             "Began with": lambda c: c["title"],
         }
-        items = listed(client, "/conversations", limit, background=background)
+        items = client.conversations(background=background, limit=limit)
         return views.listing(as_json, items, columns, "There are none yet. Start one with: jingu chat")
     if export:
-        sys.stdout.buffer.write(client.send("GET", route("conversations", name, "export")).content)
+        sys.stdout.buffer.write(client.export_conversation(name))
     if delete:
-        client.request("DELETE", route("conversations", name))
+        client.delete_conversation(name)
         if as_json and not export:
             return emit_json({"id": name, "deleted": True})
         say(f"Deleted {name}.", err=True)
     if not (export or delete):
-        tasks = listed(client, route("conversations", name, "tasks"), limit)[::-1]
+        tasks = client.tasks(name, limit=limit)[::-1]
         if as_json:
             return emit_json(tasks)
         for task in tasks:
@@ -70,8 +69,14 @@ def persona(file: BinaryIO | None, edit: bool, reset: bool, as_json: bool) -> No
       jingu persona --edit
     """
     client = connect()
-    current = client.request("GET", "/persona")
-    text = "" if reset else file_text(file.read()) if file else click.edit(current["text"]) if edit else None
+    current = client.persona()
+    text: str | None = None
+    if reset:
+        text = ""
+    elif file:
+        text = file_text(file.read())
+    elif edit:
+        text = click.edit(str(current["text"]))
     if text is not None:
-        current = client.request("PUT", "/persona", {"text": text})
+        current = client.set_persona(text)
     return emit_json(current) if as_json else say(current["text"])

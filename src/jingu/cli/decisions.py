@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, working
+from jingu.cli.common import connect, emit_json, json_option, limit_option, say, working
 from jingu.cli.reading import text_of, value_for
-from jingu.cli.rest import limit_option, listed, route
 from jingu.cli.views import Record
 from jingu.platform.errors import Unavailable
 
@@ -29,7 +28,7 @@ def decisions(decision_id: str | None, limit: int, as_json: bool, **filters: Any
     """
     client = connect()
     if decision_id:
-        decision = client.request("GET", route("decisions", decision_id))
+        decision = client.decision(decision_id)
         return emit_json(decision) if as_json else _show(decision)
     columns: views.Columns = {
         "Decision": lambda d: d["id"],
@@ -37,7 +36,7 @@ def decisions(decision_id: str | None, limit: int, as_json: bool, **filters: Any
         "Question": lambda d: views.first_line(d["question"], 120),
         "Choices": lambda d: d["choice"] or ", ".join(choice["key"] for choice in d["choices"]),
     }
-    items = listed(client, "/decisions", limit, **filters)
+    items = client.decisions(**filters, limit=limit)
     return views.listing(as_json, items, columns, "There are no such questions.")
 
 
@@ -60,11 +59,11 @@ def answer(decision_id: str, choice: str, value: str | None, as_json: bool) -> N
     client = connect()
     body: dict[str, Any] = {"choice": choice}
     if value is not None:
-        decision = client.request("GET", route("decisions", decision_id))
+        decision = client.decision(decision_id)
         body["value"] = value_for(
             {"type": "string"} if decision["payload"].get("text") else {}, text_of(value)
         )
-    decision = client.request("POST", route("decisions", decision_id, "answer"), body)
+    decision = client.decide(decision_id, **body)
     views.report(as_json, decision, decision["result"])
 
 
@@ -78,7 +77,7 @@ def digest(as_json: bool) -> None:
       jingu digest
     """
     with working("Sending the digest"):
-        sent = connect().request("POST", "/reports/digest/send")
+        sent = connect().send_digest()
     if sent["text"] and not as_json:
         say(sent["text"] + "\n")
     if sent["id"] and not sent["sent"]:

@@ -51,7 +51,7 @@ def _examine() -> list[Any]:
     try:
         env = Environment.discover()
         if client := server_client(env):
-            found = client.request("POST", "/doctor")["items"]
+            found = client.doctor()
             return [_finding("server", "ok", f"Answers at {client.url}"), *_unread_settings(env), *found]
         stopped = _finding("server", "off", f"Not running. Start it with: {program()} serve")
         return [stopped, *asyncio.run(_examine_folder(env))]

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from jingu.cli.common import connect
-from jingu.cli.rest import listed, route
 from jingu.client import Client
 from jingu.platform.home import is_occupied
 from jingu.platform.security.vault import Vault
@@ -29,20 +28,19 @@ class Secrets:
 
     def all(self) -> list[Any]:
         if self.client:
-            return listed(self.client, "/secrets")
+            return self.client.secrets()
         return [_public(secret) for secret in self._directly(Vault.all)]
 
     def set(self, name: str, value: str, hosts: Sequence[str] = (), send_as: str = "bearer") -> Any:
         if self.client:
-            body = {"value": value, "hosts": list(hosts), "send_as": send_as}
-            return self.client.request("PUT", route("secrets", name), body)
+            return self.client.set_secret(name, value, hosts, send_as)
         return _public(
             self._directly(lambda vault: vault.set(name, value, list(hosts), send_as, actor="owner"))
         )
 
     def delete(self, name: str) -> None:
         if self.client:
-            self.client.request("DELETE", route("secrets", name))
+            self.client.delete_secret(name)
         else:
             self._directly(lambda vault: vault.delete(name, actor="owner"))
 

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say
-from jingu.cli.rest import limit_option, listed, route
+from jingu.cli.common import connect, emit_json, json_option, limit_option, say
 
 _kind_option = click.option(
     "--kind", type=click.Choice(["preference", "fact", "identity", "instruction", "lesson"], False)
@@ -48,7 +47,7 @@ def list_(kind: str | None, limit: int, as_json: bool) -> None:
         "Source": lambda m: m["source"],
         "When": lambda m: views.when(m["at"]),
     }
-    views.listing(as_json, listed(connect(), "/memory", limit, kind=kind), columns, "There are no memories.")
+    views.listing(as_json, connect().memories(kind=kind, limit=limit), columns, "There are no memories.")
 
 
 @memory.command()
@@ -63,9 +62,7 @@ def add(text: tuple[str, ...], kind: str | None, private: bool, as_json: bool) -
     Example:
       jingu memory add --kind instruction Answer in French
     """
-    kept = connect().request(
-        "POST", "/memory", {"text": " ".join(text), "kind": kind or "", "private": private}
-    )
+    kept = connect().add_memory(" ".join(text), kind=kind or "", private=private)
     views.report(as_json, kept, f"Remembered ({kept['kind']}, {kept['id']}): {kept['text']}")
 
 
@@ -83,9 +80,7 @@ def edit(memory_id: str, text: tuple[str, ...], kind: str | None, as_json: bool)
     """
     if not text and not kind:
         raise click.UsageError("Give the new text, or --kind.")
-    kept = connect().request(
-        "PATCH", route("memory", memory_id), {"text": " ".join(text) or None, "kind": kind}
-    )
+    kept = connect().correct_memory(memory_id, text=" ".join(text) or None, kind=kind)
     views.report(as_json, kept, f"Now ({kept['kind']}): {kept['text']}")
 
 
@@ -106,9 +101,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
         "Text": lambda f: f["text"],
         "When": lambda f: views.when(f["at"]),
     }
-    views.listing(
-        as_json, listed(connect(), "/memory/search", limit, q=" ".join(words)), columns, "Nothing found."
-    )
+    views.listing(as_json, connect().search_memory(" ".join(words), limit=limit), columns, "Nothing found.")
 
 
 @memory.command()
@@ -121,7 +114,7 @@ def forget(memory_id: str, as_json: bool) -> None:
     Example:
       jingu memory forget k3v9x2ab
     """
-    connect().request("DELETE", route("memory", memory_id))
+    connect().forget_memory(memory_id)
     views.report(as_json, {"id": memory_id, "forgotten": True}, "Forgotten.")
 
 
@@ -138,7 +131,7 @@ def notes(note_id: str | None, limit: int, as_json: bool, **filters: Any) -> Non
       jingu memory notes --project garden
     """
     if note_id:
-        note = connect().request("GET", route("notes", note_id))
+        note = connect().note(note_id)
         return emit_json(note) if as_json else say(f"# {note['title']}\n\n{note['body']}")
     columns: views.Columns = {
         "Note": lambda n: n["id"],
@@ -146,6 +139,4 @@ def notes(note_id: str | None, limit: int, as_json: bool, **filters: Any) -> Non
         "Title": lambda n: n["title"],
         "Changed": lambda n: views.when(n["updated"]),
     }
-    return views.listing(
-        as_json, listed(connect(), "/notes", limit, **filters), columns, "There are no notes."
-    )
+    return views.listing(as_json, connect().notes(**filters, limit=limit), columns, "There are no notes.")

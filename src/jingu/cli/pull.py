@@ -23,7 +23,6 @@ from jingu.cli.checkouts import (
 from jingu.cli.common import connect, json_option
 from jingu.cli.files import replace_file, restyle
 from jingu.cli.reading import encode_source
-from jingu.cli.rest import route
 from jingu.cli.views import Record
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count
@@ -79,9 +78,9 @@ def pull(name: str, path: str | None, overwrite: bool, as_json: bool) -> None:
       jingu pull scraper ~/code/scraper/
     """
     client = connect()
-    skill = client.request("GET", route("skills", name))
+    skill = client.skill(name)
     if path == "-":
-        views.report(as_json, skill, skill.get("source", skill.get("markdown")).removesuffix("\n"))
+        views.report(as_json, skill, skill.text.removesuffix("\n"))
         return
     python = skill["kind"] == "code"
     history = {v.number: Snapshot(client, v, python=python) for v in client.versions(skill["name"])}

@@ -12,11 +12,10 @@ import click
 
 from jingu.cli import views
 from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, files_seen, refuse, remember
-from jingu.cli.common import connect, emit_json, json_option, say, table, working
+from jingu.cli.common import connect, emit_json, find, json_option, say, table, working
 from jingu.cli.gather import LocalSkill, gather
 from jingu.cli.options import settings_from, settings_options
 from jingu.cli.reading import FILE, read_cases
-from jingu.cli.rest import find
 from jingu.cli.views import Record
 from jingu.client import ApiError
 from jingu.platform.errors import Invalid
@@ -77,8 +76,10 @@ def push(
       jingu push skills/pdf
     """
     name, client = name or _name_of(path), connect()
-    live = find(client, "skills", name)
-    current = live and Snapshot(client, client.version(name, live["version"]), python=live["kind"] == "code")
+    live = find(client.skill, name)
+    current = (
+        Snapshot(client, client.version(name, live.version), python=live.kind == "code") if live else None
+    )
     local = gather(
         path,
         main=main,
@@ -87,7 +88,7 @@ def push(
         known_files=current.files if current else (),
     )
     files: dict[str, Any] = dict(local.listing.files)
-    if current and not path.is_dir():
+    if live and not path.is_dir():
         files = _files_to_keep(live, local, overwrite) | files
     text, diff = local.text, ""
     if current:
@@ -98,14 +99,14 @@ def push(
     body |= {"dependencies": list(filter(None, dependencies))} if dependencies else {}
     if offer and (body or dry_run or force):
         raise click.UsageError("--offer sends only the files. Leave out the other options.")
-    clash = _clash(live, local.file) if diff and not overwrite else ""
-    if clash and not dry_run:
+    clash = _clash(live, local.file) if live and diff and not overwrite else ""
+    if live and clash and not dry_run:
         refuse(clash, live["version"], diff, as_json)
     if not as_json:
         _show_files(local, [known for known in (current.files if current else ()) if known not in files])
     if offer:
         with working(f"Offering a change to {name}"):
-            change = client.offer(name, text, files=files).raw
+            change = client.offer(name, text, files=files)
         return emit_json(change) if as_json else views.change(change)
     body |= {"source" if local.python else "markdown": text, "files": files, "force": force}
     # A copy under another name is no new version.
@@ -114,12 +115,12 @@ def push(
     body["progress"] = lambda line: say(line, "dim", err=True)
     if dry_run:
         with working(f"Trying {name}"):
-            preview = client.preview(name=name, **body).raw
+            preview = client.preview(name=name, **body)
         return _show_preview({**preview, "conflict": clash or None}, force, as_json)
     try:
         with working(f"Publishing {name}"):
             # Sent even with --overwrite, so that a fix that lands this very moment is not lost unseen.
-            skill = client.publish(name=name, base_version=live["version"] if live else 0, **body).raw
+            skill = client.publish(name=name, base_version=live["version"] if live else 0, **body)
     except ApiError as error:
         if not as_json and len(failures := error.problem.get("failures", ())) > 1:
             _show_cases(failures)

@@ -8,7 +8,6 @@ import click
 
 from jingu.cli import views
 from jingu.cli.common import connect, emit_json, json_option, say, table
-from jingu.cli.rest import route
 from jingu.platform.values import count
 
 
@@ -22,7 +21,7 @@ def inspect(trace_id: str, as_json: bool) -> None:
     Example:
       jingu inspect t7qk2m9d
     """
-    trace = connect().request("GET", route("traces", trace_id))
+    trace = connect().trace(trace_id)
     if as_json:
         emit_json(trace)
         return
@@ -46,7 +45,7 @@ def judge(as_json: bool) -> None:
     Example:
       jingu judge
     """
-    found = connect().request("GET", "/judge")
+    found = connect().judge_agreement()
     if not found["compared"]:
         text = (
             "You and the judge have not yet scored the same answer. It needs a model, and `jingu feedback`."
@@ -73,7 +72,7 @@ def spend(days: int, by: str, as_json: bool) -> None:
     Example:
       jingu spend --days 30 --by model
     """
-    spent = connect().request("GET", "/spend", params={"days": days})
+    spent = connect().spend(days)
     if as_json:
         emit_json(spent)
         return

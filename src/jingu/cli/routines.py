@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, table, working
-from jingu.cli.rest import limit_option, listed, route
+from jingu.cli.common import connect, emit_json, json_option, limit_option, say, table, working
 
 _NAMES = click.Choice(["heartbeat", "nudges", "brief", "nightly", "review", "thinking"], False)
 _PACES = {"normal": 0, "half": 1, "quarter": 2, "eighth": 3}
@@ -30,7 +29,7 @@ def routines(context: click.Context, as_json: bool) -> None:
       jingu routines quiet 22:00-07:00
     """
     if context.invoked_subcommand is None:
-        _show(as_json, connect().request("GET", "/routines"))
+        _show(as_json, connect().routines())
 
 
 @routines.command()
@@ -43,7 +42,7 @@ def on(names: tuple[str, ...], as_json: bool) -> None:
     Example:
       jingu routines on brief thinking
     """
-    _show(as_json, _change(switches=dict.fromkeys(names, True)))
+    _show(as_json, connect().configure_routines(switches=dict.fromkeys(names, True)))
 
 
 @routines.command()
@@ -56,7 +55,7 @@ def off(names: tuple[str, ...], as_json: bool) -> None:
     Example:
       jingu routines off thinking
     """
-    _show(as_json, _change(switches=dict.fromkeys(names, False)))
+    _show(as_json, connect().configure_routines(switches=dict.fromkeys(names, False)))
 
 
 @routines.command()
@@ -70,7 +69,7 @@ def run(name: str, as_json: bool) -> None:
       jingu routines run brief
     """
     with working(f"Running {name}"):
-        result = connect().request("POST", route("routines", name, "run"))
+        result = connect().run_routine(name)
     views.report(as_json, result, result["text"])
 
 
@@ -85,7 +84,7 @@ def quiet(hours: tuple[str, ...], as_json: bool) -> None:
       jingu routines quiet 10pm to 7am
       jingu routines quiet off
     """
-    now = _change(quiet_hours=" ".join(hours)) if hours else connect().request("GET", "/routines")
+    now = connect().configure_routines(quiet_hours=" ".join(hours)) if hours else connect().routines()
     views.report(as_json, now, f"Quiet hours: {now['quiet_hours'] or 'none'}.")
 
 
@@ -115,7 +114,7 @@ def draft(request: tuple[str, ...], as_json: bool) -> None:
       jingu routines draft a blog post about sourdough
     """
     with working("Writing"):
-        written = connect().request("POST", "/drafts", {"request": " ".join(request)})
+        written = connect().write_draft(" ".join(request))
     views.report(as_json, written, written["text"])
 
 
@@ -139,7 +138,7 @@ def thoughts(context: click.Context, state: str | None, limit: int, as_json: boo
             "Title": lambda t: t["title"],
             "What to do": lambda t: t["action"],
         }
-        found = listed(connect(), "/thoughts", limit, state=state)
+        found = connect().thoughts(state=state, limit=limit)
         views.listing(
             as_json, found, columns, "There are no thoughts. They come only after: jingu routines on thinking"
         )
@@ -155,7 +154,7 @@ def show(thought: str, as_json: bool) -> None:
     Example:
       jingu thoughts show h3f9a1c07be
     """
-    found = connect().request("GET", route("thoughts", thought))
+    found = connect().thought(thought)
     if as_json:
         return emit_json(found)
     say(found["title"], "bold")
@@ -187,7 +186,7 @@ def queue(as_json: bool) -> None:
         "From": lambda q: q["source"],
         "Text": lambda q: q["text"],
     }
-    views.listing(as_json, listed(connect(), "/thoughts/questions"), columns, "No question is waiting.")
+    views.listing(as_json, connect().open_questions(), columns, "No question is waiting.")
 
 
 @thoughts.command()
@@ -200,7 +199,7 @@ def ask(question: tuple[str, ...], as_json: bool) -> None:
     Example:
       jingu thoughts ask Should the backups move off-site?
     """
-    queued = connect().request("POST", "/thoughts/questions", {"text": " ".join(question)})
+    queued = connect().add_open_question(" ".join(question))
     views.report(as_json, queued, f"Queued ({queued['id']}): {queued['text']}")
 
 
@@ -214,7 +213,7 @@ def drop(question: str, as_json: bool) -> None:
     Example:
       jingu thoughts drop o51c2e09d4
     """
-    connect().request("DELETE", route("thoughts", "questions", question))
+    connect().drop_open_question(question)
     views.report(as_json, {"dropped": question}, "Dropped.")
 
 
@@ -243,21 +242,17 @@ def pace(share: str, as_json: bool) -> None:
     Example:
       jingu thoughts pace half
     """
-    now = _change(thrift=_PACES[share])
+    now = connect().configure_routines(thrift=_PACES[share])
     views.report(as_json, now, _spending(now))
 
 
-def _change(**given: Any) -> Any:
-    return connect().request("PATCH", "/routines", given)
-
-
 def _lines(name: str, text: tuple[str, ...], remove: tuple[int, ...], clear: bool, as_json: bool) -> None:
-    lines = connect().request("GET", "/routines")[name]
+    lines = connect().routines()[name]
     if remove and max(remove) > len(lines):
         raise click.BadParameter(f"there is no line {max(remove)}.", param_hint="--remove")
     if text or remove or clear:
         kept = [line for number, line in enumerate(lines, 1) if not clear and number not in remove]
-        lines = _change(**{name: kept + " ".join(text).splitlines()})[name]
+        lines = connect().configure_routines(**{name: kept + " ".join(text).splitlines()})[name]
     views.report(
         as_json, lines, "\n".join(f"{n}. {line}" for n, line in enumerate(lines, 1)) or "There are none."
     )

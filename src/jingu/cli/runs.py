@@ -9,11 +9,10 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say
+from jingu.cli.common import connect, emit_json, find, json_option, limit_option, say
 from jingu.cli.reading import ask, read_value
-from jingu.cli.rest import find, limit_option, listed, route
 from jingu.cli.views import Record
-from jingu.client import Client
+from jingu.client import Client, Run
 from jingu.client.files import is_stored_file, stored_files
 from jingu.platform.errors import NotFound
 from jingu.platform.values import show
@@ -41,10 +40,10 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
     """
     client = connect()
     if which and (
-        one := find_run(client, which, skill) if which.lower() == "last" else find(client, "runs", which)
+        one := find_run(client, which, skill) if which.lower() == "last" else find(client.run, which)
     ):
         return emit_json(one) if as_json else _show(one)
-    if which and not find(client, "skills", which):
+    if which and not find(client.skill, which):
         raise NotFound(f"There is no skill or run {which!r}.")
     columns: views.Columns = {
         "Run": lambda r: r["id"],
@@ -54,9 +53,9 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
         "Input": lambda r: views.brief(r["input"], 60),
         "Answer": views.outcome,
     }
-    items = listed(client, "/runs", limit, skill=which or skill, **filters)
+    items: list[Run] = client.runs(skill=which or skill, **filters, limit=limit)
     if not any(filters.values()):
-        running = listed(client, "/runs", limit, skill=which or skill, status="running")
+        running = client.runs(skill=which or skill, status="running", limit=limit)
         items = list({run["id"]: run for run in running + items}.values())[:limit]
     return views.listing(as_json, items, columns, "There are no such runs.")
 
@@ -106,7 +105,7 @@ def feedback(
             body["ok"] = "output" in judged and same(
                 _by_content(judged["output"]), _by_content(body["expected"])
             )
-    done = client.request("POST", route("runs", judged["id"], "feedback"), body)
+    done = client.feedback(judged["id"], **body)
     lines = [f"Marked {'right' if body['ok'] else 'wrong'}: {_summary(done)}"]
     if done["case"]:
         then = "" if body["ok"] else f" To follow the repair: jingu why {done['skill']}"
@@ -151,10 +150,8 @@ def _interview(judged: Record) -> tuple[str, str | None]:
 
 def find_run(client: Client, run_id: str, skill: str | None) -> Any:
     if run_id.lower() != "last":
-        return client.request("GET", route("runs", run_id))
-    found = listed(client, "/runs", 1, skill=skill) + listed(
-        client, "/runs", 1, skill=skill, status="running"
-    )
+        return client.run(run_id)
+    found = client.runs(skill=skill, limit=1) + client.runs(skill=skill, status="running", limit=1)
     if found:
         return max(found, key=lambda run: run["at"])
     raise NotFound("There is no run yet. Make one with `jingu run`.")
@@ -162,10 +159,8 @@ def find_run(client: Client, run_id: str, skill: str | None) -> Any:
 
 def schema_of(client: Client, name: str, version: int | None, side: str) -> Any:
     if version is None:
-        return client.request("GET", route("skills", name)).get(f"{side}_schema", {})
-    return (client.request("GET", route("skills", name, "versions", version))["signature"] or {}).get(
-        side, {}
-    )
+        return client.skill(name).get(f"{side}_schema", {})
+    return (client.version(name, version)["signature"] or {}).get(side, {})
 
 
 def _summary(item: Record) -> str:

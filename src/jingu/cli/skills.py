@@ -11,7 +11,6 @@ from jingu.cli.checkouts import version_diff
 from jingu.cli.common import connect, emit_json, json_option, say
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.options import settings_from, settings_options
-from jingu.cli.rest import listed, route
 from jingu.cli.views import Record
 from jingu.platform.values import show
 from jingu.sandbox.schema import wanted
@@ -53,7 +52,7 @@ def list_skills(context: click.Context, /, name: str | None, as_json: bool, **fi
         "Description": lambda s: views.first_line(s["description"]),
     }
     none = "There are no such skills. Publish one with `jingu push FILE`."
-    views.listing(as_json, listed(connect(), "/skills", **filters), columns, none)
+    views.listing(as_json, connect().skills(**filters), columns, none)
 
 
 @skills.command("show")
@@ -66,12 +65,12 @@ def show_skill(name: str, as_json: bool) -> None:
     Example:
       jingu skills show shipping
     """
-    skill = connect().request("GET", route("skills", name))
+    skill = connect().skill(name)
     if as_json:
         emit_json(skill)
         return
     _describe(skill)
-    say("\n" + skill.get("source", skill.get("markdown")).removesuffix("\n"))
+    say("\n" + skill.text.removesuffix("\n"))
 
 
 @skills.command()
@@ -86,7 +85,7 @@ def versions(name: str, number: int | None, as_json: bool) -> None:
       jingu skills versions shipping 1
     """
     client = connect()
-    skill = client.request("GET", route("skills", name))
+    skill = client.skill(name)
     if number is None:
         columns: views.Columns = {
             "Version": lambda v: f"{v['number']}{' (live)' if v['number'] == skill['version'] else ''}",
@@ -95,10 +94,10 @@ def versions(name: str, number: int | None, as_json: bool) -> None:
             "Parent": lambda v: v["parent"],
             "Change": lambda v: v["change"],
         }
-        views.listing(as_json, listed(client, route("skills", name, "versions")), columns, "")
+        views.listing(as_json, client.versions(name), columns, "")
         return
     version, live = client.version(name, number), client.version(name, skill["version"])
-    views.report(as_json, version.raw, version.text.removesuffix("\n"))
+    views.report(as_json, version, version.text.removesuffix("\n"))
     if not as_json and (changed := version_diff(client, live, version)):
         say(f"\nFrom the live version {skill['version']} (-) to this one (+):", "bold", err=True)
         views.diff(changed, err=True)
@@ -115,7 +114,7 @@ def restore(name: str, number: int, as_json: bool) -> None:
     Example:
       jingu skills restore shipping 1
     """
-    skill = connect().request("POST", route("skills", name, "restore"), {"version": number})
+    skill = connect().restore(name, number)
     views.report(as_json, skill, f"Version {skill['version']} of {skill['name']} is live.")
 
 
@@ -124,7 +123,7 @@ def _status_command(verb: str, status: str, summary: str) -> None:
     @click.argument("name")
     @json_option
     def command(name: str, as_json: bool) -> None:
-        skill = connect().request("PATCH", route("skills", name), {"status": status})
+        skill = connect().configure(name, status=status)
         views.report(as_json, skill, f"{skill['name']} is {status}.")
 
 
@@ -145,9 +144,9 @@ def set_settings(name: str, as_json: bool, **options: Any) -> None:
       jingu skills set weather --host api.example.com --secret WEATHER_KEY --timeout 20
     """
     client = connect()
-    if not (body := settings_from(options, client.request("GET", route("skills", name)))):
+    if not (body := settings_from(options, client.skill(name))):
         raise click.UsageError("Give at least one setting, such as --policy ask.")
-    skill = client.request("PATCH", route("skills", name), body)
+    skill = client.configure(name, **body)
     return emit_json(skill) if as_json else _describe(skill)
 
 

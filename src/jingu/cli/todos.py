@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, json_option
-from jingu.cli.rest import limit_option, listed, route
+from jingu.cli.common import connect, json_option, limit_option
 
 _rank_option = click.option(
     "--rank", type=click.IntRange(1, 5), help="1 is the most urgent. The default is 3."
@@ -56,7 +55,7 @@ def list_(closed: bool, limit: int, as_json: bool) -> None:
         "Due": lambda t: t["due"] and views.when(t["due"]),
         "Text": lambda t: t["text"],
     }
-    items = listed(connect(), "/todos", limit, state="closed" if closed else "open")
+    items = connect().todos(state="closed" if closed else "open", limit=limit)
     views.listing(as_json, items, columns, "None is closed." if closed else "Nothing to do.")
 
 
@@ -72,7 +71,7 @@ def add(text: tuple[str, ...], as_json: bool, **options: Any) -> None:
     Example:
       jingu todos add Renew the domain --rank 1 --due friday
     """
-    todo = connect().request("POST", "/todos", _given(text, options))
+    todo = connect().add_todo(**_given(text, options))
     views.report(as_json, todo, f"Added {todo['id']}: {todo['text']}")
 
 
@@ -92,7 +91,7 @@ def edit(todo_id: str, text: tuple[str, ...], reopen: bool, as_json: bool, **opt
     """
     if not (changes := _given(text, {**options, "state": "open" if reopen else None})):
         raise click.UsageError("Give the new text, --rank, --due or --reopen.")
-    todo = connect().request("PATCH", route("todos", todo_id), changes)
+    todo = connect().edit_todo(todo_id, **changes)
     views.report(as_json, todo, f"Now (rank {todo['rank']}): {todo['text']}")
 
 
@@ -106,5 +105,5 @@ def done(todo_id: str, as_json: bool) -> None:
     Example:
       jingu todos done k3v9x2ab
     """
-    todo = connect().request("PATCH", route("todos", todo_id), {"state": "closed"})
+    todo = connect().edit_todo(todo_id, state="closed")
     views.report(as_json, todo, f"Closed: {todo['text']}")

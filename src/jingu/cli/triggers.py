@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, json_option, say, stacked, working
+from jingu.cli.common import connect, emit_json, json_option, limit_option, say, stacked, working
 from jingu.cli.reading import read_input, read_json, text_of
-from jingu.cli.rest import limit_option, listed, route
 from jingu.client import Client
 
 _FIRINGS: views.Columns = {
@@ -41,7 +40,7 @@ def _body(client: Client, pairs: tuple[str, ...], options: dict[str, Any], skill
     if pairs:
         if not (skill := body.get("skill") or skill):
             raise click.UsageError(f"{pairs[0]!r} is input for a skill. Give --skill, or put WHEN in quotes.")
-        schema = client.request("GET", route("skills", skill)).get("input_schema") or {}
+        schema = client.skill(skill).get("input_schema") or {}
         body["input"] = read_input(schema, pairs, None, client)
     return body
 
@@ -76,7 +75,7 @@ def _question(client: Client, firing: views.Record) -> str:
     """What the firing waits to be told, or ''."""
     if firing["state"] != "running" or not firing["task"]:
         return ""
-    task = client.request("GET", route("tasks", firing["task"]))
+    task = client.task(firing["task"])
     if task["state"] != "waiting" or task["due"] or not (asking := task["asking"]):
         return ""
     return f"It waits for you. {asking['text']}\nSee: jingu decisions {asking['decision']}"
@@ -116,7 +115,7 @@ def list_(everything: bool, as_json: bool) -> None:
         "Next": lambda t: t["next"] and views.when(t["next"]),
         "Last": lambda t: t["last_at"] and f"{views.when(t['last_at'])} {t['last_state']}",
     }
-    items = listed(connect(), "/triggers", state="all" if everything else None)
+    items = connect().triggers(state="all" if everything else None)
     views.listing(as_json, items, columns, "There are no triggers.")
 
 
@@ -138,7 +137,7 @@ def add(pairs: tuple[str, ...], as_json: bool, **options: Any) -> None:
       jingu triggers add 'after backup' --say 'The backup is done'
     """
     client = connect()
-    _show(client, client.request("POST", "/triggers", _body(client, pairs, options)), as_json)
+    _show(client, client.add_trigger(**_body(client, pairs, options)), as_json)
 
 
 @triggers.command()
@@ -152,10 +151,10 @@ def edit(trigger: str, pairs: tuple[str, ...], as_json: bool, **options: Any) ->
     Example:
       jingu triggers edit news --when 'every weekday at 8'
     """
-    client, path = connect(), route("triggers", trigger)
-    if not (body := _body(client, pairs, options, client.request("GET", path)["skill"])):
+    client = connect()
+    if not (body := _body(client, pairs, options, client.trigger(trigger)["skill"])):
         raise click.UsageError("Say what to change, such as --when or --prompt.")
-    _show(client, client.request("PATCH", path, body), as_json)
+    _show(client, client.edit_trigger(trigger, **body), as_json)
 
 
 @triggers.command()
@@ -170,8 +169,8 @@ def show(trigger: str, limit: int, as_json: bool) -> None:
       jingu triggers show news
     """
     client = connect()
-    found = client.request("GET", route("triggers", trigger))
-    firings = listed(client, route("triggers", trigger, "firings"), limit)
+    found = client.trigger(trigger)
+    firings = client.firings(trigger, limit=limit)
     _show(client, {**found, "firings": firings}, as_json)
     if not as_json:
         say()
@@ -190,7 +189,7 @@ def pause(trigger: str, as_json: bool) -> None:
     Example:
       jingu triggers pause news
     """
-    found = connect().request("PATCH", route("triggers", trigger), {"paused": True})
+    found = connect().edit_trigger(trigger, paused=True)
     views.report(as_json, found, f"{found['state'].capitalize()}.")
 
 
@@ -205,7 +204,7 @@ def resume(trigger: str, as_json: bool) -> None:
       jingu triggers resume news
     """
     client = connect()
-    _show(client, client.request("PATCH", route("triggers", trigger), {"paused": False}), as_json)
+    _show(client, client.edit_trigger(trigger, paused=False), as_json)
 
 
 @triggers.command()
@@ -223,13 +222,12 @@ def run(trigger: str, event: str | None, wait: float, as_json: bool) -> None:
       jingu triggers run news
     """
     client, deadline = connect(), time.monotonic() + wait
-    body = {} if event is None else {"event": read_json(text_of(event), "--event")}
-    firing = client.request("POST", route("triggers", trigger, "run"), body)
+    firing = client.run_trigger(trigger, None if event is None else read_json(text_of(event), "--event"))
     question = ""
     with working("Running"):
         while firing["state"] in ("waiting", "running") and not question and time.monotonic() < deadline:
             time.sleep(0.2)
-            recent = listed(client, route("triggers", trigger, "firings"), 20)
+            recent = client.firings(trigger, limit=20)
             firing = next((each for each in recent if each["id"] == firing["id"]), firing)
             question = _question(client, firing)
     said = {
@@ -254,5 +252,5 @@ def delete(trigger: str, as_json: bool) -> None:
     Example:
       jingu triggers delete news
     """
-    connect().request("DELETE", route("triggers", trigger))
+    connect().delete_trigger(trigger)
     views.report(as_json, {"trigger": trigger, "deleted": True}, "Deleted.")

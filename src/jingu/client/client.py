@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 import time
@@ -11,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 from urllib.parse import quote
 
-from jingu.client.connection import UNTIL_DONE, Connection
+from jingu.client.agent import AgentMethods
+from jingu.client.connection import UNTIL_DONE, Json, route
 from jingu.client.errors import ApiError, ClientError
 from jingu.client.files import (
     Schema,
@@ -23,6 +23,7 @@ from jingu.client.files import (
     stored_files,
     takes_file,
 )
+from jingu.client.installation import InstallationMethods
 from jingu.client.publishing import (
     Files,
     Publishable,
@@ -37,7 +38,6 @@ from jingu.client.records import (
     Decision,
     Improvement,
     Preview,
-    R,
     Records,
     Run,
     RunFailed,
@@ -79,7 +79,7 @@ class Publishing(Settings, total=False):
     """Publish even if it fails cases."""
 
 
-class Client(Connection):
+class Client(AgentMethods, InstallationMethods):
     """A Jingu server, found by itself unless `url` and `token` are given.
 
     A skill, run, change or decision may be named by its object or by its name or id.
@@ -104,7 +104,7 @@ class Client(Connection):
         return Skill.of(self.request("GET", _path("skills", skill)))
 
     def skills(self, *, status: str | None = None, kind: str | None = None) -> Records[Skill]:
-        return self._list(Skill, "/skills", None, status=status, kind=kind)
+        return Records(map(Skill.of, self._list("/skills", status=status, kind=kind)))
 
     def configure(
         self, skill: Skill | str, *, status: str | None = None, **settings: Unpack[Settings]
@@ -115,15 +115,15 @@ class Client(Connection):
 
     def versions(self, skill: Skill | str, *, limit: int | None = None) -> Records[Version]:
         """Newest first."""
-        return self._list(Version, _path("skills", skill, "/versions"), limit)
+        return Records(map(Version.of, self._list(_path("skills", skill, "/versions"), limit)))
 
     def version(self, skill: Skill | str, number: int) -> Version:
         return Version.of(self.request("GET", _path("skills", skill, f"/versions/{number:d}")))
 
     def skill_file(self, skill: Skill | str, path: str, *, version: int | None = None) -> bytes:
         """Returns the content of one of a skill's other files."""
-        route = _path("skills", skill, f"/files/{_inner_path(path)}")
-        return self.send("GET", route, params={"version": version}).content
+        url = _path("skills", skill, f"/files/{_inner_path(path)}")
+        return self.send("GET", url, params={"version": version}).content
 
     def restore(self, skill: Skill | str, version: int) -> Skill:
         """Makes any version live again."""
@@ -194,8 +194,8 @@ class Client(Connection):
         else:
             stored = [file if isinstance(file, Mapping) else self.upload(file) for file in files]
         body = {"args": list(map(str, args)), "stdin": stdin, "files": [_reference(file) for file in stored]}
-        route = _path("skills", skill, f"/scripts/{_inner_path(path)}")
-        return self._post_run(route, body, {} if wait else _AT_ONCE)
+        url = _path("skills", skill, f"/scripts/{_inner_path(path)}")
+        return self._post_run(url, body, {} if wait else _AT_ONCE)
 
     def read(self, file: StoredFile) -> bytes:
         """Returns the content of a file in a run's input or output."""
@@ -228,7 +228,8 @@ class Client(Connection):
         limit: int | None = 50,
     ) -> Records[Run]:
         """Newest first. A limit of None gives all."""
-        return self._list(Run, "/runs", limit, skill=_key(skill), grade=grade, status=status, version=version)
+        found = self._list("/runs", limit, skill=_key(skill), grade=grade, status=status, version=version)
+        return Records(map(Run.of, found))
 
     def feedback(self, run: Run | str, ok: bool, *, expected: Any = _UNSET, note: str | None = None) -> Run:
         """Marks a run right or wrong. `expected` (None counts) or else `note` becomes a case.
@@ -243,12 +244,16 @@ class Client(Connection):
         return Run.of(self.request("POST", _path("runs", run, "/feedback"), body))
 
     def cases(self, skill: Skill | str, *, state: Literal["active", "retired"] = "active") -> Records[Case]:
-        return self._list(Case, _path("skills", skill, "/cases"), None, state=state)
+        return Records(map(Case.of, self._list(_path("skills", skill, "/cases"), state=state)))
 
     def add_cases(self, skill: Skill | str, cases: Cases) -> Records[Case]:
         """Stores trusted cases, passing or not."""
         answer = self.request("POST", _path("skills", skill, "/cases"), {"cases": self._cases(skill, cases)})
         return Records(map(Case.of, answer["items"]))
+
+    def edit_case(self, skill: Skill | str, case: Case | str, **members: Any) -> Case:
+        """Change the members given, and make the case active and trusted."""
+        return Case.of(self.request("PATCH", _path("skills", skill, _path("cases", case)), members))
 
     def retire_case(self, skill: Skill | str, case: Case | str) -> Case:
         return Case.of(self.request("DELETE", _path("skills", skill, _path("cases", case))))
@@ -257,6 +262,10 @@ class Client(Connection):
         """Tries to improve the skill now, and waits."""
         answer = self.request("POST", _path("skills", skill, "/improve"))
         return Improvement(answer, answer["change"] and Change.of(answer["change"]), answer["reason"])
+
+    def why(self, skill: Skill | str) -> Json:
+        """Return the reasons why the skill is or is not improving."""
+        return self._json("GET", _path("skills", skill, "/why"))
 
     def offer(
         self, skill: Skill | str, source: str | os.PathLike[str], *, files: Files | None = None
@@ -267,10 +276,10 @@ class Client(Connection):
         """
         read = {"source": source} if isinstance(source, str) else read_publishable(source)[1]
         body = {"source": read.get("source", read.get("markdown"))}
-        route = _path("skills", skill)
+        url = _path("skills", skill)
         if files is not None or "files" in read:
-            body["files"] = pack_files(self, route, by_path(read.get("files", {})) | by_path(files or {}))
-        return Change.of(self.request("POST", f"{route}/changes", body, timeout=UNTIL_DONE))
+            body["files"] = pack_files(self, url, by_path(read.get("files", {})) | by_path(files or {}))
+        return Change.of(self.request("POST", f"{url}/changes", body, timeout=UNTIL_DONE))
 
     def change(self, change: Change | str) -> Change:
         return Change.of(self.request("GET", _path("changes", change)))
@@ -279,7 +288,7 @@ class Client(Connection):
         self, skill: Skill | str | None = None, *, state: str | None = None, limit: int | None = 50
     ) -> Records[Change]:
         """Newest first. The state `open` means proposed or on trial."""
-        return self._list(Change, "/changes", limit, skill=_key(skill), state=state)
+        return Records(map(Change.of, self._list("/changes", limit, skill=_key(skill), state=state)))
 
     def adopt(self, change: Change | str) -> Change:
         return Change.of(self.request("POST", _path("changes", change, "/adopt")))
@@ -288,20 +297,23 @@ class Client(Connection):
         """The reason is passed on to later proposers."""
         return Change.of(self.request("POST", _path("changes", change, "/revert"), {"reason": reason}))
 
+    def affected(self, change: Change | str) -> list[Json]:
+        """List the past runs that the change would answer differently."""
+        return self._list(_path("changes", change, "/affected"))
+
+    def decision(self, decision: Decision | str) -> Decision:
+        return Decision.of(self.request("GET", _path("decisions", decision)))
+
     def decisions(
         self, skill: Skill | str | None = None, *, state: str = "open", limit: int | None = 50
     ) -> Records[Decision]:
         """Questions for the owner, newest first."""
-        return self._list(Decision, "/decisions", limit, skill=_key(skill), state=state)
+        return Records(map(Decision.of, self._list("/decisions", limit, skill=_key(skill), state=state)))
 
     def decide(self, decision: Decision | str, choice: str, value: Any = _UNSET) -> Decision:
         """`choice` is the key of one of its choices. One that `asks` takes a value."""
         body = {"choice": choice, **({} if value is _UNSET else {"value": value})}
         return Decision.of(self.request("POST", _path("decisions", decision, "/answer"), body))
-
-    def _list(self, kind: type[R], path: str, limit: int | None, /, **params: Any) -> Records[R]:
-        items = self.items(path, limit=min(limit or 200, 200), **params)
-        return Records(map(kind.of, itertools.islice(items, limit)))
 
     def _invoke(
         self, skill: Skill | str, input: Mapping[str, Any], version: int | None, headers: Mapping[str, str]
@@ -312,9 +324,9 @@ class Client(Connection):
             _path("skills", skill, "/invoke"), {"input": input, "version": version}, headers
         )
 
-    def _post_run(self, route: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Run:
+    def _post_run(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Run:
         try:
-            return Run.of(self.request("POST", route, body, headers=headers, timeout=UNTIL_DONE))
+            return Run.of(self.request("POST", url, body, headers=headers, timeout=UNTIL_DONE))
         except ApiError as error:
             if "run" in error.problem:
                 raise RunFailed(error.status, error.detail, error.problem) from None
@@ -355,7 +367,7 @@ class Client(Connection):
         return [self._with_uploads(case, shape if schemas else None) for case in made]
 
     def _send_skill(
-        self, method: str, route: str, what: Publishable | None, name: str, options: Publishing
+        self, method: str, url: str, what: Publishable | None, name: str, options: Publishing
     ) -> Any:
         body: dict[str, Any] = {}
         if what is not None:
@@ -374,7 +386,7 @@ class Client(Connection):
             body["files"] = pack_files(self, skill, own_files | by_path(options.get("files", {})))
         try:
             with reporting_progress(self, skill, progress):
-                return self.request(method, skill + route, body, timeout=UNTIL_DONE)
+                return self.request(method, skill + url, body, timeout=UNTIL_DONE)
         except ApiError as error:
             # The caller has never seen a function's bundled source, so a line number alone would say little.
             if (line := error.problem.get("line")) and callable(what) and not error.problem.get("file"):
@@ -389,10 +401,7 @@ def _key(thing: Skill | Run | Case | Change | Decision | str | None) -> str | No
 
 
 def _path(kind: str, thing: Skill | Run | Case | Change | Decision | str, rest: str = "") -> str:
-    key = _key(thing) or ""
-    if not key.strip(".") or "/" in key:
-        raise ClientError(f"{key!r} cannot name one of the {kind}.")
-    return f"/{kind}/{quote(key, safe='', errors='replace')}{rest}"
+    return route(kind, _key(thing) or "") + rest
 
 
 def _inner_path(path: str) -> str:

@@ -7,8 +7,10 @@ import ipaddress
 import json
 import os
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 from dotenv import dotenv_values
@@ -24,6 +26,17 @@ _PATIENT = httpx.Timeout(3600, connect=5)
 _SLOW_ROUTES = ("/improve", "/changes", "/chat", "/doctor", "/answer")
 UNTIL_DONE = httpx.Timeout(600, connect=5, read=None)
 """For requests that may install dependencies or run a skill. The server has its own limits for both."""
+Json = dict[str, Any]
+"""A resource as its route returns it. The server's /docs page lists the members."""
+
+
+def route(*parts: object) -> str:
+    """Return a path under /v1 in which each part stays one segment."""
+    for part in map(str, parts):
+        if "/" in part or not part.strip("."):
+            detail = f"{part!r} cannot name one of the {parts[0]}."
+            raise ApiError(422, detail, {"title": "Unprocessable Entity", "status": 422, "detail": detail})
+    return "".join("/" + quote(str(part), safe="", errors="backslashreplace") for part in parts)
 
 
 def find_settings() -> tuple[dict[str, str], Path]:
@@ -188,6 +201,15 @@ class Connection:
             if not page.get("next"):
                 return
             params["cursor"] = page["next"]
+
+    def _list(self, path: str, limit: int | None = None, /, **filters: object) -> list[Json]:
+        """Return up to `limit` items of a list route. Filters that are None are left out."""
+        params: Json = {name: printable(str(value)) for name, value in filters.items() if value is not None}
+        return list(islice(self.items(path, limit=min(limit or 200, 200), **params), limit))
+
+    def _json(self, method: str, path: str, body: Mapping[str, Any] | None = None, **params: Any) -> Json:
+        """Return the one resource that a route answers with."""
+        return dict(self.request(method, path, body, params=params))
 
 
 def refusal(connection: Connection, response: httpx.Response) -> ApiError:

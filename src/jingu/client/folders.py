@@ -18,6 +18,7 @@ from jingu.client.errors import ClientError
 from jingu.client.files import read_local
 
 _MANIFEST = "jingu-skill.json"
+_CASE_FILES = "jingu-case-files"
 _MAX_FILES = 20_000
 _CLUTTER = re.compile(
     r"\.(git|hg|svn|idea|vscode|tox|nox|venv|coverage|ds_store|ipynb_checkpoints|gitignore|gitattributes|\w+_cache)"
@@ -76,7 +77,7 @@ def _reason_to_leave_out(entry: Path, root: Path, rules: _Rules) -> str:
         return "it is not a regular file"
     if entry.is_symlink() and (entry.is_dir() or not entry.resolve().is_relative_to(root)):
         return f"it is a link to {entry.resolve()}"
-    if entry.name.lower() == _MANIFEST:
+    if entry.name.lower() in (_MANIFEST, _CASE_FILES):
         return "only `jingu import` reads it"
     if entry.name.lower() == "skill.md" and entry.parent != root:
         return "it is another skill's text"

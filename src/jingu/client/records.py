@@ -1,4 +1,8 @@
-"""What the server answers, as typed objects. Each keeps the whole answer as `raw`."""
+"""The server's answers for skills, runs and changes, and how a notebook shows them.
+
+Each is the dictionary that its route returned, so a new member needs no change here.
+The main members are also attributes.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +28,16 @@ def _record(cls: type[T]) -> type[T]:
 
 
 @_record
-class Record:
+class Record(dict[str, Any]):
     raw: dict[str, Any] = field(compare=False)
     HEADS: ClassVar[tuple[str, ...]] = ()
 
+    def __post_init__(self) -> None:
+        self.update(self.raw)
+
     @classmethod
     def of(cls, raw: dict[str, Any]) -> Self:
-        """A member that the server left out is None."""
+        """Wrap an answer. An attribute whose member the server left out is None."""
         values = {f.name: raw.get(f.name) for f in dataclasses.fields(cls)} | {"raw": raw}
         if moment := values.get("at"):
             values["at"] = datetime.fromtimestamp(moment).astimezone()  # type: ignore[arg-type]
@@ -124,6 +131,11 @@ class Skill(Record):
     HEADS = ("Skill", "Version", "Status", "Description")
 
     @property
+    def text(self) -> str:
+        """Its source or its SKILL.md."""
+        return self.source or self.markdown or ""
+
+    @property
     def signature(self) -> str:
         names = ", ".join((self.input_schema or {}).get("properties", ()))
         return f"{self.name}({names})" if self.kind == "code" else self.name
@@ -144,7 +156,7 @@ class Skill(Record):
             div("dim", facts, f" · may use {arguments(self.permissions, 300)}" if self.permissions else ""),
             folded("Dependencies", mono(", ".join(self.dependencies))) if self.dependencies else "",
             folded("Files", mono(", ".join(file["path"] for file in self.files))) if self.files else "",
-            folded("Source", div("source mono", (self.source or self.markdown or "").rstrip())),
+            folded("Source", div("source mono", self.text.rstrip())),
         )
 
 

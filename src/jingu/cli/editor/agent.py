@@ -14,9 +14,9 @@ from acp import PROTOCOL_VERSION, Agent, Client, RequestError, run_agent, schema
 
 from jingu import __version__
 from jingu.cli.editor.session import Session
-from jingu.cli.rest import route
 from jingu.client import ApiError, ClientError
 from jingu.client.chat import AsyncConnection
+from jingu.client.connection import route
 from jingu.platform.errors import JinguError
 from jingu.platform.values import clip
 

@@ -11,9 +11,9 @@ from acp import Client, RequestError, schema
 
 from jingu.cli.editor.content import message_of, servers_of
 from jingu.cli.editor.thread import Record, Thread, as_lines, code, diff_of, put_in_words
-from jingu.cli.rest import route
 from jingu.client import ApiError, ClientError
 from jingu.client.chat import AsyncConnection
+from jingu.client.connection import route
 from jingu.platform.errors import Conflict
 
 _STOPS: dict[str, schema.StopReason] = {
