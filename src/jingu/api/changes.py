@@ -54,7 +54,7 @@ async def improve_skill(request: Request, name: str) -> Improved:
 
 @routes.get("/skills/{name}/why")
 async def explain_skill(request: Request, name: str) -> Explanation:
-    """Why the skill is or is not improving."""
+    """Explains why the skill is or is not improving."""
     return await services_of(request).improver.why(name)
 
 
@@ -73,7 +73,7 @@ async def list_changes(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Change]:
-    """Newest first. `open` means proposed or on trial."""
+    """Lists changes, newest first. `open` means proposed or on trial."""
     changes = services_of(request).improver.changes
     return await changes.page(skill=skill, state=state or "", cursor=cursor, limit=limit)
 
@@ -99,7 +99,7 @@ async def revert_change(request: Request, change_id: str, body: Revert) -> Chang
 async def affected_runs(
     request: Request, change_id: str, format: Literal["json", "jsonl", "csv"] = "json", cursor: Cursor = None
 ) -> Response:
-    """Past runs whose answers would now differ. A page may be empty and still have a `next`.
+    """Lists past runs whose answers would now differ. A page may be empty and still have a `next`.
 
     `jsonl` and `csv` give all of them at once.
     """
@@ -151,5 +151,5 @@ async def answer_decision(request: Request, decision_id: str, body: Answer) -> D
 
 @routes.get("/judge")
 async def judge_agreement(request: Request) -> Agreement:
-    """How often the judge agrees with the owner's verdicts and trusted cases."""
+    """Reports how often the judge agrees with the owner's verdicts and trusted cases."""
     return await services_of(request).judge.agreement()

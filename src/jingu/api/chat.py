@@ -135,7 +135,7 @@ def _stream(answering: _Answering) -> Response:
 
 
 async def _events(answering: _Answering) -> AsyncIterator[str]:
-    """Server-sent events. The task goes on if the reader leaves."""
+    """Yields server-sent events. The task goes on if the reader leaves."""
     events: asyncio.Queue[Any] = asyncio.Queue()
     chatting = asyncio.create_task(answering(events.put_nowait))
     chatting.add_done_callback(lambda _: events.put_nowait(None))
@@ -164,13 +164,13 @@ async def list_commands(request: Request) -> Page[SlashCommand]:
 async def list_conversations(
     request: Request, background: bool = False, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Conversation]:
-    """Latest first. With `background`, those of schedules, events and routines."""
+    """Lists conversations, latest first. With `background`, those of schedules, events and routines."""
     return await _agent(request).conversations.page(background=background, cursor=cursor, limit=limit)
 
 
 @routes.get("/conversations/{name}")
 async def get_conversation(request: Request, name: str) -> Conversation:
-    """`facts` is what has been written down word for word."""
+    """Returns a conversation. `facts` is what has been written down word for word."""
     agent = _agent(request)
     conversation = await agent.conversations.get(name)
     return {**conversation, "facts": await agent.history.facts(conversation)}
@@ -184,7 +184,7 @@ async def configure_conversation(request: Request, name: str, body: Conversation
 
 @routes.get("/conversations/{name}/mcp-servers")
 async def list_conversation_servers(request: Request, name: str) -> Page[ServerState]:
-    """The state of each server that the conversation has to itself. Those that are new are started."""
+    """Lists the state of each server that the conversation has to itself. Those that are new are started."""
     folder = (await _agent(request).conversations.get(name)).get("folder", "")
     states = await services_of(request).tools.attached.status(name, folder)
     return Page([{"name": server, "state": state} for server, state in states.items()])
@@ -198,7 +198,7 @@ async def delete_conversation(request: Request, name: str) -> None:
 
 @routes.get("/conversations/{name}/tasks")
 async def list_tasks(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Page[Task]:
-    """One for each message, latest first."""
+    """Lists the tasks, one for each message, latest first."""
     conversations = _agent(request).conversations
     page = await conversations.tasks((await conversations.get(name))["id"], cursor=cursor, limit=limit)
     return Page([_shown(task) for task in page.items], page.next)
@@ -206,7 +206,7 @@ async def list_tasks(request: Request, name: str, cursor: Cursor = None, limit: 
 
 @routes.get("/conversations/{name}/export", response_class=StreamingResponse)
 async def export_conversation(request: Request, name: str) -> Response:
-    """JSON Lines, a turn to a line, oldest first."""
+    """Streams the transcript as JSON Lines, a turn to a line, oldest first."""
     conversations = _agent(request).conversations
     await conversations.get(name)
     lines = (dumps(turn) + "\n" async for turn in conversations.transcript(name))
@@ -259,5 +259,5 @@ async def set_specialist(request: Request, name: str, body: Profile) -> Speciali
 
 @routes.delete("/specialists/{name}", status_code=204)
 async def delete_specialist(request: Request, name: str) -> None:
-    """A built-in specialist of that name comes back."""
+    """Deletes a specialist. A built-in specialist of that name comes back."""
     await _agent(request).personas.delete_specialist(name, actor="owner")

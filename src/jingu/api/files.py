@@ -78,7 +78,7 @@ async def _read_upload(request: Request, limit: int) -> tuple[str, bytes]:
 
 @routes.get("/files/{sha256}/{name:path}", response_class=StreamingResponse)
 async def download_file(request: Request, sha256: str, name: str) -> Response:
-    """A file's content. A key may read only the files of its own uploads and runs."""
+    """Returns a file's content. A key may read only the files of its own uploads and runs."""
     services = services_of(request)
     blob = await services.library.run_files.find(sha256, caller_of(request).name)
     headers = {

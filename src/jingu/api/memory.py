@@ -55,13 +55,13 @@ def _listing(page: Page[Any]) -> Page[dict[str, Any]]:
 async def list_memories(
     request: Request, kind: str = "", cursor: Cursor = None, limit: Limit = 50
 ) -> Page[dict[str, Any]]:
-    """Long-term memories, the most recently changed first."""
+    """Lists long-term memories, the most recently changed first."""
     return _listing(await services_of(request).memory.facts.page(kind=kind, cursor=cursor, limit=limit))
 
 
 @routes.post("/memory", status_code=201)
 async def add_memory(request: Request, body: NewMemory) -> dict[str, Any]:
-    """The memory as it is kept: scrubbed, and merged with one that says the same."""
+    """Adds a memory, and returns the memory as it is kept: scrubbed, and merged with one that says the same."""
     memory = services_of(request).memory
     context = CallContext(OWNER, "memory", private=body.private)
     return _public(await memory.remember(context, body.text, kind=body.kind))
@@ -69,14 +69,14 @@ async def add_memory(request: Request, body: NewMemory) -> dict[str, Any]:
 
 @routes.get("/memory/search")
 async def search_memory(request: Request, q: str, limit: Limit = 10) -> Page[Finding]:
-    """Memories, messages, episodes and notes, private ones too. `q` reaches no remote embedder."""
+    """Searches memories, messages, episodes and notes, private ones too. `q` reaches no remote embedder."""
     context = CallContext(OWNER, "memory", private=True)
     return Page(await services_of(request).memory.find(context, q, limit=limit))
 
 
 @routes.get("/memory/episodes")
 async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Page[dict[str, Any]]:
-    """How past tasks went, with their lessons. Newest first."""
+    """Lists how past tasks went, with their lessons. Newest first."""
     return _listing(await services_of(request).memory.past.page_episodes(cursor=cursor, limit=limit))
 
 
@@ -84,7 +84,7 @@ async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 
 async def list_skill_statistics(
     request: Request, days: Annotated[int, Query(ge=1, le=3660)] = 30
 ) -> Page[dict[str, Any]]:
-    """How each skill's runs have fared in the last `days`, the most used first."""
+    """Lists how each skill's runs have fared in the last `days`, the most used first."""
     stats = services_of(request).library.stats
     rows = sorted((await stats.by_skill(stats.day(days - 1))).items(), key=lambda row: -row[1]["runs"])
     return Page([{"skill": name, **counts} for name, counts in rows])
@@ -110,7 +110,7 @@ async def forget_memory(request: Request, id: str) -> None:
 async def list_notes(
     request: Request, project: str = "", cursor: Cursor = None, limit: Limit = 50
 ) -> Page[dict[str, Any]]:
-    """The most recently changed first."""
+    """Lists notes, the most recently changed first."""
     return _listing(await services_of(request).memory.notes.page(project, cursor=cursor, limit=limit))
 
 

@@ -4,8 +4,7 @@ import asyncio
 import hmac
 import itertools
 import shutil
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
@@ -13,31 +12,26 @@ from fastapi.responses import PlainTextResponse
 from jingu import __version__
 from jingu.api.http import identify, json_response, services_of
 from jingu.api.routing import PublicRoute, router
-from jingu.platform.background.jobs import JOBS
 from jingu.platform.errors import Forbidden, Unavailable
-from jingu.platform.messaging.decisions import DECISIONS
-from jingu.platform.messaging.outbox import LETTERS
 from jingu.platform.monitoring.metrics import BOUNDS_S, COUNTERS, Metrics
-from jingu.platform.store import In, Range
 from jingu.services import Services
-from jingu.skills.records import CHANGES, SKILLS
 
 public = router("Installation", PublicRoute, prefix="")
 
-Gauge = tuple[str, str, str, dict[str, float]]
+Gauge = tuple[str, str, str, Mapping[str, float]]
 """Name, help text, label (or '') and the value for each of the label's values."""
 
 
 @public.get("/health")
 async def health(request: Request) -> Response:
-    """200 whenever the store answers, whatever the state of models and channels. Needs no token."""
+    """Answers 200 whenever the store answers, whatever the state of models and channels. Needs no token."""
     report = await services_of(request).checkup.health()
     return json_response(report, 200 if report["status"] == "ok" else 503)
 
 
 @public.get("/metrics", response_class=PlainTextResponse, openapi_extra={"security": [{"bearer": []}]})
 async def metrics(request: Request) -> Response:
-    """In Prometheus's text format. Takes the owner's token, or JINGU_METRICS_TOKEN."""
+    """Returns the metrics in Prometheus's text format. Takes the owner's token, or JINGU_METRICS_TOKEN."""
     services = services_of(request)
     token = services.platform.settings.metrics_token
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -56,7 +50,7 @@ async def _gauges(services: Services) -> list[Gauge]:
     platform = services.platform
     try:
         async with asyncio.timeout(3):
-            stored = await _stored(services)
+            stored = await _stored_gauges(services)
     except (Unavailable, TimeoutError):
         stored = []
     channels = {name: float(channel.status() == "ok") for name, channel in platform.outbox.channels.items()}
@@ -69,32 +63,17 @@ async def _gauges(services: Services) -> list[Gauge]:
     ]
 
 
-async def _stored(services: Services) -> list[Gauge]:
-    """These describe the installation, so all servers on one database report the same."""
-    store, now = services.platform.store, services.platform.clock.now()
-
-    async def by(collection: Any, field: str, **where: Any) -> dict[str, float]:
-        return {group.key[0]: group.size for group in await store.tally(collection, where, by=[field])}
-
-    await store.ping()
-    today, waiting = await services.models.spend.today(), await store.count(LETTERS, {"state": "waiting"})
-    changes = {"proposed": 0.0, "trial": 0.0} | await by(CHANGES, "state", state=In(("proposed", "trial")))
+async def _stored_gauges(services: Services) -> list[Gauge]:
+    """Returns the gauges that come from the store, which all servers on one database share."""
+    platform, changes = services.platform, services.improver.changes
+    await platform.store.ping()
+    today = await services.models.spend.today()
     return [
-        ("skills", "Skills.", "status", await by(SKILLS, "status")),
-        ("changes_open", "Changes that are proposed or on trial.", "state", changes),
-        (
-            "decisions_open",
-            "Questions for the owner.",
-            "",
-            {"": await store.count(DECISIONS, {"state": "open"})},
-        ),
-        (
-            "jobs_due",
-            "Background jobs that run or wait to.",
-            "kind",
-            await by(JOBS, "kind", due=Range(lte=now)),
-        ),
-        ("messages_waiting", "Messages not yet delivered.", "", {"": waiting}),
+        ("skills", "Skills.", "status", await services.library.catalog.count_by_status()),
+        ("changes_open", "Changes that are proposed or on trial.", "state", await changes.count_open()),
+        ("decisions_open", "Questions for the owner.", "", {"": await platform.decisions.count_open()}),
+        ("jobs_due", "Background jobs that run or wait to.", "kind", await platform.jobs.count_due()),
+        ("messages_waiting", "Messages not yet delivered.", "", {"": await platform.outbox.count_waiting()}),
         ("spend_today_usd", "What the models have cost today.", "", {"": today["cost"]}),
         ("spend_cap_reached", "1 if a daily cap stops model calls.", "", {"": float(today["reached"])}),
     ]

@@ -14,7 +14,6 @@ from jingu.platform.store import Page
 from jingu.reports.checkup import Finding
 from jingu.reports.digest import Sent
 from jingu.reports.weekly import WeeklySent
-from jingu.skills.keys import KEYS
 
 routes = router("Installation")
 
@@ -38,13 +37,13 @@ def _public(record: Mapping[str, Any]) -> dict[str, Any]:
 
 @routes.get("/keys")
 async def list_keys(request: Request, cursor: Cursor = None, limit: Limit = 200) -> Page[dict[str, Any]]:
-    page = await services_of(request).platform.store.page(KEYS, cursor=cursor, limit=limit)
+    page = await services_of(request).library.keys.page(cursor=cursor, limit=limit)
     return Page([_public(key) for key in page.items], page.next)
 
 
 @routes.post("/keys", status_code=201)
 async def create_key(request: Request, body: NewKey) -> dict[str, Any]:
-    """A key that may invoke the named skills and report on its own runs. Its `token` is shown only now."""
+    """Creates a key that may invoke the named skills and report on its own runs. Its `token` is shown only now."""
     key, token = await services_of(request).library.keys.create(body.name, body.skills, actor="owner")
     return {**_public(key), "token": token}
 
@@ -73,7 +72,7 @@ async def delete_secret(request: Request, name: str) -> None:
 
 @routes.get("/spend")
 async def get_spend(request: Request, days: Annotated[int, Query(ge=1, le=366)] = 30) -> dict[str, Any]:
-    """`today` against the cap, and each of the last `days`."""
+    """Returns `today` against the cap, and each of the last `days`."""
     spend = services_of(request).models.spend
     return {"today": await spend.today(), "days": await spend.days(days)}
 
@@ -82,7 +81,7 @@ async def get_spend(request: Request, days: Annotated[int, Query(ge=1, le=366)] 
 async def list_model_calls(
     request: Request, skill: str = "", cursor: Cursor = None, limit: Limit = 50
 ) -> Page[ModelCall]:
-    """Each call to a model, with its tokens and cost. Newest first."""
+    """Lists each call to a model, with its tokens and cost. Newest first."""
     return await services_of(request).models.spend.calls(skill=skill.lower(), cursor=cursor, limit=limit)
 
 

@@ -28,7 +28,7 @@ async def reference(request: Request) -> HTMLResponse:
 
 
 def _parts(schema: dict[str, Any]) -> list[tuple[str, bool]]:
-    """A type in words. Each part says whether it names a schema."""
+    """Describes a type in words. Each part says whether it names a schema."""
     if "$ref" in schema:
         return [(schema["$ref"].rpartition("/")[2], True)]
     if "anyOf" in schema:

@@ -47,13 +47,13 @@ class Draft(TypedDict):
 
 @routes.get("/routines")
 async def show_routines(request: Request) -> Overview:
-    """The switches, quiet hours, the checklist, the topics, and what thinking has spent today."""
+    """Returns the switches, quiet hours, the checklist, the topics, and what thinking has spent today."""
     return await services_of(request).routines.overview()
 
 
 @routes.patch("/routines")
 async def change_routines(request: Request, body: ChangeRoutines) -> Overview:
-    """What is left out is kept."""
+    """Changes the routines' settings. What is left out is kept."""
     return await services_of(request).routines.configure(body.given(), actor="owner")
 
 
@@ -76,13 +76,13 @@ async def write_draft(request: Request, body: NewDraft) -> Draft:
 async def list_thoughts(
     request: Request, state: str = "", cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Thought]:
-    """The latest first. `state` is watching, to_distil or distilled."""
+    """Lists thoughts, the latest first. `state` is watching, to_distil or distilled."""
     return await services_of(request).thinking.journal.page(state, cursor=cursor, limit=limit)
 
 
 @routes.get("/thoughts/questions")
 async def list_open_questions(request: Request) -> Page[Question]:
-    """The whole queue, in the order in which it will be taken."""
+    """Lists the whole queue, in the order in which it will be taken."""
     return Page(await services_of(request).thinking.queue())
 
 
@@ -100,5 +100,5 @@ async def drop_open_question(request: Request, id: str) -> None:
 
 @routes.get("/thoughts/{id}")
 async def show_thought(request: Request, id: str) -> Thought:
-    """One thought, with the ids of the earlier ones that it links to."""
+    """Returns one thought, with the ids of the earlier ones that it links to."""
     return await services_of(request).thinking.journal.get(id)

@@ -62,7 +62,10 @@ class Feedback(Body):
 
 @for_keys.post("/skills/{name}/invoke", response_model=Run, openapi_extra=_RUN_HEADERS)
 async def invoke(request: Request, name: str, body: Invoke) -> Response:
-    """422 if the caller is at fault, 424 if the skill or its environment is. The problem's `run` is the run."""
+    """Runs a skill.
+
+    Answers 422 if the caller is at fault, 424 if the skill or its environment is. The problem's `run` is the run.
+    """
     caller = caller_of(request)
     caller.require(name)
     if body.version is not None and not caller.is_owner:
@@ -126,7 +129,7 @@ async def list_runs(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Run]:
-    """Newest first. Runs under way are listed only with `status=running`."""
+    """Lists runs, newest first. Runs under way are listed only with `status=running`."""
     library = services_of(request).library
     name = (await library.ledger.get(skill))["name"] if skill else ""
     return await library.runs.page(
@@ -136,7 +139,7 @@ async def list_runs(
 
 @routes.get("/traces/{trace_id}")
 async def get_trace(request: Request, trace_id: str) -> Trace:
-    """Everything that one trigger caused. The id of a run or change leads to its trace."""
+    """Returns everything that one trigger caused. The id of a run or change leads to its trace."""
     return await services_of(request).traces.get(trace_id)
 
 

@@ -71,14 +71,14 @@ async def list_skills(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[SkillView]:
-    """By name. Archived skills are listed only when asked for."""
+    """Lists skills by name. Archived skills are listed only when asked for."""
     catalog = services_of(request).library.catalog
     return await catalog.page(status=status or "", kind=kind or "", cursor=cursor, limit=limit)
 
 
 @routes.put("/skills/{name}", response_model=SkillView, responses={201: {"description": "Created"}})
 async def publish_skill(request: Request, name: str, body: Publish) -> Response:
-    """Omitted members are kept, cases are added, and an unchanged folder makes no version."""
+    """Publishes a skill. Omitted members are kept, cases are added, and an unchanged folder makes no version."""
     skill, created = await services_of(request).library.publisher.publish(name, body.given(), actor="owner")
     return json_response(skill, 201 if created else 200)
 
@@ -91,7 +91,7 @@ async def preview_skill(request: Request, name: str, body: Publish) -> Preview:
 
 @routes.get("/skills/{name}/progress")
 async def publish_progress(request: Request, name: str) -> dict[str, Any]:
-    """The `lines` of install progress, while this server is publishing or previewing the skill."""
+    """Returns the `lines` of install progress, while this server is publishing or previewing the skill."""
     return {"lines": services_of(request).library.publisher.progress(name)}
 
 
@@ -155,7 +155,7 @@ async def list_cases(
 
 @routes.post("/skills/{name}/cases")
 async def add_cases(request: Request, name: str, body: AddCases) -> Page[Case]:
-    """Stored as trusted, passing or not. Each replaces a case with the same input and recording."""
+    """Stores cases as trusted, passing or not. Each replaces a case with the same input and recording."""
     return Page(await services_of(request).library.cases.add(name, body.cases, actor="owner"))
 
 

@@ -33,7 +33,7 @@ class ChangeTodo(Body):
 async def list_todos(
     request: Request, state: Literal["open", "closed"] = "open", cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Todo]:
-    """Open ones by rank, then due time, then age. Closed ones, the latest first."""
+    """Lists to-dos. Open ones by rank, then due time, then age. Closed ones, the latest first."""
     return await services_of(request).todos.page(state, cursor=cursor, limit=limit)
 
 

@@ -34,7 +34,7 @@ def _files(request: Request) -> SkillFiles:
 
 @routes.get("/skills/{name}/files")
 async def list_skill_files(request: Request, name: str, version: int | None = None) -> Page[ListedFile]:
-    """The files beside the skill's text, in the live version or the one given, all on one page."""
+    """Lists the files beside the skill's text, in the live version or the one given, all on one page."""
     return Page([_listed(name, file) for file in await _files(request).list(name, version)])
 
 

@@ -50,7 +50,7 @@ async def list_triggers(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Shown]:
-    """Newest first."""
+    """Lists triggers, newest first."""
     triggers = services_of(request).triggers
     page = await triggers.page(state or "", cursor=cursor, limit=limit)
     return Page([await triggers.show(rule) for rule in page.items], page.next)
@@ -58,13 +58,13 @@ async def list_triggers(
 
 @routes.post("/triggers", status_code=201)
 async def add_trigger(request: Request, body: NewTrigger) -> Shown:
-    """409 if its skill can do what cannot be undone and `approve` is not given."""
+    """Adds a trigger. Answers 409 if its skill can do what cannot be undone and `approve` is not given."""
     return await services_of(request).triggers.create(body.given(), actor=_OWNER)
 
 
 @routes.get("/triggers/{id}")
 async def get_trigger(request: Request, id: str) -> Shown:
-    """Here and below, a trigger's name may stand for its id."""
+    """Returns a trigger. In every route, its name may stand for its id."""
     triggers = services_of(request).triggers
     return await triggers.show(await triggers.get(id))
 
@@ -77,7 +77,7 @@ async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> Shown:
 
 @routes.delete("/triggers/{id}", status_code=204)
 async def delete_trigger(request: Request, id: str) -> None:
-    """Its firings and its secret go with it."""
+    """Deletes a trigger, with its firings and its secret."""
     await services_of(request).triggers.delete(id, actor=_OWNER)
 
 
@@ -92,7 +92,7 @@ async def run_trigger(
 
 @routes.get("/triggers/{id}/firings")
 async def list_firings(request: Request, id: str, cursor: Cursor = None, limit: Limit = 50) -> Page[Firing]:
-    """Newest first."""
+    """Lists a trigger's firings, newest first."""
     triggers = services_of(request).triggers
     return await triggers.firings(await triggers.get(id), cursor=cursor, limit=limit)
 

@@ -87,7 +87,7 @@ class _Jingu(LazyGroup):
 
 
 def _problem(error: Exception) -> dict[str, Any] | None:
-    """The error as a problem document, or None if it is a fault of Jingu's own."""
+    """Returns the error as a problem document, or None if it is a fault of Jingu's own."""
     from jingu.platform.errors import JinguError
 
     def document(status: int, detail: object) -> dict[str, Any]:

@@ -58,13 +58,15 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
         reading = read_cases(file.read(), *schemas, Options(**options))
     except Invalid as error:
         raise click.ClickException(f"Nothing was imported.\n{error}") from None
-    fates = _fates(client, name, reading.cases)
+    outcomes = _import_outcomes(client, name, reading.cases)
     if not dry_run:
-        with working(f"Importing {count(len(fates), 'case')}"):
+        with working(f"Importing {count(len(outcomes), 'case')}"):
             _send(
-                client, name, [c for c, fate in zip(reading.cases, fates, strict=True) if fate != "unchanged"]
+                client,
+                name,
+                [c for c, fate in zip(reading.cases, outcomes, strict=True) if fate != "unchanged"],
             )
-    totals = {fate: fates.count(fate) for fate in ("new", "replaced", "unchanged")}
+    totals = {fate: outcomes.count(fate) for fate in ("new", "replaced", "unchanged")}
     if as_json:
         emit_json(
             {"skill": name, "dry_run": dry_run, **totals, "notes": reading.notes, "cases": reading.cases}
@@ -78,33 +80,33 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
             if outcome in case
         ]
         table(("Input", "Outcome", "Value"), rows)
-        if len(fates) > _SHOWN:
-            say(f"And {len(fates) - _SHOWN:,} more. --json shows them all.")
+        if len(outcomes) > _SHOWN:
+            say(f"And {len(outcomes) - _SHOWN:,} more. --json shows them all.")
     for note in reading.notes:
         say(note, "yellow")
     detail = ", ".join(f"{number:,} {fate}" for fate, number in totals.items() if number)
-    say(f"{'Would import' if dry_run else 'Imported'} {count(len(fates), 'case')} into {name}: {detail}.")
+    say(f"{'Would import' if dry_run else 'Imported'} {count(len(outcomes), 'case')} into {name}: {detail}.")
 
 
-def _fates(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
-    """What storing each case would do. Stops if they would not all fit."""
+def _import_outcomes(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
+    """Returns what storing each case would do. Stops if they would not all fit."""
 
     def demand(case: dict[str, Any]) -> str:
         return fingerprint({key: case[key] for key in OUTCOMES if key in case}, case.get("trusted", True))
 
     stored = {case["id"]: demand(case) for case in client.cases(name)}
-    fates = []
+    outcomes = []
     for case in cases:
         old = stored.get(
             scene_id(name, case["input"], case.get("calls", []), case.get("now"), case.get("seed"))
         )
-        fates.append("new" if old is None else "unchanged" if old == demand(case) else "replaced")
-    if len(stored) + (new := fates.count("new")) > MAX_CASES:
+        outcomes.append("new" if old is None else "unchanged" if old == demand(case) else "replaced")
+    if len(stored) + (new := outcomes.count("new")) > MAX_CASES:
         raise click.ClickException(
             f"Nothing was imported. A skill may have {MAX_CASES:,} active cases: {name} has {len(stored):,}, "
             f"and the file adds {new:,}. Shorten the file, or retire some."
         )
-    return fates
+    return outcomes
 
 
 def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
@@ -126,7 +128,7 @@ def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
 
 
 def _batches(cases: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """With several batches the largest case goes first, so that one too large stops the import at its start."""
+    """Splits the cases into requests. The largest goes first, so that one too large stops the import at its start."""
     sized = [(len(dumps(case).encode()), case) for case in cases]
     if sum(size for size, _ in sized) > _BATCH_BYTES:
         sized.insert(0, sized.pop(max(range(len(sized)), key=lambda at: sized[at][0])))

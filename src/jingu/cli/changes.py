@@ -98,7 +98,7 @@ def adopt(which: str, as_json: bool) -> None:
       jingu adopt shipping
     """
     client = connect()
-    change = client.adopt(_meant(client, which, "adopt"))
+    change = client.adopt(_resolve_change(client, which, "adopt"))
     views.report(as_json, change, f"Adopted change {change['id']}. {_now_live(client, change)}")
 
 
@@ -115,7 +115,7 @@ def revert(which: str, words: tuple[str, ...], reason: str | None, as_json: bool
       jingu revert shipping it drops the cents
     """
     client, reason = connect(), " ".join(filter(None, [*words, reason]))
-    change = client.revert(_meant(client, which, "revert"), reason)
+    change = client.revert(_resolve_change(client, which, "revert"), reason)
     views.report(as_json, change, f"Change {change['id']}: {change['reason']}\n{_now_live(client, change)}")
 
 
@@ -182,8 +182,8 @@ def _skill(client: Client, which: str) -> Any:
     raise NotFound(f"There is no change or skill {which!r}. See `jingu changes`.")
 
 
-def _meant(client: Client, which: str, verb: str) -> str:
-    """The id of the change that `which` names."""
+def _resolve_change(client: Client, which: str, verb: str) -> str:
+    """Returns the id of the change that `which` names."""
     if change := find(client.change, which):
         return str(change["id"])
     skill = _skill(client, which)

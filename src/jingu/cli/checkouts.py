@@ -63,7 +63,10 @@ class Snapshot:
         return self.text if path == MAIN else self.files.get(path, {}).get("sha256")
 
     def holds(self, path: str, data: bytes | None) -> bool:
-        """Whether the file has this content, but for encoding, line endings and a last newline. None is no file."""
+        """Returns whether the file has this content, but for encoding, line endings and a last newline.
+
+        None is no file.
+        """
         if data is None or not self.has(path):
             return data is None and not self.has(path)
         if path != MAIN and self.mark(path) == hashlib.sha256(data).hexdigest():

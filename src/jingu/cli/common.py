@@ -32,7 +32,7 @@ limit_option = click.option(
 
 
 def connect() -> Client:
-    """A client for the owner's server, closed when the command ends."""
+    """Returns a client for the owner's server, closed when the command ends."""
     from jingu.client import Client
 
     client = Client()
@@ -54,7 +54,7 @@ def find(get: Callable[[str], T], name: str) -> T | None:
 
 
 def program() -> str:
-    """What to type in a shell to run this very Jingu."""
+    """Returns what to type in a shell to run this very Jingu."""
     script = (
         Path(sys.argv[0]) if Path(sys.argv[0]).name == "jingu" else Path(sys.executable).with_name("jingu")
     )
@@ -77,7 +77,7 @@ def json_option(command: F) -> F:
 
 
 def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    """One decorator for several options and arguments, as if they were written above a command in this order."""
+    """Makes one decorator for several options and arguments, as if they were written above a command in this order."""
 
     def apply(command: F) -> F:
         for option in reversed(options):
@@ -92,7 +92,7 @@ def wants_json(context: click.Context) -> bool:
 
 
 def plain(text: object) -> str:
-    """The text, with whatever a terminal would obey spelled out."""
+    """Returns the text, with whatever a terminal would obey spelled out."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 

@@ -73,7 +73,7 @@ class _Terminal:
         return str(len(self.received))
 
     async def typing(self, chat: str) -> None:
-        """A terminal has no such sign."""
+        """Does nothing, since a terminal has no typing indicator."""
 
     def status(self) -> str:
         return "ok"

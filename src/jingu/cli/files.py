@@ -49,7 +49,7 @@ def _with_line_endings(text: str, before: str, endings: list[str]) -> str:
 
 
 def replace_file(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
-    """`mode` is for a new file. An old one keeps its own, and a link keeps pointing at it."""
+    """Writes a file. `mode` is for a new file. An old one keeps its own, and a link keeps pointing at it."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:

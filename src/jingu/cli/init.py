@@ -170,7 +170,7 @@ class _Wizard:
         return f"Reports go to {owner}."
 
     def _provider(self) -> str:
-        """The provider in use, or the one that the options imply."""
+        """Returns the provider in use, or the one that the options imply."""
         first = (self.setup.get(_TIERS[0]) or self.setup.get(_TIERS[1])).partition(":")[0].lower()
         keyed = [name for name, prefix in _PREFIXES.items() if self.setup.get(f"{prefix}_API_KEY")]
         local = self.model or self.setup.get("JINGU_LOCAL_MODEL")
@@ -215,7 +215,7 @@ class _Wizard:
         return str(sender[0]) if mine.lower() in ("y", "yes") else ""
 
     def _given(self, *names: str) -> dict[str, str]:
-        """What the check relied on from the environment, so that the server has it too."""
+        """Returns what the check relied on from the environment, so that the server has it too."""
         return {name: value for name in names if (value := self.setup.given(name))}
 
     def _ask(self, question: str, default: str) -> str:

@@ -97,7 +97,7 @@ def _copy_examples(folder: Path) -> str:
 
 
 def _running_server(home: Path, *, chosen: bool, port: int) -> str | None:
-    """The address of a server that takes our token, or None if one is ours to start."""
+    """Returns the address of a server that takes our token, or None if one is ours to start."""
     known = chosen or bool(announced_url(home))
     if not known and not port:
         return None

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def server_client(env: Environment) -> Client | None:
-    """A client, unless the data folder is to be opened directly."""
+    """Returns a client, unless the data folder is to be opened directly."""
     return connect() if env.get("JINGU_URL") or is_occupied(env.home) else None
 
 
@@ -55,7 +55,7 @@ class Secrets:
 
 
 async def stored_credentials(env: Environment) -> dict[str, str]:
-    """The settings in the vault. No route gives a secret's value, so this reads the store, beside any server."""
+    """Returns the settings in the vault. It reads the store, since no route gives a secret's value."""
     from jingu.platform.clock import Clock
     from jingu.platform.security.audit import Audit
     from jingu.platform.security.masking import Mask

@@ -54,7 +54,7 @@ settings_options = stacked(
 
 
 def settings_from(options: Mapping[str, Any], skill: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The members to send. Grants are added to what `skill` has."""
+    """Returns the members to send. Grants are added to what `skill` has."""
     names = ("description", "policy", "private", "timeout_s", "project")
     body = {name: options[name] for name in names if options[name] is not None}
     if "timeout_s" in body and not body["timeout_s"] > 0:

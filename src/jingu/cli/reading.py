@@ -41,7 +41,7 @@ def file_text(data: bytes, name: object = "The input") -> str:
 
 
 def text_of(given: str) -> str:
-    """`@FILE` is the file's text and `@-` is standard input. `@@` stands for a leading @."""
+    """Returns an argument's text: `@FILE` reads a file, `@-` standard input, and `@@` is a leading @."""
     if given.startswith("@@"):
         return given[1:]
     if given == "@-":
@@ -56,7 +56,7 @@ def text_of(given: str) -> str:
 
 
 def value_for(schema: Schema, text: str) -> Any:
-    """The value that `text` means where `schema` is wanted. Where text will do and nothing else fits, it is text."""
+    """Returns the value that `text` means under `schema`, or the text itself where only that fits."""
     value = read_typed(text)
     if not schema:
         return value
@@ -91,7 +91,9 @@ def _with_uploads(schema: Schema, value: Any, client: Client) -> Any:
 
 
 def read_input(schema: Schema, pairs: Sequence[str], whole: str | None, client: Client) -> dict[str, Any]:
-    """A skill's input from `name=value`, `name:=JSON` and `name@=PATH` pairs, laid over the JSON object `whole`."""
+    """Reads a skill's input from `name=value`, `name:=JSON` and `name@=PATH` pairs, laid over the
+    JSON object `whole`.
+    """
     given = {} if whole is None else read_json(text_of(whole), "--input")
     if not isinstance(given, dict):
         raise Invalid("--input must be a JSON object of parameter names and their values.")
@@ -149,7 +151,7 @@ def read_source(path: Path, *, python: bool) -> str:
 
 
 def decode_source(data: bytes, path: str, *, python: bool, strict: bool = False) -> str:
-    """A skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it.
+    """Decodes a skill's text as the server would store it. Only Python has a coding line, and a BOM outranks it.
 
     With `strict`, an encoding that is in doubt is an error.
     """
@@ -177,7 +179,7 @@ def encode_source(text: str, *, python: bool) -> bytes:
 
 
 def ask(question: str, default: str = "", *, hidden: bool = False) -> str:
-    """One answer, from the terminal or from the next line of a pipe. An empty line or none gives `default`."""
+    """Reads one answer, from the terminal or from the next line of a pipe. An empty line or none gives `default`."""
     label = f"{question} [{default}]" if default and not hidden else question
     if sys.stdin.isatty():
         answer: str = click.prompt(label, "", hide_input=hidden, show_default=False, err=True)

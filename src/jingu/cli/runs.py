@@ -94,7 +94,7 @@ def feedback(
     client = connect()
     judged, verdict = find_run(client, run_id, skill), next(iter(said), None)
     if verdict is None and expected is None and not note:
-        verdict, expected = _interview(judged)
+        verdict, expected = _ask_verdict(judged)
     body: dict[str, Any] = {"ok": verdict == "right", "note": note}
     if expected is not None:
         schema = schema_of(client, judged["skill"], judged["version"], "output")
@@ -139,7 +139,7 @@ def _by_content(value: Any) -> Any:
     return [_by_content(item) for item in value] if isinstance(value, list) else value
 
 
-def _interview(judged: Record) -> tuple[str, str | None]:
+def _ask_verdict(judged: Record) -> tuple[str, str | None]:
     if not sys.stdin.isatty():
         raise click.UsageError(f"Say `right` or `wrong`, or give --expected, for: {_summary(judged)}")
     say(_summary(judged), err=True)

@@ -58,7 +58,7 @@ def serve(host: str, port: int, as_json: bool) -> None:
 
 
 def exposure(host: str) -> str:
-    """A warning if other machines can reach this address, or ''."""
+    """Returns a warning if other machines can reach this address, or ''."""
     if is_loopback(host):
         return ""
     return (

@@ -49,7 +49,7 @@ class Setup:
         return self.trying({}).get(name)
 
     def given(self, name: str) -> str:
-        """The value from the environment or `./.env`, which outranks what is saved."""
+        """Returns the value from the environment or `./.env`, which outranks what is saved."""
         return self._near.get(name, "").strip()
 
     def trying(self, changes: Changes) -> Environment:
@@ -87,7 +87,7 @@ class Setup:
 
 
 def _edit_env_file(path: Path, changes: Changes) -> None:
-    """Every other line, comments too, stays as it is."""
+    """Changes settings in an `.env` file. Every other line, comments too, stays as it is."""
     old = decode(path.read_bytes()).replace("\r\n", "\n") if path.exists() else ""
     left, text = dict(changes), ""
     for binding in parse_stream(io.StringIO(old)):

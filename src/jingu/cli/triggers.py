@@ -72,7 +72,7 @@ def _show(client: Client, trigger: views.Record, as_json: bool) -> None:
 
 
 def _question(client: Client, firing: views.Record) -> str:
-    """What the firing waits to be told, or ''."""
+    """Returns what the firing waits to be told, or ''."""
     if firing["state"] != "running" or not firing["task"]:
         return ""
     task = client.task(firing["task"])

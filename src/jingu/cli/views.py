@@ -40,7 +40,7 @@ def brief(value: Any, limit: int) -> str:
 
 
 def as_output(value: Any) -> str:
-    """Text as it is, and any other value as JSON."""
+    """Returns text as it is, and any other value as JSON."""
     return value.removesuffix("\n") if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -53,7 +53,7 @@ def outcome(run: Record, limit: int = 60) -> str:
 
 
 def report(as_json: bool, value: Any, text: str) -> None:
-    """The result of a command that did one thing."""
+    """Prints the result of a command that did one thing."""
     if as_json:
         emit_json(value)
     else:

@@ -28,7 +28,7 @@ _Statement = tuple[ast.stmt, str]
 
 
 def bundle(function: Callable[..., Any]) -> tuple[str, str]:
-    """The source, and the name of the function in it. Raises `ClientError` for what cannot be carried."""
+    """Returns the source, and the name of the function in it. Raises `ClientError` for what cannot be carried."""
     inner = inspect.unwrap(function)
     if not isinstance(inner, FunctionType) or inner.__name__ == "<lambda>":
         raise ClientError(f"{function!r} cannot be a skill. Write a plain function with `def`.")
@@ -149,7 +149,7 @@ class _Bundle:
         return next((s for s in reversed(self._statements) if name in _bound(s[0])), None)
 
     def _stands_alone(self, name: str, binding: _Statement) -> bool:
-        """One statement makes the whole value: it does not build on itself, and nothing later alters it."""
+        """Returns whether one statement makes the whole value, and nothing later alters it."""
         node = binding[0]
         if isinstance(node, ast.AugAssign) or (
             isinstance(node, ast.Assign) and any(_is_name(part, name) for part in ast.walk(node.value))
@@ -181,7 +181,7 @@ def _from_standard_library(node: ast.AST | None) -> bool:
 
 
 def _statements(function: FunctionType) -> Iterator[_Statement]:
-    """The top-level statements of the function's module, or of every cell that its notebook has run."""
+    """Returns the top-level statements of the function's module, or of every cell that its notebook has run."""
     texts = function.__globals__.get("_ih")
     if not isinstance(texts, list):
         try:
@@ -273,7 +273,7 @@ def _import_of(name: str, value: Any, own_module: str | None) -> str:
 
 
 def _literal(name: str, value: Any) -> str:
-    """Plain data as Python text, or ''."""
+    """Returns plain data as Python text, or ''."""
     if isinstance(value, str) and len(value) >= 16 and value in os.environ.values():
         raise ClientError(
             f"{name} holds the value of an environment variable, which may be a secret, and a skill's source is "

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from jingu.client.connection import Connection, is_loopback, refusal
+from jingu.client.connection import Connection, api_error, is_loopback
 from jingu.client.errors import ClientError, Unreachable
 
 # The server sends a sign of life every 15 seconds.
@@ -25,14 +25,14 @@ def stream_chat(
         with connection.http.stream("POST", "/v1/chat", content=body, timeout=_TIMEOUT) as response:
             if not response.is_success:
                 response.read()
-                raise refusal(connection, response)
+                raise api_error(connection, response)
             for line in _lines(response.iter_bytes()):
                 if event := _event(line):
                     yield event
                     if event["type"] == "answer":
                         return
     except (httpx.ConnectError, httpx.ConnectTimeout):
-        raise _absent(connection) from None
+        raise _unreachable(connection) from None
     except httpx.HTTPError:
         pass
     raise Unreachable(_LOST)
@@ -50,7 +50,7 @@ class AsyncConnection:
             await http.aclose()
 
     async def request(self, method: str, path: str, body: Any = None, **params: Any) -> Any:
-        """The JSON answer of a route under /v1, or None if it has none."""
+        """Returns the JSON answer of a route under /v1, or None if it has none."""
         response = await self._open(method, path, body, params)
         try:
             return json.loads(await response.aread() or b"null")
@@ -64,7 +64,7 @@ class AsyncConnection:
     async def events(
         self, method: str, path: str, body: Any = None, **params: Any
     ) -> AsyncGenerator[dict[str, Any], None]:
-        """Like `stream_chat`, for any route that streams a task."""
+        """Yields the events of any route that streams a task, as `stream_chat` does."""
         response, rest = await self._open(method, path, body, params), b""
         try:
             async for chunk in response.aiter_bytes():
@@ -94,10 +94,10 @@ class AsyncConnection:
                 return response
             await response.aread()
             if response.status_code != 401:
-                raise refusal(found, response)
-            error: ClientError = refusal(found, response)
+                raise api_error(found, response)
+            error: ClientError = api_error(found, response)
         except (httpx.ConnectError, httpx.ConnectTimeout):
-            error = _absent(found)
+            error = _unreachable(found)
         except httpx.HTTPError:
             raise Unreachable(_LOST) from None
         # Nothing took effect, and the server may have come back at another address.
@@ -126,7 +126,7 @@ def _event(line: bytes) -> dict[str, Any] | None:
     return event
 
 
-def _absent(connection: Connection) -> Unreachable:
+def _unreachable(connection: Connection) -> Unreachable:
     return Unreachable(
         f"No Jingu server answers at {connection.url}. Start one with `jingu serve`, or set JINGU_URL to where it runs."
     )

@@ -48,7 +48,7 @@ from jingu.client.records import (
 Cases = Sequence[Mapping[str, Any] | tuple[Mapping[str, Any], Any]]
 """Each is `(input, expected)`, or `{input, expected | raises | criteria, calls?, now?, seed?}`."""
 _UNSET: Any = object()
-_AT_ONCE = {"Prefer": "respond-async"}
+_RESPOND_ASYNC = {"Prefer": "respond-async"}
 
 
 class Settings(TypedDict, total=False):
@@ -114,7 +114,7 @@ class Client(AgentMethods, InstallationMethods):
         return Skill.of(self.request("PATCH", _path("skills", skill), body))
 
     def versions(self, skill: Skill | str, *, limit: int | None = None) -> Records[Version]:
-        """Newest first."""
+        """Lists a skill's versions, newest first."""
         return Records(map(Version.of, self._list(_path("skills", skill, "/versions"), limit)))
 
     def version(self, skill: Skill | str, number: int) -> Version:
@@ -130,7 +130,7 @@ class Client(AgentMethods, InstallationMethods):
         return Skill.of(self.request("POST", _path("skills", skill, "/restore"), {"version": version}))
 
     def stats(self, skill: Skill | str, *, days: int = 30) -> dict[int, dict[str, Any]]:
-        """For each version that ran: its runs by grade, and its `success` from 0 to 1."""
+        """Returns, for each version that ran: its runs by grade, and its `success` from 0 to 1."""
         answer = self.request("GET", _path("skills", skill, "/stats"), params={"days": days})
         return {int(number): counts for number, counts in answer["versions"].items()}
 
@@ -149,7 +149,7 @@ class Client(AgentMethods, InstallationMethods):
         version: int | None = None,
         idempotency_key: str = "",
     ) -> Run:
-        """`invoke` with options, which as its keywords would clash with a skill's parameters."""
+        """Runs a skill with options, which in `invoke` would clash with its parameters."""
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return self._invoke(skill, input, version, headers)
 
@@ -157,7 +157,7 @@ class Client(AgentMethods, InstallationMethods):
         self, skill: Skill | str, input: Mapping[str, Any] | None = None, *, version: int | None = None
     ) -> Run:
         """Starts a run and returns it at once. Its `status` is `running` until it ends: see `wait` and `run`."""
-        return self._invoke(skill, input or {}, version, _AT_ONCE)
+        return self._invoke(skill, input or {}, version, _RESPOND_ASYNC)
 
     def wait(self, run: Run | str, *, timeout: float | None = None) -> Run:
         """Returns the run once it has ended. Raises `RunFailed` where `invoke` or `run_script` would."""
@@ -195,7 +195,7 @@ class Client(AgentMethods, InstallationMethods):
             stored = [file if isinstance(file, Mapping) else self.upload(file) for file in files]
         body = {"args": list(map(str, args)), "stdin": stdin, "files": [_reference(file) for file in stored]}
         url = _path("skills", skill, f"/scripts/{_inner_path(path)}")
-        return self._post_run(url, body, {} if wait else _AT_ONCE)
+        return self._post_run(url, body, {} if wait else _RESPOND_ASYNC)
 
     def read(self, file: StoredFile) -> bytes:
         """Returns the content of a file in a run's input or output."""
@@ -215,7 +215,7 @@ class Client(AgentMethods, InstallationMethods):
         return paths
 
     def run(self, run: Run | str) -> Run:
-        """A stored run, with its verdict as it now stands."""
+        """Returns a stored run, with its verdict as it now stands."""
         return Run.of(self.request("GET", _path("runs", run)))
 
     def runs(
@@ -227,7 +227,7 @@ class Client(AgentMethods, InstallationMethods):
         version: int | None = None,
         limit: int | None = 50,
     ) -> Records[Run]:
-        """Newest first. A limit of None gives all."""
+        """Lists runs, newest first. A limit of None gives all."""
         found = self._list("/runs", limit, skill=_key(skill), grade=grade, status=status, version=version)
         return Records(map(Run.of, found))
 
@@ -287,14 +287,14 @@ class Client(AgentMethods, InstallationMethods):
     def changes(
         self, skill: Skill | str | None = None, *, state: str | None = None, limit: int | None = 50
     ) -> Records[Change]:
-        """Newest first. The state `open` means proposed or on trial."""
+        """Lists changes, newest first. The state `open` means proposed or on trial."""
         return Records(map(Change.of, self._list("/changes", limit, skill=_key(skill), state=state)))
 
     def adopt(self, change: Change | str) -> Change:
         return Change.of(self.request("POST", _path("changes", change, "/adopt")))
 
     def revert(self, change: Change | str, reason: str = "") -> Change:
-        """The reason is passed on to later proposers."""
+        """Undoes a change. The reason is passed on to later proposers."""
         return Change.of(self.request("POST", _path("changes", change, "/revert"), {"reason": reason}))
 
     def affected(self, change: Change | str) -> list[Json]:
@@ -311,7 +311,7 @@ class Client(AgentMethods, InstallationMethods):
         return Records(map(Decision.of, self._list("/decisions", limit, skill=_key(skill), state=state)))
 
     def decide(self, decision: Decision | str, choice: str, value: Any = _UNSET) -> Decision:
-        """`choice` is the key of one of its choices. One that `asks` takes a value."""
+        """Answers a decision. `choice` is the key of one of its choices. One that `asks` takes a value."""
         body = {"choice": choice, **({} if value is _UNSET else {"value": value})}
         return Decision.of(self.request("POST", _path("decisions", decision, "/answer"), body))
 

@@ -21,7 +21,7 @@ from jingu.client.values import clip, dumps, loads, printable
 
 DEFAULT_URL = "http://127.0.0.1:8640"
 _TIMEOUT = httpx.Timeout(600, connect=5)
-_PATIENT = httpx.Timeout(3600, connect=5)
+_LONG_TIMEOUT = httpx.Timeout(3600, connect=5)
 """For routes that wait on a model, perhaps a slow local one."""
 _SLOW_ROUTES = ("/improve", "/changes", "/chat", "/doctor", "/answer")
 UNTIL_DONE = httpx.Timeout(600, connect=5, read=None)
@@ -40,7 +40,7 @@ def route(*parts: object) -> str:
 
 
 def find_settings() -> tuple[dict[str, str], Path]:
-    """The settings and the data folder: the process's variables, then `.env` here, then `.env` there."""
+    """Returns the settings and the data folder: the process's variables, then `.env` here, then `.env` there."""
     here, exported = _read_env_file(Path(".env")), _given(os.environ)
     near = here | exported
     home = Path(near.get("JINGU_HOME", "~/.jingu")).expanduser().absolute()
@@ -74,7 +74,7 @@ def _read(path: Path) -> str:
 
 
 def announced_url(home: Path) -> str:
-    """The address that the server using this data folder wrote down, or ''."""
+    """Returns the address that the server using this data folder wrote down, or ''."""
     try:
         return str(json.loads(_read(home / "server.json"))["url"])
     except (ValueError, KeyError, TypeError):
@@ -140,7 +140,7 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Any:
-        """The JSON answer of a route under /v1, or None if it has none. Params that are None are left out."""
+        """Returns the JSON answer of a route under /v1, or None if it has none. Params that are None are left out."""
         response = self.send(
             method,
             path,
@@ -157,9 +157,9 @@ class Connection:
     def send(
         self, method: str, path: str, *, params: Mapping[str, Any] | None = None, **options: Any
     ) -> httpx.Response:
-        """Like `request`, for bodies and answers that are not JSON. `options` go to httpx."""
+        """Sends a request whose body or answer is not JSON. `options` go to httpx."""
         slow = method.upper() == "POST" and path.endswith(_SLOW_ROUTES)
-        options.setdefault("timeout", _PATIENT if slow else _TIMEOUT)
+        options.setdefault("timeout", _LONG_TIMEOUT if slow else _TIMEOUT)
         try:
             url = httpx.URL(f"/v1/{path.lstrip('/')}")
             if query := {name: value for name, value in (params or {}).items() if value is not None}:
@@ -178,7 +178,7 @@ class Connection:
                 "may or may not have taken effect. If the server is down, start it with `jingu serve`."
             ) from None
         if not response.is_success:
-            raise refusal(self, response)
+            raise api_error(self, response)
         return response
 
     def upload(self, content: bytes | str | os.PathLike[str], name: str = "") -> dict[str, Any]:
@@ -194,7 +194,7 @@ class Connection:
             raise
 
     def items(self, path: str, **params: Any) -> Iterator[Any]:
-        """Every item of a list route, fetching pages as they are needed. `limit` is a page's size."""
+        """Yields every item of a list route, fetching pages as they are needed. `limit` is a page's size."""
         while True:
             page = self.request("GET", path, params=params)
             yield from page["items"]
@@ -212,8 +212,8 @@ class Connection:
         return dict(self.request(method, path, body, params=params))
 
 
-def refusal(connection: Connection, response: httpx.Response) -> ApiError:
-    """The error for an answer that is no success."""
+def api_error(connection: Connection, response: httpx.Response) -> ApiError:
+    """Returns the error for an answer that is no success."""
     try:
         problem = loads(response.content)
         detail = str(problem["detail"])

@@ -74,7 +74,7 @@ def div(classes: str, *parts: object) -> Html:
 
 
 def page(*parts: object, styled: bool = True) -> Html:
-    """A whole output. The parts of one widget need the style sheet only once."""
+    """Wraps a whole output. The parts of one widget need the style sheet only once."""
     sheet = Html(f"<style>{_STYLE}</style>" if styled else "")
     return div("jingu tex2jax_ignore mathjax_ignore", sheet, *parts)
 
@@ -111,7 +111,7 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
 
 
 def side_by_side(before: str, after: str, left: str, right: str) -> Html:
-    """Two texts next to each other, with three lines of context around each difference."""
+    """Shows two texts next to each other, with three lines of context around each difference."""
     old, new = before.rstrip("\n").split("\n"), after.rstrip("\n").split("\n")
     rows: list[Html] = []
     shown = 0

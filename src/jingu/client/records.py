@@ -44,7 +44,7 @@ class Record(dict[str, Any]):
         return cls(**values)  # type: ignore[arg-type]
 
     def row(self) -> tuple[object, ...]:
-        """Its cells under `HEADS`."""
+        """Returns its cells under `HEADS`."""
         return ()
 
     def html(self) -> Html:
@@ -91,7 +91,7 @@ def differences(items: Iterable[Mapping[str, Any]]) -> Html:
 
 
 def blast_radius(blast: Mapping[str, Any]) -> Html:
-    """What replaying stored runs showed."""
+    """Shows what replaying stored runs showed."""
     if not blast["replayed"]:
         return div("dim", "There were no stored runs to replay.")
     words = f"{blast['changed'] or 'None'} of {count(blast['replayed'], 'replayed run')} would answer differently."
@@ -221,7 +221,7 @@ class Run(Record):
         return isinstance(self.output, dict) and self.output.keys() == streams and "script" in self.input
 
     def answer(self, limit: int = 80) -> str:
-        """The output, or the error and its line, in short."""
+        """Returns the output, or the error and its line, in short."""
         if self.status == "running":
             return "still running"
         if not self.error:

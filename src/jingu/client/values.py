@@ -21,7 +21,7 @@ _QUOTES = str.maketrans("“”‘’−", "\"\"''-")
 
 
 def dumps(value: Any, *, ascii: bool = True) -> str:
-    """JSON text. Dates, sets, dataclasses and arrays take the form that a skill's signature reads."""
+    """Returns JSON text. Dates, sets, dataclasses and arrays take the form that a skill's signature reads."""
     try:
         try:
             return json.dumps(value, ensure_ascii=ascii, allow_nan=False, default=_plain)
@@ -80,7 +80,7 @@ def loads(text: str | bytes) -> Any:
 
 
 def read_typed(text: str) -> Any:
-    """A value as a person types it: JSON, a Python literal, or else just the text."""
+    """Reads a value as a person types it: JSON, a Python literal, or else just the text."""
     straight = text.strip().translate(_QUOTES)
     if straight.lower() in ("true", "false", "null"):
         return loads(straight.lower())
@@ -96,7 +96,7 @@ def read_typed(text: str) -> Any:
 
 
 def printable(text: str) -> str:
-    """Text that any encoder takes and no terminal obeys."""
+    """Returns text that any encoder takes and no terminal obeys."""
     text = text.encode("utf-8", "backslashreplace").decode()
     return text.translate({c: f"\\x{c:02x}" for c in (*range(32), *range(127, 160)) if c not in (9, 10)})
 
@@ -106,7 +106,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def show(value: Any, limit: int = 80) -> str:
-    """A value as short JSON, for people."""
+    """Returns a value as short JSON, for people."""
     return printable(clip(dumps(value, ascii=False), limit))
 
 

@@ -55,7 +55,7 @@ def success(days: Mapping[str, Counts]) -> Chart:
 
 
 def spend(days: Sequence[DaySpend]) -> Chart:
-    """In dollars, or in tokens when no call had a known price."""
+    """Charts the spend in dollars, or in tokens when no call had a known price."""
     if any(day["cost"] for day in days):
         return _bars("Spend by day", {d["day"]: d["cost"] for d in days}, money, lambda top: f"${top:g}")
     tokens = {day["day"]: float(day["tokens"]) for day in days}

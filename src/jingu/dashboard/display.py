@@ -65,7 +65,7 @@ def make_templates(platform: Platform) -> Environment:
 
 
 def pretty(value: Any) -> str:
-    """JSON on one line if it is short, and indented if not. A huge value is cut."""
+    """Returns JSON on one line if it is short, and indented if not. A huge value is cut."""
     line = show(value, _LONG)
     if len(line) <= _SHORT or len(line) == _LONG:
         return line

@@ -22,7 +22,7 @@ class Upload(NamedTuple):
 
 
 async def read_form(request: Request, limit: int, upload_limit: int) -> tuple[dict[str, str], list[Upload]]:
-    """`limit` is for the fields, and `upload_limit` for all files together."""
+    """Reads a posted form. `limit` is for the fields, and `upload_limit` for all files together."""
     multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
     most = limit + upload_limit * multipart
     if (body := await read_body(request, most)) is None:

@@ -33,7 +33,7 @@ class Field(NamedTuple):
 
 
 def fields(schema: Schema, given: Mapping[str, Any]) -> list[Field]:
-    """One for each parameter, filled from `given`."""
+    """Returns a form field for each parameter, filled from `given`."""
     made, known = [], schema.get("properties", {})
     for name, inner in known.items():
         required = name in schema.get("required", ())
@@ -104,7 +104,7 @@ async def read_fields(schema: Schema, visit: Visit) -> dict[str, Any]:
 
 
 def read_value(text: str, schema: Schema) -> Any:
-    """JSON or a Python literal; but plain text where only that fits, as `007` or `42` does for a `str`."""
+    """Reads JSON or a Python literal; but plain text where only that fits, as `007` or `42` does for a `str`."""
     value = read_typed(text)
     return text if mismatch(schema, value) and not mismatch(schema, text) else value
 
@@ -124,5 +124,5 @@ def as_json(value: Any) -> str:
 
 
 def edited(typed: str, stored: str) -> bool:
-    """Whether a field differs from the stored text that it was filled with."""
+    """Returns whether a field differs from the stored text that it was filled with."""
     return typed.split() != printable(stored).split()

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hmac
 import math
 import secrets
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Overloaded, Unauthorized
@@ -26,6 +26,7 @@ WINDOW_S = MINUTE
 class Session(TypedDict):
     id: str
     expires: float
+    reply: NotRequired[str]
 
 
 class Tries(TypedDict):
@@ -54,12 +55,12 @@ class Sessions:
         return f"{text}.{self.sign(purpose, text)}"
 
     def unseal(self, purpose: str, sealed: str) -> str:
-        """The text, or '' if the seal is not ours."""
+        """Returns the signed text, or '' if the signature is not ours."""
         text, _, signature = sealed.rpartition(".")
         return text if self.verify(purpose, text, signature) else ""
 
     def cookie(self, purpose: str) -> str:
-        """A cookie's name. Browsers share cookies among a host's ports, so each installation has its own."""
+        """Returns a cookie's name. Browsers share cookies among a host's ports, so each installation has its own."""
         return f"jingu_{purpose}_{self.sign('cookie', '')[:4]}"
 
     async def log_in(self, token: str, address: str) -> str:
@@ -80,13 +81,27 @@ class Sessions:
         return self.seal("session", session["id"])
 
     async def find(self, cookie: str) -> str:
-        """The id of the cookie's session, or '' if it has none that is alive."""
+        """Returns the id of the cookie's session, or '' if it has none that is alive."""
         id_ = self.unseal("session", cookie)
         session = await self._store.get(SESSIONS, id_) if id_ else None
         return id_ if session and session["expires"] > self._clock.now() else ""
 
     async def log_out(self, id_: str) -> None:
         await self._store.delete(SESSIONS, {"id": id_})
+
+    async def keep_reply(self, id_: str, text: str) -> None:
+        """Keep a chat command's reply for the session's next page."""
+        await self._store.modify(
+            SESSIONS, id_, lambda session: {**session, "reply": text} if session else None
+        )
+
+    async def take_reply(self, id_: str) -> str:
+        """Return the kept reply, once."""
+        session = await self._store.get(SESSIONS, id_)
+        reply = session.get("reply", "") if session else ""
+        if reply:
+            await self.keep_reply(id_, "")
+        return reply
 
     async def _count_try(self, address: str) -> None:
         now, id_ = self._clock.now(), fingerprint(address)

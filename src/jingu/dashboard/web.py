@@ -58,7 +58,7 @@ class Visit:
         return quote(self.request.scope["path"])
 
     def part(self, name: str) -> str:
-        """A `{name}` in the page's path."""
+        """Returns a `{name}` in the page's path."""
         return str(self.request.path_params[name])
 
     def field(self, name: str) -> str:
@@ -88,12 +88,12 @@ class Visit:
         return int(self.choice("days", ("7", "14", "30", "90"), str(default)))
 
     def url(self, **changed: Any) -> str:
-        """This page's address with some of its query changed. An empty value drops that name."""
+        """Returns this page's address with some of its query changed. An empty value drops that name."""
         query = urlencode({k: v for k, v in {**self.request.query_params, **changed}.items() if v})
         return f"{self.path}?{query}" if query else self.path
 
     def posted(self, action: str, target: Any = "") -> bool:
-        """Whether this is the form that was just refused."""
+        """Returns whether this is the form that was just refused."""
         return (self.field("_action"), self.target) == (action, str(target))
 
     def typed(self, action: str, target: Any = "") -> Callable[..., Any]:

@@ -68,6 +68,10 @@ class Changes:
             CHANGES, where, order="order", descending=True, cursor=cursor, limit=limit
         )
 
+    async def count_open(self) -> dict[str, int]:
+        """Return how many changes are proposed, and how many are on trial."""
+        return {state: await self._store.count(CHANGES, {"state": state}) for state in ("proposed", "trial")}
+
     async def history(self, skill: Skill, *, code: bool) -> list[Change]:
         """Returns what was undone, and the latest of what was rejected, in the code or in a playbook's text."""
         found = []

@@ -17,7 +17,6 @@ from jingu.improver.needs import (
     without_permissions,
 )
 from jingu.judge.budget import CASES_S, Budget
-from jingu.judge.files import brief
 from jingu.judge.judge import Judge
 from jingu.judge.reflection import Fault, Findings, Reflection, could_not_start
 from jingu.platform.errors import Invalid, TooLarge, Unavailable
@@ -30,6 +29,7 @@ from jingu.skills.library import Library
 from jingu.skills.permissions import grants
 from jingu.skills.records import Change, Permissions, Run, Scene
 from jingu.skills.replay import Replay, scene_of, wanted
+from jingu.skills.run_files import brief
 
 ENOUGH_CASES = 3
 """One case alone lets a third of wrong edits through."""

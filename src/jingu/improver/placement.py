@@ -10,14 +10,14 @@ from jingu.improver.edits import DOUBTFUL
 from jingu.improver.gate import ENOUGH_CASES, exit_code, successes_changed
 from jingu.improver.needs import describe_needs
 from jingu.improver.rivalry import Contest
-from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import Agreement, describe_distrust
 from jingu.judge.reflection import Findings
 from jingu.platform.values import count
 from jingu.skills.comparison import blast_radius
 from jingu.skills.permissions import irreversible
 from jingu.skills.records import Difference, Evidence
-from jingu.skills.replay import wanted
+from jingu.skills.replay import brief_answer, wanted
+from jingu.skills.run_files import brief
 
 _CASES_THAT_CLEAR_A_DOUBT = 2
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.improver.rivalry import Contest, Probe
-from jingu.judge.files import brief
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
@@ -14,6 +13,7 @@ from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
 from jingu.skills.replay import Replay
+from jingu.skills.run_files import brief
 
 KIND = "answer"
 MOST = 3

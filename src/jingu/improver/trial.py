@@ -7,7 +7,6 @@ from functools import partial
 
 from jingu.improver.changes import Changes
 from jingu.judge.budget import CASES_S, Budget
-from jingu.judge.files import brief
 from jingu.judge.parts import live_changes, same_as_live
 from jingu.judge.reflection import runnable_cases
 from jingu.sandbox.signature import mismatch
@@ -15,6 +14,7 @@ from jingu.skills.code import Code
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Change, Scene, Skill
 from jingu.skills.replay import Replay, result_of, scene_of, wanted
+from jingu.skills.run_files import brief
 
 _RUNS = 10
 

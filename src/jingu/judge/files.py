@@ -3,38 +3,17 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable
 from typing import Any
 
 from jingu.platform.errors import NotFound
 from jingu.platform.media import Unreadable, read_document, shorten
 from jingu.platform.store.blobs import Blobs
-from jingu.platform.values import show
 from jingu.skills.records import RunFile
-from jingu.skills.replay import Replay
-from jingu.skills.run_files import files_in, is_file
+from jingu.skills.run_files import files_in, replace_files
 
 _MOST_FILES = 8
 _MOST_CHARACTERS = 4000
 _CACHED = 256
-
-
-def brief(value: Any, limit: int = 200) -> str:
-    """Returns the value as one line, with each file as its name and size."""
-    return show(_replace_files(value, lambda file: f"{file['name']} ({file['size']:,} bytes)"), limit)
-
-
-def brief_answer(replay: Replay, limit: int = 200) -> str:
-    """Returns what a replay gave as one line, with each file as its name and size."""
-    return brief(replay.outcome.output, limit) if replay.ok and not replay.unproven else replay.shown(limit)
-
-
-def _replace_files(value: Any, replace: Callable[[RunFile], Any]) -> Any:
-    if is_file(value):
-        return replace(value)
-    if isinstance(value, dict):
-        return {key: _replace_files(item, replace) for key, item in value.items()}
-    return [_replace_files(item, replace) for item in value] if isinstance(value, list) else value
 
 
 class FileViewer:
@@ -54,7 +33,7 @@ class FileViewer:
                 return {**about, "note": "Its content cannot be shown."}
             return {**about, "text": shorten(text, limit // len(texts))}
 
-        return _replace_files(value, described)
+        return replace_files(value, described)
 
     async def unseen(self, value: Any) -> list[str]:
         """Returns the names of the value's files whose content `describe` cannot show."""

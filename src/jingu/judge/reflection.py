@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from jingu.judge.budget import CASES_S, Budget
-from jingu.judge.files import brief, brief_answer
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.judge.parts import is_script_run, live_changes, same_as_live
 from jingu.platform.context import CallContext
@@ -20,7 +19,8 @@ from jingu.skills.code import Code
 from jingu.skills.folders import read_sources
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Folder, Run, Scene, Skill
-from jingu.skills.replay import Fresh, Replay, Result, as_recorded, result_of, wanted
+from jingu.skills.replay import Fresh, Replay, Result, as_recorded, brief_answer, result_of, wanted
+from jingu.skills.run_files import brief
 from jingu.skills.runner import UNRUNNABLE
 
 REPEATED = 2

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from jingu.judge.files import brief
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
@@ -13,6 +12,7 @@ from jingu.platform.values import clip, count
 from jingu.skills.ledger import REVIEW, Draft
 from jingu.skills.library import Library
 from jingu.skills.records import RUNS, Run, Skill, Verdict
+from jingu.skills.run_files import brief
 
 REFUSALS = "refusals"
 RECURRING = 3

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from jingu.judge.files import brief
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
@@ -19,6 +18,7 @@ from jingu.skills.calls import outside_trouble
 from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
 from jingu.skills.records import Run, Skill, Verdict
+from jingu.skills.run_files import brief
 from jingu.skills.stats import BUCKET_S
 
 JUDGE, VERDICT = "judge", "verdict"

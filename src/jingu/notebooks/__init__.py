@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    """Called by `%load_ext jingu`. Nothing connects until a magic is used."""
+    """Registers the magics, for `%load_ext jingu`. Nothing connects until one is used."""
     from jingu.notebooks.magics import SkillMagics
 
     if earlier := shell.magics_manager.registry.get(SkillMagics.__name__):

@@ -34,11 +34,11 @@ class Cell:
         return "".join(self.lines[number - 1] + "\n" for number in self.kept)
 
     def holds(self, text: str) -> bool:
-        """Whether a stored text is this cell's source, but for blank lines around it."""
+        """Returns whether a stored text is this cell's source, but for blank lines around it."""
         return text.strip() == self.source.strip()
 
     def from_source(self, line: int | None) -> int | None:
-        """The number here of a line of the source."""
+        """Returns the cell's line number for a line of the source."""
         return self.kept[min(line, len(self.kept)) - 1] if line and self.kept else None
 
     def error(self, line: int | None, message: str) -> ClientError:
@@ -49,7 +49,7 @@ class Cell:
 
 
 def read_cell(text: str, live_entry: str | None = None) -> Cell:
-    """Nothing in the cell is executed. Raises `ClientError`, naming the cell's line."""
+    """Parses a cell without running it. Raises `ClientError`, naming the cell's line."""
     cell = Cell(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -81,7 +81,7 @@ def read_cell(text: str, live_entry: str | None = None) -> Cell:
 
 
 def write_cell(skill: Skill) -> str:
-    """A cell for editing the live version."""
+    """Returns a cell for editing the live version."""
     grants = ", ".join(f"{name}={value!r}" for name, value in skill.permissions.items())
     parts = [f"%%skill {skill.name} --base {skill.version}\n" + (skill.source or "").strip("\n")]
     return "\n\n\n".join(parts + ([f"allow({grants})"] if grants else []))

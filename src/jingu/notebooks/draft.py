@@ -61,7 +61,7 @@ class Draft:
             self.outdated = self._check_lineage(max(base, memory.by_cell.get((cell_id, name), 0)))
 
     def publish(self, *, force: bool = False) -> str:
-        """Refused if the live version has moved since the trial. Says what was done."""
+        """Publishes the cell and says what was done. Refuses if the live version has moved since the trial."""
         try:
             skill = self._send(self._client.publish, base_version=self.version, force=force)
         except ApiError as error:
@@ -77,7 +77,7 @@ class Draft:
         return f"Published: {self.name} version {skill.version} is live."
 
     def failure(self) -> ClientError:
-        """For a cell whose trial was not `ok`."""
+        """Returns the error for a cell whose trial was not `ok`."""
         first = next(case for case in self.preview.cases if case["blocks"])
         return self.cell.error(
             self._line(first) or self._declared_at(first),

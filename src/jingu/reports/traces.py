@@ -7,7 +7,6 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.client.files import files_by_name
 from jingu.client.records import error_place
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
@@ -15,7 +14,8 @@ from jingu.platform.models import Models
 from jingu.platform.security.audit import AUDIT
 from jingu.platform.values import clip, show
 from jingu.skills.records import CHANGES, RUNS, Run
-from jingu.skills.replay import as_recorded
+from jingu.skills.replay import as_recorded, brief_answer
+from jingu.skills.run_files import brief
 
 _MOST = 200
 TaskEvents = Callable[[str], Awaitable[list[dict[str, Any]]]]
@@ -101,7 +101,7 @@ class Traces:
 
 
 def _run_events(run: Run) -> list[Event]:
-    detail = f"{show(files_by_name(run['input']), 500)} → {as_recorded(run).shown(500)}"
+    detail = f"{brief(run['input'], 500)} → {brief_answer(as_recorded(run), 500)}"
     if error := run.get("error"):
         detail += error_place(error)
     if run["printed"]:
@@ -112,7 +112,7 @@ def _run_events(run: Run) -> list[Event]:
     ]
     at = run["at"]
     for call in run["calls"]:
-        said = f"{show(call['args'], 300)} → {show(call.get('error') or call.get('value'), 300)}"
+        said = f"{brief(call['args'], 300)} → {brief(call.get('error') or call.get('value'), 300)}"
         seconds = call.get("seconds", 0.0)
         events.append(
             event(

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
-from jingu.platform.store import In, Page
+from jingu.platform.store import In, Page, Range
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.permissions import read_permissions
 from jingu.skills.records import (
@@ -95,6 +95,32 @@ class Catalog:
         else:
             view["markdown"] = version["text"]
         return view
+
+    async def count_by_status(self) -> dict[str, int]:
+        return {group.key[0]: group.size for group in await self._store.tally(SKILLS, {}, by=["status"])}
+
+    async def outline_active(self) -> list[dict[str, Any]]:
+        """Return the `id`, `kind` and `revision` of each active skill, without reading the rest."""
+        return await self._store.outline(SKILLS, {"status": "active"}, limit=100_000)
+
+    async def search(
+        self, query: str, *, status: str, kind: str, among: set[str] | None, cursor: str | None, limit: int
+    ) -> Page[Skill]:
+        """List the skills that have every word in their name or description. `among` limits the names."""
+        where: dict[str, Any] = {"status": status or In(("active", "disabled")), "id": Range(gt=cursor or "")}
+        if kind:
+            where["kind"] = kind
+        words = query.casefold().split()
+        found: list[Skill] = []
+        async for skill in self._store.scan(
+            SKILLS, where, batch=500 if words or among is not None else limit + 1
+        ):
+            text = f"{skill['name']} {skill['description']}".casefold()
+            if all(word in text for word in words) and (among is None or skill["name"] in among):
+                if len(found) == limit:
+                    return Page(found, found[-1]["id"])
+                found.append(skill)
+        return Page(found)
 
     async def get(self, name: str) -> SkillView:
         return await self.view(await self._ledger.get(name))

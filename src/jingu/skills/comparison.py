@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jingu.platform.store.blobs import Blobs
-from jingu.platform.values import show
 from jingu.sandbox.source import tidy
 from jingu.skills.code import Code
 from jingu.skills.folders import MAX_TEXT_BYTES, as_text
 from jingu.skills.records import BlastRadius, Difference, Folder, Run, Skill, SkillFile
-from jingu.skills.replay import Replay, Replayer
+from jingu.skills.replay import Replay, Replayer, brief_answer
+from jingu.skills.run_files import brief
 
 _EXAMPLES = 5
 _BUDGET_S = 30.0
@@ -39,9 +39,9 @@ class Pair:
 
     def difference(self) -> Difference:
         return {
-            "input": show(self.run["input"]),
-            "before": self.before.shown(),
-            "after": self.after.shown(),
+            "input": brief(self.run["input"]),
+            "before": brief_answer(self.before),
+            "after": brief_answer(self.after),
             "run_id": self.run["id"],
         }
 

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
 from jingu.platform.home import private_value
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, Page
 from jingu.skills.ledger import Ledger
 
 _KEY = re.compile(r"jk_([a-z0-9][a-z0-9-]{0,63})_[0-9a-f]{48}")
@@ -90,6 +90,9 @@ class Keys:
             raise Conflict(f"There is already a key named {name}. Revoke it first, or choose another name.")
         await self._platform.audit.record(actor, "create key", name, skills=names)
         return key, token
+
+    async def page(self, *, cursor: str | None = None, limit: int = 200) -> Page[Key]:
+        return await self._store.page(KEYS, cursor=cursor, limit=limit)
 
     async def revoke(self, name: str, *, actor: str) -> None:
         if not await self._store.delete(KEYS, {"id": name.lower()}):

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
-from jingu.platform.values import clip, count, show
+from jingu.platform.values import clip, count
 from jingu.skills import playbook
 from jingu.skills.builder import Builder
 from jingu.skills.cases import Cases
@@ -23,7 +23,8 @@ from jingu.skills.folder_reader import FolderReader, NewFile
 from jingu.skills.folders import empty_folder, keep_files, playbook_runtime
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.records import BlastRadius, Case, Folder, Kind, Skill, Version
-from jingu.skills.replay import Replayer, Result, result_of, wanted
+from jingu.skills.replay import Replayer, Result, brief_answer, result_of, wanted
+from jingu.skills.run_files import brief
 from jingu.skills.runs import Runs
 
 log = logging.getLogger(__name__)
@@ -213,9 +214,9 @@ class Publisher:
             results.append(
                 CaseResult(
                     id=case["id"],
-                    input=show(case["input"]),
-                    expected=wanted(case),
-                    got=replay.shown(),
+                    input=brief(case["input"]),
+                    expected=brief(case["expected"]) if "expected" in case else wanted(case),
+                    got=brief_answer(replay),
                     line=failure.line if failure else None,
                     result=result,
                     blocks=blocks,

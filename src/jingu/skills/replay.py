@@ -18,7 +18,7 @@ from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, o
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.code import Code
 from jingu.skills.records import Call, Case, Run, Scene, Skill
-from jingu.skills.run_files import files_in
+from jingu.skills.run_files import brief, files_in
 from jingu.skills.runner import UNRUNNABLE, Runner
 
 Result = Literal["passed", "failed", "unproven"]
@@ -77,6 +77,11 @@ def result_of(case: Case, replay: Replay) -> Result:
     if "expected" in case:
         return "passed" if same(replay.outcome.output, case["expected"]) else "failed"
     return "failed" if "unwanted" in case and same(replay.outcome.output, case["unwanted"]) else "unproven"
+
+
+def brief_answer(replay: Replay, limit: int = 200) -> str:
+    """Returns what a replay gave as one line, with each file as its name and size."""
+    return brief(replay.outcome.output, limit) if replay.ok and not replay.unproven else replay.shown(limit)
 
 
 def wanted(case: Case, limit: int = 200) -> str:

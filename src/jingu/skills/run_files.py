@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import codecs
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypedDict, cast
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ from jingu.platform.errors import NotFound
 from jingu.platform.security.masking import Mask
 from jingu.platform.store import Collection
 from jingu.platform.store.blobs import BLOBS, Blob
+from jingu.platform.values import show
 from jingu.sandbox.compare import is_file as is_file
 from jingu.skills.file_digest import unpack
 from jingu.skills.records import Run, RunFile
@@ -43,6 +44,19 @@ def files_in(value: Any) -> Iterator[RunFile]:
     """Yields the stored files anywhere in a JSON value."""
     if may_hold_files(value):
         yield from _walk(value)
+
+
+def brief(value: Any, limit: int = 200) -> str:
+    """Returns the value as one line, with each file as its name and size."""
+    return show(replace_files(value, lambda file: f"{file['name']} ({file['size']:,} bytes)"), limit)
+
+
+def replace_files(value: Any, replace: Callable[[RunFile], Any]) -> Any:
+    if is_file(value):
+        return replace(value)
+    if isinstance(value, dict):
+        return {key: replace_files(item, replace) for key, item in value.items()}
+    return [replace_files(item, replace) for item in value] if isinstance(value, list) else value
 
 
 def may_hold_files(value: Any) -> bool:

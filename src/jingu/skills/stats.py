@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
-from jingu.platform.store import Collection, Range
+from jingu.platform.store import Collection, In, Range
 from jingu.skills.records import RUNS, Grade
 
 GRADES: tuple[str, ...] = get_args(Grade)
@@ -113,6 +113,12 @@ class Stats:
             for skill, row in totals["skills"].items():
                 rows.setdefault(skill, []).append(row[1:])
         return {skill: counts(map(sum, zip(*rows[skill], strict=True))) for skill in sorted(rows)}
+
+    async def last_week(self, skills: list[str]) -> dict[str, Counts]:
+        """Return these skills' counts over the last seven days."""
+        where: dict[str, Any] = {"skill": In(skills), "day": Range(gte=self.day(6))}
+        groups = await self._store.tally(DAYS, where, by=["skill"], sums=GRADES)
+        return {group.key[0]: counts(group.sums) for group in groups}
 
     async def by_version(self, skill: str, days: int = 365) -> dict[int, Counts]:
         totals: dict[int, Counter[str]] = {}

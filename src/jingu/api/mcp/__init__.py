@@ -30,7 +30,7 @@ class _Endpoint:
         await handle(scope, receive, send)
 
     async def revision(self, request: Request) -> Response:
-        """`jingu mcp` polls this, to tell its host when the lists change."""
+        """Returns a value that changes with the lists. `jingu mcp` polls it, to tell its host."""
         return json_response({"revision": await self._offers.revision(await identify(request))})
 
     async def _keep(self, started: asyncio.Future[ASGIApp | None]) -> None:

@@ -10,10 +10,8 @@ from jingu.platform.values import clip, fingerprint, printable
 from jingu.services import Services
 from jingu.skills.code import Code
 from jingu.skills.keys import Caller
-from jingu.skills.records import SKILLS, Kind, Permissions, Skill
+from jingu.skills.records import Kind, Permissions, Skill
 from jingu.skills.scripts import scripts_of
-
-_MAX_SKILLS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +36,13 @@ def _offered(skill: Skill) -> bool:
 
 class Offers:
     def __init__(self, services: Services) -> None:
-        self._store, self._ledger = services.platform.store, services.library.ledger
+        self._catalog, self._ledger = services.library.catalog, services.library.ledger
         self._known: dict[str, tuple[int, Offer | None]] = {}
 
     async def all(self, caller: Caller, kind: Kind | None = None) -> list[Offer]:
-        """By name, as the store has them now. Only skills with a new revision are read again."""
+        """Lists the caller's skills by name. Only those with a new revision are read again."""
         offers = []
-        for row in await self._store.outline(SKILLS, {"status": "active"}, limit=_MAX_SKILLS):
+        for row in await self._catalog.outline_active():
             if _open_to(caller, row["id"]) and kind in (None, row["kind"]):
                 revision, offer = self._known.get(row["id"], (-1, None))
                 if revision != row["revision"]:
@@ -57,7 +55,7 @@ class Offers:
         return fingerprint([repr(offer) for offer in await self.all(caller)])
 
     async def get(self, caller: Caller, name: str, kind: Kind) -> Skill:
-        """The error is the same for a skill that is missing and one that is withheld."""
+        """Returns an offered skill. The error is the same for a skill that is missing and one that is withheld."""
         skill = await self._ledger.find(name) if _open_to(caller, name.lower()) else None
         if skill is None or not _offered(skill) or skill["kind"] != kind:
             what = "tool" if kind == "code" else "playbook"
@@ -82,7 +80,7 @@ class Offers:
 
 
 def sendable(value: Any) -> Any:
-    """A JSON value that the SDK can write and hosts can read: no lone surrogate, no endless integer."""
+    """Returns a JSON value that the SDK can write and hosts can read: no lone surrogate, no endless integer."""
     if isinstance(value, str):
         return value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, list):

@@ -85,7 +85,7 @@ class Playbooks:
         ]
 
     async def read(self, caller: Caller, name: str, path: str, offset: int) -> types.ContentBlock:
-        """What the tool answers. Long text comes in parts."""
+        """Returns what the tool answers. Long text comes in parts."""
         if not name:
             text = "\n".join(await self.index(caller, 1024)) or "There are no playbooks."
         elif not path:

@@ -55,7 +55,7 @@ def failure(text: str) -> types.CallToolResult:
 
 
 def _declared(annotation: Schema) -> Schema:
-    """Any number may be null, because NaN is."""
+    """Returns the schema with null allowed for every number, because NaN becomes null."""
     schema: Schema = with_file_schema(allowing_null(annotation, ["number"]), _STORED_FILE)
     return schema
 

@@ -21,7 +21,7 @@ from jingu.services import Services
 from jingu.skills.code import SCRIPTS, Code
 from jingu.skills.keys import Caller
 from jingu.skills.permissions import irreversible
-from jingu.skills.records import RUNS, Permissions
+from jingu.skills.records import Permissions
 from jingu.skills.scripts import listed
 from jingu.skills.sent_files import with_file_schema
 
@@ -76,7 +76,7 @@ class Tools:
         self._offers, self._playbooks = offers, playbooks
 
     async def list(self, caller: Caller) -> list[types.Tool]:
-        """All at once, since many hosts never ask for a second page."""
+        """Lists the tools all at once, since many hosts never ask for a second page."""
         index = await self._playbooks.index(caller, 200)
         more = ["- and more"] if len(index) > _NAMED_PLAYBOOKS else []
         reading = "Read a playbook (instructions for a kind of task) before you do such a task, or one of its files."
@@ -122,7 +122,10 @@ class Tools:
 
     async def _report(self, caller: Caller, given: dict[str, Any]) -> types.CallToolResult:
         run_id = given.pop("run_id").strip().lower()
-        run = await self._platform.store.get(RUNS, run_id)
+        try:
+            run = await self._library.runs.get(run_id)
+        except NotFound:
+            run = None
         if run is None or run["caller"] != _actor(caller):
             raise NotFound(f"You made no run {clip(run_id, 80)!r} through MCP, or it is no longer kept.")
         await self._offers.get(caller, run["skill"], (await self._library.ledger.get(run["skill"]))["kind"])

@@ -57,7 +57,7 @@ class EditorAgent:
         await asyncio.gather(*(self._sessions[name].discard_if_unused() for name in self._made))
 
     async def initialize(self, **_: Any) -> schema.InitializeResponse:
-        """It needs no server, so that an editor which started first works once one is up."""
+        """Answers without asking the server, so that an editor may start first."""
         return schema.InitializeResponse(
             protocol_version=PROTOCOL_VERSION,
             agent_info=schema.Implementation(name="jingu", title="Jingu", version=__version__),

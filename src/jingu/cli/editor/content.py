@@ -18,7 +18,7 @@ _SENT_AS_IT_IS = 512 * KIB
 
 
 async def message_of(blocks: Sequence[Any]) -> dict[str, Any]:
-    """What was typed is `text`, with each mention in its place. What a file holds is `material`."""
+    """Splits a prompt into `text`, which was typed, and `material`, which its files hold."""
     words, material, pictures = [], [], []
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
@@ -60,7 +60,7 @@ def servers_of(servers: Sequence[Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _named(uri: str) -> str:
-    """A file's path, which the file tools take, or else the address."""
+    """Returns a file's path, which the file tools take, or else the address."""
     if not uri.lower().startswith(("file:///", "file://localhost/")):
         return uri
     parts = urlsplit(uri)

@@ -42,7 +42,7 @@ class Session:
         """There is one while a turn is under way."""
 
     async def set_up(self, cwd: str, servers: Sequence[Any]) -> None:
-        """A folder or a server that Jingu refuses is left out, and the next turn says so."""
+        """Sets the folder and MCP servers. One that Jingu refuses is left out, and the next turn says so."""
         entries, self._problems = servers_of(servers)
         for member, value, none in (("folder", cwd, ""), ("mcp_servers", entries, dict[str, Any]())):
             try:
@@ -118,7 +118,7 @@ class Session:
             self._cancelled = None
 
     async def _stop(self, turn: asyncio.Task[Any]) -> None:
-        """The message may still be on its way, so this cancels until the turn is over, and once more."""
+        """Cancels until the turn is over, and once more, since the message may still be on its way."""
         with suppress(ConnectionError):
             try:
                 over = False
@@ -179,7 +179,7 @@ class Session:
         return event, shown
 
     async def _ask(self, decision: Record, cancelled: asyncio.Event) -> bool:
-        """Whether the approval is settled, here or elsewhere."""
+        """Asks for an approval, and returns whether it is settled, here or elsewhere."""
         payload, path = decision["payload"], route("decisions", decision["id"])
         described = self._thread.describe(payload["tool"], payload["arguments"])
         described["title"] = decision["question"].removeprefix("Approve this? ")
@@ -226,7 +226,7 @@ class Session:
         return True
 
     async def _end(self, reason: schema.StopReason) -> schema.StopReason:
-        """A command or another surface may have changed the mode, and a server may have failed."""
+        """Ends the turn, and reports a changed mode or a failed MCP server."""
         with suppress(ClientError):
             if (mode := (await self._server.request("GET", self._path))["mode"]) != self.mode:
                 self.mode = mode
@@ -240,7 +240,7 @@ class Session:
         return reason
 
     async def _check_servers(self) -> None:
-        """Asking also starts them, ahead of the first message."""
+        """Reads the MCP servers' states, which also starts them."""
         if self._has_servers:
             for server in (await self._server.request("GET", f"{self._path}/mcp-servers"))["items"]:
                 if server["state"] not in ("ok", "starting"):

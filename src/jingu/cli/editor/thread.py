@@ -130,7 +130,7 @@ def code(text: str) -> schema.ContentToolCallContent:
 
 
 def diff_of(tool: str, described: Record) -> list[Any]:
-    """An edit, which is hard to read as JSON."""
+    """Returns an edit's arguments as a diff."""
     if tool != "edit_file" or "locations" not in described:
         return []
     given, path = described["raw_input"], described["locations"][0].path
@@ -143,7 +143,7 @@ def as_lines(text: str) -> str:
 
 
 def put_in_words(decision: Record) -> str:
-    """A question or an approval, for the owner to answer in the next message."""
+    """Writes out a question or an approval, for the owner to answer in the next message."""
     if decision["kind"] == "approval":
         return f"This waits for your approval. Reply `approve` or `deny`.\n\n{fenced(decision['detail'])}"
     choices = [

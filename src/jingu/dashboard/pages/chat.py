@@ -14,16 +14,16 @@ from starlette.responses import Response, StreamingResponse
 from jingu.agent.conversations import check_name
 from jingu.agent.history import unmarked
 from jingu.agent.records import Trigger
+from jingu.dashboard.sessions import Sessions
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
-from jingu.platform.store import MARKS, Mark
-from jingu.platform.values import dumps, fingerprint, printable
+from jingu.platform.values import dumps, printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 routes = Routes()
 _SHOWN = 20
-_PATIENCE_S = 1.0
+_WAIT_S = 1.0
 
 
 @routes.page("/chat")
@@ -32,8 +32,6 @@ async def chat(visit: Visit) -> View:
     name = check_name(visit.query("c") or "dashboard")
     page = await agent.conversations.tasks(name, cursor=visit.cursor, limit=_SHOWN)
     waiting = [task for task in page.items if task["state"] == "waiting" and not task["due"]]
-    if aside := await platform.store.get(MARKS, _aside(visit)):
-        await platform.store.delete(MARKS, {"id": aside["id"]})
     return View(
         "chat.html",
         conversation=await agent.conversations.peek(name),
@@ -44,7 +42,7 @@ async def chat(visit: Visit) -> View:
         asked={
             t["id"]: await platform.decisions.get(t["asking"]["decision"]) for t in waiting if t["asking"]
         },
-        aside=aside["value"] if aside else "",
+        aside=await Sessions(visit.services).take_reply(visit.session),
         others=(await agent.conversations.page(limit=12)).items,
         persona=await agent.personas.persona(),
         has_model=visit.services.models.available(private=False),
@@ -70,10 +68,10 @@ async def say(visit: Visit) -> Done:
     )
     if task_id:
         with suppress(TimeoutError):
-            await asyncio.wait_for(agent.wait(task_id), _PATIENCE_S)
+            await asyncio.wait_for(agent.wait(task_id), _WAIT_S)
     else:
         # A command's answer is no part of the transcript, and may be too long for a cookie.
-        await visit.services.platform.store.put(MARKS, Mark(id=_aside(visit), value=said))
+        await Sessions(visit.services).keep_reply(visit.session, said)
     return Done(to=_address(visit.target))
 
 
@@ -102,10 +100,6 @@ async def set_persona(visit: Visit) -> Done:
 
 def _address(conversation: str) -> str:
     return f"/chat?{urlencode({'c': conversation})}#compose"
-
-
-def _aside(visit: Visit) -> str:
-    return f"aside:{fingerprint(visit.session)}"
 
 
 def _formatted(text: str) -> Markup:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jingu.dashboard import charts
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
-from jingu.platform.messaging.decisions import DECISIONS, Reply, find_choice
-from jingu.platform.store import In
-from jingu.skills.records import CHANGES, SKILLS
+from jingu.platform.messaging.decisions import Reply, find_choice
 from jingu.skills.stats import GRADES, counts
 
 routes = Routes()
@@ -19,19 +15,21 @@ _SHOWN = 5
 @routes.page("/")
 async def overview(visit: Visit) -> View:
     services, days = visit.services, visit.days(14)
-    store = services.platform.store
+    catalog = services.library.catalog
     by_day = await services.library.stats.by_day(days)
-    failing: dict[str, Any] = {"id": In(await services.watch.health.failing()), "status": "active"}
+    by_status = await catalog.count_by_status()
+    failing = set(await services.watch.health.failing())
+    active = {row["id"] for row in await catalog.outline_active()} if failing else set()
     return View(
         "overview.html",
         days=days,
         health=await services.checkup.health(),
-        skills=await store.count(SKILLS, {"status": In(("active", "disabled"))}),
-        failing=[row["id"] for row in await store.outline(SKILLS, failing, limit=1000)],
+        skills=by_status.get("active", 0) + by_status.get("disabled", 0),
+        failing=sorted(failing & active),
         changes=await services.improver.changes.page(state="open", limit=_SHOWN),
         decisions=await services.platform.decisions.page(cursor=visit.cursor, limit=_SHOWN),
-        open_changes=await store.count(CHANGES, {"state": In(("proposed", "trial"))}),
-        open_decisions=await store.count(DECISIONS, {"state": "open"}),
+        open_changes=sum((await services.improver.changes.count_open()).values()),
+        open_decisions=await services.platform.decisions.count_open(),
         total=counts(sum(day[grade] for day in by_day.values()) for grade in GRADES),  # type: ignore[literal-required]
         success=charts.success(by_day),
         spend=charts.spend(await services.models.spend.days(days)),

@@ -114,7 +114,7 @@ async def _move(visit: Visit, step: int) -> Done:
 
 
 def _values(trigger: Mapping[str, Any]) -> dict[str, Any]:
-    """What the form's fields start with."""
+    """Returns what the form's fields start with."""
     action = next((name for name in ACTIONS if trigger.get(name)), ACTIONS[0])
     return {name: trigger.get(name, "") for name in ("when", "name", "match", "path", "approved")} | {
         "action": action,

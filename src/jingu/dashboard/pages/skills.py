@@ -11,14 +11,12 @@ from jingu.dashboard.folder_diff import compare_folders
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip, read_typed
 from jingu.reports.checkup import full_runtime_warning
 from jingu.skills.catalog import SkillView
 from jingu.skills.folders import as_text
-from jingu.skills.records import SKILLS, Folder, Kind, Policy, Skill, Status
+from jingu.skills.records import Folder, Kind, Policy, Status
 from jingu.skills.scripts import scripts_of
-from jingu.skills.stats import DAYS, GRADES, counts
 
 routes = Routes()
 _PAGE = 50
@@ -44,35 +42,17 @@ async def skill_of(visit: Visit) -> SkillView:
 
 @routes.page("/skills")
 async def skills(visit: Visit) -> View:
-    stats, failing = visit.services.library.stats, await visit.services.watch.health.failing()
-    page = await _search(visit, failing)
-    shown: dict[str, Any] = {
-        "skill": In([skill["name"] for skill in page.items]),
-        "day": Range(gte=stats.day(6)),
-    }
-    week = await visit.services.platform.store.tally(DAYS, shown, by=["skill"], sums=GRADES)
-    return View("skills.html", page=page, failing=set(failing), week={g.key[0]: counts(g.sums) for g in week})
-
-
-async def _search(visit: Visit, failing: list[str]) -> Page[Skill]:
-    """By name. Every word must be in the name or the description."""
-    where: dict[str, Any] = {
-        "status": visit.choice("status", get_args(Status)) or In(("active", "disabled")),
-        "id": Range(gt=visit.cursor or ""),
-    }
-    if kind := visit.choice("kind", get_args(Kind)):
-        where["kind"] = kind
-    only = set(failing) if visit.choice("status", ["failing"]) else None
-    words = visit.query("q").casefold().split()
-    found: list[Skill] = []
-    batch = 500 if words or only is not None else _PAGE + 1
-    async for skill in visit.services.platform.store.scan(SKILLS, where, batch=batch):
-        text = f"{skill['name']} {skill['description']}".casefold()
-        if all(word in text for word in words) and (only is None or skill["name"] in only):
-            if len(found) == _PAGE:
-                return Page(found, found[-1]["id"])
-            found.append(skill)
-    return Page(found)
+    library, failing = visit.services.library, set(await visit.services.watch.health.failing())
+    page = await library.catalog.search(
+        visit.query("q"),
+        status=visit.choice("status", get_args(Status)),
+        kind=visit.choice("kind", get_args(Kind)),
+        among=failing if visit.choice("status", ["failing"]) else None,
+        cursor=visit.cursor,
+        limit=_PAGE,
+    )
+    week = await library.stats.last_week([skill["name"] for skill in page.items])
+    return View("skills.html", page=page, failing=failing, week=week)
 
 
 @routes.page("/skills/{name}")

@@ -29,7 +29,7 @@ async def spend(visit: Visit) -> View:
 
 
 def _add_up(days: Iterable[Mapping[str, Any]]) -> list[tuple[str, Counter[str]]]:
-    """The dearest first."""
+    """Adds up the costs, the highest first."""
     totals: dict[str, Counter[str]] = {}
     for day in days:
         for name, spent in day.items():

@@ -109,6 +109,6 @@ def close(widget: Any) -> None:
 
 
 def typed_answer(typed: str, *, is_text: bool) -> Any:
-    """An expected value. Where the skill answers with text, `42` is text too, and quotes are optional."""
+    """Reads an expected value. Where the skill answers with text, `42` is text too, and quotes are optional."""
     value = read_typed(typed)
     return typed if is_text and not isinstance(value, str) else value

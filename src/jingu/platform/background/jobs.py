@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 from jingu.platform.background.leases import Leases
 from jingu.platform.background.tasks import Tasks, nap, report
 from jingu.platform.clock import HOUR, Clock
-from jingu.platform.store import Collection, Store
+from jingu.platform.store import Collection, Range, Store
 
 Handler = Callable[[str, dict[str, Any]], Awaitable[float | None]]
 """Takes the job's key and payload. It returns None when done, or the seconds after which to run again.
@@ -107,6 +107,11 @@ class Jobs:
 
     async def pending(self, kind: str, key: str) -> bool:
         return await self._store.get(JOBS, f"{kind}:{key}") is not None
+
+    async def count_due(self) -> dict[str, int]:
+        """Return how many jobs of each kind run or wait to."""
+        groups = await self._store.tally(JOBS, {"due": Range(lte=self._clock.now())}, by=["kind"])
+        return {group.key[0]: group.size for group in groups}
 
     async def drain(self) -> None:
         """Runs every job that is due, and those that they ask for, before returning."""

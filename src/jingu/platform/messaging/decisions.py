@@ -13,7 +13,7 @@ from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, NotFound
 from jingu.platform.messaging.notices import NOTICES, Notices
 from jingu.platform.security.audit import Audit
-from jingu.platform.store import Collection, Page, Store
+from jingu.platform.store import Collection, In, Page, Store
 from jingu.platform.values import fingerprint
 
 
@@ -126,6 +126,20 @@ class Decisions:
         self, *, state: str = "open", skill: str = "", cursor: str | None = None, limit: int = 50
     ) -> Page[Decision]:
         where = {name: value for name, value in (("state", state), ("skill", skill)) if value}
+        return await self._store.page(
+            DECISIONS, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def count_open(self) -> int:
+        return await self._store.count(DECISIONS, {"state": "open"})
+
+    async def open_of(self, kinds: tuple[str, ...]) -> list[Decision]:
+        """List the open decisions of these kinds, oldest first."""
+        return await self._store.find(DECISIONS, {"state": "open", "kind": In(kinds)}, order="order")
+
+    async def settled_of(self, kinds: tuple[str, ...], *, cursor: str | None, limit: int) -> Page[Decision]:
+        """List the answered and closed decisions of these kinds, newest first."""
+        where = {"state": In(("answered", "closed")), "kind": In(kinds)}
         return await self._store.page(
             DECISIONS, where, cursor=cursor, order="order", descending=True, limit=limit
         )

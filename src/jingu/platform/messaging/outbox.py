@@ -141,6 +141,9 @@ class Outbox:
         letter = await self._store.get(LETTERS, about.removeprefix(QUOTABLE))
         return as_text(letter["message"]) if letter else ""
 
+    async def count_waiting(self) -> int:
+        return await self._store.count(LETTERS, {"state": "waiting"})
+
     async def trouble(self) -> str:
         """Why messages are stuck, or ''."""
         waiting = await self._store.find(LETTERS, {"state": "waiting"}, order="order", limit=20)
