@@ -1,8 +1,20 @@
+import dataclasses
 from html.parser import HTMLParser
 
 import pytest
 
-from jingu.client import ApiError, ClientError, RunFailed
+from jingu.client import (
+    ApiError,
+    Case,
+    Change,
+    ClientError,
+    Decision,
+    Preview,
+    Run,
+    RunFailed,
+    Skill,
+    Version,
+)
 
 SHIPPING = "def run(total: float) -> float:\n    return 0.0 if total > 50 else 4.9\n"
 EXAMPLES = [({"total": 10}, 4.9), ({"total": 49.99}, 4.9), ({"total": 80}, 0)]
@@ -99,3 +111,19 @@ def test_text_stays_text_in_every_repr(client, name):
     lists = (client.skills(), client.runs(name), cases)
     for record in (skill, run, change, preview, client.version(name, 1), *lists):
         assert "<img src=x> costs $5 or $6" in shown_text(record._repr_html_())
+
+
+def test_a_result_is_its_routes_dictionary_and_its_attributes_are_members_of_it(client, name):
+    schemas = client.http.get("/openapi.json").json()["components"]["schemas"]
+    for kind in (Skill, Version, Run, Case, Change, Decision, Preview):
+        members = schemas["SkillView" if kind is Skill else kind.__name__]["properties"]
+        assert {field.name for field in dataclasses.fields(kind)} - {"raw"} <= set(members)
+    skill = client.publish(name=name, source=SHIPPING)
+    assert dict(skill) == skill.raw == client.request("GET", f"/skills/{name}")
+
+
+def test_the_files_of_exported_cases_are_not_published(client, name, tmp_path):
+    (tmp_path / "skill.py").write_text(SHIPPING)
+    (tmp_path / "jingu-case-files").mkdir()
+    (tmp_path / "jingu-case-files/input.txt").write_text("x")
+    assert client.publish(tmp_path, name).files == []

@@ -184,3 +184,13 @@ async def test_a_nan_that_became_null_is_not_a_wrong_type(jingu, value, grade):
     run = await jingu.post("/skills/mean/invoke", headers=await key_for(jingu, "app", "mean"))
     assert (run["output"], "notes" in run) == ({"mean": None}, grade == "unknown")
     assert (await jingu.get(f"/runs/{run['id']}"))["grade"] == grade
+
+
+async def test_previews_and_traces_name_a_file_and_leave_out_its_record(jingu):
+    await jingu.publish("shout", SHOUT)
+    run = await jingu.invoke("shout", file=sent("a.txt", b"hi"))
+    preview = await jingu.post("/skills/shout/preview", {"source": SHOUT.replace(".upper()", " * 2")})
+    (example,) = preview["blast_radius"]["examples"]
+    assert (example["before"], example["after"]) == ('"loud a.txt (2 bytes)"', '"loud a.txt (4 bytes)"')
+    (event,) = (await jingu.get(f"/traces/{run['id']}"))["events"]
+    assert event["detail"] == '{"file": "a.txt (2 bytes)"} → "loud a.txt (2 bytes)"'
