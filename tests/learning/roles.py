@@ -17,7 +17,7 @@ _OPENINGS = {
 
 
 class Roles:
-    """`asked` has each part's requests. A part with no script answers `{}`."""
+    """`asked` has each part's requests. A part with no script gives no opinion."""
 
     def __init__(self):
         self._scripts, self.asked = {}, defaultdict(list)
@@ -31,7 +31,7 @@ class Roles:
         if request.tools:
             role = "replay" if "is loaded. Follow it" in request.system else "agent"
         self.asked[role].append(request)
-        left = self._scripts.get(role, [{}])
+        left = self._scripts.get(role, [{"score": None} if role.endswith("judge") else {}])
         reply = left.pop(0) if len(left) > 1 else left[0]
         reply = reply(request) if callable(reply) else reply
         return json.dumps(reply) if isinstance(reply, dict) else reply

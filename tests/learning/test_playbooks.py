@@ -1,6 +1,6 @@
 import pytest
 
-from jingu.improver.playbooks.edits import apply_edits
+from jingu.improver.playbooks.edits import Edit, apply_edits
 from jingu.learning.write_ups import GRACE_S
 from jingu.platform.errors import Invalid
 from tests.agent.scripts import add_tool, call
@@ -86,19 +86,20 @@ def test_edits_are_few_small_and_leave_the_front_matter():
         {"op": "insert_after", "find": "Look the city", "text": "   Try twice."},
         {"op": "delete", "find": "3. Keep it short and friendly."},
     ]
-    assert apply_edits(TEXT, edits).endswith("lookup.\n   Try twice.\n2. Tell the owner the price.\n")
+    assert apply_edits(TEXT, [Edit(**edit) for edit in edits]).endswith(
+        "lookup.\n   Try twice.\n2. Tell the owner the price.\n"
+    )
     body = TEXT.partition("\n\n")[2]
     for words, bad in {
         "1 to 3": [*edits, *edits],
-        "list": "rewrite it",
-        "`op`": [{"op": ["x"]}],
+        "`op`": [{"op": "rewrite"}],
         "at most 400": [{"op": "append", "text": "x" * 401}],
         "stands 0 times": [{"op": "delete", "find": "description: Plan"}],
         "stands 2 times": [{"op": "delete", "find": "the"}],
         "more than half": [{"op": "replace", "find": body, "text": "Do better."}],
     }.items():
         with pytest.raises(Invalid, match=words):
-            apply_edits(TEXT, bad)
+            apply_edits(TEXT, [Edit(**edit) for edit in bad])
 
 
 async def test_a_correction_leads_to_an_edit_on_trial_that_can_be_reverted(jingu, roles, used):

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid
 from jingu.platform.models import ModelError, settings
 from tests.contexts import PUBLIC
@@ -215,8 +214,8 @@ async def test_a_refused_field_is_sent_only_once(models, server, field, status, 
 async def test_a_guess_at_a_quirk_that_did_not_help_is_forgotten(models, server):
     server.script(Reply("too long", status=400), Reply("too long", status=400), "{}")
     with pytest.raises(ModelError, match="too long"):
-        await models.ask(CallContext("owner", "judge", private=False), "cheap", "", "Hello", json=True)
-    await models.ask(CallContext("owner", "judge", private=False), "cheap", "", "Hello", json=True)
+        await models.chat(PUBLIC, "cheap", "", HELLO, json=True)
+    await models.chat(PUBLIC, "cheap", "", HELLO, json=True)
     assert server.requests[-1].raw["response_format"] == {"type": "json_object"}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from jingu.improver import edit_proposer
 from jingu.improver.briefing import Briefing, fenced
@@ -16,7 +17,7 @@ from jingu.judge.prompts import DATA_RULE, quote
 from jingu.judge.reflection import Findings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid, TooLarge
-from jingu.platform.models import Completion, Models, estimate_tokens, read_json
+from jingu.platform.models import BadAnswer, Models, estimate_tokens
 from jingu.platform.values import clip
 from jingu.sandbox.rules import CTX_RULES, FULL_RULES, RULES
 from jingu.sandbox.source import parse
@@ -53,6 +54,12 @@ _REVIEW = (
 _ECHO = re.compile(r"\W*(one sentence|(by )?coincidence)?\W*", re.IGNORECASE)
 
 
+@dataclass
+class _Review:
+    reason: str
+    coincidence: bool
+
+
 class ModelProposer:
     def __init__(self, platform: Platform, library: Library, models: Models, viewer: FileViewer) -> None:
         self._blobs, self._folders = platform.blobs, FolderReader(platform)
@@ -83,12 +90,17 @@ class ModelProposer:
         best = edits[0].candidate
         prompt = f"{briefing.description()}\n\nThe function:\n{fenced(found.live.text)}\n\nThe edit:\n"
         prompt += fenced(unified_diff(found.live.text, best.source, 1), "diff")
-        reply = read_json((await self._ask(found, _REVIEW, prompt, "review", 200)).text) or {}
-        reason = str(reply.get("reason") or "")
-        if str(reply.get("coincidence")).lower() not in ("true", "yes", "1") or _ECHO.fullmatch(reason):
+        context = found.context.for_purpose("review")
+        try:
+            review = await self._models.ask_for(context, _Review, "strong", _REVIEW, prompt, max_tokens=200)
+        except BadAnswer:
+            return True
+        if not review.coincidence or _ECHO.fullmatch(review.reason):
             return True
         for report in edits:
-            report.candidate.doubt = f"The model thinks the edit passes by coincidence: {clip(reason, 300)}"
+            report.candidate.doubt = (
+                f"The model thinks the edit passes by coincidence: {clip(review.reason, 300)}"
+            )
         return False
 
     async def _rewrite(
@@ -120,7 +132,9 @@ class ModelProposer:
                 ]
             text = "\n\n".join(filter(None, [briefing.description(), *prompt]))
             room = min(16_000, 1000 + 2 * estimate_tokens(files))
-            reply = (await self._ask(found, _system(live), text, "repair", room)).text
+            reply = (
+                await self._models.ask(found.context, "strong", _system(live), text, max_tokens=room)
+            ).text
             try:
                 edited = apply_reply(reply, sources, whole, live.signature["entry"])
                 if edited:
@@ -155,18 +169,6 @@ class ModelProposer:
             elif path != main:
                 folder = await self._folders.edit(folder, path, NewFile(as_saved(b"", text, path)))
         return edited.get(main, sources[main]), folder
-
-    async def _ask(
-        self, found: Findings, system: str, prompt: str, purpose: str, max_tokens: int
-    ) -> Completion:
-        return await self._models.ask(
-            found.context.for_purpose(purpose),
-            "strong",
-            system,
-            prompt,
-            max_tokens=max_tokens,
-            json=purpose == "review",
-        )
 
 
 def _system(live: Code) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import re
-from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -16,7 +16,7 @@ from jingu.judge.parts import is_script_run
 from jingu.platform.base import Platform
 from jingu.platform.clock import iso
 from jingu.platform.context import CallContext
-from jingu.platform.models import Models, read_json
+from jingu.platform.models import BadAnswer, Models
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.records import Scene, Skill
@@ -27,8 +27,25 @@ LEAST_AGREEMENT = 0.8
 _WINDOW = 100
 _READS_SHOWN = 5000
 """Characters of what a run read."""
-_WORDS = {"1": 1, "1.0": 1, "true": 1, "yes": 1, "pass": 1, "correct": 1}
-_WORDS |= {"0": 0, "0.0": 0, "false": 0, "no": 0, "fail": 0, "wrong": 0, "incorrect": 0}
+_A, _B, _TIE = range(3)
+
+
+@dataclass(kw_only=True)
+class _Score:
+    reason: str = ""
+    score: int | None
+
+    def number(self) -> int:
+        return self.score if self.score in (0, 1) else UNKNOWN
+
+
+@dataclass(kw_only=True)
+class _Pick:
+    reason: str = ""
+    better: Literal["A", "B", "tie"]
+
+    def number(self) -> int:
+        return {"A": _A, "B": _B, "tie": _TIE}[self.better]
 
 
 class Opinion(TypedDict):
@@ -85,7 +102,7 @@ class Judge:
         if blind := await self.cannot_see(scene, output):
             return blind
         prompt = await self._scoring(skill, scene, output)
-        return await self._ask(context, skill, prompts.SCORE, prompt, _read_score)
+        return await self._ask(context, skill, prompts.SCORE, prompt, _Score)
 
     async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
         """Returns the score if it takes no model call: it was given earlier, or none can be given."""
@@ -112,7 +129,7 @@ class Judge:
             prompts.quote("Criteria", criteria),
             await self._quote("Output", output),
         ]
-        return await self._ask(context, skill, prompts.MEETS, "\n".join(lines), _read_score)
+        return await self._ask(context, skill, prompts.MEETS, "\n".join(lines), _Score)
 
     async def prefers(
         self, context: CallContext, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str
@@ -126,7 +143,7 @@ class Judge:
         for first, second in ((old, new), (new, old)):
             outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]
             prompt = "\n".join([*setting, *outputs])
-            picks.append((await self._ask(context, skill, prompts.COMPARE, prompt, _read_pick))["score"])
+            picks.append((await self._ask(context, skill, prompts.COMPARE, prompt, _Pick))["score"])
         if UNKNOWN in picks:
             return None
         return "old" if picks == [_A, _B] else "new" if picks == [_B, _A] else "tie"
@@ -195,39 +212,21 @@ class Judge:
         skill: Skill,
         system: str,
         prompt: str,
-        read: Callable[[dict[str, Any]], int],
+        form: type[_Score | _Pick],
     ) -> Opinion:
         key = self._key(system, prompt)
         if known := await self._store.get(OPINIONS, key):
             return known
-        completion = await self._models.ask(
-            context.for_purpose("judge").for_skill(skill["name"], private=skill["private"]),
-            "cheap",
-            system,
-            prompt,
-            max_tokens=200,
-            json=True,
-        )
-        reply = {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
-        if str(reply.get("reason")).strip(" .").lower() == prompts.PLACEHOLDER:
+        context = context.for_purpose("judge").for_skill(skill["name"], private=skill["private"])
+        score, reason = UNKNOWN, "The judge's answer was unreadable."
+        with suppress(BadAnswer):
+            answer = await self._models.ask_for(context, form, "cheap", system, prompt, max_tokens=200)
             # A small model may copy the prompt's example, score and all, which would pass every output.
-            reply = {}
-        score = read(reply)
-        unreadable = "The judge could not tell." if "score" in reply else "The judge's answer was unreadable."
-        reason = str(reply.get("reason") or "") or (unreadable if score == UNKNOWN else "No reason given.")
+            if answer.reason.strip(" .").lower() != prompts.PLACEHOLDER:
+                score = answer.number()
+                reason = answer.reason or (
+                    "The judge could not tell." if score == UNKNOWN else "No reason given."
+                )
         opinion = Opinion(id=key, at=self._platform.clock.now(), score=score, reason=clip(reason, 500))
         await self._store.put(OPINIONS, opinion)
         return opinion
-
-
-def _read_score(reply: dict[str, Any]) -> int:
-    said = next((reply[name] for name in ("score", "verdict", "correct", "ok") if name in reply), None)
-    return _WORDS.get(str(said).strip().lower(), UNKNOWN)
-
-
-_A, _B, _TIE = range(3)
-
-
-def _read_pick(reply: dict[str, Any]) -> int:
-    said = re.sub(r"^output\s*", "", str(reply.get("better")).strip().lower())
-    return {"a": _A, "b": _B, "tie": _TIE}.get(said, UNKNOWN)

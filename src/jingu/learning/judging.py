@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 from jingu.agent.records import Task, context_of
 from jingu.judge.judge import UNKNOWN
@@ -11,7 +12,7 @@ from jingu.judge.prompts import DATA_RULE, quote
 from jingu.learning.records import Review
 from jingu.learning.tasks import PLUMBING, performance_of, playbooks_of, tools_used
 from jingu.platform.clock import iso
-from jingu.platform.models import Models, read_json
+from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
 
 _FINDINGS = (
@@ -30,7 +31,23 @@ _REFLECT = (
     "You review a task that an assistant got wrong, as its owner has said. Compare the tools that it used with "
     f"those that it needed. {DATA_RULE} Reply with one JSON object only, with these members: {_FINDINGS}."
 )
-_SCORES = dict.fromkeys(("1", "1.0", "true", "yes"), 1) | dict.fromkeys(("0", "0.0", "false", "no"), 0)
+
+
+@dataclass(kw_only=True)
+class _Reflection:
+    needed: list[str] | None = None
+    blame: Literal["agent", "skill", "environment", ""] = ""
+    lesson: str = ""
+
+
+@dataclass(kw_only=True)
+class _Score(_Reflection):
+    reason: str = ""
+    score: int | None
+    reusable: bool = False
+
+
+Answer = TypeVar("Answer", bound=_Reflection)
 
 
 class TaskJudge:
@@ -40,33 +57,30 @@ class TaskJudge:
         self._models = models
 
     async def score(self, task: Task, before: Task | None, offered: Sequence[str]) -> Review:
-        reply = await self._ask(task, _SCORE, _account(task, before, offered))
-        score = _SCORES.get(str(reply.get("score")).strip().lower(), UNKNOWN)
-        reason = _sentence(reply.get("reason"))
-        if not reason and score == UNKNOWN:
-            reason = "The judge could not tell." if "score" in reply else "The judge's answer was unreadable."
+        reply = await self._ask(task, _Score, _SCORE, _account(task, before, offered))
+        reply = reply or _Score(score=None, reason="The judge's answer was unreadable.")
+        score = reply.score if reply.score in (0, 1) else UNKNOWN
+        no_reason = "The judge could not tell." if score == UNKNOWN else "No reason given."
         return {
             **_findings(reply, task, offered),
             "score": score,
-            "reason": reason or "No reason given.",
-            "reusable": str(reply.get("reusable")).lower() == "true",
+            "reason": _sentence(reply.reason) or no_reason,
+            "reusable": reply.reusable,
         }
 
     async def reflect(self, task: Task, before: Task | None, offered: Sequence[str]) -> Review:
         """For a task that the owner has called wrong."""
         lines = [*_account(task, before, offered), quote("The verdict", task["verdict"]["reason"], 1000)]
-        return _findings(await self._ask(task, _REFLECT, lines), task, offered)
+        return _findings(await self._ask(task, _Reflection, _REFLECT, lines) or _Reflection(), task, offered)
 
-    async def _ask(self, task: Task, system: str, lines: list[str]) -> dict[str, Any]:
-        completion = await self._models.ask(
-            context_of(task).for_purpose("judge"),
-            "cheap",
-            system,
-            "\n".join(lines),
-            max_tokens=300,
-            json=True,
-        )
-        return {str(name).lower(): value for name, value in (read_json(completion.text) or {}).items()}
+    async def _ask(self, task: Task, form: type[Answer], system: str, lines: list[str]) -> Answer | None:
+        context = context_of(task).for_purpose("judge")
+        try:
+            return await self._models.ask_for(
+                context, form, "cheap", system, "\n".join(lines), max_tokens=300
+            )
+        except BadAnswer:
+            return None
 
 
 def _account(task: Task, before: Task | None, offered: Sequence[str]) -> list[str]:
@@ -85,20 +99,16 @@ def _account(task: Task, before: Task | None, offered: Sequence[str]) -> list[st
     return [*lines, quote("Calls made", done["calls"], 6000), quote("The answer", task["answer"], 3000)]
 
 
-def _findings(reply: dict[str, Any], task: Task, offered: Sequence[str]) -> Review:
-    blame: Any = str(reply.get("blame")).strip().lower()
-    found: Review = {
-        "blame": blame if blame in ("agent", "skill", "environment") else "",
-        "lesson": _sentence(reply.get("lesson")),
-    }
-    if isinstance(needed := reply.get("needed"), list):
+def _findings(reply: _Reflection, task: Task, offered: Sequence[str]) -> Review:
+    found: Review = {"blame": reply.blame, "lesson": _sentence(reply.lesson)}
+    if reply.needed is not None:
         # Only real tools' names are kept, so nothing that a page said can ride along in them.
         known = {*offered, *tools_used(task)} - set(PLUMBING)
-        found["needed"] = list(dict.fromkeys(name for name in map(str, needed) if name in known))
+        found["needed"] = list(dict.fromkeys(name for name in reply.needed if name in known))
     return found
 
 
-def _sentence(value: Any) -> str:
-    text = " ".join(value.split()) if isinstance(value, str) else ""
+def _sentence(value: str) -> str:
+    text = " ".join(value.split())
     # A small model may copy the prompt's words.
     return "" if text.lower().startswith("one sentence") else clip(text, 400)

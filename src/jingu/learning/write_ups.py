@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from jingu.agent.records import TASKS, Task, context_of
@@ -24,7 +25,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Conflict
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
-from jingu.platform.models import ModelError, Models, read_json
+from jingu.platform.models import BadAnswer, ModelError, Models
 from jingu.platform.search.keywords import likeness
 from jingu.platform.store import Range
 from jingu.platform.values import clip, dumps
@@ -45,8 +46,18 @@ _WRITE = (
     f"{DATA_RULE} Reply with JSON only: "
     '{"name": "few-words-with-hyphens", "description": "what it does and when to use it", "steps": ["...", "..."]}, '
     f"with at most {_MOST_STEPS} short steps. "
-    'If an existing playbook covers such tasks, reply {"same_as": "its name"}. If none will come again, reply {}.'
+    'If an existing playbook covers such tasks, give its name as "same_as". If none will come again, give no steps.'
 )
+
+
+@dataclass
+class _Draft:
+    """Either a playbook, or the name of one that exists, or nothing."""
+
+    name: str = ""
+    description: str = ""
+    steps: list[str] = field(default_factory=list)
+    same_as: str = ""
 
 
 class WriteUps:
@@ -130,25 +141,28 @@ class WriteUps:
         ]
         if alike:
             lines.append(quote("Existing playbooks", {s["name"]: clip(s["description"], 300) for s in alike}))
-        completion = await self._models.ask(
-            context, "strong", _WRITE, "\n".join(lines), max_tokens=1200, json=True
-        )
-        reply = self._platform.mask(read_json(completion.text) or {})
+        try:
+            reply = await self._models.ask_for(
+                context, _Draft, "strong", _WRITE, "\n".join(lines), max_tokens=1200
+            )
+        except BadAnswer:
+            reply = _Draft()
+        mask = self._platform.mask
         write_up: WriteUp = {
             "id": task["id"],
             "at": self._platform.clock.now(),
             "name": "",
             "markdown": "",
-            "same_as": next((s["name"] for s in alike if s["name"] == reply.get("same_as")), ""),
+            "same_as": next((s["name"] for s in alike if s["name"] == reply.same_as), ""),
             "private": context.private,
             "project": project,
             "trace_id": task["trace_id"],
         }
-        given, description = reply.get("steps"), _line(reply.get("description"), 300)
-        steps = [_line(step, _STEP_CHARS) for step in given[:_MOST_STEPS]] if isinstance(given, list) else []
+        description = _line(mask(reply.description), 300)
+        steps = [_line(mask(step), _STEP_CHARS) for step in reply.steps[:_MOST_STEPS]]
         if write_up["same_as"] or not description or len(steps := list(filter(None, steps))) < 2:
             return write_up
-        name = tidy_name(_line(reply.get("name"), 100) or description)
+        name = tidy_name(_line(mask(reply.name), 100) or description)
         body = "".join(f"{number}. {step}\n" for number, step in enumerate(steps, 1))
         for skill in await self._shelf.alike(context, "playbook", name, description, project=project):
             theirs = playbook.body((await self._library.ledger.version(skill))["text"])
@@ -248,7 +262,7 @@ class WriteUps:
             )
 
 
-def _line(value: Any, limit: int) -> str:
+def _line(value: str, limit: int) -> str:
     """One line with no personal numbers, and nothing that could hide from the owner who reads it."""
-    text = " ".join(value.split()) if isinstance(value, str) else ""
+    text = " ".join(value.split())
     return clip(scrub("".join(filter(str.isprintable, text))), limit)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from typing import Any
 
 from jingu.platform.errors import Invalid
 from jingu.platform.values import show
@@ -15,9 +16,16 @@ MOST_CHARS = 400
 _OPERATIONS = ("replace", "insert_after", "delete", "append")
 
 
-def apply_edits(markdown: str, edits: Any) -> str:
+@dataclass
+class Edit:
+    op: str = field(metadata={"json_schema_extra": {"enum": list(_OPERATIONS)}})
+    find: str = ""
+    text: str = ""
+
+
+def apply_edits(markdown: str, edits: Sequence[Edit]) -> str:
     """Raises `Invalid` with what the model should mend. The front matter is out of reach."""
-    if not isinstance(edits, list) or not 0 < len(edits) <= MOST_EDITS:
+    if not 0 < len(edits) <= MOST_EDITS:
         raise Invalid(f"Give `edits` as a list of 1 to {MOST_EDITS} edits.")
     head, _, old = playbook.split(markdown)
     new = old
@@ -35,13 +43,13 @@ def apply_edits(markdown: str, edits: Any) -> str:
     return head + new
 
 
-def _apply(text: str, edit: Any) -> str:
-    if not isinstance(edit, dict) or (op := edit.get("op")) not in _OPERATIONS:
+def _apply(text: str, edit: Edit) -> str:
+    if (op := edit.op) not in _OPERATIONS:
         raise Invalid(f"`op` must be one of: {', '.join(_OPERATIONS)}.")
-    added = "" if op == "delete" else _member(edit, "text")
+    added = "" if op == "delete" else _checked("text", edit.text)
     if op == "append":
         return f"{text.rstrip()}\n{added}\n"
-    found = _member(edit, "find").strip()
+    found = _checked("find", edit.find).strip()
     if (times := text.count(found)) != 1:
         raise Invalid(f"{show(found, 80)} must stand once in the instructions, and stands {times} times.")
     start = text.index(found)
@@ -54,9 +62,8 @@ def _apply(text: str, edit: Any) -> str:
     return text[:start] + added.strip() + text[end:]
 
 
-def _member(edit: dict[str, Any], name: str) -> str:
-    value = edit.get(name)
-    if not isinstance(value, str) or not value.strip() or len(value) > MOST_CHARS:
+def _checked(name: str, value: str) -> str:
+    if not value.strip() or len(value) > MOST_CHARS:
         raise Invalid(f"`{name}` must be text of at most {MOST_CHARS} characters.")
     return value.strip("\n")
 

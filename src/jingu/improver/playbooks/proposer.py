@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from jingu.improver.playbooks.edits import MOST_CHARS, MOST_EDITS, apply_edits
+from dataclasses import dataclass
+
+from jingu.improver.playbooks.edits import MOST_CHARS, MOST_EDITS, Edit, apply_edits
 from jingu.improver.playbooks.findings import Findings
 from jingu.improver.playbooks.gate import Candidate
 from jingu.judge.prompts import DATA_RULE, quote
-from jingu.platform.models import Models, read_json
+from jingu.platform.errors import Invalid
+from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
 from jingu.skills import playbook
 from jingu.skills.records import Change
@@ -22,6 +25,12 @@ _EDIT = (
     f"`find` is copied exactly and stands once in the playbook. At most {MOST_EDITS} edits, and {MOST_CHARS} "
     "characters in each `find` and `text`."
 )
+
+
+@dataclass(kw_only=True)
+class _Proposal:
+    summary: str = ""
+    edits: list[Edit]
 
 
 async def propose(models: Models, found: Findings, history: list[Change], objection: str) -> Candidate:
@@ -42,9 +51,11 @@ async def propose(models: Models, found: Findings, history: list[Change], object
         parts.append(quote(f"This edit was {state}; do not repeat it", [clip(change["diff"], 800), why]))
     if objection:
         parts.append(quote("Your last edits were refused", objection, 600))
-    completion = await models.ask(
-        found.context, "strong", _EDIT, "\n\n".join(parts), max_tokens=1500, json=True
-    )
-    reply = read_json(completion.text) or {}
-    summary = clip(" ".join(str(reply.get("summary") or "Edited by the model.").split()), 300)
-    return Candidate(apply_edits(found.live, reply.get("edits")), "model", summary, tuple(shown))
+    try:
+        reply = await models.ask_for(
+            found.context, _Proposal, "strong", _EDIT, "\n\n".join(parts), max_tokens=1500
+        )
+    except BadAnswer as error:
+        raise Invalid(str(error)) from error
+    summary = clip(" ".join(reply.summary.split()) or "Edited by the model.", 300)
+    return Candidate(apply_edits(found.live, reply.edits), "model", summary, tuple(shown))

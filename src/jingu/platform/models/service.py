@@ -118,7 +118,6 @@ class Models:
         prompt: str,
         *,
         max_tokens: int = 1024,
-        json: bool = False,
     ) -> Completion:
         """`chat` with one question. It counts as background work."""
         return await self.chat(
@@ -127,7 +126,6 @@ class Models:
             system,
             [{"role": "user", "text": prompt}],
             max_tokens=max_tokens,
-            json=json,
             background=True,
         )
 
