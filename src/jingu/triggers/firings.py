@@ -36,9 +36,10 @@ _UNKNOWN = "It was interrupted, and its outcome is unknown. It was not run again
 class _Outcome(NamedTuple):
     ok: bool
     text: str
+    private: bool
+    """The text came from a private skill."""
     final: bool = False
     """A failure that another attempt must not follow."""
-    private: bool = False
     output: Any = None
 
 
@@ -162,10 +163,10 @@ class Firings:
             raise
         except JinguError as error:
             interrupted = resumed and isinstance(error, Conflict)
-            outcome = _Outcome(False, _UNKNOWN if interrupted else str(error), final=True)
+            outcome = _Outcome(False, _UNKNOWN if interrupted else str(error), private=False, final=True)
         except Exception as error:  # noqa: BLE001 - left running, it would hold up the trigger for good
             report(f"The firing {id_}", error)
-            outcome = _Outcome(False, FAULT, final=True)
+            outcome = _Outcome(False, FAULT, private=False, final=True)
         return await self._settle(rule, firing, outcome) if outcome else None
 
     async def _attempt(self, rule: Rule, firing: Firing, resumed: bool) -> _Outcome | None:
@@ -173,7 +174,9 @@ class Firings:
         if firing["task"] or rule["prompt"]:
             return await self._ask_agent(rule, firing, rule["prompt"])
         if not rule["skill"]:
-            return _Outcome(True, f"{rule['say']}\n\n{(firing['event'] or {}).get('summary', '')}".strip())
+            return _Outcome(
+                True, f"{rule['say']}\n\n{(firing['event'] or {}).get('summary', '')}".strip(), private=False
+            )
         skill = await self._library.ledger.get(rule["skill"])
         if skill["kind"] == "playbook":
             text = f"Load the playbook {skill['name']} and follow it."
@@ -182,7 +185,7 @@ class Firings:
             )
         effects = await lasting_effects(self._library.ledger, skill["name"])
         if resumed and (effects or rule["approved"]):
-            return _Outcome(False, _UNKNOWN, final=True)
+            return _Outcome(False, _UNKNOWN, private=False, final=True)
         if new := [effect for effect in effects if effect not in rule["approved"]]:
             raise Conflict(
                 f"{skill['name']} may now use {', '.join(new)}. "
@@ -196,7 +199,9 @@ class Firings:
         )
         if error := run.get("error"):
             acted = bool(effects and run["calls"])
-            return _Outcome(False, f"{error['type']}: {error['message']}", acted, skill["private"])
+            return _Outcome(
+                False, f"{error['type']}: {error['message']}", private=skill["private"], final=acted
+            )
         return _Outcome(True, _as_text(run["output"]), private=skill["private"], output=run["output"])
 
     async def _ask_agent(self, rule: Rule, firing: Firing, text: str) -> _Outcome | None:
@@ -231,7 +236,9 @@ class Firings:
             return None
         steps = steps_of(task)
         acted = any(step.get("effect") == "irreversible" and not step.get("refused") for step in steps)
-        return _Outcome(task["state"] == "done", task["answer"], final=acted, output=task["answer"])
+        return _Outcome(
+            task["state"] == "done", task["answer"], private=False, final=acted, output=task["answer"]
+        )
 
     async def _settle(self, rule: Rule, firing: Firing, outcome: _Outcome) -> float | None:
         values: dict[str, Any] = {"result": clip(self._platform.mask(outcome.text), _RESULT_CHARS)}
