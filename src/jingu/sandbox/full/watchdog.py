@@ -61,7 +61,11 @@ class Watchdog:
                     return
             members = processes_by(os.getpgid)
             for group, watched in groups.items():
-                if failure := self._excess(members[group], watched):
+                try:
+                    failure = self._excess(members[group], watched)
+                except Exception as error:  # noqa: BLE001 - a run that cannot be watched must not go on
+                    failure = Failure("environment", "WorkerLost", f"the run could not be watched: {error!r}")
+                if failure:
                     with self._lock:
                         if group in self._groups:
                             watched.on_excess(failure)
@@ -121,7 +125,7 @@ def _read_proc(pid: int, file: str) -> bytes:
         if b"RssAnon:" in text or b"Pss_Anon:" in text:
             return text
     # A process whose first thread has exited shows its memory only under the others.
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, IndexError):
         return Path(f"/proc/{pid}/task/{os.listdir(f'/proc/{pid}/task')[-1]}/{file}").read_bytes()
     return b""
 
