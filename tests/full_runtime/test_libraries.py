@@ -63,7 +63,7 @@ async def test_every_client_is_recorded_and_replayed(jingu, secure, tmp_path, mo
 
 
 async def test_sessions_redirects_and_uploads_work_and_cookies_are_not_stored(jingu, web):
-    web.routes["/login"] = (303, "", {"Location": "/home", "Set-Cookie": "session=s3ss10n; Path=/"})
+    web.routes["/login"] = (303, "", {"Location": "/home", "Set-Cookie": "session=s3ss10n; HttpOnly; Path=/"})
     web.routes["/home"] = lambda seen: {"known": seen.headers.get("cookie") == "session=s3ss10n"}
     source = """
         import requests
@@ -104,6 +104,7 @@ async def test_a_secret_is_swapped_in_for_its_own_hosts_and_for_the_skills_own_p
         KEY = os.environ["API_KEY"]
         def run(url: str, text: str):
             answer = requests.post(url, params={"k": KEY}, auth=("me", KEY), json={"k": KEY, "text": text})
+            os.getenv("VAT")
             return [KEY, answer.text == KEY]
     """
     value, guess = 'p&ss "word"', "jingu-secret-API_KEY-placeholder"
@@ -117,6 +118,7 @@ async def test_a_secret_is_swapped_in_for_its_own_hosts_and_for_the_skills_own_p
         runs = [await jingu.invoke("keyed", url=site.url, text=guess) for site in (web, stranger, web)]
     assert [run["output"] for run in runs] == [[guess, True]] * 3
     assert runs[0]["calls"][0]["args"] == runs[2]["calls"][0]["args"]
+    assert "VAT is not set" in runs[0]["notes"][0]
     seen = web.requests[0]
     assert (seen.path, json.loads(seen.body)) == ("/?k=p%26ss+%22word%22", {"k": value, "text": guess})
     assert base64.b64decode(seen.headers["authorization"][6:]).decode() == f"me:{value}"
@@ -174,6 +176,7 @@ async def test_frames_arrays_and_models_go_in_and_out(jingu):
             return {
                 "rows": rows[rows.n > query.least],
                 "sums": rows.groupby("kind").n.sum(),
+                "years": pd.Series({2020: 1, 2023: 2}),
                 "table": rows.groupby("kind").agg({"n": ["min"]}),
                 "scalars": [rows.n.sum(), rows.n.max() > 1, np.float32("inf"), pd.NA, rows.day.values[0]],
                 "array": np.eye(2, dtype=int),
@@ -189,9 +192,11 @@ async def test_frames_arrays_and_models_go_in_and_out(jingu):
     await jingu.feedback(first, ok=True)
     assert await replayed(jingu, "frames", source) == ["passed"]
     assert not {*first["output"].pop("drawn")} & {*second["output"]["drawn"]}
+    assert "unnamed integer index" in first["notes"][1]
     assert first["output"] == {
         "rows": [{"kind": "b", "n": 2, "day": None}],
         "sums": {"a": 1, "b": 2},
+        "years": {"2020": 1, "2023": 2},
         "table": [{"kind": "a", "n.min": 1}, {"kind": "b", "n.min": 2}],
         "scalars": [3, True, None, None, "2030-01-02T00:00:00"],
         "array": [[1, 0], [0, 1]],

@@ -177,3 +177,14 @@ async def test_without_the_kernels_walls_full_is_refused_unless_the_owner_allows
     await jingu.restart()
     error = (await jingu.invoke("sep"))["error"]
     assert (error["cause"], error["type"]) == ("environment", "NoWalls")
+
+
+async def test_a_module_of_a_package_may_import_relatively(jingu):
+    source = "from . import NET\nfrom .types import VAT\ndef total():\n    return NET * VAT\n"
+    for inside in ("", "src/invoice/"):
+        files = {
+            f"{inside}__init__.py": "NET = 10\nfrom .core import total",
+            f"{inside}types.py": "VAT = 1.2",
+        }
+        await jingu.publish("my-invoice", source, main=f"{inside}core.py", files=files)
+        assert (await jingu.invoke("my-invoice"))["output"] == 12

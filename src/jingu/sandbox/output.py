@@ -22,6 +22,10 @@ from jingu.sandbox.wire import INT_DIGITS, encode, to_json
 
 _TOO_LONG = 10**INT_DIGITS
 _GAPS_NAMED = 3
+_INDEX_NOTE = (
+    "A data frame's unnamed integer index was taken for row numbers and left out. "
+    "To keep it, name it or call reset_index()."
+)
 _SUFFIXES = {b"%PDF-": ".pdf", b"\x89PNG": ".png", b"\xff\xd8\xff": ".jpg", b"\x1f\x8b": ".gz"}
 _ZIP_SUFFIXES = {
     b"xl/workbook": ".xlsx",
@@ -51,14 +55,14 @@ class Output:
         self._path: list[Any] = []
         self._gaps: list[str] = []
         self._gap_count = 0
+        self._dropped_index = False
         self.files: list[File] = []
 
     @property
     def notes(self) -> list[str]:
-        if not self._gaps:
-            return []
         more = self._gap_count - len(self._gaps)
-        return [f"{GAP_NOTE}: {', '.join(self._gaps)}{f' and {more:,} more' if more else ''}."]
+        gaps = f"{GAP_NOTE}: {', '.join(self._gaps)}{f' and {more:,} more' if more else ''}."
+        return [gaps] * bool(self._gaps) + [_INDEX_NOTE] * self._dropped_index
 
     def encode(self, value: Any) -> bytes:
         data = encode(self.plain(value))
@@ -86,6 +90,7 @@ class Output:
         if kind is not list and kind is not dict and kind is not tuple:
             if isinstance(value, bytes | bytearray | Path | io.BytesIO):
                 return self._file(self._read(value))
+            self._dropped_index |= _has_doubtful_index(value)
             value = _simpler(value)
             if value is None or isinstance(value, str | int | float | bytes):
                 return self.plain(value)
@@ -212,8 +217,8 @@ def _from_library(value: Any) -> Any:
         converted = _from_pandas(sys.modules["pandas"], value)
     elif "polars" in packages and hasattr(value, "shape"):
         converted = value.to_dicts() if len(value.shape) == 2 else value.to_list()
-    elif "numpy" in packages and hasattr(value, "tolist"):
-        converted = _from_numpy(value)
+    elif "numpy" in packages:
+        converted = _from_numpy(value) if hasattr(value, "tolist") else str(value)
     elif "pydantic" in packages and hasattr(value, "model_dump"):
         converted = value.model_dump()
     elif packages & {"pydantic", "pydantic_core"}:  # such as a URL
@@ -233,21 +238,37 @@ def _from_numpy(value: Any) -> Any:
     return value.astype(f"{value.dtype.kind}8[us]").item() if type(value.item()) is int else value.item()
 
 
+def _is_labelled(index: Any) -> bool:
+    return any(index.names) or index.dtype.kind not in "iu"
+
+
+def _counts_from_zero(index: Any) -> bool:
+    return list(index) == list(range(len(index)))
+
+
+def _has_doubtful_index(value: Any) -> bool:
+    """Whether this is a data frame whose index may be labels, or just what filtering left of its row numbers."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(value, pandas.DataFrame)) or _is_labelled(value.index):
+        return False
+    return sorted(value.index) != list(range(len(value)))
+
+
 def _from_pandas(pandas: Any, value: Any) -> Any:
     if value is pandas.NA or value is pandas.NaT:
         return math.nan
-    if isinstance(value, pandas.Period | pandas.Interval):
+    if isinstance(value, pandas.Period | pandas.Interval | pandas.api.extensions.ExtensionDtype):
         return str(value)
     if isinstance(value, pandas.Index | pandas.api.extensions.ExtensionArray):
         return list(value)
     if not isinstance(value, pandas.DataFrame | pandas.Series):
         return value
     index = value.index
-    # Row numbers say nothing, even after filtering or sorting. Any other index is data.
-    labelled = any(index.names) or not pandas.api.types.is_integer_dtype(index.dtype)
+    labelled = _is_labelled(index)
     if isinstance(value, pandas.Series):
-        if not labelled:
+        if not labelled and _counts_from_zero(index):
             return value.tolist()
+        labelled = True
         if index.is_unique and index.nlevels == 1:
             return dict(value.items())
         value = value.to_frame(value.name or "value")

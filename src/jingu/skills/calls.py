@@ -170,13 +170,13 @@ def _telling_headers(args: dict[str, Any]) -> dict[str, str]:
 
 
 def without_cookies(call: Call) -> Call:
-    """Returns a library's call as it is stored. Cookies can be credentials, and a replay does not need them."""
+    """Returns a library's call as it is stored. A replay needs no cookie that only a browser may read."""
     if not call["args"].get("raw"):
         return call
     headers = {name: value for name, value in call["args"].get("headers", {}).items() if name != "cookie"}
     call = {**call, "args": {**call["args"], "headers": headers}}
     if cookies := "value" in call and call["value"]["headers"].get("set-cookie"):
-        blanked = re.sub(r"(?m)^([^=;\n]*=)[^;\n]*", r"\1recorded", cookies)
+        blanked = re.sub(r"(?mi)^([^=;\n]*=)[^;\n]*(?=;.*httponly)", r"\1recorded", cookies)
         call["value"] = {**call["value"], "headers": {**call["value"]["headers"], "set-cookie": blanked}}
     return call
 

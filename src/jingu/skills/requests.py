@@ -92,8 +92,9 @@ class Requests:
             timeout_s = max(0.001, min(args.get("timeout", DEFAULT_TIMEOUT_S), limits.wall_s))
             return await self._web.fetch(first, admit, timeout_s=timeout_s, max_bytes=limits.recording_bytes)
         except WebError as error:
+            setting = " JINGU_MAX_RECORDING_BYTES is the limit." if error.kind == "ResponseTooLarge" else ""
             raise CallFailed(
-                "skill" if error.kind == "ValueError" else "environment", error.kind, str(error)
+                "skill" if error.kind == "ValueError" else "environment", error.kind, f"{error}{setting}"
             ) from error
 
     def _raw_value(

@@ -29,52 +29,62 @@ class Watched:
     """Called in the watchdog's thread."""
 
 
+_Check = Callable[[list[int], Watched], Failure | None]
+
+
 class Watchdog:
-    """Has a thread of its own while there are runs, so that a busy event loop does not delay it."""
+    """Has threads of its own while there are runs, so that a busy event loop does not delay it.
+
+    Processes are counted apart from the rest: reading a process's memory can block while it forks.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._groups: dict[int, Watched] = {}
         self._lock = threading.Lock()
-        self._running = False
+        self._patrolling: set[_Check] = set()
 
     @contextlib.contextmanager
     def watching(self, group: int, watched: Watched) -> Iterator[None]:
         with self._lock:
             self._groups[group] = watched
-            if not self._running:
-                threading.Thread(target=self._patrol, name="watchdog", daemon=True).start()
-                self._running = True
+            for check in {self._check_processes, self._check_usage} - self._patrolling:
+                threading.Thread(target=self._patrol, args=[check], name="watchdog", daemon=True).start()
+                self._patrolling.add(check)
         try:
             yield
         finally:
             with self._lock:
                 del self._groups[group]
 
-    def _patrol(self) -> None:
+    def _patrol(self, check: _Check) -> None:
         while True:
             time.sleep(_INTERVAL_S)
             with self._lock:
                 groups = dict(self._groups)
                 if not groups:
-                    self._running = False
+                    self._patrolling.remove(check)
                     return
             members = processes_by(os.getpgid)
             for group, watched in groups.items():
                 try:
-                    failure = self._excess(members[group], watched)
+                    failure = check(members[group], watched)
                 except Exception as error:  # noqa: BLE001 - a run that cannot be watched must not go on
                     failure = Failure("environment", "WorkerLost", f"the run could not be watched: {error!r}")
-                if failure:
-                    with self._lock:
-                        if group in self._groups:
-                            watched.on_excess(failure)
+                with self._lock:
+                    if failure and group in self._groups:
+                        watched.on_excess(failure)
 
-    def _excess(self, pids: list[int], watched: Watched) -> Failure | None:
+    def _check_processes(self, pids: list[int], watched: Watched) -> Failure | None:
+        if len(pids) <= self._limits.processes:
+            return None
+        reason = f"the run had more than {self._limits.processes} processes (JINGU_RUN_PROCESSES)"
+        return Failure("skill", "TooManyProcesses", reason)
+
+    def _check_usage(self, pids: list[int], watched: Watched) -> Failure | None:
         limits = self._limits
-        if len(pids) > limits.processes:
-            reason = f"the run had more than {limits.processes} processes (JINGU_RUN_PROCESSES)"
-            return Failure("skill", "TooManyProcesses", reason)
+        if failure := self._check_processes(pids, watched):
+            return failure
         threads, resident = _totals(pids, "status", (b"Threads:",), (b"RssAnon:", b"RssShmem:"))
         if threads > (most := limits.processes * _THREADS_PER_PROCESS):
             return Failure("skill", "TooManyProcesses", f"the run had more than {most} threads")

@@ -12,6 +12,7 @@ import importlib.machinery
 import inspect
 import logging
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -55,6 +56,8 @@ class Worker:
         self._clock, self._chance, self._network, self._preloaded = clock, chance, network, preloaded
         self._channel = Channel(line, limits, clock)
         self._path = os.path.join(job.folder, job.main)
+        self._package = ""
+        self._notes: list[str] = []
 
     def run(self) -> None:
         job = self._job
@@ -69,6 +72,8 @@ class Worker:
         self._chance.prepare()
         self._network.ask, self._network.refusals = self._channel.ask, []
         signal.signal(STOP, self._stop)
+        if "dotenv" in sys.modules:
+            self._note_unset_variables()
         if job.entry:
             self._call_function()
         else:
@@ -77,18 +82,40 @@ class Worker:
     def _use_folder(self) -> None:
         """Puts the skill's modules first, as Python does for a script, even ahead of the parent's imports."""
         beside = os.path.dirname(self._path)
+        if re.search(r"^\s*from\s+\.", _read(self._path), re.MULTILINE):
+            # It is written to be imported as part of its package, which may be the whole folder.
+            top = Path(beside)
+            while str(top) != self._job.folder and (top.parent / "__init__.py").exists():
+                top = top.parent
+            self._package = ".".join(Path(beside).relative_to(top.parent).parts)
+            sys.path.append(beside)
+            beside = str(top.parent)
         sys.path.insert(0, beside)
-        if beside != self._job.folder:
-            sys.path.append(self._job.folder)
+        sys.path.append(self._job.folder)
         own = {name.removesuffix(".py") for name in os.listdir(beside) if _is_module(beside, name)}
         if shadowing := (own & sys.modules.keys()) - self._preloaded - set(sys.builtin_module_names):
             for name in [name for name in sys.modules if name.partition(".")[0] in shadowing]:
                 del sys.modules[name]
 
+    def _note_unset_variables(self) -> None:
+        """Says so when the skill falls back on a default for what its author may keep in a `.env`."""
+        real_get = os.environ.get
+
+        def get(key: str, default: Any = None) -> Any:
+            if key not in os.environ and self._own_file(sys._getframe(1).f_code.co_filename) is not None:
+                self._notes[:] = [
+                    f"The environment variable {key} is not set, and `.env` is never sent. Grant it as a secret, "
+                    "or put settings in a file of another name and give that to load_dotenv()."
+                ]
+            return real_get(key, default)
+
+        vars(os)["getenv"] = vars(os.environ)["get"] = get
+
     def _load(self, name: str) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         loader = importlib.machinery.SourceFileLoader(name, self._path)
         vars(module).update(__file__=self._path, __loader__=loader, __builtins__=builtins)
+        module.__package__ = self._package or None
         # A skill's text is written as UTF-8, whatever coding its first lines declare.
         source = _read(self._path) if self._job.entry else loader.get_data(self._path)
         exec(compile(source, self._path, "exec", dont_inherit=True), vars(module))
@@ -103,7 +130,10 @@ class Worker:
         result = Output(self._limits)
         try:
             stem = Path(self._path).stem
-            module = self._load("__skill__" if stem in sys.modules else stem)
+            if self._package:
+                module = importlib.import_module(f"{self._package}.{stem}".removesuffix(".__init__"))
+            else:
+                module = self._load("__skill__" if stem in sys.modules else stem)
             output = result.encode(None if self._job.input is None else self._call(module))
         except BaseException as error:  # noqa: BLE001 - whatever the skill raises is its result
             self._report(self._explain(error))
@@ -168,6 +198,9 @@ class Worker:
             return replace(failure, file=file, line=error.lineno)
         if isinstance(error, OSError) and error.errno == errno.EFBIG:
             return replace(out_of_disk(self._limits), file=failure.file, line=failure.line)
+        if type(error) is PermissionError and error.errno == errno.EACCES:
+            advice = "A skill reads only its own folder, and writes only in its working directory and TMPDIR."
+            return replace(failure, message=f"{failure.message}. {advice}")
         if unset:
             message = (
                 f"The environment variable {unset} is not set. A skill gets the secrets that it is granted: "
@@ -199,7 +232,11 @@ class Worker:
             time.process_time(),
             self._clock.used,
             self._chance.used,
-            [*(result.notes if result else []), *([] if failure else self._network.refusals[:1])],
+            [
+                *(result.notes if result else []),
+                *self._notes,
+                *([] if failure else self._network.refusals[:1]),
+            ],
             [(name, len(data)) for name, data in result.files] if result else [],
         ]
         self._channel.send(b'["done",%b,%b]' % (output, encode(facts)))
