@@ -13,6 +13,7 @@ FOR_KEYS = {
     ("get", "/v1/runs/{run_id}"),
     ("post", "/v1/runs/{run_id}/feedback"),
 }
+FOR_ANY_KEY = {("post", "/v1/files"): 422, ("get", "/v1/files/{sha256}/{name}"): 404}
 
 
 async def test_every_route_needs_its_key(jingu):
@@ -34,7 +35,8 @@ async def test_every_route_needs_its_key(jingu):
         assert bearer or not path.startswith("/v1/")
         strangers = ["", "Bearer", "Bearer wrong", f"Basic {jingu.token}", f"Bearer {revoked}"]
         # Even where a key is taken, it is not for another skill or the owner's run.
-        for header, status in [*((header, 401) for header in strangers), (f"Bearer {key}", 403)]:
+        with_key = FOR_ANY_KEY.get((method, path), 403)
+        for header, status in [*((header, 401) for header in strangers), (f"Bearer {key}", with_key)]:
             body = {"ok": True} if path.endswith("/feedback") else {}
             response = await jingu.http.request(method, url, json=body, headers={"Authorization": header})
             if response.status_code not in ((status,) if bearer else (401, 403, 404)):

@@ -47,6 +47,8 @@ _ROUTERS = (
 
 
 class _Api(FastAPI):
+    services: Services
+
     def openapi(self) -> dict[str, Any]:
         """Adds what the route classes do for every route: the bearer token, and problem documents."""
         if self.openapi_schema:
@@ -76,11 +78,11 @@ def create_api(services: Services) -> FastAPI:
         summary="Skills that improve themselves, on evidence. Times are seconds since 1970.",
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.state.services = services
+    app.services = services
     # The routers have their prefixes and tags already, and `include_router` would slow every request.
-    for router in _ROUTERS:
-        app.router.routes.extend(router.routes)
+    app.router.routes[:0] = [route for router in _ROUTERS for route in router.routes]
     app.get("/docs", include_in_schema=False)(reference)
     mount_mcp(app, services)
     for kind in (JinguError, RequestValidationError, HTTPException, Exception):

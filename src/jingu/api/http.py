@@ -66,7 +66,7 @@ def _describe_invalid(error: Mapping[str, Any]) -> str:
 
 
 def services_of(request: Request) -> Services:
-    services: Services = request.app.state.services
+    services: Services = request.app.services
     return services
 
 

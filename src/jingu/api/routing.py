@@ -14,6 +14,7 @@ from fastapi.dependencies.utils import request_params_to_args
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, ValidationError
+from starlette.routing import request_response
 
 from jingu.api.http import identify, json_response, read_bytes, services_of
 from jingu.platform.errors import Forbidden, Invalid
@@ -44,6 +45,11 @@ class PublicRoute(APIRoute):
     It returns its resource, None for no content, or a ready `Response`.
     """
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        # Starlette's wrapper is lighter than FastAPI's, which prepares for `Depends`.
+        self.app = request_response(self.get_route_handler())
+
     async def authorize(self, request: Request) -> None:
         """Refuse a caller who may not use this route. None of the body has been read yet."""
 
@@ -52,7 +58,10 @@ class PublicRoute(APIRoute):
         if declared.dependencies:
             raise TypeError(f"{self.name} uses Depends. Call services_of(request) or caller_of(request).")
         sources = {
-            "path_params": declared.path_params,
+            # Text needs no check, and checking it would cost an invocation a tenth of its time.
+            "path_params": [
+                field for field in declared.path_params if field.field_info.annotation is not str
+            ],
             "query_params": declared.query_params,
             "headers": declared.header_params,
         }
@@ -61,7 +70,9 @@ class PublicRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             await self.authorize(request)
-            arguments = {"body": await _read_body(request, body_type)} if body_type else {}
+            arguments = dict(request.path_params)
+            if body_type:
+                arguments["body"] = await _read_body(request, body_type)
             for source, fields in parameters:
                 values, errors = request_params_to_args(fields, getattr(request, source))
                 if errors:

@@ -108,7 +108,8 @@ def edit(
         body["input"] = read_input(skill.get("input_schema", {}), pairs, whole, client)
     if whole is None and pairs:
         every = client.cases(name) + client.cases(name, state="retired")
-        if not (found := [case for case in every if case["id"].startswith(case_id.lower())]):
+        found = [case for case in every if case["id"].startswith(case_id.lower())]
+        if not found:
             raise NotFound(f"{skill['name']} has no case {case_id!r}.")
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {case_id!r}. Give more of the id.")

@@ -197,12 +197,14 @@ class _Wizard:
     def _try_models(self, provider: str, changes: Changes) -> str:
         with working("Asking the model"):
             checks = asyncio.run(models.probe(self.setup.trying(changes)))
-        if not (checks := [check for check in checks if check["model"].startswith(f"{provider}:")]):
+        checks = [check for check in checks if check["model"].startswith(f"{provider}:")]
+        if not checks:
             raise Invalid(
                 f"No model of {provider} would be used. Give --model, or unset {' and '.join(_TIERS)}."
             )
-        if errors := [check["error"] for check in checks if not check["ok"]]:
-            raise Unavailable(errors[0])
+        for check in checks:
+            if not check["ok"]:
+                raise Unavailable(check["error"])
         return " ".join(f"{check['model']} answered in {check['seconds']:.1f} s." for check in checks)
 
     def _first_sender(self, settings: telegram.TelegramSettings, bot: str) -> str:
@@ -216,7 +218,7 @@ class _Wizard:
 
     def _given(self, *names: str) -> dict[str, str]:
         """Returns what the check relied on from the environment, so that the server has it too."""
-        return {name: value for name in names if (value := self.setup.given(name))}
+        return {name: self.setup.given(name) for name in names if self.setup.given(name)}
 
     def _ask(self, question: str, default: str) -> str:
         return default if self.yes else ask(question, default)

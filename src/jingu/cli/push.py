@@ -246,7 +246,8 @@ def _show_preview(preview: Record, force: bool, as_json: bool) -> None:
         emit_json(preview)
     else:
         views.diff(preview["diff"])
-        if unpassed := [case for case in cases if case["result"] != "passed"]:
+        unpassed = [case for case in cases if case["result"] != "passed"]
+        if unpassed:
             _show_cases(unpassed)
         if cases:
             say(f"Passes {len(cases) - len(unpassed)} of {count(len(cases), 'case')}.")

@@ -101,7 +101,8 @@ def _edit_env_file(path: Path, changes: Changes) -> None:
         else:
             blank_lines = original[: len(original) - len(original.lstrip("\n"))]
             text += blank_lines + _line(binding.key, left.pop(binding.key, ""))
-    if added := "".join(_line(name, value) for name, value in left.items()):
+    added = "".join(_line(name, value) for name, value in left.items())
+    if added:
         text += ("\n" if text and not text.endswith("\n") else "") + added
     if text != old:
         replace_file(path, [text.encode("utf-8", "backslashreplace")], 0o600)

@@ -162,7 +162,8 @@ class Connection:
         options.setdefault("timeout", _LONG_TIMEOUT if slow else _TIMEOUT)
         try:
             url = httpx.URL(f"/v1/{path.lstrip('/')}")
-            if query := {name: value for name, value in (params or {}).items() if value is not None}:
+            query = {name: value for name, value in (params or {}).items() if value is not None}
+            if query:
                 url = url.copy_merge_params(query)
             response = self.http.request(method, url, **options)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:

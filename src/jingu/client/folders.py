@@ -123,7 +123,8 @@ def find_main(root: Path, files: Collection[str], known: str = "") -> str:
     with suppress(OSError, ValueError, KeyError, TypeError):
         if (source := json.loads((root / _MANIFEST).read_bytes())["source"]) in files:
             return str(source)
-    if playbook := next((path for path in files if path.lower() == "skill.md"), None):
+    playbook = next((path for path in files if path.lower() == "skill.md"), None)
+    if playbook:
         return playbook
     modules = [path for path in files if path.lower().endswith(".py") and "/" not in path]
     texts = {

@@ -103,8 +103,9 @@ class Draft:
             line.append(versions[line[-1].parent])
         if base and base not in [version.number for version in line]:
             return f"This cell is based on version {base}, but {live}, which does not build on it."
-        if fix := next((v for v in line if v.number > base and v.change), None):
-            return f"This cell may lack the fix that Jingu made in version {fix.number}, and {live}."
+        for version in line:
+            if version.number > base and version.change:
+                return f"This cell may lack the fix that Jingu made in version {version.number}, and {live}."
         seen = self._memory.by_skill.get(self.name, self.version)
         if self.version not in (base, seen):
             return f"This notebook last saw version {seen}, but {live}."
@@ -215,7 +216,8 @@ class Draft:
             parts.append(
                 folded(f"{len(passed)} passed", self._case_table(passed[:_MAX_PASSES])) if passed else ""
             )
-        if settings := [(name, mono(before), mono(after)) for name, before, after in self._new_settings()]:
+        settings = [(name, mono(before), mono(after)) for name, before, after in self._new_settings()]
+        if settings:
             parts += [div("head", "Permissions and settings"), table(("", "Now", "This cell"), settings)]
         if self.live and not self.unchanged:
             diff = side_by_side(

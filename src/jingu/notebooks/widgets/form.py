@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +59,7 @@ class _Field:
                 hint,
                 lines=2 if form == "files" or (kind in ("array", "object", "string") and not form) else 0,
             )
-        kinds = " or ".join(
-            o.get("format") or _WORDS.get(k := o.get("type", "any value"), k) for o in options
-        )
+        kinds = " or ".join(_type_words(option) for option in options)
         about = [kinds, "" if required else "optional", schema.get("description", "")]
         self.row = row(
             text(mono(name), div("dim", " · ".join(filter(None, about))), width="230px"), self.control
@@ -118,3 +117,8 @@ class Form(Panel):
             write(self._result)
         saving = div("dim", "To save its files: ", mono(f"client.save(client.run({run.id!r}))"))
         write(self._result, run.html(), saving if run.files else "")
+
+
+def _type_words(schema: Mapping[str, Any]) -> str:
+    kind = schema.get("type", "any value")
+    return str(schema.get("format") or _WORDS.get(kind, kind))
