@@ -60,6 +60,7 @@ from jingu.platform.network.web import Web
 from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
 from jingu.platform.values import MAX_DIGITS
+from jingu.proactive.choices import THINKING
 from jingu.reports.checkup import Checkup
 from jingu.reports.digest import DIGEST, Digests
 from jingu.reports.replies import Replies
@@ -67,8 +68,7 @@ from jingu.reports.traces import Traces
 from jingu.reports.upkeep import UPKEEP, Upkeep
 from jingu.reports.weekly import Weekly
 from jingu.reports.weekly.service import WEEKLY
-from jingu.routines.chat import ASKED, Controls
-from jingu.routines.records import THINKING
+from jingu.routines.chat import ASKED, RoutineChat
 from jingu.routines.service import ROUTINE, Routines
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import Limits
@@ -78,9 +78,9 @@ from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 from jingu.thinking.service import THINK, Thinking
-from jingu.triggers.chat import Chat
+from jingu.triggers.chat import TriggerChat
+from jingu.triggers.checker import POLL, TICK
 from jingu.triggers.firings import FIRE, MORNING
-from jingu.triggers.looks import POLL, TICK
 from jingu.triggers.service import Triggers
 from jingu.triggers.todos import Todos
 
@@ -170,9 +170,9 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         agent=agent,
         todos=todos,
         triggers=triggers,
-        trigger_chat=Chat(triggers, platform, agent),
+        trigger_chat=TriggerChat(triggers, platform, agent),
         routines=routines,
-        routine_chat=Controls(platform, agent, routines, thinking),
+        routine_chat=RoutineChat(platform, agent, routines, thinking),
         thinking=thinking,
         learning=Learning(platform, models, library, matcher, memory, judge, improver.playbooks, agent),
     )
@@ -225,8 +225,8 @@ def _jobs(s: Services) -> None:
         (WAKE, s.agent.approvals.wake_task, 1),
         (FIRE, s.triggers.runner.advance, 4),
         (MORNING, s.triggers.runner.mention_todo, 1),
-        (TICK, s.triggers.looks.check_condition, 2),
-        (POLL, s.triggers.looks.check_condition, 4),
+        (TICK, s.triggers.checker.check_condition, 2),
+        (POLL, s.triggers.checker.check_condition, 4),
         (THINK, s.thinking.think_when_due, 2),
         (ROUTINE, s.routines.run_when_due, len(s.routines.names)),
         (ASKED, s.routine_chat.answer_later, 2),
@@ -292,9 +292,9 @@ def _commands(s: Services) -> None:
 def _listeners(s: Services) -> None:
     """Says who is told of each event, in order, and who is asked for a state or a cap."""
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
-    agent.on_heard += [s.thinking.give_way]
+    agent.on_heard += [s.thinking.interrupt]
     agent.on_message += [s.thinking.on_message, s.routine_chat.on_message, reviews.on_message]
-    agent.on_finished += [s.triggers.runner.task_ended, s.triggers.looks.task_ended, reviews.on_finished]
+    agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
     s.memory.on_forget += [agent.history.forget, s.thinking.questions.forget, s.thinking.journal.forget]
     s.platform.store.observers |= {
         "runs": metrics.count_run,

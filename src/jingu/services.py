@@ -20,12 +20,12 @@ from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.upkeep import Upkeep
 from jingu.reports.weekly import Weekly
-from jingu.routines.chat import Controls
+from jingu.routines.chat import RoutineChat
 from jingu.routines.service import Routines
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 from jingu.thinking.service import Thinking
-from jingu.triggers.chat import Chat
+from jingu.triggers.chat import TriggerChat
 from jingu.triggers.service import Triggers
 from jingu.triggers.todos import Todos
 
@@ -51,9 +51,9 @@ class Services:
     agent: Agent
     todos: Todos
     triggers: Triggers
-    trigger_chat: Chat
+    trigger_chat: TriggerChat
     routines: Routines
-    routine_chat: Controls
+    routine_chat: RoutineChat
     thinking: Thinking
     learning: Learning
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from jingu.platform.clock import MINUTE
-from jingu.triggers.calendars import entries_of
+from jingu.triggers.calendars import entries_between
 from tests.triggers.support import NEW_YORK, add, at, later
 
 WORK = Path(__file__).with_name("work.ics").read_text("utf-8")
@@ -11,7 +11,8 @@ WORK = Path(__file__).with_name("work.ics").read_text("utf-8")
 
 def summaries(text):
     return [
-        entry.event["summary"] for entry in entries_of(text, at("2027-03-01"), at("2027-04-07"), NEW_YORK, 8)
+        entry.event["summary"]
+        for entry in entries_between(text, at("2027-03-01"), at("2027-04-07"), NEW_YORK, 8)
     ]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from jingu.platform.clock import HOUR, MINUTE
 from jingu.platform.settings import Environment
-from jingu.triggers.mail import read_mail
+from jingu.triggers.mail import parse_mail
 from tests.standins.imap import PASSWORD, ImapServer
 from tests.triggers.support import add, later
 
@@ -117,7 +117,7 @@ def test_any_charset_is_read(text, codec, declared):
         f"Subject: Re: =?{declared}?B?{packed}?=\r\nContent-Type: text/plain; charset={declared}\r\n"
         f"Content-Transfer-Encoding: base64\r\n\r\n{packed}"
     )
-    event = read_mail(data.encode(), Environment({}))
+    event = parse_mail(data.encode(), Environment({}))
     assert (event["subject"], event["text"]) == (f"Re: {text}", text)
 
 
@@ -128,7 +128,7 @@ def test_raw_headers_html_and_attachments_are_read():
         "--b\nContent-Type: text/html\n\n<style>x</style><p>A &amp; B</p>\n"
         "--b\nContent-Type: text/plain\nContent-Disposition: attachment; filename*=utf-8''%E7%A5%A8.txt\n\nNot this"
     )
-    event = read_mail(data.encode(), Environment({}))
+    event = parse_mail(data.encode(), Environment({}))
     assert event["summary"] == "Mail from 张三 <z@example.test>: 发"
     assert (event["text"], event["attachments"]) == ("A & B", ["票.txt"])
 
@@ -136,7 +136,7 @@ def test_raw_headers_html_and_attachments_are_read():
 def test_jingus_own_reports_and_automatic_replies_start_no_loop():
     ours = Environment({"JINGU_SMTP_URL": "smtps://ann%40example.test:password@mail.example.test"})
     generated = mail("Report", "Auto-Submitted: auto-generated\r\n")
-    assert read_mail(generated, ours) is None
-    assert read_mail(mail("Away", "Auto-Submitted: auto-replied\r\n"), Environment({})) is None
-    assert read_mail(generated, Environment({}))["subject"] == "Report"
-    assert read_mail(mail("A note to myself"), ours)["subject"] == "A note to myself"
+    assert parse_mail(generated, ours) is None
+    assert parse_mail(mail("Away", "Auto-Submitted: auto-replied\r\n"), Environment({})) is None
+    assert parse_mail(generated, Environment({}))["subject"] == "Report"
+    assert parse_mail(mail("A note to myself"), ours)["subject"] == "A note to myself"

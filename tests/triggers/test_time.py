@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Invalid
-from jingu.triggers.conditions import read_condition
-from jingu.triggers.times import next_by_cron
+from jingu.triggers.conditions import parse_condition
+from jingu.triggers.times import next_cron_time
 from tests.support import eventually
 from tests.triggers.support import NEW_YORK, add, at, firings, later
 
@@ -40,11 +40,11 @@ MONDAY = at("2027-01-04 08:00")
     ],
 )
 def test_a_time_is_read_as_people_write_it(when, first):
-    condition = read_condition(when, MONDAY, NEW_YORK)
-    assert (condition.values.get("at") or next_by_cron(condition.values["cron"], MONDAY, NEW_YORK)) == at(
+    condition = parse_condition(when, MONDAY, NEW_YORK)
+    assert (condition.values.get("at") or next_cron_time(condition.values["cron"], MONDAY, NEW_YORK)) == at(
         first
     )
-    assert read_condition(condition.text, MONDAY + HOUR, NEW_YORK) == condition
+    assert parse_condition(condition.text, MONDAY + HOUR, NEW_YORK) == condition
 
 
 WORDS = (
@@ -56,10 +56,10 @@ WORDS = (
 @given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), max_size=6))
 def test_any_condition_is_refused_clearly_or_reads_back_the_same(words):
     try:
-        condition = read_condition(" ".join(words), MONDAY, NEW_YORK)
+        condition = parse_condition(" ".join(words), MONDAY, NEW_YORK)
     except Invalid:
         return
-    assert read_condition(condition.text, MONDAY, NEW_YORK) == condition
+    assert parse_condition(condition.text, MONDAY, NEW_YORK) == condition
 
 
 async def test_what_cannot_work_is_refused_with_its_cause(jingu):

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import httpx
 
 from jingu.agent.history import DATA
-from jingu.triggers.firings import MOST_UNDER_WAY
+from jingu.triggers.firings import MAX_PENDING
 from jingu.triggers.records import FIRINGS
 from tests.agent.scripts import call, script, turns_asked
 from tests.triggers.support import add, firings
@@ -99,9 +99,7 @@ async def test_github_deliveries_are_picked_by_event_and_a_replay_counts_as_a_re
 async def test_a_flood_is_told_to_come_back(jingu):
     trigger = await add(jingu, "webhook", secret=SECRET)
     firing = await jingu.post(f"/triggers/{trigger['id']}/run")
-    await jingu.services.platform.store.load(
-        FIRINGS, [{**firing, "id": str(n)} for n in range(MOST_UNDER_WAY)]
-    )
+    await jingu.services.platform.store.load(FIRINGS, [{**firing, "id": str(n)} for n in range(MAX_PENDING)])
     assert await post(jingu, trigger, b"", signed(jingu, SECRET, b"")) == 429
 
 

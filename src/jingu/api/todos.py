@@ -8,7 +8,7 @@ from pydantic import Field
 from jingu.api.http import services_of
 from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.store import Page
-from jingu.triggers.todos import USUAL_RANK, Todo
+from jingu.triggers.todos import DEFAULT_RANK, Todo
 
 routes = router("To-dos")
 _RANK = "1 is the most urgent, and 5 the least."
@@ -17,14 +17,14 @@ _DUE = "Seconds since 1970, or text such as `2027-03-01 09:00`, `friday` or `in 
 
 class NewTodo(Body):
     text: str
-    rank: int = Field(USUAL_RANK, description=_RANK)
+    rank: int = Field(DEFAULT_RANK, description=_RANK)
     due: float | str | None = Field(None, description=_DUE)
     key: str = Field("", description="Requests with the same key make one to-do.")
 
 
 class ChangeTodo(Body):
     text: str = ""
-    rank: int = Field(USUAL_RANK, description=_RANK)
+    rank: int = Field(DEFAULT_RANK, description=_RANK)
     due: float | str | None = Field(None, description=_DUE)
     state: Literal["open", "closed"] = "open"
 

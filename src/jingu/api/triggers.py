@@ -10,7 +10,7 @@ from jingu.api.routing import Body, Cursor, Limit, PublicRoute, router
 from jingu.platform.store import Page
 from jingu.triggers.conditions import FORMS
 from jingu.triggers.records import Firing
-from jingu.triggers.service import Receipt, Shown
+from jingu.triggers.service import Receipt, TriggerView
 
 routes = router("Triggers")
 public = router("Triggers", PublicRoute, prefix="")
@@ -49,7 +49,7 @@ async def list_triggers(
     ] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Page[Shown]:
+) -> Page[TriggerView]:
     """Lists triggers, newest first."""
     triggers = services_of(request).triggers
     page = await triggers.page(state or "", cursor=cursor, limit=limit)
@@ -57,20 +57,20 @@ async def list_triggers(
 
 
 @routes.post("/triggers", status_code=201)
-async def add_trigger(request: Request, body: NewTrigger) -> Shown:
+async def add_trigger(request: Request, body: NewTrigger) -> TriggerView:
     """Adds a trigger. Answers 409 if its skill can do what cannot be undone and `approve` is not given."""
     return await services_of(request).triggers.create(body.given(), actor=_OWNER)
 
 
 @routes.get("/triggers/{id}")
-async def get_trigger(request: Request, id: str) -> Shown:
+async def get_trigger(request: Request, id: str) -> TriggerView:
     """Returns a trigger. In every route, its name may stand for its id."""
     triggers = services_of(request).triggers
     return await triggers.show(await triggers.get(id))
 
 
 @routes.patch("/triggers/{id}")
-async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> Shown:
+async def edit_trigger(request: Request, id: str, body: ChangeTrigger) -> TriggerView:
     """Members that are left out are kept. `paused` pauses and resumes it."""
     return await services_of(request).triggers.edit(id, body.given(), actor=_OWNER)
 

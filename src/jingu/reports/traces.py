@@ -17,7 +17,7 @@ from jingu.skills.records import CHANGES, RUNS, Run
 from jingu.skills.replay import as_recorded, brief_answer
 from jingu.skills.run_files import brief
 
-_MOST = 200
+_MAX_RECORDS = 200
 TaskEvents = Callable[[str], Awaitable[list[dict[str, Any]]]]
 """What the agent did in a trace, as arguments for `event`."""
 
@@ -63,10 +63,10 @@ class Traces:
         if member := await self._store.get(RUNS, id_) or await self._store.get(CHANGES, id_):
             id_ = member["trace_id"]
         where = {"trace_id": id_}
-        runs = (await self._store.page(RUNS, where, limit=_MOST)).items
+        runs = (await self._store.page(RUNS, where, limit=_MAX_RECORDS)).items
         events = [event(**values) for values in await self._tasks(id_)]
         events += [item for run in runs for item in _run_events(run)]
-        calls = (await self._models.spend.calls(trace_id=id_, limit=_MOST)).items if id_ else []
+        calls = (await self._models.spend.calls(trace_id=id_, limit=_MAX_RECORDS)).items if id_ else []
         for call in calls:
             used = call["error"] or f"{call['input_tokens']:,} tokens in, {call['output_tokens']:,} out"
             title = f"{call['purpose']}: {call['model']}"
@@ -112,14 +112,14 @@ def _run_events(run: Run) -> list[Event]:
     ]
     at = run["at"]
     for call in run["calls"]:
-        said = f"{brief(call['args'], 300)} → {brief(call.get('error') or call.get('value'), 300)}"
+        exchange = f"{brief(call['args'], 300)} → {brief(call.get('error') or call.get('value'), 300)}"
         seconds = call.get("seconds", 0.0)
         events.append(
             event(
                 at,
                 "call",
                 f"ctx.{call['capability']}",
-                said,
+                exchange,
                 seconds=seconds,
                 ok="error" not in call,
                 ref=ref,

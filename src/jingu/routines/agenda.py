@@ -15,20 +15,20 @@ from jingu.platform.messaging.messages import as_text
 from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import ModelError, Models
 from jingu.platform.values import clip
-from jingu.routines.errands import DATA_RULE
+from jingu.proactive.owner_messages import recent_messages, unresolved
+from jingu.proactive.text import DATA_RULE, section, text_blocks, titled_message
 from jingu.routines.notes import NIGHTLY
-from jingu.routines.records import ROUTINE_CONTEXT, Run, letter, section, texts
-from jingu.routines.said import left_hanging, said_lately
-from jingu.triggers.todos import USUAL_RANK, Todo, Todos
+from jingu.routines.records import ROUTINE_CONTEXT, Run
+from jingu.triggers.todos import DEFAULT_RANK, Todo, Todos
 
 Upcoming = Callable[[float], Awaitable[Sequence[Mapping[str, Any]]]]
 
 REVIEW = "review"
 _WEEK = 7 * DAY
 _STALE_S = 3 * DAY
-_NUDGES_AT_ONCE = 5
-_LOOKED_AT = 1000
-_REVIEWER = (
+_MAX_NUDGES = 5
+_MAX_TODOS = 1000
+_REVIEW_PROMPT = (
     "Write the owner's weekly review in Markdown, in under 250 words: what got done, what stalled, "
     f"and a plan of at most five points for next week. Use only the facts given. {DATA_RULE}"
 )
@@ -45,45 +45,47 @@ class Agenda:
         now = self._clock.now()
         today = self._local(now)
         midnight = datetime.combine(today.date() + timedelta(1), time(), self._platform.zone).timestamp()
-        todos = await self._todos.open(_LOOKED_AT, private=False)
+        todos = await self._todos.open(_MAX_TODOS, private=False)
         due = [todo for todo in todos if todo["due"] is not None and todo["due"] < midnight]
         filed = [n for n in await self._notes.changed_since(now - DAY) if n["source"] == NIGHTLY]
-        blocks = texts(
-            section("Today", _few(await self._coming(midnight, "%H:%M"), 10)),
-            section("Due", _few([self._line(todo) for todo in due], 10)),
-            section("To do", _few([self._line(todo) for todo in todos if todo not in due], 10)),
-            section("Waiting for your answer", _few([_question(d) for d in await self._decisions()], 5)),
-            section("New notes", _few([note["title"] for note in filed], 5)),
+        blocks = text_blocks(
+            section("Today", _at_most(await self._upcoming_lines(midnight, "%H:%M"), 10)),
+            section("Due", _at_most([self._line(todo) for todo in due], 10)),
+            section("To do", _at_most([self._line(todo) for todo in todos if todo not in due], 10)),
+            section("Waiting for your answer", _at_most([_question(d) for d in await self._decisions()], 5)),
+            section("New notes", _at_most([note["title"] for note in filed], 5)),
         )
         if not blocks:
             return "Nothing is due, open or coming today."
-        await run.send(message := letter(f"Morning brief, {today:%A %Y-%m-%d}", *blocks))
-        return as_text(message)
+        await run.send(brief := titled_message(f"Morning brief, {today:%A %Y-%m-%d}", *blocks))
+        return as_text(brief)
 
     async def nudges(self, run: Run) -> str:
         """Each thing is brought up once. A to-do that is given a new due time is a new thing."""
-        now, things = self._clock.now(), {}
-        for todo in await self._todos.open(_LOOKED_AT, private=False):
-            stale = todo["rank"] <= USUAL_RANK and now - todo["created"] > _STALE_S
+        now, open_items = self._clock.now(), {}
+        for todo in await self._todos.open(_MAX_TODOS, private=False):
+            stale = todo["rank"] <= DEFAULT_RANK and now - todo["created"] > _STALE_S
             if stale if todo["due"] is None else todo["due"] < now:
-                things[f"{todo['id']}:{todo['due']}"] = self._line(todo)
+                open_items[f"{todo['id']}:{todo['due']}"] = self._line(todo)
         for decision in await self._decisions():
             if now - decision["at"] > DAY:
-                things[decision["id"]] = _question(decision)
-        for said in left_hanging(await said_lately(self._store, now - _WEEK)):
-            if said.text and now - said.at > 3 * HOUR:
-                things[said.id] = f"{'Not answered' if said.failed else 'Put off'}: {said.line(160)}"
+                open_items[decision["id"]] = _question(decision)
+        for message in unresolved(await recent_messages(self._store, now - _WEEK)):
+            if message.text and now - message.at > 3 * HOUR:
+                open_items[message.id] = (
+                    f"{'Not answered' if message.failed else 'Put off'}: {message.line(160)}"
+                )
         # One that drops out of sight for a while is still remembered for a month.
-        kept: dict[str, float] = (await run.progress.get()).get("nudged", {})
+        stored: dict[str, float] = (await run.progress.get()).get("nudged", {})
         nudged = {
-            key: now if key in things else at
-            for key, at in kept.items()
-            if key in things or now - at < 30 * DAY
+            key: now if key in open_items else at
+            for key, at in stored.items()
+            if key in open_items or now - at < 30 * DAY
         }
-        new = [key for key in things if key not in nudged][:_NUDGES_AT_ONCE]
-        text = "\n".join(f"- {things[key]}" for key in new)
+        new = [key for key in open_items if key not in nudged][:_MAX_NUDGES]
+        text = "\n".join(f"- {open_items[key]}" for key in new)
         if new:
-            await run.send(letter("Still open", *texts(text)))
+            await run.send(titled_message("Still open", *text_blocks(text)))
         await run.progress.set(nudged=nudged | dict.fromkeys(new, now))
         return text or "Nothing new is left open."
 
@@ -92,32 +94,41 @@ class Agenda:
         notes = [note for note in await self._notes.changed_since(now - _WEEK) if note["source"] != REVIEW]
         lists = [
             section(
-                "Done", _few([clip(t["text"], 160) for t in await self._todos.closed_since(now - _WEEK)], 15)
+                "Done",
+                _at_most([clip(t["text"], 160) for t in await self._todos.closed_since(now - _WEEK)], 15),
             ),
-            section("Notes", _few([clip(note["title"], 100) for note in reversed(notes)], 15)),
+            section("Notes", _at_most([clip(note["title"], 100) for note in reversed(notes)], 15)),
             section(
                 "Still to do",
-                _few([self._line(todo) for todo in await self._todos.open(_LOOKED_AT, private=False)], 15),
+                _at_most(
+                    [self._line(todo) for todo in await self._todos.open(_MAX_TODOS, private=False)], 15
+                ),
             ),
-            section("Next week", _few(await self._coming(now + _WEEK, "%a %H:%M"), 10)),
+            section("Next week", _at_most(await self._upcoming_lines(now + _WEEK, "%a %H:%M"), 10)),
         ]
-        said = [said.line(160) for said in await said_lately(self._store, now - _WEEK, 200) if said.text]
-        sample = section("Some of the owner's messages", said[:: len(said) // 25 + 1])
+        lines = [
+            message.line(160)
+            for message in await recent_messages(self._store, now - _WEEK, 200)
+            if message.text
+        ]
+        sample = section("Some of the owner's messages", lines[:: len(lines) // 25 + 1])
         facts = "\n\n".join(filter(None, lists))
-        written = await self._write(f"{facts}\n\n{sample}".strip()) if any(lists[:2]) or sample else ""
+        written = await self._write_review(f"{facts}\n\n{sample}".strip()) if any(lists[:2]) or sample else ""
         if not (written or any(lists[:3])):
             return "There is nothing to review."
         title = f"Week to {self._local(now):%Y-%m-%d}: review and plan"
         await self._notes.save(
             "Reviews", title, written or facts, ["review"], source=REVIEW, key=run.key, private=False
         )
-        await run.send(letter(title, {"style": "markdown" if written else "text", "text": written or facts}))
+        await run.send(
+            titled_message(title, {"style": "markdown" if written else "text", "text": written or facts})
+        )
         return written or facts
 
-    async def _write(self, facts: str) -> str:
+    async def _write_review(self, facts: str) -> str:
         """Empty if no model answers: the lists then speak for themselves."""
         try:
-            return (await self._models.ask(ROUTINE_CONTEXT, "strong", _REVIEWER, facts)).text.strip()
+            return (await self._models.ask(ROUTINE_CONTEXT, "strong", _REVIEW_PROMPT, facts)).text.strip()
         except ModelError:
             return ""
 
@@ -128,7 +139,7 @@ class Agenda:
             decision for decision in found if await self._store.get(NOTICES, f"decision:{decision['id']}")
         ]
 
-    async def _coming(self, until: float, shown: str) -> list[str]:
+    async def _upcoming_lines(self, until: float, shown: str) -> list[str]:
         return [
             f"{self._local(i['at']):{shown}} {clip(one_line(i['title']), 120)}"
             for i in await self._upcoming(until)
@@ -145,5 +156,5 @@ def _question(decision: Decision) -> str:
     return f"{clip(one_line(decision['question']), 160)} (jingu decisions {decision['id']})"
 
 
-def _few(lines: list[str], most: int) -> list[str]:
+def _at_most(lines: list[str], most: int) -> list[str]:
     return lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)

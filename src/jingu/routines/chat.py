@@ -16,7 +16,8 @@ from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.messaging.messages import Message, plain
 from jingu.platform.values import clip
-from jingu.routines.records import MOST_THRIFT, THINKING, choices_of, section
+from jingu.proactive.choices import MAX_THRIFT, THINKING, load_choices
+from jingu.proactive.text import section
 from jingu.routines.service import Overview, Routines
 from jingu.thinking.service import Thinking
 
@@ -26,7 +27,7 @@ _SYNTAX = (
     "thinking less|more|normal, thinking about QUESTION"
 )
 _VERBS = {"开": "on", "开启": "on", "关": "off", "关闭": "off", "now": "run", "stop": "off", "start": "on"}
-_NOT_HERE = "That is not done in a group. Ask me in our own chat."
+_NOT_IN_GROUPS = "That is not done in a group. Ask me in our own chat."
 _ABOUT_ROUTINES = re.compile(
     r"\b(routines?|heartbeat|checklist|nudg\w+|(morning|daily) brief\w*|nightly|weekly review|quiet hours?|disturb|"
     r"(your|background|the|start|stop|off|on) (thinking|thoughts|exploring)|think (about|over|less|more)|"
@@ -50,42 +51,46 @@ _LESS = re.compile(
 )
 
 
-class Controls:
+class RoutineChat:
     def __init__(self, platform: Platform, agent: Agent, routines: Routines, thinking: Thinking) -> None:
         self._platform, self._agent, self._routines, self._thinking = platform, agent, routines, thinking
 
     async def command(self, subject: str, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
-            return _NOT_HERE
+            return _NOT_IN_GROUPS
         subject, verb, rest = _parse(f"{subject} {argument}")
         if verb == "run" and not rest:
-            return await self._slowly({"run": self._routines.known(subject)}, trigger)
+            return await self._answer_or_defer({"run": self._routines.resolve_name(subject)}, trigger)
         private = await self._agent.is_private(trigger.conversation)
-        said = await self._do(subject, verb, rest, actor=trigger.actor, private=private)
-        return "\n".join([said, *(await self._on_its_mind() if subject == THINKING and not verb else ())])
+        reply = await self._apply(subject, verb, rest, actor=trigger.actor, private=private)
+        return "\n".join(
+            [reply, *(await self._thinking_status() if subject == THINKING and not verb else ())]
+        )
 
     async def draft_command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
-            return _NOT_HERE
+            return _NOT_IN_GROUPS
         if not argument:
             return "Say what to draft, as in: /draft a blog post from my notes on sourdough"
         private = await self._agent.is_private(trigger.conversation)
-        return await self._slowly({"draft": self._platform.mask(argument), "private": private}, trigger)
+        return await self._answer_or_defer(
+            {"draft": self._platform.mask(argument), "private": private}, trigger
+        )
 
-    async def _slowly(self, work: dict[str, Any], trigger: Trigger) -> str:
+    async def _answer_or_defer(self, work: dict[str, Any], trigger: Trigger) -> str:
         """A channel's later messages must not wait for a model, so there the answer follows."""
         key = trigger.key or self._platform.clock.new_id()
         if not trigger.routes or work.get("run") in ("brief", "nudges"):
-            return await self._work(key, work)
+            return await self._run_request(key, work)
         await self._platform.jobs.fire(ASKED, key, {**work, "routes": list(trigger.routes)})
         return "Working on it."
 
     async def answer_later(self, key: str, work: dict[str, Any]) -> None:
-        text = await self._work(key, work)
+        text = await self._run_request(key, work)
         message: Message = {"cards": [{"blocks": [{"style": "markdown", "text": text}], "buttons": []}]}
         await self._platform.outbox.post(f"asked:{key}", message, work["routes"])
 
-    async def _work(self, key: str, work: dict[str, Any]) -> str:
+    async def _run_request(self, key: str, work: dict[str, Any]) -> str:
         try:
             if "run" in work:
                 return await self._routines.run(work["run"])
@@ -96,16 +101,18 @@ class Controls:
             return str(error)
         return f"{note['body']}\n\nSaved as the note “{note['title']}”."
 
-    async def _do(self, subject: str, verb: str, rest: str, *, actor: str, private: bool) -> str:
+    async def _apply(self, subject: str, verb: str, rest: str, *, actor: str, private: bool) -> str:
         configure, choices = (
             partial(self._routines.configure, actor=actor),
-            await choices_of(self._platform.store),
+            await load_choices(self._platform.store),
         )
         if subject in ("", "list", "help"):
             return _listing(await self._routines.overview())
         if subject == "quiet":
             hours = f"{verb} {rest}".removeprefix("hours").strip()
-            return _quiet(await (configure({"quiet_hours": hours}) if hours else self._routines.overview()))
+            return _describe_quiet_hours(
+                await (configure({"quiet_hours": hours}) if hours else self._routines.overview())
+            )
         if private and verb in ("add", "about"):
             raise Invalid(
                 "That would reach a remote model, and this conversation is private. Send it in another."
@@ -118,7 +125,7 @@ class Controls:
                 "\n".join(f"{n}. {line}" for n, line in enumerate(lines, 1))
                 or f"Empty. Try: /routines {subject} add TEXT"
             )
-        name = self._routines.known(subject)
+        name = self._routines.resolve_name(subject)
         if name == THINKING and verb == "about":
             queued = await self._thinking.questions.add(rest, "owner")
             return f"Queued: {queued['text']}" + " Thinking is off: /thinking on" * (
@@ -126,15 +133,15 @@ class Controls:
             )
         if name == THINKING and verb in ("less", "more", "normal"):
             thrift = {"less": choices["thrift"] + 1, "more": choices["thrift"] - 1, "normal": 0}[verb]
-            return _spending(await configure({"thrift": max(0, min(MOST_THRIFT, thrift))}))
+            return _describe_spending(await configure({"thrift": max(0, min(MAX_THRIFT, thrift))}))
         if verb not in ("", "on", "off") or rest:
             raise Invalid(f"Say /routines and one of: {_SYNTAX}")
         overview = await (
             configure({"switches": {name: verb == "on"}}) if verb else self._routines.overview()
         )
-        return _state(name, overview)
+        return _describe_switch(name, overview)
 
-    async def _on_its_mind(self) -> list[str]:
+    async def _thinking_status(self) -> list[str]:
         queue, thoughts = await self._thinking.queue(), (await self._thinking.journal.page(limit=3)).items
         parts = [
             section("Open questions", [clip(question["text"], 120) for question in queue[:5]]),
@@ -144,11 +151,11 @@ class Controls:
 
     async def on_message(self, task: Task) -> None:
         """Being told to spend less must work when no model does."""
-        if task["shared"] or not _says_less(task["text"]):
+        if task["shared"] or not _asks_to_spend_less(task["text"]):
             return
-        if THINKING in (await choices_of(self._platform.store))["on"]:
-            said = await self._do(THINKING, "less", "", actor=task["actor"], private=False)
-            await self._platform.outbox.post(f"thrift:{task['id']}", plain(said), task["routes"])
+        if THINKING in (await load_choices(self._platform.store))["on"]:
+            reply = await self._apply(THINKING, "less", "", actor=task["actor"], private=False)
+            await self._platform.outbox.post(f"thrift:{task['id']}", plain(reply), task["routes"])
 
     async def tools(self, scene: Scene) -> Sequence[Tool]:
         """Only for a message that calls for them, so that other turns cost no more."""
@@ -156,7 +163,7 @@ class Controls:
         if scene.shared or not scene.from_owner:
             return tools
         text = scene.text[:2000]
-        if _ABOUT_ROUTINES.search(text) and not _says_less(text):
+        if _ABOUT_ROUTINES.search(text) and not _asks_to_spend_less(text):
             about = f"Set Jingu's own routines ({', '.join(self._routines.names)}). command: list, {_SYNTAX}"
             schema = parameters("command", command="string")
             tools.append(Tool("routines", about, schema, self._call, "read", _rate))
@@ -179,13 +186,15 @@ class Controls:
         subject, verb, rest = _parse(arguments["command"])
         if verb == "run":
             raise Invalid("Use run_routine for that.")
-        return await self._do(subject, verb, rest, actor="agent", private=scene.private)
+        return await self._apply(subject, verb, rest, actor="agent", private=scene.private)
 
     async def _call_run(self, arguments: Arguments, scene: Scene) -> str:
         return await self._routines.run(arguments["name"])
 
     async def _call_draft(self, arguments: Arguments, scene: Scene) -> str:
-        return await self._work(scene.call_id, {"draft": arguments["request"], "private": scene.private})
+        return await self._run_request(
+            scene.call_id, {"draft": arguments["request"], "private": scene.private}
+        )
 
 
 async def _rate(arguments: Arguments, scene: Scene) -> Rating:
@@ -205,7 +214,7 @@ def _parse(text: str) -> tuple[str, str, str]:
     return {"topic": "topics", "nudge": "nudges"}.get(first, first), second, rest.strip()
 
 
-def _says_less(text: str) -> bool:
+def _asks_to_spend_less(text: str) -> bool:
     sentences = re.split(r"[.!?;\n。！？；，]|,(?= (?:so|and|it|you)\b)", text) if len(text) < 300 else []
     return any(_LESS.fullmatch(sentence.strip()) for sentence in sentences)
 
@@ -223,21 +232,21 @@ def _edited(lines: list[str], verb: str, text: str) -> list[str]:
     return left
 
 
-def _state(name: str, overview: Overview) -> str:
+def _describe_switch(name: str, overview: Overview) -> str:
     switch = next(switch for switch in overview["switches"] if switch["name"] == name)
     lines = [f"{name} is on, {switch['when']}." if switch["on"] else f"{name} is off."]
     if name == "heartbeat" and switch["on"] and not overview["checklist"]:
         lines.append("Its checklist is empty: /routines checklist add TEXT")
     if name == THINKING:
-        lines.append(_spending(overview))
+        lines.append(_describe_spending(overview))
     return "\n".join(lines)
 
 
-def _quiet(overview: Overview) -> str:
+def _describe_quiet_hours(overview: Overview) -> str:
     return f"Quiet hours: {overview['quiet_hours'] or 'none'}."
 
 
-def _spending(overview: Overview) -> str:
+def _describe_spending(overview: Overview) -> str:
     today, thrift = overview["thinking_today"], overview["thrift"]
     pace = f" It runs at 1/{2**thrift} of its usual cap and pace; /thinking normal undoes that." * bool(
         thrift
@@ -253,4 +262,4 @@ def _listing(overview: Overview) -> str:
         f"{s['name']}: {'on' if s['on'] else 'off'}. {s['about']} ({s['when']})."
         for s in overview["switches"]
     ]
-    return "\n".join([*lines, _quiet(overview), "", f"Say /routines and one of: {_SYNTAX}"])
+    return "\n".join([*lines, _describe_quiet_hours(overview), "", f"Say /routines and one of: {_SYNTAX}"])

@@ -19,12 +19,13 @@ from jingu.platform.messaging.outbox import LETTERS
 from jingu.platform.messaging.quiet_hours import read_hours
 from jingu.platform.models import ModelError, Models, NoModel
 from jingu.platform.values import clip, printable
+from jingu.proactive.choices import MAX_THRIFT, THINKING, Choices, Progress, load_choices, update_choices
+from jingu.proactive.settings import RoutineSettings
+from jingu.proactive.timetable import At, Every, Timetable
 from jingu.routines.agenda import Agenda, Upcoming
 from jingu.routines.heartbeat import Heartbeat
 from jingu.routines.notes import Notebook
-from jingu.routines.records import MOST_THRIFT, THINKING, Choices, Progress, Run, choices_of, choose
-from jingu.routines.settings import RoutineSettings
-from jingu.routines.timetable import At, Every, Timetable
+from jingu.routines.records import Run
 from jingu.thinking.service import Allowance, Thinking
 from jingu.triggers.todos import Todos
 
@@ -113,9 +114,9 @@ class Routines:
         self.names = (*self._routines, THINKING)
 
     async def overview(self) -> Overview:
-        choices, now, switches = await choices_of(self._store), self._clock.now(), []
+        choices, now, switches = await load_choices(self._store), self._clock.now(), []
         for name in self.names:
-            routine, kept = self._routines.get(name), await Progress(self._store, name).get()
+            routine, stored = self._routines.get(name), await Progress(self._store, name).get()
             on = name in choices["on"]
             switches.append(
                 Switch(
@@ -124,8 +125,8 @@ class Routines:
                     when=routine.timetable.text if routine else "after 30 idle minutes",
                     on=on,
                     next=routine.timetable.latest(now).next if routine and on else None,
-                    ran=kept.get("ran"),
-                    result=kept.get("result", ""),
+                    ran=stored.get("ran"),
+                    result=stored.get("result", ""),
                 )
             )
         return {
@@ -143,11 +144,11 @@ class Routines:
 
         What is left out is kept, and nothing changes if any of it is refused.
         """
-        switches = {self.known(name): on for name, on in given.get("switches", {}).items()}
+        switches = {self.resolve_name(name): on for name, on in given.get("switches", {}).items()}
         values: Any = {name: self._lines(name, given[name]) for name in _LISTS if name in given}
         if "thrift" in given:
-            if given["thrift"] not in range(MOST_THRIFT + 1):
-                raise Invalid(f"thrift is 0 (the whole cap) to {MOST_THRIFT}.")
+            if given["thrift"] not in range(MAX_THRIFT + 1):
+                raise Invalid(f"thrift is 0 (the whole cap) to {MAX_THRIFT}.")
             values["thrift"] = given["thrift"]
         if "quiet_hours" in given:
             await self._platform.outbox.quiet.set(read_hours(given["quiet_hours"]))
@@ -157,51 +158,51 @@ class Routines:
             on = {name: self._clock.now() for name in switches} | old["on"]
             return {**old, **values, "on": {name: at for name, at in on.items() if switches.get(name, True)}}
 
-        await choose(self._store, change)
+        await update_choices(self._store, change)
         await self._platform.audit.record(
             actor, "configure-routines", "routines", changed=sorted(given), **switches
         )
         for name in self._routines.keys() & switches.keys():
             await self._platform.jobs.enqueue(ROUTINE, name)
-        await self._thinking.reconsider()
+        await self._thinking.reschedule()
         return await self.overview()
 
     async def run(self, name: str) -> str:
         """Runs one now, whether it is on or not, and returns what it has to say. No message is sent."""
 
-        async def keep_back(_: Message) -> None:
+        async def discard(_: Message) -> None:
             """The caller shows the result."""
 
-        if (name := self.known(name)) == THINKING:
+        if (name := self.resolve_name(name)) == THINKING:
             return await self._thinking.think_now()
         return await self._perform(
-            name, Run(f"{name}:{self._clock.new_id()}", True, Progress(self._store, name), keep_back)
+            name, Run(f"{name}:{self._clock.new_id()}", True, Progress(self._store, name), discard)
         )
 
-    def known(self, name: str) -> str:
+    def resolve_name(self, name: str) -> str:
         if (found := name.strip().lower()) not in self.names:
             raise NotFound(f"There is no routine {clip(name, 40)!r}. They are: {', '.join(self.names)}.")
         return found
 
     async def prune(self, before: float) -> None:
         """Nothing here grows. This wakes each routine, in case its time was changed or its job lost in a crash."""
-        for name in self._routines.keys() & (await choices_of(self._store))["on"].keys():
+        for name in self._routines.keys() & (await load_choices(self._store))["on"].keys():
             await self._platform.jobs.enqueue(ROUTINE, name)
 
     async def run_when_due(self, name: str, _: dict[str, Any]) -> float | None:
-        if (since := (await choices_of(self._store))["on"].get(name)) is None:
+        if (since := (await load_choices(self._store))["on"].get(name)) is None:
             return None
         progress, slot = Progress(self._store, name), self._routines[name].timetable.latest(self._clock.now())
-        kept, key = await progress.get(), f"{name}:{slot.name}"
+        stored, key = await progress.get(), f"{name}:{slot.name}"
 
         async def send(message: Message) -> None:
             await self._platform.outbox.post(f"routine:{key}", message, quotable=True)
 
-        if slot.at >= since and slot.name > kept.get("slot", ""):
+        if slot.at >= since and slot.name > stored.get("slot", ""):
             try:
                 await self._perform(name, Run(key, False, progress, send))
             except ModelError as error:
-                tries = kept.get("tries", 0)
+                tries = stored.get("tries", 0)
                 if tries < len(_RETRY_S) and not isinstance(error, NoModel):
                     await progress.set(tries=tries + 1)
                     return _RETRY_S[tries]

@@ -23,7 +23,7 @@ State = Literal["watching", "to_distil", "distilled"]
 STATES: tuple[State, ...] = get_args(State)
 _INDEX = "index"
 _INDEXED = 100
-_NEAR = 100
+_RECENT = 100
 
 
 class Thought(TypedDict):
@@ -104,14 +104,14 @@ class Journal:
 
     async def related(self, text: str, parent: str, *, tainted: bool) -> list[Thought]:
         """Up to three recent thoughts on the same subject. Tainted ones are among them only if `tainted`."""
-        near = {
-            t["id"]: t for t in await self.after("", _NEAR) if t["worth"] and (tainted or not t["tainted"])
+        recent = {
+            t["id"]: t for t in await self.after("", _RECENT) if t["worth"] and (tainted or not t["tainted"])
         }
-        about = {id_: " ".join([t["title"], t["question"], *t["tags"]]) for id_, t in near.items()}
-        found = [parent] * (parent in near) + (best(text, about, 3) if about else [])
-        return [near[id_] for id_ in dict.fromkeys(found)][:3]
+        about = {id_: " ".join([t["title"], t["question"], *t["tags"]]) for id_, t in recent.items()}
+        found = [parent] * (parent in recent) + (best(text, about, 3) if about else [])
+        return [recent[id_] for id_ in dict.fromkeys(found)][:3]
 
-    async def move(self, id_: str, state: State) -> None:
+    async def set_state(self, id_: str, state: State) -> None:
         await self._store.update(THOUGHTS, id_, {"state": state})
 
     async def forget(self, text: str) -> None:
@@ -145,34 +145,34 @@ class Journal:
         else:
             parts = [f"# Thoughts of {id_}"]
             for thought in await self._store.find(THOUGHTS, {"day": id_}, order="order", limit=1000):
-                parts += await self._entry(thought)
+                parts += await self._render_thought(thought)
         return Sheet("", id_, "\n\n".join(filter(None, parts)) + "\n")
 
     async def take(self, id_: str | None, sheet: Sheet) -> tuple[str, str] | None:
         """A file that the owner changed is left as it is, and the journal goes on in a new one."""
         return None
 
-    async def _entry(self, thought: Thought) -> list[str]:
+    async def _render_thought(self, thought: Thought) -> list[str]:
         earlier = [found for id_ in thought["links"] if (found := await self._store.get(THOUGHTS, id_))]
         local = datetime.fromtimestamp(thought["at"], self._platform.zone)
         return [
             f'<a id="{thought["id"]}"></a>',
-            f"## {local:%H:%M} {_literal(thought['title'])}",
+            f"## {local:%H:%M} {_escape_markdown(thought['title'])}",
             f"{thought['kind'].capitalize()}, from {thought['source']}. {_tags(thought)}".rstrip(),
-            f"> {_literal(thought['question'])}",
-            *(_literal(paragraph) for paragraph in thought["text"].split("\n")),
+            f"> {_escape_markdown(thought['question'])}",
+            *(_escape_markdown(paragraph) for paragraph in thought["text"].split("\n")),
             f"Earlier: {', '.join(map(_link, earlier))}" if earlier else "",
-            f"**What to do:** {_literal(thought['action'])}",
+            f"**What to do:** {_escape_markdown(thought['action'])}",
         ]
 
 
-def _literal(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     """A model's text, as a line in which a Markdown viewer finds no heading, picture or HTML."""
     return re.sub(r"[\\<\[\]]|^[#`~]", r"\\\g<0>", one_line(text))
 
 
 def _link(thought: Thought) -> str:
-    return f"[{_literal(thought['title'])}]({thought['day']}.md#{thought['id']})"
+    return f"[{_escape_markdown(thought['title'])}]({thought['day']}.md#{thought['id']})"
 
 
 def _tags(thought: Thought) -> str:

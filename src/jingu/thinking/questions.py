@@ -14,16 +14,16 @@ from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
 from jingu.platform.search.words import terms
 from jingu.platform.store import Collection, In, Range
 from jingu.platform.values import clip, fingerprint
-from jingu.routines.records import Progress
-from jingu.routines.said import said_after
+from jingu.proactive.choices import Progress
+from jingu.proactive.owner_messages import messages_after
 
 Source = Literal["owner", "conversation", "thought"]
 _RANKS: dict[Source, int] = {"owner": 1, "conversation": 2, "thought": 3}
-_MOST = 50
+_MAX_OPEN = 50
 """Open questions from each source."""
-_DEEPEST = 2
+_MAX_DEPTH = 2
 """How long a chain of questions raised by thoughts gets. Without an end, an idle agent would never rest."""
-_LONGEST = 500
+_MAX_CHARS = 500
 _OPEN_ENDED = re.compile(
     r"\b(?:wonder(?:ing)?|(?:not sure|unsure|don\W?t know|can\W?t decide|undecided) (?:if|whether|how|why|what|which|"
     r"about|between)|should (?:i|we)|what if|torn between|(?:think|mull) (?:about|over)|figure out|open question|"
@@ -55,12 +55,12 @@ class Questions:
 
     async def add(self, text: str, source: Source) -> Question:
         """The owner's question. Asking one again opens it again."""
-        if len(text := one_line(text)) > _LONGEST:
-            raise TooLarge(f"A question has at most {_LONGEST} characters.")
+        if len(text := one_line(text)) > _MAX_CHARS:
+            raise TooLarge(f"A question has at most {_MAX_CHARS} characters.")
         if not text:
             raise Invalid("Say what to think about.")
         if await self._full(source):
-            raise Conflict(f"{_MOST} of your questions are waiting. Drop one first.")
+            raise Conflict(f"{_MAX_OPEN} of your questions are waiting. Drop one first.")
         await self._store.put(QUESTIONS, question := self._new(text, source))
         return question
 
@@ -68,7 +68,7 @@ class Questions:
         self, text: str, source: Source, *, parent: str = "", depth: int = 0, tainted: bool = False
     ) -> None:
         """Queues a question that nobody asked to have queued, unless it was there before or there is no room."""
-        if terms(text) and depth <= _DEEPEST and not await self._full(source):
+        if terms(text) and depth <= _MAX_DEPTH and not await self._full(source):
             question = self._new(text, source)
             question.update({"parent": parent, "depth": depth, "tainted": tainted})
             await self._store.insert(QUESTIONS, question)
@@ -78,17 +78,18 @@ class Questions:
         floor = first_id_at(max(since - DAY, self._clock.now() - 7 * DAY))
         cursor = max((await self._progress.get()).get("cursor", ""), floor)
         while True:
-            messages, end = await said_after(self._store, cursor, 100)
+            messages, end = await messages_after(self._store, cursor, 100)
             if end == cursor:
                 return
-            for said in messages:
-                if found := _OPEN_ENDED.search(text := one_line(said.text)):
+            for message in messages:
+                if found := _OPEN_ENDED.search(text := one_line(message.text)):
                     await self.offer(
-                        text[max(0, found.start() - _LONGEST // 2) * (len(text) > _LONGEST) :], "conversation"
+                        text[max(0, found.start() - _MAX_CHARS // 2) * (len(text) > _MAX_CHARS) :],
+                        "conversation",
                     )
             await self._progress.set(cursor=(cursor := end))
 
-    async def open(self, limit: int = 3 * _MOST) -> list[Question]:
+    async def open(self, limit: int = 3 * _MAX_OPEN) -> list[Question]:
         """In the order in which they will be taken."""
         return await self._store.find(QUESTIONS, {"state": "open"}, order="order", limit=limit)
 
@@ -107,10 +108,10 @@ class Questions:
         await self._store.delete(QUESTIONS, {**old, "source": In(("conversation", "thought"))})
 
     async def _full(self, source: Source) -> bool:
-        return await self._store.count(QUESTIONS, {"state": "open", "source": source}) >= _MOST
+        return await self._store.count(QUESTIONS, {"state": "open", "source": source}) >= _MAX_OPEN
 
     def _new(self, text: str, source: Source) -> Question:
-        text = clean(text, self._platform.mask, _LONGEST)
+        text = clean(text, self._platform.mask, _MAX_CHARS)
         return {
             "id": "o" + fingerprint(sorted(terms(text)) or text)[:9],
             "text": text,

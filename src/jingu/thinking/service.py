@@ -19,18 +19,19 @@ from jingu.platform.clock import DAY, HOUR, MINUTE, first_id_at, time_of
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.models.spend import Unit
 from jingu.platform.values import clip, count, fingerprint
-from jingu.routines.records import THINKING, Choices, Progress, choices_of, letter, section, texts
-from jingu.routines.settings import RoutineSettings
-from jingu.routines.timetable import At
+from jingu.proactive.choices import THINKING, Choices, Progress, load_choices
+from jingu.proactive.settings import RoutineSettings
+from jingu.proactive.text import section, text_blocks, titled_message
+from jingu.proactive.timetable import At
 from jingu.thinking.journal import Journal, Thought
-from jingu.thinking.mind import Mind
 from jingu.thinking.questions import Question, Questions
+from jingu.thinking.thinker import Thinker
 
 THINK = "think"
 _IDLE_S, _THOUGHT_S, _REVIEW_S = 30 * MINUTE, (15 * MINUTE, 30 * MINUTE), 3 * HOUR
 _IDLE_TO_EXPLORE_S, _EXPLORE_S = HOUR, 2 * HOUR
 _SHARE_OF_THE_GENERAL_CAP = 0.5
-_LOOK_S = 1.0
+_POLL_S = 1.0
 """How often a thought under way looks whether the owner has written to another server."""
 
 
@@ -47,9 +48,9 @@ class Thinking:
         self._models, self._agent, self._settings = models, agent, platform.env.load(RoutineSettings)
         self._summary_at = At("JINGU_THINKING_SUMMARY_AT", self._settings.summary_at, platform.zone)
         self.journal, self.questions = Journal(platform), Questions(platform)
-        self._mind = Mind(platform, models, memory, agent, self.journal, self.questions)
+        self._thinker = Thinker(platform, models, memory, agent, self.journal, self.questions)
         self._progress = Progress(platform.store, THINKING)
-        self._heard_at = 0.0
+        self._interrupted_at = 0.0
         self._active: asyncio.Task[Any] | None = None
 
     async def allowance(self) -> Allowance:
@@ -66,7 +67,7 @@ class Thinking:
         }
 
     async def queue(self) -> list[Question]:
-        if (since := (await choices_of(self._store))["on"].get(THINKING)) is not None:
+        if (since := (await load_choices(self._store))["on"].get(THINKING)) is not None:
             await self.questions.gather(since)
         return await self.questions.open()
 
@@ -74,62 +75,62 @@ class Thinking:
         """One short thought, asked for. It counts against thinking's cap."""
         async with self._platform.leases.hold("thinking:now"):
             await self.questions.gather(self._clock.now())
-            thought = await self._mind.think()
+            thought = await self._thinker.think()
         result = "There is nothing to think about."
         if thought:
             result = f"{thought['title']}\n{thought['text']}\nWhat to do: {thought['action']}"
         await self._progress.set(ran=self._clock.now(), result=result)
         return result
 
-    async def reconsider(self) -> None:
+    async def reschedule(self) -> None:
         """Acts on a change of the owner's choices."""
-        if THINKING in (await choices_of(self._store))["on"]:
+        if THINKING in (await load_choices(self._store))["on"]:
             for key in ("next", "summary"):
                 await self._platform.jobs.enqueue(THINK, key)
         else:
-            self.give_way()
+            self.interrupt()
 
     async def prune(self, before: float) -> None:
         """Applies its own limits, and wakes its jobs, in case a time was changed or one lost in a crash."""
         await self.journal.prune(self._clock.now() - self._settings.thought_days * DAY)
         await self.questions.prune()
-        await self.reconsider()
+        await self.reschedule()
 
     async def daily_caps(self) -> dict[Unit, float]:
         own, general, share = self._settings, self._models.settings, _SHARE_OF_THE_GENERAL_CAP
-        part = 0.5 ** (await choices_of(self._store))["thrift"]
+        part = 0.5 ** (await load_choices(self._store))["thrift"]
         return {
             "cost": part * min(own.cap_usd, share * general.cap_usd),
             "unpriced_tokens": part * min(own.cap_tokens, share * general.cap_tokens),
         }
 
-    def give_way(self) -> None:
-        self._heard_at = self._clock.now()
+    def interrupt(self) -> None:
+        self._interrupted_at = self._clock.now()
         if self._active:
             self._active.cancel()
 
     async def on_message(self, _: Task) -> None:
-        self.give_way()
+        self.interrupt()
 
     async def _idle_since(self, choices: Choices) -> float:
         """When the owner last wrote, to any server. If thinking is off, that counts as now."""
         last = await self._store.find(TASKS, {"from_owner": True}, order="order", descending=True, limit=1)
         written = time_of(last[0]["order"]) if last else 0.0
-        return max(self._heard_at, written, choices["on"].get(THINKING, self._clock.now()))
+        return max(self._interrupted_at, written, choices["on"].get(THINKING, self._clock.now()))
 
     async def think_when_due(self, key: str, _: dict[str, Any]) -> float | None:
-        choices, kept = await choices_of(self._store), await self._progress.get()
+        choices, stored = await load_choices(self._store), await self._progress.get()
         if key == "summary":
-            due = await self._summarise(choices, kept)
-        elif kept.get("exploring"):
+            due = await self._summarise(choices, stored)
+        elif stored.get("exploring"):
             # A restart came between.
-            await self._explore(**kept["exploring"])
+            await self._explore(**stored["exploring"])
             return 0.0
         else:
-            due = await self._step(choices, kept) if THINKING in choices["on"] else None
+            due = await self._step(choices, stored) if THINKING in choices["on"] else None
         return None if due is None else max(0.0, due - self._clock.now())
 
-    async def _step(self, choices: Choices, kept: dict[str, Any]) -> float:
+    async def _step(self, choices: Choices, stored: dict[str, Any]) -> float:
         """Does the one thing that is most due, and says when to look again.
 
         The next time is stored before the work, so that neither a failure nor a crash repeats it at once.
@@ -139,72 +140,72 @@ class Thinking:
             await self._progress.set(result="Thinking needs a model. Run `jingu init` to set one up.")
             return now + HOUR
         today = datetime.fromtimestamp(now, self._platform.zone).date()
-        if kept.get("refused") == await self._budget():
+        if stored.get("refused") == await self._budget_key():
             return self._start_of(today + timedelta(1))
         week = self._start_of(today - timedelta(today.weekday()))
         due = {
-            "thought": kept.get("thought_at", 0) + kept.get("pause", 0) * slower,
-            "review": kept.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
-            "distil": kept.get("distil_at", 0) + HOUR
-            if kept.get("week", 0) < week
+            "thought": stored.get("thought_at", 0) + stored.get("pause", 0) * slower,
+            "review": stored.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
+            "distil": stored.get("distil_at", 0) + HOUR
+            if stored.get("week", 0) < week
             else week + 7 * DAY + HOUR,
         }
         if choices["topics"]:
-            due["explore"] = max(kept.get("explore_at", 0) + _EXPLORE_S * slower, idle + _IDLE_TO_EXPLORE_S)
+            due["explore"] = max(stored.get("explore_at", 0) + _EXPLORE_S * slower, idle + _IDLE_TO_EXPLORE_S)
         what = min(due, key=due.__getitem__)
         if (start := max(due[what], idle + _IDLE_S)) > now:
             return start
         values: dict[str, Any] = {f"{what}_at": now}
         if what == "explore":
-            turn = kept.get("turn", 0)
+            turn = stored.get("turn", 0)
             topic = choices["topics"][turn % len(choices["topics"])]
             exploring = {"key": f"explore:{self._clock.new_id()}", "topic": topic, "began": now}
             await self._progress.set(**values, turn=turn + 1, exploring=exploring)
             await self._explore(exploring["key"], topic, now)
         elif what == "distil":
             await self._progress.set(**values)
-            if await self._unless_disturbed(self._mind.distil(week), now):
+            if await self._run_interruptibly(self._thinker.distil(week), now):
                 await self._progress.set(week=week)
         elif what == "review":
             await self._progress.set(**values)
-            await self._unless_disturbed(self._mind.review(), now)
+            await self._run_interruptibly(self._thinker.review(), now)
         else:
             await self._progress.set(**values, pause=random.uniform(*_THOUGHT_S))
             await self.questions.gather(choices["on"][THINKING])
-            await self._unless_disturbed(self._think(), now)
+            await self._run_interruptibly(self._think(), now)
         return now
 
     def _start_of(self, day: date) -> float:
         return datetime.combine(day, time(), self._platform.zone).timestamp()
 
-    async def _budget(self) -> str:
+    async def _budget_key(self) -> str:
         """Names the day and its caps. Once a thought is refused, thinking rests until one of them changes."""
         today, general = datetime.fromtimestamp(self._clock.now(), self._platform.zone), self._models.settings
         return fingerprint(f"{today:%F}", await self.daily_caps(), general.cap_usd, general.cap_tokens)
 
     async def _think(self) -> Thought | None:
-        budget = await self._budget()
+        budget = await self._budget_key()
         try:
-            return await self._mind.think()
+            return await self._thinker.think()
         except CapReached:
             await self._progress.set(refused=budget)
             raise
 
     async def _explore(self, key: str, topic: str, began: float) -> None:
-        if not await self._unless_disturbed(self._mind.explore(key, topic), began):
+        if not await self._run_interruptibly(self._thinker.explore(key, topic), began):
             await self._agent.cancel(errand_conversation(EXPLORATION), actor="jingu")
-            await self._mind.fruitless(key, topic, "It stopped because you came back.")
+            await self._thinker.record_no_finding(key, topic, "It stopped because you came back.")
         await self._progress.set(exploring=None)
 
-    async def _unless_disturbed(self, work: Coroutine[Any, Any, Thought | None], began: float) -> bool:
+    async def _run_interruptibly(self, work: Coroutine[Any, Any, Thought | None], began: float) -> bool:
         """Whether the work came to its end. It is cancelled if the owner writes or switches thinking off."""
-        if await self._idle_since(await choices_of(self._store)) > began:
+        if await self._idle_since(await load_choices(self._store)) > began:
             work.close()
             return False
         self._active = active = asyncio.create_task(work)
         try:
-            while not (await asyncio.wait([active], timeout=_LOOK_S))[0]:
-                if await self._idle_since(await choices_of(self._store)) > began:
+            while not (await asyncio.wait([active], timeout=_POLL_S))[0]:
+                if await self._idle_since(await load_choices(self._store)) > began:
                     active.cancel()
         finally:
             self._active = None
@@ -220,16 +221,18 @@ class Thinking:
             return False
         return True
 
-    async def _summarise(self, choices: Choices, kept: dict[str, Any]) -> float | None:
+    async def _summarise(self, choices: Choices, stored: dict[str, Any]) -> float | None:
         """Made without a model, so that it comes even when the cap is used up."""
         now, since = self._clock.now(), choices["on"].get(THINKING)
         slot = self._summary_at.latest(now)
-        thoughts = await self.journal.after(kept.get("summarised", first_id_at(0)), 500)
+        thoughts = await self.journal.after(stored.get("summarised", first_id_at(0)), 500)
         if since is None and not thoughts:
             return None
         # Thoughts that all came after the slot wait for the next one.
-        if slot.name > kept.get("slot", "") and thoughts and thoughts[-1]["at"] <= slot.at:
-            message = letter("While you were away", *texts(*_summary(thoughts, await self.allowance())))
+        if slot.name > stored.get("slot", "") and thoughts and thoughts[-1]["at"] <= slot.at:
+            message = titled_message(
+                "While you were away", *text_blocks(*_summary(thoughts, await self.allowance()))
+            )
             await self._platform.outbox.post(f"thinking:{slot.name}", message, quotable=True)
             await self._progress.set(summarised=thoughts[0]["order"], slot=slot.name)
         return slot.next

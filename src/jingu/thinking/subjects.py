@@ -17,14 +17,14 @@ from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.search.words import words
 from jingu.platform.store import Range
 from jingu.platform.values import clip
-from jingu.routines.records import section
-from jingu.routines.said import Said, left_hanging, said_lately
-from jingu.routines.timetable import week_of
+from jingu.proactive.owner_messages import OwnerMessage, recent_messages, unresolved
+from jingu.proactive.text import section
+from jingu.proactive.timetable import week_of
 from jingu.skills.records import CHANGES, SKILLS
 from jingu.thinking.journal import Journal
 
-_LATELY_S = 7 * DAY
-_EACH = 10
+_RECENT_S = 7 * DAY
+_MAX_PER_KIND = 10
 """How many of the latest are looked at, of each kind."""
 
 
@@ -56,14 +56,16 @@ class Subjects:
         return None
 
     async def _in_order(self) -> AsyncGenerator[Subject]:
-        since = self._platform.clock.now() - _LATELY_S
-        lately = await said_lately(self._store, since)
-        for said in [said for said in lately if said.actions][:_EACH]:
-            did = f"Jingu used {', '.join(said.actions)} and answered: {said.answer}"
-            question = f"Was this handled well? {said.line(300)}"
-            yield Subject(f"action:{said.id}", "a recent decision", question, did, said.tainted)
-        recent = {"updated": Range(gt=since)}
-        for change in await self._store.find(CHANGES, recent, order="updated", descending=True, limit=_EACH):
+        since = self._platform.clock.now() - _RECENT_S
+        recent = await recent_messages(self._store, since)
+        for message in [message for message in recent if message.actions][:_MAX_PER_KIND]:
+            did = f"Jingu used {', '.join(message.actions)} and answered: {message.answer}"
+            question = f"Was this handled well? {message.line(300)}"
+            yield Subject(f"action:{message.id}", "a recent decision", question, did, message.tainted)
+        changed = {"updated": Range(gt=since)}
+        for change in await self._store.find(
+            CHANGES, changed, order="updated", descending=True, limit=_MAX_PER_KIND
+        ):
             skill = await self._store.get(SKILLS, change["skill"])
             if skill and not skill["private"]:
                 question = (
@@ -73,7 +75,7 @@ class Subjects:
                 yield Subject(
                     f"change:{change['id']}:{change['state']}", "a recent decision", question, about, True
                 )
-        for note in (await self._notes.changed_since(since))[::-1][:_EACH]:
+        for note in (await self._notes.changed_since(since))[::-1][:_MAX_PER_KIND]:
             question, outside = (
                 f"What follows from the note “{note['title']}”?",
                 note["source"] not in (OWNER, CHAT),
@@ -81,35 +83,37 @@ class Subjects:
             yield Subject(
                 f"note:{note['id']}:{note['updated']}", "a changed note", question, note["body"], outside
             )
-        for found in await self._journal.after(first_id_at(since), _EACH, kind=EXPLORATION):
+        for found in await self._journal.after(first_id_at(since), _MAX_PER_KIND, kind=EXPLORATION):
             if found["worth"]:
                 question = f"What does this finding mean for the owner? {found['title']}"
                 yield Subject(
                     f"finding:{found['id']}", "an exploration", question, found["text"], True, found["id"]
                 )
-        for said in left_hanging(lately)[:_EACH]:
-            question = f"How could this be taken further? {said.line(300)}"
-            yield Subject(f"hanging:{said.id}", "a topic left hanging", question, said.answer, said.tainted)
-        for term, messages in self._themes(lately):
+        for message in unresolved(recent)[:_MAX_PER_KIND]:
+            question = f"How could this be taken further? {message.line(300)}"
+            yield Subject(
+                f"hanging:{message.id}", "a topic left hanging", question, message.answer, message.tainted
+            )
+        for term, messages in self._themes(recent):
             week = week_of(datetime.fromtimestamp(messages[0].at, self._platform.zone).date())
             question = f"Why does this keep coming up? {messages[0].line(200)}"
-            about = section("The owner said", [said.line(200) for said in messages[:6]])
+            about = section("The owner said", [message.line(200) for message in messages[:6]])
             yield Subject(f"theme:{term}:{week}", "a recurring theme", question, about)
 
-    def _themes(self, lately: list[Said]) -> list[tuple[str, list[Said]]]:
+    def _themes(self, recent: list[OwnerMessage]) -> list[tuple[str, list[OwnerMessage]]]:
         """Words in three messages or more, on more than one day. A message counts for one theme."""
-        by_term: defaultdict[str, list[Said]] = defaultdict(list)
-        for said in lately:
-            for word in words(said.text[:1000]):
+        by_term: defaultdict[str, list[OwnerMessage]] = defaultdict(list)
+        for message in recent:
+            for word in words(message.text[:1000]):
                 if len(word.term) >= (4 if word.term.isascii() else 2) and not word.term.isdigit():
-                    by_term[word.term].append(said)
+                    by_term[word.term].append(message)
         themes, taken = [], set()
         for term, messages in sorted(by_term.items(), key=lambda pair: (-len(pair[1]), pair[0])):
-            fresh = [said for said in messages if said.id not in taken]
+            fresh = [message for message in messages if message.id not in taken]
             if (
                 len(fresh) >= 3
                 and len({datetime.fromtimestamp(s.at, self._platform.zone).date() for s in fresh}) > 1
             ):
                 themes.append((term, fresh))
-                taken |= {said.id for said in fresh}
+                taken |= {message.id for message in fresh}
         return themes[:3]

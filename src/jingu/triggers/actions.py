@@ -12,7 +12,7 @@ from jingu.skills.permissions import irreversible
 _PLACEHOLDER = re.compile(r"\{event((?:\.[^.{}]+)*)\}")
 
 
-async def lasting_effects(ledger: Ledger, name: str) -> list[str]:
+async def irreversible_effects(ledger: Ledger, name: str) -> list[str]:
     """What the skill, or one that it may call, can do that cannot be undone."""
     effects, names = set(), [name]
     for each in names:
@@ -28,18 +28,18 @@ def uses_event(value: Any) -> bool:
     return isinstance(value, str) and bool(_PLACEHOLDER.fullmatch(value))
 
 
-def filled(value: Any, event: dict[str, Any] | None) -> Any:
+def fill_placeholders(value: Any, event: dict[str, Any] | None) -> Any:
     """A skill's input, with each value that is `{event}` or `{event.a.b}` replaced by that part of the event."""
     if isinstance(value, dict):
-        return {name: filled(item, event) for name, item in value.items()}
+        return {name: fill_placeholders(item, event) for name, item in value.items()}
     if isinstance(value, list):
-        return [filled(item, event) for item in value]
+        return [fill_placeholders(item, event) for item in value]
     if isinstance(value, str) and (found := _PLACEHOLDER.fullmatch(value)):
-        return dig(event or {}, found[1], "The event")
+        return value_at(event or {}, found[1], "The event")
     return value
 
 
-def dig(value: Any, path: str, what: str) -> Any:
+def value_at(value: Any, path: str, what: str) -> Any:
     """Follows `a.0.b` through objects and lists."""
     for step in filter(None, path.split(".")):
         if isinstance(value, dict) and step in value:

@@ -22,19 +22,19 @@ from jingu.platform.settings import MIB
 from jingu.platform.text import decode
 from jingu.platform.values import clip, fingerprint
 from jingu.triggers.firings import firing_id, matches
-from jingu.triggers.records import FIRINGS, Occasion, Rule, Seen
-from jingu.triggers.times import show_moment
+from jingu.triggers.records import FIRINGS, CheckResult, Occurrence, Rule
+from jingu.triggers.times import format_time
 
 log = logging.getLogger(__name__)
 
-_MOST_BYTES = 16 * MIB
+_MAX_BYTES = 16 * MIB
 _AHEAD_S = 8 * DAY
 _BEHIND_S = 30 * DAY
-_LISTED = 50
+_MAX_LISTED = 50
 _FOLD = re.compile(rb"\r*\n[ \t]")
 
 
-class Entry(NamedTuple):
+class CalendarEntry(NamedTuple):
     start: float
     end: float
     slot: str
@@ -45,30 +45,30 @@ class Calendars:
     def __init__(self, platform: Platform, web: Web, morning: int) -> None:
         self._platform, self._web, self._morning = platform, web, morning
 
-    async def look(self, rule: Rule) -> Seen:
+    async def check(self, rule: Rule) -> CheckResult:
         condition, now = rule["condition"], self._platform.clock.now()
         lead, since = condition["lead"], max(min(rule["checked"], now), now - _BEHIND_S)
         text = await self._read(condition["source"])
         entries = await asyncio.to_thread(
-            entries_of, text, since, now + lead + _AHEAD_S, self._platform.zone, self._morning
+            entries_between, text, since, now + lead + _AHEAD_S, self._platform.zone, self._morning
         )
-        seen, missed, coming = Seen(condition["every"]), [], []
+        result, missed, coming = CheckResult(condition["every"]), [], []
         for entry in (entry for entry in entries if matches(rule, entry.event)):
             if entry.start - lead > now:
                 coming.append({"at": entry.start - lead, "title": entry.event["title"]})
             elif entry.end > now or now - entry.start < condition["every"]:
-                seen.occasions.append(Occasion(entry.slot, entry.event, max(since, entry.start - lead)))
+                result.occurrences.append(Occurrence(entry.slot, entry.event, max(since, entry.start - lead)))
             elif not await self._platform.store.get(FIRINGS, firing_id(rule, entry.slot)):
                 missed.append(entry)
         if missed:
             lines = ["These entries passed while the calendar was not being watched:"]
-            lines += [entry.event["summary"] for entry in missed[-_LISTED:]]
+            lines += [entry.event["summary"] for entry in missed[-_MAX_LISTED:]]
             event = {**missed[-1].event, "summary": "\n".join(lines), "missed": len(missed)}
-            seen.occasions.insert(0, Occasion(f"missed:{missed[0].slot}", event))
+            result.occurrences.insert(0, Occurrence(f"missed:{missed[0].slot}", event))
         if coming:
-            seen.next, seen.memory = coming[0]["at"], {"coming": coming[:_LISTED]}
-            seen.wait = min(condition["every"], coming[0]["at"] - now)
-        return seen
+            result.next, result.memory = coming[0]["at"], {"coming": coming[:_MAX_LISTED]}
+            result.wait = min(condition["every"], coming[0]["at"] - now)
+        return result
 
     async def _read(self, source: str) -> str:
         if source.lower().startswith("secret:"):
@@ -82,7 +82,7 @@ class Calendars:
         try:
             first = Hop("GET", parse_url(re.sub(r"(?i)^webcals?://", "https://", source)))
             login = (
-                {"authorization": _basic(first.url.username, first.url.password)}
+                {"authorization": _basic_auth(first.url.username, first.url.password)}
                 if first.url.userinfo
                 else {}
             )
@@ -92,7 +92,7 @@ class Calendars:
                 # The owner named this server. One that it redirects to must be public.
                 return replace(hop, private_ok=(hop.host, hop.port) == (first.host, first.port))
 
-            response = await self._web.fetch(first, admit, timeout_s=60, max_bytes=_MOST_BYTES)
+            response = await self._web.fetch(first, admit, timeout_s=60, max_bytes=_MAX_BYTES)
         except WebError as error:
             raise Unavailable(f"The calendar could not be fetched. {error}") from error
         if response["status"] != 200:
@@ -100,7 +100,7 @@ class Calendars:
         return str(response["text"])
 
 
-def _basic(user: str, password: str) -> str:
+def _basic_auth(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
@@ -109,8 +109,8 @@ def _read_file(home: Path, source: str) -> str:
         path = home / Path(source).expanduser()
         if not path.is_file():
             raise NotFound(f"There is no calendar file {path} on the server.")
-        if path.stat().st_size > _MOST_BYTES:
-            raise TooLarge(f"The calendar {path} is over {_MOST_BYTES // MIB} MiB.")
+        if path.stat().st_size > _MAX_BYTES:
+            raise TooLarge(f"The calendar {path} is over {_MAX_BYTES // MIB} MiB.")
         data = path.read_bytes()
     except (OSError, ValueError, RuntimeError) as error:
         raise Invalid(f"Cannot read the calendar {source}: {getattr(error, 'strerror', error)}.") from error
@@ -118,7 +118,9 @@ def _read_file(home: Path, source: str) -> str:
     return decode(data if b"\0" in data[:200] else _FOLD.sub(b"", data))
 
 
-def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: int) -> list[Entry]:
+def entries_between(
+    text: str, after: float, until: float, zone: ZoneInfo, morning: int
+) -> list[CalendarEntry]:
     """The entries that begin in this span, in order. One that lasts all day begins at the hour `morning`."""
     import recurring_ical_events
     from icalendar import Calendar
@@ -139,11 +141,11 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
     except Exception as error:
         raise Invalid(f"The calendar cannot be read: {clip(str(error), 200)}") from error
     entries = {}
-    for series in (series for calendar in calendars for series in _series_of(calendar)):
+    for series in (series for calendar in calendars for series in _split_by_series(calendar)):
         try:
             for part in recurring_ical_events.of(series).between(*span):
                 entry = _entry(part, zone, morning)
-                if after < entry.start <= until and _words(part, "STATUS", 20).upper() != "CANCELLED":
+                if after < entry.start <= until and _property(part, "STATUS", 20).upper() != "CANCELLED":
                     entries[entry.slot] = entry
         except Exception as error:  # noqa: BLE001 - a damaged entry must not hide the others
             # Only the type, since the message may quote the calendar.
@@ -151,7 +153,7 @@ def entries_of(text: str, after: float, until: float, zone: ZoneInfo, morning: i
     return sorted(entries.values(), key=lambda entry: (entry.start, entry.slot))
 
 
-def _series_of(calendar: Any) -> Iterator[Any]:
+def _split_by_series(calendar: Any) -> Iterator[Any]:
     """A calendar for each entry with its exceptions."""
     by_uid: defaultdict[object, list[Any]] = defaultdict(list)
     for part in calendar.walk("VEVENT"):
@@ -164,19 +166,19 @@ def _series_of(calendar: Any) -> Iterator[Any]:
         yield series
 
 
-def _entry(part: Any, zone: ZoneInfo, morning: int) -> Entry:
+def _entry(part: Any, zone: ZoneInfo, morning: int) -> CalendarEntry:
     begins: date = part["DTSTART"].dt
     ends: date = part["DTEND"].dt if "DTEND" in part else begins
     if isinstance(begins, datetime):
-        start = _moment(begins, zone)
-        end, shown = _moment(ends, zone), show_moment(start, zone)
+        start = _timestamp(begins, zone)
+        end, shown = _timestamp(ends, zone), format_time(start, zone)
     else:
         start, shown = (
             datetime.combine(begins, time(morning), zone).timestamp(),
             f"{begins:%a %Y-%m-%d}, all day",
         )
-        end = max(_moment(ends, zone), _moment(begins + timedelta(1), zone))
-    title, place = _words(part, "SUMMARY", 300) or "(no title)", _words(part, "LOCATION", 300)
+        end = max(_timestamp(ends, zone), _timestamp(begins + timedelta(1), zone))
+    title, place = _property(part, "SUMMARY", 300) or "(no title)", _property(part, "LOCATION", 300)
     event = {
         "summary": f"{title}: {shown}" + f", {place}" * bool(place),
         "title": title,
@@ -184,16 +186,18 @@ def _entry(part: Any, zone: ZoneInfo, morning: int) -> Entry:
         "end": datetime.fromtimestamp(end, zone).isoformat(),
         "all_day": not isinstance(begins, datetime),
         "location": place,
-        "description": _words(part, "DESCRIPTION", 5000),
+        "description": _property(part, "DESCRIPTION", 5000),
     }
-    return Entry(start, end, f"{iso(start)}:{fingerprint(_words(part, 'UID', 1000) or title)}", event)
+    return CalendarEntry(
+        start, end, f"{iso(start)}:{fingerprint(_property(part, 'UID', 1000) or title)}", event
+    )
 
 
-def _moment(value: date, zone: ZoneInfo) -> float:
+def _timestamp(value: date, zone: ZoneInfo) -> float:
     moment = value if isinstance(value, datetime) else datetime.combine(value, time())
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
-def _words(part: Any, name: str, limit: int) -> str:
+def _property(part: Any, name: str, limit: int) -> str:
     value = part.get(name, "")
     return clip(str(value[0] if isinstance(value, list) else value).strip(), limit)

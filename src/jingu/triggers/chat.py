@@ -13,16 +13,16 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, NotFound
 from jingu.platform.values import clip, fingerprint, show
 from jingu.triggers.conditions import FORMS
-from jingu.triggers.drafts import ACTIONS
-from jingu.triggers.records import SIGNED, TIMED, Rule
+from jingu.triggers.records import TIMED, WEBHOOKS, Rule
 from jingu.triggers.service import Triggers
-from jingu.triggers.times import show_moment
+from jingu.triggers.times import format_time
+from jingu.triggers.validation import ACTIONS
 
 _VERBS = ("pause", "resume", "run", "delete")
-_LISTED = 30
+_MAX_LISTED = 30
 
 
-class Chat:
+class TriggerChat:
     def __init__(self, triggers: Triggers, platform: Platform, agent: Agent) -> None:
         self._triggers, self._platform, self._agent = triggers, platform, agent
         fields: dict[str, Any] = dict.fromkeys(("id", "when", *ACTIONS), "string")
@@ -38,9 +38,9 @@ class Chat:
             return Rating("read")
         if scene.mode == "plan":
             raise Forbidden("That would change something, which plan mode does not allow.")
-        drafts, old = self._triggers.drafts, await self._subject(arguments, scene)
-        rule = await drafts.apply(old, _given(arguments)) if do == "set" else old
-        if do == "set" and rule["kind"] in SIGNED and rule["kind"] != old["kind"]:
+        validator, old = self._triggers.validator, await self._target(arguments, scene)
+        rule = await validator.apply(old, _fields(arguments)) if do == "set" else old
+        if do == "set" and rule["kind"] in WEBHOOKS and rule["kind"] != old["kind"]:
             raise Invalid(
                 "A webhook's secret cannot pass through a chat. The owner can use: jingu triggers add"
             )
@@ -50,16 +50,16 @@ class Chat:
                 "text from outside may have asked for it" if scene.tainted else "you did not start this"
             )
         if do in ("set", "resume", "run") and rule["skill"]:
-            effects = sorted({*rule["approved"], *await drafts.unapproved(rule)})
+            effects = sorted({*rule["approved"], *await validator.unapproved(rule)})
             reasons += [f"it will use {', '.join(effects)} without asking again"] * bool(effects)
         if do == "set" and (rule["condition"] != old["condition"] or rule["kind"] != old["kind"]):
             reasons += ["it will read that calendar"] * (rule["kind"] == "calendar")
             # A few thresholds would be enough to learn the value.
-            reasons += ["it will tell of a private skill's value"] * await drafts.watches_private_skill(rule)
+            reasons += ["it will tell of a private skill's value"] * await validator.watches_private_skill(
+                rule
+            )
             reasons += ["the group will see what it finds"] * (rule["shared"] and rule["kind"] not in TIMED)
-        summary = (
-            f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_action(rule)}"
-        )
+        summary = f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_describe_action(rule)}"
         return Rating("irreversible", summary) if reasons else Rating("reversible")
 
     async def _call(self, arguments: Arguments, scene: Scene) -> str:
@@ -67,27 +67,27 @@ class Chat:
             return f'{FORMS}\n`say` sends a fixed text. In `input`, "{{event.NAME}}" is a part of the event.'
         if arguments["do"] == "list":
             return await self._listing(scene)
-        rule = await self._subject(arguments, scene)
+        rule = await self._target(arguments, scene)
         if arguments["do"] != "set":
-            return await self._do(arguments["do"], rule, "agent", scene.call_id)
+            return await self._apply(arguments["do"], rule, "agent", scene.call_id)
         # Whatever there is to approve, `_rate` has put to the owner.
-        given = {**_given(arguments), "approve": True}
+        given = {**_fields(arguments), "approve": True}
         if rule["when"]:
             saved = await self._triggers.edit(rule["id"], given, actor="agent")
         else:
             saved = await self._triggers.create(given, actor="agent", blank=rule)
-        return f"Set. {self._line(await self._triggers.get(saved['id']))}"
+        return f"Set. {self._describe(await self._triggers.get(saved['id']))}"
 
-    async def _subject(self, arguments: Arguments, scene: Scene) -> Rule:
+    async def _target(self, arguments: Arguments, scene: Scene) -> Rule:
         """The trigger that the call names, or the blank one that it starts from."""
         if arguments["do"] != "set" or arguments.get("id"):
-            rule = await self._visible(arguments.get("id", ""), scene)
+            rule = await self._get_visible(arguments.get("id", ""), scene)
             if arguments["do"] == "set" and scene.private and not rule["private"]:
                 raise Invalid(
                     "That trigger is not private, so it cannot be changed from a private conversation."
                 )
             return rule
-        rule = self._triggers.drafts.blank("k" + fingerprint(scene.call_id)[:7], "agent")
+        rule = self._triggers.validator.blank("k" + fingerprint(scene.call_id)[:7], "agent")
         rule["route"], rule["shared"] = scene.route, scene.shared
         rule["private"], rule["project"] = scene.private, scene.project
         return rule
@@ -102,50 +102,51 @@ class Chat:
             raise Invalid(
                 "Say /schedule, or /schedule pause, resume, run or delete ID. To make one, just ask me."
             )
-        return await self._do(verb, await self._visible(reference, scene), trigger.actor, trigger.key)
+        return await self._apply(verb, await self._get_visible(reference, scene), trigger.actor, trigger.key)
 
-    async def _do(self, verb: str, rule: Rule, actor: str, key: str) -> str:
+    async def _apply(self, verb: str, rule: Rule, actor: str, key: str) -> str:
         if verb == "delete":
-            return f"Deleted {self._line(await self._triggers.delete(rule['id'], actor=actor), timing=False)}"
+            return f"Deleted {self._describe(await self._triggers.delete(rule['id'], actor=actor), timing=False)}"
         if verb == "run":
             await self._triggers.run(rule["id"], actor=actor, key=key)
             return "Started. Its result will be sent as usual."
         await self._triggers.edit(rule["id"], {"paused": verb == "pause"}, actor=actor)
-        return self._line(await self._triggers.get(rule["id"]))
+        return self._describe(await self._triggers.get(rule["id"]))
 
-    async def _visible(self, reference: str, scene: Scene) -> Rule:
-        if _in_view(rule := await self._triggers.get(reference), scene):
+    async def _get_visible(self, reference: str, scene: Scene) -> Rule:
+        if _is_visible(rule := await self._triggers.get(reference), scene):
             return rule
         raise NotFound(f"There is no trigger {clip(reference, 60)!r} here.")
 
     async def _listing(self, scene: Scene) -> str:
-        rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _in_view(rule, scene)]
-        lines = [self._line(rule) for rule in rules[:_LISTED]]
+        rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _is_visible(rule, scene)]
+        lines = [self._describe(rule) for rule in rules[:_MAX_LISTED]]
         return (
-            "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _LISTED)) or "No triggers."
+            "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _MAX_LISTED))
+            or "No triggers."
         )
 
-    def _line(self, rule: Rule, *, timing: bool = True) -> str:
-        line = f"{rule['name'] or rule['id']}: {clip(rule['when'], 120)}, {_action(rule)}."
+    def _describe(self, rule: Rule, *, timing: bool = True) -> str:
+        line = f"{rule['name'] or rule['id']}: {clip(rule['when'], 120)}, {_describe_action(rule)}."
         if timing and rule["state"] != "active":
             return f"{line} It is {rule['state']}."
         if timing and rule["next"] is not None:
-            line += f" Next: {show_moment(rule['next'], self._platform.zone)}."
+            line += f" Next: {format_time(rule['next'], self._platform.zone)}."
         return line + " It cannot be checked just now." * bool(timing and rule["problem"])
 
 
-def _in_view(rule: Rule, scene: Scene) -> bool:
+def _is_visible(rule: Rule, scene: Scene) -> bool:
     return rule["private"] <= scene.private and (not scene.shared or rule["route"] == scene.route)
 
 
-def _given(arguments: Arguments) -> dict[str, Any]:
+def _fields(arguments: Arguments) -> dict[str, Any]:
     given = {name: arguments[name] for name in ("when", *ACTIONS, "input") if arguments.get(name)}
     if "skill" in given:
         given["skill"] = given["skill"].removeprefix(PREFIX)
     return given
 
 
-def _action(rule: Rule) -> str:
+def _describe_action(rule: Rule) -> str:
     if rule["skill"]:
         return f"run {rule['skill']}"
     if rule["prompt"] or rule["say"]:

@@ -14,7 +14,7 @@ from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Invalid
 from jingu.platform.values import clip, dumps, read_typed
 from jingu.triggers.records import Kind
-from jingu.triggers.times import read_cron, read_moment, read_span, show_span, tidy
+from jingu.triggers.times import format_duration, normalise, parse_cron, parse_duration, parse_time
 
 FORMS = """\
 Once: 2027-03-01 09:00 | tomorrow at 9 | in 20m
@@ -33,8 +33,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
 }
 HOST = ("cpu", "memory", "disk")
-LONGEST_LEAD = 30 * DAY
-_LONGEST = 2000
+MAX_LEAD_S = 30 * DAY
+_MAX_CHARS = 2000
 _SIGNS = {"=": "==", "≥": ">=", "≤": "<=", "≠": "!=", "＞": ">", "＜": "<"}
 _THRESHOLD = re.compile(r"([^{<>=!≥≤≠＞＜]*?) ?(\{.*\})? ?([<>!=]=|[<>=≥≤≠＞＜]) ?(.+)")
 
@@ -45,42 +45,44 @@ class Condition(NamedTuple):
     values: dict[str, Any]
 
 
-def read_condition(text: str, now: float, zone: ZoneInfo) -> Condition:
+def parse_condition(text: str, now: float, zone: ZoneInfo) -> Condition:
     text = " ".join(text.split())
-    if len(text) > _LONGEST:
-        raise Invalid(f"`when` has at most {_LONGEST:,} characters.")
+    if len(text) > _MAX_CHARS:
+        raise Invalid(f"`when` has at most {_MAX_CHARS:,} characters.")
     word, rest = re.split(r"(?![a-z]) ?", text + " ", maxsplit=1, flags=re.IGNORECASE)
     word, rest = word.lower(), rest.strip()
-    if reader := _READERS.get(word):
-        return reader(word, rest)
-    if cron := read_cron(text):
-        return Condition("cron", tidy(text), {"cron": cron})
-    if word == "every" and (span := read_span(rest)) is not None:
-        return Condition("interval", f"every {show_span(_often(span))}", {"seconds": round(span)})
-    if (moment := read_moment(text, now, zone)) is None:
+    if parser := _PARSERS.get(word):
+        return parser(word, rest)
+    if cron := parse_cron(text):
+        return Condition("cron", normalise(text), {"cron": cron})
+    if word == "every" and (span := parse_duration(rest)) is not None:
+        return Condition(
+            "interval", f"every {format_duration(_check_interval(span))}", {"seconds": round(span)}
+        )
+    if (moment := parse_time(text, now, zone)) is None:
         raise Invalid(f"{clip(text, 80)!r} is not a time or an event that I know. `when` is one of:\n{FORMS}")
     return Condition("once", datetime.fromtimestamp(int(moment), zone).isoformat(" "), {"at": int(moment)})
 
 
-def _often(span: float) -> float:
+def _check_interval(span: float) -> float:
     if span < MINUTE:
         raise Invalid("The shortest interval is 1m.")
     return span
 
 
-def _suffix(text: str, word: str, default: float) -> tuple[str, float]:
+def _split_duration(text: str, word: str, default: float) -> tuple[str, float]:
     """The text without its ending such as `every 5m`, and that length of time."""
     found = re.fullmatch(rf"(?:(.*) )?{word} (.+)", text, re.IGNORECASE)
-    span = read_span(found[2]) if found else None
+    span = parse_duration(found[2]) if found else None
     return (found[1] or "", span) if found and span is not None else (text, default)
 
 
-def _polled(text: str, default: float) -> tuple[str, float]:
-    text, every = _suffix(text, "every", default)
-    return text, _often(every)
+def _split_interval(text: str, default: float) -> tuple[str, float]:
+    text, every = _split_duration(text, "every", default)
+    return text, _check_interval(every)
 
 
-def _signed(word: str, rest: str) -> Condition:
+def _webhook(word: str, rest: str) -> Condition:
     events = [name for name in re.split(r"[, ]+", rest.lower()) if name]
     if word == "webhook":
         if events:
@@ -92,28 +94,30 @@ def _signed(word: str, rest: str) -> Condition:
 
 
 def _mail(word: str, rest: str) -> Condition:
-    folder, every = _polled(rest, 5 * MINUTE)
+    folder, every = _split_interval(rest, 5 * MINUTE)
     folder = folder.strip("\"'") or "INBOX"
-    return Condition("mail", f"mail {folder} every {show_span(every)}", {"folder": folder, "every": every})
+    return Condition(
+        "mail", f"mail {folder} every {format_duration(every)}", {"folder": folder, "every": every}
+    )
 
 
 def _calendar(word: str, rest: str) -> Condition:
-    source, every = _polled(rest, 15 * MINUTE)
+    source, every = _split_interval(rest, 15 * MINUTE)
     lead: float | None = 15 * MINUTE
     if source.lower().endswith(" before"):
         found = re.fullmatch(r"(.+?) ((?:\d+ ?[a-z]+ )+)before", source, re.IGNORECASE)
-        source, lead = (found[1], read_span(found[2])) if found else ("", None)
-    if not source or lead is None or lead > LONGEST_LEAD:
+        source, lead = (found[1], parse_duration(found[2])) if found else ("", None)
+    if not source or lead is None or lead > MAX_LEAD_S:
         raise Invalid("Write: calendar URL_OR_FILE 15m before. The most is 30d before.")
     values = {"source": source.strip("\"'"), "lead": lead, "every": every}
-    text = f"calendar {values['source']} {show_span(lead)} before every {show_span(every)}"
+    text = f"calendar {values['source']} {format_duration(lead)} before every {format_duration(every)}"
     return Condition("calendar", text, values)
 
 
 def _threshold(word: str, rest: str) -> Condition:
-    rest, lasting = _suffix(rest, "for", 0)
-    rest, every = _polled(rest, MINUTE if word in HOST else 5 * MINUTE)
-    rest, lasting = _suffix(rest, "for", lasting)
+    rest, lasting = _split_duration(rest, "for", 0)
+    rest, every = _split_interval(rest, MINUTE if word in HOST else 5 * MINUTE)
+    rest, lasting = _split_duration(rest, "for", lasting)
     found = _THRESHOLD.fullmatch(rest)
     if (
         not found
@@ -126,7 +130,7 @@ def _threshold(word: str, rest: str) -> Condition:
     subject, sign, given = found[1], _SIGNS.get(found[3], found[3]), read_typed(found[2] or "{}")
     if not isinstance(given, dict) or (given and word != "skill"):
         raise Invalid('Only a skill takes input, as a JSON object: skill price {"coin": "btc"} > 100')
-    limit = number_of(found[4])
+    limit = parse_number(found[4])
     if limit is None and (sign not in ("==", "!=") or word in HOST):
         raise Invalid(f"{clip(found[4], 40)!r} is not a number. Write it like 1234.5.")
     if word in HOST and limit is not None and not 0 <= limit <= 100:
@@ -141,14 +145,14 @@ def _threshold(word: str, rest: str) -> Condition:
         "lasting": lasting,
         "every": every,
     }
-    ending = f" for {show_span(lasting)}" * bool(lasting) + f" every {show_span(every)}"
+    ending = f" for {format_duration(lasting)}" * bool(lasting) + f" every {format_duration(every)}"
     return Condition("threshold", f"{watched} {sign} {found[4]}{ending}", values)
 
 
-def number_of(value: Any) -> float | None:
+def parse_number(value: Any) -> float | None:
     """A number, or text such as `93.5`, `93 %` or `1,234.5`. `1,234` could be either, so it is none."""
     if isinstance(value, str):
-        text = tidy(value).removesuffix("%").strip().replace("−", "-")
+        text = normalise(value).removesuffix("%").strip().replace("−", "-")
         if re.fullmatch(r"-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})", text):
             text = text.replace(",", "")
         value = text
@@ -161,9 +165,9 @@ def number_of(value: Any) -> float | None:
 
 
 def _stuck(word: str, rest: str) -> Condition:
-    if (span := read_span(rest.lower().removeprefix("for ") or "30m")) is None:
+    if (span := parse_duration(rest.lower().removeprefix("for ") or "30m")) is None:
         raise Invalid("Write: stuck 30m")
-    return Condition("stuck", f"stuck {show_span(_often(span))}", {"seconds": span})
+    return Condition("stuck", f"stuck {format_duration(_check_interval(span))}", {"seconds": span})
 
 
 def _after(word: str, rest: str) -> Condition:
@@ -172,8 +176,8 @@ def _after(word: str, rest: str) -> Condition:
     return Condition("after", f"after {rest}", {"target": rest})
 
 
-_READERS: dict[str, Callable[[str, str], Condition]] = {
-    **dict.fromkeys(("webhook", "github"), _signed),
+_PARSERS: dict[str, Callable[[str, str], Condition]] = {
+    **dict.fromkeys(("webhook", "github"), _webhook),
     **dict.fromkeys((*HOST, "skill", "preset"), _threshold),
     "mail": _mail,
     "calendar": _calendar,

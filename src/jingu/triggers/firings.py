@@ -17,17 +17,17 @@ from jingu.platform.monitoring.logs import tracing
 from jingu.platform.store import In
 from jingu.platform.values import clip, count, dumps, fingerprint, printable, show
 from jingu.skills.library import Library
-from jingu.triggers.actions import filled, lasting_effects
-from jingu.triggers.records import FIRINGS, RULES, UNDER_WAY, Firing, Occasion, Rule, title_of
+from jingu.triggers.actions import fill_placeholders, irreversible_effects
+from jingu.triggers.records import FIRINGS, PENDING, RULES, Firing, Occurrence, Rule, title_of
 from jingu.triggers.settings import TriggerSettings
-from jingu.triggers.times import read_moment, show_moment
+from jingu.triggers.times import format_time, parse_time
 from jingu.triggers.todos import Todos
 
 FIRE, MORNING = "fire-trigger", "trigger-to-do"
 WATCHDOG = "stuck-trigger"
 """The source of tasks about stuck tasks, which are themselves never reported as stuck."""
 RETRIES = 3
-MOST_UNDER_WAY = 200
+MAX_PENDING = 200
 _RESULT_CHARS = 20_000
 _LATE_S = 5 * MINUTE
 _UNKNOWN = "It was interrupted, and its outcome is unknown. It was not run again: check what it did."
@@ -58,46 +58,46 @@ class Firings:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._settings, self._agent, self._library, self._todos = settings, agent, library, todos
 
-    def pause_after(self, failures: int) -> float:
+    def retry_delay(self, failures: int) -> float:
         return float(self._settings.retry_s * 4 ** (failures - 1))
 
-    async def under_way(self, rule: Rule) -> int:
-        return await self._store.count(FIRINGS, {"state": In(UNDER_WAY), "trigger": rule["id"]})
+    async def count_pending(self, rule: Rule) -> int:
+        return await self._store.count(FIRINGS, {"state": In(PENDING), "trigger": rule["id"]})
 
-    async def claim(self, rule: Rule, occasion: Occasion) -> tuple[Firing, bool]:
+    async def claim(self, rule: Rule, occurrence: Occurrence) -> tuple[Firing, bool]:
         """The occasion's firing, stored, and whether this call is the one that claimed it."""
         now = self._clock.now()
         # A slow or failing job must not pile up behind its own schedule.
-        repeating = rule["kind"] in ("interval", "cron") and occasion.due is not None
-        skipped = repeating and await self.under_way(rule) > 0
+        repeating = rule["kind"] in ("interval", "cron") and occurrence.due is not None
+        skipped = repeating and await self.count_pending(rule) > 0
         firing: Firing = {
-            "id": firing_id(rule, occasion.slot),
+            "id": firing_id(rule, occurrence.slot),
             "trigger": rule["id"],
-            "slot": occasion.slot,
+            "slot": occurrence.slot,
             "order": self._clock.new_id(),
             "at": now,
-            "due": occasion.due or now,
+            "due": occurrence.due or now,
             "state": "skipped" if skipped else "waiting",
             "attempts": 0,
             "not_before": 0.0,
-            "event": self._platform.mask(occasion.event),
+            "event": self._platform.mask(occurrence.event),
             "result": "The firing before it was still under way." * skipped,
             "trace_id": "",
             "task": "",
         }
         if not (claimed := await self._store.insert(FIRINGS, firing)):
             firing = await self._store.get(FIRINGS, firing["id"]) or firing
-        if firing["state"] in UNDER_WAY:
+        if firing["state"] in PENDING:
             await self._platform.jobs.enqueue(FIRE, firing["id"])
         return firing, claimed
 
     async def resume(self) -> None:
         """Picks up the firings whose job was lost in a crash, or whose task was deleted."""
-        for row in await self._store.outline(FIRINGS, {"state": In(UNDER_WAY)}, limit=10_000):
+        for row in await self._store.outline(FIRINGS, {"state": In(PENDING)}, limit=10_000):
             if not await self._platform.jobs.pending(FIRE, row["id"]):
                 await self._platform.jobs.enqueue(FIRE, row["id"])
 
-    async def withdraw(self, rule: Rule, *, actor: str) -> None:
+    async def cancel_pending(self, rule: Rule, *, actor: str) -> None:
         """Cancels the firings that have not ended. A skill that is running runs to its end."""
         where: dict[str, Any] = {"state": In(("waiting", "retrying")), "trigger": rule["id"]}
         for row in await self._store.outline(FIRINGS, where, limit=10_000):
@@ -106,12 +106,12 @@ class Firings:
             )
         await self._agent.cancel(conversation_of(rule), actor=actor)
 
-    async def give_up(self, rule: Rule, key: str, what: str, why: str) -> None:
+    async def report_failure(self, rule: Rule, key: str, what: str, why: str) -> None:
         """Leaves a to-do for the morning, unless the trigger has an open one."""
         source, now = conversation_of(rule), self._clock.now()
         if await self._todos.has_open(source):
             return
-        due = read_moment(str(self._settings.morning % 24), now, self._platform.zone) or now
+        due = parse_time(str(self._settings.morning % 24), now, self._platform.zone) or now
         reason = "" if rule["private"] else f": {clip(why, 400).rstrip('.')}"
         text = f"The trigger “{title_of(rule)}” {what}{reason}. See: jingu triggers show {rule['id']}"
         todo = await self._todos.add(
@@ -134,7 +134,7 @@ class Firings:
     async def advance(self, id_: str, _: dict[str, Any]) -> float | None:
         """Takes the firing one step on. Each step may be repeated after a crash, to no further effect."""
         firing = await self._store.get(FIRINGS, id_)
-        if firing is None or firing["state"] not in UNDER_WAY:
+        if firing is None or firing["state"] not in PENDING:
             return None
         if (rule := await self._store.get(RULES, firing["trigger"])) is None:
             await self._store.delete(FIRINGS, {"id": id_})
@@ -167,7 +167,7 @@ class Firings:
         except Exception as error:  # noqa: BLE001 - left running, it would hold up the trigger for good
             report(f"The firing {id_}", error)
             outcome = _Outcome(False, FAULT, private=False, final=True)
-        return await self._settle(rule, firing, outcome) if outcome else None
+        return await self._record_outcome(rule, firing, outcome) if outcome else None
 
     async def _attempt(self, rule: Rule, firing: Firing, resumed: bool) -> _Outcome | None:
         """None if there is no outcome to settle: the agent is at work, or its task was cancelled."""
@@ -183,7 +183,7 @@ class Firings:
             return await self._ask_agent(
                 rule, firing, text + f" Input: {dumps(rule['input'])}" * bool(rule["input"])
             )
-        effects = await lasting_effects(self._library.ledger, skill["name"])
+        effects = await irreversible_effects(self._library.ledger, skill["name"])
         if resumed and (effects or rule["approved"]):
             return _Outcome(False, _UNKNOWN, private=False, final=True)
         if new := [effect for effect in effects if effect not in rule["approved"]]:
@@ -194,7 +194,7 @@ class Firings:
         run = await self._library.invoker.invoke(
             CallContext("trigger", "skill", private=rule["private"], trace_id=firing["trace_id"]),
             skill["name"],
-            filled(rule["input"], firing["event"]),
+            fill_placeholders(rule["input"], firing["event"]),
             idempotency_key=f"{firing['id']}:{firing['attempts']}",
         )
         if error := run.get("error"):
@@ -218,8 +218,8 @@ class Firings:
                 key=f"firing:{firing['id']}:{firing['attempts']}",
                 actor=name,
                 from_owner=False,
-                material=_material(firing["event"]),
-                routes=() if self._withheld(rule) else self._routes(rule),
+                material=_event_text(firing["event"]),
+                routes=() if self._hides_result(rule) else self._routes(rule),
                 deliver=False,
                 shared=rule["shared"],
                 purpose="trigger",
@@ -240,21 +240,21 @@ class Firings:
             task["state"] == "done", task["answer"], private=False, final=acted, output=task["answer"]
         )
 
-    async def _settle(self, rule: Rule, firing: Firing, outcome: _Outcome) -> float | None:
+    async def _record_outcome(self, rule: Rule, firing: Firing, outcome: _Outcome) -> float | None:
         values: dict[str, Any] = {"result": clip(self._platform.mask(outcome.text), _RESULT_CHARS)}
         pause = None
         if outcome.ok:
             await self._deliver(rule, firing, outcome._replace(text=values["result"]))
-            await self._hand_on(rule, firing, outcome)
+            await self._fire_followers(rule, firing, outcome)
             values["state"] = "done"
         elif outcome.final or firing["attempts"] > RETRIES:
             why = "its skill is private, so the error is not shown here" if outcome.private else outcome.text
-            await self.give_up(
+            await self.report_failure(
                 rule, firing["id"], f"failed after {count(firing['attempts'], 'attempt')}", why
             )
             values["state"] = "failed"
         else:
-            pause = self.pause_after(firing["attempts"])
+            pause = self.retry_delay(firing["attempts"])
             values |= {"state": "retrying", "not_before": self._clock.now() + pause}
         await self._store.update(FIRINGS, firing["id"], values)
         return pause
@@ -268,7 +268,7 @@ class Firings:
         channel = self._platform.outbox.channels.get(name)
         return channel is not None and (rule["shared"] or chat in channel.owner_chats())
 
-    def _withheld(self, rule: Rule) -> bool:
+    def _hides_result(self, rule: Rule) -> bool:
         """What a private conversation started reaches its own chat, if it has one, and no other."""
         return rule["private"] and not self._has_chat(rule)
 
@@ -280,14 +280,14 @@ class Firings:
         blocks: list[Block] = (
             [{"style": "title", "text": title_of(rule)}] if rule["name"] or rule["skill"] else []
         )
-        if outcome.private or self._withheld(rule):
+        if outcome.private or self._hides_result(rule):
             blocks.append(
                 {"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"}
             )
         else:
             blocks.append({"style": "markdown" if firing["task"] else "text", "text": outcome.text})
         if firing["at"] - firing["due"] > _LATE_S:
-            due = show_moment(firing["due"], self._platform.zone)
+            due = format_time(firing["due"], self._platform.zone)
             blocks.append({"style": "text", "text": f"(Late: this was due {due}.)"})
         message: Message = {"cards": [{"blocks": blocks, "buttons": []}], "subject": title_of(rule)}
         if firing["task"]:
@@ -302,14 +302,14 @@ class Firings:
             quotable=not rule["private"],
         )
 
-    async def _hand_on(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
+    async def _fire_followers(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         """Fires the triggers that wait on this one."""
         event: dict[str, Any] = {"summary": f"“{title_of(rule)}” is done."}
         if not (outcome.private or rule["private"]):
             event["result"] = outcome.text if outcome.output is None else outcome.output
         for follower in await self._store.find(RULES, {"follows": rule["id"], "state": "active"}, limit=1000):
             if matches(follower, event):
-                await self.claim(follower, Occasion(f"after:{firing['id']}", event))
+                await self.claim(follower, Occurrence(f"after:{firing['id']}", event))
 
 
 def matches(rule: Rule, event: dict[str, Any] | None) -> bool:
@@ -325,7 +325,7 @@ def _texts(value: Any) -> Iterator[str]:
         yield value if isinstance(value, str) else dumps(value)
 
 
-def _material(event: dict[str, Any] | None) -> str:
+def _event_text(event: dict[str, Any] | None) -> str:
     return "\n".join(f"{name}: {_as_text(value)}" for name, value in (event or {}).items() if value != "")
 
 

@@ -24,41 +24,48 @@ from jingu.platform.network.hosts import is_loopback
 from jingu.platform.settings import KIB, Environment
 from jingu.platform.text import decode
 from jingu.platform.values import clip, printable
-from jingu.triggers.records import Occasion, Rule, Seen
+from jingu.triggers.records import CheckResult, Occurrence, Rule
 from jingu.triggers.settings import TriggerSettings
 
 _PORTS = {"imaps": 993, "imap+starttls": 143, "imap": 143}
 _TIMEOUT_S = 30
-_AT_ONCE = 20
+_BATCH = 20
 _FETCHED_BYTES = 256 * KIB
 _TEXT_CHARS = 20_000
-_CLOCKS_DIFFER_S = 10 * MINUTE
-_WIDER = {"ks_c_5601-1987": "cp949", "euc-kr": "cp949", "shift_jis": "cp932", "iso-8859-1": "cp1252"}
-_UNTRUSTED = ("us-ascii", "ascii", "unknown-8bit")
+_CLOCK_SKEW_S = 10 * MINUTE
+_CHARSET_SUPERSETS = {
+    "ks_c_5601-1987": "cp949",
+    "euc-kr": "cp949",
+    "shift_jis": "cp932",
+    "iso-8859-1": "cp1252",
+}
+_VAGUE_CHARSETS = ("us-ascii", "ascii", "unknown-8bit")
 
 
-def look(rule: Rule, settings: TriggerSettings, env: Environment, now: float) -> Seen:
+def check(rule: Rule, settings: TriggerSettings, env: Environment, now: float) -> CheckResult:
     """Blocks. The first look only notes where the folder ends."""
     folder, memory = rule["condition"]["folder"], dict(rule["memory"])
     with _connected(settings) as imap:
         validity, last = _examine(imap, folder)
         if not memory:
-            return Seen(rule["condition"]["every"], memory={"validity": validity, "uid": last, "from": now})
+            return CheckResult(
+                rule["condition"]["every"], memory={"validity": validity, "uid": last, "from": now}
+            )
         if validity != memory["validity"]:
             # The server has numbered its messages anew. Go by the time of arrival, and know them by content.
-            floor = max(memory["from"], rule["checked"] - _CLOCKS_DIFFER_S)
+            floor = max(memory["from"], rule["checked"] - _CLOCK_SKEW_S)
             memory |= {"validity": validity, "uid": 0, "floor": floor}
         uids = _search(imap, memory["uid"], memory.get("floor")) if last > memory["uid"] else []
-        seen = Seen(0 if len(uids) > _AT_ONCE else rule["condition"]["every"], memory=memory)
-        for uid in uids[:_AT_ONCE]:
+        result = CheckResult(0 if len(uids) > _BATCH else rule["condition"]["every"], memory=memory)
+        for uid in uids[:_BATCH]:
             arrived, data = _fetch(imap, uid)
             memory["uid"] = uid
-            if data and arrived >= int(memory.get("floor", 0)) and (event := read_mail(data, env)):
-                seen.occasions.append(Occasion(f"mail:{hashlib.sha256(data).hexdigest()[:32]}", event))
-        if len(uids) <= _AT_ONCE:
+            if data and arrived >= int(memory.get("floor", 0)) and (event := parse_mail(data, env)):
+                result.occurrences.append(Occurrence(f"mail:{hashlib.sha256(data).hexdigest()[:32]}", event))
+        if len(uids) <= _BATCH:
             memory["uid"] = max(memory["uid"], last)
             memory.pop("floor", None)
-        return seen
+        return result
 
 
 @contextmanager
@@ -103,8 +110,8 @@ def _connected(settings: TriggerSettings) -> Iterator[imaplib.IMAP4]:
 
 
 def _reason(error: Exception) -> str:
-    said = error.args[0] if len(error.args) == 1 else error
-    return clip(decode(said) if isinstance(said, bytes) else str(said), 200)
+    reply = error.args[0] if len(error.args) == 1 else error
+    return clip(decode(reply) if isinstance(reply, bytes) else str(reply), 200)
 
 
 def _log_in(imap: Any, user: str, password: str) -> None:
@@ -138,13 +145,15 @@ def _examine(imap: Any, folder: str) -> tuple[int, int]:
         return "&" + base64.b64encode(run[0].encode("utf-16-be", "replace"), b"+,").decode().rstrip("=") + "-"
 
     # Folder names travel in IMAP's own form of UTF-7.
-    status, said = imap.select(_quoted(re.sub(r"[^ -~]+", shifted, folder.replace("&", "&-"))), readonly=True)
+    status, reply = imap.select(
+        _quoted(re.sub(r"[^ -~]+", shifted, folder.replace("&", "&-"))), readonly=True
+    )
     if status != "OK":
-        raise Invalid(f"The mail server cannot open the folder {folder!r}: {clip(decode(said[0]), 200)}")
+        raise Invalid(f"The mail server cannot open the folder {folder!r}: {clip(decode(reply[0]), 200)}")
     validity, following = (imap.response(name)[1][-1] for name in ("UIDVALIDITY", "UIDNEXT"))
     if following:
         return int(validity or 0), int(following) - 1
-    return int(validity or 0), max(_uids(imap, "UID", "*") if int(said[0] or 0) else [], default=0)
+    return int(validity or 0), max(_uids(imap, "UID", "*") if int(reply[0] or 0) else [], default=0)
 
 
 def _uids(imap: Any, *criteria: str) -> list[int]:
@@ -168,15 +177,15 @@ def _fetch(imap: Any, uid: int) -> tuple[float, bytes]:
     status, parts = imap.uid("FETCH", str(uid), f"(INTERNALDATE BODY.PEEK[]<0.{_FETCHED_BYTES}>)")
     if status != "OK":
         raise imaplib.IMAP4.error(parts[0])
-    said = b" ".join(part[0] if isinstance(part, tuple) else part or b"" for part in parts)
+    reply = b" ".join(part[0] if isinstance(part, tuple) else part or b"" for part in parts)
     arrived = float("inf")
-    if stamp := re.search(rb'INTERNALDATE " ?(\d+)-(\w+)-([^"]+)"', said):
+    if stamp := re.search(rb'INTERNALDATE " ?(\d+)-(\w+)-([^"]+)"', reply):
         with suppress(ValueError):
             arrived = parsedate_to_datetime(b" ".join(stamp.groups()).decode()).timestamp()
     return arrived, next((part[1] for part in parts if isinstance(part, tuple)), b"")
 
 
-def read_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
+def parse_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
     """None for what could start a loop: Jingu's own reports, and automatic replies."""
     try:
         message = email.message_from_bytes(data)
@@ -186,7 +195,7 @@ def read_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
             automatic == "auto-generated" and _is_ours(event["from"], env)
         ):
             return None
-        names = [_decoded(name) for part in message.walk() if (name := part.get_filename())]
+        names = [_decode_header(name) for part in message.walk() if (name := part.get_filename())]
         event |= {"attachments": names[:50], "text": clip(_body(message), _TEXT_CHARS)}
     except Exception as error:  # noqa: BLE001 - one damaged message must not hold up those behind it
         text = clip(printable(decode(data)), _TEXT_CHARS)
@@ -205,10 +214,10 @@ def _is_ours(sender: str, env: Environment) -> bool:
 
 
 def _header(message: Message, name: str) -> str:
-    return _decoded(next((value for key, value in message.raw_items() if key.lower() == name), ""))
+    return _decode_header(next((value for key, value in message.raw_items() if key.lower() == name), ""))
 
 
-def _decoded(raw: str) -> str:
+def _decode_header(raw: str) -> str:
     """A header's text, from encoded words, raw bytes or both."""
 
     def words(run: re.Match[str]) -> str:
@@ -231,7 +240,7 @@ def _html_text(html: str) -> str:
 
 def _text(data: bytes, charset: str | None) -> str:
     charset = (charset or "").lower().partition("*")[0]
-    return decode(data, None if charset in _UNTRUSTED else _WIDER.get(charset, charset))
+    return decode(data, None if charset in _VAGUE_CHARSETS else _CHARSET_SUPERSETS.get(charset, charset))
 
 
 def _body(message: Message) -> str:

@@ -15,11 +15,11 @@ Kind = Literal[
     "once", "interval", "cron", "webhook", "github", "mail", "calendar", "threshold", "stuck", "after"
 ]
 TIMED: tuple[Kind, ...] = ("once", "interval", "cron")
-SIGNED: tuple[Kind, ...] = ("webhook", "github")
+WEBHOOKS: tuple[Kind, ...] = ("webhook", "github")
 
 UNFINISHED = ("active", "paused")
 FiringState = Literal["waiting", "running", "retrying", "done", "failed", "skipped", "cancelled"]
-UNDER_WAY: tuple[FiringState, ...] = ("waiting", "running", "retrying")
+PENDING: tuple[FiringState, ...] = ("waiting", "running", "retrying")
 
 
 class Upcoming(TypedDict):
@@ -93,7 +93,7 @@ FIRINGS = Collection[Firing](
 )
 
 
-class Occasion(NamedTuple):
+class Occurrence(NamedTuple):
     """A reason to fire."""
 
     slot: str
@@ -104,12 +104,12 @@ class Occasion(NamedTuple):
 
 
 @dataclass
-class Seen:
+class CheckResult:
     """What a look at a trigger's condition found."""
 
     wait: float | None
     """Seconds until the next look. None if something else will ask for it."""
-    occasions: list[Occasion] = field(default_factory=list)
+    occurrences: list[Occurrence] = field(default_factory=list)
     memory: dict[str, Any] = field(default_factory=dict)
     next: float | None = None
     finished: bool = False

@@ -16,35 +16,35 @@ from jingu.platform.network.web import Web
 from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip
 from jingu.skills.library import Library
-from jingu.triggers import hooks
-from jingu.triggers.conditions import LONGEST_LEAD
-from jingu.triggers.drafts import Drafts, find_rule
-from jingu.triggers.firings import MOST_UNDER_WAY, Firings, matches
-from jingu.triggers.looks import Looks
+from jingu.triggers import webhooks
+from jingu.triggers.checker import Checker
+from jingu.triggers.conditions import MAX_LEAD_S
+from jingu.triggers.firings import MAX_PENDING, Firings, matches
 from jingu.triggers.records import (
     FIRINGS,
     RULES,
-    SIGNED,
     TIMED,
     UNFINISHED,
+    WEBHOOKS,
     Firing,
     FiringState,
     Kind,
-    Occasion,
+    Occurrence,
     Rule,
     Upcoming,
     title_of,
 )
 from jingu.triggers.settings import TriggerSettings
 from jingu.triggers.todos import Todos
+from jingu.triggers.validation import Validator, find_rule
 
-_EDITING = "triggers"
+_EDIT_LEASE = "triggers"
 _AS_STORED = (
     "id name kind when match prompt skill input say approved route private author state problem created"
 )
 
 
-class Shown(TypedDict):
+class TriggerView(TypedDict):
     """A trigger as the owner sees it."""
 
     id: str
@@ -84,9 +84,9 @@ class Triggers:
     ) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._settings = settings = platform.env.load(TriggerSettings)
-        self.drafts = Drafts(platform, library, tools.presets)
+        self.validator = Validator(platform, library, tools.presets)
         self.runner = Firings(platform, settings, agent, library, todos)
-        self.looks = Looks(platform, settings, self.runner, library, tools.presets, web)
+        self.checker = Checker(platform, settings, self.runner, library, tools.presets, web)
 
     async def get(self, reference: str) -> Rule:
         """By id or by name."""
@@ -106,16 +106,16 @@ class Triggers:
             FIRINGS, {"trigger": rule["id"]}, cursor=cursor, order="order", descending=True, limit=limit
         )
 
-    async def show(self, rule: Rule, secret: str = "") -> Shown:
+    async def show(self, rule: Rule, secret: str = "") -> TriggerView:
         last = next(iter((await self.firings(rule, limit=1)).items), None)
-        shown: Any = {name: rule[name] for name in _AS_STORED.split()} | {  # type: ignore[literal-required]
+        view: Any = {name: rule[name] for name in _AS_STORED.split()} | {  # type: ignore[literal-required]
             "title": title_of(rule),
             "next": rule["next"] if rule["state"] == "active" else None,
             "last_at": last["at"] if last else None,
             "last_state": last["state"] if last else None,
-            "path": f"/hooks/{rule['id']}" if rule["kind"] in SIGNED else "",
+            "path": f"/hooks/{rule['id']}" if rule["kind"] in WEBHOOKS else "",
         }
-        return shown | ({"secret": secret} if secret else {})  # type: ignore[no-any-return]
+        return view | ({"secret": secret} if secret else {})  # type: ignore[no-any-return]
 
     async def upcoming(self, until: float) -> list[Upcoming]:
         """Each timer's next firing and each calendar's entries, up to a moment, soonest first. None is private."""
@@ -127,34 +127,34 @@ class Triggers:
                 found += [{"at": c["at"] + lead, "trigger": rule["id"], "title": c["title"]} for c in coming]
         return sorted((item for item in found if item["at"] <= until), key=lambda item: item["at"])
 
-    async def create(self, given: Mapping[str, Any], *, actor: str, blank: Rule | None = None) -> Shown:
+    async def create(self, given: Mapping[str, Any], *, actor: str, blank: Rule | None = None) -> TriggerView:
         """Takes `when`, `name`, `match`, `prompt`, `skill`, `input`, `say`, `paused`, `secret` and `approve`."""
-        async with self._platform.leases.hold(_EDITING):
+        async with self._platform.leases.hold(_EDIT_LEASE):
             if blank and (made := await self._store.get(RULES, blank["id"])):
                 return await self.show(made)
             if await self._store.count(RULES, {"state": In(UNFINISHED)}) >= self._settings.most:
                 raise Conflict(
                     f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first."
                 )
-            return await self._save(blank or self.drafts.blank(short_id(), actor), given, actor)
+            return await self._save(blank or self.validator.blank(short_id(), actor), given, actor)
 
-    async def edit(self, reference: str, given: Mapping[str, Any], *, actor: str) -> Shown:
+    async def edit(self, reference: str, given: Mapping[str, Any], *, actor: str) -> TriggerView:
         """What is left out is kept."""
-        async with self._platform.leases.hold(_EDITING):
+        async with self._platform.leases.hold(_EDIT_LEASE):
             return await self._save(await self.get(reference), given, actor)
 
     async def delete(self, reference: str, *, actor: str) -> Rule:
-        async with self._platform.leases.hold(_EDITING):
+        async with self._platform.leases.hold(_EDIT_LEASE):
             rule = await self.get(reference)
             waiting: dict[str, Any] = {"follows": rule["id"], "state": In(UNFINISHED)}
             if followers := await self._store.find(RULES, waiting, limit=1):
                 raise Conflict(
                     f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."
                 )
-            await self.runner.withdraw(rule, actor=actor)
+            await self.runner.cancel_pending(rule, actor=actor)
             await self._store.delete(RULES, {"id": rule["id"]})
             await self._store.delete(FIRINGS, {"trigger": rule["id"]})
-            await self._drop_secret(rule, actor)
+            await self._delete_secret(rule, actor)
             await self._platform.audit.record(actor, "delete-trigger", rule["id"], when=rule["when"])
             return rule
 
@@ -163,12 +163,12 @@ class Triggers:
     ) -> Firing:
         """Fires it now, paused or not. Its own timing stays as it is."""
         rule = await self.get(reference)
-        await self._check_room(rule)
+        await self._check_backlog(rule)
         if event is not None or rule["kind"] not in TIMED:
             event = {"summary": "Run by hand.", **(event or {})}
             event["summary"] = str(event["summary"])
         firing, claimed = await self.runner.claim(
-            rule, Occasion(f"by hand:{key or self._clock.new_id()}", event)
+            rule, Occurrence(f"by hand:{key or self._clock.new_id()}", event)
         )
         if claimed:
             await self._platform.audit.record(actor, "run-trigger", rule["id"])
@@ -176,40 +176,40 @@ class Triggers:
 
     async def hook(self, id_: str) -> Rule:
         rule = await self._store.get(RULES, id_.lower())
-        if rule is None or rule["kind"] not in SIGNED:
+        if rule is None or rule["kind"] not in WEBHOOKS:
             raise NotFound("There is no such webhook.")
         return rule
 
     async def receive(self, rule: Rule, headers: Mapping[str, str], body: bytes) -> Receipt:
         """Takes a webhook's delivery. It is stored when this returns."""
-        if (secret := await self._platform.vault.get(hooks.secret_name(rule))) is None:
+        if (secret := await self._platform.vault.get(webhooks.secret_name(rule))) is None:
             raise Misconfigured("This webhook's secret was deleted. Its owner must give it a new one.")
-        occasion = hooks.read_delivery(
+        occurrence = webhooks.parse_delivery(
             rule, self._platform.vault.reveal(secret), headers, body, self._clock.now()
         )
-        if occasion is None or rule["state"] != "active" or not matches(rule, occasion.event):
+        if occurrence is None or rule["state"] != "active" or not matches(rule, occurrence.event):
             return {"status": "ignored", "firing": None}
-        await self._check_room(rule)
-        firing, claimed = await self.runner.claim(rule, occasion)
+        await self._check_backlog(rule)
+        firing, claimed = await self.runner.claim(rule, occurrence)
         return {"status": "accepted" if claimed else "duplicate", "firing": firing["id"]}
 
     async def prune(self, before: float) -> None:
         """Drops old firings and finished triggers, and picks up whatever a crash left without a job."""
         # A firing is also the record that an occasion was claimed, so it outlives the longest lead.
-        before = min(before, self._clock.now() - LONGEST_LEAD - DAY)
+        before = min(before, self._clock.now() - MAX_LEAD_S - DAY)
         ended = In(("done", "failed", "skipped", "cancelled"))
         await self._store.delete(FIRINGS, {"at": Range(lt=before), "state": ended})
         await self._store.delete(RULES, {"state": "finished", "updated": Range(lt=before)})
         await self.runner.resume()
-        await self.looks.resume()
+        await self.checker.resume()
 
-    async def _check_room(self, rule: Rule) -> None:
-        if await self.runner.under_way(rule) >= MOST_UNDER_WAY:
-            raise Overloaded(f"{MOST_UNDER_WAY} firings of this trigger are waiting. Try again later.")
+    async def _check_backlog(self, rule: Rule) -> None:
+        if await self.runner.count_pending(rule) >= MAX_PENDING:
+            raise Overloaded(f"{MAX_PENDING} firings of this trigger are waiting. Try again later.")
 
-    async def _save(self, old: Rule, given: Mapping[str, Any], actor: str) -> Shown:
-        rule = await self.drafts.apply(old, given)
-        if effects := await self.drafts.unapproved(rule):
+    async def _save(self, old: Rule, given: Mapping[str, Any], actor: str) -> TriggerView:
+        rule = await self.validator.apply(old, given)
+        if effects := await self.validator.unapproved(rule):
             if given.get("approve"):
                 rule["approved"] = sorted({*rule["approved"], *effects})
             elif not rule["approved"] and (rule["skill"] != old["skill"] or old["approved"]):
@@ -219,8 +219,8 @@ class Triggers:
                     effects=effects,
                 )
         if armed := rule["arming"] != old["arming"]:
-            await self._arm(rule)
-        secret = await self._keep_secret(rule, given.get("secret"), actor)
+            await self._first_check(rule)
+        secret = await self._store_secret(rule, given.get("secret"), actor)
 
         def merge(stored: Rule | None) -> Any:
             if stored is None or armed:
@@ -230,38 +230,38 @@ class Triggers:
 
         rule = await self._store.modify(RULES, rule["id"], merge) or rule
         if armed:
-            await self.looks.ask(rule)
+            await self.checker.schedule(rule)
         if (old["state"], rule["state"]) == ("active", "paused"):
-            await self.runner.withdraw(rule, actor=actor)
+            await self.runner.cancel_pending(rule, actor=actor)
         detail: dict[str, Any] = {key: rule.get(key) for key in ("when", "skill", "state", "approved")}
         await self._platform.audit.record(
             actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
         )
         return await self.show(rule, secret)
 
-    async def _arm(self, rule: Rule) -> None:
+    async def _first_check(self, rule: Rule) -> None:
         """Takes a first look, which finds a wrong password or address while the owner is still here."""
         if rule["state"] == "active" and rule["kind"] in (*TIMED, "mail", "calendar") and not rule["memory"]:
             try:
-                seen = await self.looks.look(rule)
+                result = await self.checker.check(rule)
             except Unavailable as error:
                 raise Invalid(str(error)) from error
-            rule["memory"], rule["next"] = seen.memory, seen.next
+            rule["memory"], rule["next"] = result.memory, result.next
 
-    async def _keep_secret(self, rule: Rule, secret: str | None, actor: str) -> str:
+    async def _store_secret(self, rule: Rule, secret: str | None, actor: str) -> str:
         """Stores the secret given, or a new one for '' or where there is none. Returns one that it made."""
-        if rule["kind"] not in SIGNED:
+        if rule["kind"] not in WEBHOOKS:
             if secret:
                 raise Invalid("Only a webhook has a secret.")
-            await self._drop_secret(rule, actor)
+            await self._delete_secret(rule, actor)
             return ""
-        if secret is None and await self._platform.vault.get(hooks.secret_name(rule)):
+        if secret is None and await self._platform.vault.get(webhooks.secret_name(rule)):
             return ""
-        value = secret or hooks.new_secret()
-        hooks.check_secret(value)
-        await self._platform.vault.set(hooks.secret_name(rule), value, [], actor=actor)
+        value = secret or webhooks.new_secret()
+        webhooks.check_secret(value)
+        await self._platform.vault.set(webhooks.secret_name(rule), value, [], actor=actor)
         return "" if secret else value
 
-    async def _drop_secret(self, rule: Rule, actor: str) -> None:
-        if await self._platform.vault.get(hooks.secret_name(rule)):
-            await self._platform.vault.delete(hooks.secret_name(rule), actor=actor)
+    async def _delete_secret(self, rule: Rule, actor: str) -> None:
+        if await self._platform.vault.get(webhooks.secret_name(rule)):
+            await self._platform.vault.delete(webhooks.secret_name(rule), actor=actor)

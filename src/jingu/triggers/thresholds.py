@@ -12,9 +12,9 @@ from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Invalid, Unavailable
 from jingu.platform.values import clip, read_typed, show
 from jingu.skills.library import Library
-from jingu.triggers.actions import dig, lasting_effects
-from jingu.triggers.conditions import COMPARISONS, HOST, number_of
-from jingu.triggers.records import Occasion, Rule, Seen
+from jingu.triggers.actions import irreversible_effects, value_at
+from jingu.triggers.conditions import COMPARISONS, HOST, parse_number
+from jingu.triggers.records import CheckResult, Occurrence, Rule
 
 _CPU_SAMPLE_S = 0.5
 
@@ -23,36 +23,36 @@ class Thresholds:
     def __init__(self, platform: Platform, library: Library, presets: Presets) -> None:
         self._platform, self._library, self._presets = platform, library, presets
 
-    async def look(self, rule: Rule) -> Seen:
+    async def check(self, rule: Rule) -> CheckResult:
         condition, memory, now = rule["condition"], rule["memory"], self._platform.clock.now()
         value, private = await self._measure(rule)
         name = f"{condition['watch']} {condition['subject']}".strip()
         shown = "a private value" if private else show(value, 200) + "%" * (condition["watch"] in HOST)
         limit, compare = condition["limit"], COMPARISONS[condition["sign"]]
         if not isinstance(limit, float):
-            holds = compare(_folded(value), _folded(limit))
-        elif (number := number_of(value)) is None:
+            holds = compare(_casefolded(value), _casefolded(limit))
+        elif (number := parse_number(value)) is None:
             raise Invalid(f"{name} gave {shown}, which is not a number.")
         else:
             holds = compare(number, limit)
         crossings = memory.get("crossings", 0)
-        seen = Seen(condition["every"], memory={"crossings": crossings})
+        result = CheckResult(condition["every"], memory={"crossings": crossings})
         if not holds:
-            return seen
-        seen.memory |= {"since": memory.get("since", now), "fired": memory.get("fired", False)}
-        if not seen.memory["fired"] and now - seen.memory["since"] >= condition["lasting"]:
-            seen.memory |= {"fired": True, "crossings": crossings + 1}
+            return result
+        result.memory |= {"since": memory.get("since", now), "fired": memory.get("fired", False)}
+        if not result.memory["fired"] and now - result.memory["since"] >= condition["lasting"]:
+            result.memory |= {"fired": True, "crossings": crossings + 1}
             bound = f"{limit:.15g}" if isinstance(limit, float) else show(limit)
             event = {"summary": f"{name} is {shown} ({condition['sign']} {bound})."}
             slot = f"crossing:{rule['arming']}:{crossings}"
-            seen.occasions.append(Occasion(slot, event | ({} if private else {"value": value})))
-        return seen
+            result.occurrences.append(Occurrence(slot, event | ({} if private else {"value": value})))
+        return result
 
     async def _measure(self, rule: Rule) -> tuple[Any, bool]:
         """The value, and whether it is private."""
         watch, subject = rule["condition"]["watch"], rule["condition"]["subject"]
         if watch in HOST:
-            return await asyncio.to_thread(_host, watch, subject or str(self._platform.home)), False
+            return await asyncio.to_thread(_measure_host, watch, subject or str(self._platform.home)), False
         if watch == "preset":
             name, *args = subject.split()
             finished = await self._presets.run(name, args)
@@ -68,21 +68,21 @@ class Thresholds:
         if error := run.get("error"):
             why = f"See: jingu runs {run['id']}" if run["private"] else f"{error['type']}: {error['message']}"
             raise Unavailable(f"{name} failed. {clip(why, 300)}")
-        return dig(run["output"], path, f"The output of {name}"), run["private"]
+        return value_at(run["output"], path, f"The output of {name}"), run["private"]
 
 
 async def check_watchable(library: Library, name: str) -> None:
-    if effects := await lasting_effects(library.ledger, name):
+    if effects := await irreversible_effects(library.ledger, name):
         raise Conflict(
             f"{name} may use {', '.join(effects)}, which cannot be undone, so it cannot be polled."
         )
 
 
-def _folded(value: Any) -> Any:
+def _casefolded(value: Any) -> Any:
     return (value if isinstance(value, str) else show(value, 10_000)).strip().casefold()
 
 
-def _host(watch: str, path: str) -> float:
+def _measure_host(watch: str, path: str) -> float:
     import psutil
 
     if watch == "cpu":

@@ -33,26 +33,26 @@ _MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_FURTHEST = 100 * 365 * DAY
+_MAX_AHEAD_S = 100 * 365 * DAY
 
 
-def tidy(text: str) -> str:
+def normalise(text: str) -> str:
     """In lower case, with single spaces, and full-width characters as plain ones."""
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
-def read_span(text: str) -> float | None:
+def parse_duration(text: str) -> float | None:
     """The seconds in `90m`, `1h 30m`, `2 days` or `hour`. None if it is no length of time."""
-    text, total, position = tidy(text), 0.0, 0
+    text, total, position = normalise(text), 0.0, 0
     while position < len(text):
         if not (part := _PART.match(text, position)) or part[2] not in _UNITS:
             return None
         total += (float(part[1]) if part[1] and part[1][0].isdigit() else 1) * _UNITS[part[2]]
         position = part.end()
-    return total if text and total <= _FURTHEST else None
+    return total if text and total <= _MAX_AHEAD_S else None
 
 
-def show_span(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     left, parts = round(seconds), []
     for unit in "dhms":
         whole, left = divmod(left, _UNITS[unit])
@@ -60,7 +60,7 @@ def show_span(seconds: float) -> str:
     return "".join(parts) or "0m"
 
 
-def read_clock(text: str) -> time | None:
+def parse_time_of_day(text: str) -> time | None:
     """`9`, `nine`, `9:30`, `9.30pm` or `noon`."""
     if not (found := re.fullmatch(r"(\d\d?|[a-z]+?)(?:[:.](\d\d))? ?(?:([ap])\.?m\.?|o'clock)?", text)):
         return None
@@ -72,33 +72,38 @@ def read_clock(text: str) -> time | None:
     return time(hour % 12 + 12 * (found[3] == "p") if found[3] else hour, minute)
 
 
-def read_moment(text: str, now: float, zone: ZoneInfo) -> float | None:
+def parse_time(text: str, now: float, zone: ZoneInfo) -> float | None:
     """`in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means nine o'clock."""
-    text, today = tidy(text).removeprefix("at ").removeprefix("on "), datetime.fromtimestamp(now, zone).date()
+    text, today = (
+        normalise(text).removeprefix("at ").removeprefix("on "),
+        datetime.fromtimestamp(now, zone).date(),
+    )
     if text.startswith("in "):
-        return None if (span := read_span(text[3:])) is None else now + span
+        return None if (span := parse_duration(text[3:])) is None else now + span
     if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[:z+-]", text) or re.match(r"\d{4}-\d\d-\d\dt", text):
         try:
             given = datetime.fromisoformat(text.upper())
-            return _near(given.replace(tzinfo=given.tzinfo or zone), now)
+            return _timestamp_in_range(given.replace(tzinfo=given.tzinfo or zone), now)
         except (ValueError, OverflowError):
             return None
     first, _, rest = text.partition(" ")
-    if (days := _days(first, today)) is None:
-        days, clock = [today, today + timedelta(1)], read_clock(text)
+    if (days := _dates_named(first, today)) is None:
+        days, clock = [today, today + timedelta(1)], parse_time_of_day(text)
     else:
-        clock = read_clock(rest.removeprefix("at ")) if rest else time(9)
+        clock = parse_time_of_day(rest.removeprefix("at ")) if rest else time(9)
     if clock is None:
         return None
     moments = [datetime.combine(day, clock, zone) for day in days]
-    return _near(next((moment for moment in moments if moment.timestamp() > now), moments[-1]), now)
+    return _timestamp_in_range(
+        next((moment for moment in moments if moment.timestamp() > now), moments[-1]), now
+    )
 
 
-def _near(moment: datetime, now: float) -> float | None:
-    return moment.timestamp() if moment.year > 1970 and moment.timestamp() < now + _FURTHEST else None
+def _timestamp_in_range(moment: datetime, now: float) -> float | None:
+    return moment.timestamp() if moment.year > 1970 and moment.timestamp() < now + _MAX_AHEAD_S else None
 
 
-def _days(word: str, today: date) -> list[date] | None:
+def _dates_named(word: str, today: date) -> list[date] | None:
     """The days that the word may mean, the nearest first."""
     if word in ("today", "tomorrow"):
         return [today + timedelta(word == "tomorrow")]
@@ -117,15 +122,15 @@ def _weekday(word: str) -> int | None:
     return next((n for n, name in enumerate(WEEKDAYS) if len(word) > 2 and name.startswith(word)), None)
 
 
-def read_cron(text: str) -> str | None:
+def parse_cron(text: str) -> str | None:
     """Five fields, from those, `@daily` or `every mon and thu at 9`. None if the text is none of these."""
-    text = tidy(text).removeprefix("cron ")
+    text = normalise(text).removeprefix("cron ")
     if text in _MACROS:
         return _MACROS[text]
     if found := re.fullmatch(r"(?:every (.+?)|daily) at (.+)", text):
         names = re.split(r" ?, ?(?:and )?| and ", found[1] or "day")
         days = [_DAY_SETS.get(name.removesuffix("s")) or _day_name(name) for name in names]
-        clock = read_clock(found[2])
+        clock = parse_time_of_day(found[2])
         if clock is None or not all(days):
             return None
         return f"{clock.minute} {clock.hour} * * {'*' if '*' in days else ','.join(days)}"
@@ -147,11 +152,11 @@ def _day_name(word: str) -> str:
     return "" if (weekday := _weekday(word)) is None else WEEKDAYS[weekday][:3]
 
 
-def next_by_cron(cron: str, after: float, zone: ZoneInfo) -> float:
+def next_cron_time(cron: str, after: float, zone: ZoneInfo) -> float:
     # Asked during the hour that repeats in autumn, cronsim may first name a time in its earlier pass.
     moments = (moment.timestamp() for moment in CronSim(cron, datetime.fromtimestamp(after, zone)))
     return next(moment for moment in moments if moment > after)
 
 
-def show_moment(moment: float, zone: ZoneInfo) -> str:
+def format_time(moment: float, zone: ZoneInfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%a %Y-%m-%d %H:%M}"

@@ -16,12 +16,12 @@ from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, NotFound, TooLarge
 from jingu.platform.store import Collection, Page, Range
 from jingu.platform.values import clip, fingerprint
-from jingu.triggers.times import read_moment, show_moment
+from jingu.triggers.times import format_time, parse_time
 
 RANKS = range(1, 6)
-USUAL_RANK = 3
-_LONGEST = 1000
-_LISTED = 30
+DEFAULT_RANK = 3
+_MAX_CHARS = 1000
+_MAX_LISTED = 30
 _SEARCHED = 1000
 _NEVER = 10**11
 _USAGE = (
@@ -67,7 +67,7 @@ class Todos:
         self,
         text: str,
         *,
-        rank: int = USUAL_RANK,
+        rank: int = DEFAULT_RANK,
         key: str = "",
         source: str = "owner",
         due: float | str | None = None,
@@ -77,7 +77,7 @@ class Todos:
         """Calls with the same `key` make one to-do, even after it is closed."""
         todo: Any = {
             "id": "d" + fingerprint("todo", key)[:9] if key else short_id(),
-            **self._checked({"text": text, "rank": rank, "due": due}),
+            **self._validate({"text": text, "rank": rank, "due": due}),
             "state": "open",
             "created": self._clock.now(),
             "closed": 0.0,
@@ -85,7 +85,7 @@ class Todos:
             "private": private,
             "tainted": tainted,
         }
-        await self._store.insert(TODOS, _ordered(todo))
+        await self._store.insert(TODOS, _with_sort_key(todo))
         return await self.get(todo["id"])
 
     async def get(self, id_: str) -> Todo:
@@ -93,7 +93,7 @@ class Todos:
             return todo
         raise NotFound(f"There is no to-do {clip(id_, 60)!r}.")
 
-    async def open(self, limit: int = _LISTED, *, private: bool) -> list[Todo]:
+    async def open(self, limit: int = _MAX_LISTED, *, private: bool) -> list[Todo]:
         """By rank, then due time, then age. Private ones are among them only with `private`."""
         where: dict[str, Any] = {"state": "open"} | ({} if private else {"private": False})
         return await self._store.find(TODOS, where, order="order", limit=limit)
@@ -113,13 +113,15 @@ class Todos:
 
     async def edit(self, id_: str, changes: Mapping[str, Any]) -> Todo:
         """Takes `text`, `rank`, `due` and `state`."""
-        values, id_ = self._checked(changes), (await self.get(id_))["id"]
+        values, id_ = self._validate(changes), (await self.get(id_))["id"]
 
         def change(todo: Any) -> Todo | None:
             if todo is None:
                 return None
             closed = values.get("state", todo["state"]) == "closed"
-            return _ordered({**todo, **values, "closed": (todo["closed"] or self._clock.now()) * closed})
+            return _with_sort_key(
+                {**todo, **values, "closed": (todo["closed"] or self._clock.now()) * closed}
+            )
 
         return await self._store.modify(TODOS, id_, change) or await self.get(id_)
 
@@ -133,36 +135,38 @@ class Todos:
         await self._store.delete(TODOS, {"state": "closed", "closed": Range(lt=before)})
 
     def line(self, todo: Todo) -> str:
-        notes = [f"rank {todo['rank']}"] * (todo["rank"] != USUAL_RANK)
+        notes = [f"rank {todo['rank']}"] * (todo["rank"] != DEFAULT_RANK)
         if todo["due"] is not None:
-            notes.append(f"due {show_moment(todo['due'], self._platform.zone)}")
+            notes.append(f"due {format_time(todo['due'], self._platform.zone)}")
         return todo["text"] + f" ({', '.join(notes)})" * bool(notes)
 
-    def _checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _validate(self, given: Mapping[str, Any]) -> dict[str, Any]:
         values = dict(given)
         if "text" in values:
             values["text"] = self._platform.mask(" ".join(values["text"].split()))
             if not values["text"]:
                 raise Invalid("A to-do needs some text.")
-            if len(values["text"]) > _LONGEST:
-                raise TooLarge(f"A to-do has at most {_LONGEST:,} characters. Keep a longer text as a note.")
+            if len(values["text"]) > _MAX_CHARS:
+                raise TooLarge(
+                    f"A to-do has at most {_MAX_CHARS:,} characters. Keep a longer text as a note."
+                )
         if "rank" in values:
             if values["rank"] not in RANKS:
                 raise Invalid("A rank is 1 (the most urgent) to 5.")
             values["rank"] = int(values["rank"])
         if "due" in values:
-            values["due"] = self._due(values["due"])
+            values["due"] = self._parse_due(values["due"])
         return values
 
-    def _due(self, due: float | str | None) -> float | None:
+    def _parse_due(self, due: float | str | None) -> float | None:
         if due is None or str(due).strip().lower() in ("", "none"):
             return None
-        moment = read_moment(due, self._clock.now(), self._platform.zone) if isinstance(due, str) else due
+        moment = parse_time(due, self._clock.now(), self._platform.zone) if isinstance(due, str) else due
         if moment is None or not 0 < moment < _NEVER:
             raise Invalid(f"{clip(str(due), 60)!r} is not a time. Try 2027-03-01 09:00, friday or in 2h.")
         return moment
 
-    async def _pick(self, words: str, private: bool) -> Todo:
+    async def _find_open(self, words: str, private: bool) -> Todo:
         """The open to-do with this id, at this place in the list, or alone in having these words."""
         todos, wanted = await self.open(_SEARCHED, private=private), words.strip().casefold()
         if wanted.isdecimal() and len(wanted) < 5:
@@ -177,11 +181,14 @@ class Todos:
         return found[0]
 
     async def _listing(self, private: bool, *, ids: bool) -> str:
-        todos = await self.open(_LISTED + 1, private=private)
+        todos = await self.open(_MAX_LISTED + 1, private=private)
         lines = [
-            f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_LISTED], 1)
+            f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_MAX_LISTED], 1)
         ]
-        return "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _LISTED)) or "Nothing to do."
+        return (
+            "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _MAX_LISTED))
+            or "Nothing to do."
+        )
 
     async def command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
@@ -193,20 +200,22 @@ class Todos:
             return _USAGE if verb == "help" else await self._listing(private, ids=False)
         if verb in ("done", "close", "完成"):
             places = re.findall(r"\d+", rest) if re.fullmatch(r"[\d\s,，、]+", rest) else [rest]
-            picked = [await self._pick(place, private) for place in dict.fromkeys(places)]
-            said = "\n".join([f"Closed: {(await self.close(todo['id']))['text']}" for todo in picked])
+            picked = [await self._find_open(place, private) for place in dict.fromkeys(places)]
+            reply = "\n".join([f"Closed: {(await self.close(todo['id']))['text']}" for todo in picked])
         elif verb in ("top", "rank", "due"):
             which, value = (rest, "1") if verb == "top" else [*rest.split(None, 1), "", ""][:2]
             if not value or (verb != "due" and not (value.isdecimal() and len(value) == 1)):
                 raise Invalid(_USAGE)
             changes = {"due": value} if verb == "due" else {"rank": int(value)}
-            said = f"Now: {self.line(await self.edit((await self._pick(which, private))['id'], changes))}"
+            reply = (
+                f"Now: {self.line(await self.edit((await self._find_open(which, private))['id'], changes))}"
+            )
         else:
             text = rest if verb == "add" else argument
             todo = await self.add(text, key=trigger.key, source=trigger.source, private=private)
             return f"Added: {todo['text']}"
         # The places have moved, and the next command will name one.
-        return f"{said}\n\n{await self._listing(private, ids=False)}"
+        return f"{reply}\n\n{await self._listing(private, ids=False)}"
 
     async def tools(self, scene: Scene) -> Sequence[Tool]:
         if scene.shared:
@@ -230,7 +239,7 @@ class Todos:
                 text, **given, key=scene.call_id, source="agent", private=scene.private, tainted=scene.tainted
             )
             return f"Added {todo['id']}: {self.line(todo)}"
-        todo = await self._pick(arguments.get("id") or given.pop("text", ""), scene.private)
+        todo = await self._find_open(arguments.get("id") or given.pop("text", ""), scene.private)
         if arguments["do"] == "close":
             return f"Closed: {(await self.close(todo['id']))['text']}"
         if "text" in given:
@@ -242,7 +251,7 @@ async def _rate(arguments: Arguments, scene: Scene) -> Rating:
     return Rating("read" if arguments["do"] == "list" else "reversible")
 
 
-def _ordered(todo: Any) -> Todo:
+def _with_sort_key(todo: Any) -> Todo:
     if todo["state"] == "closed":
         head = f"{todo['closed']:018.6f}"
     else:

@@ -11,8 +11,8 @@ from jingu.platform.errors import Invalid
 from jingu.platform.store import Page
 from jingu.platform.values import dumps
 from jingu.triggers.conditions import FORMS
-from jingu.triggers.drafts import ACTIONS
-from jingu.triggers.todos import RANKS, USUAL_RANK
+from jingu.triggers.todos import DEFAULT_RANK, RANKS
+from jingu.triggers.validation import ACTIONS
 
 routes = Routes()
 
@@ -80,7 +80,7 @@ async def delete_trigger(visit: Visit) -> Done:
 
 @routes.action("add-todo")
 async def add_todo(visit: Visit) -> Done:
-    rank = next((rank for rank in RANKS if str(rank) == visit.field("rank")), USUAL_RANK)
+    rank = next((rank for rank in RANKS if str(rank) == visit.field("rank")), DEFAULT_RANK)
     await visit.services.todos.add(visit.field("text"), rank=rank, due=visit.field("due"), private=False)
     return Done("To-do added.")
 

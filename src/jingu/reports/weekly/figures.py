@@ -20,8 +20,8 @@ from jingu.skills.library import Library
 from jingu.skills.records import CHANGES, SKILLS, Change, ChangeState
 from jingu.skills.stats import DAYS, GRADES, Counts, counts
 
-MOST_LISTED = 8
-_MOST_WEAK = 5
+MAX_LISTED = 8
+_MAX_WEAK = 5
 _PRIVATE = "The skill is private, so the details are not sent."
 _OWN_CHAT = "It belongs to one conversation, so the details are not sent."
 _LISTED_STATES = ("proposed", "trial", "adopted", "reverted", "rolled_back", "superseded")
@@ -38,7 +38,7 @@ class Spent:
 
 
 @dataclass(frozen=True)
-class Changed:
+class ChangeLine:
     skill: str
     state: ChangeState
     summary: str
@@ -47,14 +47,14 @@ class Changed:
 
 
 @dataclass(frozen=True)
-class Weak:
+class WeakSkill:
     skill: str
     counts: Counts
     before: float | None
 
 
 @dataclass(frozen=True)
-class Waiting:
+class PendingItem:
     skill: str
     text: str
     command: str
@@ -66,13 +66,13 @@ class Week:
     total: Counts
     before: Counts
     skills_used: int
-    fates: dict[str, int]
+    outcomes: dict[str, int]
     """How many changes reached each state."""
-    changes: list[Changed]
-    weakest: list[Weak]
+    changes: list[ChangeLine]
+    weakest: list[WeakSkill]
     spent: Spent
     spent_before: Spent
-    waiting: list[Waiting]
+    waiting: list[PendingItem]
     waiting_total: int
 
 
@@ -104,8 +104,8 @@ class Figures:
             total=total(days),
             before=total(earlier),
             skills_used=sum(bool(skill["runs"]) for skill in skills.values()),
-            fates={g.key[0]: g.size for g in await self._store.tally(CHANGES, moved, by=["state"])},
-            changes=await self._changed(moved),
+            outcomes={g.key[0]: g.size for g in await self._store.tally(CHANGES, moved, by=["state"])},
+            changes=await self._recent_changes(moved),
             weakest=await self._weakest(skills, earlier),
             spent=_spent(spend[7:14]),
             spent_before=_spent(spend[:7]),
@@ -116,21 +116,21 @@ class Figures:
     def _midnight(self, day: date) -> float:
         return datetime.combine(day, time(), self._platform.zone).timestamp()
 
-    async def _changed(self, moved: dict[str, Range]) -> list[Changed]:
+    async def _recent_changes(self, moved: dict[str, Range]) -> list[ChangeLine]:
         where: dict[str, Any] = {**moved, "state": In(_LISTED_STATES)}
-        found = await self._store.find(CHANGES, where, order="updated", descending=True, limit=MOST_LISTED)
-        private = await self._private(change["skill"] for change in found)
+        found = await self._store.find(CHANGES, where, order="updated", descending=True, limit=MAX_LISTED)
+        private = await self._private_skills(change["skill"] for change in found)
 
-        def told(change: Change) -> Changed:
+        def describe(change: Change) -> ChangeLine:
             name, state = change["skill"], change["state"]
             if name in private:
-                return Changed(name, state, _PRIVATE, "")
+                return ChangeLine(name, state, _PRIVATE, "")
             reason = change["reason"] if state in ("reverted", "rolled_back") else ""
-            return Changed(name, state, self._said(change["summary"]), self._said(reason))
+            return ChangeLine(name, state, self._safe_text(change["summary"]), self._safe_text(reason))
 
-        return [told(change) for change in found]
+        return [describe(change) for change in found]
 
-    async def _weakest(self, now: dict[str, Counts], earlier: list[date]) -> list[Weak]:
+    async def _weakest(self, now: dict[str, Counts], earlier: list[date]) -> list[WeakSkill]:
         def weakness(name: str) -> float:
             # Two imagined successes keep one failure in one run from outranking ninety in a hundred.
             failed = now[name]["bad"] + now[name]["environment"]
@@ -140,23 +140,23 @@ class Figures:
             row["id"] for row in await self._store.outline(SKILLS, {"status": "archived"}, limit=100_000)
         }
         weak = [name for name in now if weakness(name) and name not in archived]
-        names = sorted(weak, key=weakness, reverse=True)[:_MOST_WEAK]
+        names = sorted(weak, key=weakness, reverse=True)[:_MAX_WEAK]
         span: dict[str, Any] = {"skill": In(names), "day": Range(gte=str(earlier[0]), lte=str(earlier[-1]))}
         groups = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
         before = {group.key[0]: counts(group.sums)["success"] for group in groups}
-        return [Weak(name, now[name], before.get(name)) for name in names]
+        return [WeakSkill(name, now[name], before.get(name)) for name in names]
 
-    async def _waiting(self) -> tuple[list[Waiting], int]:
+    async def _waiting(self) -> tuple[list[PendingItem], int]:
         """Trials come last: they are live already, and silence keeps them so."""
         waiting = await self._undecided("proposed", "A fix is ready but not live.")
-        decisions = (await self._platform.decisions.page(limit=MOST_LISTED)).items
-        private = await self._private(decision["skill"] for decision in decisions)
+        decisions = (await self._platform.decisions.page(limit=MAX_LISTED)).items
+        private = await self._private_skills(decision["skill"] for decision in decisions)
         for decision in decisions:
-            asked = self._said(await self._question(decision, private))
-            waiting.append(Waiting(decision["skill"], asked, f"jingu decisions {decision['id']}"))
+            asked = self._safe_text(await self._question(decision, private))
+            waiting.append(PendingItem(decision["skill"], asked, f"jingu decisions {decision['id']}"))
         waiting += await self._undecided("trial", "A fix is live on trial: adopt or revert it.")
         total = await self._store.count(CHANGES, {"state": In(("proposed", "trial"))})
-        return waiting[:MOST_LISTED], total + await self._store.count(DECISIONS, {"state": "open"})
+        return waiting[:MAX_LISTED], total + await self._store.count(DECISIONS, {"state": "open"})
 
     async def _question(self, decision: Decision, private: set[str]) -> str:
         if decision["skill"] in private:
@@ -168,15 +168,15 @@ class Figures:
         in_digest = await self._store.get(NOTICES, f"decision:{decision['id']}")
         return decision["question"] if in_digest else f"A question. {_OWN_CHAT}"
 
-    async def _undecided(self, state: str, text: str) -> list[Waiting]:
-        page = await self._changes.page(state=state, limit=MOST_LISTED)
-        return [Waiting(change["skill"], text, f"jingu changes {change['id']}") for change in page.items]
+    async def _undecided(self, state: str, text: str) -> list[PendingItem]:
+        page = await self._changes.page(state=state, limit=MAX_LISTED)
+        return [PendingItem(change["skill"], text, f"jingu changes {change['id']}") for change in page.items]
 
-    async def _private(self, names: Iterable[str]) -> set[str]:
-        skills = await self._store.find(SKILLS, {"id": In(list(names))}, limit=MOST_LISTED)
+    async def _private_skills(self, names: Iterable[str]) -> set[str]:
+        skills = await self._store.find(SKILLS, {"id": In(list(names))}, limit=MAX_LISTED)
         return {skill["name"] for skill in skills if skill["private"]}
 
-    def _said(self, text: str) -> str:
+    def _safe_text(self, text: str) -> str:
         # Masked here, since a secret no longer looks like itself once it is cut short or escaped for HTML.
         return clip(" ".join(printable(self._platform.mask(text)).split()), 240)
 

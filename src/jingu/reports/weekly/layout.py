@@ -41,7 +41,7 @@ def full(week: Week) -> Message:
 
 def short(week: Week) -> Message:
     """For chat: a few lines."""
-    lines = [wording.runs(week), f"Changes: {wording.fates(week)}"]
+    lines = [wording.runs(week), f"Changes: {wording.outcomes(week)}"]
     if week.weakest:
         named = (f"{weak.skill} {wording.percent(weak.counts['success'])}" for weak in week.weakest[:3])
         lines.append(f"Weakest: {', '.join(named)}.")
@@ -66,7 +66,7 @@ def _card(title: str, lines: Sequence[str]) -> Card:
 
 def _unlisted(week: Week) -> tuple[int, int]:
     """How many changes and how many decisions the lists leave out."""
-    listable = sum(week.fates.values()) - week.fates.get("rejected", 0)
+    listable = sum(week.outcomes.values()) - week.outcomes.get("rejected", 0)
     return listable - len(week.changes), week.waiting_total - len(week.waiting)
 
 
@@ -79,7 +79,7 @@ def _cards(week: Week) -> list[Card]:
     ]
     waiting = [f"- {w.skill + ': ' if w.skill else ''}{w.text} See: {w.command}" for w in week.waiting]
     changes = [
-        f"- {c.skill}, {wording.FATES[c.state]}: {c.summary} {c.reason}".rstrip() for c in week.changes
+        f"- {c.skill}, {wording.OUTCOMES[c.state]}: {c.summary} {c.reason}".rstrip() for c in week.changes
     ]
     weakest = [
         f"- {w.skill}: {wording.percent(w.counts['success'])}. {wording.failures(w)}" for w in week.weakest
@@ -91,7 +91,7 @@ def _cards(week: Week) -> list[Card]:
     return [
         _card(_title(week), [wording.runs(week), *days, wording.success_means(week.total)]),
         _card("Awaiting your decision", waiting + more_waiting or ["Nothing."]),
-        _card("Changes", [wording.fates(week), *changes, *more_changes]),
+        _card("Changes", [wording.outcomes(week), *changes, *more_changes]),
         _card("Weakest skills", weakest or ["No skill is known to have failed."]),
         _card("Spend", [wording.spend(week), *purposes]),
     ]

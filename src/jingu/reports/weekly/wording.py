@@ -5,10 +5,10 @@ from __future__ import annotations
 from datetime import date
 
 from jingu.platform.values import count
-from jingu.reports.weekly.figures import Spent, Weak, Week
+from jingu.reports.weekly.figures import Spent, WeakSkill, Week
 from jingu.skills.stats import Counts
 
-FATES = {
+OUTCOMES = {
     "adopted": "adopted",
     "trial": "live on trial",
     "proposed": "proposed",
@@ -73,12 +73,14 @@ def success_means(total: Counts) -> str:
     return f"{meaning} It includes {count(total['unknown'], 'run')} whose answer nobody checked."
 
 
-def fates(week: Week) -> str:
-    parts = [f"{week.fates[state]:,} {words}" for state, words in FATES.items() if state in week.fates]
+def outcomes(week: Week) -> str:
+    parts = [
+        f"{week.outcomes[state]:,} {words}" for state, words in OUTCOMES.items() if state in week.outcomes
+    ]
     return f"{', '.join(parts)}." if parts else "No skill was rewritten."
 
 
-def failures(weak: Weak) -> str:
+def failures(weak: WeakSkill) -> str:
     outside, served = weak.counts["environment"], weak.counts["runs"] - weak.counts["caller"]
     causes = f", {outside:,} from outside causes" if outside else ""
     return f"{weak.counts['bad'] + outside:,} of {count(served, 'run')} failed{causes}."

@@ -24,7 +24,7 @@ _PUT_OFF = re.compile(
 )
 
 
-class Said(NamedTuple):
+class OwnerMessage(NamedTuple):
     id: str
     order: str
     at: float
@@ -45,27 +45,27 @@ class Said(NamedTuple):
         return clip(one_line(self.text), limit)
 
 
-async def said_after(store: Store, order: str, limit: int) -> tuple[list[Said], str]:
+async def messages_after(store: Store, order: str, limit: int) -> tuple[list[OwnerMessage], str]:
     """What may be seen of the next `limit` messages, and the order of the last of those."""
     where: dict[str, Any] = {"from_owner": True, "order": Range(gt=order)}
     tasks = (await store.page(TASKS, where, order="order", limit=limit)).items
-    return await _visible(store, tasks), tasks[-1]["order"] if tasks else order
+    return await _visible_messages(store, tasks), tasks[-1]["order"] if tasks else order
 
 
-async def said_lately(store: Store, since: float, limit: int = 100) -> list[Said]:
+async def recent_messages(store: Store, since: float, limit: int = 100) -> list[OwnerMessage]:
     """The latest first."""
     where: dict[str, Any] = {"from_owner": True, "order": Range(gte=first_id_at(since))}
     page = await store.page(TASKS, where, order="order", descending=True, limit=limit)
-    return await _visible(store, page.items)
+    return await _visible_messages(store, page.items)
 
 
-def left_hanging(lately: list[Said]) -> list[Said]:
+def unresolved(recent: list[OwnerMessage]) -> list[OwnerMessage]:
     """What the owner put off or got no answer to, and has not followed with anything in that conversation."""
-    last = {said.conversation: said for said in reversed(lately)}
-    return [said for said in last.values() if said.failed or _PUT_OFF.search(said.text)]
+    last = {message.conversation: message for message in reversed(recent)}
+    return [message for message in last.values() if message.failed or _PUT_OFF.search(message.text)]
 
 
-async def _visible(store: Store, tasks: list[Task]) -> list[Said]:
+async def _visible_messages(store: Store, tasks: list[Task]) -> list[OwnerMessage]:
     found, private = [], {}
     for task in tasks:
         if (name := task["conversation"]) not in private:
@@ -73,20 +73,20 @@ async def _visible(store: Store, tasks: list[Task]) -> list[Said]:
             private[name] = conversation is None or conversation["private"]
         if task["private"] or task["shared"] or private[name]:
             continue
-        message = await store.get(MESSAGES, message_id(task["id"]))
-        if message and not message["text"]:
+        stored = await store.get(MESSAGES, message_id(task["id"]))
+        if stored and not stored["text"]:
             continue
-        if not (message or task["material"]):
+        if not (stored or task["material"]):
             continue
         acted = (s["tool"] for s in steps_of(task) if s.get("ok") and is_write(s))
         found.append(
-            Said(
+            OwnerMessage(
                 id=task["id"],
                 order=task["order"],
                 at=task["at"],
                 conversation=name,
                 project=task["project"],
-                text=message["text"] if message else "",
+                text=stored["text"] if stored else "",
                 spoken=task["spoken"],
                 material=clip(task["material"], 2000),
                 answer=clip(task["answer"], 600),

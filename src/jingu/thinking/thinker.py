@@ -14,8 +14,9 @@ from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
-from jingu.routines.errands import DATA_RULE, line_of, look_into, numbers_of, only_says, tags_of
-from jingu.routines.records import THINKING, letter, section
+from jingu.proactive.agent_tasks import ends_with_marker, run_read_only_task
+from jingu.proactive.choices import THINKING
+from jingu.proactive.text import DATA_RULE, clean_tags, clip_line, section, titled_message, valid_indexes
 from jingu.thinking.journal import Journal, Kind, Thought
 from jingu.thinking.questions import Questions
 from jingu.thinking.subjects import Subject, Subjects
@@ -26,17 +27,17 @@ _REVIEWED = 12
 _DISTILLED = 5
 _NO_ACTION = "Nothing yet; keep watching."
 _NO_NEWS = "NOTHING_NEW"
-_SHAPE = (
+_ANSWER_FIELDS = (
     '"title": "", "thought": "", "action": "what to do about it", "tags": ["topic"], '
     '"worth": 1 to 5 (4 or more only if it will matter for months), "question": "a new open question, or empty"'
 )
 _THINK = (
     "You are a personal agent, thinking while your owner is away. Think about the question in under 120 words. "
-    f"Build on your earlier thoughts, and do not repeat them. Answer {{{_SHAPE}}}. {DATA_RULE}"
+    f"Build on your earlier thoughts, and do not repeat them. Answer {{{_ANSWER_FIELDS}}}. {DATA_RULE}"
 )
 _REVIEW = (
     "You are a personal agent, reviewing your recent thoughts while your owner is away. In under 250 words, say "
-    f'what connects them, what was mistaken and what matters most. Answer {{{_SHAPE}, "best": [numbers of the '
+    f'what connects them, what was mistaken and what matters most. Answer {{{_ANSWER_FIELDS}, "best": [numbers of the '
     f"thoughts worth keeping for good]}}. {DATA_RULE}"
 )
 _EXPLORE = (
@@ -61,7 +62,7 @@ class _Review(_Idea):
     best: list[int] = field(default_factory=list)
 
 
-class Mind:
+class Thinker:
     def __init__(
         self,
         platform: Platform,
@@ -82,11 +83,11 @@ class Mind:
         """One short thought, or None if there is nothing to think about."""
         if not (queued := await self._questions.open(1)):
             subject = await self._subjects.next()
-            return await self._ponder(subject) if subject else None
+            return await self._think_about(subject) if subject else None
         asked = queued[0]
         source = {"owner": "your question", "conversation": "a conversation", "thought": "an earlier thought"}
         key = f"question:{asked['order']}"
-        thought = await self._ponder(
+        thought = await self._think_about(
             Subject(
                 key,
                 source[asked["source"]],
@@ -108,7 +109,7 @@ class Mind:
         if len(thoughts) < 2:
             return None
         prompt = section(
-            "Thoughts", [f"[{n}] {_gist(thought, 400)}" for n, thought in enumerate(thoughts, 1)]
+            "Thoughts", [f"[{n}] {_summary_line(thought, 400)}" for n, thought in enumerate(thoughts, 1)]
         )
         tainted = any(thought["tainted"] for thought in thoughts)
         # Its own question is the last of its chain, or reviews and questions would feed each other for ever.
@@ -116,9 +117,9 @@ class Mind:
             f"review:{thoughts[-1]['id']}", "recent thoughts", "What do they add up to?", "", tainted, "", 1
         )
         review, answer = await self._write("review", _REVIEW, prompt, subject, thoughts)
-        for place in numbers_of(answer.best if isinstance(answer, _Review) else [], len(thoughts))[:3]:
+        for place in valid_indexes(answer.best if isinstance(answer, _Review) else [], len(thoughts))[:3]:
             if thoughts[place]["state"] == "watching" and not thoughts[place]["tainted"]:
-                await self._journal.move(thoughts[place]["id"], "to_distil")
+                await self._journal.set_state(thoughts[place]["id"], "to_distil")
         await self._journal.sync()
         return review
 
@@ -131,21 +132,25 @@ class Mind:
         ][:3]
         material = section("Your earlier findings", [clip(" ".join(t["text"].split()), 400) for t in known])
         text = _EXPLORE.format(topic=topic)
-        task = await look_into(self._agent, key, text, material, source=EXPLORATION, purpose=THINKING)
+        task = await run_read_only_task(
+            self._agent, key, text, material, source=EXPLORATION, purpose=THINKING
+        )
         if task["state"] != "done":
-            return await self.fruitless(
+            return await self.record_no_finding(
                 key, topic, f"It did not finish. {clip(task['answer'], 300)}", task["trace_id"]
             )
-        if only_says(task["answer"], _NO_NEWS):
-            return await self.fruitless(key, topic, "Nothing new.", task["trace_id"])
+        if ends_with_marker(task["answer"], _NO_NEWS):
+            return await self.record_no_finding(key, topic, "Nothing new.", task["trace_id"])
         report = clip(task["answer"], 3000)
-        message = letter(f"Explored: {topic}", {"style": "markdown", "text": report})
+        message = titled_message(f"Explored: {topic}", {"style": "markdown", "text": report})
         await self._platform.outbox.post(key, {**message, "about": f"task:{task['id']}"})
         found, *action = re.split(r"(?i)\W*\bwhat to do\W*[:：][\s*_]*", report, maxsplit=1)
-        return await self._explored(key, topic, found or report, "".join(action), 2, known, task["trace_id"])
+        return await self._record_exploration(
+            key, topic, found or report, "".join(action), 2, known, task["trace_id"]
+        )
 
-    async def fruitless(self, key: str, topic: str, why: str, trace_id: str = "") -> Thought:
-        return await self._explored(key, topic, why, "", 0, [], trace_id)
+    async def record_no_finding(self, key: str, topic: str, why: str, trace_id: str = "") -> Thought:
+        return await self._record_exploration(key, topic, why, "", 0, [], trace_id)
 
     async def distil(self, week_began: float) -> None:
         """Offers the best thoughts of the weeks that have ended to long-term memory, which may refuse them."""
@@ -153,20 +158,22 @@ class Mind:
         ended = sorted((t for t in waiting if t["at"] < week_began), key=lambda t: -t["worth"])
         # The others step back first, so that starting again after an interruption offers no more than five.
         for thought in ended[_DISTILLED:]:
-            await self._journal.move(thought["id"], "watching")
+            await self._journal.set_state(thought["id"], "watching")
         for thought in ended[:_DISTILLED]:
-            kept = await self._memory.admit(replace(_CONTEXT, trace_id=thought["trace_id"]), thought["text"])
-            await self._journal.move(thought["id"], "distilled" if kept else "watching")
+            admitted = await self._memory.admit(
+                replace(_CONTEXT, trace_id=thought["trace_id"]), thought["text"]
+            )
+            await self._journal.set_state(thought["id"], "distilled" if admitted else "watching")
         await self._journal.sync()
 
-    async def _ponder(self, subject: Subject) -> Thought:
+    async def _think_about(self, subject: Subject) -> Thought:
         earlier = await self._journal.related(subject.question, subject.parent, tainted=subject.tainted)
         known = await self._memory.recall(_CONTEXT, subject.question, conversation=THINKING)
         parts = [
             f"Question: {subject.question}",
             f"Material:\n{clip(subject.material, 1500)}" if subject.material else "",
             section("You know of the owner", [clip(line, 200) for line in known[:3]]),
-            section("Your earlier thoughts", [_gist(thought, 250) for thought in earlier]),
+            section("Your earlier thoughts", [_summary_line(thought, 250) for thought in earlier]),
         ]
         return (await self._write("thought", _THINK, "\n\n".join(filter(None, parts)), subject, earlier))[0]
 
@@ -185,28 +192,28 @@ class Mind:
             )
         except BadAnswer as bad:
             answer = _Idea(thought=bad.text)
-        text = scrub(line_of(answer.thought, 2000))
+        text = scrub(clip_line(answer.thought, 2000))
         thought = await self._journal.add(
             subject.key,
             kind=kind,
             source=subject.source,
             question=subject.question,
-            title=line_of(answer.title, 100) or clip(subject.question, 100),
+            title=clip_line(answer.title, 100) or clip(subject.question, 100),
             text=text or "The model gave no answer.",
-            action=line_of(answer.action, 300) or _NO_ACTION,
-            tags=tags_of(answer.tags) or ["general"],
+            action=clip_line(answer.action, 300) or _NO_ACTION,
+            tags=clean_tags(answer.tags) or ["general"],
             links=[thought["id"] for thought in earlier],
             worth=answer.worth if 1 <= answer.worth <= 5 else 1,
             tainted=subject.tainted,
             trace_id=trace_id,
         )
-        if raised := line_of(answer.question, 300):
+        if raised := clip_line(answer.question, 300):
             await self._questions.offer(
                 raised, "thought", parent=thought["id"], depth=subject.depth + 1, tainted=subject.tainted
             )
         return thought, answer
 
-    async def _explored(
+    async def _record_exploration(
         self, key: str, topic: str, text: str, action: str, worth: int, earlier: list[Thought], trace_id: str
     ) -> Thought:
         return await self._journal.add(
@@ -216,8 +223,8 @@ class Mind:
             question=topic,
             title=f"Explored: {topic}",
             text=text,
-            action=line_of(action, 300) or _NO_ACTION,
-            tags=tags_of([topic]),
+            action=clip_line(action, 300) or _NO_ACTION,
+            tags=clean_tags([topic]),
             links=[thought["id"] for thought in earlier],
             worth=worth,
             tainted=True,
@@ -225,5 +232,5 @@ class Mind:
         )
 
 
-def _gist(thought: Thought, limit: int) -> str:
-    return f"{thought['title']}: {line_of(thought['text'], limit)} To do: {clip(thought['action'], 100)}"
+def _summary_line(thought: Thought, limit: int) -> str:
+    return f"{thought['title']}: {clip_line(thought['text'], limit)} To do: {clip(thought['action'], 100)}"

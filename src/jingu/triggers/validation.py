@@ -15,15 +15,15 @@ from jingu.platform.store import In, Store
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.signature import mismatch
 from jingu.skills.library import Library
-from jingu.triggers.actions import lasting_effects, uses_event
-from jingu.triggers.conditions import read_condition
+from jingu.triggers.actions import irreversible_effects, uses_event
+from jingu.triggers.conditions import parse_condition
 from jingu.triggers.records import RULES, TIMED, UNFINISHED, Rule
 from jingu.triggers.thresholds import check_watchable
-from jingu.triggers.times import show_moment
+from jingu.triggers.times import format_time
 
 ACTIONS = ("prompt", "skill", "say")
 _NAME = re.compile(r"\w[\w-]{0,63}")
-_LONGEST = {"prompt": 20_000, "say": 4000, "match": 200, "input": 100_000}
+_MAX_CHARS = {"prompt": 20_000, "say": 4000, "match": 200, "input": 100_000}
 
 
 async def find_rule(store: Store, reference: str) -> Rule | None:
@@ -36,7 +36,7 @@ async def find_rule(store: Store, reference: str) -> Rule | None:
     return min(named, key=lambda rule: rule["state"] == "finished", default=None)
 
 
-class Drafts:
+class Validator:
     def __init__(self, platform: Platform, library: Library, presets: Presets) -> None:
         self._platform, self._store, self._library, self._presets = platform, platform.store, library, presets
 
@@ -99,7 +99,7 @@ class Drafts:
         return rule
 
     async def unapproved(self, rule: Rule) -> list[str]:
-        effects = await lasting_effects(self._library.ledger, rule["skill"]) if rule["skill"] else []
+        effects = await irreversible_effects(self._library.ledger, rule["skill"]) if rule["skill"] else []
         return [effect for effect in effects if effect not in rule["approved"]]
 
     async def watches_private_skill(self, rule: Rule) -> bool:
@@ -118,7 +118,7 @@ class Drafts:
         rule |= {name: given[name].strip() for name in ("name", "match", *ACTIONS) if name in given}
         rule |= {"name": rule["name"].lower(), "skill": rule["skill"].lower()}
         rule["input"] = given.get("input", rule["input"] if rule["skill"] == skill else {})
-        for name, longest in _LONGEST.items():
+        for name, longest in _MAX_CHARS.items():
             rule[name] = self._platform.mask(rule[name])
             if len(dumps(rule[name]) if name == "input" else rule[name]) > longest:
                 raise TooLarge(f"`{name}` has at most {longest:,} characters.")
@@ -130,9 +130,9 @@ class Drafts:
     async def _set_condition(self, rule: Rule, text: str, now: float) -> None:
         if text == rule["when"] != "":
             return
-        kind, rule["when"], values = read_condition(text, now, self._platform.zone)
+        kind, rule["when"], values = parse_condition(text, now, self._platform.zone)
         if kind == "once" and values["at"] < now - MINUTE:
-            then, present = (show_moment(moment, self._platform.zone) for moment in (values["at"], now))
+            then, present = (format_time(moment, self._platform.zone) for moment in (values["at"], now))
             raise Invalid(f"{then} has passed. It is now {present} ({self._platform.zone.key}).")
         if kind == "calendar" and (
             re.search(r"://[^/]*@", values["source"]) or self._platform.mask(rule["when"]) != rule["when"]
