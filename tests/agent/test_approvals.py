@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from jingu.agent.records import TASKS
+from jingu.agent.task_store import TASKS
 from jingu.platform.messaging.decisions import DECISIONS
 from tests.agent.scripts import add_tool, call, echo, script, turns_asked
 from tests.standins.model_server import Reply

@@ -147,7 +147,7 @@ async def test_a_reply_to_a_report_is_the_verdict_on_that_report(jingu, roles):
     await agent.receive(Incoming("2", "chat", "7", "7", "that's wrong", about=f"task:{report['id']}"))
     await jingu.settle()
     assert (await agent.task(report["id"]))["verdict"]["source"] == "owner"
-    assert {t["verdict"]["source"] for t in (await agent.conversations.tasks("chat:7")).items} == {"judge"}
+    assert {t["verdict"]["source"] for t in (await agent.tasks.page("chat:7")).items} == {"judge"}
 
 
 async def test_the_judge_stops_at_its_share_of_the_cap(make_jingu, model, roles):

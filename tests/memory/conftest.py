@@ -3,6 +3,7 @@ from itertools import count
 
 import pytest
 
+from jingu.memory.commands import run_command
 from jingu.platform.context import CallContext
 from tests.standins.model_server import Reply
 
@@ -28,7 +29,9 @@ async def recalled(jingu, text, private=False, **how):
 
 
 async def command(jingu, name, argument="", *, private=False):
-    return await jingu.services.memory.command(CallContext("rest", "chat", private=private), name, argument)
+    return await run_command(
+        jingu.services.memory, CallContext("rest", "chat", private=private), name, argument, shared=False
+    )
 
 
 async def texts(jingu):

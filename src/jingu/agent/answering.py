@@ -6,8 +6,8 @@ import re
 import unicodedata
 
 from jingu.agent.approvals import APPROVAL, QUESTION
-from jingu.agent.conversations import Conversations
-from jingu.agent.records import TASKS, Task, Trigger
+from jingu.agent.records import Trigger
+from jingu.agent.task_store import TaskStore
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.messaging.decisions import Decision, Reply
@@ -28,9 +28,8 @@ _WORD_AND_ID = re.compile(r"/?([^\W\d_]+?)(?:\s*(q[0-9a-f]{11}))?[\s.!。]*")
 
 
 class Answers:
-    def __init__(self, platform: Platform, conversations: Conversations) -> None:
-        self._store, self._decisions, self._conversations = platform.store, platform.decisions, conversations
-        self._clock = platform.clock
+    def __init__(self, platform: Platform, tasks: TaskStore) -> None:
+        self._decisions, self._clock, self._tasks = platform.decisions, platform.clock, tasks
 
     async def read(self, trigger: Trigger, about: str) -> tuple[Decision, Reply] | None:
         """`about` is the message that the owner replied to. Raises `Invalid` if several could be meant."""
@@ -55,21 +54,19 @@ class Answers:
         if about:
             kind, _, id_ = about.partition(":")
             return await self._decisions.get(id_) if kind == "decision" else None
-        task = await self._conversations.latest(conversation)
-        if task and task["state"] == "waiting" and task["asking"] and not task["due"]:
-            return await self._decisions.get(task["asking"]["decision"])
+        for task in (await self._tasks.page(conversation, limit=1)).items:
+            if task["state"] == "waiting" and task["asking"] and not task["due"]:
+                return await self._decisions.get(task["asking"]["decision"])
         return None
 
     async def _only_approval(self, trigger: Trigger) -> Decision:
         """The one approval that this conversation or chat has been shown."""
 
-        def shown(task: Task) -> bool:
-            return task["conversation"] == trigger.conversation or bool(
-                set(task["routes"]) & set(trigger.routes)
-            )
-
-        waiting = await self._store.find(TASKS, {"state": "waiting"}, order="order")
-        asked = [a for task in waiting if shown(task) and (a := task["asking"]) and a["kind"] == APPROVAL]
+        asked = []
+        for task in await self._tasks.waiting():
+            shown = task["conversation"] == trigger.conversation or set(task["routes"]) & set(trigger.routes)
+            if shown and task["asking"] and task["asking"]["kind"] == APPROVAL:
+                asked.append(task["asking"])
         if not asked:
             raise Invalid("Nothing here waits for approval.")
         if len(asked) > 1:

@@ -9,7 +9,8 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from jingu.agent.records import TASKS, Asking, Step, Task, steps_of
+from jingu.agent.records import Asking, Step, Task, steps_of
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.base import Question, Rating
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
@@ -33,12 +34,13 @@ class Approvals:
     def __init__(
         self,
         platform: Platform,
+        tasks: TaskStore,
         minutes: float,
         resume: Callable[[str], None],
         absorb: Callable[[Task, str, str], Awaitable[None]],
     ) -> None:
         """`resume` is given the conversation of a task that can go on; `absorb`, a key and the owner's words."""
-        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._platform, self._tasks, self._clock = platform, tasks, platform.clock
         self._seconds, self._resume = minutes * MINUTE, resume
         self._absorb = absorb
 
@@ -90,7 +92,7 @@ class Approvals:
         if not task["from_owner"] and (quiet := await self._platform.outbox.quiet.left()):
             # Its time starts when quiet hours end, since the owner does not see it before.
             asking["expires"] = self._clock.now() + quiet + self._seconds
-            await self._store.update(TASKS, task["id"], {"asking": asking}, only_if={"state": "waiting"})
+            await self._tasks.update(task["id"], {"asking": asking}, only_if={"state": "waiting"})
         await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=asking["expires"] - self._clock.now())
         decision = await self._platform.decisions.ask(
             asking["kind"],
@@ -116,10 +118,10 @@ class Approvals:
 
         said = "" if approving else _said(decision, reply, self._platform.mask)
 
-        def settle(task: Task | None) -> Task | None:
-            step = task and next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
-            if not (task and step and task["state"] == "waiting" and step["state"] == "waiting"):
-                raise Conflict("The task no longer waits for that.")
+        def settle(task: Task) -> Task | None:
+            step = next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
+            if not (step and task["state"] == "waiting" and step["state"] == "waiting"):
+                return None
             if not approving:
                 _end(step, f"The owner answered: {said}", ok=True)
                 task["facts"].append(
@@ -138,8 +140,9 @@ class Approvals:
                 )
             return self._woken(task)
 
-        task = await self._store.modify(TASKS, payload["task"], settle)
-        assert task is not None
+        task = await self._tasks.modify(payload["task"], settle)
+        if task is None:
+            raise Conflict("The task no longer waits for that.")
         self._resume(task["conversation"])
         if reply.choice == "other":
             await self._absorb(task, decision["id"], said)
@@ -147,14 +150,14 @@ class Approvals:
 
     async def wake_task(self, task_id: str, _: dict[str, Any]) -> float | None:
         """Ends a wait: for an answer that did not come in time, or for a model to come back."""
-        task = await self._store.get(TASKS, task_id)
+        task = await self._tasks.find(task_id)
         if task is None or task["state"] != "waiting":
             return None
         if (asking := task["asking"]) and (left := asking["expires"] - self._clock.now()) > 0:
             return left
 
-        def expire(stored: Task | None) -> Task | None:
-            if stored is None or stored["state"] != "waiting" or stored["asking"] != asking:
+        def expire(stored: Task) -> Task | None:
+            if stored["state"] != "waiting" or stored["asking"] != asking:
                 return None
             for step in steps_of(stored):
                 if step["state"] == "waiting":
@@ -167,7 +170,7 @@ class Approvals:
 
         if asking:
             await self._platform.decisions.close(asking["decision"], _EXPIRED)
-        if await self._store.modify(TASKS, task_id, expire):
+        if await self._tasks.modify(task_id, expire):
             for step in (step for step in steps_of(task) if step["state"] == "waiting"):
                 await self._audit("jingu", "expire", task, step)
             self._resume(task["conversation"])

@@ -6,21 +6,19 @@ import difflib
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from jingu.agent.records import OPEN, TASKS, Trigger
+from jingu.agent.queue import Queue
+from jingu.agent.records import Trigger
 from jingu.agent.tools.base import Scene
 from jingu.agent.tools.skills import SkillTools, about, visible
 from jingu.memory import Memory
+from jingu.memory.commands import run_command
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.models import Models
-from jingu.platform.store import In
 from jingu.platform.values import count
 from jingu.skills.records import SKILLS
-
-if TYPE_CHECKING:
-    from jingu.agent.service import Agent
 
 Handler = Callable[[str, Trigger], Awaitable[str]]
 """Takes what follows the command's name, and returns the answer as plain text."""
@@ -41,9 +39,9 @@ class Command(NamedTuple):
 
 class Commands:
     def __init__(
-        self, agent: Agent, platform: Platform, models: Models, memory: Memory, skills: SkillTools
+        self, platform: Platform, models: Models, memory: Memory, skills: SkillTools, queue: Queue
     ) -> None:
-        self._agent, self._conversations, self._store = agent, agent.conversations, platform.store
+        self._queue, self._conversations, self._store = queue, queue.conversations, platform.store
         self._platform, self._models, self._memory, self._skills = platform, models, memory, skills
         self.parts: list[Callable[[], Mapping[str, str]]] = []
         """Each gives the state of further parts by name, for `/status`."""
@@ -96,14 +94,14 @@ class Commands:
         )
 
     async def _new(self, argument: str, trigger: Trigger) -> str:
-        cancelled = await self._agent.cancel(trigger.conversation, actor=trigger.actor)
+        cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
         await self._conversations.start_afresh(trigger.conversation)
         return "Starting afresh." + (
             f" I cancelled {count(len(cancelled), 'open task')}." if cancelled else ""
         )
 
     async def _cancel(self, argument: str, trigger: Trigger) -> str:
-        cancelled = await self._agent.cancel(trigger.conversation, actor=trigger.actor)
+        cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
         return "\n".join(dict.fromkeys(task["answer"] for task in cancelled)) or "Nothing is under way here."
 
     async def _set_mode(self, mode: str, argument: str, trigger: Trigger) -> str:
@@ -118,7 +116,7 @@ class Commands:
     async def _private(self, argument: str, trigger: Trigger) -> str:
         if (word := argument.lower() or "on") not in ("on", "off"):
             raise Invalid("Say /private on or /private off.")
-        was = await self._agent.is_private(trigger.conversation)
+        was = await self._conversations.is_private(trigger.conversation)
         await self._conversations.configure(
             trigger.conversation, {"private": word == "on"}, actor=trigger.actor
         )
@@ -145,7 +143,7 @@ class Commands:
     async def _list_skills(self, argument: str, trigger: Trigger) -> str:
         conversation = await self._conversations.peek(trigger.conversation)
         scene = Scene(
-            await self._agent.context_for(trigger),
+            await self._conversations.context_for(trigger),
             conversation["id"],
             project=conversation["project"],
             route=next(iter(trigger.routes), ""),
@@ -166,15 +164,15 @@ class Commands:
         )
 
     async def _about_memory(self, name: str, argument: str, trigger: Trigger) -> str:
-        context = await self._agent.context_for(trigger)
-        return await self._memory.command(context, name, argument, shared=trigger.shared)
+        context = await self._conversations.context_for(trigger)
+        return await run_command(self._memory, context, name, argument, shared=trigger.shared)
 
     async def _status(self, argument: str, trigger: Trigger) -> str:
         conversation, today = (
             await self._conversations.peek(trigger.conversation),
             await self._models.spend.today(),
         )
-        where = {"conversation": conversation["id"], "state": In(OPEN)}
+
         project = f", project {conversation['project']}" if conversation["project"] else ""
         lines = [f"{conversation['mode'].capitalize()} mode{', private' * conversation['private']}{project}"]
         lines += [
@@ -189,6 +187,6 @@ class Commands:
             for name, channel in self._platform.outbox.channels.items()
         ]
         lines += [f"{name.capitalize()}: {state}" for part in self.parts for name, state in part().items()]
-        for task in await self._store.find(TASKS, where, order="order", limit=5):  # type: ignore[arg-type]
+        for task in await self._queue.tasks.open_in(conversation["id"], limit=5):
             lines.append(f"{task['state'].capitalize()}: {(task['answer'] or task['text'])[:200]}")
         return "\n".join(lines)

@@ -6,16 +6,25 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
-from jingu.agent.outputs import OUTPUTS
-from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Task
-from jingu.agent.tools.mcp.attached import ATTACHMENTS, seal_servers
+from jingu.agent.outputs import Outputs
+from jingu.agent.records import Conversation, Task, Trigger
+from jingu.agent.task_store import TaskStore
+from jingu.agent.tools.mcp.attached import save_servers, seal_servers
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.store import In, Page, Range
+from jingu.platform.store import Collection, Page, Range, Store
 from jingu.platform.values import clip
 
+CONVERSATIONS = Collection[Conversation](
+    "conversations", ("order", "background", "updated"), (("background", "order"), ("updated",))
+)
 _LONGEST_NAME = 200
+
+
+async def find_conversation(store: Store, name: str) -> Conversation | None:
+    return await store.get(CONVERSATIONS, name)
 
 
 def check_name(name: str) -> str:
@@ -33,9 +42,9 @@ def _check_folder(folder: str) -> str:
 
 
 class Conversations:
-    def __init__(self, platform: Platform, kept_days: int) -> None:
+    def __init__(self, platform: Platform, tasks: TaskStore, outputs: Outputs, kept_days: int) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self._kept_days = kept_days
+        self._tasks, self._outputs, self._kept_days = tasks, outputs, kept_days
         self.on_privacy_change: Callable[..., Awaitable[Any]] | None = None
         """Cancels a conversation's open tasks, so that none carries text across the change."""
 
@@ -47,6 +56,30 @@ class Conversations:
     async def peek(self, name: str) -> Conversation:
         """The conversation, or the one that a first message would start."""
         return await self._store.get(CONVERSATIONS, name) or self._blank(name)
+
+    async def is_private(self, name: str) -> bool:
+        return (await self.peek(name))["private"]
+
+    async def context_for(self, trigger: Trigger) -> CallContext:
+        """Returns the context of a slash command."""
+        return CallContext(trigger.source, "chat", private=await self.is_private(trigger.conversation))
+
+    async def redact(self, edit: Callable[[Conversation], Mapping[str, Any]]) -> AsyncIterator[Conversation]:
+        """Sets the values that `edit` returns in each of the owner's conversations, and yields it."""
+
+        def apply(stored: Conversation | None) -> Any:
+            edited = stored and {**stored, **edit(stored)}
+            return None if edited == stored else edited
+
+        async for conversation in self._store.scan(CONVERSATIONS, {"background": False}):
+            await self._store.modify(CONVERSATIONS, conversation["id"], apply)
+            yield conversation
+
+    async def save_summary(self, before: Conversation, values: Mapping[str, Any]) -> None:
+        """Stores a new summary, unless another one or a fresh start came first."""
+        await self._store.update(
+            CONVERSATIONS, before["id"], values, only_if={"summarised": before["summarised"]}
+        )
 
     async def change(
         self, name: str, edit: Callable[[Conversation], Mapping[str, Any]], *, synced: bool = True
@@ -75,16 +108,14 @@ class Conversations:
         known = await self.peek(check_name(name))
         changed = {key: value for key, value in values.items() if known.get(key, "") != value}
         servers = settings.get("mcp_servers")
-        attachment = seal_servers(self._platform, name, servers) if servers else None
+        sealed = seal_servers(self._platform, name, servers) if servers else ""
         if servers is not None and (servers or known.get("mcp_servers")):
             changed["mcp_servers"] = list(servers)
         if not changed:
             return known
         await self._platform.audit.record(actor, "configure-conversation", name, **changed)
-        if attachment:
-            await self._store.put(ATTACHMENTS, attachment)
-        elif "mcp_servers" in changed:
-            await self._store.delete(ATTACHMENTS, {"id": name})
+        if "mcp_servers" in changed:
+            await save_servers(self._store, name, sealed)
         # What was said in private must not reach a remote model as an earlier turn.
         fresh = self._fresh() if changed.get("private") is False else {}
         conversation = await self.change(name, lambda _: changed | fresh)
@@ -109,31 +140,17 @@ class Conversations:
             limit=limit,
         )
 
-    async def tasks(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Task]:
-        """Latest first."""
-        return await self._store.page(
-            TASKS, {"conversation": name}, cursor=cursor, order="order", descending=True, limit=limit
-        )
-
-    async def latest(self, name: str) -> Task | None:
-        return next(iter((await self.tasks(name, limit=1)).items), None)
-
     async def transcript(self, name: str) -> AsyncIterator[dict[str, Any]]:
         """Every turn, oldest first."""
-        cursor = None
-        while True:
-            page = await self._store.page(TASKS, {"conversation": name}, cursor=cursor, order="order")
-            for task in page.items:
-                for turn in _turns(task):
-                    yield {"conversation": name, "task": task["id"], "trace_id": task["trace_id"], **turn}
-            if not (cursor := page.next):
-                return
+        async for task in self._tasks.scan(name):
+            for turn in _turns(task):
+                yield {"conversation": name, "task": task["id"], "trace_id": task["trace_id"], **turn}
 
     async def delete(self, name: str, *, actor: str) -> None:
         conversation = await self.get(name)
-        await self._store.delete(TASKS, {"conversation": name})
-        await self._store.delete(OUTPUTS, {"conversation": name})
-        await self._store.delete(ATTACHMENTS, {"id": name})
+        await self._tasks.delete_in(name)
+        await self._outputs.delete_in(name)
+        await save_servers(self._store, name, "")
         if conversation["private"] or conversation["mode"] == "plan":
             # The same chat may go on, and must not lose its guards without a sign.
             guards: Any = {"private": conversation["private"], "mode": conversation["mode"]}
@@ -144,13 +161,11 @@ class Conversations:
 
     async def prune(self) -> None:
         now = self._clock.now()
-        ended = {"state": In(("done", "failed", "cancelled"))}
-        old = {"updated": Range(lt=now - self._kept_days * DAY)}
-        errands = {"updated": Range(lt=now - min(self._kept_days, self._platform.settings.run_days) * DAY)}
-        await self._store.delete(TASKS, {**ended, **old})
-        await self._store.delete(TASKS, {**ended, **errands, "from_owner": False})
-        await self._store.delete(CONVERSATIONS, {**errands, "background": True})
-        for row in await self._store.outline(CONVERSATIONS, old, limit=1000):
+        before = now - self._kept_days * DAY
+        background_before = max(before, now - self._platform.settings.run_days * DAY)
+        await self._tasks.prune(before, background_before)
+        await self._store.delete(CONVERSATIONS, {"updated": Range(lt=background_before), "background": True})
+        for row in await self._store.outline(CONVERSATIONS, {"updated": Range(lt=before)}, limit=1000):
             # Its settings stay, so that a private conversation is still private when the owner returns.
             await self._store.update(
                 CONVERSATIONS,

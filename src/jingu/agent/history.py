@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from jingu.agent.conversations import Conversations
 from jingu.agent.facts import within
-from jingu.agent.records import CONVERSATIONS, TASKS, Conversation, Fact, Move, Task, context_of
+from jingu.agent.records import Conversation, Fact, Move, Task, context_of
+from jingu.agent.task_store import TaskStore
 from jingu.memory.scrub import scrub
-from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.models import ModelError, Models, NoModel, Turn, estimate_tokens
 from jingu.platform.store import Range
@@ -82,18 +83,15 @@ def size_of(turns: list[Turn]) -> int:
 
 
 class History:
-    def __init__(self, platform: Platform, models: Models, budget: int) -> None:
-        self._store, self._models, self._budget = platform.store, models, budget
+    def __init__(self, tasks: TaskStore, conversations: Conversations, models: Models, budget: int) -> None:
+        self._tasks, self._conversations, self._models, self._budget = tasks, conversations, models, budget
 
     async def before(self, task: Task, conversation: Conversation) -> Past:
         """Turns stay word for word until they are summarised, up to twice the budget while that fails."""
         if not task["from_owner"] or task["order"] < conversation["since"]:
             return NO_PAST
-        where: dict[str, Any] = {
-            "conversation": conversation["id"],
-            "order": Range(gt=conversation["summarised"], lt=task["order"]),
-        }
-        found = await self._store.find(TASKS, where, order="order", descending=True, limit=_MOST_TASKS)
+        order = Range(gt=conversation["summarised"], lt=task["order"])
+        found = await self._tasks.within(conversation["id"], order, _MOST_TASKS, latest=True)
         found = [earlier for earlier in found if earlier["private"] <= task["private"]]
         kept: list[Task] = []
         turns: list[Turn] = []
@@ -119,30 +117,22 @@ class History:
     async def forget(self, text: str) -> None:
         """Drops from the model's view the turns, facts and sentences of summaries that say what `text` says."""
 
-        def purge(conversation: Conversation | None) -> Any:
-            if conversation is None:
-                return None
+        def purge(conversation: Conversation) -> dict[str, Any]:
             sentences = re.split(r"(?<=[.!?\n。！？])", conversation["summary"])
-            left = {
+            return {
                 "facts": [fact for fact in conversation["facts"] if not _says(fact["text"], text)],
                 "summary": "".join(sentence for sentence in sentences if not _says(sentence, text)),
                 "title": "" if _says(conversation["title"], text) else conversation["title"],
             }
-            return None if conversation == conversation | left else conversation | left
 
-        async for conversation in self._store.scan(CONVERSATIONS, {"background": False}):
-            await self._store.modify(CONVERSATIONS, conversation["id"], purge)
+        async for conversation in self._conversations.redact(purge):
             for task in await self._unsummarised(conversation):
                 facts = [fact for fact in task["facts"] if not _says(fact["text"], text)]
                 if facts != task["facts"] or _says(f"{task['text']} {task['answer']}", text):
-                    await self._store.update(TASKS, task["id"], {"facts": facts, "forgotten": True})
+                    await self._tasks.update(task["id"], {"facts": facts, "forgotten": True})
 
     async def _unsummarised(self, conversation: Conversation) -> list[Task]:
-        where: dict[str, Any] = {
-            "conversation": conversation["id"],
-            "order": Range(gt=conversation["summarised"]),
-        }
-        return await self._store.find(TASKS, where, order="order", limit=_MOST_TASKS)
+        return await self._tasks.within(conversation["id"], Range(gt=conversation["summarised"]), _MOST_TASKS)
 
     def _exchange(self, task: Task) -> list[Turn]:
         if task.get("forgotten"):
@@ -159,8 +149,7 @@ class History:
         return [*turns, {"role": "assistant", "text": clip(task["answer"], most_chars) or "(no answer yet)"}]
 
     async def summarise(self, name: str, _: dict[str, Any]) -> float | None:
-        if (conversation := await self._store.get(CONVERSATIONS, name)) is None:
-            return None
+        conversation = await self._conversations.peek(name)
         tasks = [t for t in await self._unsummarised(conversation) if t["private"] <= conversation["private"]]
         sizes = [size_of(self._exchange(task)) for task in tasks]
         taken = 0
@@ -201,9 +190,7 @@ class History:
                 [*conversation["facts"], *(f for task in old for f in task["facts"])], _FACT_TOKENS
             ),
         }
-        await self._store.update(
-            CONVERSATIONS, name, values, only_if={"summarised": conversation["summarised"]}
-        )
+        await self._conversations.save_summary(conversation, values)
         return 0 if sum(sizes[taken:]) > self._budget * 3 // 4 else None
 
 

@@ -44,6 +44,9 @@ class Outputs:
             raise NotFound(f"There is no cut text {id_!r} in this conversation. They are kept for a week.")
         return self._piece(id_, output["text"], offset) or f"It ends at {len(output['text'])}."
 
+    async def delete_in(self, conversation: str) -> None:
+        await self._store.delete(OUTPUTS, {"conversation": conversation})
+
     async def prune(self) -> None:
         await self._store.delete(OUTPUTS, {"at": Range(lt=self._clock.now() - _KEPT_S)})
 

@@ -14,16 +14,16 @@ from jingu.agent.calling import unknown_outcome
 from jingu.agent.conversations import Conversations
 from jingu.agent.history import unmarked
 from jingu.agent.loop import Loop
-from jingu.agent.records import FAULT, OPEN, OUTAGE, TASKS, Task, is_write, steps_of
+from jingu.agent.records import FAULT, OPEN, OUTAGE, Task, is_write, steps_of
+from jingu.agent.task_store import TaskStore
 from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
 from jingu.platform.background.tasks import nap, report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
-from jingu.platform.errors import JinguError, NotFound, Unavailable
+from jingu.platform.errors import JinguError, Unavailable
 from jingu.platform.messaging.messages import Message
 from jingu.platform.models import ModelError
 from jingu.platform.monitoring.logs import tracing
-from jingu.platform.store import In
 from jingu.platform.values import clip
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ class Queue:
     approvals: Approvals
     """Set once they are built, since approvals wake the queue and the queue runs the loop."""
 
-    def __init__(self, platform: Platform, conversations: Conversations) -> None:
-        self._platform, self._store, self._conversations = platform, platform.store, conversations
+    def __init__(self, platform: Platform, tasks: TaskStore, conversations: Conversations) -> None:
+        self._platform, self.tasks, self.conversations = platform, tasks, conversations
         self.on_finished: list[Callable[[Task], Awaitable[None]]] = []
         self._workers: dict[str, asyncio.Task[None]] = {}
         self._stirred: set[str] = set()
@@ -69,11 +69,6 @@ class Queue:
             await asyncio.wait(list(self._workers.values()))
         return busy
 
-    async def get(self, task_id: str) -> Task:
-        if task := await self._store.get(TASKS, task_id):
-            return task
-        raise NotFound(f"There is no task {clip(task_id, 60)!r}.")
-
     @contextmanager
     def listening(self, task_id: str, listener: Listener | None) -> Iterator[None]:
         if listener is None:
@@ -94,7 +89,7 @@ class Queue:
         self._waiters[task_id].add(wake)
         try:
             while True:
-                task = await self.get(task_id)
+                task = await self.tasks.get(task_id)
                 if task["state"] not in OPEN or (task["state"] == "waiting" and not task["due"]):
                     return task
                 # Another server may be the one at work.
@@ -107,8 +102,8 @@ class Queue:
     async def cancel(self, conversation: str, *, actor: str) -> list[Task]:
         """Ends the conversation's open tasks, and returns them."""
 
-        def end(task: Task | None) -> Any:
-            if task is None or task["state"] not in OPEN:
+        def end(task: Task) -> Any:
+            if task["state"] not in OPEN:
                 return None
             notes = [unknown_outcome(step) for step in steps_of(task) if step["state"] == "started"]
             ending = {
@@ -120,8 +115,8 @@ class Queue:
             return {**task, **ending, "updated": self._platform.clock.now()}
 
         cancelled = []
-        for row in await self._store.outline(TASKS, {"conversation": conversation, "state": In(OPEN)}):
-            if task := await self._store.modify(TASKS, row["id"], end):
+        for row in await self.tasks.open_in(conversation):
+            if task := await self.tasks.modify(row["id"], end):
                 cancelled.append(task)
                 if active := self._active.get(task["id"]):
                     active.cancel()
@@ -137,24 +132,23 @@ class Queue:
             await self._platform.decisions.close(asking["decision"], "The task was cancelled.")
 
     async def _sweep(self) -> None:
-        for group in await self._store.tally(TASKS, {"due": True}, by=["conversation"]):
-            self.stir(group.key[0])
+        for conversation in await self.tasks.conversations_with_due():
+            self.stir(conversation)
 
     async def _work(self, conversation: str) -> None:
-        where: dict[str, Any] = {"due": True, "conversation": conversation}
         try:
             while conversation in self._stirred:
                 async with self._platform.leases.hold(f"conversation:{conversation}"):
                     while conversation in self._stirred:
                         self._stirred.discard(conversation)
-                        while due := await self._store.find(TASKS, where, order="order", limit=1):
-                            await self._advance(due[0])
+                        while due := await self.tasks.next_due(conversation):
+                            await self._advance(due)
         finally:
             del self._workers[conversation]
 
     async def _advance(self, task: Task) -> None:
         if task["state"] == "working":
-            work = Work(self._platform, task, self._listeners.setdefault(task["id"], []))
+            work = Work(self._platform, self.tasks, task, self._listeners.setdefault(task["id"], []))
             typing = self._platform.tasks.spawn("typing", self._show_typing(task))
             self._active[task["id"]] = active = asyncio.create_task(
                 self._attempt(work), name=task["trace_id"]
@@ -181,7 +175,7 @@ class Queue:
         try:
             async with turn:
                 with tracing(task["trace_id"]):
-                    answer = await self.loop.run(work, await self._conversations.peek(task["conversation"]))
+                    answer = await self.loop.run(work, await self.conversations.peek(task["conversation"]))
             ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
         except Parked as parked:
             answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}
@@ -227,8 +221,8 @@ class Queue:
             await outbox.post(
                 f"task:{task['id']}:outage", _message(task), routes, unprompted=not task["from_owner"]
             )
-        await self._store.update(
-            TASKS, task["id"], {"due": False}, only_if={"state": task["state"], "order": task["order"]}
+        await self.tasks.update(
+            task["id"], {"due": False}, only_if={"state": task["state"], "order": task["order"]}
         )
         self._notify(task["id"])
 

@@ -8,7 +8,6 @@ from typing_extensions import TypedDict
 from jingu.agent.tools.base import Effect, Mode
 from jingu.platform.context import CallContext
 from jingu.platform.models import Image, Tier
-from jingu.platform.store import Collection
 
 State = Literal["working", "waiting", "done", "failed", "cancelled"]
 OPEN: tuple[State, ...] = ("working", "waiting")
@@ -188,24 +187,6 @@ class Task(TypedDict):
     verdict: TaskVerdict
     review: NotRequired[dict[str, Any]]
     """What the judge and reflection made of it. See `learning.records.Review`."""
-
-
-CONVERSATIONS = Collection[Conversation](
-    "conversations", ("order", "background", "updated"), (("background", "order"), ("updated",))
-)
-TASKS = Collection[Task](
-    "tasks",
-    ("conversation", "order", "state", "due", "trace_id", "updated", "from_owner"),
-    (
-        ("conversation", "order"),
-        ("conversation", "state"),
-        ("due", "order"),
-        ("state", "order"),
-        ("from_owner", "order"),
-        ("trace_id",),
-        ("updated",),
-    ),
-)
 
 
 def context_of(task: Task) -> CallContext:

@@ -22,7 +22,6 @@ from jingu.agent.personas import Personas
 from jingu.agent.queue import Queue
 from jingu.agent.records import (
     QUOTED,
-    TASKS,
     Conversation,
     State,
     Task,
@@ -33,6 +32,7 @@ from jingu.agent.records import (
 )
 from jingu.agent.routing import first_tier, is_hard
 from jingu.agent.settings import AgentSettings
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.skills import SkillTools
 from jingu.agent.tools.toolbox import Toolbox
 from jingu.agent.work import Listener
@@ -41,7 +41,6 @@ from jingu.memory.scrub import scrub
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
-from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
 from jingu.platform.messaging.decisions import DECISIONS, Decision
 from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
@@ -76,28 +75,21 @@ class Agent:
         memory: Memory,
         digest_replies: DigestReplies,
     ) -> None:
-        self._platform, self._store, self._clock, self._memory = (
-            platform,
-            platform.store,
-            platform.clock,
-            memory,
-        )
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._memory = memory
         self.settings = settings = platform.env.load(AgentSettings)
-        self.conversations = Conversations(platform, settings.conversation_days)
-        self.history = History(platform, models, settings.context_tokens)
+        self.tasks = tasks = TaskStore(platform.store)
+        self._outputs = Outputs(platform, settings.output_chars)
+        self.conversations = Conversations(platform, tasks, self._outputs, settings.conversation_days)
+        self.history = History(tasks, self.conversations, models, settings.context_tokens)
         self.personas = Personas(platform, models)
-        self._outputs, skills = (
-            Outputs(platform, settings.output_chars),
-            SkillTools(platform, library, matcher),
-        )
+        skills = SkillTools(platform, library, matcher)
         self.toolbox = Toolbox(skills, self._outputs)
-        self.commands = Commands(self, platform, models, memory, skills)
-        self._hearing = Hearing(
-            platform, Answers(platform, self.conversations), self.commands, digest_replies
-        )
-        self._queue = queue = Queue(platform, self.conversations)
+        self._queue = queue = Queue(platform, tasks, self.conversations)
+        self.commands = Commands(platform, models, memory, skills, queue)
+        self._hearing = Hearing(platform, Answers(platform, tasks), self.commands, digest_replies)
         self.approvals = queue.approvals = Approvals(
-            platform, settings.approval_minutes, queue.stir, self._absorb
+            platform, tasks, settings.approval_minutes, queue.stir, self._absorb
         )
         self.conversations.on_privacy_change = queue.cancel
         queue.loop = Loop(
@@ -116,15 +108,9 @@ class Agent:
         """Each is given the stored task for a message of the owner's, before work on it begins."""
         self.on_heard: list[Callable[[], None]] = []
         """Each is called first whenever the owner writes or presses a button, commands included."""
-        self.task, self.wait, self.cancel = queue.get, queue.wait, queue.cancel
+        self.task, self.wait, self.cancel = tasks.get, queue.wait, queue.cancel
         self.follow, self.drain = queue.follow, queue.drain
-
-    async def is_private(self, conversation: str) -> bool:
-        return (await self.conversations.peek(conversation))["private"]
-
-    async def context_for(self, trigger: Trigger) -> CallContext:
-        """Returns the context of a slash command."""
-        return CallContext(trigger.source, "chat", private=await self.is_private(trigger.conversation))
+        self.is_private, self.context_for = self.conversations.is_private, self.conversations.context_for
 
     async def submit(self, trigger: Trigger) -> Task:
         """Stores a task for the trigger, and returns while it is worked on."""
@@ -194,7 +180,7 @@ class Agent:
 
     async def delete(self, conversation: str, *, actor: str) -> None:
         await self.cancel(conversation, actor=actor)
-        async for task in self._store.scan(TASKS, {"conversation": conversation}):
+        async for task in self.tasks.scan(conversation):
             answers = [step["decision"] for step in steps_of(task) if "decision" in step]
             await self._memory.drop([task["id"], *answers])
             for answered in answers:
@@ -216,16 +202,14 @@ class Agent:
         """What to say at once, and the task that goes on from here."""
         for heard in self.on_heard:
             heard()
-        if trigger.key and (known := await self._store.get(TASKS, _task_id(trigger.key))):
+        if trigger.key and (known := await self.tasks.find(_task_id(trigger.key))):
             self._queue.stir(known["conversation"])
             return None, known["id"]
         return await self._hearing.take(trigger, incoming) or (None, (await self.submit(trigger))["id"])
 
     async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
         """A reply to a report from the background brings that report along."""
-        quoted = (
-            await self._store.get(TASKS, about.removeprefix("task:")) if about.startswith("task:") else None
-        )
+        quoted = await self.tasks.find(about.removeprefix("task:")) if about.startswith("task:") else None
         if quoted is None or quoted["conversation"] == trigger.conversation or quoted["private"]:
             return trigger
         quote = f"{QUOTED}\n{quoted['answer']}"
@@ -239,9 +223,9 @@ class Agent:
             raise TooLarge(
                 f"A message has at most {MAX_MESSAGE_CHARS:,} characters. Send a longer text as a file."
             )
-        if trigger.key and (known := await self._store.get(TASKS, id_)):
+        if trigger.key and (known := await self.tasks.find(id_)):
             return known
-        if await self._store.count(TASKS, {"due": True, "conversation": name}) >= _MOST_QUEUED:
+        if await self.tasks.count_due(name) >= _MOST_QUEUED:
             raise Overloaded(
                 f"{_MOST_QUEUED} messages are waiting in this conversation. Wait, or send /cancel."
             )
@@ -252,7 +236,7 @@ class Agent:
         )
         material = await self._outputs.cut(id_, name, self._platform.mask(trigger.material))
         task = self._new_task(id_, trigger, conversation, material)
-        if not await self._store.insert(TASKS, task):
+        if not await self.tasks.insert(task):
             return await self.task(id_)
         if trigger.from_owner:
             await self._absorb(task, id_, task["text"])

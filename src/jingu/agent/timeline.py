@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from jingu.agent.records import TASKS, steps_of
+from jingu.agent.records import steps_of
+from jingu.agent.task_store import TaskStore
 from jingu.platform.store import Store
 from jingu.platform.values import clip
 
 
 async def task_events(store: Store, trace_id: str) -> list[dict[str, Any]]:
     events: list[dict[str, Any]] = []
-    for task in await store.find(TASKS, {"trace_id": trace_id}):
+    for task in await TaskStore(store).of_trace(trace_id):
         title, verdict = f"{task['source']}, in {task['conversation']}", task["verdict"]
         events.append(
             {"at": task["at"], "kind": "trigger", "title": title, "detail": clip(task["text"], 1000)}

@@ -8,7 +8,9 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from jingu.agent.records import CONVERSATIONS, TASKS, Asking, Step, Task
+from jingu.agent.conversations import find_conversation
+from jingu.agent.records import Asking, Step, Task
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.base import Scene
 from jingu.platform.base import Platform
 
@@ -49,6 +51,7 @@ class Halted(Exception):
 @dataclass
 class Work:
     platform: Platform
+    tasks: TaskStore
     task: Task
     listeners: list[Listener]
     scene: Scene = field(init=False)
@@ -61,7 +64,7 @@ class Work:
 
     async def follow_switches(self) -> None:
         """The owner may have switched the conversation's mode or privacy since the task began."""
-        if conversation := await self.platform.store.get(CONVERSATIONS, self.task["conversation"]):
+        if conversation := await find_conversation(self.platform.store, self.task["conversation"]):
             mode = "plan" if self.task["read_only"] else conversation["mode"]
             context = self.scene.context.including(private=conversation["private"])
             self.scene = replace(self.scene, mode=mode, context=context)
@@ -80,6 +83,6 @@ class Work:
         changes: dict[str, Any] = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}
         changes |= {"updated": self.platform.clock.now(), **values}
         still = {"state": "working", "order": task["order"]}
-        if not await self.platform.store.update(TASKS, task["id"], changes, only_if=still):
+        if not await self.tasks.update(task["id"], changes, only_if=still):
             raise Dropped
         task.update(changes)  # type: ignore[typeddict-item]

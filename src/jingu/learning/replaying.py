@@ -10,7 +10,7 @@ from jingu.agent.forcing import as_plain, forced_call
 from jingu.agent.history import NO_PAST, opening
 from jingu.agent.loop import scene_of
 from jingu.agent.prompts import system_prompt
-from jingu.agent.records import TASKS, Step, Task, is_write, steps_of
+from jingu.agent.records import Step, Task, is_write, steps_of
 from jingu.agent.service import Agent
 from jingu.agent.tools.base import Tool
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
@@ -83,7 +83,7 @@ class Replays:
         )
 
     async def replay(self, context: CallContext, skill: Skill, text: str, task: StoredTask) -> Performance:
-        if (stored := await self._store.get(TASKS, task.id)) is None:
+        if (stored := await self._agent.tasks.find(task.id)) is None:
             return Performance(unproven="the task")
         scene = scene_of(stored, await self._agent.conversations.peek(stored["conversation"]))
         scene = replace(scene, mode="plan" if stored["read_only"] else "build")
@@ -121,7 +121,7 @@ class Replays:
 
     async def _recordings(self, task: Task) -> list[Task]:
         """When the owner objects, the agent tries again, and often makes the very call that was missing."""
-        again = await self._store.get(TASKS, review_of(task).get("correction", ""))
+        again = await self._agent.tasks.find(review_of(task).get("correction", ""))
         return [task, again] if again and again["private"] <= task["private"] else [task]
 
     async def _opening(self, task: Task) -> list[Turn]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.agent.loop import scene_of
-from jingu.agent.records import OUTAGE, QUOTED, TASKS, Task, TaskVerdict, context_of, steps_of
+from jingu.agent.records import OUTAGE, QUOTED, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
@@ -63,7 +63,7 @@ class Reviews:
             await self._platform.jobs.enqueue(HEAR_VERDICT, task["id"], {"order": task["order"]})
 
     async def hear_verdict(self, id_: str, payload: dict[str, Any]) -> None:
-        said = await self._store.get(TASKS, id_)
+        said = await self._agent.tasks.find(id_)
         remark = read_verdict(said["text"]) if said else None
         if not (said and remark and (task := await self._meant(said, payload["order"]))):
             return
@@ -84,7 +84,7 @@ class Reviews:
     async def _meant(self, said: Task, order: str) -> Task | None:
         """The task that a verdict is about: the report that it replies to, or else the last real answer."""
         if said["material"].startswith(QUOTED):
-            reports = await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
+            reports = await self._agent.tasks.latest_in_background()
             quoted = said["material"].removeprefix(QUOTED).lstrip()
             return next((t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])), None)
         for task in await earlier_than(self._store, said, order):
@@ -137,15 +137,13 @@ class Reviews:
         """A verdict takes the place of one from the same source or a weaker one."""
         found, verdict = self._platform.mask(found), self._platform.mask(verdict)
 
-        def merge(task: Task | None) -> Task | None:
-            if task is None:
-                return None
+        def merge(task: Task) -> Task:
             kept = task["verdict"]
             if verdict and _RANKS.index(verdict["source"]) >= _RANKS.index(kept["source"]):
                 kept = verdict
             return {**task, "verdict": kept, "review": {**review_of(task), **found}}
 
-        await self._store.modify(TASKS, id_, merge)
+        await self._agent.tasks.modify(id_, merge)
 
     async def _follow_up(self, task: Task, tainted: bool) -> None:
         verdict, review = task["verdict"], review_of(task)
@@ -153,7 +151,7 @@ class Reviews:
             if "score" in review:
                 opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
                 await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
-            if verdict["score"] == 0 and (correction := await self._store.get(TASKS, review["correction"])):
+            if verdict["score"] == 0 and (correction := await self._agent.tasks.find(review["correction"])):
                 await pass_on(self._library, task, correction)
         if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
             await self._memory.record_episode(

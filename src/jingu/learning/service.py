@@ -80,7 +80,7 @@ class Learning:
             await self._platform.decisions.close(row["id"], "It went unanswered.")
 
     async def learn_command(self, _: str, trigger: Trigger) -> str:
-        for task in (await self._agent.conversations.tasks(trigger.conversation, limit=5)).items:
+        for task in (await self._agent.tasks.page(trigger.conversation, limit=5)).items:
             if task["state"] == "done" and len(work_of(task)) > 1:
                 return await self.write_ups.request(task)
         return "None of the last tasks here took two or more tool calls, so there is no playbook to write."

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from jingu.agent.records import CONVERSATIONS, TASKS, Step, Task, is_write, steps_of
+from jingu.agent.conversations import find_conversation
+from jingu.agent.records import Step, Task, is_write, steps_of
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
 from jingu.agent.tools.toolbox import FIND_TOOLS, READ_MORE
 from jingu.improver.playbooks.records import Action, Grade, Performance, Use, use_id
@@ -66,9 +68,9 @@ def reflection_of(task: Task) -> str:
 
 async def load_task(store: Store, id_: str) -> Task | None:
     """It counts as private, too, if its conversation has been made so since."""
-    if (task := await store.get(TASKS, id_)) is None:
+    if (task := await TaskStore(store).find(id_)) is None:
         return None
-    conversation = await store.get(CONVERSATIONS, task["conversation"])
+    conversation = await find_conversation(store, task["conversation"])
     return {**task, "private": True} if conversation and conversation["private"] else task
 
 
@@ -76,10 +78,11 @@ async def earlier_than(store: Store, task: Task, order: str = "") -> list[Task]:
     """The turns that the task could see, latest first."""
     if not task["from_owner"]:
         return []
-    order, conversation = order or task["order"], await store.get(CONVERSATIONS, task["conversation"])
+    order, conversation = order or task["order"], await find_conversation(store, task["conversation"])
     since = conversation["since"] if conversation and conversation["since"] < order else ""
-    where: dict[str, Any] = {"conversation": task["conversation"], "order": Range(gt=since, lt=order)}
-    found = await store.find(TASKS, where, order="order", descending=True, limit=_LOOKED_BACK)
+    found = await TaskStore(store).within(
+        task["conversation"], Range(gt=since, lt=order), _LOOKED_BACK, latest=True
+    )
     return [earlier for earlier in found if earlier["private"] <= task["private"]]
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from jingu.agent.records import TASKS, Task, context_of
+from jingu.agent.records import Task, context_of
+from jingu.agent.task_store import TaskStore
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import Judge
 from jingu.judge.prompts import DATA_RULE, quote
@@ -236,7 +237,7 @@ class WriteUps:
             skill = await self._shelf.add(name, given)
         except Conflict:
             return False
-        if task := await self._store.get(TASKS, write_up["id"]):
+        if task := await TaskStore(self._store).find(write_up["id"]):
             await self._playbooks.note(skill, use_of(task, name, 0))
         await self._platform.notices.tell(
             f"learned:{name}",

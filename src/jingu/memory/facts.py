@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jingu.memory.records import FACTS, KINDS, Fact, Kind, scope, seen_from
+from jingu.memory.records import KINDS, Fact, Kind, scope, seen_from
 from jingu.memory.scrub import REMOVED
 from jingu.memory.sifting import clean, likely_kind, one_line, same
 from jingu.platform.base import Platform
@@ -12,9 +12,10 @@ from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search import Entry, Search, Shelf
-from jingu.platform.store import In, Page
+from jingu.platform.store import Collection, In, Page
 from jingu.platform.values import clip
 
+FACTS = Collection[Fact]("memories", ("kind", "edition"), (("kind",), ("edition",)))
 MAX_FACT = 500
 LEASE = "memory"
 """Held while long-term memory is changed, so that merging, correcting and forgetting do not cross."""

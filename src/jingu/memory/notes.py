@@ -9,16 +9,19 @@ from typing import Any
 
 from jingu.memory.mirror import Mirror, Sheet
 from jingu.memory.past import LAG_S
-from jingu.memory.records import NOTES, Note, scope, seen_from
+from jingu.memory.records import Note, scope, seen_from
 from jingu.memory.sifting import clean, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search import Entry, Search, Shelf
-from jingu.platform.store import Page, Range
+from jingu.platform.store import Collection, Page, Range
 from jingu.platform.values import clip, fingerprint
 
+NOTES = Collection[Note](
+    "notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",))
+)
 MAX_BODY = 200_000
 OWNER = "owner"
 _FRONT = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
@@ -102,6 +105,9 @@ class Notes:
         await self.sync()
         found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=1000)
         return [note for note in found if not note["private"]]
+
+    async def recent(self, limit: int) -> list[Note]:
+        return await self._store.find(NOTES, order="updated", descending=True, limit=limit)
 
     async def sync(self) -> None:
         self._synced_at = self._clock.now()

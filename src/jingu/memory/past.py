@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from jingu.memory.records import EPISODES, MESSAGES, Episode, MemorySettings, Message, scope
+from jingu.memory.records import Episode, MemorySettings, Message, message_id, scope
 from jingu.memory.sifting import repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
 from jingu.platform.search import Entry, Search, Shelf
-from jingu.platform.store import Collection, Page, Range
+from jingu.platform.store import Collection, Page, Range, Store
 
+MESSAGES = Collection[Message](
+    "recall_messages", ("at", "pending", "edition"), (("at",), ("pending",), ("edition",)), bulk=True
+)
+EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("edition",)), bulk=True)
 LAG_S = 2.0
 _EVERY = 10_000_000
+
+
+async def find_message(store: Store, key: str) -> Message | None:
+    return await store.get(MESSAGES, message_id(key))
 
 
 class Past:
@@ -27,6 +35,9 @@ class Past:
     async def page_episodes(self, *, cursor: str | None = None, limit: int = 50) -> Page[Episode]:
         """Newest first."""
         return await self._store.page(EPISODES, cursor=cursor, order="edition", descending=True, limit=limit)
+
+    def pending(self) -> AsyncIterator[Message]:
+        return self._store.scan(MESSAGES, {"pending": True})
 
     async def blank(self, ids: Sequence[str]) -> None:
         """Takes these messages out of recall for good."""

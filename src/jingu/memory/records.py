@@ -6,7 +6,6 @@ from typing import Literal, get_args
 from typing_extensions import TypedDict
 
 from jingu.platform.settings import setting
-from jingu.platform.store import Collection
 from jingu.platform.values import fingerprint
 
 Kind = Literal["preference", "fact", "identity", "instruction", "lesson"]
@@ -91,16 +90,6 @@ class Note(TypedDict):
     edited: bool
     """The owner wrote this text, so saving under the same key must not lose it."""
     edition: str
-
-
-FACTS = Collection[Fact]("memories", ("kind", "edition"), (("kind",), ("edition",)))
-MESSAGES = Collection[Message](
-    "recall_messages", ("at", "pending", "edition"), (("at",), ("pending",), ("edition",)), bulk=True
-)
-EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("edition",)), bulk=True)
-NOTES = Collection[Note](
-    "notes", ("project", "updated", "edition"), (("project",), ("updated",), ("edition",))
-)
 
 
 def message_id(key: str) -> str:

@@ -7,19 +7,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from jingu.memory import findings
-from jingu.memory.commands import Commands
 from jingu.memory.extraction import EXTRACT, Extractor
 from jingu.memory.facts import LEASE, Facts, read_kind
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER, Notes
 from jingu.memory.past import Past
-from jingu.memory.records import MESSAGES, Episode, Fact, Message, Note, episode_id, message_id, seen_from
+from jingu.memory.records import Episode, Fact, Message, Note, episode_id, message_id, seen_from
 from jingu.memory.sifting import clean, may_tell, same
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
-from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.errors import NotFound
 from jingu.platform.models import Models
 from jingu.platform.search import Search
 from jingu.platform.search.words import words
@@ -132,15 +131,6 @@ class Memory:
         await self.past.blank([message_id(key) for key in keys])
         await self.past.episodes.delete([episode_id(key) for key in keys])
 
-    async def command(self, context: CallContext, name: str, argument: str, *, shared: bool = False) -> str:
-        """Carries out `/remember`, `/memory`, `/forget` or `/search`, and returns the answer as plain text."""
-        if shared:
-            return "Memory is not used in a group. Ask me in a chat of our own."
-        try:
-            return await Commands(self, context).run(name, argument)
-        except (Invalid, NotFound) as error:
-            return str(error)
-
     async def remember(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
         return await self.facts.add(context, text, kind=kind)
 
@@ -206,7 +196,7 @@ class Memory:
     async def prune(self, before: float) -> None:
         """Applies memory's own limits, which go by the clock and not by the audit log's."""
         await self.past.prune()
-        async for message in self._platform.store.scan(MESSAGES, {"pending": True}):
+        async for message in self.past.pending():
             if not await self._platform.jobs.pending(EXTRACT, message["id"]):
                 await self._platform.jobs.enqueue(EXTRACT, message["id"])
         await self.notes.sync()

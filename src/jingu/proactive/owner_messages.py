@@ -7,10 +7,12 @@ group chats and forgotten messages are left out, and the text is as memory keeps
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jingu.agent.records import CONVERSATIONS, TASKS, Task, is_write, steps_of
-from jingu.memory.records import MESSAGES, message_id
+from jingu.agent.conversations import find_conversation
+from jingu.agent.records import Task, is_write, steps_of
+from jingu.agent.task_store import TaskStore
+from jingu.memory.past import find_message
 from jingu.memory.sifting import one_line
 from jingu.platform.clock import first_id_at
 from jingu.platform.store import Range, Store
@@ -47,16 +49,14 @@ class OwnerMessage(NamedTuple):
 
 async def messages_after(store: Store, order: str, limit: int) -> tuple[list[OwnerMessage], str]:
     """What may be seen of the next `limit` messages, and the order of the last of those."""
-    where: dict[str, Any] = {"from_owner": True, "order": Range(gt=order)}
-    tasks = (await store.page(TASKS, where, order="order", limit=limit)).items
+    tasks = await TaskStore(store).from_owner(Range(gt=order), limit)
     return await _visible_messages(store, tasks), tasks[-1]["order"] if tasks else order
 
 
 async def recent_messages(store: Store, since: float, limit: int = 100) -> list[OwnerMessage]:
     """The latest first."""
-    where: dict[str, Any] = {"from_owner": True, "order": Range(gte=first_id_at(since))}
-    page = await store.page(TASKS, where, order="order", descending=True, limit=limit)
-    return await _visible_messages(store, page.items)
+    tasks = await TaskStore(store).from_owner(Range(gte=first_id_at(since)), limit, latest=True)
+    return await _visible(store, tasks)
 
 
 def unresolved(recent: list[OwnerMessage]) -> list[OwnerMessage]:
@@ -69,11 +69,11 @@ async def _visible_messages(store: Store, tasks: list[Task]) -> list[OwnerMessag
     found, private = [], {}
     for task in tasks:
         if (name := task["conversation"]) not in private:
-            conversation = await store.get(CONVERSATIONS, name)
+            conversation = await find_conversation(store, name)
             private[name] = conversation is None or conversation["private"]
         if task["private"] or task["shared"] or private[name]:
             continue
-        stored = await store.get(MESSAGES, message_id(task["id"]))
+        stored = await find_message(store, task["id"])
         if stored and not stored["text"]:
             continue
         if not (stored or task["material"]):

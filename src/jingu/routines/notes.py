@@ -10,7 +10,7 @@ from datetime import datetime
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.leaks import links_in
 from jingu.memory import Memory
-from jingu.memory.records import NOTES, Note
+from jingu.memory.records import Note
 from jingu.memory.sifting import may_tell, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
@@ -126,7 +126,7 @@ class Notebook:
         earlier = await self._notes.search(
             ROUTINE_CONTEXT, " ".join(message.line(200) for message in batch), limit=3
         )
-        recent = await self._platform.store.find(NOTES, order="updated", descending=True, limit=50)
+        recent = await self._notes.recent(50)
         projects = dict.fromkeys(
             note["project"] for note in recent if note["project"] and not note["private"]
         )

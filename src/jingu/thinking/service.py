@@ -11,13 +11,14 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.agent.records import EXPLORATION, TASKS, Task, errand_conversation
+from jingu.agent.records import EXPLORATION, Task, errand_conversation
 from jingu.agent.service import Agent
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, first_id_at, time_of
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.models.spend import Unit
+from jingu.platform.store import Range
 from jingu.platform.values import clip, count, fingerprint
 from jingu.proactive.choices import THINKING, Choices, Progress, load_choices
 from jingu.proactive.settings import RoutineSettings
@@ -114,7 +115,7 @@ class Thinking:
 
     async def _idle_since(self, choices: Choices) -> float:
         """When the owner last wrote, to any server. If thinking is off, that counts as now."""
-        last = await self._store.find(TASKS, {"from_owner": True}, order="order", descending=True, limit=1)
+        last = await self._agent.tasks.from_owner(Range(), 1, latest=True)
         written = time_of(last[0]["order"]) if last else 0.0
         return max(self._interrupted_at, written, choices["on"].get(THINKING, self._clock.now()))
 

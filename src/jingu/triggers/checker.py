@@ -7,6 +7,7 @@ import logging
 from typing import Any
 
 from jingu.agent.records import FAULT, OPEN, TASKS, Task
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.presets import Presets
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
@@ -173,7 +174,7 @@ class Checker:
         return result
 
     async def _check_awaited_task(self, rule: Rule) -> CheckResult:
-        task = await self._store.get(TASKS, rule["follows"])
+        task = await TaskStore(self._store).find(rule["follows"])
         if task and task["state"] in OPEN:
             return CheckResult(None)
         if task is None or task["state"] != "done":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from jingu.agent.records import FAULT, OPEN, TASKS, Task, Trigger, steps_of
+from jingu.agent.records import FAULT, OPEN, Task, Trigger, steps_of
 from jingu.agent.service import Agent
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
@@ -206,7 +206,7 @@ class Firings:
 
     async def _ask_agent(self, rule: Rule, firing: Firing, text: str) -> _Outcome | None:
         if firing["task"]:
-            task = await self._store.get(TASKS, firing["task"])
+            task = await self._agent.tasks.find(firing["task"])
         else:
             name = conversation_of(rule)
             settings = {"private": rule["private"], "project": rule["project"]}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from jingu.agent.records import TASKS
+from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.presets import Presets
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -165,9 +165,11 @@ class Validator:
                     raise Invalid("That would have the trigger wait on itself.")
                 link = await self._store.get(RULES, link["follows"]) if link["follows"] else None
             return target["id"], False
-        for field in ("id", "trace_id"):
-            if tasks := await self._store.outline(TASKS, {field: reference.lower()}, limit=1):
-                return tasks[0]["id"], True
+        tasks = TaskStore(self._store)
+        if task := await tasks.find(reference.lower()):
+            return task["id"], True
+        if traced := await tasks.of_trace(reference.lower()):
+            return traced[0]["id"], True
         raise NotFound(f"There is no trigger or task {clip(reference, 60)!r}.")
 
     async def _check_skill(self, rule: Rule) -> None:

@@ -30,7 +30,7 @@ _WAIT_S = 1.0
 async def chat(visit: Visit) -> View:
     agent, platform = visit.services.agent, visit.services.platform
     name = check_name(visit.query("c") or "dashboard")
-    page = await agent.conversations.tasks(name, cursor=visit.cursor, limit=_SHOWN)
+    page = await agent.tasks.page(name, cursor=visit.cursor, limit=_SHOWN)
     waiting = [task for task in page.items if task["state"] == "waiting" and not task["due"]]
     return View(
         "chat.html",

@@ -22,7 +22,7 @@ from jingu.platform.clock import DAY
 from jingu.platform.errors import Invalid, Misconfigured
 from jingu.platform.network.web import WebError, parse_url
 from jingu.platform.security.masking import Mask
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, Store
 from jingu.platform.values import clip, dumps
 
 MOST_SERVERS, _LONGEST_NAME = 50, 100
@@ -38,7 +38,7 @@ class Attachment(TypedDict):
 ATTACHMENTS = Collection[Attachment]("conversation_servers")
 
 
-def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, dict[str, Any]]) -> Attachment:
+def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, dict[str, Any]]) -> str:
     """Takes entries shaped like those of `mcp.json`. Raises `Invalid`."""
     if len(entries) > MOST_SERVERS:
         raise Invalid(f"A conversation has at most {MOST_SERVERS} MCP servers.")
@@ -54,7 +54,15 @@ def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, di
             why = "`url` is not an http:// or https:// URL." if isinstance(error, WebError) else error
             raise Invalid(f"The MCP server {clip(name, 80)} cannot be used. {why}") from None
         addresses[name] = asdict(address)
-    return {"id": conversation, "sealed": platform.vault.seal(dumps(addresses), _owner(conversation))}
+    return platform.vault.seal(dumps(addresses), _owner(conversation))
+
+
+async def save_servers(store: Store, conversation: str, sealed: str) -> None:
+    """Stores what `seal_servers` returned. Empty text removes the conversation's servers."""
+    if sealed:
+        await store.put(ATTACHMENTS, Attachment(id=conversation, sealed=sealed))
+    else:
+        await store.delete(ATTACHMENTS, {"id": conversation})
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,115 @@
+"""Reads and writes the agent's stored tasks."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+
+from jingu.agent.records import OPEN, Task
+from jingu.platform.errors import NotFound
+from jingu.platform.store import Collection, In, Page, Range, Store, Where
+from jingu.platform.values import clip
+
+TASKS = Collection[Task](
+    "tasks",
+    ("conversation", "order", "state", "due", "trace_id", "updated", "from_owner"),
+    (
+        ("conversation", "order"),
+        ("conversation", "state"),
+        ("due", "order"),
+        ("state", "order"),
+        ("from_owner", "order"),
+        ("trace_id",),
+        ("updated",),
+    ),
+)
+
+
+class TaskStore:
+    """Lists are oldest first, unless a method says otherwise."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def find(self, id_: str) -> Task | None:
+        return await self._store.get(TASKS, id_)
+
+    async def get(self, id_: str) -> Task:
+        if task := await self.find(id_):
+            return task
+        raise NotFound(f"There is no task {clip(id_, 60)!r}.")
+
+    async def insert(self, task: Task) -> bool:
+        return await self._store.insert(TASKS, task)
+
+    async def update(self, id_: str, values: Mapping[str, Any], only_if: Where | None = None) -> Task | None:
+        return await self._store.update(TASKS, id_, values, only_if=only_if)
+
+    async def modify(self, id_: str, change: Callable[[Task], Task | None]) -> Task | None:
+        """Changes a task atomically. Returns None if it is missing, or if `change` returns None."""
+        return await self._store.modify(TASKS, id_, lambda task: task and change(task))
+
+    async def page(self, conversation: str, *, cursor: str | None = None, limit: int = 50) -> Page[Task]:
+        """Lists a conversation's tasks, latest first."""
+        where = {"conversation": conversation}
+        return await self._store.page(
+            TASKS, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def scan(self, conversation: str) -> AsyncIterator[Task]:
+        cursor = None
+        while True:
+            page = await self._store.page(TASKS, {"conversation": conversation}, cursor=cursor, order="order")
+            for task in page.items:
+                yield task
+            if not (cursor := page.next):
+                return
+
+    async def within(
+        self, conversation: str, order: Range, limit: int, *, latest: bool = False
+    ) -> list[Task]:
+        where: Where = {"conversation": conversation, "order": order}
+        return await self._store.find(TASKS, where, order="order", descending=latest, limit=limit)
+
+    async def from_owner(self, order: Range, limit: int, *, latest: bool = False) -> list[Task]:
+        where: Where = {"from_owner": True, "order": order}
+        return (await self._store.page(TASKS, where, order="order", descending=latest, limit=limit)).items
+
+    async def latest_in_background(self) -> list[Task]:
+        return await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
+
+    async def of_trace(self, trace_id: str) -> list[Task]:
+        return await self._store.find(TASKS, {"trace_id": trace_id})
+
+    async def waiting(self) -> list[Task]:
+        return await self._store.find(TASKS, {"state": "waiting"}, order="order")
+
+    async def open_in(self, conversation: str, limit: int = 100) -> list[Task]:
+        where: Where = {"conversation": conversation, "state": In(OPEN)}
+        return await self._store.find(TASKS, where, order="order", limit=limit)
+
+    async def open_updated_after(self, moment: float, limit: int) -> list[Task]:
+        where: Where = {"state": In(OPEN), "updated": Range(gt=moment)}
+        return await self._store.find(TASKS, where, order="updated", limit=limit)
+
+    async def next_due(self, conversation: str) -> Task | None:
+        due = await self._store.find(
+            TASKS, {"due": True, "conversation": conversation}, order="order", limit=1
+        )
+        return due[0] if due else None
+
+    async def count_due(self, conversation: str) -> int:
+        return await self._store.count(TASKS, {"due": True, "conversation": conversation})
+
+    async def conversations_with_due(self) -> list[str]:
+        return [group.key[0] for group in await self._store.tally(TASKS, {"due": True}, by=["conversation"])]
+
+    async def delete_in(self, conversation: str) -> None:
+        await self._store.delete(TASKS, {"conversation": conversation})
+
+    async def prune(self, before: float, background_before: float) -> None:
+        ended = {"state": In(("done", "failed", "cancelled"))}
+        await self._store.delete(TASKS, {**ended, "updated": Range(lt=before)})
+        await self._store.delete(
+            TASKS, {**ended, "updated": Range(lt=background_before), "from_owner": False}
+        )
