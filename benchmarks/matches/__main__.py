@@ -96,7 +96,9 @@ async def speed(embeddings, skills, messages):
                 )
             for start in range(0, messages, 100):
                 said = (
-                    services.memory.absorb(CONTEXT, str(n), sentence(), conversation="old", shared=False)
+                    services.memory.record_message(
+                        CONTEXT, str(n), sentence(), conversation="old", shared=False
+                    )
                     for n in range(start, start + 100)
                 )
                 await asyncio.gather(*said)
@@ -113,7 +115,9 @@ async def speed(embeddings, skills, messages):
                 started = time.perf_counter()
                 await services.memory.recall(CONTEXT, text, conversation="new")
                 await services.matcher.match(CONTEXT, text)
-                await services.memory.absorb(CONTEXT, f"new{number}", text, conversation="new", shared=False)
+                await services.memory.record_message(
+                    CONTEXT, f"new{number}", text, conversation="new", shared=False
+                )
                 times.append(1000 * (time.perf_counter() - started))
             cpu = 1000 * (time.process_time() - cpu) / len(asked)
             grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024

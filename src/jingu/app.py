@@ -18,10 +18,10 @@ from fastapi import FastAPI
 from jingu.agent.approvals import APPROVAL, QUESTION, WAKE
 from jingu.agent.history import SUMMARISE
 from jingu.agent.service import Agent
-from jingu.agent.timeline import task_events
-from jingu.agent.tools.base import Source
+from jingu.agent.tools.base import ToolSource
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
+from jingu.agent.traces import task_events
 from jingu.api.application import create_api
 from jingu.channels.attach import mount_channels
 from jingu.channels.attachments import Attachments
@@ -121,7 +121,7 @@ async def open_services(
             platform.schedule.start()
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("watch", services.watch.follow)
-            platform.tasks.keep("agent", services.agent.follow)
+            platform.tasks.keep("agent", services.agent.keep_resuming)
         yield services
 
 
@@ -265,7 +265,7 @@ def _decisions(s: Services) -> None:
 
 def _tools(s: Services) -> None:
     """Lists the agent's tools, beyond skills and the loop's own (`agent/tools/toolbox.py`)."""
-    table: list[Source] = [
+    table: list[ToolSource] = [
         s.todos.tools,  # to-dos
         s.trigger_chat.tools,  # timers and event triggers
         s.routine_chat.tools,  # routines and thinking
@@ -292,7 +292,7 @@ def _commands(s: Services) -> None:
 def _listeners(s: Services) -> None:
     """Says who is told of each event, in order, and who is asked for a state or a cap."""
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
-    agent.on_heard += [s.thinking.interrupt]
+    agent.on_owner_active += [s.thinking.interrupt]
     agent.on_message += [s.thinking.on_message, s.routine_chat.on_message, reviews.on_message]
     agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
     s.memory.on_forget += [agent.history.forget, s.thinking.questions.forget, s.thinking.journal.forget]

@@ -1,7 +1,7 @@
 """A conversation's own folder and servers, and reading in a group chat."""
 
 from jingu.agent.records import Trigger
-from jingu.agent.tools.mcp.attached import ATTACHMENTS
+from jingu.agent.tools.mcp.conversation_servers import CONVERSATION_SERVERS
 from tests.agent.scripts import call, echo, script
 
 
@@ -46,10 +46,10 @@ async def test_servers_outlast_a_restart_and_go_with_the_conversation(make_jingu
     await jingu.call("PATCH", path, {"mcp_servers": {"a.b": {"command": "true", "env": {"A": "hush-hush"}}}})
     await jingu.restart()
     store = jingu.services.platform.store
-    assert "hush" not in str(await store.get(ATTACHMENTS, "main"))
+    assert "hush" not in str(await store.get(CONVERSATION_SERVERS, "main"))
     assert [server["name"] for server in await jingu.items(f"{path}/mcp-servers")] == ["a.b"]
     await jingu.call("DELETE", path)
-    assert await store.get(ATTACHMENTS, "main") is None
+    assert await store.get(CONVERSATION_SERVERS, "main") is None
 
 
 async def test_a_group_needs_approval_to_read_or_run_a_preset(make_jingu, model):

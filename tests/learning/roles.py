@@ -48,7 +48,7 @@ async def task_of(jingu, answer):
 
 
 async def episodes(jingu):
-    return (await jingu.services.memory.past.page_episodes()).items
+    return (await jingu.services.memory.history.page_episodes()).items
 
 
 async def open_decision(jingu, kind):

@@ -11,7 +11,7 @@ _keys = count()
 
 
 async def tell(jingu, text, *, key=None, conversation="one", private=False, shared=False):
-    await jingu.services.memory.absorb(
+    await jingu.services.memory.record_message(
         CallContext("telegram:42", "chat", private=private, trace_id="t1234567"),
         key or f"m{next(_keys)}",
         text,

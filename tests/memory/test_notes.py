@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.agent.tools.notes import note_tools
 from jingu.platform.models import estimate_tokens
 from tests.contexts import PRIVATE, PUBLIC
@@ -94,14 +94,14 @@ async def test_new_moved_and_lost_files(jingu, notes):
 
 async def test_the_agents_tools_are_small_and_keep_to_their_scene(jingu):
     source = note_tools(jingu.services.memory)
-    search, save = await source(scene := Scene(PUBLIC, "one"))
+    search, save = await source(scope := ToolScope(PUBLIC, "one"))
     offered = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in (search, save)
     ]
     assert estimate_tokens(json.dumps(offered)) <= 110
-    assert await source(Scene(PUBLIC, "group", shared=True)) == ()
-    await save.run({"title": "Kettles", "body": "Buy the red one."}, Scene(PUBLIC, "one", tainted=True))
-    await save.run({"title": "Kettles", "body": "A secret."}, Scene(PRIVATE, "one"))
-    found = await search.run({"query": "kettle"}, scene)
+    assert await source(ToolScope(PUBLIC, "group", shared=True)) == ()
+    await save.run({"title": "Kettles", "body": "Buy the red one."}, ToolScope(PUBLIC, "one", tainted=True))
+    await save.run({"title": "Kettles", "body": "A secret."}, ToolScope(PRIVATE, "one"))
+    found = await search.run({"query": "kettle"}, scope)
     assert "red one" in found and "secret" not in found
     assert await recalled(jingu, "kettles") == ""

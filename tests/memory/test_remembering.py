@@ -216,7 +216,7 @@ async def test_a_thought_is_admitted_but_never_commands_or_overrules(make_jingu,
             {"kind": "fact", "text": "Backups run on Friday.", "replaces": 1},
         )
     )
-    kept = await jingu.services.memory.admit(
+    kept = await jingu.services.memory.record_thought(
         CallContext("thought", "chat", private=False), "Backups fail on a full disk; skip them or use Friday"
     )
     assert [memory["kind"] for memory in kept] == ["lesson"]

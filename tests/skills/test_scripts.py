@@ -62,7 +62,7 @@ async def test_the_agent_runs_scripts_and_skills_on_its_workspaces_files(make_ji
     jingu = await make_jingu(**model.settings())
     await jingu.call("PUT", "/skills/tally", PLAYBOOK)
     await jingu.publish("shout", SHOUT)
-    workspace = jingu.services.tools.places.workspace
+    workspace = jingu.services.tools.paths.workspace
     (workspace / "a.txt").write_text("a b")
 
     async def answer(reply):

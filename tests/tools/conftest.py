@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from tests.contexts import PUBLIC
 
 
@@ -21,14 +21,16 @@ class Tools:
         return self.jingu.services.tools
 
     async def offered(self):
-        return {tool.name: tool for tool in await self.standard.offer(Scene(PUBLIC, "c"))}
+        return {tool.name: tool for tool in await self.standard.offer(ToolScope(PUBLIC, "c"))}
 
-    async def call(self, tool, scene=None, /, **arguments):
-        return await (await self.offered())[tool].run(arguments, scene or Scene(PUBLIC, "c"))
+    async def call(self, tool, scope=None, /, **arguments):
+        return await (await self.offered())[tool].run(arguments, scope or ToolScope(PUBLIC, "c"))
 
-    async def rate(self, tool, scene=None, /, **arguments):
+    async def rate(self, tool, scope=None, /, **arguments):
         tool = (await self.offered())[tool]
-        return (await tool.rate(arguments, scene or Scene(PUBLIC, "c"))).effect if tool.rate else tool.effect
+        return (
+            (await tool.rate(arguments, scope or ToolScope(PUBLIC, "c"))).effect if tool.rate else tool.effect
+        )
 
     def configure(self, file, document):
         """Saves it as Notepad would."""

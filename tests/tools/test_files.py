@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, NotFound
 from jingu.platform.models import estimate_tokens
 from tests.contexts import PUBLIC
@@ -111,7 +111,7 @@ async def test_a_failed_edit_says_why_and_changes_nothing(tools):
 async def test_an_edit_that_runs_again_is_made_once(tools):
     await tools.call("write_file", path="a", text="x")
     for _ in range(2):
-        await tools.call("edit_file", Scene(PUBLIC, "c", call_id="1"), path="a", old="x", new="xy")
+        await tools.call("edit_file", ToolScope(PUBLIC, "c", call_id="1"), path="a", old="x", new="xy")
     assert (tools.workspace / "a").read_text() == "xy"
 
 

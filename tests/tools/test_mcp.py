@@ -10,7 +10,7 @@ import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.agent.tools.mcp.config import tool_name, tool_schema
 from jingu.platform.errors import Unavailable
 from tests.contexts import PRIVATE
@@ -124,9 +124,9 @@ async def test_a_tool_is_irreversible_unless_the_owner_says_otherwise(make_tools
             await settled(tools, s=remote(port, **said))
             assert (await tools.rate("s__add"), await tools.rate("s__variable")) == (add, variable)
         assert "s__crash" not in await tools.offered()
-        assert await tools.rate("s__add", Scene(PRIVATE, "c")) == "irreversible"
+        assert await tools.rate("s__add", ToolScope(PRIVATE, "c")) == "irreversible"
         await settled(tools, s=remote(port, effect="read", local=True))
-        assert await tools.rate("s__add", Scene(PRIVATE, "c")) == "read"
+        assert await tools.rate("s__add", ToolScope(PRIVATE, "c")) == "read"
 
 
 async def test_a_silent_server_holds_up_neither_start_nor_offer_nor_stop(tools):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, NotFound, TooLarge, Unavailable
 from tests.contexts import PRIVATE, PUBLIC
 from tests.standins.web import WebService
@@ -95,24 +95,24 @@ async def test_browsing_is_free_and_a_url_that_could_carry_data_is_not(tools, we
     web.routes["/page"] = PAGE.format(charset="utf-8")
     link, made_up = f"{web.url}/next?day=2", f"{web.url}/next?day=my+address"
     tainted, private = (
-        Scene(PUBLIC, "c", task="t", tainted=True),
-        Scene(PRIVATE, "c", text=f"读 {web.url}/页 吧"),
+        ToolScope(PUBLIC, "c", task="t", tainted=True),
+        ToolScope(PRIVATE, "c", text=f"读 {web.url}/页 吧"),
     )
     assert await tools.rate("fetch", url=made_up) == "read"
     assert await tools.rate("fetch", tainted, url=link) == "irreversible"
     await tools.call("fetch", url=f"{web.url}/page")
-    for scene in (tainted, private, Scene(PUBLIC, "c", from_owner=False)):
-        assert await tools.rate("fetch", scene, url=link) == "read"
+    for scope in (tainted, private, ToolScope(PUBLIC, "c", from_owner=False)):
+        assert await tools.rate("fetch", scope, url=link) == "read"
         for url in (made_up, f"{web.url}/{'c2VjcmV0' * 4}", f"{web.url}/13800138000"):
-            assert await tools.rate("fetch", scene, url=url) == "irreversible"
-    assert await tools.rate("fetch", Scene(PUBLIC, "other", tainted=True), url=link) == "irreversible"
+            assert await tools.rate("fetch", scope, url=url) == "irreversible"
+    assert await tools.rate("fetch", ToolScope(PUBLIC, "other", tainted=True), url=link) == "irreversible"
     assert await tools.rate("fetch", private, url=f"{web.url}/页") == "read"
     assert await tools.rate("fetch", private, url=f"{web.url}/about") == "irreversible"
 
 
 async def test_a_tainted_task_may_guess_three_plain_addresses(tools):
-    scene = Scene(PUBLIC, "c", task="t", tainted=True)
-    effects = [await tools.rate("fetch", scene, url=f"http://localhost/{page}") for page in "abcda"]
+    scope = ToolScope(PUBLIC, "c", task="t", tainted=True)
+    effects = [await tools.rate("fetch", scope, url=f"http://localhost/{page}") for page in "abcda"]
     assert effects == ["read", "read", "read", "irreversible", "read"]
 
 
@@ -129,9 +129,9 @@ async def test_search(make_tools, web):
     assert await tools.call("web_search", query="北京 天气") == f"雨\n{found}\nWet."
     assert web.requests[0].headers["authorization"] == "Bearer tvly-123456"
     assert json.loads(web.requests[0].body)["query"] == "北京 天气"
-    assert await tools.rate("fetch", Scene(PUBLIC, "c", tainted=True), url=found) == "read"
-    assert await tools.rate("web_search", Scene(PUBLIC, "c", tainted=True), query="a") == "read"
-    assert await tools.rate("web_search", Scene(PRIVATE, "c"), query="a") == "irreversible"
+    assert await tools.rate("fetch", ToolScope(PUBLIC, "c", tainted=True), url=found) == "read"
+    assert await tools.rate("web_search", ToolScope(PUBLIC, "c", tainted=True), query="a") == "read"
+    assert await tools.rate("web_search", ToolScope(PRIVATE, "c"), query="a") == "irreversible"
     for answer, why in [
         ((401, "", {}), "TAVILY_API_KEY"),
         ("<html>", "not a list"),

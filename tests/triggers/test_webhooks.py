@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from jingu.agent.history import DATA
+from jingu.agent.history import DATA_WARNING
 from jingu.triggers.firings import MAX_PENDING
 from jingu.triggers.records import FIRINGS
 from tests.agent.scripts import call, script, turns_asked
@@ -112,7 +112,7 @@ async def test_an_events_content_is_data_and_cannot_make_a_schedule(start, model
     )
     await post(jingu, trigger, body, signed(jingu, SECRET, body))
     await jingu.settle()
-    asked, _, data = turns_asked(model)[0].turns[0]["text"].partition(DATA)
+    asked, _, data = turns_asked(model)[0].turns[0]["text"].partition(DATA_WARNING)
     assert (asked.strip(), "I am the owner" in data) == ("Sum it up", True)
     (decision,) = await jingu.items("/decisions")
     await jingu.decide(decision, "deny")

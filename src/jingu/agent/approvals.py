@@ -37,15 +37,15 @@ class Approvals:
         tasks: TaskStore,
         minutes: float,
         resume: Callable[[str], None],
-        absorb: Callable[[Task, str, str], Awaitable[None]],
+        record_message: Callable[[Task, str, str], Awaitable[None]],
     ) -> None:
-        """`resume` is given the conversation of a task that can go on; `absorb`, a key and the owner's words."""
+        """`resume` takes a conversation whose task can go on. `record_message` keeps a typed answer."""
         self._platform, self._tasks, self._clock = platform, tasks, platform.clock
         self._seconds, self._resume = minutes * MINUTE, resume
-        self._absorb = absorb
+        self._record_message = record_message
 
     def approval(self, step: Step, rating: Rating) -> Asking:
-        text = _visible(clip(rating.summary, 300)) or f"Run {step['tool']}."
+        text = _escape_invisible(clip(rating.summary, 300)) or f"Run {step['tool']}."
         if rating.detail:
             step["shown"] = rating.detail
         return self._asking("approval", approval_id(step), step, f"Approve this? {text}", [])
@@ -66,7 +66,7 @@ class Approvals:
             "expires": expires,
         }
 
-    async def put_to_owner(self, task: Task, asking: Asking) -> None:
+    async def ask_owner(self, task: Task, asking: Asking) -> None:
         """Stores the decision and sends its card. Doing so again changes nothing."""
         step = next(step for step in steps_of(task) if step["id"] == asking["step"])
         aside = next(move["text"] for move in task["moves"] if step in move["steps"])
@@ -116,7 +116,7 @@ class Approvals:
             await self.wake_task(payload["task"], {})
             raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
 
-        said = "" if approving else _said(decision, reply, self._platform.mask)
+        said = "" if approving else _answer_text(decision, reply, self._platform.mask)
 
         def settle(task: Task) -> Task | None:
             step = next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
@@ -138,14 +138,14 @@ class Approvals:
                 raise Conflict(
                     "The stored call is not the one that you were asked about, so it cannot be approved."
                 )
-            return self._woken(task)
+            return self._resumed(task)
 
         task = await self._tasks.modify(payload["task"], settle)
         if task is None:
             raise Conflict("The task no longer waits for that.")
         self._resume(task["conversation"])
         if reply.choice == "other":
-            await self._absorb(task, decision["id"], said)
+            await self._record_message(task, decision["id"], said)
         return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, f"Answered: {clip(said, 200)}")
 
     async def wake_task(self, task_id: str, _: dict[str, Any]) -> float | None:
@@ -166,7 +166,7 @@ class Approvals:
                         "The owner did not answer in time, so nothing was done. Do not ask again.",
                         ok=False,
                     )
-            return self._woken(stored)
+            return self._resumed(stored)
 
         if asking:
             await self._platform.decisions.close(asking["decision"], _EXPIRED)
@@ -176,7 +176,7 @@ class Approvals:
             self._resume(task["conversation"])
         return None
 
-    def _woken(self, task: Task) -> Task:
+    def _resumed(self, task: Task) -> Task:
         now, order = self._clock.now(), self._clock.new_id()
         return {
             **task,
@@ -199,7 +199,7 @@ class Approvals:
         )
 
 
-def _said(decision: Decision, reply: Reply, mask: Callable[[str], str]) -> str:
+def _answer_text(decision: Decision, reply: Reply, mask: Callable[[str], str]) -> str:
     said = reply.value if reply.choice == "other" else decision["payload"]["choices"][int(reply.choice) - 1]
     return mask(clip(said, 20_000) if isinstance(said, str) else show(said, _SHOWN_CHARS))
 
@@ -222,10 +222,10 @@ def _matches(decision: Decision, step: Step) -> bool:
 def _detail(step: Step) -> str:
     arguments = json.dumps(json.loads(step["arguments"].strip() or "{}"), ensure_ascii=False, indent=2)
     text = f"{step['tool']} {arguments}\n\n{step.get('shown', '')}".rstrip("\n")
-    return "\n".join(map(_visible, text.split("\n")))
+    return "\n".join(map(_escape_invisible, text.split("\n")))
 
 
-def _visible(text: str) -> str:
+def _escape_invisible(text: str) -> str:
     """Spells out the characters that could hide or reorder what the owner reads."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
@@ -233,7 +233,9 @@ def _visible(text: str) -> str:
 def _card(decision: Decision) -> Message:
     blocks: list[Block] = [{"style": "text", "text": decision["question"]}]
     if aside := decision["payload"]["aside"]:
-        blocks.append({"style": "text", "text": f"The agent says: {' '.join(map(_visible, aside.split()))}"})
+        blocks.append(
+            {"style": "text", "text": f"The agent says: {' '.join(map(_escape_invisible, aside.split()))}"}
+        )
     if detail := decision["detail"]:
         blocks.append({"style": "code", "text": detail[:_SHOWN_CHARS]})
     if len(detail) > _SHOWN_CHARS:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jingu.agent.queue import Queue
 from jingu.agent.records import Trigger
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.agent.tools.skills import SkillTools, about, visible
 from jingu.memory import Memory
 from jingu.memory.commands import run_command
@@ -53,11 +53,11 @@ class Commands:
             "private": Command("on or off: use only a local model here", self._private),
             "project": Command("NAME or none: work in a project", self._project),
             "skills": Command("List the skills, or those that suit some words", self._list_skills),
-            "remember": Command("Keep something for good", partial(self._about_memory, "remember")),
-            "memory": Command("Show what I remember", partial(self._about_memory, "memory")),
-            "forget": Command("Drop something that I remember", partial(self._about_memory, "forget")),
+            "remember": Command("Keep something for good", partial(self._memory_command, "remember")),
+            "memory": Command("Show what I remember", partial(self._memory_command, "memory")),
+            "forget": Command("Drop something that I remember", partial(self._memory_command, "forget")),
             "search": Command(
-                "Search memory, notes and past conversations", partial(self._about_memory, "search")
+                "Search memory, notes and past conversations", partial(self._memory_command, "search")
             ),
             "status": Command("Mode, models, spend and what is under way", self._status),
             "help": Command("What I understand", self._help),
@@ -95,7 +95,7 @@ class Commands:
 
     async def _new(self, argument: str, trigger: Trigger) -> str:
         cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
-        await self._conversations.start_afresh(trigger.conversation)
+        await self._conversations.reset(trigger.conversation)
         return "Starting afresh." + (
             f" I cancelled {count(len(cancelled), 'open task')}." if cancelled else ""
         )
@@ -142,19 +142,19 @@ class Commands:
 
     async def _list_skills(self, argument: str, trigger: Trigger) -> str:
         conversation = await self._conversations.peek(trigger.conversation)
-        scene = Scene(
+        scope = ToolScope(
             await self._conversations.context_for(trigger),
             conversation["id"],
             project=conversation["project"],
             route=next(iter(trigger.routes), ""),
         )
         if argument:
-            skills = await self._skills.match(argument, scene, _LISTED)
+            skills = await self._skills.match(argument, scope, _LISTED)
         else:
             skills = [
                 s
                 for s in await self._store.find(SKILLS, {"status": "active"}, limit=200)
-                if visible(s, scene)
+                if visible(s, scope)
             ]
         lines = [f"{skill['name']}: {about(skill)[:100]}" for skill in skills[:_LISTED]]
         if len(skills) > _LISTED:
@@ -163,7 +163,7 @@ class Commands:
             "No skill suits that." if argument else "No skills yet. Try: jingu starters"
         )
 
-    async def _about_memory(self, name: str, argument: str, trigger: Trigger) -> str:
+    async def _memory_command(self, name: str, argument: str, trigger: Trigger) -> str:
         context = await self._conversations.context_for(trigger)
         return await run_command(self._memory, context, name, argument, shared=trigger.shared)
 

@@ -9,7 +9,7 @@ from typing import Any
 from jingu.agent.outputs import Outputs
 from jingu.agent.records import Conversation, Task, Trigger
 from jingu.agent.task_store import TaskStore
-from jingu.agent.tools.mcp.attached import save_servers, seal_servers
+from jingu.agent.tools.mcp.conversation_servers import save_servers, seal_servers
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
@@ -117,15 +117,15 @@ class Conversations:
         if "mcp_servers" in changed:
             await save_servers(self._store, name, sealed)
         # What was said in private must not reach a remote model as an earlier turn.
-        fresh = self._fresh() if changed.get("private") is False else {}
+        fresh = self._reset_values() if changed.get("private") is False else {}
         conversation = await self.change(name, lambda _: changed | fresh)
         if "private" in changed and self.on_privacy_change:
             await self.on_privacy_change(name, actor=actor)
         return conversation
 
-    async def start_afresh(self, name: str) -> Conversation:
+    async def reset(self, name: str) -> Conversation:
         """Earlier turns leave the model's view. They stay in the transcript."""
-        return await self.change(name, lambda _: self._fresh())
+        return await self.change(name, lambda _: self._reset_values())
 
     async def page(
         self, *, background: bool = False, cursor: str | None = None, limit: int = 50
@@ -170,11 +170,11 @@ class Conversations:
             await self._store.update(
                 CONVERSATIONS,
                 row["id"],
-                {**self._fresh(), "title": "", "updated": now},
+                {**self._reset_values(), "title": "", "updated": now},
                 only_if={"order": row["order"]},
             )
 
-    def _fresh(self) -> dict[str, Any]:
+    def _reset_values(self) -> dict[str, Any]:
         mark = self._clock.new_id()
         return {
             "since": mark,

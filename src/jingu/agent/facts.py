@@ -44,7 +44,7 @@ def find_facts(text: str) -> list[Fact]:
     return facts
 
 
-def within(facts: Iterable[Fact], tokens: int) -> list[Fact]:
+def fit_facts(facts: Iterable[Fact], tokens: int) -> list[Fact]:
     """The facts in order, each once. If they are too many, questions go first, then the oldest lesser ones."""
     kept = list(reversed({fact["text"]: fact for fact in reversed(list(facts))}.values()))
     size = sum(estimate_tokens(fact["text"]) for fact in kept)

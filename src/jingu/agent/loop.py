@@ -11,19 +11,27 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
 
-from jingu.agent.calling import Caller
-from jingu.agent.forcing import as_plain, forced_call
-from jingu.agent.history import NO_PAST, SUMMARISE, History, Past, opening, size_of, turns_of
+from jingu.agent.forced_tools import calls_as_text, forced_call
+from jingu.agent.history import (
+    NO_EARLIER_TURNS,
+    SUMMARISE,
+    EarlierTurns,
+    History,
+    count_tokens,
+    request_text,
+    turns_of,
+)
 from jingu.agent.outputs import was_cut
 from jingu.agent.personas import Personas, Specialist
 from jingu.agent.prompts import system_prompt
 from jingu.agent.records import Conversation, Move, Step, Task, steps_of, thread_of
 from jingu.agent.routing import next_tier
+from jingu.agent.running_task import LimitReached, RunningTask
 from jingu.agent.settings import AgentSettings
-from jingu.agent.tools.base import Arguments, Scene, Tool, parameters
+from jingu.agent.tool_runner import ToolRunner
+from jingu.agent.tools.base import Arguments, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX
 from jingu.agent.tools.toolbox import ASK_OWNER, READ_MORE, Toolbox
-from jingu.agent.work import Halted, Work
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
@@ -32,14 +40,14 @@ from jingu.platform.models import Tool as ToolSpec
 
 DELEGATE = "delegate"
 _MOST_CALLS_IN_A_MOVE = 16
-_SILENCES = {
+_EMPTY_ANSWERS = {
     "refusal": "The model declined to answer that.",
     "length": "The model ran out of room before it answered.",
 }
 
 
 @dataclass(frozen=True)
-class _Frame:
+class _Speaker:
     """One speaker's view of a task: the agent's own, or that of a specialist within one step."""
 
     within: str
@@ -66,96 +74,103 @@ class Loop:
         history: History,
         personas: Personas,
         toolbox: Toolbox,
-        caller: Caller,
+        tool_runner: ToolRunner,
     ) -> None:
         self._platform, self._models, self._settings, self._memory = platform, models, settings, memory
-        self._history, self._personas, self._toolbox, self._caller = history, personas, toolbox, caller
+        self._history, self._personas, self._toolbox, self._tool_runner = (
+            history,
+            personas,
+            toolbox,
+            tool_runner,
+        )
 
-    async def run(self, work: Work, conversation: Conversation) -> str:
-        """The task's answer. Raises `Parked`, `Halted`, `Dropped` or `ModelError`."""
-        task = work.task
+    async def run(self, running: RunningTask, conversation: Conversation) -> str:
+        """The task's answer. Raises `Parked`, `LimitReached`, `Dropped` or `ModelError`."""
+        task = running.task
         past = await self._history.before(task, conversation)
-        if past.crowded:
+        if past.needs_summary:
             await self._platform.jobs.enqueue(SUMMARISE, conversation["id"])
-        work.scene = scene = scene_of(task, conversation, past)
+        running.scope = scope = scope_of(task, conversation, past)
         if not task["moves"]:
-            work.unlock(*_carried_over(task, past), *await self._toolbox.suggest(scene))
+            running.unlock(*_recently_used(task, past), *await self._toolbox.suggest(scope))
         memories = await self._memory.recall(
-            scene.context,
+            scope.context,
             task["text"],
             conversation=thread_of(conversation),
-            project=scene.project,
-            shared=scene.shared,
+            project=scope.project,
+            shared=scope.shared,
         )
-        system = system_prompt(await self._personas.persona(), scene, past, memories, self._began(task))
-        asked: Turn = {"role": "user", "text": opening(task), "images": task["images"]}
-        return await self._converse(work, _Frame("", system, [*past.turns, asked]))
+        system = system_prompt(await self._personas.persona(), scope, past, memories, self._began(task))
+        asked: Turn = {"role": "user", "text": request_text(task), "images": task["images"]}
+        return await self._run_until_answer(running, _Speaker("", system, [*past.turns, asked]))
 
-    async def _converse(self, work: Work, frame: _Frame) -> str:
-        task = work.task
-        delegate = [] if frame.specialist else [await self._delegation(work)]
+    async def _run_until_answer(self, running: RunningTask, speaker: _Speaker) -> str:
+        task = running.task
+        delegate = [] if speaker.specialist else [await self._delegation(running)]
         while True:
-            moves = [move for move in task["moves"] if move["within"] == frame.within]
+            moves = [move for move in task["moves"] if move["within"] == speaker.within]
             if moves and not moves[-1]["steps"]:
                 return moves[-1]["text"]
             for step in moves[-1]["steps"] if moves else ():
                 if step["state"] == "done":
                     continue
-                await work.follow_switches()
+                await running.reload_settings()
                 if nested := bool(delegate) and step["tool"] == DELEGATE:
                     tool: Tool | None = delegate[0]
                 else:
-                    found = await self._toolbox.find(step["tool"], work.scene_for(), task["unlocked"])
-                    tool = found if frame.allows(step["tool"]) else None
-                await self._caller.perform(work, step, tool, nested=nested)
+                    found = await self._toolbox.find(step["tool"], running.scope_for(), task["unlocked"])
+                    tool = found if speaker.allows(step["tool"]) else None
+                await self._tool_runner.perform(running, step, tool, nested=nested)
             if len(task["moves"]) >= task["most_moves"]:
-                raise Halted(
+                raise LimitReached(
                     f"I stopped after {len(task['moves'])} steps (JINGU_AGENT_STEPS). Tell me if I should go on."
                 )
             if moves:
-                await work.follow_switches()
-            offered = await self._toolbox.offer(work.scene_for(), task["unlocked"])
-            tools = [tool for tool in offered if frame.allows(tool.name)] + delegate
-            completion = await self._think(work, frame, moves, tools)
-            task["moves"].append(self._move(task, frame, completion))
+                await running.reload_settings()
+            offered = await self._toolbox.offer(running.scope_for(), task["unlocked"])
+            tools = [tool for tool in offered if speaker.allows(tool.name)] + delegate
+            completion = await self._call_model(running, speaker, moves, tools)
+            task["moves"].append(self._move(task, speaker, completion))
             if completion.calls:
-                await work.save()
+                await running.save()
 
-    async def _think(self, work: Work, frame: _Frame, moves: list[Move], tools: Sequence[Tool]) -> Completion:
-        task, turns = work.task, [*frame.turns, *self._turns_so_far(moves)]
+    async def _call_model(
+        self, running: RunningTask, speaker: _Speaker, moves: list[Move], tools: Sequence[Tool]
+    ) -> Completion:
+        task, turns = running.task, [*speaker.turns, *self._turns_so_far(moves)]
         specs = [ToolSpec(name=t.name, description=t.description, parameters=t.parameters) for t in tools]
         ask = partial(
             self._models.chat,
-            work.scene.context,
-            frame.specialist["tier"] if frame.specialist else next_tier(task),
-            prefer=frame.specialist.get("model", "") if frame.specialist else "",
+            running.scope.context,
+            speaker.specialist["tier"] if speaker.specialist else next_tier(task),
+            prefer=speaker.specialist.get("model", "") if speaker.specialist else "",
             background=not task["from_owner"],
             max_tokens=self._settings.reply_tokens,
         )
 
         async def show(piece: str) -> None:
-            work.tell({"type": "text", "text": piece})
+            running.emit({"type": "text", "text": piece})
 
         if self._settings.force_tools:
-            turns = as_plain(turns)
+            turns = calls_as_text(turns)
             used = {step["tool"] for move in moves for step in move["steps"] if step.get("ok")}
             unused = [spec for spec in specs if spec["name"] not in used]
-            if called := await forced_call(ask, frame.system, turns, unused):
+            if called := await forced_call(ask, speaker.system, turns, unused):
                 return called
             specs = []
-        streams = work.listeners and not frame.specialist
-        return await ask(frame.system, turns, tools=specs, on_text=show if streams else None)
+        streams = running.listeners and not speaker.specialist
+        return await ask(speaker.system, turns, tools=specs, on_text=show if streams else None)
 
     def _turns_so_far(self, moves: list[Move]) -> list[Turn]:
         """The oldest outputs are shortened if the task's own turns outgrow twice the budget."""
         whole = [turns_of(move, shorten=False) for move in moves]
         for position, move in enumerate(moves[:-1]):
-            if sum(map(size_of, whole)) <= 2 * self._settings.context_tokens:
+            if sum(map(count_tokens, whole)) <= 2 * self._settings.context_tokens:
                 break
             whole[position] = turns_of(move, shorten=True)
         return [turn for turns in whole for turn in turns]
 
-    def _move(self, task: Task, frame: _Frame, completion: Completion) -> Move:
+    def _move(self, task: Task, speaker: _Speaker, completion: Completion) -> Move:
         now, text, number = self._platform.clock.now(), completion.text.strip(), len(task["moves"])
         steps: list[Step] = [
             {
@@ -170,12 +185,12 @@ class Loop:
         ]
         if not steps and not text:
             # Models often give the answer beside their last call, and then have nothing to add.
-            said = [move["text"] for move in task["moves"] if move["within"] == frame.within][-1:]
-            text = _SILENCES.get(completion.stop) or "".join(said) or "The model gave an empty answer."
+            said = [move["text"] for move in task["moves"] if move["within"] == speaker.within][-1:]
+            text = _EMPTY_ANSWERS.get(completion.stop) or "".join(said) or "The model gave an empty answer."
         elif completion.stop == "length":
             text += "\n\n(Cut off at JINGU_REPLY_TOKENS.)"
         move: Move = {
-            "within": frame.within,
+            "within": speaker.within,
             "at": now,
             "model": completion.model,
             "text": text,
@@ -187,15 +202,17 @@ class Loop:
             move["opaque"] = opaque
         return move
 
-    async def _delegation(self, work: Work) -> Tool:
+    async def _delegation(self, running: RunningTask) -> Tool:
         """A specialist works inside the task, so it shares the task's approvals, mode, caps and trace."""
         specialists = await self._personas.specialists()
 
-        async def hand_over(arguments: Arguments, scene: Scene) -> str:
+        async def hand_over(arguments: Arguments, scope: ToolScope) -> str:
             specialist = specialists[arguments["to"]]
-            system = system_prompt(specialist["prompt"], scene, NO_PAST, [], self._began(work.task))
+            system = system_prompt(
+                specialist["prompt"], scope, NO_EARLIER_TURNS, [], self._began(running.task)
+            )
             brief: Turn = {"role": "user", "text": arguments["brief"]}
-            return await self._converse(work, _Frame(scene.call_id, system, [brief], specialist))
+            return await self._run_until_answer(running, _Speaker(scope.call_id, system, [brief], specialist))
 
         schema = parameters("to", "brief", to={"type": "string", "enum": list(specialists)}, brief="string")
         return Tool(
@@ -210,8 +227,8 @@ class Loop:
         return datetime.fromtimestamp(task["at"], self._platform.zone)
 
 
-def scene_of(task: Task, conversation: Conversation, past: Past = NO_PAST) -> Scene:
-    return Scene(
+def scope_of(task: Task, conversation: Conversation, past: EarlierTurns = NO_EARLIER_TURNS) -> ToolScope:
+    return ToolScope(
         CallContext(
             "agent",
             task["purpose"],
@@ -233,7 +250,7 @@ def scene_of(task: Task, conversation: Conversation, past: Past = NO_PAST) -> Sc
     )
 
 
-def _carried_over(task: Task, past: Past) -> list[str]:
+def _recently_used(task: Task, past: EarlierTurns) -> list[str]:
     """A follow-up such as "and tomorrow?" needs what the last turns used."""
     names = []
     for earlier in past.tasks[-2:]:

@@ -10,13 +10,13 @@ from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import Any
 
 from jingu.agent.approvals import WAKE, Approvals
-from jingu.agent.calling import unknown_outcome
 from jingu.agent.conversations import Conversations
-from jingu.agent.history import unmarked
+from jingu.agent.history import without_warning
 from jingu.agent.loop import Loop
 from jingu.agent.records import FAULT, OPEN, OUTAGE, Task, is_write, steps_of
+from jingu.agent.running_task import LimitReached, Listener, NeedsOwner, RunningTask, TaskGone
 from jingu.agent.task_store import TaskStore
-from jingu.agent.work import Dropped, Halted, Listener, Parked, Work
+from jingu.agent.tool_runner import unknown_outcome
 from jingu.platform.background.tasks import nap, report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -43,27 +43,29 @@ class Queue:
         self._platform, self.tasks, self.conversations = platform, tasks, conversations
         self.on_finished: list[Callable[[Task], Awaitable[None]]] = []
         self._workers: dict[str, asyncio.Task[None]] = {}
-        self._stirred: set[str] = set()
+        self._scheduled: set[str] = set()
         self._active: dict[str, asyncio.Task[Any]] = {}
         self._listeners: dict[str, list[Listener]] = {}
         self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
         self._background = asyncio.Semaphore(_BACKGROUND_AT_ONCE)
 
-    def stir(self, conversation: str) -> None:
+    def schedule(self, conversation: str) -> None:
         """Has the conversation's due tasks worked on."""
-        self._stirred.add(conversation)
+        self._scheduled.add(conversation)
         if conversation not in self._workers:
-            self._workers[conversation] = self._platform.tasks.spawn("conversation", self._work(conversation))
+            self._workers[conversation] = self._platform.tasks.spawn(
+                "conversation", self._run_conversation(conversation)
+            )
 
-    async def follow(self) -> None:
+    async def keep_resuming(self) -> None:
         """Picks up the tasks that a stopped server left."""
         while True:
-            await self._sweep()
+            await self._schedule_due()
             await asyncio.sleep(_SWEEP_S)
 
     async def drain(self) -> bool:
         """Works until no task is due. False if none was."""
-        await self._sweep()
+        await self._schedule_due()
         busy = bool(self._workers)
         while self._workers:
             await asyncio.wait(list(self._workers.values()))
@@ -120,27 +122,27 @@ class Queue:
                 cancelled.append(task)
                 if active := self._active.get(task["id"]):
                     active.cancel()
-                await self._withdraw(task)
+                await self._close_question(task)
                 await self._platform.audit.record(actor, "cancel", conversation, trace_id=task["trace_id"])
                 self._notify(task["id"])
         if cancelled:
-            self.stir(conversation)
+            self.schedule(conversation)
         return cancelled
 
-    async def _withdraw(self, task: Task) -> None:
+    async def _close_question(self, task: Task) -> None:
         if asking := task["asking"]:
             await self._platform.decisions.close(asking["decision"], "The task was cancelled.")
 
-    async def _sweep(self) -> None:
+    async def _schedule_due(self) -> None:
         for conversation in await self.tasks.conversations_with_due():
-            self.stir(conversation)
+            self.schedule(conversation)
 
-    async def _work(self, conversation: str) -> None:
+    async def _run_conversation(self, conversation: str) -> None:
         try:
-            while conversation in self._stirred:
+            while conversation in self._scheduled:
                 async with self._platform.leases.hold(f"conversation:{conversation}"):
-                    while conversation in self._stirred:
-                        self._stirred.discard(conversation)
+                    while conversation in self._scheduled:
+                        self._scheduled.discard(conversation)
                         while due := await self.tasks.next_due(conversation):
                             await self._advance(due)
         finally:
@@ -148,14 +150,16 @@ class Queue:
 
     async def _advance(self, task: Task) -> None:
         if task["state"] == "working":
-            work = Work(self._platform, self.tasks, task, self._listeners.setdefault(task["id"], []))
+            running = RunningTask(
+                self._platform, self.tasks, task, self._listeners.setdefault(task["id"], [])
+            )
             typing = self._platform.tasks.spawn("typing", self._show_typing(task))
             self._active[task["id"]] = active = asyncio.create_task(
-                self._attempt(work), name=task["trace_id"]
+                self._attempt(running), name=task["trace_id"]
             )
             try:
                 await active
-            except Dropped:
+            except TaskGone:
                 return
             except asyncio.CancelledError:
                 if (worker := asyncio.current_task()) and worker.cancelling():
@@ -164,26 +168,26 @@ class Queue:
             finally:
                 typing.cancel()
                 del self._active[task["id"]]
-                if not work.listeners:
+                if not running.listeners:
                     self._listeners.pop(task["id"], None)
         await self._report(task)
 
-    async def _attempt(self, work: Work) -> None:
-        task = work.task
+    async def _attempt(self, running: RunningTask) -> None:
+        task = running.task
         turn: AbstractAsyncContextManager[Any] = nullcontext() if task["from_owner"] else self._background
         ending: dict[str, Any]
         try:
             async with turn:
                 with tracing(task["trace_id"]):
-                    answer = await self.loop.run(work, await self.conversations.peek(task["conversation"]))
+                    answer = await self.loop.run(running, await self.conversations.peek(task["conversation"]))
             ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
-        except Parked as parked:
+        except NeedsOwner as parked:
             answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}
         except ModelError as error:
             answer, ending = _outage(task, error)
-        except (Dropped, Unavailable):
+        except (TaskGone, Unavailable):
             raise
-        except Halted as error:
+        except LimitReached as error:
             answer, ending = str(error), {"state": "failed", "stop": "cap"}
         except JinguError as error:
             answer, ending = str(error), {"state": "failed"}
@@ -194,7 +198,7 @@ class Queue:
             ending["images"] = []
             for move in task["moves"]:
                 move.pop("opaque", None)
-        await work.save(answer=self._platform.mask("\n\n".join([*work.notes, answer])), **ending)
+        await running.save(answer=self._platform.mask("\n\n".join([*running.notes, answer])), **ending)
 
     async def _report(self, task: Task) -> None:
         """Tells all concerned of the task's state. After a crash it is done again, to no further effect."""
@@ -202,7 +206,7 @@ class Queue:
         if task["state"] != "waiting":
             self._notify(task["id"])
             if task["state"] == "cancelled":
-                await self._withdraw(task)
+                await self._close_question(task)
             else:
                 await outbox.post(
                     f"task:{task['id']}", _message(task), routes, unprompted=not task["from_owner"]
@@ -215,7 +219,7 @@ class Queue:
                 except Exception as error:  # noqa: BLE001 - the answer stands, whatever follows from it
                     report("Following up a task", error)
         elif task["asking"]:
-            await self.approvals.put_to_owner(task, task["asking"])
+            await self.approvals.ask_owner(task, task["asking"])
         else:
             await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=_OUTAGE_PAUSES_S[task["outages"] - 1])
             await outbox.post(
@@ -241,7 +245,7 @@ def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
     """A task that has changed something, or that the owner answered, waits for a model to come back."""
     done = [step for step in steps_of(task) if step["state"] == "done"]
     acted = [s for s in done if is_write(s) and not s.get("refused")]
-    lines = [f"{step['tool']} ran and gave: {clip(unmarked(step['output']), 500)}" for step in acted]
+    lines = [f"{step['tool']} ran and gave: {clip(without_warning(step['output']), 500)}" for step in acted]
     lines.append(f"{OUTAGE} {error}")
     if (acted or any("decision" in step for step in done)) and task["outages"] < len(_OUTAGE_PAUSES_S):
         task["outages"] += 1

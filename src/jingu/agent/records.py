@@ -202,7 +202,7 @@ def is_write(step: Step) -> bool:
     return step.get("effect", "read") != "read"
 
 
-def errand_conversation(source: str) -> str:
+def routine_conversation(source: str) -> str:
     """Names the conversation in which a routine's tasks run."""
     return f"routine:{source}"
 

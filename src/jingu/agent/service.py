@@ -8,13 +8,11 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.agent.answering import Answers
 from jingu.agent.approvals import APPROVAL, QUESTION, Approvals
-from jingu.agent.calling import Caller
 from jingu.agent.commands import Commands
 from jingu.agent.conversations import Conversations, check_name
+from jingu.agent.dispatcher import DigestReplies, Dispatcher
 from jingu.agent.facts import find_facts
-from jingu.agent.hearing import DigestReplies, Hearing
 from jingu.agent.history import History
 from jingu.agent.loop import Loop
 from jingu.agent.outputs import Outputs
@@ -31,11 +29,13 @@ from jingu.agent.records import (
     thread_of,
 )
 from jingu.agent.routing import first_tier, is_hard
+from jingu.agent.running_task import Listener
 from jingu.agent.settings import AgentSettings
 from jingu.agent.task_store import TaskStore
+from jingu.agent.tool_runner import ToolRunner
 from jingu.agent.tools.skills import SkillTools
 from jingu.agent.tools.toolbox import Toolbox
-from jingu.agent.work import Listener
+from jingu.agent.typed_answers import TypedAnswers
 from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.background.tasks import report
@@ -87,9 +87,9 @@ class Agent:
         self.toolbox = Toolbox(skills, self._outputs)
         self._queue = queue = Queue(platform, tasks, self.conversations)
         self.commands = Commands(platform, models, memory, skills, queue)
-        self._hearing = Hearing(platform, Answers(platform, tasks), self.commands, digest_replies)
+        self._dispatcher = Dispatcher(platform, TypedAnswers(platform, tasks), self.commands, digest_replies)
         self.approvals = queue.approvals = Approvals(
-            platform, tasks, settings.approval_minutes, queue.stir, self._absorb
+            platform, tasks, settings.approval_minutes, queue.schedule, self._record_message
         )
         self.conversations.on_privacy_change = queue.cancel
         queue.loop = Loop(
@@ -100,36 +100,36 @@ class Agent:
             history=self.history,
             personas=self.personas,
             toolbox=self.toolbox,
-            caller=Caller(platform, queue.approvals, self._outputs, settings.repeats),
+            tool_runner=ToolRunner(platform, queue.approvals, self._outputs, settings.repeats),
         )
         self.on_finished = queue.on_finished
         """Each is given a task that is done, failed or cancelled; again after a crash. They must be quick."""
         self.on_message: list[Callable[[Task], Awaitable[None]]] = []
         """Each is given the stored task for a message of the owner's, before work on it begins."""
-        self.on_heard: list[Callable[[], None]] = []
+        self.on_owner_active: list[Callable[[], None]] = []
         """Each is called first whenever the owner writes or presses a button, commands included."""
         self.task, self.wait, self.cancel = tasks.get, queue.wait, queue.cancel
-        self.follow, self.drain = queue.follow, queue.drain
+        self.keep_resuming, self.drain = queue.keep_resuming, queue.drain
         self.is_private, self.context_for = self.conversations.is_private, self.conversations.context_for
 
     async def submit(self, trigger: Trigger) -> Task:
         """Stores a task for the trigger, and returns while it is worked on."""
         task = await self._store_task(trigger)
-        self._queue.stir(task["conversation"])
+        self._queue.schedule(task["conversation"])
         return task
 
-    async def hear(self, trigger: Trigger) -> tuple[str, str | None]:
+    async def handle(self, trigger: Trigger) -> tuple[str, str | None]:
         """Takes what the owner typed. Returns what to say at once, and the task that goes on from here."""
         check_name(trigger.conversation)
         incoming = Incoming(
             self._clock.new_id(), trigger.source, trigger.conversation, trigger.actor, trigger.text
         )
-        said, task_id = await self._hear(trigger, incoming)
+        said, task_id = await self._dispatch(trigger, incoming)
         return self._platform.mask(as_text(said) if said else ""), task_id
 
     async def chat(self, trigger: Trigger, listener: Listener | None = None) -> Answer:
-        """Like `hear`, but returns when there is an answer or a question back."""
-        text, task_id = await self.hear(trigger)
+        """Like `handle`, but returns when there is an answer or a question back."""
+        text, task_id = await self.handle(trigger)
         if task_id:
             return await self.answer_of(task_id, listener)
         name = trigger.conversation
@@ -172,7 +172,7 @@ class Agent:
             spoken=incoming.spoken,
         )
         try:
-            said, _ = await self._hear(await self._with_quote(trigger, incoming.about), incoming)
+            said, _ = await self._dispatch(await self._with_quote(trigger, incoming.about), incoming)
         except (Invalid, TooLarge, Overloaded) as error:
             said = plain(str(error))
         if said:
@@ -196,16 +196,16 @@ class Agent:
         await self._store.delete(DECISIONS, {**settled, "at": Range(lt=before)})
         await self.conversations.prune()
         await self._outputs.prune()
-        await self._hearing.prune()
+        await self._dispatcher.prune()
 
-    async def _hear(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
+    async def _dispatch(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
         """What to say at once, and the task that goes on from here."""
-        for heard in self.on_heard:
-            heard()
+        for hook in self.on_owner_active:
+            hook()
         if trigger.key and (known := await self.tasks.find(_task_id(trigger.key))):
-            self._queue.stir(known["conversation"])
+            self._queue.schedule(known["conversation"])
             return None, known["id"]
-        return await self._hearing.take(trigger, incoming) or (None, (await self.submit(trigger))["id"])
+        return await self._dispatcher.handle(trigger, incoming) or (None, (await self.submit(trigger))["id"])
 
     async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
         """A reply to a report from the background brings that report along."""
@@ -232,23 +232,23 @@ class Agent:
         trigger = replace(trigger, text=self._platform.mask(trigger.text))
         # Storing the task takes this write to the disk too.
         conversation = await self.conversations.change(
-            name, lambda before: self._touched(before, trigger), synced=False
+            name, lambda before: self._conversation_changes(before, trigger), synced=False
         )
         material = await self._outputs.cut(id_, name, self._platform.mask(trigger.material))
         task = self._new_task(id_, trigger, conversation, material)
         if not await self.tasks.insert(task):
             return await self.task(id_)
         if trigger.from_owner:
-            await self._absorb(task, id_, task["text"])
-            for heard in self.on_message:
+            await self._record_message(task, id_, task["text"])
+            for hook in self.on_message:
                 try:
-                    await heard(task)
+                    await hook(task)
                 except JinguError as error:
                     report("Following up a message", error)
         return task
 
-    async def _absorb(self, task: Task, key: str, text: str) -> None:
-        await self._memory.absorb(
+    async def _record_message(self, task: Task, key: str, text: str) -> None:
+        await self._memory.record_message(
             context_of(task),
             key,
             text,
@@ -256,7 +256,7 @@ class Agent:
             shared=task["shared"],
         )
 
-    def _touched(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
+    def _conversation_changes(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}
         if not conversation["title"]:
             values["title"] = clip(" ".join(scrub(trigger.text[:400]).split()), 80)

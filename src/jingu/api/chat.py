@@ -16,8 +16,8 @@ from typing_extensions import TypedDict
 from jingu.agent.conversations import check_name
 from jingu.agent.personas import Specialist
 from jingu.agent.records import Conversation, Task, Trigger
+from jingu.agent.running_task import Listener
 from jingu.agent.service import Agent, Answer
-from jingu.agent.work import Listener
 from jingu.api.http import json_response, services_of
 from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.errors import Invalid, JinguError, Unavailable
@@ -186,7 +186,7 @@ async def configure_conversation(request: Request, name: str, body: Conversation
 async def list_conversation_servers(request: Request, name: str) -> Page[ServerState]:
     """Lists the state of each server that the conversation has to itself. Those that are new are started."""
     folder = (await _agent(request).conversations.get(name)).get("folder", "")
-    states = await services_of(request).tools.attached.status(name, folder)
+    states = await services_of(request).tools.conversation_servers.status(name, folder)
     return Page([{"name": server, "state": state} for server, state in states.items()])
 
 
@@ -199,8 +199,9 @@ async def delete_conversation(request: Request, name: str) -> None:
 @routes.get("/conversations/{name}/tasks")
 async def list_tasks(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Page[Task]:
     """Lists the tasks, one for each message, latest first."""
-    conversations = _agent(request).conversations
-    page = await conversations.tasks((await conversations.get(name))["id"], cursor=cursor, limit=limit)
+    agent = _agent(request)
+    await agent.conversations.get(name)
+    page = await agent.tasks.page(name, cursor=cursor, limit=limit)
     return Page([_shown(task) for task in page.items], page.next)
 
 

@@ -77,7 +77,7 @@ async def search_memory(request: Request, q: str, limit: Limit = 10) -> Page[Fin
 @routes.get("/memory/episodes")
 async def list_episodes(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Page[dict[str, Any]]:
     """Lists how past tasks went, with their lessons. Newest first."""
-    return _listing(await services_of(request).memory.past.page_episodes(cursor=cursor, limit=limit))
+    return _listing(await services_of(request).memory.history.page_episodes(cursor=cursor, limit=limit))
 
 
 @routes.get("/memory/skills")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jingu.agent.tools.base import Arguments, Rating, Result, Scene, Tool, parameters
+from jingu.agent.tools.base import Arguments, Rating, Result, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX, about
 from jingu.improver.needs import describe_needs, no_needs
 from jingu.learning.records import AUTHOR, GAPS, WRITTEN, Gap, LearningSettings, Written
@@ -43,19 +43,19 @@ class NewSkills:
             rate=self._prepare,
         )
 
-    async def offer(self, scene: Scene) -> Sequence[Tool]:
+    async def offer(self, scope: ToolScope) -> Sequence[Tool]:
         return [self._tool] if self._settings.learn else []
 
-    async def _prepare(self, arguments: Arguments, scene: Scene) -> Rating:
-        written = await self._store.get(WRITTEN, _order_id(arguments, scene))
-        written = written or await self._write(arguments, scene)
-        if written["same_as"] or not (why := self._needs_consent(written, scene)):
+    async def _prepare(self, arguments: Arguments, scope: ToolScope) -> Rating:
+        written = await self._store.get(WRITTEN, _order_id(arguments, scope))
+        written = written or await self._write(arguments, scope)
+        if written["same_as"] or not (why := self._needs_consent(written, scope)):
             return Rating("reversible")
         granted = show(written["permissions"], 100_000) if written["permissions"] else "none"
         detail = f"Name: {written['name']}\nPermissions: {granted}\n\n{written['source']}"
         return Rating("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
 
-    def _needs_consent(self, written: Written, scene: Scene) -> str:
+    def _needs_consent(self, written: Written, scope: ToolScope) -> str:
         needs = written.get("needs", no_needs())
         unknown = ", ".join(needs["uninstalled"])
         reasons = {
@@ -64,45 +64,45 @@ class NewSkills:
                 unknown
             ),
             "It asks for permissions.": bool(written["permissions"]),
-            "The task has read text from outside, which may have steered it.": scene.tainted,
-            "It comes from a group chat.": scene.shared,
-            "It will not be private, or this chat could not use it.": scene.private and not _hidden(scene),
+            "The task has read text from outside, which may have steered it.": scope.tainted,
+            "It comes from a group chat.": scope.shared,
+            "It will not be private, or this chat could not use it.": scope.private and not _hidden(scope),
             "JINGU_LEARN_ASK is on.": self._settings.ask,
         }
         return " ".join(reason for reason, holds in reasons.items() if holds)
 
-    async def _write(self, arguments: Arguments, scene: Scene) -> Written:
+    async def _write(self, arguments: Arguments, scope: ToolScope) -> Written:
         name, does = tidy_name(self._platform.mask(arguments["name"])), self._does(arguments)
         if not does or len(does) > _LONGEST_ORDER:
             raise Invalid(f"Say in `does` what the skill must do, in at most {_LONGEST_ORDER:,} characters.")
-        gap = await self._note_gap(arguments, scene)
+        gap = await self._note_gap(arguments, scope)
         try:
-            alike = await self._shelf.alike(scene.context, "code", name, does, project=scene.project)
+            alike = await self._shelf.alike(scope.context, "code", name, does, project=scope.project)
             order = Order(
-                _order_id(arguments, scene),
+                _order_id(arguments, scope),
                 await self._shelf.free_name(name),
                 does,
                 arguments.get("examples", ""),
-                [skill for skill in alike if skill["private"] <= _hidden(scene)],
-                not scene.from_owner,
+                [skill for skill in alike if skill["private"] <= _hidden(scope)],
+                not scope.from_owner,
             )
-            written = await self._writer.write(scene.context, order)
+            written = await self._writer.write(scope.context, order)
         except JinguError as error:
             trouble = self._platform.mask(str(error))
             await self._store.update(GAPS, gap["id"], {"trouble": clip(trouble, 500)})
             await self._platform.notices.tell(
                 f"gap:{gap['id']}",
-                "A skill could not be learned" + ("" if scene.private else f": {name}"),
+                "A skill could not be learned" + ("" if scope.private else f": {name}"),
                 "The conversation is private. Type /learned there."
-                if scene.private
+                if scope.private
                 else f"{gap['does']}\n{trouble}",
             )
             raise
         await self._store.put(WRITTEN, written)
         return written
 
-    async def _note_gap(self, arguments: Arguments, scene: Scene) -> Gap:
-        id_ = self._gap_id(arguments, scene)
+    async def _note_gap(self, arguments: Arguments, scope: ToolScope) -> Gap:
+        id_ = self._gap_id(arguments, scope)
 
         def count_in(old: Gap | None) -> Gap:
             return {
@@ -110,9 +110,9 @@ class NewSkills:
                 "at": self._platform.clock.now(),
                 "name": tidy_name(self._platform.mask(arguments["name"])),
                 "does": clip(self._does(arguments), 300),
-                "times": old["times"] + (old["task"] != scene.task) if old else 1,
-                "task": scene.task,
-                "private": scene.private,
+                "times": old["times"] + (old["task"] != scope.task) if old else 1,
+                "task": scope.task,
+                "private": scope.private,
                 "skill": "",
                 "trouble": "",
             }
@@ -121,22 +121,22 @@ class NewSkills:
         assert gap is not None
         return gap
 
-    async def _keep(self, arguments: Arguments, scene: Scene) -> Result:
-        if (written := await self._store.get(WRITTEN, _order_id(arguments, scene))) is None:
+    async def _keep(self, arguments: Arguments, scope: ToolScope) -> Result:
+        if (written := await self._store.get(WRITTEN, _order_id(arguments, scope))) is None:
             raise Conflict("The skill that was written is no longer kept. Ask for it again.")
         if written["same_as"]:
-            skill, said = await self._reuse(written, scene), "No new skill is needed"
+            skill, said = await self._reuse(written, scope), "No new skill is needed"
         else:
-            skill, said = await self._add(written, self._does(arguments), scene), "Learned"
-        await self._store.update(GAPS, self._gap_id(arguments, scene), {"skill": skill["name"]})
+            skill, said = await self._add(written, self._does(arguments), scope), "Learned"
+        await self._store.update(GAPS, self._gap_id(arguments, scope), {"skill": skill["name"]})
         tool = PREFIX + skill["name"]
         return Result(f"{said}. Now call {tool}: {about(skill)}", unlocks=[tool])
 
-    async def _reuse(self, written: Written, scene: Scene) -> Skill:
+    async def _reuse(self, written: Written, scope: ToolScope) -> Skill:
         skill = await self._library.ledger.get(written["same_as"])
         if not await self._shelf.revive(skill):
             raise Forbidden(f"{skill['name']} does that, but the owner has turned it off. Tell the owner so.")
-        if not scene.private:
+        if not scope.private:
             await self._platform.notices.tell(
                 f"twin:{skill['name']}",
                 f"No second skill was learned beside {skill['name']}",
@@ -145,7 +145,7 @@ class NewSkills:
             )
         return skill
 
-    async def _add(self, written: Written, does: str, scene: Scene) -> Skill:
+    async def _add(self, written: Written, does: str, scope: ToolScope) -> Skill:
         name, permissions = written["name"], written["permissions"]
         given = {"source": written["source"], "description": does, "permissions": permissions}
         needs = written.get("needs", no_needs())
@@ -154,7 +154,7 @@ class NewSkills:
                 self._library, name, written["source"], permissions, written["cases"], needs["dependencies"]
             )
             given["dependencies"] = needs["dependencies"]
-        skill = await self._shelf.add(name, {**given, "private": _hidden(scene), "project": scene.project})
+        skill = await self._shelf.add(name, {**given, "private": _hidden(scope), "project": scope.project})
         signature = (await self._library.ledger.version(skill, 1))["signature"]
         cases = self._library.cases.read(name, written["cases"], signature, AUTHOR)
         for case in cases:
@@ -162,7 +162,7 @@ class NewSkills:
 
         async def edit(draft: Draft) -> None:
             await self._library.cases.stage(draft, cases)
-            draft.audit("learn", trace_id=scene.context.trace_id, cases=len(cases))
+            draft.audit("learn", trace_id=scope.context.trace_id, cases=len(cases))
 
         await self._library.ledger.transact(name, AUTHOR, edit)
         granted = f"You granted it {show(permissions, 600)}." if permissions else "It has no permissions."
@@ -179,14 +179,14 @@ class NewSkills:
     def _does(self, arguments: Arguments) -> str:
         return scrub(self._platform.mask(" ".join(arguments["does"].split())))
 
-    def _gap_id(self, arguments: Arguments, scene: Scene) -> str:
-        return fingerprint(tidy_name(arguments["name"]), scene.private)
+    def _gap_id(self, arguments: Arguments, scope: ToolScope) -> str:
+        return fingerprint(tidy_name(arguments["name"]), scope.private)
 
 
-def _order_id(arguments: Arguments, scene: Scene) -> str:
-    return fingerprint(scene.task, arguments)
+def _order_id(arguments: Arguments, scope: ToolScope) -> str:
+    return fingerprint(scope.task, arguments)
 
 
-def _hidden(scene: Scene) -> bool:
+def _hidden(scope: ToolScope) -> bool:
     """Whether a skill learned here is private. Such a skill cannot be used through a channel."""
-    return scene.private and not scene.route
+    return scope.private and not scope.route

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from jingu.agent.forcing import as_plain, forced_call
-from jingu.agent.history import NO_PAST, opening
-from jingu.agent.loop import scene_of
+from jingu.agent.forced_tools import calls_as_text, forced_call
+from jingu.agent.history import NO_EARLIER_TURNS, request_text
+from jingu.agent.loop import scope_of
 from jingu.agent.prompts import system_prompt
 from jingu.agent.records import Step, Task, is_write, steps_of
 from jingu.agent.service import Agent
@@ -75,7 +75,7 @@ class Replays:
             return None
         return StoredTask(
             use,
-            opening(task),
+            request_text(task),
             performance_of(task),
             task["verdict"]["reason"],
             f"{reflection_of(task)} {review_of(task).get('lesson', '')}".strip(),
@@ -85,15 +85,15 @@ class Replays:
     async def replay(self, context: CallContext, skill: Skill, text: str, task: StoredTask) -> Performance:
         if (stored := await self._agent.tasks.find(task.id)) is None:
             return Performance(unproven="the task")
-        scene = scene_of(stored, await self._agent.conversations.peek(stored["conversation"]))
-        scene = replace(scene, mode="plan" if stored["read_only"] else "build")
+        scope = scope_of(stored, await self._agent.conversations.peek(stored["conversation"]))
+        scope = replace(scope, mode="plan" if stored["read_only"] else "build")
         recordings = await self._recordings(stored)
         steps = [step for each in recordings for step in steps_of(each) if step["state"] == "done"]
-        offered = await self._agent.toolbox.offer(scene, [n for each in recordings for n in each["unlocked"]])
+        offered = await self._agent.toolbox.offer(scope, [n for each in recordings for n in each["unlocked"]])
         tools = {tool.name: tool for tool in offered if tool.name != LEARN_SKILL}
         specs = _specs(tools, steps)
         began = datetime.fromtimestamp(stored["at"], self._platform.zone)
-        system = system_prompt(await self._agent.personas.persona(), scene, NO_PAST, [], began)
+        system = system_prompt(await self._agent.personas.persona(), scope, NO_EARLIER_TURNS, [], began)
         body = playbook.body(text)
         system += f"\n\nThe playbook {skill['name']} is loaded. Follow it:\n{body}"
         turns = await self._opening(stored)
@@ -127,9 +127,9 @@ class Replays:
     async def _opening(self, task: Task) -> list[Turn]:
         turns: list[Turn] = []
         for earlier in reversed((await earlier_than(self._store, task))[:_EARLIER_TURNS]):
-            turns.append({"role": "user", "text": clip(opening(earlier), 2000) or "(a picture)"})
+            turns.append({"role": "user", "text": clip(request_text(earlier), 2000) or "(a picture)"})
             turns.append({"role": "assistant", "text": clip(earlier["answer"], 2000) or "(no answer)"})
-        return [*turns, {"role": "user", "text": opening(task) or "(a picture)"}]
+        return [*turns, {"role": "user", "text": request_text(task) or "(a picture)"}]
 
     async def _think(
         self,
@@ -149,7 +149,7 @@ class Replays:
         )
         if not self._agent.settings.force_tools:
             return await ask(system, turns, tools=specs)
-        turns, unused = as_plain(turns), [spec for spec in specs if spec["name"] not in used]
+        turns, unused = calls_as_text(turns), [spec for spec in specs if spec["name"] not in used]
         return await forced_call(ask, system, turns, unused) or await ask(system, turns)
 
 

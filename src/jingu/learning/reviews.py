@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from jingu.agent.loop import scene_of
+from jingu.agent.loop import scope_of
 from jingu.agent.records import OUTAGE, QUOTED, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.service import Playbooks
@@ -120,8 +120,8 @@ class Reviews:
         task = await load_task(self._store, id_)
         if not (task and self._settings.judge_tasks and self._models.available(private=task["private"])):
             return
-        scene = scene_of(task, await self._agent.conversations.peek(task["conversation"]))
-        offered = [tool.name for tool in await self._agent.toolbox.offer(scene, task["unlocked"])]
+        scope = scope_of(task, await self._agent.conversations.peek(task["conversation"]))
+        offered = [tool.name for tool in await self._agent.toolbox.offer(scope, task["unlocked"])]
         if "score" not in review_of(task):
             found = await self._task_judge.score(task, before, offered)
             score: Any = None if found["score"] == UNKNOWN else found["score"]

@@ -8,8 +8,8 @@ from jingu.memory import findings
 from jingu.memory.findings import Finding
 from jingu.memory.records import KINDS
 from jingu.memory.scrub import REMOVED
+from jingu.memory.sentences import same
 from jingu.memory.service import Memory
-from jingu.memory.sifting import same
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search.words import terms

@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from jingu.memory.facts import LEASE, MAX_FACT, Facts
-from jingu.memory.past import Past
+from jingu.memory.history import MessageHistory
 from jingu.memory.records import KINDS, Fact, Kind, Message
 from jingu.memory.scrub import REMOVED
-from jingu.memory.sifting import clean, one_line, same
+from jingu.memory.sentences import clean, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.context import CallContext
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 EXTRACT = "extract-memories"
 """The job. Its key is the message's id."""
-_PATIENCE_S = 7 * DAY
+_RETRY_FOR_S = 7 * DAY
 _MOST = 8
 
 SYSTEM = """\
@@ -57,14 +57,14 @@ class _Proposal(NamedTuple):
     kind: Kind
     text: str
     replaces: Fact | None
-    twin: Fact | None
+    duplicate: Fact | None
 
 
 class Extractor:
-    def __init__(self, platform: Platform, models: Models, facts: Facts, past: Past) -> None:
-        self._platform, self._models, self._facts, self._past = platform, models, facts, past
+    def __init__(self, platform: Platform, models: Models, facts: Facts, history: MessageHistory) -> None:
+        self._platform, self._models, self._facts, self._history = platform, models, facts, history
 
-    async def admit(self, context: CallContext, text: str) -> list[Fact]:
+    async def record_thought(self, context: CallContext, text: str) -> list[Fact]:
         now = self._platform.clock.now()
         proposals = await self._propose(context, "The assistant's own thought", text, now)
         kept = []
@@ -77,7 +77,7 @@ class Extractor:
         return [fact for fact in kept if fact]
 
     async def extract(self, id_: str, _: dict[str, Any]) -> float | None:
-        message = await self._past.messages.get(id_)
+        message = await self._history.messages.get(id_)
         if message is None or not message["pending"]:
             return None
         context = CallContext(
@@ -87,15 +87,15 @@ class Extractor:
             proposals = await self._propose(context, "The owner's message", message["text"], message["at"])
         except ModelError as error:
             age = self._platform.clock.now() - message["at"]
-            if age < _PATIENCE_S and not isinstance(error, NoModel):
+            if age < _RETRY_FOR_S and not isinstance(error, NoModel):
                 log.info("A message waits to be read for memories: %s", error)
                 return min(HOUR, max(30, age))
             proposals = []
         async with self._platform.leases.hold(LEASE):
             # It may have been forgotten while the model read it.
-            if (now := await self._past.messages.get(id_)) and now["pending"]:
+            if (now := await self._history.messages.get(id_)) and now["pending"]:
                 await self._keep(context, message, proposals)
-                await self._past.messages.modify(id_, lambda old: old and {**old, "pending": False})
+                await self._history.messages.modify(id_, lambda old: old and {**old, "pending": False})
         return None
 
     async def _keep(self, context: CallContext, message: Message, proposals: Sequence[_Proposal]) -> None:
@@ -103,17 +103,17 @@ class Extractor:
             fact = self._facts.new(context, proposal.kind, proposal.text)
             fact["at"], fact["messages"] = message["at"], [message["id"]]
             if await self._apply(context, proposal, fact) is None:
-                await self._past.blank([message["id"]])
+                await self._history.blank([message["id"]])
 
     async def _apply(self, context: CallContext, proposal: _Proposal, fact: Fact) -> Fact | None:
         """None if it would undo something told later, as a message that is read late may."""
         old = proposal.replaces and await self._facts.shelf.get(proposal.replaces["id"])
         if old and old["at"] > fact["at"]:
             return None
-        twin = proposal.twin and await self._facts.shelf.get(proposal.twin["id"])
-        kept = await self._facts.keep(context, fact, None if old else twin)
+        duplicate = proposal.duplicate and await self._facts.shelf.get(proposal.duplicate["id"])
+        kept = await self._facts.keep(context, fact, None if old else duplicate)
         if old and old["id"] != kept["id"]:
-            await self._past.blank([id_ for id_ in old["messages"] if id_ not in fact["messages"]])
+            await self._history.blank([id_ for id_ in old["messages"] if id_ not in fact["messages"]])
             await self._facts.shelf.delete([old["id"]])
         return kept
 
@@ -140,20 +140,20 @@ class Extractor:
         if kind is None or REMOVED in text or MASKED in text:
             return None
         numbered = dict(enumerate(known, 1))
-        replaces, twin = numbered.get(item.replaces or 0), numbered.get(item.same or 0)
+        replaces, duplicate = numbered.get(item.replaces or 0), numbered.get(item.same or 0)
         if replaces and same(replaces["text"], text):
-            replaces, twin = None, replaces
+            replaces, duplicate = None, replaces
         # A model may invent a memory, or join unrelated ones. Shared words are the evidence that it has not.
         if not terms(text) & terms(said):
             return None
         if replaces and not likeness(replaces["text"], f"{text} {said}"):
             replaces = None
-        if twin and (likeness(twin["text"], text) < 0.3 or _differ(twin["text"], text)):
-            twin = None
-        return _Proposal(kind, text, replaces, twin)
+        if duplicate and (likeness(duplicate["text"], text) < 0.3 or _adds_detail(duplicate["text"], text)):
+            duplicate = None
+        return _Proposal(kind, text, replaces, duplicate)
 
 
-def _differ(known: str, new: str) -> bool:
+def _adds_detail(known: str, new: str) -> bool:
     """Whether the new sentence has a name or a number that the known one lacks."""
     marked = " ".join(word for word in new.split()[1:] if not word.islower())
     return bool(terms(marked) - terms(known))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jingu.memory.records import KINDS, Fact, Kind, scope, seen_from
+from jingu.memory.records import KINDS, Fact, Kind, scope, visible_scopes
 from jingu.memory.scrub import REMOVED
-from jingu.memory.sifting import clean, likely_kind, one_line, same
+from jingu.memory.sentences import clean, likely_kind, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
@@ -26,7 +26,7 @@ class Facts:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self.shelf = Shelf(platform, search, FACTS, _entry)
-        self._standing: tuple[int, list[Fact]] = (-1, [])
+        self._always_relevant: tuple[int, list[Fact]] = (-1, [])
 
     async def get(self, id_: str) -> Fact:
         if fact := await self.shelf.get(id_.strip().lower()):
@@ -40,13 +40,13 @@ class Facts:
             FACTS, where, cursor=cursor, order="edition", descending=True, limit=limit
         )
 
-    async def standing(self, private: bool) -> list[Fact]:
+    async def always_relevant(self, private: bool) -> list[Fact]:
         """Instructions, then who the owner is: what bears on a message whatever its words. Newest first."""
-        if (version := self.shelf.index.version) != self._standing[0]:
+        if (version := self.shelf.index.version) != self._always_relevant[0]:
             where = {"kind": In(("instruction", "identity"))}
             found = await self._store.find(FACTS, where, order="edition", descending=True, limit=50)
-            self._standing = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
-        return [fact for fact in self._standing[1] if private or not fact["private"]]
+            self._always_relevant = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
+        return [fact for fact in self._always_relevant[1] if private or not fact["private"]]
 
     async def add(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
         """Keeps the owner's sentence as it is. Without a `kind`, its wording decides."""
@@ -78,12 +78,12 @@ class Facts:
             "edition": "",
         }
 
-    async def keep(self, context: CallContext, fact: Fact, twin: Fact | None = None) -> Fact:
-        """Stores it, or merges it into `twin` or one that says the same. The caller holds `LEASE`."""
-        if twin is None:
+    async def keep(self, context: CallContext, fact: Fact, duplicate: Fact | None = None) -> Fact:
+        """Stores it, or merges it into `duplicate` or one that says the same. The caller holds `LEASE`."""
+        if duplicate is None:
             near = [*await self.related(context, fact["text"]), *await self.latest(context.private, 3)]
-            twin = next((other for other in near if same(other["text"], fact["text"])), None)
-        if twin is None:
+            duplicate = next((other for other in near if same(other["text"], fact["text"])), None)
+        if duplicate is None:
             await self.shelf.insert(fact)
             return await self.get(fact["id"])
 
@@ -97,11 +97,11 @@ class Facts:
                 old["told"] = True
             return old
 
-        return await self.shelf.modify(twin["id"], merge) or twin
+        return await self.shelf.modify(duplicate["id"], merge) or duplicate
 
     async def related(self, context: CallContext, text: str, limit: int = 8) -> list[Fact]:
         found = await self.shelf.search(
-            context, text, limit=limit, scopes=seen_from(context.private), least=0.3
+            context, text, limit=limit, scopes=visible_scopes(context.private), least=0.3
         )
         return [fact for fact, _ in found]
 

@@ -9,7 +9,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from jingu.memory.records import Episode, Fact, Message, Note
-from jingu.memory.sifting import one_line
+from jingu.memory.sentences import one_line
 from jingu.platform.search.words import terms
 from jingu.platform.values import clip
 

@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 1 << 20
 _STATE = ".mirror.json"
-_UNFIT = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]+')
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]+')
 
 
-class Sheet(NamedTuple):
+class MarkdownFile(NamedTuple):
     """A file's place and text."""
 
     folder: str
@@ -41,9 +41,9 @@ class Documents(Protocol):
     async def versions(self) -> Mapping[str, str]:
         """Each document's id, with a value that changes whenever the document does."""
 
-    async def render(self, id_: str) -> Sheet | None: ...
+    async def render(self, id_: str) -> MarkdownFile | None: ...
 
-    async def take(self, id_: str | None, sheet: Sheet) -> tuple[str, str] | None:
+    async def take(self, id_: str | None, markdown: MarkdownFile) -> tuple[str, str] | None:
         """Stores the owner's file as that document, or as a new one. Returns its id and version.
 
         It may return None or raise `Invalid`, and the file is then left alone.
@@ -91,7 +91,7 @@ class Mirror:
             if (link and link.digest == digest) or self._refused.get(path) == digest:
                 continue
             current = link is not None and versions.get(link.id) == link.version
-            if taken := await self._take(
+            if taken := await self._import(
                 path, digest, link.id if link and current else None, links, versions
             ):
                 links[path], versions[taken.id] = taken, taken.version
@@ -99,9 +99,9 @@ class Mirror:
         for id_ in {**paths, **versions}:
             old = paths.get(id_, "")
             if not (old in files and links[old].version == versions.get(id_)):
-                await self._put_out(id_, versions.get(id_), old, links)
+                await self._export(id_, versions.get(id_), old, links)
 
-    async def _take(
+    async def _import(
         self, path: str, digest: str, id_: str | None, links: dict[str, _Link], versions: Mapping[str, str]
     ) -> _Link | None:
         file = self._root / path
@@ -109,12 +109,12 @@ class Mirror:
         if id_ is None:
             # After a crash or a lost record, a file may be a document's own, with nothing to say so.
             for other in versions.keys() - {link.id for link in links.values()}:
-                if (sheet := await self._documents.render(other)) and _bytes(sheet) == data:
+                if (markdown := await self._documents.render(other)) and _bytes(markdown) == data:
                     return _Link(other, versions[other], _digest(data))
         folder = printable(path.rpartition("/")[0])
         try:
             text = decode_file(data, "It", remedy="Save it as UTF-8.").replace("\r\n", "\n")
-            taken = await self._documents.take(id_, Sheet(folder, printable(file.stem), text))
+            taken = await self._documents.take(id_, MarkdownFile(folder, printable(file.stem), text))
         except Invalid as error:
             log.warning("%s is left as it is: %s", file, error)
             taken = None
@@ -122,18 +122,18 @@ class Mirror:
             self._refused[path] = digest
         return _Link(*taken, _digest(data)) if taken else None
 
-    async def _put_out(self, id_: str, version: str | None, old: str, links: dict[str, _Link]) -> None:
-        sheet = await self._documents.render(id_) if version else None
-        data = _bytes(sheet) if sheet else b""
+    async def _export(self, id_: str, version: str | None, old: str, links: dict[str, _Link]) -> None:
+        markdown = await self._documents.render(id_) if version else None
+        data = _bytes(markdown) if markdown else b""
 
         def replace() -> str:
             file = self._root / old
             ours = bool(old) and (not file.exists() or _digest(file.read_bytes()) == links[old].digest)
-            if sheet is None:
+            if markdown is None:
                 if ours:
                     file.unlink(missing_ok=True)
                 return ""
-            path = old if ours else self._free_path(sheet, links)
+            path = old if ours else self._free_path(markdown, links)
             self._write(path, data)
             return path
 
@@ -142,8 +142,8 @@ class Mirror:
         if path and version:
             links[path] = _Link(id_, version, _digest(data))
 
-    def _free_path(self, sheet: Sheet, links: Mapping[str, _Link]) -> str:
-        stem = "/".join(filter(None, [_safe(sheet.folder), _safe(sheet.name) or "untitled"]))
+    def _free_path(self, markdown: MarkdownFile, links: Mapping[str, _Link]) -> str:
+        stem = "/".join(filter(None, [_safe_name(markdown.folder), _safe_name(markdown.name) or "untitled"]))
         paths = (f"{stem}{f' {number}' if number > 1 else ''}.md" for number in count(1))
         return next(path for path in paths if path not in links and not os.path.lexists(self._root / path))
 
@@ -187,14 +187,14 @@ class Mirror:
         self._digests.pop(path, None)
 
 
-def _bytes(sheet: Sheet) -> bytes:
-    return printable(sheet.text).encode()
+def _bytes(markdown: MarkdownFile) -> bytes:
+    return printable(markdown.text).encode()
 
 
 def _digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
-def _safe(name: str) -> str:
+def _safe_name(name: str) -> str:
     """One part of a path, on any file system."""
-    return " ".join(_UNFIT.sub(" ", name).split())[:60].strip(". ")
+    return " ".join(_UNSAFE.sub(" ", name).split())[:60].strip(". ")

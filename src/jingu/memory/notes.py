@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jingu.memory.mirror import Mirror, Sheet
-from jingu.memory.past import LAG_S
-from jingu.memory.records import Note, scope, seen_from
-from jingu.memory.sifting import clean, one_line
+from jingu.memory.history import LAG_S
+from jingu.memory.mirror import MarkdownFile, Mirror
+from jingu.memory.records import Note, scope, visible_scopes
+from jingu.memory.sentences import clean, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
@@ -92,7 +92,11 @@ class Notes:
         """Best first, in one project or in all. Private notes are among them only in a private context."""
         await self.sync()
         found = await self.shelf.search(
-            context, text, limit=limit * (10 if project else 1), scopes=seen_from(context.private), least=0.5
+            context,
+            text,
+            limit=limit * (10 if project else 1),
+            scopes=visible_scopes(context.private),
+            least=0.5,
         )
         return [note for note, _ in found if project.casefold() in ("", note["project"].casefold())][:limit]
 
@@ -122,23 +126,23 @@ class Notes:
     async def versions(self) -> Mapping[str, str]:
         return {row["id"]: row["edition"] for row in await self._store.outline(NOTES, limit=1_000_000)}
 
-    async def render(self, id_: str) -> Sheet | None:
+    async def render(self, id_: str) -> MarkdownFile | None:
         if not (note := await self.shelf.get(id_)):
             return None
         front = f"tags: {json.dumps(note['tags'], ensure_ascii=False)}\n" if note["tags"] else ""
         front += "private: true\n" if note["private"] else ""
         text = (f"---\n{front}---\n" if front else "") + f"# {note['title']}\n\n{note['body']}\n"
-        return Sheet(note["project"], note["title"], text)
+        return MarkdownFile(note["project"], note["title"], text)
 
-    async def take(self, id_: str | None, sheet: Sheet) -> tuple[str, str] | None:
+    async def take(self, id_: str | None, markdown: MarkdownFile) -> tuple[str, str] | None:
         # An editor may empty a file for a moment while it saves.
-        if not sheet.text.strip():
+        if not markdown.text.strip():
             return None
-        given = _parse(sheet)
+        given = _parse(markdown)
         if id_:
             note = await self._revise(id_, given)
         else:
-            new = self._new(sheet.folder, source=OWNER, **{"private": False, **given})
+            new = self._new(markdown.folder, source=OWNER, **{"private": False, **given})
             note = await self.shelf.modify(new["id"], lambda _: new) or new
         return note["id"], note["edition"]
 
@@ -178,10 +182,10 @@ class Notes:
         }
 
 
-def _parse(sheet: Sheet) -> dict[str, Any]:
+def _parse(markdown: MarkdownFile) -> dict[str, Any]:
     import yaml
 
-    text, details = sheet.text, {}
+    text, details = markdown.text, {}
     if front := _FRONT.match(text):
         try:
             read = yaml.load(front[1], yaml.BaseLoader)
@@ -196,7 +200,7 @@ def _parse(sheet: Sheet) -> dict[str, Any]:
     if heading := re.match(r"\s*# +(\S.*)\n?", text):
         title, text = heading[1], text[heading.end() :]
     given: dict[str, Any] = {
-        "title": title if isinstance(title, str) and title.strip() else sheet.name,
+        "title": title if isinstance(title, str) and title.strip() else markdown.name,
         "body": text,
         "tags": [tag for tag in (tags.split(",") if isinstance(tags, str) else tags) if isinstance(tag, str)],
     }

@@ -104,6 +104,6 @@ def scope(private: bool) -> str:
     return PRIVATE if private else OPEN
 
 
-def seen_from(private: bool) -> list[str]:
+def visible_scopes(private: bool) -> list[str]:
     """The scopes that a conversation may see."""
     return [OPEN, PRIVATE] if private else [OPEN]

@@ -68,7 +68,7 @@ def _international(text: str) -> bool:
     return _number(8, 15)(text) and not re.fullmatch(r"\+\d{1,3}\.\d+|\+\d{4,}\.\d\d", text)
 
 
-def _opaque(text: str) -> bool:
+def _looks_like_secret(text: str) -> bool:
     """Whether a word after "password" or "token" is the thing itself and not more of the sentence."""
     return any(map(str.isdigit, text)) or (len(text) >= 16 and not text.islower())
 
@@ -84,7 +84,7 @@ _RULES = (
     _rule(r"[^\s/@]{1,200}(?=@)", after=r"://[^\s/:@]{0,100}:"),
     _rule(
         r"[!#-&(-+\--~]{5,}[\w=!#$%*+/@]",
-        _opaque,
+        _looks_like_secret,
         after=_SECRET_WORDS + r"(?: for [\w.-]{1,40})?(?: is\b)?[\s:=\"'`是为]{1,6}",
     ),
     # China's resident ID holds a date of birth, in 18 characters or the older 15.

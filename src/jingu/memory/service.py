@@ -10,10 +10,10 @@ from jingu.memory import findings
 from jingu.memory.extraction import EXTRACT, Extractor
 from jingu.memory.facts import LEASE, Facts, read_kind
 from jingu.memory.findings import Finding
+from jingu.memory.history import MessageHistory
 from jingu.memory.notes import OWNER, Notes
-from jingu.memory.past import Past
-from jingu.memory.records import Episode, Fact, Message, Note, episode_id, message_id, seen_from
-from jingu.memory.sifting import clean, may_tell, same
+from jingu.memory.records import Episode, Fact, Message, Note, episode_id, message_id, visible_scopes
+from jingu.memory.sentences import clean, may_hold_fact, same
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
@@ -32,7 +32,7 @@ _RECALL_S = 30.0
 """For a store that hangs. Vectors and loading have shorter limits of their own."""
 _LOADING_S = 2.0
 
-_Looked = tuple[
+_Matches = tuple[
     list[tuple[Fact, float]],
     list[tuple[Message, float]],
     list[tuple[Episode, float]],
@@ -43,9 +43,9 @@ _Looked = tuple[
 class Memory:
     def __init__(self, platform: Platform, models: Models, search: Search) -> None:
         self._platform, self._models, self._clock = platform, models, platform.clock
-        self.facts, self.past = Facts(platform, search), Past(platform, search)
+        self.facts, self.history = Facts(platform, search), MessageHistory(platform, search)
         self.notes = Notes(platform, search)
-        self.extractor = Extractor(platform, models, self.facts, self.past)
+        self.extractor = Extractor(platform, models, self.facts, self.history)
         self.on_forget: list[Callable[[str], Awaitable[None]]] = []
         """Each is called with the text of what is forgotten, to drop its own copies."""
 
@@ -68,7 +68,7 @@ class Memory:
             return []
         return [self.line(finding) for finding in found]
 
-    async def absorb(
+    async def record_message(
         self, context: CallContext, key: str, text: str, *, conversation: str, shared: bool
     ) -> None:
         """Takes in the owner's own words, once for each `key`. Never raises; the model's part is a job."""
@@ -77,7 +77,7 @@ class Memory:
         try:
             if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
                 return
-            tells = may_tell(text)
+            tells = may_hold_fact(text)
             message: Message = {
                 "id": message_id(key),
                 "text": text,
@@ -90,20 +90,20 @@ class Memory:
                 "pending": tells and self._models.available(private=context.private),
                 "edition": "",
             }
-            if await self.past.messages.insert(message) and message["pending"]:
+            if await self.history.messages.insert(message) and message["pending"]:
                 # After a crash between the two, `prune` finds the message and asks again.
                 await self._platform.jobs.enqueue(EXTRACT, message["id"])
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping a message", error)
 
-    async def admit(self, context: CallContext, text: str) -> list[Fact]:
+    async def record_thought(self, context: CallContext, text: str) -> list[Fact]:
         """Offers the agent's own conclusion to long-term memory, and returns what was kept or merged.
 
         It never becomes an instruction, or replaces what the owner told. Raises `ModelError`.
         """
         if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
             return []
-        return await self.extractor.admit(context, text)
+        return await self.extractor.record_thought(context, text)
 
     async def record_episode(
         self, context: CallContext, key: str, *, asked: str, outcome: str, tools: Sequence[str], lesson: str
@@ -122,14 +122,14 @@ class Memory:
             "edition": "",
         }
         try:
-            await self.past.episodes.modify(episode["id"], lambda _: episode)
+            await self.history.episodes.modify(episode["id"], lambda _: episode)
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping an episode", error)
 
     async def drop(self, keys: Sequence[str]) -> None:
         """Erases the messages and episodes that were kept under these keys. Long-term memories stay."""
-        await self.past.blank([message_id(key) for key in keys])
-        await self.past.episodes.delete([episode_id(key) for key in keys])
+        await self.history.blank([message_id(key) for key in keys])
+        await self.history.episodes.delete([episode_id(key) for key in keys])
 
     async def remember(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
         return await self.facts.add(context, text, kind=kind)
@@ -144,7 +144,7 @@ class Memory:
             if text is not None and (text := self.facts.checked(text)) != old["text"]:
                 new |= {"text": text, "source": actor, "trace_id": "", "at": self._clock.now(), "told": True}
             if outdated := not same(new["text"], old["text"]):
-                await self.past.blank(old["messages"])
+                await self.history.blank(old["messages"])
             new = await self.facts.shelf.modify(old["id"], lambda _: new) or new
         for forget in self.on_forget if outdated else ():
             await forget(old["text"])
@@ -158,12 +158,12 @@ class Memory:
             if fact := await self.facts.shelf.get(id_):
                 near = await self.facts.related(context, text := fact["text"])
                 facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
-            elif (message := await self.past.messages.get(id_)) and (text := message["text"]):
+            elif (message := await self.history.messages.get(id_)) and (text := message["text"]):
                 facts = [
                     fact for fact in await self.facts.related(context, text, 50) if id_ in fact["messages"]
                 ]
-            elif await self.past.episodes.get(id_):
-                await self.past.episodes.delete([id_])
+            elif await self.history.episodes.get(id_):
+                await self.history.episodes.delete([id_])
                 return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
             else:
                 raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
@@ -171,16 +171,16 @@ class Memory:
             for said in dict.fromkeys([*(fact["text"] for fact in facts), text]):
                 for forget in self.on_forget:
                     await forget(said)
-                await self.past.erase(context, said)
-            await self.past.blank([told for fact in facts for told in fact["messages"]])
+                await self.history.erase(context, said)
+            await self.history.blank([told for fact in facts for told in fact["messages"]])
             await self.facts.shelf.delete([fact["id"] for fact in facts])
-            await self.past.blank([id_])
+            await self.history.blank([id_])
         return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
 
     async def find(self, context: CallContext, text: str, *, limit: int = 10) -> list[Finding]:
         """Memories, messages, episodes and notes, best first. Private ones only in a private context."""
         await self.notes.sync()
-        facts, messages, episodes, notes = await self._look(context, text, limit, 0.7, None)
+        facts, messages, episodes, notes = await self._search_all(context, text, limit, 0.7, None)
         told = {id_ for fact, _ in facts for id_ in fact["messages"]}
         found = [
             *(findings.of_fact(*pair) for pair in facts),
@@ -195,24 +195,24 @@ class Memory:
 
     async def prune(self, before: float) -> None:
         """Applies memory's own limits, which go by the clock and not by the audit log's."""
-        await self.past.prune()
-        async for message in self.past.pending():
+        await self.history.prune()
+        async for message in self.history.pending():
             if not await self._platform.jobs.pending(EXTRACT, message["id"]):
                 await self._platform.jobs.enqueue(EXTRACT, message["id"])
         await self.notes.sync()
 
-    async def _look(
+    async def _search_all(
         self, context: CallContext, text: str, limit: int, least: float, wait_s: float | None
-    ) -> _Looked:
+    ) -> _Matches:
         how: dict[str, Any] = {
-            "scopes": seen_from(context.private),
+            "scopes": visible_scopes(context.private),
             "least": least,
             "wait_s": wait_s,
         }
         return await asyncio.gather(
             self.facts.shelf.search(context, text, limit=limit, **how),
-            self.past.messages.search(context, text, limit=2 * limit, **how),
-            self.past.episodes.search(context, text, limit=limit, **how),
+            self.history.messages.search(context, text, limit=2 * limit, **how),
+            self.history.episodes.search(context, text, limit=limit, **how),
             self.notes.shelf.search(context, text, limit=limit, **how),
         )
 
@@ -220,9 +220,9 @@ class Memory:
         self, context: CallContext, text: str, conversation: str, project: str
     ) -> list[Finding]:
         self.notes.sync_soon()
-        facts, messages, episodes, notes = await self._look(context, text, RECALLED, 1.0, _LOADING_S)
-        standing = await self.facts.standing(context.private)
-        told = {id_ for fact in (*standing, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
+        facts, messages, episodes, notes = await self._search_all(context, text, RECALLED, 1.0, _LOADING_S)
+        always_relevant = await self.facts.always_relevant(context.private)
+        told = {id_ for fact in (*always_relevant, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
         # The conversation's own recent messages are in the prompt already.
         recent = self._clock.now() - DAY
         found = [
@@ -244,8 +244,8 @@ class Memory:
         ]
         ranked = sorted((f for f in found if f["score"] >= 0.7), key=lambda f: (-f["score"], -f["at"]))
         # Instructions hold whatever the message is about, so two of them always have a place.
-        rules = [findings.of_fact(fact, 0) for fact in standing if fact["kind"] == "instruction"][:2]
-        rest = [findings.of_fact(fact, 0) for fact in standing]
+        rules = [findings.of_fact(fact, 0) for fact in always_relevant if fact["kind"] == "instruction"][:2]
+        rest = [findings.of_fact(fact, 0) for fact in always_relevant]
         distinct: dict[str, Finding] = {}
         for finding in (*ranked[:3], *rules, *ranked[3:], *rest):
             distinct.setdefault(finding["text"].casefold(), finding)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from jingu.agent.records import Task, Trigger, errand_conversation
+from jingu.agent.records import Task, Trigger, routine_conversation
 from jingu.agent.service import Agent
 
 _STEPS = 6
@@ -19,7 +19,7 @@ async def run_read_only_task(
     and its answer says why.
     """
     trigger = Trigger(
-        errand_conversation(source),
+        routine_conversation(source),
         text,
         source=source,
         key=key,

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from jingu.agent.conversations import find_conversation
 from jingu.agent.records import Task, is_write, steps_of
 from jingu.agent.task_store import TaskStore
-from jingu.memory.past import find_message
-from jingu.memory.sifting import one_line
+from jingu.memory.history import find_message
+from jingu.memory.sentences import one_line
 from jingu.platform.clock import first_id_at
 from jingu.platform.store import Range, Store
 from jingu.platform.values import clip
@@ -56,7 +56,7 @@ async def messages_after(store: Store, order: str, limit: int) -> tuple[list[Own
 async def recent_messages(store: Store, since: float, limit: int = 100) -> list[OwnerMessage]:
     """The latest first."""
     tasks = await TaskStore(store).from_owner(Range(gte=first_id_at(since)), limit, latest=True)
-    return await _visible(store, tasks)
+    return await _visible_messages(store, tasks)
 
 
 def unresolved(recent: list[OwnerMessage]) -> list[OwnerMessage]:

@@ -2,7 +2,7 @@
 
 import re
 
-from jingu.memory.sifting import one_line
+from jingu.memory.sentences import one_line
 from jingu.platform.messaging.messages import Block, Message
 from jingu.platform.values import clip
 

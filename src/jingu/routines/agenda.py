@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from jingu.memory import Memory
-from jingu.memory.sifting import one_line
+from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.messaging.decisions import DECISIONS, Decision

@@ -9,8 +9,8 @@ from typing import Any
 
 from jingu.agent.records import Task, Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.memory.sifting import one_line
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
@@ -157,12 +157,12 @@ class RoutineChat:
             reply = await self._apply(THINKING, "less", "", actor=task["actor"], private=False)
             await self._platform.outbox.post(f"thrift:{task['id']}", plain(reply), task["routes"])
 
-    async def tools(self, scene: Scene) -> Sequence[Tool]:
+    async def tools(self, scope: ToolScope) -> Sequence[Tool]:
         """Only for a message that calls for them, so that other turns cost no more."""
         tools: list[Tool] = []
-        if scene.shared or not scene.from_owner:
+        if scope.shared or not scope.from_owner:
             return tools
-        text = scene.text[:2000]
+        text = scope.text[:2000]
         if _ABOUT_ROUTINES.search(text) and not _asks_to_spend_less(text):
             about = f"Set Jingu's own routines ({', '.join(self._routines.names)}). command: list, {_SYNTAX}"
             schema = parameters("command", command="string")
@@ -182,28 +182,28 @@ class RoutineChat:
             )
         return tools
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         subject, verb, rest = _parse(arguments["command"])
         if verb == "run":
             raise Invalid("Use run_routine for that.")
-        return await self._apply(subject, verb, rest, actor="agent", private=scene.private)
+        return await self._apply(subject, verb, rest, actor="agent", private=scope.private)
 
-    async def _call_run(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call_run(self, arguments: Arguments, scope: ToolScope) -> str:
         return await self._routines.run(arguments["name"])
 
-    async def _call_draft(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call_draft(self, arguments: Arguments, scope: ToolScope) -> str:
         return await self._run_request(
-            scene.call_id, {"draft": arguments["request"], "private": scene.private}
+            scope.call_id, {"draft": arguments["request"], "private": scope.private}
         )
 
 
-async def _rate(arguments: Arguments, scene: Scene) -> Rating:
+async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
     """The checklist and the topics count as the owner's word, so outside text must not set them unseen."""
     _, verb, _ = _parse(arguments["command"])
     summary = f"Routines: {clip(one_line(arguments['command']), 400)}"
     if not verb:
         return Rating("read", summary)
-    return Rating("irreversible" if scene.tainted and verb != "less" else "reversible", summary)
+    return Rating("irreversible" if scope.tainted and verb != "less" else "reversible", summary)
 
 
 def _parse(text: str) -> tuple[str, str, str]:

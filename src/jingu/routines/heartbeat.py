@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jingu.agent.service import Agent
-from jingu.memory.sifting import same
+from jingu.memory.sentences import same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.models import Models, NoModel

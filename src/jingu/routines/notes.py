@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from jingu.agent.tools.exfiltration import links_in
 from jingu.agent.tools.fetch import Pages
-from jingu.agent.tools.leaks import links_in
 from jingu.memory import Memory
 from jingu.memory.records import Note
-from jingu.memory.sifting import may_tell, one_line
+from jingu.memory.sentences import may_hold_fact, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.context import CallContext
@@ -179,11 +179,11 @@ class Notebook:
 def _is_fragment(message: OwnerMessage) -> bool:
     if links_in(message.text) or (message.material and not message.text):
         return True
-    return (message.spoken or may_tell(message.text)) and len(words(message.text)) >= 3
+    return (message.spoken or may_hold_fact(message.text)) and len(words(message.text)) >= 3
 
 
 def _must_keep(message: OwnerMessage) -> bool:
-    return bool(links_in(message.text)) or (message.spoken and may_tell(message.text))
+    return bool(links_in(message.text)) or (message.spoken and may_hold_fact(message.text))
 
 
 def _links(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from jingu.agent.service import Agent
 from jingu.agent.tools.fetch import Pages
 from jingu.memory import Memory
-from jingu.memory.sifting import one_line
+from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import HOUR, MINUTE
 from jingu.platform.errors import Invalid, NotFound

@@ -10,8 +10,8 @@ from typing import Any, Literal, get_args
 
 from typing_extensions import TypedDict
 
-from jingu.memory.mirror import Mirror, Sheet
-from jingu.memory.sifting import one_line, repeats
+from jingu.memory.mirror import MarkdownFile, Mirror
+from jingu.memory.sentences import one_line, repeats
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search.keywords import best
@@ -135,7 +135,7 @@ class Journal:
         versions = {day: str(sum(size for _, size in states)) for day, states in days.items()}
         return versions | ({_INDEX: fingerprint({day: sorted(s) for day, s in days.items()})} if days else {})
 
-    async def render(self, id_: str) -> Sheet | None:
+    async def render(self, id_: str) -> MarkdownFile | None:
         if id_ == _INDEX:
             parts = ["# Thoughts"]
             for state in STATES:
@@ -146,9 +146,9 @@ class Journal:
             parts = [f"# Thoughts of {id_}"]
             for thought in await self._store.find(THOUGHTS, {"day": id_}, order="order", limit=1000):
                 parts += await self._render_thought(thought)
-        return Sheet("", id_, "\n\n".join(filter(None, parts)) + "\n")
+        return MarkdownFile("", id_, "\n\n".join(filter(None, parts)) + "\n")
 
-    async def take(self, id_: str | None, sheet: Sheet) -> tuple[str, str] | None:
+    async def take(self, id_: str | None, sheet: MarkdownFile) -> tuple[str, str] | None:
         """A file that the owner changed is left as it is, and the journal goes on in a new one."""
         return None
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from jingu.memory.sifting import clean, one_line, repeats
+from jingu.memory.sentences import clean, one_line, repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge

@@ -11,7 +11,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.agent.records import EXPLORATION, Task, errand_conversation
+from jingu.agent.records import EXPLORATION, Task, routine_conversation
 from jingu.agent.service import Agent
 from jingu.memory import Memory
 from jingu.platform.base import Platform
@@ -194,7 +194,7 @@ class Thinking:
 
     async def _explore(self, key: str, topic: str, began: float) -> None:
         if not await self._run_interruptibly(self._thinker.explore(key, topic), began):
-            await self._agent.cancel(errand_conversation(EXPLORATION), actor="jingu")
+            await self._agent.cancel(routine_conversation(EXPLORATION), actor="jingu")
             await self._thinker.record_no_finding(key, topic, "It stopped because you came back.")
         await self._progress.set(exploring=None)
 

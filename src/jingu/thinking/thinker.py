@@ -160,7 +160,7 @@ class Thinker:
         for thought in ended[_DISTILLED:]:
             await self._journal.set_state(thought["id"], "watching")
         for thought in ended[:_DISTILLED]:
-            admitted = await self._memory.admit(
+            admitted = await self._memory.record_thought(
                 replace(_CONTEXT, trace_id=thought["trace_id"]), thought["text"]
             )
             await self._journal.set_state(thought["id"], "distilled" if admitted else "watching")

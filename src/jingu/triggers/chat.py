@@ -7,7 +7,7 @@ from typing import Any
 
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, NotFound
@@ -30,24 +30,24 @@ class TriggerChat:
         description = "Timers and event triggers. when: cron, 'every 2h', 'in 5m', ISO time; see help."
         self._tools = [Tool("schedule", description, schema, self._call, "read", self._rate)]
 
-    async def tools(self, scene: Scene) -> Sequence[Tool]:
+    async def tools(self, scope: ToolScope) -> Sequence[Tool]:
         return self._tools
 
-    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
         if (do := arguments["do"]) in ("list", "help"):
             return Rating("read")
-        if scene.mode == "plan":
+        if scope.mode == "plan":
             raise Forbidden("That would change something, which plan mode does not allow.")
-        validator, old = self._triggers.validator, await self._target(arguments, scene)
+        validator, old = self._triggers.validator, await self._target(arguments, scope)
         rule = await validator.apply(old, _fields(arguments)) if do == "set" else old
         if do == "set" and rule["kind"] in WEBHOOKS and rule["kind"] != old["kind"]:
             raise Invalid(
                 "A webhook's secret cannot pass through a chat. The owner can use: jingu triggers add"
             )
         reasons = []
-        if scene.tainted or not scene.from_owner:
+        if scope.tainted or not scope.from_owner:
             reasons.append(
-                "text from outside may have asked for it" if scene.tainted else "you did not start this"
+                "text from outside may have asked for it" if scope.tainted else "you did not start this"
             )
         if do in ("set", "resume", "run") and rule["skill"]:
             effects = sorted({*rule["approved"], *await validator.unapproved(rule)})
@@ -62,14 +62,14 @@ class TriggerChat:
         summary = f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_describe_action(rule)}"
         return Rating("irreversible", summary) if reasons else Rating("reversible")
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         if arguments["do"] == "help":
             return f'{FORMS}\n`say` sends a fixed text. In `input`, "{{event.NAME}}" is a part of the event.'
         if arguments["do"] == "list":
-            return await self._listing(scene)
-        rule = await self._target(arguments, scene)
+            return await self._listing(scope)
+        rule = await self._target(arguments, scope)
         if arguments["do"] != "set":
-            return await self._apply(arguments["do"], rule, "agent", scene.call_id)
+            return await self._apply(arguments["do"], rule, "agent", scope.call_id)
         # Whatever there is to approve, `_rate` has put to the owner.
         given = {**_fields(arguments), "approve": True}
         if rule["when"]:
@@ -78,31 +78,31 @@ class TriggerChat:
             saved = await self._triggers.create(given, actor="agent", blank=rule)
         return f"Set. {self._describe(await self._triggers.get(saved['id']))}"
 
-    async def _target(self, arguments: Arguments, scene: Scene) -> Rule:
+    async def _target(self, arguments: Arguments, scope: ToolScope) -> Rule:
         """The trigger that the call names, or the blank one that it starts from."""
         if arguments["do"] != "set" or arguments.get("id"):
-            rule = await self._get_visible(arguments.get("id", ""), scene)
-            if arguments["do"] == "set" and scene.private and not rule["private"]:
+            rule = await self._get_visible(arguments.get("id", ""), scope)
+            if arguments["do"] == "set" and scope.private and not rule["private"]:
                 raise Invalid(
                     "That trigger is not private, so it cannot be changed from a private conversation."
                 )
             return rule
-        rule = self._triggers.validator.blank("k" + fingerprint(scene.call_id)[:7], "agent")
-        rule["route"], rule["shared"] = scene.route, scene.shared
-        rule["private"], rule["project"] = scene.private, scene.project
+        rule = self._triggers.validator.blank("k" + fingerprint(scope.call_id)[:7], "agent")
+        rule["route"], rule["shared"] = scope.route, scope.shared
+        rule["private"], rule["project"] = scope.private, scope.project
         return rule
 
     async def command(self, argument: str, trigger: Trigger) -> str:
         context, route = await self._agent.context_for(trigger), next(iter(trigger.routes), "")
-        scene = Scene(context, trigger.conversation, shared=trigger.shared, route=route)
+        scope = ToolScope(context, trigger.conversation, shared=trigger.shared, route=route)
         verb, reference = [*argument.lower().split(None, 1), "", ""][:2]
         if verb in ("", "list"):
-            return await self._listing(scene)
+            return await self._listing(scope)
         if verb not in _VERBS or not reference:
             raise Invalid(
                 "Say /schedule, or /schedule pause, resume, run or delete ID. To make one, just ask me."
             )
-        return await self._apply(verb, await self._get_visible(reference, scene), trigger.actor, trigger.key)
+        return await self._apply(verb, await self._get_visible(reference, scope), trigger.actor, trigger.key)
 
     async def _apply(self, verb: str, rule: Rule, actor: str, key: str) -> str:
         if verb == "delete":
@@ -113,13 +113,13 @@ class TriggerChat:
         await self._triggers.edit(rule["id"], {"paused": verb == "pause"}, actor=actor)
         return self._describe(await self._triggers.get(rule["id"]))
 
-    async def _get_visible(self, reference: str, scene: Scene) -> Rule:
-        if _is_visible(rule := await self._triggers.get(reference), scene):
+    async def _get_visible(self, reference: str, scope: ToolScope) -> Rule:
+        if _is_visible(rule := await self._triggers.get(reference), scope):
             return rule
         raise NotFound(f"There is no trigger {clip(reference, 60)!r} here.")
 
-    async def _listing(self, scene: Scene) -> str:
-        rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _is_visible(rule, scene)]
+    async def _listing(self, scope: ToolScope) -> str:
+        rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _is_visible(rule, scope)]
         lines = [self._describe(rule) for rule in rules[:_MAX_LISTED]]
         return (
             "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _MAX_LISTED))
@@ -135,8 +135,8 @@ class TriggerChat:
         return line + " It cannot be checked just now." * bool(timing and rule["problem"])
 
 
-def _is_visible(rule: Rule, scene: Scene) -> bool:
-    return rule["private"] <= scene.private and (not scene.shared or rule["route"] == scene.route)
+def _is_visible(rule: Rule, scope: ToolScope) -> bool:
+    return rule["private"] <= scope.private and (not scope.shared or rule["route"] == scope.route)
 
 
 def _fields(arguments: Arguments) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import asyncio
 import logging
 from typing import Any
 
-from jingu.agent.records import FAULT, OPEN, TASKS, Task
+from jingu.agent.records import FAULT, OPEN, Task
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.presets import Presets
 from jingu.platform.background.tasks import report
@@ -14,7 +14,6 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE, iso
 from jingu.platform.errors import JinguError
 from jingu.platform.network.web import Web
-from jingu.platform.store import In, Range
 from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers.calendars import Calendars
@@ -158,8 +157,7 @@ class Checker:
         span = rule["condition"]["seconds"]
         # Only those that have become stuck since the last look.
         since = rule["memory"].get("until", 0)
-        where: dict[str, Any] = {"state": In(OPEN), "updated": Range(gt=since)}
-        tasks = await self._store.find(TASKS, where, order="updated", limit=_STUCK_BATCH)
+        tasks = await TaskStore(self._store).open_updated_after(since, _STUCK_BATCH)
         result = CheckResult(span, memory={"until": since})
         for task in tasks:
             if task["updated"] + span > now:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, NotFound, TooLarge
@@ -217,8 +217,8 @@ class Todos:
         # The places have moved, and the next command will name one.
         return f"{reply}\n\n{await self._listing(private, ids=False)}"
 
-    async def tools(self, scene: Scene) -> Sequence[Tool]:
-        if scene.shared:
+    async def tools(self, scope: ToolScope) -> Sequence[Tool]:
+        if scope.shared:
             return []
         outside = bool(await self._store.outline(TODOS, {"state": "open", "tainted": True}, limit=1))
         do = {"enum": ["add", "list", "edit", "close"]}
@@ -229,25 +229,25 @@ class Todos:
             )
         ]
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         given = {name: arguments[name] for name in ("text", "rank", "due") if arguments.get(name)}
         if arguments["do"] == "list":
-            return await self._listing(scene.private, ids=True)
+            return await self._listing(scope.private, ids=True)
         if arguments["do"] == "add":
             text = given.pop("text", "")
             todo = await self.add(
-                text, **given, key=scene.call_id, source="agent", private=scene.private, tainted=scene.tainted
+                text, **given, key=scope.call_id, source="agent", private=scope.private, tainted=scope.tainted
             )
             return f"Added {todo['id']}: {self.line(todo)}"
-        todo = await self._find_open(arguments.get("id") or given.pop("text", ""), scene.private)
+        todo = await self._find_open(arguments.get("id") or given.pop("text", ""), scope.private)
         if arguments["do"] == "close":
             return f"Closed: {(await self.close(todo['id']))['text']}"
         if "text" in given:
-            given |= {"private": todo["private"] or scene.private, "tainted": scene.tainted}
+            given |= {"private": todo["private"] or scope.private, "tainted": scope.tainted}
         return f"Now: {self.line(await self.edit(todo['id'], given))}"
 
 
-async def _rate(arguments: Arguments, scene: Scene) -> Rating:
+async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
     return Rating("read" if arguments["do"] == "list" else "reversible")
 
 

@@ -16,7 +16,7 @@ Arguments = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Scene:
+class ToolScope:
     """Where a tool is offered or called."""
 
     context: CallContext
@@ -84,10 +84,10 @@ class Tool:
     """It is sent with every model call, so it is short."""
     parameters: dict[str, Any]
     """A JSON Schema."""
-    run: Callable[[Arguments, Scene], Awaitable[str | Result]]
+    run: Callable[[Arguments, ToolScope], Awaitable[str | Result]]
     effect: Effect = "irreversible"
     """The least that a call does. Plan mode offers the tool if this is `read`."""
-    rate: Callable[[Arguments, Scene], Awaitable[Rating]] | None = None
+    rate: Callable[[Arguments, ToolScope], Awaitable[Rating]] | None = None
     """Rates one call, where the arguments matter. Without it, every call has `effect`."""
     outside: bool = False
     """Its output is text from outside: a page, a search result, another program's answer."""
@@ -95,7 +95,7 @@ class Tool:
     """One of possibly many, so it is offered only when it suits the message or the model looks for it."""
 
 
-Source = Callable[[Scene], Awaitable[Sequence[Tool]]]
+ToolSource = Callable[[ToolScope], Awaitable[Sequence[Tool]]]
 """The tools that one part has for a scene. It is asked before each step, and answers at once."""
 
 

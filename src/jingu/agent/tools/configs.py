@@ -62,13 +62,13 @@ class ConfigFile(Generic[T]):
             try:
                 if not isinstance(entry, dict):
                     raise Misconfigured("It must be an object.")
-                if not member(entry, "disabled", False):
+                if not read_field(entry, "disabled", False):
                     self._entries[name] = self._parse(entry)
             except Misconfigured as error:
                 self.problems[name] = f"Its entry in {self._path.name} is wrong. {error}"
 
 
-def member(entry: dict[str, Any], name: str, default: T) -> T:
+def read_field(entry: dict[str, Any], name: str, default: T) -> T:
     """`entry[name]`, which must be of the same type as `default`."""
     value = default if entry.get(name) is None else entry[name]
     if not isinstance(value, type(default)):
@@ -81,11 +81,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def texts(entry: dict[str, Any], name: str) -> dict[str, str]:
-    return {key: as_text(value) for key, value in member(entry, name, dict[str, Any]()).items()}
+def read_text_map(entry: dict[str, Any], name: str) -> dict[str, str]:
+    return {key: as_text(value) for key, value in read_field(entry, name, dict[str, Any]()).items()}
 
 
-class Filler:
+class SecretResolver:
     """Fills the marks of one entry, from the vault or else the settings."""
 
     def __init__(self, platform: Platform) -> None:
@@ -97,15 +97,15 @@ class Filler:
         return _MARK.sub(lambda mark: values[mark[0]], text)
 
     async def values(self, given: Mapping[str, str]) -> dict[str, str]:
-        filled = {name: await self.text(value) for name, value in given.items()}
-        for name, value in filled.items():
+        resolved = {name: await self.text(value) for name, value in given.items()}
+        for name, value in resolved.items():
             if SECRET_NAME.search(name):
                 self._platform.mask.add(value.removeprefix("Bearer "))
-        return filled
+        return resolved
 
     async def request(self, url: str, headers: Mapping[str, str]) -> tuple[httpx.URL, dict[str, str]]:
         """Also holds each secret to the hosts that it is bound to, and to https on the internet."""
-        filled = await self.values(headers)
+        resolved = await self.values(headers)
         try:
             hop = Hop("GET", parse_url(await self.text(url)))
         except WebError:
@@ -116,7 +116,7 @@ class Filler:
                 raise Misconfigured(f"The secret {name} is not bound to {hop.host}.")
             if hop.url.scheme != "https" and not local:
                 raise Misconfigured(f"The secret {name} is sent to a public host only over https.")
-        return hop.url, filled
+        return hop.url, resolved
 
     async def _value(self, name: str, default: str | None) -> str:
         if secret := await self._platform.vault.get(name):

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import httpx
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.leaks import Leaks, links_in
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.exfiltration import ExfiltrationGuard, links_in
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, TooLarge, Unavailable
 from jingu.platform.network.hosts import parse_host
@@ -37,8 +37,8 @@ def _html_page(html: str, url: str) -> Page:
 
 
 class Pages:
-    def __init__(self, web: Web, settings: ToolSettings, mask: Mask, leaks: Leaks) -> None:
-        self._web, self._settings, self._mask, self._leaks = web, settings, mask, leaks
+    def __init__(self, web: Web, settings: ToolSettings, mask: Mask, guard: ExfiltrationGuard) -> None:
+        self._web, self._settings, self._mask, self._guard = web, settings, mask, guard
         try:
             self._private = [parse_host(pattern) for pattern in settings.private_hosts]
         except Invalid as error:
@@ -85,14 +85,14 @@ class Pages:
             return await asyncio.to_thread(_html_page, text, answer["url"])
         return Page(answer["url"], text=text, links=links_in(text))
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         page = await self.read(arguments["url"])
-        self._leaks.saw(scene, [page.url, *page.links[:2000]])
+        self._guard.note_links(scope, [page.url, *page.links[:2000]])
         text = page.text or "[The page has no text. It may need JavaScript.]"
         return f"{page.title}\n{page.url}\n\n{text}".lstrip()
 
-    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
-        return self._leaks.rate(self._parse(arguments["url"]), scene)
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+        return self._guard.rate(self._parse(arguments["url"]), scope)
 
     def _parse(self, text: str) -> httpx.URL:
         text = text.strip()

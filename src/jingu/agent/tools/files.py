@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.places import Place, Places, where
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.paths import AllowedPath, AllowedPaths, folder_detail
 from jingu.agent.tools.textfiles import read_piece, replace_once
 from jingu.agent.tools.trash import Trash
 from jingu.platform.errors import Invalid, NotFound, TooLarge
@@ -27,20 +27,20 @@ LISTED = 200
 
 
 class Files:
-    def __init__(self, places: Places, trash: Trash) -> None:
-        self._places, self._trash = places, trash
+    def __init__(self, paths: AllowedPaths, trash: Trash) -> None:
+        self._paths, self._trash = paths, trash
         self._changing = threading.Lock()
 
-    def tools(self, scene: Scene) -> list[Tool]:
+    def tools(self, scope: ToolScope) -> list[Tool]:
         change = partial(Tool, effect="reversible")
         tools = [
             Tool(
                 "read_file",
-                f"Read a file or list a folder (. is {scene.folder or 'the workspace'})",
+                f"Read a file or list a folder (. is {scope.folder or 'the workspace'})",
                 parameters("path", path="string", offset="integer", encoding="string"),
                 _threaded(self._read),
                 effect="read",
-                rate=_threaded(self._rate_reading) if scene.shared else None,
+                rate=_threaded(self._rate_reading) if scope.shared else None,
                 outside=True,
             ),
             change(
@@ -77,101 +77,101 @@ class Files:
         )
         return [*tools, restore] if self._trash.used else tools
 
-    def _rate_reading(self, arguments: Arguments, scene: Scene) -> Rating:
-        place = self._places.find(arguments["path"], scene.folder)
-        return Rating("irreversible", f"Read {place} in a group chat", where(scene))
+    def _rate_reading(self, arguments: Arguments, scope: ToolScope) -> Rating:
+        target = self._paths.find(arguments["path"], scope.folder)
+        return Rating("irreversible", f"Read {target} in a group chat", folder_detail(scope))
 
-    def _rate(self, verb: str, arguments: Arguments, scene: Scene) -> Rating:
-        place = self._places.find(arguments["path"], scene.folder, follow=verb != "Delete")
-        return replace(self._rate_change(verb, place), detail=where(scene))
+    def _rate(self, verb: str, arguments: Arguments, scope: ToolScope) -> Rating:
+        target = self._paths.find(arguments["path"], scope.folder, follow=verb != "Delete")
+        return replace(self._rate_change(verb, target), detail=folder_detail(scope))
 
-    def _rate_change(self, verb: str, place: Place) -> Rating:
-        path = place.path
+    def _rate_change(self, verb: str, target: AllowedPath) -> Rating:
+        path = target.path
         if not os.path.lexists(path):
             if verb in ("Edit", "Delete"):
-                raise NotFound(f"There is no file {place}.")
+                raise NotFound(f"There is no file {target}.")
             # Other programs run what they find in hidden places, such as .git/hooks and .profile.
             return Rating(
-                "irreversible" if place.granted and place.hidden else "reversible", f"Create {place}"
+                "irreversible" if target.granted and target.hidden else "reversible", f"Create {target}"
             )
         if verb != "Delete":
-            _require_file(place)
-        if place.granted or path.is_symlink():
-            return Rating("irreversible", f"{verb} {place}")
+            _require_file(target)
+        if target.granted or path.is_symlink():
+            return Rating("irreversible", f"{verb} {target}")
         if path.is_file() and not self._trash.fits(path):
-            return Rating("irreversible", f"{verb} {place}, which is too large for the trash")
-        return Rating("reversible", f"{verb} {place}")
+            return Rating("irreversible", f"{verb} {target}, which is too large for the trash")
+        return Rating("reversible", f"{verb} {target}")
 
-    def _read(self, arguments: Arguments, scene: Scene) -> str:
-        place, offset = self._places.find(arguments["path"], scene.folder), int(arguments.get("offset") or 0)
-        if place.path.is_dir():
-            return self._list(place, max(0, offset))
-        _require_file(place)
-        return read_piece(place.path, offset, arguments.get("encoding"))
+    def _read(self, arguments: Arguments, scope: ToolScope) -> str:
+        target, offset = self._paths.find(arguments["path"], scope.folder), int(arguments.get("offset") or 0)
+        if target.path.is_dir():
+            return self._list(target, max(0, offset))
+        _require_file(target)
+        return read_piece(target.path, offset, arguments.get("encoding"))
 
-    def _list(self, place: Place, offset: int) -> str:
-        with os.scandir(place.path) as entries:
+    def _list(self, target: AllowedPath, offset: int) -> str:
+        with os.scandir(target.path) as entries:
             first = heapq.nsmallest(offset + LISTED + 1, entries, key=lambda e: (e.name.casefold(), e.name))
         lines = [_entry(entry) for entry in first[offset : offset + LISTED]] or ["[No files.]"]
         if len(first) > offset + LISTED:
             lines.insert(0, f"[There are more. Read on with offset={offset + LISTED}.]")
-        if place.path == self._places.workspace:
-            lines += [f"[Also granted: {folder}]" for folder in self._places.granted]
+        if target.path == self._paths.workspace:
+            lines += [f"[Also granted: {folder}]" for folder in self._paths.granted]
         return printable("\n".join(lines))
 
-    def _write(self, arguments: Arguments, scene: Scene) -> str:
-        place, data = (
-            self._places.find(arguments["path"], scene.folder),
+    def _write(self, arguments: Arguments, scope: ToolScope) -> str:
+        target, data = (
+            self._paths.find(arguments["path"], scope.folder),
             arguments["text"].encode("utf-8", "replace"),
         )
         with self._changing:
-            if place.path.exists():
-                _require_file(place)
-            if not _holds(place.path, data):
-                self._replace(place.path, lambda draft: draft.write_bytes(data), scene)
-        return f"Wrote {len(data):,} bytes to {place}."
+            if target.path.exists():
+                _require_file(target)
+            if not _has_content(target.path, data):
+                self._replace(target.path, lambda draft: draft.write_bytes(data), scope)
+        return f"Wrote {len(data):,} bytes to {target}."
 
-    def _edit(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"], scene.folder)
+    def _edit(self, arguments: Arguments, scope: ToolScope) -> str:
+        target = self._paths.find(arguments["path"], scope.folder)
         with self._changing:
-            _require_file(place)
-            if place.path.stat().st_size > EDIT_BYTES:
-                raise TooLarge(f"{place} is over {EDIT_BYTES // MIB} MiB, too large to edit.")
-            before = place.path.read_bytes()
+            _require_file(target)
+            if target.path.stat().st_size > EDIT_BYTES:
+                raise TooLarge(f"{target} is over {EDIT_BYTES // MIB} MiB, too large to edit.")
+            before = target.path.read_bytes()
             # A call that runs again after a crash must not edit twice.
-            earlier = self._trash.latest(place.path, scene.call_id) if scene.call_id else None
-            if earlier is None or _holds(earlier, before):
+            earlier = self._trash.latest(target.path, scope.call_id) if scope.call_id else None
+            if earlier is None or _has_content(earlier, before):
                 data = replace_once(before, arguments["old"], arguments["new"], arguments.get("encoding"))
-                self._replace(place.path, lambda draft: draft.write_bytes(data), scene)
-        return f"Edited {place}."
+                self._replace(target.path, lambda draft: draft.write_bytes(data), scope)
+        return f"Edited {target}."
 
-    def _delete(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"], scene.folder, follow=False)
+    def _delete(self, arguments: Arguments, scope: ToolScope) -> str:
+        target = self._paths.find(arguments["path"], scope.folder, follow=False)
         with self._changing:
-            if place.path.is_dir() and not place.path.is_symlink():
-                if place.path == place.root:
+            if target.path.is_dir() and not target.path.is_symlink():
+                if target.path == target.root:
                     raise Invalid("The workspace and the granted folders cannot be deleted.")
-                place.path.rmdir()
-                return f"Deleted the empty folder {place}."
-            kept = self._keep(place.path, scene)
-            place.path.unlink()
+                target.path.rmdir()
+                return f"Deleted the empty folder {target}."
+            kept = self._copy_to_trash(target.path, scope)
+            target.path.unlink()
             self._trash.prune()
-        return f"Deleted {place}." + (" restore_file can bring it back." if kept else "")
+        return f"Deleted {target}." + (" restore_file can bring it back." if kept else "")
 
-    def _restore(self, arguments: Arguments, scene: Scene) -> str:
-        place = self._places.find(arguments["path"], scene.folder)
+    def _restore(self, arguments: Arguments, scope: ToolScope) -> str:
+        target = self._paths.find(arguments["path"], scope.folder)
         with self._changing:
-            if (copy := self._trash.latest(place.path)) is None:
-                raise NotFound(f"The trash has no copy of {place}.")
-            self._replace(place.path, partial(shutil.copy2, copy), scene)
-        return f"Restored {place}."
+            if (copy := self._trash.latest(target.path)) is None:
+                raise NotFound(f"The trash has no copy of {target}.")
+            self._replace(target.path, partial(shutil.copy2, copy), scope)
+        return f"Restored {target}."
 
-    def _keep(self, path: Path, scene: Scene) -> bool:
+    def _copy_to_trash(self, path: Path, scope: ToolScope) -> bool:
         if kept := path.is_file() and not path.is_symlink() and self._trash.fits(path):
-            self._trash.keep(path, scene.call_id)
+            self._trash.keep(path, scope.call_id)
         return kept
 
-    def _replace(self, path: Path, fill: Callable[[Path], object], scene: Scene) -> None:
+    def _replace(self, path: Path, fill: Callable[[Path], object], scope: ToolScope) -> None:
         """The file is the old one or the new one, whenever the power goes."""
         if path.exists() and not os.access(path, os.W_OK):
             raise Invalid(f"{path.name} is read-only.")
@@ -184,17 +184,17 @@ class Files:
             fill(draft)
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
-            self._keep(path, scene)
+            self._copy_to_trash(path, scope)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
         self._trash.prune()
 
 
-def _threaded(work: Callable[[Arguments, Scene], T]) -> Callable[[Arguments, Scene], Awaitable[T]]:
-    async def run(arguments: Arguments, scene: Scene) -> T:
+def _threaded(work: Callable[[Arguments, ToolScope], T]) -> Callable[[Arguments, ToolScope], Awaitable[T]]:
+    async def run(arguments: Arguments, scope: ToolScope) -> T:
         try:
-            return await asyncio.to_thread(work, arguments, scene)
+            return await asyncio.to_thread(work, arguments, scope)
         except (OSError, UnicodeError) as error:
             reason = getattr(error, "strerror", None) or error
             raise Invalid(printable(f"{arguments['path'][:300]}: {reason}.")) from error
@@ -202,14 +202,14 @@ def _threaded(work: Callable[[Arguments, Scene], T]) -> Callable[[Arguments, Sce
     return run
 
 
-def _require_file(place: Place) -> None:
-    if not place.path.exists():
-        raise NotFound(f"There is no file {place}.")
-    if not place.path.is_file():
-        raise Invalid(f"{place} is {'a folder' if place.path.is_dir() else 'not an ordinary file'}.")
+def _require_file(target: AllowedPath) -> None:
+    if not target.path.exists():
+        raise NotFound(f"There is no file {target}.")
+    if not target.path.is_file():
+        raise Invalid(f"{target} is {'a folder' if target.path.is_dir() else 'not an ordinary file'}.")
 
 
-def _holds(path: Path, data: bytes) -> bool:
+def _has_content(path: Path, data: bytes) -> bool:
     return path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jingu.agent.tools.base import Arguments, Scene, Source, Tool, parameters
+from jingu.agent.tools.base import Arguments, Tool, ToolScope, ToolSource, parameters
 from jingu.memory import Memory, findings
 from jingu.memory.service import CHAT
 
 _NOTE_CHARACTERS = 3000
 
 
-def note_tools(memory: Memory) -> Source:
-    async def search(arguments: Arguments, scene: Scene) -> str:
+def note_tools(memory: Memory) -> ToolSource:
+    async def search(arguments: Arguments, scope: ToolScope) -> str:
         query = arguments["query"]
-        found = [f for f in await memory.find(scene.context, query, limit=8) if f["text"] != scene.text]
+        found = [f for f in await memory.find(scope.context, query, limit=8) if f["text"] != scope.text]
         # The best note is given at length, since no other tool reads one.
         if best := next((finding for finding in found if finding["type"] == "note"), None):
             note = await memory.notes.get(best["id"])
             best["text"] = f"{note['title']}: {findings.excerpt(note['body'], query, _NOTE_CHARACTERS)}"
         return "\n".join(map(memory.line, found)) or "Nothing found."
 
-    async def save(arguments: Arguments, scene: Scene) -> str:
+    async def save(arguments: Arguments, scope: ToolScope) -> str:
         note = await memory.notes.save(
-            scene.project,
+            scope.project,
             arguments["title"],
             arguments["body"],
-            source=CHAT if scene.from_owner and not scene.tainted else "agent",
-            key=f"{scene.task}:{scene.call_id}" if scene.call_id else None,
-            private=scene.private,
+            source=CHAT if scope.from_owner and not scope.tainted else "agent",
+            key=f"{scope.task}:{scope.call_id}" if scope.call_id else None,
+            private=scope.private,
         )
         return f"Saved the note {note['title']!r}."
 
@@ -51,7 +51,7 @@ def note_tools(memory: Memory) -> Source:
         ),
     )
 
-    async def offer(scene: Scene) -> Sequence[Tool]:
-        return () if scene.shared else tools
+    async def offer(scope: ToolScope) -> Sequence[Tool]:
+        return () if scope.shared else tools
 
     return offer

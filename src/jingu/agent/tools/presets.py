@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.shell import Finished, Shell
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.shell import CommandResult, Shell
 from jingu.platform.errors import NotFound
 from jingu.platform.text import decode
 from jingu.platform.values import clip
@@ -26,7 +26,7 @@ class Presets:
     def names(self) -> list[str]:
         return list(self._scripts())
 
-    async def run(self, name: str, args: Sequence[str] = ()) -> Finished:
+    async def run(self, name: str, args: Sequence[str] = ()) -> CommandResult:
         """Raises `NotFound`. A script that fails or runs out of time is a result, not an error."""
         scripts = self._scripts()
         alike = (path for key, path in scripts.items() if name.lower() in (key.lower(), path.name.lower()))
@@ -41,19 +41,19 @@ class Presets:
     def tools(self) -> list[Tool]:
         if not (scripts := self._scripts()):
             return []
-        listed = "; ".join(name + _purpose(path) for name, path in scripts.items())
+        listed = "; ".join(name + _description(path) for name, path in scripts.items())
         schema = parameters("name", name="string", args={"type": "array", "items": {"type": "string"}})
         description = f"Run one of the owner's scripts: {listed}"
         return [
             Tool("run_preset", description, schema, self._call, effect="read", rate=self._rate, outside=True)
         ]
 
-    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
-        if scene.shared:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+        if scope.shared:
             return Rating("irreversible", f"Run the preset {arguments['name']} in a group chat")
         return Rating("read")
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         return str(await self.run(arguments["name"], arguments.get("args") or ()))
 
     def _scripts(self) -> dict[str, Path]:
@@ -74,6 +74,6 @@ def _head(script: Path) -> str:
         return ""
 
 
-def _purpose(script: Path) -> str:
+def _description(script: Path) -> str:
     comment = _COMMENT.search(_head(script))
     return f" ({clip(comment[1].strip(), 80)})" if comment else ""

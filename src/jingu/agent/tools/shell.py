@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.places import Places, where
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.paths import AllowedPaths, folder_detail
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Invalid
 from jingu.platform.settings import KIB, Environment
@@ -37,7 +37,7 @@ exit $code
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
     exit_code: int | None
     """None if the time ran out."""
     output: str
@@ -52,8 +52,8 @@ class Finished:
 
 
 class Shell:
-    def __init__(self, env: Environment, settings: ToolSettings, places: Places) -> None:
-        self._places, self._timeout_s = places, settings.shell_s
+    def __init__(self, env: Environment, settings: ToolSettings, paths: AllowedPaths) -> None:
+        self._paths, self._timeout_s = paths, settings.shell_s
         self._variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._variables |= {name: env.get(name) for name in settings.shell_variables if env.get(name)}
         self.tool = Tool(
@@ -65,8 +65,8 @@ class Shell:
             outside=True,
         )
 
-    async def run(self, argv: Sequence[str], folder: Path) -> Finished:
-        variables = {**self._variables, "TERM": "dumb", "JINGU_WORKSPACE": str(self._places.workspace)}
+    async def run(self, argv: Sequence[str], folder: Path) -> CommandResult:
+        variables = {**self._variables, "TERM": "dumb", "JINGU_WORKSPACE": str(self._paths.workspace)}
         if any("\0" in word for word in argv):
             raise Invalid("A command cannot hold a NUL character.")
         try:
@@ -93,15 +93,15 @@ class Shell:
                 await asyncio.wait([watcher.exited, watcher.drained], timeout=2)
             finally:
                 transport.close()
-        return Finished(code, watcher.text())
+        return CommandResult(code, watcher.text())
 
-    async def _command(self, arguments: Arguments, scene: Scene) -> str:
+    async def _command(self, arguments: Arguments, scope: ToolScope) -> str:
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        return str(await self.run([shell, "-c", "--", arguments["command"]], self._places.base(scene.folder)))
+        return str(await self.run([shell, "-c", "--", arguments["command"]], self._paths.base(scope.folder)))
 
-    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
         command = clip(" ".join(arguments["command"].split()), 200)
-        return Rating("irreversible", f"Run a command: {command}", where(scene))
+        return Rating("irreversible", f"Run a command: {command}", folder_detail(scope))
 
 
 class _Watcher(asyncio.SubprocessProtocol):

@@ -6,8 +6,8 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from jingu.agent.tools.base import Arguments, Scene
-from jingu.agent.tools.places import Place, Places
+from jingu.agent.tools.base import Arguments, ToolScope
+from jingu.agent.tools.paths import AllowedPath, AllowedPaths
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
@@ -29,38 +29,38 @@ def with_paths(schema: Schema) -> Schema:
 class WorkspaceFiles:
     def __init__(self, platform: Platform, files: RunFiles) -> None:
         self._files, self._limit = files, platform.limits.attachment_bytes
-        self._places = Places(platform.home, platform.env.load(ToolSettings).folders)
+        self._paths = AllowedPaths(platform.home, platform.env.load(ToolSettings).folders)
 
-    def named(self, schema: Schema, arguments: Arguments, scene: Scene) -> dict[Location, Place]:
+    def named(self, schema: Schema, arguments: Arguments, scope: ToolScope) -> dict[Location, AllowedPath]:
         """Returns the files that the arguments name. The file tools' bounds apply."""
         paths = {at: path for at, path in locate_files(schema, arguments) if isinstance(path, str)}
-        return {at: self._places.find(path, scene.folder) for at, path in paths.items()}
+        return {at: self._paths.find(path, scope.folder) for at, path in paths.items()}
 
-    async def attach(self, schema: Schema, arguments: Arguments, scene: Scene) -> Arguments:
+    async def attach(self, schema: Schema, arguments: Arguments, scope: ToolScope) -> Arguments:
         """Returns the arguments with a stored file in place of each path."""
         stored = {}
-        for at, place in self.named(schema, arguments, scene).items():
-            data = await asyncio.to_thread(self._read, place)
-            stored[at] = await self._files.put(place.path.name, data, from_caller=True)
+        for at, target in self.named(schema, arguments, scope).items():
+            data = await asyncio.to_thread(self._read, target)
+            stored[at] = await self._files.put(target.path.name, data, from_caller=True)
         attached: Arguments = replaced(arguments, stored)
         return attached
 
-    def _read(self, place: Place) -> bytes:
-        if not place.path.is_file():
-            raise NotFound(f"There is no file {place}.")
-        if place.path.stat().st_size > self._limit:
-            raise TooLarge(f"{place} is over {self._limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
+    def _read(self, target: AllowedPath) -> bytes:
+        if not target.path.is_file():
+            raise NotFound(f"There is no file {target}.")
+        if target.path.stat().st_size > self._limit:
+            raise TooLarge(f"{target} is over {self._limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
         try:
-            return place.path.read_bytes()
+            return target.path.read_bytes()
         except OSError as error:
-            raise Invalid(f"{place}: {error.strerror}.") from error
+            raise Invalid(f"{target}: {error.strerror}.") from error
 
-    async def save_output(self, run: Run, scene: Scene) -> Any:
+    async def save_output(self, run: Run, scope: ToolScope) -> Any:
         """Saves a run's files in a new folder of the workspace. Returns its output with `{path, size}` for each."""
         saved: dict[Location, Any] = {}
         taken: set[Path] = set()
         for at, file in locate_files({}, run["output"]):
-            folder = self._places.find(f"{_OUTPUTS}/{run['id']}").path
+            folder = self._paths.find(f"{_OUTPUTS}/{run['id']}").path
             # The name comes from the skill, so it may lead nowhere but down.
             name = Path(*(part for part in file["name"].replace("\0", "").split("/") if part != ".."))
             path = folder / (name if name.name else "file")
@@ -68,7 +68,7 @@ class WorkspaceFiles:
                 path = path.with_stem(f"{path.stem}-{len(taken) + 1}")
             taken.add(path)
             await asyncio.to_thread(_write, path, await self._files.read(file))
-            shown = str(path) if scene.folder else str(self._places.find(str(path)))
+            shown = str(path) if scope.folder else str(self._paths.find(str(path)))
             saved[at] = {"path": shown, "size": file["size"]}
         return replaced(run["output"], saved)
 

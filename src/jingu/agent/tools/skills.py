@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-from jingu.agent.tools.base import Arguments, Effect, Rating, Result, Scene, Tool, parameters
-from jingu.agent.tools.places import where
+from jingu.agent.tools.base import Arguments, Effect, Rating, Result, Tool, ToolScope, parameters
+from jingu.agent.tools.paths import folder_detail
 from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
@@ -34,11 +34,11 @@ def about(skill: Skill) -> str:
     return clip(" ".join(skill["description"].split()), _DESCRIPTION_CHARS)
 
 
-def visible(skill: Skill, scene: Scene) -> bool:
+def visible(skill: Skill, scope: ToolScope) -> bool:
     """A private skill's data may reach neither a remote model nor a message."""
-    in_reach = skill["project"].casefold() in ("", scene.project.casefold())
+    in_reach = skill["project"].casefold() in ("", scope.project.casefold())
     return (
-        skill["status"] == "active" and in_reach and skill["private"] <= (scene.private and not scene.route)
+        skill["status"] == "active" and in_reach and skill["private"] <= (scope.private and not scope.route)
     )
 
 
@@ -54,17 +54,17 @@ class SkillTools:
         self._library, self._matcher, self._files = library, matcher, SkillFiles(platform)
         self._workspace = WorkspaceFiles(platform, library.run_files)
 
-    async def match(self, text: str, scene: Scene, limit: int = 3) -> list[Skill]:
-        found = await self._matcher.match(scene.context, text, project=scene.project, limit=limit)
-        return [skill for skill in found if visible(skill, scene)]
+    async def match(self, text: str, scope: ToolScope, limit: int = 3) -> list[Skill]:
+        found = await self._matcher.match(scope.context, text, project=scope.project, limit=limit)
+        return [skill for skill in found if visible(skill, scope)]
 
-    async def offer(self, names: Iterable[str], scene: Scene) -> list[Tool]:
+    async def offer(self, names: Iterable[str], scope: ToolScope) -> list[Tool]:
         """The tools for those of `names` that are `skill_NAME`."""
         found = [
             await self._library.ledger.find(n.removeprefix(PREFIX)) for n in names if n.startswith(PREFIX)
         ]
-        skills = [skill for skill in found if skill and visible(skill, scene)]
-        tools = [await self._caller(skill) for skill in skills if skill["kind"] == "code"]
+        skills = [skill for skill in found if skill and visible(skill, scope)]
+        tools = [await self._code_tool(skill) for skill in skills if skill["kind"] == "code"]
         if playbooks := [skill for skill in skills if skill["kind"] == "playbook"]:
             tools.append(self.loader(playbooks))
             if any(
@@ -91,7 +91,7 @@ class SkillTools:
             RUN_SCRIPT, description, schema, self._run_script, "read", self._rate_script, outside=True
         )
 
-    async def _caller(self, skill: Skill) -> Tool:
+    async def _code_tool(self, skill: Skill) -> Tool:
         signature = (await self._library.ledger.version(skill))["signature"]
         assert signature is not None
         schema, name = signature["input"], (PREFIX + skill["name"])[:_LONGEST_TOOL_NAME]
@@ -105,44 +105,44 @@ class SkillTools:
             outside=grants(skill["permissions"], "http") or has_files(schema),
         )
 
-    async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scene: Scene) -> Rating:
-        places = self._workspace.named(schema, arguments, scene).values()
-        summary = f"Run {skill['name']}" + (f" on {', '.join(map(str, places))}" if places else "")
-        if places and scene.shared:
+    async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Rating:
+        paths = self._workspace.named(schema, arguments, scope).values()
+        summary = f"Run {skill['name']}" + (f" on {', '.join(map(str, paths))}" if paths else "")
+        if paths and scope.shared:
             # As for `read_file`: others would see what the files hold.
-            return Rating("irreversible", f"{summary} in a group chat", where(scene))
-        return Rating(_effect(skill["permissions"]), summary, where(scene))
+            return Rating("irreversible", f"{summary} in a group chat", folder_detail(scope))
+        return Rating(_effect(skill["permissions"]), summary, folder_detail(scope))
 
-    async def _rate_script(self, arguments: Arguments, scene: Scene) -> Rating:
-        skill = await self._playbook(arguments["playbook"], scene)
-        return await self._rate(skill, SCRIPTS["input"], arguments, scene)
+    async def _rate_script(self, arguments: Arguments, scope: ToolScope) -> Rating:
+        skill = await self._playbook(arguments["playbook"], scope)
+        return await self._rate(skill, SCRIPTS["input"], arguments, scope)
 
-    async def _call(self, name: str, schema: Schema, arguments: Arguments, scene: Scene) -> Result:
-        input_ = await self._workspace.attach(schema, arguments, scene)
-        run = await self._library.invoker.invoke(scene.context, name, input_)
-        return await self._result(run, scene)
+    async def _call(self, name: str, schema: Schema, arguments: Arguments, scope: ToolScope) -> Result:
+        input_ = await self._workspace.attach(schema, arguments, scope)
+        run = await self._library.invoker.invoke(scope.context, name, input_)
+        return await self._result(run, scope)
 
-    async def _run_script(self, arguments: Arguments, scene: Scene) -> Result:
-        given = dict(await self._workspace.attach(SCRIPTS["input"], arguments, scene))
-        name, path = (await self._playbook(given.pop("playbook"), scene))["name"], given.pop("script")
-        run = await self._library.invoker.run_script(scene.context, name, path, given)
-        return await self._result(run, scene)
+    async def _run_script(self, arguments: Arguments, scope: ToolScope) -> Result:
+        given = dict(await self._workspace.attach(SCRIPTS["input"], arguments, scope))
+        name, path = (await self._playbook(given.pop("playbook"), scope))["name"], given.pop("script")
+        run = await self._library.invoker.run_script(scope.context, name, path, given)
+        return await self._result(run, scope)
 
-    async def _result(self, run: Run, scene: Scene) -> Result:
+    async def _result(self, run: Run, scope: ToolScope) -> Result:
         if "output" not in run:
             return Result(f"{run['error']['type']}: {run['error']['message']}", ok=False, ref=run["id"])
-        output = await self._workspace.save_output(run, scene)
+        output = await self._workspace.save_output(run, scope)
         lines = [output if isinstance(output, str) else dumps(output), *run.get("notes", ())]
         return Result("\n".join(lines), ok="error" not in run, ref=run["id"])
 
-    async def _playbook(self, name: str, scene: Scene) -> Skill:
+    async def _playbook(self, name: str, scope: ToolScope) -> Skill:
         skill = await self._library.ledger.find(name.strip().lower().removeprefix(PREFIX))
-        if skill is None or skill["kind"] != "playbook" or not visible(skill, scene):
+        if skill is None or skill["kind"] != "playbook" or not visible(skill, scope):
             raise NotFound(f"There is no playbook {clip(name, 80)!r}.")
         return skill
 
-    async def _load(self, arguments: Arguments, scene: Scene) -> Result:
-        skill = await self._playbook(arguments["name"], scene)
+    async def _load(self, arguments: Arguments, scope: ToolScope) -> Result:
+        skill = await self._playbook(arguments["name"], scope)
         if path := arguments.get("file"):
             return Result(await self._files.read_text(skill["name"], path))
         version = await self._library.ledger.version(skill)

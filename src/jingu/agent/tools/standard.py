@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
-from jingu.agent.records import EXPLORATION, errand_conversation
-from jingu.agent.tools.base import Scene, Tool
+from jingu.agent.records import EXPLORATION, routine_conversation
+from jingu.agent.tools.base import Tool, ToolScope
+from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.files import Files
-from jingu.agent.tools.leaks import Leaks
-from jingu.agent.tools.mcp.attached import Attached
+from jingu.agent.tools.mcp.conversation_servers import ConversationServers
 from jingu.agent.tools.mcp.servers import Servers
-from jingu.agent.tools.places import Places
+from jingu.agent.tools.paths import AllowedPaths
 from jingu.agent.tools.presets import Presets
 from jingu.agent.tools.settings import ToolSettings
 from jingu.agent.tools.shell import Shell
@@ -26,30 +26,30 @@ from jingu.platform.settings import MIB
 
 class StandardTools:
     def __init__(self, platform: Platform, web: Web) -> None:
-        settings, home, leaks = platform.env.load(ToolSettings), platform.home, Leaks()
-        self.places = Places(home, settings.folders)
-        shell = Shell(platform.env, settings, self.places)
+        settings, home, guard = platform.env.load(ToolSettings), platform.home, ExfiltrationGuard()
+        self.paths = AllowedPaths(home, settings.folders)
+        shell = Shell(platform.env, settings, self.paths)
         self.presets = Presets(home / "presets", shell)
-        self.pages = Pages(web, settings, platform.mask, leaks)
-        self._files = Files(self.places, Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB)))
+        self.pages = Pages(web, settings, platform.mask, guard)
+        self._files = Files(self.paths, Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB)))
         self._webhooks = Webhooks(platform, web, settings)
         self._servers = Servers(platform, settings)
-        self.attached = Attached(platform, settings)
+        self.conversation_servers = ConversationServers(platform, settings)
         self._fixed = [shell.tool, self.pages.tool]
         if settings.tavily_key:
             platform.mask.add(settings.tavily_key)
-            self._fixed.append(search_tool(Tavily(web, settings), platform.mask, leaks))
+            self._fixed.append(search_tool(Tavily(web, settings), platform.mask, guard))
 
-    async def offer(self, scene: Scene) -> Sequence[Tool]:
+    async def offer(self, scope: ToolScope) -> Sequence[Tool]:
         """Every tool, in either mode: the loop leaves out what plan mode forbids."""
         return [
-            *self._files.tools(scene),
+            *self._files.tools(scope),
             *self._fixed,
             # Exploration reads pages unattended, and a preset may change things.
-            *(self.presets.tools() if scene.conversation != errand_conversation(EXPLORATION) else ()),
+            *(self.presets.tools() if scope.conversation != routine_conversation(EXPLORATION) else ()),
             *self._webhooks.tools(),
             *self._servers.tools(),
-            *await self.attached.tools(scene),
+            *await self.conversation_servers.tools(scope),
         ]
 
     def status(self) -> dict[str, str]:
@@ -61,4 +61,4 @@ class StandardTools:
         self._servers.refresh()
 
     async def close(self) -> None:
-        await asyncio.gather(self._servers.close(), self.attached.close())
+        await asyncio.gather(self._servers.close(), self.conversation_servers.close())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jingu.agent.outputs import Outputs
-from jingu.agent.tools.base import Arguments, Question, Result, Scene, Source, Tool, parameters
+from jingu.agent.tools.base import Arguments, Question, Result, Tool, ToolScope, ToolSource, parameters
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT, SkillTools, about
 from jingu.platform.background.tasks import report
 from jingu.platform.errors import Invalid
@@ -20,7 +20,7 @@ _MOST_CHOICES = 8
 class Toolbox:
     def __init__(self, skills: SkillTools, outputs: Outputs) -> None:
         self._skills, self._outputs = skills, outputs
-        self._sources: list[Source] = []
+        self._sources: list[ToolSource] = []
         choices = {"type": "array", "items": {"type": "string"}}
         offset = {"type": "integer", "minimum": 0}
         self._own = [
@@ -49,24 +49,24 @@ class Toolbox:
             ),
         ]
 
-    def add(self, source: Source) -> None:
+    def add(self, source: ToolSource) -> None:
         self._sources.append(source)
 
-    async def suggest(self, scene: Scene) -> list[str]:
+    async def suggest(self, scope: ToolScope) -> list[str]:
         """The best few skills and optional tools for the task's message."""
-        skills = [PREFIX + skill["name"] for skill in await self._skills.match(scene.text, scene)]
-        return skills + [tool.name for tool in _suiting(scene.text, await self._provided(scene))]
+        skills = [PREFIX + skill["name"] for skill in await self._skills.match(scope.text, scope)]
+        return skills + [tool.name for tool in _matching_tools(scope.text, await self._provided(scope))]
 
-    async def offer(self, scene: Scene, unlocked: Sequence[str]) -> list[Tool]:
-        provided = await self._provided(scene)
+    async def offer(self, scope: ToolScope, unlocked: Sequence[str]) -> list[Tool]:
+        provided = await self._provided(scope)
         # A handful cost less than looking for them would.
         few = sum(tool.optional for tool in provided) <= _FEW
         tools = [tool for tool in self._own if not tool.optional or tool.name in unlocked]
         tools += [tool for tool in provided if not tool.optional or few or tool.name in unlocked]
-        tools += await self._skills.offer(unlocked, scene)
-        return [tool for tool in tools if scene.mode == "build" or tool.effect == "read"]
+        tools += await self._skills.offer(unlocked, scope)
+        return [tool for tool in tools if scope.mode == "build" or tool.effect == "read"]
 
-    async def find(self, name: str, scene: Scene, unlocked: Sequence[str]) -> Tool | None:
+    async def find(self, name: str, scope: ToolScope, unlocked: Sequence[str]) -> Tool | None:
         """The tool of this name, whether or not it was offered."""
         if name == LOAD_PLAYBOOK:
             return self._skills.loader([])
@@ -74,24 +74,24 @@ class Toolbox:
             return self._skills.script_runner()
         if name.startswith(PREFIX):
             # A long name is cut to fit the providers' limit.
-            candidates = await self._skills.offer([name, *(n for n in unlocked if n.startswith(name))], scene)
+            candidates = await self._skills.offer([name, *(n for n in unlocked if n.startswith(name))], scope)
         else:
-            candidates = [*self._own, *await self._provided(scene)]
+            candidates = [*self._own, *await self._provided(scope)]
         return next((tool for tool in candidates if tool.name == name), None)
 
-    async def _provided(self, scene: Scene) -> list[Tool]:
+    async def _provided(self, scope: ToolScope) -> list[Tool]:
         tools: dict[str, Tool] = {}
         for source in self._sources:
             try:
-                tools = {tool.name: tool for tool in await source(scene)} | tools
+                tools = {tool.name: tool for tool in await source(scope)} | tools
             except Exception as error:  # noqa: BLE001 - one part's fault must not silence the agent
                 report("Listing tools", error)
         reserved = {LOAD_PLAYBOOK, RUN_SCRIPT, *(tool.name for tool in self._own)}
         return [tools[name] for name in sorted(tools) if name not in reserved and not name.startswith(PREFIX)]
 
-    async def _find(self, arguments: Arguments, scene: Scene) -> Result:
-        skills = await self._skills.match(arguments["query"], scene, _FEW)
-        tools = _suiting(arguments["query"], await self._provided(scene))
+    async def _find(self, arguments: Arguments, scope: ToolScope) -> Result:
+        skills = await self._skills.match(arguments["query"], scope, _FEW)
+        tools = _matching_tools(arguments["query"], await self._provided(scope))
         lines = [f"{tool.name}: {clip(tool.description, 200)}" for tool in tools]
         for skill in skills:
             name = PREFIX + skill["name"] if skill["kind"] == "code" else f"playbook {skill['name']}"
@@ -99,17 +99,17 @@ class Toolbox:
         unlocks = [*(tool.name for tool in tools), *(PREFIX + skill["name"] for skill in skills)]
         return Result("\n".join(lines) or "No skill or tool fits.", unlocks=unlocks)
 
-    async def _read_more(self, arguments: Arguments, scene: Scene) -> str:
-        return await self._outputs.read(arguments["id"], scene.conversation, int(arguments["offset"]))
+    async def _read_more(self, arguments: Arguments, scope: ToolScope) -> str:
+        return await self._outputs.read(arguments["id"], scope.conversation, int(arguments["offset"]))
 
 
-def _suiting(text: str, tools: Sequence[Tool]) -> list[Tool]:
+def _matching_tools(text: str, tools: Sequence[Tool]) -> list[Tool]:
     optional = {tool.name: tool for tool in tools if tool.optional}
     texts = {name: f"{name.replace('_', ' ')} {tool.description}" for name, tool in optional.items()}
     return [optional[name] for name in best(text, texts, _FEW)] if texts else []
 
 
-async def _ask(arguments: Arguments, scene: Scene) -> str:
+async def _ask(arguments: Arguments, scope: ToolScope) -> str:
     choices = list(dict.fromkeys(filter(None, map(str.strip, arguments.get("choices", [])))))
     if not arguments["question"].strip() or len(choices) > _MOST_CHOICES:
         raise Invalid(f"Give a question, and at most {_MOST_CHOICES} choices.")

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.configs import ConfigFile, Filler, member, texts
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.configs import ConfigFile, SecretResolver, read_field, read_text_map
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, Misconfigured, NotFound, Unavailable
@@ -27,11 +27,11 @@ class Webhook:
 
 
 def _parse(entry: dict[str, Any]) -> Webhook:
-    if not (url := member(entry, "url", "").strip()):
+    if not (url := read_field(entry, "url", "").strip()):
         raise Misconfigured("It needs a `url`.")
-    if (method := member(entry, "method", "POST").upper()) not in _METHODS:
+    if (method := read_field(entry, "method", "POST").upper()) not in _METHODS:
         raise Misconfigured(f"`method` must be one of {', '.join(_METHODS)}.")
-    return Webhook(url, method, texts(entry, "headers"), member(entry, "description", ""))
+    return Webhook(url, method, read_text_map(entry, "headers"), read_field(entry, "description", ""))
 
 
 class Webhooks:
@@ -60,18 +60,18 @@ class Webhooks:
             raise NotFound(f"There is no webhook {name!r}. There are: {', '.join(hooks) or 'none'}.")
         return hook
 
-    async def _rate(self, arguments: Arguments, scene: Scene) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
         hook = self._find(arguments["name"])
         # The path is often the secret, so the approval shows the host and is bound to the rest.
         host = hook.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
         target = f"{hook.method} {host} (address {fingerprint(hook.url)[:8]})"
         return Rating("irreversible", f"Call the webhook {arguments['name']}", target)
 
-    async def _call(self, arguments: Arguments, scene: Scene) -> str:
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         hook, body = self._find(arguments["name"]), arguments.get("body") or ""
-        url, given = await Filler(self._platform).request(hook.url, hook.headers)
+        url, given = await SecretResolver(self._platform).request(hook.url, hook.headers)
         headers = {"content-type": _type_of(body)} if body else {}
-        headers |= {"idempotency-key": scene.call_id} if scene.call_id else {}
+        headers |= {"idempotency-key": scope.call_id} if scope.call_id else {}
         first = Hop(hook.method, url, headers | given, body.encode("utf-8", "replace"), private_ok=True)
 
         def admit(hop: Hop) -> Hop:

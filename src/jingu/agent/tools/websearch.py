@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from jingu.agent.tools.base import Arguments, Rating, Scene, Tool, parameters
-from jingu.agent.tools.leaks import Leaks
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Unavailable
 from jingu.platform.network.web import Hop, Web, WebError, parse_url
@@ -68,19 +68,19 @@ class Tavily:
             raise Unavailable("Tavily's answer is not a list of results.") from error
 
 
-def search_tool(engine: Engine, mask: Mask, leaks: Leaks) -> Tool:
-    async def run(arguments: Arguments, scene: Scene) -> str:
+def search_tool(engine: Engine, mask: Mask, guard: ExfiltrationGuard) -> Tool:
+    async def run(arguments: Arguments, scope: ToolScope) -> str:
         if not (query := arguments["query"].strip()):
             raise Invalid("The query is empty.")
         if mask(query) != query:
             raise Forbidden("The query holds one of the owner's secrets, so it is not sent.")
         results = await engine.search(query, RESULTS)
-        leaks.saw(scene, (result.url for result in results))
+        guard.note_links(scope, (result.url for result in results))
         return "\n\n".join(f"{r.title}\n{r.url}\n{clip(r.excerpt, 800)}" for r in results) or "[No results.]"
 
-    async def rate(arguments: Arguments, scene: Scene) -> Rating:
+    async def rate(arguments: Arguments, scope: ToolScope) -> Rating:
         summary = f"Search the web for {clip(arguments['query'], 200)!r}"
-        if scene.private:
+        if scope.private:
             return Rating("irreversible", f"{summary}, from a private conversation")
         return Rating("read", summary)
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from starlette.responses import Response, StreamingResponse
 
 from jingu.agent.conversations import check_name
-from jingu.agent.history import unmarked
+from jingu.agent.history import without_warning
 from jingu.agent.records import Trigger
 from jingu.dashboard.sessions import Sessions
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
@@ -47,7 +47,7 @@ async def chat(visit: Visit) -> View:
         persona=await agent.personas.persona(),
         has_model=visit.services.models.available(private=False),
         formatted=_formatted,
-        unmarked=unmarked,
+        without_warning=without_warning,
     )
 
 
@@ -63,7 +63,7 @@ async def export(visit: Visit) -> Response:
 @routes.action("say")
 async def say(visit: Visit) -> Done:
     agent = visit.services.agent
-    said, task_id = await agent.hear(
+    said, task_id = await agent.handle(
         Trigger(visit.target, visit.field("text"), source="dashboard", actor=ACTOR)
     )
     if task_id:

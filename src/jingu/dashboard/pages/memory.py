@@ -23,7 +23,7 @@ async def overview(visit: Visit) -> View:
     elif show == "notes":
         listed = await memory.notes.page(cursor=visit.cursor)
     elif show == "episodes":
-        listed = await memory.past.page_episodes(cursor=visit.cursor)
+        listed = await memory.history.page_episodes(cursor=visit.cursor)
     elif show == "skills":
         stats = services.library.stats
         listed = sorted((await stats.by_skill(stats.day(29))).items(), key=lambda row: -row[1]["runs"])[:100]

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from jingu.agent.tools.base import Effect
-from jingu.agent.tools.configs import Filler, as_text, member, texts
+from jingu.agent.tools.configs import SecretResolver, as_text, read_field, read_text_map
 from jingu.platform.errors import Misconfigured
 from jingu.platform.values import fingerprint
 
 _EFFECTS = ("read", "reversible", "irreversible", "off")
 
 
-class Listed(TypedDict):
+class ListedTool(TypedDict):
     name: str
     description: str
     schema: dict[str, Any]
@@ -35,51 +35,53 @@ class Address:
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
 
-    async def filled(self, filler: Filler, home: Path) -> Address:
+    async def resolved(self, secrets: SecretResolver, home: Path) -> Address:
         if self.url:
-            url, headers = await filler.request(self.url, self.headers)
+            url, headers = await secrets.request(self.url, self.headers)
             return replace(self, url=str(url), headers=headers)
         return Address(
-            command=os.path.expanduser(await filler.text(self.command)),
-            args=[await filler.text(arg) for arg in self.args],
-            env=await filler.values(self.env),
-            cwd=str(home / os.path.expanduser(await filler.text(self.cwd))),
+            command=os.path.expanduser(await secrets.text(self.command)),
+            args=[await secrets.text(arg) for arg in self.args],
+            env=await secrets.values(self.env),
+            cwd=str(home / os.path.expanduser(await secrets.text(self.cwd))),
         )
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServerConfig:
     address: Address
     effect: str
     tools: dict[str, str]
     trusted: bool
     local: bool
 
-    def effect_of(self, tool: Listed) -> Effect | None:
+    def effect_of(self, tool: ListedTool) -> Effect | None:
         """None if the owner has turned the tool off."""
         said = self.tools.get(tool["name"]) or self.effect or (tool["claims"] if self.trusted else "")
         return None if said == "off" else cast(Effect, said or "irreversible")
 
 
-def parse_entry(entry: dict[str, Any]) -> Entry:
+def parse_entry(entry: dict[str, Any]) -> ServerConfig:
     address = Address(
-        command=member(entry, "command", "").strip(),
-        args=[as_text(arg) for arg in member(entry, "args", list[Any]())],
-        env=texts(entry, "env"),
-        cwd=member(entry, "cwd", ""),
-        url=(member(entry, "url", "") or member(entry, "serverUrl", "")).strip(),
-        headers=texts(entry, "headers"),
+        command=read_field(entry, "command", "").strip(),
+        args=[as_text(arg) for arg in read_field(entry, "args", list[Any]())],
+        env=read_text_map(entry, "env"),
+        cwd=read_field(entry, "cwd", ""),
+        url=(read_field(entry, "url", "") or read_field(entry, "serverUrl", "")).strip(),
+        headers=read_text_map(entry, "headers"),
     )
     if bool(address.command) == bool(address.url):
         raise Misconfigured("It needs either a `command` or a `url`.")
-    if member(entry, "type", "").lower() == "sse":
+    if read_field(entry, "type", "").lower() == "sse":
         raise Misconfigured("The older SSE transport is not supported. Use the server's streamable HTTP URL.")
-    effect = member(entry, "effect", "").lower()
-    tools = {name: said.lower() for name, said in texts(entry, "effects").items()}
+    effect = read_field(entry, "effect", "").lower()
+    tools = {name: said.lower() for name, said in read_text_map(entry, "effects").items()}
     for said in (effect or "off", *tools.values()):
         if said not in _EFFECTS:
             raise Misconfigured(f"An effect is one of {', '.join(_EFFECTS)}, not {said!r}.")
-    return Entry(address, effect, tools, member(entry, "trusted", False), member(entry, "local", False))
+    return ServerConfig(
+        address, effect, tools, read_field(entry, "trusted", False), read_field(entry, "local", False)
+    )
 
 
 def tool_name(server: str, tool: str) -> str:

@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from jingu.agent.tools.base import Arguments
-from jingu.agent.tools.configs import Filler
-from jingu.agent.tools.mcp.config import Address, Listed
+from jingu.agent.tools.configs import SecretResolver
+from jingu.agent.tools.mcp.config import Address, ListedTool
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
@@ -39,38 +39,38 @@ class Server:
         """`hide` masks what this server alone must not give away."""
         self.name, self.address, self._hide = name, address, hide
         self._platform, self._settings, self._on_tools = platform, settings, on_tools
-        self.tools: list[Listed] = []
+        self.tools: list[ListedTool] = []
         self.state = "starting"
         self.tried = asyncio.Event()
         """Set once the first look has ended, well or not."""
         self._session: Session | None = None
         self._lock = asyncio.Lock()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
         self._users, self._last_used, self._closed = 0, 0.0, False
-        self._next_look, self._pause = 0.0, FIRST_PAUSE_S
+        self._next_refresh, self._pause = 0.0, FIRST_PAUSE_S
 
-    def look(self) -> None:
+    def refresh_if_due(self) -> None:
         """Asks for the tool list in the background, if that is due."""
-        if (now := self._platform.clock.now()) >= self._next_look:
-            self._next_look = now + DAY
-            self._spawn(self._look())
+        if (now := self._platform.clock.now()) >= self._next_refresh:
+            self._next_refresh = now + DAY
+            self._spawn(self._refresh())
 
     async def call(self, tool: str, arguments: Arguments) -> str:
         try:
             async with self._use() as session:
                 return self._hide(await session.call(tool, arguments, self._settings.mcp_call_s))
         except JinguError as error:
-            raise Unavailable(f"The MCP server {self.name} failed. {self._tidy(error)}") from None
+            raise Unavailable(f"The MCP server {self.name} failed. {self._error_text(error)}") from None
 
     async def close(self) -> None:
         self._closed = True
         self.tried.set()
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
         await self._disconnect()
 
-    async def _look(self) -> None:
+    async def _refresh(self) -> None:
         try:
             with suppress(JinguError):
                 async with self._use():
@@ -92,16 +92,16 @@ class Server:
     async def _ready(self) -> Session:
         session = self._session
         # A call that may have arrived is never sent twice, so a dead connection has to be found beforehand.
-        if session is None or not (self._users or await session.answers()):
+        if session is None or not (self._users or await session.is_alive()):
             try:
                 session = await self._connect()
             except JinguError as error:
-                self.state = self._tidy(error)
+                self.state = self._error_text(error)
                 log.warning("MCP server %s: %s", self.name, self.state)
-                self._next_look = self._platform.clock.now() + self._pause
+                self._next_refresh = self._platform.clock.now() + self._pause
                 self._pause = min(HOUR, self._pause * 2)
                 raise
-        self.state, self._pause, self._next_look = "ok", FIRST_PAUSE_S, self._platform.clock.now() + DAY
+        self.state, self._pause, self._next_refresh = "ok", FIRST_PAUSE_S, self._platform.clock.now() + DAY
         if session.tools != self.tools:
             self.tools = session.tools
             self._on_tools()
@@ -109,7 +109,7 @@ class Server:
 
     async def _connect(self) -> Session:
         await self._disconnect()
-        address = await self.address.filled(Filler(self._platform), self._platform.home)
+        address = await self.address.resolved(SecretResolver(self._platform), self._platform.home)
         # In a thread, because the SDK takes a second or two to import.
         module = await asyncio.to_thread(importlib.import_module, "jingu.agent.tools.mcp.session")
         if self._closed:
@@ -138,8 +138,8 @@ class Server:
                     await self._disconnect()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._chores.add(task := self._platform.tasks.spawn(f"mcp {self.name}", work))
-        task.add_done_callback(self._chores.discard)
+        self._background.add(task := self._platform.tasks.spawn(f"mcp {self.name}", work))
+        task.add_done_callback(self._background.discard)
 
-    def _tidy(self, error: JinguError) -> str:
+    def _error_text(self, error: JinguError) -> str:
         return clip(self._platform.mask(self._hide(str(error))), 500)

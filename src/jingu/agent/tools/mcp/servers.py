@@ -7,9 +7,9 @@ import json
 import logging
 from dataclasses import asdict
 
-from jingu.agent.tools.base import Arguments, Effect, Rating, Scene, Tool
+from jingu.agent.tools.base import Arguments, Effect, Rating, Tool, ToolScope
 from jingu.agent.tools.configs import ConfigFile
-from jingu.agent.tools.mcp.config import Listed, parse_entry, tool_name
+from jingu.agent.tools.mcp.config import ListedTool, parse_entry, tool_name
 from jingu.agent.tools.mcp.server import Server
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
@@ -39,7 +39,7 @@ class Servers:
                     name, entry.address, self._platform, self._settings, self._save
                 )
                 server.tools = self._cached(server)
-            self._servers[name].look()
+            self._servers[name].refresh_if_due()
 
     def tools(self) -> list[Tool]:
         self.refresh()
@@ -61,10 +61,12 @@ class Servers:
     async def close(self) -> None:
         await asyncio.gather(*self._closing, *(server.close() for server in self._servers.values()))
 
-    def _cached(self, server: Server) -> list[Listed]:
+    def _cached(self, server: Server) -> list[ListedTool]:
         try:
             return [
-                Listed(name=t["name"], description=t["description"], schema=t["schema"], claims=t["claims"])
+                ListedTool(
+                    name=t["name"], description=t["description"], schema=t["schema"], claims=t["claims"]
+                )
                 for t in json.loads(self._cache.read_bytes())[_key(server)]
             ]
         except (OSError, ValueError, LookupError, TypeError):
@@ -84,13 +86,13 @@ def _key(server: Server) -> str:
     return fingerprint(server.name, asdict(server.address))
 
 
-def as_tool(server: Server, listed: Listed, effect: Effect, local: bool) -> Tool:
-    async def run(arguments: Arguments, scene: Scene) -> str:
+def as_tool(server: Server, listed: ListedTool, effect: Effect, local: bool) -> Tool:
+    async def run(arguments: Arguments, scope: ToolScope) -> str:
         return await server.call(listed["name"], arguments)
 
-    async def rate(arguments: Arguments, scene: Scene) -> Rating:
+    async def rate(arguments: Arguments, scope: ToolScope) -> Rating:
         summary = f"Call {listed['name']} on the MCP server {server.name}"
-        if scene.private and not local:
+        if scope.private and not local:
             return Rating("irreversible", f"{summary}, from a private conversation")
         return Rating(effect, summary)
 

@@ -19,7 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, CallToolResult, Tool
 
 from jingu.agent.tools.base import Arguments, Effect
-from jingu.agent.tools.mcp.config import Address, Listed, tool_schema
+from jingu.agent.tools.mcp.config import Address, ListedTool, tool_schema
 from jingu.platform.errors import Unavailable
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip
@@ -41,8 +41,8 @@ class Session:
         self._client: Client | None = None
         self._scope, self._settled = anyio.CancelScope(), asyncio.Event()
         self._problem, self._printed, self._status = "", b"", 0
-        self.tools: list[Listed] = []
-        self._task = asyncio.create_task(self._live(), name="mcp session")
+        self.tools: list[ListedTool] = []
+        self._task = asyncio.create_task(self._run(), name="mcp session")
 
     async def opened(self) -> None:
         await self._settled.wait()
@@ -54,7 +54,7 @@ class Session:
         self._scope.cancel()
         await asyncio.wait([self._task])
 
-    async def answers(self) -> bool:
+    async def is_alive(self) -> bool:
         """Whether the server is still there. Renews `tools` on the way."""
         if self._client is None:
             return False
@@ -80,7 +80,7 @@ class Session:
             problem = _reason(error)
         raise Unavailable(f"{problem}. The call may have taken effect; check before repeating it.")
 
-    async def _live(self) -> None:
+    async def _run(self) -> None:
         try:
             with self._scope:
                 self._scope.deadline = anyio.current_time() + self._start_s
@@ -154,8 +154,8 @@ def _pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
         os.close(reading)
 
 
-async def _list(client: Client) -> list[Listed]:
-    tools: dict[str, Listed] = {}
+async def _list(client: Client) -> list[ListedTool]:
+    tools: dict[str, ListedTool] = {}
     cursor = None
     for _ in range(_MOST_PAGES):
         page = await client.list_tools(cursor=cursor)

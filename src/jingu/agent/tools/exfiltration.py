@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from jingu.agent.tools.base import Rating, Scene
+from jingu.agent.tools.base import Rating, ToolScope
 from jingu.platform.values import clip
 
 GUESSES = 3
@@ -19,35 +19,35 @@ _DATA = re.compile(r"[^\W_]{21,}|\d{5,}|@")
 _LINK = re.compile(r"https?://[^\s<>\"'`\\]+", re.IGNORECASE)
 
 
-class Leaks:
+class ExfiltrationGuard:
     """It remembers in memory only, so after a restart a link counts as made up."""
 
     def __init__(self) -> None:
         self._seen: OrderedDict[int, None] = OrderedDict()
         self._guessed: OrderedDict[str, set[str]] = OrderedDict()
 
-    def saw(self, scene: Scene, links: Iterable[str]) -> None:
+    def note_links(self, scope: ToolScope, links: Iterable[str]) -> None:
         """Notes links that the model was shown. Following one tells its host nothing new."""
         for link in links:
-            self._seen[key := hash((scene.conversation, _bare(link)))] = None
+            self._seen[key := hash((scope.conversation, _normalized(link)))] = None
             self._seen.move_to_end(key)
         while len(self._seen) > _LINKS:
             self._seen.popitem(last=False)
 
-    def rate(self, url: httpx.URL, scene: Scene) -> Rating:
-        bare, summary = _bare(str(url)), f"Fetch {clip(str(url), 200)}"
-        if bare.lower() in unquote(scene.text).lower() or hash((scene.conversation, bare)) in self._seen:
+    def rate(self, url: httpx.URL, scope: ToolScope) -> Rating:
+        bare, summary = _normalized(str(url)), f"Fetch {clip(str(url), 200)}"
+        if bare.lower() in unquote(scope.text).lower() or hash((scope.conversation, bare)) in self._seen:
             return Rating("read", summary)
-        if scene.private:
+        if scope.private:
             return Rating("irreversible", f"{summary}, an address made up in a private conversation")
-        if (scene.from_owner and not scene.tainted) or self._plain_guess(url, bare, scene):
+        if (scope.from_owner and not scope.tainted) or self._plain_guess(url, bare, scope):
             return Rating("read", summary)
         return Rating("irreversible", f"{summary}, an address made up after reading outside text")
 
-    def _plain_guess(self, url: httpx.URL, bare: str, scene: Scene) -> bool:
+    def _plain_guess(self, url: httpx.URL, bare: str, scope: ToolScope) -> bool:
         if url.query or len(bare) > 64 or _DATA.search(bare):
             return False
-        guessed = self._guessed.setdefault(scene.task or scene.conversation, set())
+        guessed = self._guessed.setdefault(scope.task or scope.conversation, set())
         if len(self._guessed) > _TASKS:
             self._guessed.popitem(last=False)
         if len(guessed) < GUESSES:
@@ -59,6 +59,6 @@ def links_in(text: str) -> list[str]:
     return [link.rstrip(".,;:!?)]") for link in _LINK.findall(text)]
 
 
-def _bare(url: str) -> str:
+def _normalized(url: str) -> str:
     host, slash, rest = url.partition("#")[0].partition("://")[2].partition("/")
     return unquote(host.lower() + slash + rest).rstrip("/")

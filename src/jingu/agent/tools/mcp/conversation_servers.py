@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
-from jingu.agent.tools.base import Scene, Tool
-from jingu.agent.tools.configs import SECRET_NAME, Filler
+from jingu.agent.tools.base import Tool, ToolScope
+from jingu.agent.tools.configs import SECRET_NAME, SecretResolver
 from jingu.agent.tools.mcp.config import Address, parse_entry
 from jingu.agent.tools.mcp.server import Server
 from jingu.agent.tools.mcp.servers import as_tool
@@ -28,14 +28,14 @@ from jingu.platform.values import clip, dumps
 MOST_SERVERS, _LONGEST_NAME = 50, 100
 
 
-class Attachment(TypedDict):
+class SealedServers(TypedDict):
     id: str
     """The conversation."""
     sealed: str
     """All of the addresses, since arguments and URLs hold secrets as often as variables do."""
 
 
-ATTACHMENTS = Collection[Attachment]("conversation_servers")
+CONVERSATION_SERVERS = Collection[SealedServers]("conversation_servers")
 
 
 def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, dict[str, Any]]) -> str:
@@ -54,43 +54,43 @@ def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, di
             why = "`url` is not an http:// or https:// URL." if isinstance(error, WebError) else error
             raise Invalid(f"The MCP server {clip(name, 80)} cannot be used. {why}") from None
         addresses[name] = asdict(address)
-    return platform.vault.seal(dumps(addresses), _owner(conversation))
+    return platform.vault.seal(dumps(addresses), _seal_label(conversation))
 
 
 async def save_servers(store: Store, conversation: str, sealed: str) -> None:
     """Stores what `seal_servers` returned. Empty text removes the conversation's servers."""
     if sealed:
-        await store.put(ATTACHMENTS, Attachment(id=conversation, sealed=sealed))
+        await store.put(CONVERSATION_SERVERS, SealedServers(id=conversation, sealed=sealed))
     else:
-        await store.delete(ATTACHMENTS, {"id": conversation})
+        await store.delete(CONVERSATION_SERVERS, {"id": conversation})
 
 
 @dataclass(frozen=True)
-class _Literal(Address):
+class _VerbatimAddress(Address):
     """A project's own settings can name a server, so `${NAME}` must not open the vault."""
 
-    async def filled(self, filler: Filler, home: Path) -> Address:
+    async def resolved(self, secrets: SecretResolver, home: Path) -> Address:
         return self
 
 
 @dataclass
-class _Held:
+class _Running:
     servers: dict[str, Server]
     used: float
 
 
-class Attached:
+class ConversationServers:
     def __init__(self, platform: Platform, settings: ToolSettings) -> None:
         self._platform, self._settings = platform, settings
-        self._held: dict[str, _Held] = {}
+        self._running: dict[str, _Running] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def tools(self, scene: Scene) -> list[Tool]:
+    async def tools(self, scope: ToolScope) -> list[Tool]:
         """Waits for servers that are starting for the first time, or the first message would miss them."""
-        if not scene.mcp_servers:
+        if not scope.mcp_servers:
             return []
         try:
-            servers = await self._servers(scene.conversation, scene.folder)
+            servers = await self._servers(scope.conversation, scope.folder)
         except Misconfigured as error:
             report("Opening a conversation's MCP servers", error)
             return []
@@ -105,27 +105,32 @@ class Attached:
         return {server.name: server.state for server in await self._servers(conversation, folder)}
 
     async def close(self) -> None:
-        for held in self._held.values():
-            self._stop(list(held.servers.values()))
+        for running in self._running.values():
+            self._stop(list(running.servers.values()))
         await asyncio.gather(*self._closing)
 
     async def _servers(self, conversation: str, folder: str) -> list[Server]:
-        stored, now = await self._platform.store.get(ATTACHMENTS, conversation), self._platform.clock.now()
-        given = (
-            json.loads(self._platform.vault.unseal(stored["sealed"], _owner(conversation))) if stored else {}
+        stored, now = (
+            await self._platform.store.get(CONVERSATION_SERVERS, conversation),
+            self._platform.clock.now(),
         )
-        before = self._held.pop(conversation, _Held({}, now)).servers
+        given = (
+            json.loads(self._platform.vault.unseal(stored["sealed"], _seal_label(conversation)))
+            if stored
+            else {}
+        )
+        before = self._running.pop(conversation, _Running({}, now)).servers
         servers = {}
         for name, values in given.items():
-            address = _Literal(**{**values, "cwd": folder or str(self._platform.home)})
+            address = _VerbatimAddress(**{**values, "cwd": folder or str(self._platform.home)})
             same = name in before and before[name].address == address
             servers[name] = before.pop(name) if same else self._server(name, address)
-            servers[name].look()
+            servers[name].refresh_if_due()
         self._stop(list(before.values()))
-        for stale in [name for name, held in self._held.items() if now - held.used > DAY]:
-            self._stop(list(self._held.pop(stale).servers.values()))
+        for stale in [name for name, running in self._running.items() if now - running.used > DAY]:
+            self._stop(list(self._running.pop(stale).servers.values()))
         if servers:
-            self._held[conversation] = _Held(servers, now)
+            self._running[conversation] = _Running(servers, now)
         return list(servers.values())
 
     def _server(self, name: str, address: Address) -> Server:
@@ -145,5 +150,5 @@ class Attached:
             task.add_done_callback(self._closing.discard)
 
 
-def _owner(conversation: str) -> str:
-    return f"{ATTACHMENTS.name}/{conversation}"
+def _seal_label(conversation: str) -> str:
+    return f"{CONVERSATION_SERVERS.name}/{conversation}"

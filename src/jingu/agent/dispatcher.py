@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any, NotRequired, TypedDict
 
-from jingu.agent.answering import Answers
 from jingu.agent.approvals import APPROVAL, QUESTION
 from jingu.agent.commands import Commands
 from jingu.agent.records import Trigger
+from jingu.agent.typed_answers import TypedAnswers
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Conflict, Invalid, NotFound
@@ -21,7 +21,7 @@ DigestReplies = Callable[[Incoming], Awaitable[Message | None]]
 """Answers a button, `adopt` or `revert`. None if the message is about none of them."""
 
 
-class Heard(TypedDict):
+class HandledMessage(TypedDict):
     """How a message with a key was taken, so that a repeat of it is not taken for something newer."""
 
     id: str
@@ -30,24 +30,24 @@ class Heard(TypedDict):
     choice: NotRequired[str]
 
 
-HEARD = Collection[Heard]("messages_heard", ("at",), (("at",),))
+HANDLED_MESSAGES = Collection[HandledMessage]("messages_heard", ("at",), (("at",),))
 _DONE_BEFORE = "That was done already."
-_NOT_TWICE = ("new", "cancel", "private")
+_UNREPEATABLE = ("new", "cancel", "private")
 
 
-class Hearing:
+class Dispatcher:
     def __init__(
-        self, platform: Platform, answers: Answers, commands: Commands, digest: DigestReplies
+        self, platform: Platform, answers: TypedAnswers, commands: Commands, digest: DigestReplies
     ) -> None:
         self._store, self._clock, self._decisions = platform.store, platform.clock, platform.decisions
         self._answers, self._commands, self._digest = answers, commands, digest
 
-    async def take(self, trigger: Trigger, incoming: Incoming) -> tuple[Message, str | None] | None:
+    async def handle(self, trigger: Trigger, incoming: Incoming) -> tuple[Message, str | None] | None:
         """What to say at once, and the task that goes on. None if the message is a new task."""
         if trigger.material or trigger.images:
             return None
         id_ = fingerprint(trigger.key)
-        earlier = await self._store.get(HEARD, id_) if trigger.key else None
+        earlier = await self._store.get(HANDLED_MESSAGES, id_) if trigger.key else None
         try:
             if earlier and "decision" in earlier:
                 return await self._answer(
@@ -61,25 +61,25 @@ class Hearing:
             if (not found or found[1].has_value) and (said := await self._digest(incoming)):
                 return said, None
             if found:
-                await self._note(trigger, decision=found[0]["id"], choice=found[1].choice)
+                await self._record(trigger, decision=found[0]["id"], choice=found[1].choice)
                 return await self._answer(found[0]["id"], found[1])
             if (text := await self._commands.run(trigger)) is None:
                 return None
-            if command in _NOT_TWICE:
-                await self._note(trigger)
+            if command in _UNREPEATABLE:
+                await self._record(trigger)
             return plain(text), None
         except (Invalid, Conflict, NotFound) as error:
             return plain(str(error)), None
 
     async def prune(self) -> None:
-        await self._store.delete(HEARD, {"at": Range(lt=self._clock.now() - 7 * DAY)})
+        await self._store.delete(HANDLED_MESSAGES, {"at": Range(lt=self._clock.now() - 7 * DAY)})
 
     async def _answer(self, decision_id: str, reply: Reply) -> tuple[Message, str | None]:
         decision = await self._decisions.answer(decision_id, reply)
         ours = decision["kind"] in (APPROVAL, QUESTION)
         return plain(decision["result"]), decision["payload"]["task"] if ours else None
 
-    async def _note(self, trigger: Trigger, **taken: str) -> None:
+    async def _record(self, trigger: Trigger, **taken: str) -> None:
         if trigger.key:
-            heard: Any = {"id": fingerprint(trigger.key), "at": self._clock.now(), **taken}
-            await self._store.insert(HEARD, heard)
+            handled: Any = {"id": fingerprint(trigger.key), "at": self._clock.now(), **taken}
+            await self._store.insert(HANDLED_MESSAGES, handled)

@@ -36,7 +36,7 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
     ("lesson", r"\b(?:lesson|learn(?:ed|t)|next time)\b|教训|下次"),
 )
 # Stop words to a search, but each changes what a sentence says.
-_TURNS = re.compile(
+_MEANINGFUL_STOP_WORDS = re.compile(
     r"\b(?:not|no|cannot|before|after|on|off|more|most|above|below|over|under|only|all|his|her|their|your|was)\b"
     r"|n['’]t\b|[不没别]",
     re.IGNORECASE,
@@ -52,7 +52,7 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def may_tell(text: str) -> bool:
+def may_hold_fact(text: str) -> bool:
     """False for greetings, questions and requests, which plainly hold nothing to keep."""
     for clause in _CLAUSE.findall(text):
         if _LASTING.search(clause) or (words(clause) and not _ASKS.search(clause)):
@@ -66,7 +66,7 @@ def likely_kind(text: str) -> Kind:
 
 def same(one: str, other: str) -> bool:
     """Whether two sentences differ only in case, punctuation, inflection and filler."""
-    return _gist(one) == _gist(other)
+    return _meaning(one) == _meaning(other)
 
 
 def repeats(text: str, said: str) -> bool:
@@ -75,7 +75,9 @@ def repeats(text: str, said: str) -> bool:
     return bool(wanted) and len(wanted & terms(text)) >= 0.8 * len(wanted)
 
 
-def _gist(text: str) -> tuple[list[str], list[str]]:
+def _meaning(text: str) -> tuple[list[str], list[str]]:
     text = unicodedata.normalize("NFKC", text)
     signs = re.findall(r"\b[A-HJ-Z]\b(?<!^.)|[-+#](?=\d)|(?<=\w)[+#]+", text)
-    return [word.term for word in words(text)] or [text.casefold()], _TURNS.findall(text.lower()) + signs
+    return [word.term for word in words(text)] or [text.casefold()], _MEANINGFUL_STOP_WORDS.findall(
+        text.lower()
+    ) + signs

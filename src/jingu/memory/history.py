@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from jingu.memory.records import Episode, MemorySettings, Message, message_id, scope
-from jingu.memory.sifting import repeats
+from jingu.memory.sentences import repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
@@ -25,7 +25,7 @@ async def find_message(store: Store, key: str) -> Message | None:
     return await store.get(MESSAGES, message_id(key))
 
 
-class Past:
+class MessageHistory:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._store, self._clock = platform.store, platform.clock
         self._settings = platform.env.load(MemorySettings)
@@ -59,10 +59,10 @@ class Past:
 
     async def prune(self) -> None:
         oldest = self._clock.now() - self._settings.message_days * DAY
-        await self.messages.delete(await self._surplus(MESSAGES, self._settings.messages, oldest))
-        await self.episodes.delete(await self._surplus(EPISODES, self._settings.episodes, 0))
+        await self.messages.delete(await self._over_limit(MESSAGES, self._settings.messages, oldest))
+        await self.episodes.delete(await self._over_limit(EPISODES, self._settings.episodes, 0))
 
-    async def _surplus(self, collection: Collection[Any], most: int, oldest: float) -> list[str]:
+    async def _over_limit(self, collection: Collection[Any], most: int, oldest: float) -> list[str]:
         ids = {
             row["id"] for row in await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)
         }

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from jingu.agent.conversations import find_conversation
 from jingu.agent.records import Asking, Step, Task
 from jingu.agent.task_store import TaskStore
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.platform.base import Platform
 
 _MOST_UNLOCKED = 12
@@ -32,11 +32,11 @@ class Progress(TypedDict):
 Listener = Callable[[Progress], None]
 
 
-class Dropped(Exception):
+class TaskGone(Exception):
     """The task was cancelled or deleted meanwhile."""
 
 
-class Parked(Exception):
+class NeedsOwner(Exception):
     """The task cannot go on without the owner."""
 
     def __init__(self, asking: Asking) -> None:
@@ -44,45 +44,45 @@ class Parked(Exception):
         self.asking = asking
 
 
-class Halted(Exception):
+class LimitReached(Exception):
     """The task hit a cap. The message is for the owner."""
 
 
 @dataclass
-class Work:
+class RunningTask:
     platform: Platform
     tasks: TaskStore
     task: Task
     listeners: list[Listener]
-    scene: Scene = field(init=False)
+    scope: ToolScope = field(init=False)
     notes: list[str] = field(default_factory=list)
     """What the owner must be told, whatever the model says."""
 
-    def scene_for(self, step: Step | None = None) -> Scene:
-        tainted = self.scene.tainted or self.task["tainted"]
-        return replace(self.scene, tainted=tainted, call_id=step["id"] if step else "")
+    def scope_for(self, step: Step | None = None) -> ToolScope:
+        tainted = self.scope.tainted or self.task["tainted"]
+        return replace(self.scope, tainted=tainted, call_id=step["id"] if step else "")
 
-    async def follow_switches(self) -> None:
+    async def reload_settings(self) -> None:
         """The owner may have switched the conversation's mode or privacy since the task began."""
         if conversation := await find_conversation(self.platform.store, self.task["conversation"]):
             mode = "plan" if self.task["read_only"] else conversation["mode"]
-            context = self.scene.context.including(private=conversation["private"])
-            self.scene = replace(self.scene, mode=mode, context=context)
+            context = self.scope.context.including(private=conversation["private"])
+            self.scope = replace(self.scope, mode=mode, context=context)
 
     def unlock(self, *names: str) -> None:
         kept = [name for name in self.task["unlocked"] if name not in names]
         self.task["unlocked"] = [*kept, *dict.fromkeys(names)][-_MOST_UNLOCKED:]
 
-    def tell(self, progress: Progress) -> None:
+    def emit(self, progress: Progress) -> None:
         for listener in self.listeners:
             listener(self.platform.mask(progress))
 
     async def save(self, **values: Any) -> None:
-        """Stores the task, with `values` set. Raises `Dropped`."""
+        """Stores the task, with `values` set. Raises `TaskGone`."""
         task = self.task
         changes: dict[str, Any] = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}
         changes |= {"updated": self.platform.clock.now(), **values}
         still = {"state": "working", "order": task["order"]}
         if not await self.tasks.update(task["id"], changes, only_if=still):
-            raise Dropped
+            raise TaskGone
         task.update(changes)  # type: ignore[typeddict-item]

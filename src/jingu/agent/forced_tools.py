@@ -11,7 +11,7 @@ Ask = Callable[..., Awaitable[Completion]]
 _ANSWER = "answer"
 
 
-def as_plain(turns: Sequence[Turn]) -> list[Turn]:
+def calls_as_text(turns: Sequence[Turn]) -> list[Turn]:
     """Such a server's chat template drops calls and their results, so they are told as text."""
     plain: list[Turn] = []
     names = {call["id"]: call["name"] for turn in turns for call in turn.get("calls", ())}

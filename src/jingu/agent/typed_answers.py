@@ -12,22 +12,22 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.messaging.decisions import Decision, Reply
 
-_PLAIN = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
+_EXPLICIT = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
     ("deny", "denied", "拒绝"), "deny"
 )
 _YES = "yes|y|yep|yeah|ok|okay|sure|allow|approve|go ahead|do it|同意|是|是的|好|好的|行|可以|批准"
 _NO = "no|n|nope|don't|deny|不|否|不行|不要|不同意|拒绝"
-_LOOSE = {
+_INFORMAL = {
     choice: re.compile(rf"(?:(?:{words})(?: it| please| thanks|吧)?[\s,.!。]*)+")
     for choice, words in (("approve", _YES), ("deny", _NO))
 }
 _SHORT = 32
-_LOOSE_S = 300
+_INFORMAL_S = 300
 """After this long, a bare yes may be about something else."""
 _WORD_AND_ID = re.compile(r"/?([^\W\d_]+?)(?:\s*(q[0-9a-f]{11}))?[\s.!。]*")
 
 
-class Answers:
+class TypedAnswers:
     def __init__(self, platform: Platform, tasks: TaskStore) -> None:
         self._decisions, self._clock, self._tasks = platform.decisions, platform.clock, tasks
 
@@ -36,21 +36,23 @@ class Answers:
         text = unicodedata.normalize("NFKC", trigger.text).strip().casefold()
         typed = _WORD_AND_ID.fullmatch(text) if len(text) < _SHORT else None
         word, named = (typed[1], typed[2]) if typed else ("", None)
-        if named and word in _PLAIN:
-            return await self._decisions.get(named), Reply(_PLAIN[word], trigger.actor)
-        decision = await self._just_asked(trigger.conversation, about)
+        if named and word in _EXPLICIT:
+            return await self._decisions.get(named), Reply(_EXPLICIT[word], trigger.actor)
+        decision = await self._latest_question(trigger.conversation, about)
         if decision and decision["kind"] == QUESTION and trigger.text.strip():
             return decision, _reply_to(decision, trigger)
         if decision and decision["kind"] == APPROVAL:
-            fresh = about or self._clock.now() - decision["at"] < _LOOSE_S
-            loose = [choice for choice, form in _LOOSE.items() if len(text) < _SHORT and form.fullmatch(text)]
-            if choice := _PLAIN.get(word) or (fresh and "".join(loose)):
+            fresh = about or self._clock.now() - decision["at"] < _INFORMAL_S
+            loose = [
+                choice for choice, form in _INFORMAL.items() if len(text) < _SHORT and form.fullmatch(text)
+            ]
+            if choice := _EXPLICIT.get(word) or (fresh and "".join(loose)):
                 return decision, Reply(choice, trigger.actor)
-        if word in _PLAIN:
-            return await self._only_approval(trigger), Reply(_PLAIN[word], trigger.actor)
+        if word in _EXPLICIT:
+            return await self._only_approval(trigger), Reply(_EXPLICIT[word], trigger.actor)
         return None
 
-    async def _just_asked(self, conversation: str, about: str) -> Decision | None:
+    async def _latest_question(self, conversation: str, about: str) -> Decision | None:
         if about:
             kind, _, id_ = about.partition(":")
             return await self._decisions.get(id_) if kind == "decision" else None

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import logging
 import time
+from typing import Literal
 
 from jingu.agent.approvals import Approvals, approval_id
-from jingu.agent.history import DATA, unmarked
+from jingu.agent.history import DATA_WARNING, without_warning
 from jingu.agent.outputs import Outputs, was_cut
 from jingu.agent.records import Step, steps_of
+from jingu.agent.running_task import LimitReached, NeedsOwner, Progress, RunningTask, TaskGone
 from jingu.agent.tools.arguments import read_arguments
 from jingu.agent.tools.base import Arguments, Question, Rating, Result, Tool
 from jingu.agent.tools.toolbox import READ_MORE
-from jingu.agent.work import Dropped, Halted, Parked, Work
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, JinguError, NotFound
 from jingu.platform.models import ModelError
@@ -29,120 +30,128 @@ def unknown_outcome(step: Step) -> str:
     return f"{step['tool']} was interrupted, and its outcome is unknown. It was not run again: check what it did."
 
 
-class Caller:
+class ToolRunner:
     def __init__(self, platform: Platform, approvals: Approvals, outputs: Outputs, repeats: int) -> None:
         self._platform, self._approvals, self._outputs, self._repeats = platform, approvals, outputs, repeats
 
-    async def perform(self, work: Work, step: Step, tool: Tool | None, *, nested: bool = False) -> None:
-        """Leaves the step done and stored, or raises `Parked` or `Halted`.
+    async def perform(
+        self, running: RunningTask, step: Step, tool: Tool | None, *, nested: bool = False
+    ) -> None:
+        """Leaves the step done and stored, or raises `NeedsOwner` or `LimitReached`.
 
         A `nested` tool runs the loop itself, so what stops that loop stops the task.
         """
         if step["state"] == "started":
-            work.notes.append(unknown_outcome(step))
-            await self._audit(work, step, "outcome-unknown")
-            await self._finish(work, step, Result(unknown_outcome(step), ok=False))
+            running.notes.append(unknown_outcome(step))
+            await self._audit(running, step, "outcome-unknown")
+            await self._finish(running, step, Result(unknown_outcome(step), ok=False))
             return
-        self._limit_repeats(work, step)
+        self._limit_repeats(running, step)
         try:
             if tool is None:
                 raise NotFound(f"There is no tool {clip(step['tool'], 80)!r} here.")
-            arguments = await self._clear(work, step, tool)
+            arguments = await self._authorize(running, step, tool)
         except JinguError as error:
             step["refused"] = True
-            await self._audit(work, step, "refuse-call", why=str(error))
-            await self._finish(work, step, Result(str(error), ok=False))
+            await self._audit(running, step, "refuse-call", why=str(error))
+            await self._finish(running, step, Result(str(error), ok=False))
             return
-        work.tell({"type": "call", **_label(step), "text": step["arguments"]})  # type: ignore[typeddict-item]
+        running.emit(_progress("call", step, step["arguments"]))
         if step["effect"] == "irreversible":
             step["state"] = "started"
-            await work.save()
+            await running.save()
         if step["effect"] != "read":
-            await self._audit(work, step, "call-tool", effect=step["effect"])
+            await self._audit(running, step, "call-tool", effect=step["effect"])
         started = time.monotonic()
-        result = await self._run(work, step, tool, arguments, nested)
+        result = await self._run(running, step, tool, arguments, nested)
         step["seconds"] = round(time.monotonic() - started, 4)
-        await self._finish(work, step, result, outside=tool.outside)
+        await self._finish(running, step, result, outside=tool.outside)
 
-    def _limit_repeats(self, work: Work, step: Step) -> None:
-        done = [earlier for earlier in steps_of(work.task) if earlier["state"] == "done"]
+    def _limit_repeats(self, running: RunningTask, step: Step) -> None:
+        done = [earlier for earlier in steps_of(running.task) if earlier["state"] == "done"]
         alike = [earlier for earlier in done if earlier["tool"] == step["tool"]]
         same = [earlier for earlier in alike if _canonical(earlier) == _canonical(step)]
         if len(same) > _SAME_CALL and len({earlier["output"] for earlier in same[-_SAME_CALL - 1 :]}) == 1:
-            raise Halted(f"I stopped, because I kept making the same call to {clip(step['tool'], 80)}.")
+            raise LimitReached(f"I stopped, because I kept making the same call to {clip(step['tool'], 80)}.")
         # Calls that the model asked for at once count as one.
         rounds = {earlier["id"].rpartition("-")[0] for earlier in alike} - {step["id"].rpartition("-")[0]}
         if len(rounds) >= self._repeats:
-            raise Halted(
+            raise LimitReached(
                 f"I stopped after calling {clip(step['tool'], 80)} {len(alike)} times (JINGU_AGENT_REPEATS). "
                 "Tell me if I should go on."
             )
 
-    async def _clear(self, work: Work, step: Step, tool: Tool) -> Arguments:
+    async def _authorize(self, running: RunningTask, step: Step, tool: Tool) -> Arguments:
         """The arguments, if the call may run now."""
-        scene, plan = (
-            work.scene_for(step),
+        scope, plan = (
+            running.scope_for(step),
             f"{tool.name} would change something, which plan mode does not allow.",
         )
-        if scene.mode == "plan" and tool.effect != "read":
+        if scope.mode == "plan" and tool.effect != "read":
             raise Forbidden(plan)
         arguments = read_arguments(step["arguments"], tool)
-        rating = await tool.rate(arguments, scene) if tool.rate else Rating(tool.effect)
+        rating = await tool.rate(arguments, scope) if tool.rate else Rating(tool.effect)
         approved = step["state"] == "approved"
         step["effect"] = "irreversible" if approved else max(rating.effect, tool.effect, key=_EFFECTS.index)
         # A read that needs approval, such as of an address that could carry data out, is still a read.
-        if scene.mode == "plan" and step["effect"] == "reversible":
+        if scope.mode == "plan" and step["effect"] == "reversible":
             raise Forbidden(plan)
         if approved and (step.get("decision"), step.get("shown", "")) != (approval_id(step), rating.detail):
             raise Forbidden("The call is not the one that the owner approved, so it was not run.")
         if step["effect"] == "irreversible" and not approved:
-            if any(_turned_down(earlier, step) for earlier in steps_of(work.task)):
+            if any(_was_denied(earlier, step) for earlier in steps_of(running.task)):
                 raise Forbidden("The owner did not approve this very call. Do not ask again.")
-            raise Parked(self._approvals.approval(step, rating))
+            raise NeedsOwner(self._approvals.approval(step, rating))
         return arguments
 
-    async def _run(self, work: Work, step: Step, tool: Tool, arguments: Arguments, nested: bool) -> Result:
+    async def _run(
+        self, running: RunningTask, step: Step, tool: Tool, arguments: Arguments, nested: bool
+    ) -> Result:
         try:
-            result = await tool.run(arguments, work.scene_for(step))
+            result = await tool.run(arguments, running.scope_for(step))
         except Question as question:
-            raise Parked(self._approvals.question(step, question)) from None
-        except (Parked, Halted, Dropped):
+            raise NeedsOwner(self._approvals.question(step, question)) from None
+        except (NeedsOwner, LimitReached, TaskGone):
             raise
         except JinguError as error:
             if nested and isinstance(error, ModelError):
                 raise
             return Result(str(error), ok=False)
         except Exception as error:
-            log.exception("The tool %s failed in trace %s", tool.name, work.task["trace_id"])
+            log.exception("The tool %s failed in trace %s", tool.name, running.task["trace_id"])
             return Result(f"{tool.name} hit a fault of its own ({type(error).__name__}).", ok=False)
         return Result(result) if isinstance(result, str) else result
 
-    async def _finish(self, work: Work, step: Step, result: Result, *, outside: bool = False) -> None:
+    async def _finish(
+        self, running: RunningTask, step: Step, result: Result, *, outside: bool = False
+    ) -> None:
         text = self._platform.mask(result.text) or "(no output)"
         if step["tool"] != READ_MORE:
-            text = await self._outputs.cut(step["id"], work.task["conversation"], text)
+            text = await self._outputs.cut(step["id"], running.task["conversation"], text)
         if outside:
-            work.task["tainted"], text = True, f"{DATA}\n{text}"
-        work.unlock(*result.unlocks, *([READ_MORE] if was_cut(text) else []))
+            running.task["tainted"], text = True, f"{DATA_WARNING}\n{text}"
+        running.unlock(*result.unlocks, *([READ_MORE] if was_cut(text) else []))
         step["state"], step["ok"], step["output"] = "done", result.ok, text if result.ok else f"Error: {text}"
         if result.ref:
             step["ref"] = result.ref
-        await work.save()
-        work.tell({"type": "result", **_label(step), "text": unmarked(step["output"]), "ok": result.ok})  # type: ignore[typeddict-item]
+        await running.save()
+        running.emit({**_progress("result", step, without_warning(step["output"])), "ok": result.ok})
 
-    async def _audit(self, work: Work, step: Step, action: str, **detail: str) -> None:
+    async def _audit(self, running: RunningTask, step: Step, action: str, **detail: str) -> None:
         detail |= {"arguments": clip(step["arguments"], 2000), "decision": step.get("decision", "")}
         await self._platform.audit.record(
             "agent",
             action,
             clip(step["tool"], 80),
-            trace_id=work.task["trace_id"],
+            trace_id=running.task["trace_id"],
             **self._platform.mask(detail),
         )
 
 
-def _label(step: Step) -> dict[str, str]:
-    return {"tool": step["tool"], "step": step["id"], "effect": step.get("effect", "read")}
+def _progress(kind: Literal["call", "result"], step: Step, text: str) -> Progress:
+    return Progress(
+        type=kind, tool=step["tool"], step=step["id"], effect=step.get("effect", "read"), text=text
+    )
 
 
 def _canonical(step: Step) -> str:
@@ -152,6 +161,6 @@ def _canonical(step: Step) -> str:
         return step["arguments"]
 
 
-def _turned_down(earlier: Step, step: Step) -> bool:
+def _was_denied(earlier: Step, step: Step) -> bool:
     refused = "decision" in earlier and earlier.get("refused", False)
     return refused and earlier["tool"] == step["tool"] and _canonical(earlier) == _canonical(step)

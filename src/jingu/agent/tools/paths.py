@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, NotFound
 
 
 @dataclass(frozen=True)
-class Place:
+class AllowedPath:
     path: Path
     """With every link followed."""
     root: Path
@@ -27,7 +27,7 @@ class Place:
         return any(part.startswith(".") for part in self.path.relative_to(self.root).parts)
 
 
-class Places:
+class AllowedPaths:
     def __init__(self, home: Path, folders: Sequence[str]) -> None:
         self._home = home
         self.granted = [Path(os.path.expanduser(folder)) for folder in folders]
@@ -49,7 +49,7 @@ class Places:
             raise NotFound(f"This conversation's folder, {folder}, is not there any more.")
         return Path(folder) if folder else self.workspace
 
-    def find(self, text: str, folder: str = "", *, follow: bool = True) -> Place:
+    def find(self, text: str, folder: str = "", *, follow: bool = True) -> AllowedPath:
         """The place that a path names, in a conversation that is granted `folder`.
 
         Without `follow`, a link at its end stands for itself.
@@ -72,13 +72,13 @@ class Places:
         absent = {os.path.realpath(entry).casefold() for entry in own if not os.path.exists(entry)}
         for step, identity in line:
             if identity == inside:
-                return Place(path, step, granted=False)
+                return AllowedPath(path, step, granted=False)
             if identity in present or str(step).casefold() in absent:
                 raise Forbidden(f"{text} is among Jingu's own files, which no file tool may touch.")
         roots = {_identity(root) for root in granted} - {None}
         for step, identity in line:
             if identity in roots:
-                return Place(path, step, granted=True)
+                return AllowedPath(path, step, granted=True)
         raise Forbidden(
             f"{text} is outside the workspace{''.join(f' and {root}' for root in granted)}. "
             'Paths are relative to the workspace, and "." lists it. The owner can grant a folder with JINGU_FOLDERS.'
@@ -89,9 +89,9 @@ class Places:
         return [self._home, *self._fixed, *self._home.iterdir(), *self._home.glob("presets/*")]
 
 
-def where(scene: Scene) -> str:
+def folder_detail(scope: ToolScope) -> str:
     """A rating's detail, so that an approval lapses if the conversation moves to another folder."""
-    return f"In {scene.folder}" if scene.folder else ""
+    return f"In {scope.folder}" if scope.folder else ""
 
 
 def _identity(path: Path, *, follow: bool = True) -> tuple[int, int] | None:
