@@ -1,0 +1,1 @@
+"""A benchmark of real faults. See docs/real-faults.md."""
