@@ -66,8 +66,7 @@ from jingu.reports.digest import DIGEST, Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.upkeep import UPKEEP, Upkeep
-from jingu.reports.weekly import Weekly
-from jingu.reports.weekly.service import WEEKLY
+from jingu.reports.weekly.service import WEEKLY, Weekly
 from jingu.routines.chat import ASKED, RoutineChat
 from jingu.routines.service import ROUTINE, Routines
 from jingu.sandbox.pool import Sandbox

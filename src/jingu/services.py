@@ -19,7 +19,7 @@ from jingu.reports.digest import Digests
 from jingu.reports.replies import Replies
 from jingu.reports.traces import Traces
 from jingu.reports.upkeep import Upkeep
-from jingu.reports.weekly import Weekly
+from jingu.reports.weekly.service import Weekly
 from jingu.routines.chat import RoutineChat
 from jingu.routines.service import Routines
 from jingu.skills.library import Library

@@ -6,8 +6,7 @@ from urllib.parse import urlencode
 import httpx
 
 from jingu.agent.history import DATA_WARNING
-from jingu.triggers.firings import MAX_PENDING
-from jingu.triggers.records import FIRINGS
+from jingu.triggers.firings import FIRINGS, MAX_PENDING
 from tests.agent.scripts import call, script, turns_asked
 from tests.triggers.support import add, firings
 

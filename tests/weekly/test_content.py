@@ -1,6 +1,7 @@
 import base64
-import struct
-import zlib
+import io
+
+from PIL import Image
 
 from jingu.platform.clock import DAY
 from jingu.platform.messaging.messages import as_text
@@ -154,9 +155,8 @@ async def test_the_preview_holds_the_chart_as_a_png(jingu):
 
 def test_bars_are_to_scale_and_one_failure_in_thousands_shows():
     png = stacked_bars([[10_000, 1], [5_000, 0]], ["#00ff00", "#ff0000"])
-    width = struct.unpack(">I", png[16:20])[0]
-    pixels = zlib.decompressobj().decompress(png.partition(b"IDAT")[2])
-    first, second = (pixels[1 + x :: width + 1] for x in (width // 4, 3 * width // 4))
+    image = Image.open(io.BytesIO(png))
+    first, second = (image.tobytes()[x :: image.width] for x in (image.width // 4, 3 * image.width // 4))
     assert abs(first.count(2) - 2 * second.count(2)) <= 2
     assert (first.count(3) > 0, second.count(3)) == (True, 0)
 

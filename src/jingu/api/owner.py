@@ -13,7 +13,7 @@ from jingu.platform.security.audit import Entry
 from jingu.platform.store import Page
 from jingu.reports.checkup import Finding
 from jingu.reports.digest import Sent
-from jingu.reports.weekly import WeeklySent
+from jingu.reports.weekly.service import WeeklySent
 
 routes = router("Installation")
 

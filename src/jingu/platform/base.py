@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import date, datetime, time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -50,6 +51,16 @@ class Platform:
     vault: Vault
     mask: Mask
     metrics: Metrics
+
+    def local_time(self, moment: float) -> datetime:
+        return datetime.fromtimestamp(moment, self.zone)
+
+    def today(self) -> date:
+        return self.local_time(self.clock.now()).date()
+
+    def midnight(self, day: date) -> float:
+        """Returns the moment at which the day begins in the owner's time zone."""
+        return datetime.combine(day, time(), self.zone).timestamp()
 
 
 @asynccontextmanager

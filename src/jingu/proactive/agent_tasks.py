@@ -1,4 +1,4 @@
-"""Has the agent look into something with its tools, and reads what a model answers in the background."""
+"""Runs read-only agent tasks for the heartbeat and for explorations."""
 
 from __future__ import annotations
 
@@ -44,6 +44,6 @@ async def run_read_only_task(
 
 
 def ends_with_marker(answer: str, word: str) -> bool:
-    """Whether an answer is the agreed word for "no news", perhaps after a few lines of working."""
+    """Returns whether the answer's last line is only this marker, such as `ALL_WELL`."""
     last = answer.strip().rpartition("\n")[2]
     return bool(re.fullmatch(rf"\W*{word.replace('_', '[_ ]')}\W*", last.replace("\\", ""), re.IGNORECASE))

@@ -1,4 +1,4 @@
-"""The owner's choices, and how far each routine has come. Both are stored, so that servers share them."""
+"""Stores the owner's choices for routines and thinking, and the progress of each."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def _blank() -> Choices:
 
 
 class Progress:
-    """What one routine keeps from run to run."""
+    """The state that one routine keeps between runs."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name

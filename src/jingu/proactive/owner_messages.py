@@ -48,19 +48,19 @@ class OwnerMessage(NamedTuple):
 
 
 async def messages_after(store: Store, order: str, limit: int) -> tuple[list[OwnerMessage], str]:
-    """What may be seen of the next `limit` messages, and the order of the last of those."""
+    """Returns the visible ones of the next `limit` messages, and the cursor to continue from."""
     tasks = await TaskStore(store).from_owner(Range(gt=order), limit)
     return await _visible_messages(store, tasks), tasks[-1]["order"] if tasks else order
 
 
 async def recent_messages(store: Store, since: float, limit: int = 100) -> list[OwnerMessage]:
-    """The latest first."""
+    """Returns the visible messages since a moment, latest first."""
     tasks = await TaskStore(store).from_owner(Range(gte=first_id_at(since)), limit, latest=True)
     return await _visible_messages(store, tasks)
 
 
 def unresolved(recent: list[OwnerMessage]) -> list[OwnerMessage]:
-    """What the owner put off or got no answer to, and has not followed with anything in that conversation."""
+    """Returns each conversation's last message, if it put something off or got no answer."""
     last = {message.conversation: message for message in reversed(recent)}
     return [message for message in last.values() if message.failed or _PUT_OFF.search(message.text)]
 

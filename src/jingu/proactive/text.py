@@ -3,7 +3,7 @@
 import re
 
 from jingu.memory.sentences import one_line
-from jingu.platform.messaging.messages import Block, Message
+from jingu.platform.messaging.messages import Block, Message, card
 from jingu.platform.values import clip
 
 DATA_RULE = (
@@ -12,14 +12,11 @@ DATA_RULE = (
 
 
 def titled_message(title: str, *blocks: Block) -> Message:
-    return {
-        "subject": title,
-        "cards": [{"blocks": [{"style": "title", "text": title}, *blocks], "buttons": []}],
-    }
+    return {"subject": title, "cards": [card({"style": "title", "text": title}, *blocks)]}
 
 
 def section(heading: str, lines: list[str]) -> str:
-    """Empty if there are no lines."""
+    """Formats a heading and its bullet list. Returns '' if there are no lines."""
     return "\n- ".join([f"{heading}:", *lines]) if lines else ""
 
 
@@ -37,5 +34,5 @@ def clean_tags(given: list[str]) -> list[str]:
 
 
 def valid_indexes(numbers: list[int], most: int) -> list[int]:
-    """The places, from 0, of the numbered items that a model named."""
+    """Turns the item numbers that a model gave into indexes, without repeats or any out of range."""
     return list(dict.fromkeys(number - 1 for number in numbers if 1 <= number <= most))

@@ -1,9 +1,9 @@
-"""When something recurs. A slot names one firing, and later slots sort after earlier ones."""
+"""Computes when a routine is due. A slot names one run, and later slots sort after earlier ones."""
 
 from __future__ import annotations
 
 from datetime import date, datetime, timedelta
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from jingu.platform.clock import MINUTE, WEEKDAYS, iso
@@ -18,14 +18,8 @@ class Slot(NamedTuple):
     """When the one after it is due."""
 
 
-class Timetable(Protocol):
-    text: str
-
-    def latest(self, now: float) -> Slot: ...
-
-
 class Every:
-    """By elapsed time, so a change of the clocks neither adds nor drops one."""
+    """Recurs at a fixed interval, so daylight saving neither adds nor drops a run."""
 
     def __init__(self, minutes: int) -> None:
         self._seconds, self.text = minutes * MINUTE, f"every {minutes} min"
@@ -36,7 +30,7 @@ class Every:
 
 
 class At:
-    """By the owner's clock. A slot is its date or its week, so not even a new setting repeats one.
+    """Recurs daily or weekly at a local time. A slot is a date or week, so a new setting repeats none.
 
     A time that the spring change skips comes an hour later, and of two in autumn the first counts.
     """

@@ -1,4 +1,4 @@
-"""Whether each part works: cheaply for `/health`, thoroughly for `jingu doctor`."""
+"""Checks that each part works: cheaply for `/health`, thoroughly for `jingu doctor`."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Checkup:
         """Each gives the state of further parts by name: `ok`, `starting`, or what is wrong."""
 
     async def health(self) -> dict[str, Any]:
-        """Safe to show to anyone. Only the store decides `status`."""
+        """Returns a summary that is safe to show to anyone. Only the store decides `status`."""
         channels = self._platform.outbox.channels
         return {
             "status": "unavailable" if await self._store_problem() else "ok",
@@ -60,7 +60,7 @@ class Checkup:
         }
 
     async def thorough(self) -> list[Finding]:
-        """Starts a worker, and makes one tiny call to each model."""
+        """Checks every part. This starts a worker, and makes one tiny call to each model."""
         platform = self._platform
         findings = [_finding("store", await self._store_problem(), platform.store.kind)]
         if findings[0]["state"] == "problem":
@@ -76,9 +76,8 @@ class Checkup:
         warning = full_runtime_warning(self._sandbox)
         detail = warning or "Runs inside seccomp and Landlock, with no language wall."
         findings.append({"name": "full runtime", "state": "off" if warning else "ok", "detail": detail})
-        findings.append(
-            _finding("vault", " ".join((await platform.vault.unlock())[1]), "Every secret opens.")
-        )
+        _, locked = await platform.vault.unlock()
+        findings.append(_finding("vault", " ".join(locked), "Every secret opens."))
         for check in await self._models.check():
             fine = f"Answered in {check['seconds']:.1f} s" + ("." if check["called_tool"] else _NO_TOOL_CALL)
             findings.append(_finding(f"model: {check['model']}", check["error"], fine))
@@ -86,12 +85,11 @@ class Checkup:
             lacking = "A key would add the judge and larger rewrites. Run `jingu init`."
             findings.append({"name": "model", "state": "off", "detail": lacking})
         for name, channel in platform.outbox.channels.items():
-            findings.append(
-                _finding(name, "" if (status := channel.status()) == "ok" else status, "No fault seen.")
-            )
+            status = channel.status()
+            findings.append(_finding(name, "" if status == "ok" else status, "No fault seen."))
         if not platform.outbox.channels:
             findings.append(
-                {"name": "channel", "state": "off", "detail": "No digest is sent. Run `jingu init`."}
+                Finding(name="channel", state="off", detail="No digest is sent. Run `jingu init`.")
             )
         for name, state in (item for part in self.parts for item in part().items()):
             findings.append(_finding(name, "" if state in ("ok", "starting") else state, "No fault seen."))

@@ -1,4 +1,4 @@
-"""Everything that one trigger caused, as a timeline."""
+"""Builds the timeline of everything that happened in one trace."""
 
 from __future__ import annotations
 
@@ -41,15 +41,7 @@ class Trace(TypedDict):
 
 
 def event(at: float, kind: str, title: str, detail: str = "", **values: Any) -> Event:
-    blank: Event = {
-        "at": at,
-        "kind": kind,
-        "title": title,
-        "detail": detail,
-        "seconds": None,
-        "ok": None,
-        "ref": "",
-    }
+    blank = Event(at=at, kind=kind, title=title, detail=detail, seconds=None, ok=None, ref="")
     return {**blank, **values}  # type: ignore[typeddict-item]
 
 
@@ -58,7 +50,7 @@ class Traces:
         self._store, self._models, self._tasks = platform.store, models, tasks
 
     async def get(self, id_: str) -> Trace:
-        """By its id, or by the id of a run or change in it."""
+        """Returns a trace by its id, or by the id of a run or change in it."""
         id_ = id_.lower()
         if member := await self._store.get(RUNS, id_) or await self._store.get(CHANGES, id_):
             id_ = member["trace_id"]
@@ -85,11 +77,8 @@ class Traces:
             ]
         for change in changes:
             title = f"change {change['id']} to {change['skill']}: {change['state'].replace('_', ' ')}"
-            events.append(
-                event(
-                    change["at"], "change", title, f"{change['summary']} {change['reason']}", ref=change["id"]
-                )
-            )
+            detail = f"{change['summary']} {change['reason']}"
+            events.append(event(change["at"], "change", title, detail, ref=change["id"]))
         for entry in await self._store.find(AUDIT, where) if id_ else []:
             events.append(
                 event(entry["at"], "audit", f"{entry['actor']}: {entry['action']}", show(entry["detail"]))
@@ -113,18 +102,8 @@ def _run_events(run: Run) -> list[Event]:
     at = run["at"]
     for call in run["calls"]:
         exchange = f"{brief(call['args'], 300)} → {brief(call.get('error') or call.get('value'), 300)}"
-        seconds = call.get("seconds", 0.0)
-        events.append(
-            event(
-                at,
-                "call",
-                f"ctx.{call['capability']}",
-                exchange,
-                seconds=seconds,
-                ok="error" not in call,
-                ref=ref,
-            )
-        )
+        title, seconds = f"ctx.{call['capability']}", call.get("seconds", 0.0)
+        events.append(event(at, "call", title, exchange, seconds=seconds, ok="error" not in call, ref=ref))
         at += seconds
     if (verdict := run["verdict"])["source"] != "none":
         ok = None if verdict["score"] is None else bool(verdict["score"])

@@ -1,9 +1,9 @@
-"""The routines about what is open and what is coming: the brief, the nudges and the weekly review."""
+"""The morning brief, the nudges and the weekly review."""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from datetime import datetime, time, timedelta
+from datetime import timedelta
 from typing import Any
 
 from jingu.memory import Memory
@@ -43,29 +43,31 @@ class Agenda:
 
     async def brief(self, run: Run) -> str:
         now = self._clock.now()
-        today = self._local(now)
-        midnight = datetime.combine(today.date() + timedelta(1), time(), self._platform.zone).timestamp()
+        today = self._platform.local_time(now)
+        midnight = self._platform.midnight(today.date() + timedelta(1))
         todos = await self._todos.open(_MAX_TODOS, private=False)
         due = [todo for todo in todos if todo["due"] is not None and todo["due"] < midnight]
         filed = [n for n in await self._notes.changed_since(now - DAY) if n["source"] == NIGHTLY]
         blocks = text_blocks(
-            section("Today", _at_most(await self._upcoming_lines(midnight, "%H:%M"), 10)),
-            section("Due", _at_most([self._line(todo) for todo in due], 10)),
-            section("To do", _at_most([self._line(todo) for todo in todos if todo not in due], 10)),
-            section("Waiting for your answer", _at_most([_question(d) for d in await self._decisions()], 5)),
-            section("New notes", _at_most([note["title"] for note in filed], 5)),
+            _section("Today", await self._upcoming_lines(midnight, "%H:%M"), 10),
+            _section("Due", [self._line(todo) for todo in due], 10),
+            _section("To do", [self._line(todo) for todo in todos if todo not in due], 10),
+            _section("Waiting for your answer", [_question(d) for d in await self._decisions()], 5),
+            _section("New notes", [note["title"] for note in filed], 5),
         )
         if not blocks:
             return "Nothing is due, open or coming today."
-        await run.send(brief := titled_message(f"Morning brief, {today:%A %Y-%m-%d}", *blocks))
+        brief = titled_message(f"Morning brief, {today:%A %Y-%m-%d}", *blocks)
+        await run.send(brief)
         return as_text(brief)
 
     async def nudges(self, run: Run) -> str:
-        """Each thing is brought up once. A to-do that is given a new due time is a new thing."""
+        """Reminds the owner of each open item once. A to-do with a new due time counts as a new item."""
         now, open_items = self._clock.now(), {}
         for todo in await self._todos.open(_MAX_TODOS, private=False):
             stale = todo["rank"] <= DEFAULT_RANK and now - todo["created"] > _STALE_S
-            if stale if todo["due"] is None else todo["due"] < now:
+            overdue = stale if todo["due"] is None else todo["due"] < now
+            if overdue:
                 open_items[f"{todo['id']}:{todo['due']}"] = self._line(todo)
         for decision in await self._decisions():
             if now - decision["at"] > DAY:
@@ -92,31 +94,22 @@ class Agenda:
     async def review(self, run: Run) -> str:
         now = self._clock.now()
         notes = [note for note in await self._notes.changed_since(now - _WEEK) if note["source"] != REVIEW]
+        done = await self._todos.closed_since(now - _WEEK)
+        todos = await self._todos.open(_MAX_TODOS, private=False)
         lists = [
-            section(
-                "Done",
-                _at_most([clip(t["text"], 160) for t in await self._todos.closed_since(now - _WEEK)], 15),
-            ),
-            section("Notes", _at_most([clip(note["title"], 100) for note in reversed(notes)], 15)),
-            section(
-                "Still to do",
-                _at_most(
-                    [self._line(todo) for todo in await self._todos.open(_MAX_TODOS, private=False)], 15
-                ),
-            ),
-            section("Next week", _at_most(await self._upcoming_lines(now + _WEEK, "%a %H:%M"), 10)),
+            _section("Done", [clip(todo["text"], 160) for todo in done], 15),
+            _section("Notes", [clip(note["title"], 100) for note in reversed(notes)], 15),
+            _section("Still to do", [self._line(todo) for todo in todos], 15),
+            _section("Next week", await self._upcoming_lines(now + _WEEK, "%a %H:%M"), 10),
         ]
-        lines = [
-            message.line(160)
-            for message in await recent_messages(self._store, now - _WEEK, 200)
-            if message.text
-        ]
+        messages = await recent_messages(self._store, now - _WEEK, 200)
+        lines = [message.line(160) for message in messages if message.text]
         sample = section("Some of the owner's messages", lines[:: len(lines) // 25 + 1])
         facts = "\n\n".join(filter(None, lists))
         written = await self._write_review(f"{facts}\n\n{sample}".strip()) if any(lists[:2]) or sample else ""
         if not (written or any(lists[:3])):
             return "There is nothing to review."
-        title = f"Week to {self._local(now):%Y-%m-%d}: review and plan"
+        title = f"Week to {self._platform.local_time(now):%Y-%m-%d}: review and plan"
         await self._notes.save(
             "Reviews", title, written or facts, ["review"], source=REVIEW, key=run.key, private=False
         )
@@ -126,14 +119,14 @@ class Agenda:
         return written or facts
 
     async def _write_review(self, facts: str) -> str:
-        """Empty if no model answers: the lists then speak for themselves."""
+        """Asks a model to write the review. Returns '' if none answers, and the plain lists are sent."""
         try:
             return (await self._models.ask(ROUTINE_CONTEXT, "strong", _REVIEW_PROMPT, facts)).text.strip()
         except ModelError:
             return ""
 
     async def _decisions(self) -> list[Decision]:
-        """The open ones that a digest may show. The others belong to one chat, which may be private."""
+        """Returns the open decisions that a digest may show. The others may belong to a private chat."""
         found = await self._store.find(DECISIONS, {"state": "open"}, order="order", limit=50)
         return [
             decision for decision in found if await self._store.get(NOTICES, f"decision:{decision['id']}")
@@ -141,20 +134,19 @@ class Agenda:
 
     async def _upcoming_lines(self, until: float, shown: str) -> list[str]:
         return [
-            f"{self._local(i['at']):{shown}} {clip(one_line(i['title']), 120)}"
+            f"{self._platform.local_time(i['at']):{shown}} {clip(one_line(i['title']), 120)}"
             for i in await self._upcoming(until)
         ]
 
     def _line(self, todo: Todo) -> str:
         return self._todos.line({**todo, "text": clip(todo["text"], 300)})
 
-    def _local(self, moment: float) -> datetime:
-        return datetime.fromtimestamp(moment, self._platform.zone)
-
 
 def _question(decision: Decision) -> str:
     return f"{clip(one_line(decision['question']), 160)} (jingu decisions {decision['id']})"
 
 
-def _at_most(lines: list[str], most: int) -> list[str]:
-    return lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)
+def _section(heading: str, lines: list[str], most: int) -> str:
+    if len(lines) > most:
+        lines = [*lines[:most], f"and {len(lines) - most:,} more"]
+    return section(heading, lines)

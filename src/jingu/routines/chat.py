@@ -1,4 +1,4 @@
-"""Routines and thinking from a chat: by command, and in plain words."""
+"""Controls routines and thinking from a chat, by command or in plain words."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
-from jingu.platform.messaging.messages import Message, plain
+from jingu.platform.messaging.messages import Message, card, plain
 from jingu.platform.values import clip
 from jingu.proactive.choices import MAX_THRIFT, THINKING, load_choices
 from jingu.proactive.text import section
@@ -78,7 +78,7 @@ class RoutineChat:
         )
 
     async def _answer_or_defer(self, work: dict[str, Any], trigger: Trigger) -> str:
-        """A channel's later messages must not wait for a model, so there the answer follows."""
+        """Runs a request. In a channel, slow ones go to a job, so that later messages need not wait."""
         key = trigger.key or self._platform.clock.new_id()
         if not trigger.routes or work.get("run") in ("brief", "nudges"):
             return await self._run_request(key, work)
@@ -87,32 +87,28 @@ class RoutineChat:
 
     async def answer_later(self, key: str, work: dict[str, Any]) -> None:
         text = await self._run_request(key, work)
-        message: Message = {"cards": [{"blocks": [{"style": "markdown", "text": text}], "buttons": []}]}
+        message: Message = {"cards": [card({"style": "markdown", "text": text})]}
         await self._platform.outbox.post(f"asked:{key}", message, work["routes"])
 
     async def _run_request(self, key: str, work: dict[str, Any]) -> str:
         try:
             if "run" in work:
                 return await self._routines.run(work["run"])
-            note = await self._routines.draft(
-                CallContext("owner", "routine", private=work["private"]), work["draft"], key=key
-            )
+            context = CallContext("owner", "routine", private=work["private"])
+            note = await self._routines.draft(context, work["draft"], key=key)
         except JinguError as error:
             return str(error)
         return f"{note['body']}\n\nSaved as the note “{note['title']}”."
 
     async def _apply(self, subject: str, verb: str, rest: str, *, actor: str, private: bool) -> str:
-        configure, choices = (
-            partial(self._routines.configure, actor=actor),
-            await load_choices(self._platform.store),
-        )
+        configure = partial(self._routines.configure, actor=actor)
+        choices = await load_choices(self._platform.store)
         if subject in ("", "list", "help"):
             return _listing(await self._routines.overview())
         if subject == "quiet":
             hours = f"{verb} {rest}".removeprefix("hours").strip()
-            return _describe_quiet_hours(
-                await (configure({"quiet_hours": hours}) if hours else self._routines.overview())
-            )
+            overview = await (configure({"quiet_hours": hours}) if hours else self._routines.overview())
+            return _describe_quiet_hours(overview)
         if private and verb in ("add", "about"):
             raise Invalid(
                 "That would reach a remote model, and this conversation is private. Send it in another."
@@ -121,16 +117,13 @@ class RoutineChat:
             lines: list[str] = choices[subject]  # type: ignore[literal-required]
             if verb:
                 lines = (await configure({subject: _edited(lines, verb, rest)}))[subject]  # type: ignore[literal-required]
-            return (
-                "\n".join(f"{n}. {line}" for n, line in enumerate(lines, 1))
-                or f"Empty. Try: /routines {subject} add TEXT"
-            )
+            listing = "\n".join(f"{n}. {line}" for n, line in enumerate(lines, 1))
+            return listing or f"Empty. Try: /routines {subject} add TEXT"
         name = self._routines.resolve_name(subject)
         if name == THINKING and verb == "about":
             queued = await self._thinking.questions.add(rest, "owner")
-            return f"Queued: {queued['text']}" + " Thinking is off: /thinking on" * (
-                name not in choices["on"]
-            )
+            hint = "" if name in choices["on"] else " Thinking is off: /thinking on"
+            return f"Queued: {queued['text']}{hint}"
         if name == THINKING and verb in ("less", "more", "normal"):
             thrift = {"less": choices["thrift"] + 1, "more": choices["thrift"] - 1, "normal": 0}[verb]
             return _describe_spending(await configure({"thrift": max(0, min(MAX_THRIFT, thrift))}))
@@ -150,7 +143,7 @@ class RoutineChat:
         return [part for part in parts if part]
 
     async def on_message(self, task: Task) -> None:
-        """Being told to spend less must work when no model does."""
+        """Lowers thinking's budget when the owner says to spend less. This needs no model."""
         if task["shared"] or not _asks_to_spend_less(task["text"]):
             return
         if THINKING in (await load_choices(self._platform.store))["on"]:
@@ -158,7 +151,7 @@ class RoutineChat:
             await self._platform.outbox.post(f"thrift:{task['id']}", plain(reply), task["routes"])
 
     async def tools(self, scope: ToolScope) -> Sequence[Tool]:
-        """Only for a message that calls for them, so that other turns cost no more."""
+        """Offers the routines' tools only if the message mentions them, so that other turns cost no more."""
         tools: list[Tool] = []
         if scope.shared or not scope.from_owner:
             return tools
@@ -173,10 +166,8 @@ class RoutineChat:
                 Tool("run_routine", "Run a routine now.", schema, self._call_run, "reversible", outside=True)
             )
         if _ABOUT_DRAFTS.match(text):
-            about, schema = (
-                "Write and save a draft from the owner's notes.",
-                parameters("request", request="string"),
-            )
+            about = "Write and save a draft from the owner's notes."
+            schema = parameters("request", request="string")
             tools.append(
                 Tool("draft_from_notes", about, schema, self._call_draft, "reversible", outside=True)
             )
@@ -198,7 +189,7 @@ class RoutineChat:
 
 
 async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
-    """The checklist and the topics count as the owner's word, so outside text must not set them unseen."""
+    """Rates a call. A change prompted by outside text needs approval, since routines trust these settings."""
     _, verb, _ = _parse(arguments["command"])
     summary = f"Routines: {clip(one_line(arguments['command']), 400)}"
     if not verb:
@@ -248,12 +239,10 @@ def _describe_quiet_hours(overview: Overview) -> str:
 
 def _describe_spending(overview: Overview) -> str:
     today, thrift = overview["thinking_today"], overview["thrift"]
-    pace = f" It runs at 1/{2**thrift} of its usual cap and pace; /thinking normal undoes that." * bool(
-        thrift
-    )
+    pace = f" It runs at 1/{2**thrift} of its usual cap and pace; /thinking normal undoes that."
     return (
         f"Thinking may spend ${today['cap_usd']:.2f} a day, or {today['cap_tokens']:,} tokens where the price is "
-        f"unknown. Today: ${today['cost']:.2f} and {today['unpriced_tokens']:,} such tokens.{pace}"
+        f"unknown. Today: ${today['cost']:.2f} and {today['unpriced_tokens']:,} such tokens.{pace if thrift else ''}"
     )
 
 

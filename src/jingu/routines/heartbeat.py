@@ -1,4 +1,4 @@
-"""Goes through the owner's checklist, and speaks only of what is wrong."""
+"""Goes through the owner's checklist, and reports only what is wrong."""
 
 from __future__ import annotations
 

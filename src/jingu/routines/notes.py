@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from jingu.agent.tools.exfiltration import links_in
 from jingu.agent.tools.fetch import Pages
@@ -60,11 +59,13 @@ class Notebook:
         self._platform, self._models, self._notes, self._pages = platform, models, memory.notes, pages
 
     async def nightly(self, run: Run) -> str:
-        """Goes on from where the last pass ended, so what a busy day leaves over waits for the next."""
+        """Files the messages since the last pass as notes. What exceeds the limit waits for the next pass."""
         now, filed, batches = self._platform.clock.now(), [], 0
-        if not (cursor := (await run.progress.get()).get("cursor")):
+        cursor = (await run.progress.get()).get("cursor")
+        if not cursor:
             since = (await load_choices(self._platform.store))["on"].get(NIGHTLY, now)
-            await run.progress.set(cursor=(cursor := first_id_at(since - DAY)))
+            cursor = first_id_at(since - DAY)
+            await run.progress.set(cursor=cursor)
         cursor = max(cursor, first_id_at(now - 14 * DAY))
         while batches < _BATCHES:
             messages, end = await messages_after(self._platform.store, cursor, 100)
@@ -76,32 +77,28 @@ class Notebook:
                 batches += 1
             cursor = end if len(batch) == len(fragments) else batch[-1].order
             await run.progress.set(cursor=cursor)
-        return (
-            section("Filed", [f"{note['project']}: {note['title']}" for note in filed]) or "Nothing to file."
-        )
+        lines = [f"{note['project']}: {note['title']}" for note in filed]
+        return section("Filed", lines) or "Nothing to file."
 
     async def draft(self, context: CallContext, request: str, *, key: str) -> Note:
-        if not (request := one_line(request)):
+        request = clip(one_line(request), 1000)
+        if not request:
             raise Invalid("Say what to draft, as in: a blog post from my notes on sourdough")
-        found = await self._notes.search(context, request := clip(request, 1000), limit=12)
-        if not (notes := [note for note in found if note["source"] != DRAFT][:6]):
+        found = await self._notes.search(context, request, limit=12)
+        notes = [note for note in found if note["source"] != DRAFT][:6]
+        if not notes:
             raise NotFound(f"No note is about {clip(request, 80)!r}.")
         given = "\n\n".join(f"## {note['title']}\n{clip(note['body'], 3000)}" for note in notes)
         prompt = f"The owner asks for: {request}\n\nNotes:\n\n{given}"
         answer = await self._models.ask(context, "strong", _DRAFT_PROMPT, prompt, max_tokens=4096)
         if not (text := answer.text.strip()):
             raise ModelError("The model gave an empty draft.")
-        text += "\n\n(Cut off: the draft was too long.)" * (answer.stop == "length")
+        if answer.stop == "length":
+            text += "\n\n(Cut off: the draft was too long.)"
         body = f"{text}\n\n{section('From the notes', [note['title'] for note in notes])}"
-        title = f"Draft: {clip(request, 80)}"
+        project, title = notes[0]["project"], f"Draft: {clip(request, 80)}"
         return await self._notes.save(
-            notes[0]["project"],
-            title,
-            body,
-            [DRAFT],
-            source=DRAFT,
-            key=f"draft:{key}",
-            private=context.private,
+            project, title, body, [DRAFT], source=DRAFT, key=f"draft:{key}", private=context.private
         )
 
     async def _file(self, batch: list[OwnerMessage]) -> list[Note]:
@@ -115,8 +112,9 @@ class Notebook:
                 left = {place: message for place, message in left.items() if place not in places}
         # A link or a spoken remark is never dropped, and nothing is if the answer was of no use.
         useless = proposals is None or bool(proposals and not filed)
-        if rest := [message for message in left.values() if useless or _must_keep(message)]:
-            day = datetime.fromtimestamp(rest[0].at, self._platform.zone)
+        rest = [message for message in left.values() if useless or _must_keep(message)]
+        if rest:
+            day = self._platform.local_time(rest[0].at)
             unsorted = _NoteProposal(f"Fragments of {day:%Y-%m-%d}", tags=["unsorted"])
             filed.append(await self._save(f"{rest[0].id}:0", unsorted, rest))
         return filed
@@ -161,7 +159,7 @@ class Notebook:
             parts.append(f"## Background\n\n{background}")
         parts.append("## Fragments")
         for message in fragments:
-            when = f"{datetime.fromtimestamp(message.at, self._platform.zone):%Y-%m-%d %H:%M}"
+            when = f"{self._platform.local_time(message.at):%Y-%m-%d %H:%M}"
             attached = f" (attached: {one_line(message.material)})" if message.material else ""
             parts.append(f"- {when}{', spoken' * message.spoken}: {one_line(message.text)}{attached}")
         chosen = (*(message.project for message in fragments), clip_line(proposal.project, 60), _INBOX)
@@ -187,7 +185,7 @@ def _must_keep(message: OwnerMessage) -> bool:
 
 
 def _links(text: str) -> list[str]:
-    """Chinese punctuation follows a link without a space."""
+    """Returns the links in a text. Chinese punctuation may follow a link without a space."""
     return links_in(re.sub("[，。；！？、）」”]", " ", text))
 
 
@@ -197,7 +195,7 @@ def _fragment_text(message: OwnerMessage) -> str:
 
 
 def _first_batch(fragments: list[OwnerMessage]) -> list[OwnerMessage]:
-    """As many as one prompt holds, together with the pages that they link to."""
+    """Returns as many fragments as fit in one prompt, together with the pages that they link to."""
     size = links = 0
     for place, message in enumerate(fragments):
         size, links = size + len(_fragment_text(message)), links + len(_links(message.text))

@@ -1,4 +1,4 @@
-"""The routines as every surface uses them: their switches, their timetable and running one now."""
+"""Switches routines on and off, and runs them on schedule or on request."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from jingu.platform.models import ModelError, Models, NoModel
 from jingu.platform.values import clip, printable
 from jingu.proactive.choices import MAX_THRIFT, THINKING, Choices, Progress, load_choices, update_choices
 from jingu.proactive.settings import RoutineSettings
-from jingu.proactive.timetable import At, Every, Timetable
+from jingu.proactive.timetable import At, Every
 from jingu.routines.agenda import Agenda, Upcoming
 from jingu.routines.heartbeat import Heartbeat
 from jingu.routines.notes import Notebook
@@ -37,7 +37,7 @@ _LISTS = {"checklist": (20, 300), "topics": (20, 120)}
 
 class _Routine(NamedTuple):
     about: str
-    timetable: Timetable
+    timetable: At | Every
     run: Callable[[Run], Awaitable[str]]
 
 
@@ -79,10 +79,8 @@ class Routines:
     ) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._thinking, settings, zone = thinking, platform.env.load(RoutineSettings), platform.zone
-        agenda, notebook = (
-            Agenda(platform, models, memory, todos, upcoming),
-            Notebook(platform, models, memory, pages),
-        )
+        agenda = Agenda(platform, models, memory, todos, upcoming)
+        notebook = Notebook(platform, models, memory, pages)
         self.draft = notebook.draft
         self._routines = {
             "heartbeat": _Routine(
@@ -140,7 +138,7 @@ class Routines:
         }
 
     async def configure(self, given: Mapping[str, Any], *, actor: str) -> Overview:
-        """Takes `switches` (names to true or false), `quiet_hours`, `checklist`, `topics` and `thrift`.
+        """Sets `switches` (names to true or false), `quiet_hours`, `checklist`, `topics` and `thrift`.
 
         What is left out is kept, and nothing changes if any of it is refused.
         """
@@ -168,16 +166,16 @@ class Routines:
         return await self.overview()
 
     async def run(self, name: str) -> str:
-        """Runs one now, whether it is on or not, and returns what it has to say. No message is sent."""
+        """Runs a routine now, even if it is off, and returns its result. No message is sent."""
 
         async def discard(_: Message) -> None:
             """The caller shows the result."""
 
-        if (name := self.resolve_name(name)) == THINKING:
+        name = self.resolve_name(name)
+        if name == THINKING:
             return await self._thinking.think_now()
-        return await self._perform(
-            name, Run(f"{name}:{self._clock.new_id()}", True, Progress(self._store, name), discard)
-        )
+        run = Run(f"{name}:{self._clock.new_id()}", True, Progress(self._store, name), discard)
+        return await self._perform(name, run)
 
     def resolve_name(self, name: str) -> str:
         if (found := name.strip().lower()) not in self.names:
@@ -185,7 +183,7 @@ class Routines:
         return found
 
     async def prune(self, before: float) -> None:
-        """Nothing here grows. This wakes each routine, in case its time was changed or its job lost in a crash."""
+        """Queues each routine's job again, in case its time changed or a crash lost it. Deletes nothing."""
         for name in self._routines.keys() & (await load_choices(self._store))["on"].keys():
             await self._platform.jobs.enqueue(ROUTINE, name)
 

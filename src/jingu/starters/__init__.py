@@ -36,10 +36,8 @@ class Starter:
     @property
     def needs(self) -> str:
         hosts = ["hosts you choose"] if self.any_url else self.permissions.get("hosts", [])
-        return (
-            ", ".join(hosts + [words for key, words in _WORDS.items() if key in self.permissions])
-            or "nothing"
-        )
+        others = [words for key, words in _WORDS.items() if key in self.permissions]
+        return ", ".join(hosts + others) or "nothing"
 
     def command(self, name: str | None = None) -> str:
         return f"jingu run {name or self.name} {self.example}"
@@ -57,13 +55,14 @@ def every_starter() -> list[Starter]:
 def find_starter(name: str) -> Starter:
     import yaml
 
-    if (tidy := name.strip().lower().replace("_", "-")) not in starter_names():
+    canonical = name.strip().lower().replace("_", "-")
+    if canonical not in starter_names():
         raise NotFound(f"There is no starter {name!r}. There are: {', '.join(starter_names())}.")
-    folder, stem = files(__name__) / "skills", tidy.replace("-", "_")
+    folder, stem = files(__name__) / "skills", canonical.replace("-", "_")
     details = yaml.safe_load((folder / f"{stem}.yaml").read_text("utf-8"))
     any_url, permissions = details.get("any_url", False), details.get("permissions", {})
     return Starter(
-        name=tidy,
+        name=canonical,
         source=(folder / f"{stem}.py").read_text("utf-8"),
         cases=details["cases"],
         permissions={"hosts": [SAMPLE_HOST], **permissions} if any_url else permissions,

@@ -19,7 +19,7 @@ class Installed:
 
 
 def read_hosts(given: Iterable[str]) -> list[str]:
-    """Takes hosts or pasted URLs, singly or with commas."""
+    """Parses hosts or pasted URLs, given singly or separated by commas."""
     parts = (part for text in given for part in ([text] if "://" in text else text.split(",")))
     return [str(parse_host(part)) for part in parts if part.strip()]
 
@@ -27,7 +27,7 @@ def read_hosts(given: Iterable[str]) -> list[str]:
 def install_starter(
     client: Client, starter: Starter, hosts: Sequence[str] = (), name: str | None = None
 ) -> Installed:
-    """A skill of that name, whoever wrote it, keeps its source, cases and status. It may gain `hosts`."""
+    """Publishes a starter. If a skill has that name already, it is kept, and may only gain `hosts`."""
     name, hosts = name or starter.name, hosts if starter.any_url else ()
     permissions = dict(starter.permissions)
     if hosts:
@@ -44,7 +44,7 @@ def install_starter(
     except ApiError as error:
         if error.status != 409:
             raise
-        return _keep(client, starter, hosts, name)
+        return _keep_existing(client, starter, hosts, name)
     if starter.any_url and not hosts:
         alias = "" if name == starter.name else f" --as {name}"
         return Installed(
@@ -53,7 +53,7 @@ def install_starter(
     return Installed(name, "installed", f"Try: {starter.command(name)}")
 
 
-def _keep(client: Client, starter: Starter, hosts: Sequence[str], name: str) -> Installed:
+def _keep_existing(client: Client, starter: Starter, hosts: Sequence[str], name: str) -> Installed:
     skill = client.request("GET", f"/skills/{name}")
     same, notes = skill.get("source") == starter.source, []
     if not same:
@@ -64,7 +64,8 @@ def _keep(client: Client, starter: Starter, hosts: Sequence[str], name: str) -> 
     if skill["status"] != "active":
         notes.append(f"It is {skill['status']}.")
     allowed = skill["permissions"].get("hosts", [])
-    if added := [host for host in dict.fromkeys(hosts) if host not in allowed]:
+    added = [host for host in dict.fromkeys(hosts) if host not in allowed]
+    if added:
         # An unrelated skill that happens to have this name must not gain permissions.
         if same or SAMPLE_HOST in allowed:
             client.configure(name, permissions={**skill["permissions"], "hosts": allowed + added})

@@ -1,11 +1,10 @@
-"""Thoughts: kept in the store, and mirrored to a Markdown file for each day, with an index."""
+"""Stores thoughts, and mirrors them to one Markdown file a day and an index."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any, Literal, get_args
 
 from typing_extensions import TypedDict
@@ -58,7 +57,7 @@ THOUGHTS = Collection[Thought](
 
 
 def thought_id(key: str) -> str:
-    """A subject is thought about once, so its key names the thought."""
+    """Derives a thought's id from its subject's key, so that a subject is thought about only once."""
     return "h" + fingerprint("thought", key)[:9]
 
 
@@ -70,7 +69,7 @@ class Journal:
 
     async def add(self, key: str, **values: Any) -> Thought:
         now = self._clock.now()
-        day = datetime.fromtimestamp(now, self._platform.zone).date().isoformat()
+        day = self._platform.local_time(now).date().isoformat()
         thought: Any = {"id": thought_id(key), "order": self._clock.new_id(), "at": now, "day": day}
         thought |= self._platform.mask(values)
         thought["state"] = "to_distil" if thought["worth"] >= 4 and not thought["tainted"] else "watching"
@@ -89,7 +88,7 @@ class Journal:
         raise NotFound(f"There is no thought {clip(id_, 40)!r}.")
 
     async def page(self, state: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Thought]:
-        """The latest first."""
+        """Lists thoughts, latest first."""
         if state and state not in STATES:
             raise Invalid(f"A thought's state is one of {', '.join(STATES)}.")
         where = {"state": state} if state else {}
@@ -98,12 +97,12 @@ class Journal:
         )
 
     async def after(self, order: str, limit: int, **where: Any) -> list[Thought]:
-        """The latest first."""
+        """Returns the thoughts made after `order`, latest first."""
         where["order"] = Range(gt=order)
         return await self._store.find(THOUGHTS, where, order="order", descending=True, limit=limit)
 
     async def related(self, text: str, parent: str, *, tainted: bool) -> list[Thought]:
-        """Up to three recent thoughts on the same subject. Tainted ones are among them only if `tainted`."""
+        """Returns up to three recent thoughts on the subject. Tainted ones are included only if `tainted`."""
         recent = {
             t["id"]: t for t in await self.after("", _RECENT) if t["worth"] and (tainted or not t["tainted"])
         }
@@ -116,14 +115,13 @@ class Journal:
 
     async def forget(self, text: str) -> None:
         async for thought in self._store.scan(THOUGHTS):
-            if any(
-                repeats(part, text) for part in (thought["question"], f"{thought['title']} {thought['text']}")
-            ):
+            parts = (thought["question"], f"{thought['title']} {thought['text']}")
+            if any(repeats(part, text) for part in parts):
                 await self._store.delete(THOUGHTS, {"id": thought["id"]})
         await self.sync()
 
     async def prune(self, before: float) -> None:
-        day = datetime.fromtimestamp(before, self._platform.zone).date().isoformat()
+        day = self._platform.local_time(before).date().isoformat()
         await self._store.delete(THOUGHTS, {"day": Range(lt=day)})
         await self.sync()
 
@@ -149,12 +147,13 @@ class Journal:
         return MarkdownFile("", id_, "\n\n".join(filter(None, parts)) + "\n")
 
     async def take(self, id_: str | None, sheet: MarkdownFile) -> tuple[str, str] | None:
-        """A file that the owner changed is left as it is, and the journal goes on in a new one."""
+        """Ignores the owner's edit of a file. The file is left alone, and the journal continues in a new one."""
         return None
 
     async def _render_thought(self, thought: Thought) -> list[str]:
-        earlier = [found for id_ in thought["links"] if (found := await self._store.get(THOUGHTS, id_))]
-        local = datetime.fromtimestamp(thought["at"], self._platform.zone)
+        linked = [await self._store.get(THOUGHTS, id_) for id_ in thought["links"]]
+        earlier = [found for found in linked if found]
+        local = self._platform.local_time(thought["at"])
         return [
             f'<a id="{thought["id"]}"></a>',
             f"## {local:%H:%M} {_escape_markdown(thought['title'])}",
@@ -167,7 +166,7 @@ class Journal:
 
 
 def _escape_markdown(text: str) -> str:
-    """A model's text, as a line in which a Markdown viewer finds no heading, picture or HTML."""
+    """Escapes a model's text into one line with no heading, picture or HTML."""
     return re.sub(r"[\\<\[\]]|^[#`~]", r"\\\g<0>", one_line(text))
 
 

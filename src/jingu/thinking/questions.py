@@ -54,27 +54,29 @@ class Questions:
         self._progress = Progress(platform.store, "questions")
 
     async def add(self, text: str, source: Source) -> Question:
-        """The owner's question. Asking one again opens it again."""
-        if len(text := one_line(text)) > _MAX_CHARS:
+        """Queues the owner's question. Asking a closed one again reopens it."""
+        text = one_line(text)
+        if len(text) > _MAX_CHARS:
             raise TooLarge(f"A question has at most {_MAX_CHARS} characters.")
         if not text:
             raise Invalid("Say what to think about.")
         if await self._full(source):
             raise Conflict(f"{_MAX_OPEN} of your questions are waiting. Drop one first.")
-        await self._store.put(QUESTIONS, question := self._new(text, source))
+        question = self._new(text, source)
+        await self._store.put(QUESTIONS, question)
         return question
 
     async def offer(
         self, text: str, source: Source, *, parent: str = "", depth: int = 0, tainted: bool = False
     ) -> None:
-        """Queues a question that nobody asked to have queued, unless it was there before or there is no room."""
+        """Queues a question that Jingu came up with, unless it was queued before or the queue is full."""
         if terms(text) and depth <= _MAX_DEPTH and not await self._full(source):
             question = self._new(text, source)
             question.update({"parent": parent, "depth": depth, "tainted": tainted})
             await self._store.insert(QUESTIONS, question)
 
     async def gather(self, since: float) -> None:
-        """Takes the open questions from what the owner has said. Done here, it costs a turn nothing."""
+        """Queues the open questions in the owner's recent messages. It runs here so as not to slow a turn."""
         floor = first_id_at(max(since - DAY, self._clock.now() - 7 * DAY))
         cursor = max((await self._progress.get()).get("cursor", ""), floor)
         while True:
@@ -82,15 +84,15 @@ class Questions:
             if end == cursor:
                 return
             for message in messages:
-                if found := _OPEN_ENDED.search(text := one_line(message.text)):
-                    await self.offer(
-                        text[max(0, found.start() - _MAX_CHARS // 2) * (len(text) > _MAX_CHARS) :],
-                        "conversation",
-                    )
-            await self._progress.set(cursor=(cursor := end))
+                text = one_line(message.text)
+                if found := _OPEN_ENDED.search(text):
+                    start = max(0, found.start() - _MAX_CHARS // 2) if len(text) > _MAX_CHARS else 0
+                    await self.offer(text[start:], "conversation")
+            cursor = end
+            await self._progress.set(cursor=cursor)
 
     async def open(self, limit: int = 3 * _MAX_OPEN) -> list[Question]:
-        """In the order in which they will be taken."""
+        """Lists the open questions in the order in which they will be taken."""
         return await self._store.find(QUESTIONS, {"state": "open"}, order="order", limit=limit)
 
     async def close(self, id_: str) -> None:

@@ -1,4 +1,4 @@
-"""When thinking happens, what it may spend, and how it gives way to the owner."""
+"""Schedules thinking, limits its spending, and interrupts it when the owner writes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Coroutine
-from datetime import date, datetime, time, timedelta
+from datetime import timedelta
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -55,11 +55,9 @@ class Thinking:
         self._active: asyncio.Task[Any] | None = None
 
     async def allowance(self) -> Allowance:
-        """Today's spending and caps."""
-        spent, caps = (
-            (await self._models.spend.days(1))[0]["by_purpose"].get(THINKING),
-            await self.daily_caps(),
-        )
+        """Returns today's spending and caps."""
+        spent = (await self._models.spend.days(1))[0]["by_purpose"].get(THINKING)
+        caps = await self.daily_caps()
         return {
             "cost": spent["cost"] if spent else 0.0,
             "unpriced_tokens": spent["unpriced_tokens"] if spent else 0,
@@ -73,7 +71,7 @@ class Thinking:
         return await self.questions.open()
 
     async def think_now(self) -> str:
-        """One short thought, asked for. It counts against thinking's cap."""
+        """Produces one short thought on request. It counts against thinking's cap."""
         async with self._platform.leases.hold("thinking:now"):
             await self.questions.gather(self._clock.now())
             thought = await self._thinker.think()
@@ -84,7 +82,7 @@ class Thinking:
         return result
 
     async def reschedule(self) -> None:
-        """Acts on a change of the owner's choices."""
+        """Queues thinking's jobs if it is on, and interrupts it if it is off."""
         if THINKING in (await load_choices(self._store))["on"]:
             for key in ("next", "summary"):
                 await self._platform.jobs.enqueue(THINK, key)
@@ -92,7 +90,7 @@ class Thinking:
             self.interrupt()
 
     async def prune(self, before: float) -> None:
-        """Applies its own limits, and wakes its jobs, in case a time was changed or one lost in a crash."""
+        """Deletes old thoughts and questions, and queues the jobs again in case a crash lost one."""
         await self.journal.prune(self._clock.now() - self._settings.thought_days * DAY)
         await self.questions.prune()
         await self.reschedule()
@@ -114,7 +112,7 @@ class Thinking:
         self.interrupt()
 
     async def _idle_since(self, choices: Choices) -> float:
-        """When the owner last wrote, to any server. If thinking is off, that counts as now."""
+        """Returns when the owner last wrote to any server, or now if thinking is off."""
         last = await self._agent.tasks.from_owner(Range(), 1, latest=True)
         written = time_of(last[0]["order"]) if last else 0.0
         return max(self._interrupted_at, written, choices["on"].get(THINKING, self._clock.now()))
@@ -124,7 +122,7 @@ class Thinking:
         if key == "summary":
             due = await self._summarise(choices, stored)
         elif stored.get("exploring"):
-            # A restart came between.
+            # The server restarted during an exploration.
             await self._explore(**stored["exploring"])
             return 0.0
         else:
@@ -132,7 +130,7 @@ class Thinking:
         return None if due is None else max(0.0, due - self._clock.now())
 
     async def _step(self, choices: Choices, stored: dict[str, Any]) -> float:
-        """Does the one thing that is most due, and says when to look again.
+        """Does the piece of work that is most overdue, and returns when to run again.
 
         The next time is stored before the work, so that neither a failure nor a crash repeats it at once.
         """
@@ -140,10 +138,10 @@ class Thinking:
         if not self._models.available(private=False):
             await self._progress.set(result="Thinking needs a model. Run `jingu init` to set one up.")
             return now + HOUR
-        today = datetime.fromtimestamp(now, self._platform.zone).date()
+        today = self._platform.local_time(now).date()
         if stored.get("refused") == await self._budget_key():
-            return self._start_of(today + timedelta(1))
-        week = self._start_of(today - timedelta(today.weekday()))
+            return self._platform.midnight(today + timedelta(1))
+        week = self._platform.midnight(today - timedelta(today.weekday()))
         due = {
             "thought": stored.get("thought_at", 0) + stored.get("pause", 0) * slower,
             "review": stored.get("review_at", choices["on"][THINKING]) + _REVIEW_S * slower,
@@ -176,12 +174,9 @@ class Thinking:
             await self._run_interruptibly(self._think(), now)
         return now
 
-    def _start_of(self, day: date) -> float:
-        return datetime.combine(day, time(), self._platform.zone).timestamp()
-
     async def _budget_key(self) -> str:
-        """Names the day and its caps. Once a thought is refused, thinking rests until one of them changes."""
-        today, general = datetime.fromtimestamp(self._clock.now(), self._platform.zone), self._models.settings
+        """Identifies the day and its caps. After a cap is reached, thinking pauses until this changes."""
+        today, general = self._platform.today(), self._models.settings
         return fingerprint(f"{today:%F}", await self.daily_caps(), general.cap_usd, general.cap_tokens)
 
     async def _think(self) -> Thought | None:
@@ -199,7 +194,7 @@ class Thinking:
         await self._progress.set(exploring=None)
 
     async def _run_interruptibly(self, work: Coroutine[Any, Any, Thought | None], began: float) -> bool:
-        """Whether the work came to its end. It is cancelled if the owner writes or switches thinking off."""
+        """Runs the work unless the owner writes or switches thinking off. Returns whether it finished."""
         if await self._idle_since(await load_choices(self._store)) > began:
             work.close()
             return False
@@ -223,7 +218,7 @@ class Thinking:
         return True
 
     async def _summarise(self, choices: Choices, stored: dict[str, Any]) -> float | None:
-        """Made without a model, so that it comes even when the cap is used up."""
+        """Sends the daily summary when it is due. It uses no model, so it works with the cap used up."""
         now, since = self._clock.now(), choices["on"].get(THINKING)
         slot = self._summary_at.latest(now)
         thoughts = await self.journal.after(stored.get("summarised", first_id_at(0)), 500)
@@ -249,9 +244,9 @@ def _summary(thoughts: list[Thought], today: Allowance) -> list[str]:
     explored = [
         f"{clip(topic, 60)}: {how}" + f" ({n} times)" * (n > 1) for (topic, how), n in outcomes.items()
     ]
-    spent = [f"${today['cost']:.2f}"] * bool(today["cost"]) + [
-        count(today["unpriced_tokens"], "token")
-    ] * bool(today["unpriced_tokens"])
+    spent = [f"${today['cost']:.2f}"] if today["cost"] else []
+    if today["unpriced_tokens"]:
+        spent.append(count(today["unpriced_tokens"], "token"))
     return [
         section(count(len(own), "thought"), [f"{t['title']}: {clip(t['action'], 160)}" for t in own[:3]]),
         section("Explored", explored),

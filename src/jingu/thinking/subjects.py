@@ -1,11 +1,10 @@
-"""What to think about when no question is waiting."""
+"""Chooses what to think about when no question is waiting."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from datetime import datetime
 from typing import NamedTuple
 
 from jingu.agent.records import EXPLORATION
@@ -40,15 +39,11 @@ class Subject(NamedTuple):
 
 class Subjects:
     def __init__(self, platform: Platform, memory: Memory, journal: Journal) -> None:
-        self._platform, self._store, self._notes, self._journal = (
-            platform,
-            platform.store,
-            memory.notes,
-            journal,
-        )
+        self._platform, self._store = platform, platform.store
+        self._notes, self._journal = memory.notes, journal
 
     async def next(self) -> Subject | None:
-        """The first that has not been thought about, or None: then no model is called."""
+        """Returns the first subject that has not been thought about, or None."""
         async with aclosing(self._in_order()) as subjects:
             async for subject in subjects:
                 if not await self._journal.has(subject.key):
@@ -76,10 +71,8 @@ class Subjects:
                     f"change:{change['id']}:{change['state']}", "a recent decision", question, about, True
                 )
         for note in (await self._notes.changed_since(since))[::-1][:_MAX_PER_KIND]:
-            question, outside = (
-                f"What follows from the note “{note['title']}”?",
-                note["source"] not in (OWNER, CHAT),
-            )
+            question = f"What follows from the note “{note['title']}”?"
+            outside = note["source"] not in (OWNER, CHAT)
             yield Subject(
                 f"note:{note['id']}:{note['updated']}", "a changed note", question, note["body"], outside
             )
@@ -95,13 +88,13 @@ class Subjects:
                 f"hanging:{message.id}", "a topic left hanging", question, message.answer, message.tainted
             )
         for term, messages in self._themes(recent):
-            week = week_of(datetime.fromtimestamp(messages[0].at, self._platform.zone).date())
+            week = week_of(self._platform.local_time(messages[0].at).date())
             question = f"Why does this keep coming up? {messages[0].line(200)}"
             about = section("The owner said", [message.line(200) for message in messages[:6]])
             yield Subject(f"theme:{term}:{week}", "a recurring theme", question, about)
 
     def _themes(self, recent: list[OwnerMessage]) -> list[tuple[str, list[OwnerMessage]]]:
-        """Words in three messages or more, on more than one day. A message counts for one theme."""
+        """Finds words that recur in three messages or more, over several days. A message counts for one theme."""
         by_term: defaultdict[str, list[OwnerMessage]] = defaultdict(list)
         for message in recent:
             for word in words(message.text[:1000]):
@@ -110,10 +103,8 @@ class Subjects:
         themes, taken = [], set()
         for term, messages in sorted(by_term.items(), key=lambda pair: (-len(pair[1]), pair[0])):
             fresh = [message for message in messages if message.id not in taken]
-            if (
-                len(fresh) >= 3
-                and len({datetime.fromtimestamp(s.at, self._platform.zone).date() for s in fresh}) > 1
-            ):
+            days = {self._platform.local_time(message.at).date() for message in fresh}
+            if len(fresh) >= 3 and len(days) > 1:
                 themes.append((term, fresh))
                 taken |= {message.id for message in fresh}
         return themes[:3]

@@ -1,4 +1,4 @@
-"""The four things that thinking does. Each prompt is made of a fixed number of clipped parts."""
+"""Thinks, reviews thoughts, explores topics and distils thoughts into memory. Prompts are bounded in size."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from jingu.thinking.subjects import Subject, Subjects
 
 _CONTEXT = CallContext(THINKING, THINKING, private=False)
 """Thoughts go to remote models and into messages, so thinking is shown nothing private."""
+_SOURCES = {"owner": "your question", "conversation": "a conversation", "thought": "an earlier thought"}
 _REVIEWED = 12
 _DISTILLED = 5
 _NO_ACTION = "Nothing yet; keep watching."
@@ -73,36 +74,23 @@ class Thinker:
         questions: Questions,
     ) -> None:
         self._platform, self._models, self._memory, self._agent = platform, models, memory, agent
-        self._journal, self._questions, self._subjects = (
-            journal,
-            questions,
-            Subjects(platform, memory, journal),
-        )
+        self._journal, self._questions = journal, questions
+        self._subjects = Subjects(platform, memory, journal)
 
     async def think(self) -> Thought | None:
-        """One short thought, or None if there is nothing to think about."""
+        """Produces one short thought. Returns None if there is nothing to think about."""
         if not (queued := await self._questions.open(1)):
             subject = await self._subjects.next()
             return await self._think_about(subject) if subject else None
         asked = queued[0]
-        source = {"owner": "your question", "conversation": "a conversation", "thought": "an earlier thought"}
-        key = f"question:{asked['order']}"
-        thought = await self._think_about(
-            Subject(
-                key,
-                source[asked["source"]],
-                asked["text"],
-                "",
-                asked["tainted"],
-                asked["parent"],
-                asked["depth"],
-            )
-        )
+        key, source = f"question:{asked['order']}", _SOURCES[asked["source"]]
+        subject = Subject(key, source, asked["text"], tainted=asked["tainted"])
+        thought = await self._think_about(subject._replace(parent=asked["parent"], depth=asked["depth"]))
         await self._questions.close(asked["id"])
         return thought
 
     async def review(self) -> Thought | None:
-        """A deeper look at the thoughts since the last one, if there are at least two."""
+        """Reviews the thoughts since the last review, if there are at least two."""
         last = await self._journal.after("", 1, kind="review")
         since = await self._journal.after(last[0]["order"] if last else "", 4 * _REVIEWED)
         thoughts = [thought for thought in since if thought["worth"]][:_REVIEWED][::-1]
@@ -124,21 +112,17 @@ class Thinker:
         return review
 
     async def explore(self, key: str, topic: str) -> Thought:
-        """A finding is sent at once. The daily summary accounts for every exploration, fruitless or not."""
-        known = [
-            t
-            for t in await self._journal.after("", 60, kind=EXPLORATION)
-            if t["question"] == topic and t["worth"]
-        ][:3]
+        """Researches a topic with the agent's tools, sends any finding at once, and records the outcome."""
+        explored = await self._journal.after("", 60, kind=EXPLORATION)
+        known = [t for t in explored if t["question"] == topic and t["worth"]][:3]
         material = section("Your earlier findings", [clip(" ".join(t["text"].split()), 400) for t in known])
         text = _EXPLORE.format(topic=topic)
         task = await run_read_only_task(
             self._agent, key, text, material, source=EXPLORATION, purpose=THINKING
         )
         if task["state"] != "done":
-            return await self.record_no_finding(
-                key, topic, f"It did not finish. {clip(task['answer'], 300)}", task["trace_id"]
-            )
+            why = f"It did not finish. {clip(task['answer'], 300)}"
+            return await self.record_no_finding(key, topic, why, task["trace_id"])
         if ends_with_marker(task["answer"], _NO_NEWS):
             return await self.record_no_finding(key, topic, "Nothing new.", task["trace_id"])
         report = clip(task["answer"], 3000)

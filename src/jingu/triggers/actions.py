@@ -1,4 +1,4 @@
-"""What both checking a trigger and firing it must know about its skill and its input."""
+"""Finds the irreversible effects of a trigger's skill, and fills its input from the event."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _PLACEHOLDER = re.compile(r"\{event((?:\.[^.{}]+)*)\}")
 
 
 async def irreversible_effects(ledger: Ledger, name: str) -> list[str]:
-    """What the skill, or one that it may call, can do that cannot be undone."""
+    """Returns the irreversible effects of the skill and of every skill that it may call."""
     effects, names = set(), [name]
     for each in names:
         if skill := await ledger.find(each):
@@ -29,7 +29,7 @@ def uses_event(value: Any) -> bool:
 
 
 def fill_placeholders(value: Any, event: dict[str, Any] | None) -> Any:
-    """A skill's input, with each value that is `{event}` or `{event.a.b}` replaced by that part of the event."""
+    """Replaces each value that is `{event}` or `{event.a.b}` with that part of the event."""
     if isinstance(value, dict):
         return {name: fill_placeholders(item, event) for name, item in value.items()}
     if isinstance(value, list):

@@ -21,8 +21,8 @@ from jingu.platform.network.web import Hop, Web, WebError, parse_url
 from jingu.platform.settings import MIB
 from jingu.platform.text import decode
 from jingu.platform.values import clip, fingerprint
-from jingu.triggers.firings import firing_id, matches
-from jingu.triggers.records import FIRINGS, CheckResult, Occurrence, Rule
+from jingu.triggers.firings import Firings, matches
+from jingu.triggers.records import CheckResult, Occurrence, Rule
 from jingu.triggers.times import format_time
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,8 @@ class CalendarEntry(NamedTuple):
 
 
 class Calendars:
-    def __init__(self, platform: Platform, web: Web, morning: int) -> None:
-        self._platform, self._web, self._morning = platform, web, morning
+    def __init__(self, platform: Platform, firings: Firings, web: Web, morning: int) -> None:
+        self._platform, self._firings, self._web, self._morning = platform, firings, web, morning
 
     async def check(self, rule: Rule) -> CheckResult:
         condition, now = rule["condition"], self._platform.clock.now()
@@ -58,7 +58,7 @@ class Calendars:
                 coming.append({"at": entry.start - lead, "title": entry.event["title"]})
             elif entry.end > now or now - entry.start < condition["every"]:
                 result.occurrences.append(Occurrence(entry.slot, entry.event, max(since, entry.start - lead)))
-            elif not await self._platform.store.get(FIRINGS, firing_id(rule, entry.slot)):
+            elif not await self._firings.is_claimed(rule, entry.slot):
                 missed.append(entry)
         if missed:
             lines = ["These entries passed while the calendar was not being watched:"]
@@ -80,13 +80,10 @@ class Calendars:
         if "://" not in source:
             return await asyncio.to_thread(_read_file, self._platform.home, source)
         try:
-            first = Hop("GET", parse_url(re.sub(r"(?i)^webcals?://", "https://", source)))
-            login = (
-                {"authorization": _basic_auth(first.url.username, first.url.password)}
-                if first.url.userinfo
-                else {}
-            )
-            first = Hop("GET", first.url.copy_with(userinfo=b""), login)
+            url = parse_url(re.sub(r"(?i)^webcals?://", "https://", source))
+            login = b64encode(f"{url.username}:{url.password}".encode()).decode()
+            headers = {"authorization": f"Basic {login}"} if url.userinfo else {}
+            first = Hop("GET", url.copy_with(userinfo=b""), headers)
 
             def admit(hop: Hop) -> Hop:
                 # The owner named this server. One that it redirects to must be public.
@@ -98,10 +95,6 @@ class Calendars:
         if response["status"] != 200:
             raise Unavailable(f"The calendar at {first.host} answered with status {response['status']}.")
         return str(response["text"])
-
-
-def _basic_auth(user: str, password: str) -> str:
-    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
 def _read_file(home: Path, source: str) -> str:
@@ -121,14 +114,13 @@ def _read_file(home: Path, source: str) -> str:
 def entries_between(
     text: str, after: float, until: float, zone: ZoneInfo, morning: int
 ) -> list[CalendarEntry]:
-    """The entries that begin in this span, in order. One that lasts all day begins at the hour `morning`."""
+    """Returns the entries that begin in this span, in order. All-day ones begin at the hour `morning`."""
     import recurring_ical_events
     from icalendar import Calendar
 
     # Spaces at the end of a line count only where the next line goes on with it.
-    text = "\n".join(
-        line.rstrip() for line in re.sub(r"\n[ \t]", "", re.sub(r"\r\n?", "\n", text)).split("\n")
-    )
+    unfolded = re.sub(r"\n[ \t]", "", re.sub(r"\r\n?", "\n", text))
+    text = "\n".join(line.rstrip() for line in unfolded.split("\n"))
     begin, end = (re.search(f"(?is){pattern}:VCALENDAR", text) for pattern in ("BEGIN", "^.*END"))
     if not (begin and end):
         raise Invalid("This is not a whole ICS calendar: it must run from BEGIN:VCALENDAR to END:VCALENDAR.")
@@ -154,7 +146,7 @@ def entries_between(
 
 
 def _split_by_series(calendar: Any) -> Iterator[Any]:
-    """A calendar for each entry with its exceptions."""
+    """Yields one calendar for each entry, holding the entry and its exceptions."""
     by_uid: defaultdict[object, list[Any]] = defaultdict(list)
     for part in calendar.walk("VEVENT"):
         # One that repeats by the minute or the second is no appointment, and would take hours to expand.
@@ -173,14 +165,12 @@ def _entry(part: Any, zone: ZoneInfo, morning: int) -> CalendarEntry:
         start = _timestamp(begins, zone)
         end, shown = _timestamp(ends, zone), format_time(start, zone)
     else:
-        start, shown = (
-            datetime.combine(begins, time(morning), zone).timestamp(),
-            f"{begins:%a %Y-%m-%d}, all day",
-        )
+        start = datetime.combine(begins, time(morning), zone).timestamp()
+        shown = f"{begins:%a %Y-%m-%d}, all day"
         end = max(_timestamp(ends, zone), _timestamp(begins + timedelta(1), zone))
     title, place = _property(part, "SUMMARY", 300) or "(no title)", _property(part, "LOCATION", 300)
     event = {
-        "summary": f"{title}: {shown}" + f", {place}" * bool(place),
+        "summary": f"{title}: {shown}, {place}" if place else f"{title}: {shown}",
         "title": title,
         "start": datetime.fromtimestamp(start, zone).isoformat(),
         "end": datetime.fromtimestamp(end, zone).isoformat(),

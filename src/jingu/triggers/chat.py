@@ -45,22 +45,26 @@ class TriggerChat:
                 "A webhook's secret cannot pass through a chat. The owner can use: jingu triggers add"
             )
         reasons = []
-        if scope.tainted or not scope.from_owner:
-            reasons.append(
-                "text from outside may have asked for it" if scope.tainted else "you did not start this"
-            )
+        if scope.tainted:
+            reasons.append("text from outside may have asked for it")
+        elif not scope.from_owner:
+            reasons.append("you did not start this")
         if do in ("set", "resume", "run") and rule["skill"]:
             effects = sorted({*rule["approved"], *await validator.unapproved(rule)})
-            reasons += [f"it will use {', '.join(effects)} without asking again"] * bool(effects)
+            if effects:
+                reasons.append(f"it will use {', '.join(effects)} without asking again")
         if do == "set" and (rule["condition"] != old["condition"] or rule["kind"] != old["kind"]):
-            reasons += ["it will read that calendar"] * (rule["kind"] == "calendar")
+            if rule["kind"] == "calendar":
+                reasons.append("it will read that calendar")
             # A few thresholds would be enough to learn the value.
-            reasons += ["it will tell of a private skill's value"] * await validator.watches_private_skill(
-                rule
-            )
-            reasons += ["the group will see what it finds"] * (rule["shared"] and rule["kind"] not in TIMED)
-        summary = f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {clip(rule['when'], 100)}, {_describe_action(rule)}"
-        return Rating("irreversible", summary) if reasons else Rating("reversible")
+            if await validator.watches_private_skill(rule):
+                reasons.append("it will tell of a private skill's value")
+            if rule["shared"] and rule["kind"] not in TIMED:
+                reasons.append("the group will see what it finds")
+        if not reasons:
+            return Rating("reversible")
+        what = f"{clip(rule['when'], 100)}, {_describe_action(rule)}"
+        return Rating("irreversible", f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {what}")
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         if arguments["do"] == "help":
@@ -79,7 +83,7 @@ class TriggerChat:
         return f"Set. {self._describe(await self._triggers.get(saved['id']))}"
 
     async def _target(self, arguments: Arguments, scope: ToolScope) -> Rule:
-        """The trigger that the call names, or the blank one that it starts from."""
+        """Returns the trigger that the call names, or a blank one if it creates a trigger."""
         if arguments["do"] != "set" or arguments.get("id"):
             rule = await self._get_visible(arguments.get("id", ""), scope)
             if arguments["do"] == "set" and scope.private and not rule["private"]:
@@ -114,17 +118,17 @@ class TriggerChat:
         return self._describe(await self._triggers.get(rule["id"]))
 
     async def _get_visible(self, reference: str, scope: ToolScope) -> Rule:
-        if _is_visible(rule := await self._triggers.get(reference), scope):
+        rule = await self._triggers.get(reference)
+        if _is_visible(rule, scope):
             return rule
         raise NotFound(f"There is no trigger {clip(reference, 60)!r} here.")
 
     async def _listing(self, scope: ToolScope) -> str:
         rules = [rule for rule in (await self._triggers.page(limit=1000)).items if _is_visible(rule, scope)]
         lines = [self._describe(rule) for rule in rules[:_MAX_LISTED]]
-        return (
-            "\n".join(lines + ["There are more: jingu triggers"] * (len(rules) > _MAX_LISTED))
-            or "No triggers."
-        )
+        if len(rules) > _MAX_LISTED:
+            lines.append("There are more: jingu triggers")
+        return "\n".join(lines) or "No triggers."
 
     def _describe(self, rule: Rule, *, timing: bool = True) -> str:
         line = f"{rule['name'] or rule['id']}: {clip(rule['when'], 120)}, {_describe_action(rule)}."
@@ -132,11 +136,11 @@ class TriggerChat:
             return f"{line} It is {rule['state']}."
         if timing and rule["next"] is not None:
             line += f" Next: {format_time(rule['next'], self._platform.zone)}."
-        return line + " It cannot be checked just now." * bool(timing and rule["problem"])
+        return f"{line} It cannot be checked just now." if timing and rule["problem"] else line
 
 
 def _is_visible(rule: Rule, scope: ToolScope) -> bool:
-    return rule["private"] <= scope.private and (not scope.shared or rule["route"] == scope.route)
+    return (scope.private or not rule["private"]) and (not scope.shared or rule["route"] == scope.route)
 
 
 def _fields(arguments: Arguments) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Looks at each trigger's condition when that is due, and claims the firings that it finds."""
+"""Checks each trigger's condition when it is due, and claims the firings that it finds."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers.calendars import Calendars
 from jingu.triggers.firings import MAX_PENDING, RETRIES, WATCHDOG, Firings, matches
-from jingu.triggers.records import RULES, TIMED, WEBHOOKS, CheckResult, Occurrence, Rule
+from jingu.triggers.records import TIMED, WEBHOOKS, CheckResult, Occurrence, Rule
+from jingu.triggers.rules import Rules
 from jingu.triggers.settings import TriggerSettings
 from jingu.triggers.thresholds import Thresholds
 from jingu.triggers.times import format_duration, next_cron_time
@@ -26,7 +27,7 @@ from jingu.triggers.times import format_duration, next_cron_time
 log = logging.getLogger(__name__)
 
 TICK, POLL = "time-trigger", "poll-trigger"
-"""Two lanes, so that a slow mail server cannot make a timer late."""
+"""Two kinds of job, so that a slow mail server cannot make a timer late."""
 _STUCK_BATCH = 20
 
 
@@ -41,30 +42,30 @@ class Checker:
         web: Web,
     ) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self._settings, self._firings = settings, firings
+        self._settings, self._firings, self._rules = settings, firings, Rules(platform.store)
         self._thresholds = Thresholds(platform, library, presets)
-        self._calendars = Calendars(platform, web, settings.morning % 24)
+        self._calendars = Calendars(platform, firings, web, settings.morning % 24)
         platform.mask.add(settings.imap_url)
 
     async def schedule(self, rule: Rule) -> None:
-        """Has the condition looked at now, and from then on as often as it needs."""
+        """Queues a check of the condition now. The job then repeats as often as the condition needs."""
         if rule["state"] == "active" and rule["kind"] not in WEBHOOKS:
             await self._platform.jobs.enqueue(_job_kind(rule), rule["id"])
 
     async def resume(self) -> None:
-        """Picks up the triggers whose job was lost in a crash, or was timed by another zone or a wrong clock."""
-        async for rule in self._store.scan(RULES, {"state": "active"}):
+        """Queues again the checks that were lost in a crash, or timed by another zone or a wrong clock."""
+        async for rule in self._rules.active():
             if self._clock_changed(rule) or not await self._platform.jobs.pending(
                 _job_kind(rule), rule["id"]
             ):
                 await self.schedule(rule)
 
     async def task_ended(self, task: Task) -> None:
-        for rule in await self._store.find(RULES, {"follows": task["id"]}):
+        for rule in await self._rules.followers(task["id"]):
             await self.schedule(rule)
 
     async def check(self, rule: Rule) -> CheckResult:
-        """Claims nothing. Raises a `JinguError` that names what could not be reached or read."""
+        """Evaluates the condition without claiming a firing. Raises a `JinguError` if it cannot."""
         now, kind = self._clock.now(), rule["kind"]
         if kind in TIMED:
             return self._check_timer(rule, now)
@@ -78,29 +79,26 @@ class Checker:
             return await asyncio.to_thread(mail.check, rule, self._settings, self._platform.env, now)
         if kind == "stuck":
             return await self._check_stuck_tasks(rule, now)
-        return (
-            await self._check_awaited_task(rule)
-            if kind == "after" and rule["condition"]["task"]
-            else CheckResult(None)
-        )
+        if kind == "after" and rule["condition"]["task"]:
+            return await self._check_awaited_task(rule)
+        return CheckResult(None)
 
     async def check_condition(self, id_: str, _: dict[str, Any]) -> float | None:
-        rule, began = await self._store.get(RULES, id_), self._clock.now()
+        rule, began = await self._rules.get(id_), self._clock.now()
         if rule is None or rule["state"] != "active":
             return None
         if rule["kind"] not in TIMED and await self._firings.count_pending(rule) >= MAX_PENDING:
             return MINUTE
-        unchanged = {"arming": rule["arming"], "state": "active"}
         try:
             result = await self.check(rule)
         except JinguError as error:
-            return await self._record_failure(rule, self._platform.mask(str(error)), unchanged)
+            return await self._record_failure(rule, self._platform.mask(str(error)))
         except Exception as error:  # noqa: BLE001 - the owner must hear of a trigger that cannot work
             report(f"Checking the trigger {id_}", error)
-            return await self._record_failure(rule, FAULT, unchanged)
-        if result.occurrences and not await self._store.update(RULES, id_, {}, only_if=unchanged):
+            return await self._record_failure(rule, FAULT)
+        if result.occurrences and not await self._rules.record_check(rule, {}):
             return None
-        # Claims come first: after a crash the same occasions are found again, and claimed no second time.
+        # Claims come first: after a crash the same occurrences are found again, and claimed no second time.
         for occurrence in result.occurrences:
             if matches(rule, occurrence.event):
                 await self._firings.claim(rule, occurrence)
@@ -113,19 +111,16 @@ class Checker:
         }
         if result.finished:
             values |= {"state": "finished", "updated": began}
-        await self._store.update(RULES, id_, values, only_if=unchanged)
+        await self._rules.record_check(rule, values)
         return None if result.wait is None else max(0.0, result.wait - (self._clock.now() - began))
 
-    async def _record_failure(self, rule: Rule, problem: str, unchanged: dict[str, Any]) -> float:
+    async def _record_failure(self, rule: Rule, problem: str) -> float:
         failures = rule["failures"] + 1
         log.warning("The trigger %s could not be checked: %s", rule["id"], problem)
         if failures == RETRIES + 1:
-            await self._firings.report_failure(
-                rule, f"look:{rule['id']}:{rule['checked']}", "cannot be checked", problem
-            )
-        await self._store.update(
-            RULES, rule["id"], {"failures": failures, "problem": problem}, only_if=unchanged
-        )
+            key = f"look:{rule['id']}:{rule['checked']}"
+            await self._firings.report_failure(rule, key, "cannot be checked", problem)
+        await self._rules.record_check(rule, {"failures": failures, "problem": problem})
         pause = self._firings.retry_delay(min(failures, RETRIES))
         return pause if failures <= RETRIES else max(pause, rule["condition"].get("every", 0))
 
@@ -134,7 +129,7 @@ class Checker:
         return rule["checked"] > self._clock.now() + DAY or rule["memory"].get("zone", zone) != zone
 
     def _check_timer(self, rule: Rule, now: float) -> CheckResult:
-        """`next` only moves forward, so a clock that is set back repeats nothing.
+        """Checks a timer. `next` only moves forward, so a clock that is set back repeats nothing.
 
         The exception is a clock that was more than a day ahead, which would silence the trigger for as long.
         """
@@ -155,7 +150,7 @@ class Checker:
 
     async def _check_stuck_tasks(self, rule: Rule, now: float) -> CheckResult:
         span = rule["condition"]["seconds"]
-        # Only those that have become stuck since the last look.
+        # Only those that have become stuck since the last check.
         since = rule["memory"].get("until", 0)
         tasks = await TaskStore(self._store).open_updated_after(since, _STUCK_BATCH)
         result = CheckResult(span, memory={"until": since})
@@ -163,10 +158,12 @@ class Checker:
             if task["updated"] + span > now:
                 result.wait = task["updated"] + span - now
                 break
-            result.memory["until"], result.wait = task["updated"], 0 if len(tasks) == _STUCK_BATCH else span
+            result.memory["until"] = task["updated"]
+            result.wait = 0 if len(tasks) == _STUCK_BATCH else span
             if task["source"] != WATCHDOG:
                 how = "waited for you" if task["asking"] else "made no progress"
-                summary = f"{_describe_task(task)} has {how} for {format_duration((now - task['updated']) // MINUTE * MINUTE)}."
+                idle = format_duration((now - task["updated"]) // MINUTE * MINUTE)
+                summary = f"{_describe_task(task)} has {how} for {idle}."
                 event = {"summary": summary, "task": task["id"], "trace_id": task["trace_id"]}
                 result.occurrences.append(Occurrence(f"stuck:{task['id']}", event))
         return result
@@ -181,9 +178,9 @@ class Checker:
                 rule, f"after:{rule['id']}:{rule['follows']}", "did not run", why
             )
             return CheckResult(None, finished=True)
-        event = {"summary": f"{_describe_task(task)} is done."} | (
-            {} if task["private"] else {"result": task["answer"]}
-        )
+        event = {"summary": f"{_describe_task(task)} is done."}
+        if not task["private"]:
+            event["result"] = task["answer"]
         return CheckResult(None, [Occurrence(f"after:{task['id']}", event)], finished=True)
 
 

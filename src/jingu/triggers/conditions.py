@@ -1,4 +1,4 @@
-"""Reads `when`: the one line that says what fires a trigger, the same on every surface."""
+"""Parses `when`, the line that says what fires a trigger."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _check_interval(span: float) -> float:
 
 
 def _split_duration(text: str, word: str, default: float) -> tuple[str, float]:
-    """The text without its ending such as `every 5m`, and that length of time."""
+    """Splits off an ending such as `every 5m`. Returns the rest of the text, and the seconds."""
     found = re.fullmatch(rf"(?:(.*) )?{word} (.+)", text, re.IGNORECASE)
     span = parse_duration(found[2]) if found else None
     return (found[1] or "", span) if found and span is not None else (text, default)
@@ -119,11 +119,8 @@ def _threshold(word: str, rest: str) -> Condition:
     rest, every = _split_interval(rest, MINUTE if word in HOST else 5 * MINUTE)
     rest, lasting = _split_duration(rest, "for", lasting)
     found = _THRESHOLD.fullmatch(rest)
-    if (
-        not found
-        or (word in ("skill", "preset") and not found[1])
-        or (word in ("cpu", "memory") and found[1])
-    ):
+    needs_subject, takes_none = word in ("skill", "preset"), word in ("cpu", "memory")
+    if not found or (needs_subject and not found[1]) or (takes_none and found[1]):
         raise Invalid(
             "Write a threshold like: cpu > 90, disk /data > 90, preset NAME > 3, skill NAME.FIELD < 10"
         )
@@ -150,7 +147,7 @@ def _threshold(word: str, rest: str) -> Condition:
 
 
 def parse_number(value: Any) -> float | None:
-    """A number, or text such as `93.5`, `93 %` or `1,234.5`. `1,234` could be either, so it is none."""
+    """Parses a number, or text such as `93 %` or `1,234.5`. Returns None for the ambiguous `1,234`."""
     if isinstance(value, str):
         text = normalise(value).removesuffix("%").strip().replace("−", "-")
         if re.fullmatch(r"-?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})", text):
@@ -159,7 +156,8 @@ def parse_number(value: Any) -> float | None:
     elif isinstance(value, bool) or not isinstance(value, int | float):
         return None
     try:
-        return number if math.isfinite(number := float(value)) else None
+        number = float(value)
+        return number if math.isfinite(number) else None
     except (ValueError, OverflowError):
         return None
 

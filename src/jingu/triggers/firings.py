@@ -1,4 +1,4 @@
-"""Claims each firing once, carries it out, tries it again, and delivers what came of it."""
+"""Stores each firing once, runs it, retries it, and delivers its result."""
 
 from __future__ import annotations
 
@@ -12,17 +12,21 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, JinguError, NotFound, Overloaded, Unavailable
-from jingu.platform.messaging.messages import Block, Message
+from jingu.platform.messaging.messages import Block, Message, card
 from jingu.platform.monitoring.logs import tracing
-from jingu.platform.store import In
+from jingu.platform.store import Collection, In, Page, Range
 from jingu.platform.values import clip, count, dumps, fingerprint, printable, show
 from jingu.skills.library import Library
 from jingu.triggers.actions import fill_placeholders, irreversible_effects
-from jingu.triggers.records import FIRINGS, PENDING, RULES, Firing, Occurrence, Rule, title_of
+from jingu.triggers.records import PENDING, Firing, Occurrence, Rule, title_of
+from jingu.triggers.rules import Rules
 from jingu.triggers.settings import TriggerSettings
 from jingu.triggers.times import format_time, parse_time
 from jingu.triggers.todos import Todos
 
+FIRINGS = Collection[Firing](
+    "firings", ("trigger", "order", "state", "at"), (("trigger", "order"), ("state", "trigger"), ("at",))
+)
 FIRE, MORNING = "fire-trigger", "trigger-to-do"
 WATCHDOG = "stuck-trigger"
 """The source of tasks about stuck tasks, which are themselves never reported as stuck."""
@@ -43,11 +47,11 @@ class _Outcome(NamedTuple):
     output: Any = None
 
 
-def firing_id(rule: Rule, slot: str) -> str:
+def _firing_id(rule: Rule, slot: str) -> str:
     return "f" + fingerprint(rule["id"], slot)
 
 
-def conversation_of(rule: Rule) -> str:
+def _conversation_of(rule: Rule) -> str:
     return f"trigger:{rule['id']}"
 
 
@@ -57,6 +61,24 @@ class Firings:
     ) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._settings, self._agent, self._library, self._todos = settings, agent, library, todos
+        self._rules = Rules(platform.store)
+
+    async def page(self, rule: Rule, *, cursor: str | None = None, limit: int = 50) -> Page[Firing]:
+        """Lists a trigger's firings, newest first."""
+        where = {"trigger": rule["id"]}
+        return await self._store.page(
+            FIRINGS, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def is_claimed(self, rule: Rule, slot: str) -> bool:
+        return await self._store.get(FIRINGS, _firing_id(rule, slot)) is not None
+
+    async def delete_all(self, rule: Rule) -> None:
+        await self._store.delete(FIRINGS, {"trigger": rule["id"]})
+
+    async def prune(self, before: float) -> None:
+        ended = In(("done", "failed", "skipped", "cancelled"))
+        await self._store.delete(FIRINGS, {"at": Range(lt=before), "state": ended})
 
     def retry_delay(self, failures: int) -> float:
         return float(self._settings.retry_s * 4 ** (failures - 1))
@@ -65,13 +87,13 @@ class Firings:
         return await self._store.count(FIRINGS, {"state": In(PENDING), "trigger": rule["id"]})
 
     async def claim(self, rule: Rule, occurrence: Occurrence) -> tuple[Firing, bool]:
-        """The occasion's firing, stored, and whether this call is the one that claimed it."""
+        """Stores the occurrence's firing, once. Returns it, and whether this call stored it."""
         now = self._clock.now()
         # A slow or failing job must not pile up behind its own schedule.
         repeating = rule["kind"] in ("interval", "cron") and occurrence.due is not None
         skipped = repeating and await self.count_pending(rule) > 0
         firing: Firing = {
-            "id": firing_id(rule, occurrence.slot),
+            "id": _firing_id(rule, occurrence.slot),
             "trigger": rule["id"],
             "slot": occurrence.slot,
             "order": self._clock.new_id(),
@@ -81,18 +103,19 @@ class Firings:
             "attempts": 0,
             "not_before": 0.0,
             "event": self._platform.mask(occurrence.event),
-            "result": "The firing before it was still under way." * skipped,
+            "result": "The firing before it was still under way." if skipped else "",
             "trace_id": "",
             "task": "",
         }
-        if not (claimed := await self._store.insert(FIRINGS, firing)):
+        claimed = await self._store.insert(FIRINGS, firing)
+        if not claimed:
             firing = await self._store.get(FIRINGS, firing["id"]) or firing
         if firing["state"] in PENDING:
             await self._platform.jobs.enqueue(FIRE, firing["id"])
         return firing, claimed
 
     async def resume(self) -> None:
-        """Picks up the firings whose job was lost in a crash, or whose task was deleted."""
+        """Queues again the firings whose job was lost in a crash, or whose task was deleted."""
         for row in await self._store.outline(FIRINGS, {"state": In(PENDING)}, limit=10_000):
             if not await self._platform.jobs.pending(FIRE, row["id"]):
                 await self._platform.jobs.enqueue(FIRE, row["id"])
@@ -104,11 +127,11 @@ class Firings:
             await self._store.update(
                 FIRINGS, row["id"], {"state": "cancelled"}, only_if={"state": row["state"]}
             )
-        await self._agent.cancel(conversation_of(rule), actor=actor)
+        await self._agent.cancel(_conversation_of(rule), actor=actor)
 
     async def report_failure(self, rule: Rule, key: str, what: str, why: str) -> None:
-        """Leaves a to-do for the morning, unless the trigger has an open one."""
-        source, now = conversation_of(rule), self._clock.now()
+        """Adds a to-do about the failure for the morning, unless the trigger has an open one."""
+        source, now = _conversation_of(rule), self._clock.now()
         if await self._todos.has_open(source):
             return
         due = parse_time(str(self._settings.morning % 24), now, self._platform.zone) or now
@@ -132,25 +155,21 @@ class Firings:
             await self._platform.jobs.enqueue(FIRE, task["key"].split(":")[1])
 
     async def advance(self, id_: str, _: dict[str, Any]) -> float | None:
-        """Takes the firing one step on. Each step may be repeated after a crash, to no further effect."""
+        """Runs the firing's next step. A step is safe to repeat after a crash."""
         firing = await self._store.get(FIRINGS, id_)
         if firing is None or firing["state"] not in PENDING:
             return None
-        if (rule := await self._store.get(RULES, firing["trigger"])) is None:
+        if (rule := await self._rules.get(firing["trigger"])) is None:
             await self._store.delete(FIRINGS, {"id": id_})
             return None
-        if not (resumed := firing["state"] == "running"):
+        resumed = firing["state"] == "running"
+        if not resumed:
             if (wait := firing["not_before"] - self._clock.now()) > 0:
                 return wait
-            begun = {
-                "state": "running",
-                "attempts": firing["attempts"] + 1,
-                "trace_id": short_id(),
-                "task": "",
-            }
-            if not (
-                firing := await self._store.update(FIRINGS, id_, begun, only_if={"state": firing["state"]})
-            ):
+            attempts = firing["attempts"] + 1
+            begun = {"state": "running", "attempts": attempts, "trace_id": short_id(), "task": ""}
+            firing = await self._store.update(FIRINGS, id_, begun, only_if={"state": firing["state"]})
+            if firing is None:
                 return None
         try:
             with tracing(firing["trace_id"]):
@@ -170,23 +189,23 @@ class Firings:
         return await self._record_outcome(rule, firing, outcome) if outcome else None
 
     async def _attempt(self, rule: Rule, firing: Firing, resumed: bool) -> _Outcome | None:
-        """None if there is no outcome to settle: the agent is at work, or its task was cancelled."""
+        """Runs the trigger's action. Returns None if the agent is still working, or its task was cancelled."""
         if firing["task"] or rule["prompt"]:
             return await self._ask_agent(rule, firing, rule["prompt"])
         if not rule["skill"]:
-            return _Outcome(
-                True, f"{rule['say']}\n\n{(firing['event'] or {}).get('summary', '')}".strip(), private=False
-            )
+            summary = (firing["event"] or {}).get("summary", "")
+            return _Outcome(True, f"{rule['say']}\n\n{summary}".strip(), private=False)
         skill = await self._library.ledger.get(rule["skill"])
         if skill["kind"] == "playbook":
             text = f"Load the playbook {skill['name']} and follow it."
-            return await self._ask_agent(
-                rule, firing, text + f" Input: {dumps(rule['input'])}" * bool(rule["input"])
-            )
+            if rule["input"]:
+                text += f" Input: {dumps(rule['input'])}"
+            return await self._ask_agent(rule, firing, text)
         effects = await irreversible_effects(self._library.ledger, skill["name"])
         if resumed and (effects or rule["approved"]):
             return _Outcome(False, _UNKNOWN, private=False, final=True)
-        if new := [effect for effect in effects if effect not in rule["approved"]]:
+        new = [effect for effect in effects if effect not in rule["approved"]]
+        if new:
             raise Conflict(
                 f"{skill['name']} may now use {', '.join(new)}. "
                 f"To allow that: jingu triggers edit {rule['id']} --approve"
@@ -208,7 +227,7 @@ class Firings:
         if firing["task"]:
             task = await self._agent.tasks.find(firing["task"])
         else:
-            name = conversation_of(rule)
+            name = _conversation_of(rule)
             settings = {"private": rule["private"], "project": rule["project"]}
             await self._agent.conversations.configure(name, settings, actor="jingu")
             trigger = Trigger(
@@ -263,43 +282,41 @@ class Firings:
         return (rule["route"],) if self._has_chat(rule) else tuple(self._platform.outbox.owner_routes())
 
     def _has_chat(self, rule: Rule) -> bool:
-        """Whether a chat made it, and may still be written to: its user may have left the allow-list."""
+        """Returns whether the chat that made the trigger exists and is still on the allow-list."""
         name, _, chat = rule["route"].partition(":")
         channel = self._platform.outbox.channels.get(name)
         return channel is not None and (rule["shared"] or chat in channel.owner_chats())
 
     def _hides_result(self, rule: Rule) -> bool:
-        """What a private conversation started reaches its own chat, if it has one, and no other."""
+        """Returns whether to hide the result. A private trigger's is shown only in its own chat."""
         return rule["private"] and not self._has_chat(rule)
 
     async def _deliver(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
-        if not outcome.text and not (rule["say"] or rule["skill"] or rule["prompt"]):
-            outcome = outcome._replace(text="It fired.")
-        if not outcome.text:
+        has_action = rule["say"] or rule["skill"] or rule["prompt"]
+        if has_action and not outcome.text:
             return
-        blocks: list[Block] = (
-            [{"style": "title", "text": title_of(rule)}] if rule["name"] or rule["skill"] else []
-        )
+        blocks: list[Block] = []
+        if rule["name"] or rule["skill"]:
+            blocks.append({"style": "title", "text": title_of(rule)})
         if outcome.private or self._hides_result(rule):
             blocks.append(
                 {"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"}
             )
         else:
-            blocks.append({"style": "markdown" if firing["task"] else "text", "text": outcome.text})
+            blocks.append(
+                {"style": "markdown" if firing["task"] else "text", "text": outcome.text or "It fired."}
+            )
         if firing["at"] - firing["due"] > _LATE_S:
             due = format_time(firing["due"], self._platform.zone)
             blocks.append({"style": "text", "text": f"(Late: this was due {due}.)"})
-        message: Message = {"cards": [{"blocks": blocks, "buttons": []}], "subject": title_of(rule)}
+        message: Message = {"cards": [card(*blocks)], "subject": title_of(rule)}
         if firing["task"]:
             message["about"] = f"task:{firing['task']}"
         # The owner chose the very moment of a one-off, or of a firing by hand.
         chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
+        key, routes = f"firing:{firing['id']}", self._routes(rule)
         await self._platform.outbox.post(
-            f"firing:{firing['id']}",
-            message,
-            self._routes(rule),
-            unprompted=not chosen,
-            quotable=not rule["private"],
+            key, message, routes, unprompted=not chosen, quotable=not rule["private"]
         )
 
     async def _fire_followers(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
@@ -307,8 +324,8 @@ class Firings:
         event: dict[str, Any] = {"summary": f"“{title_of(rule)}” is done."}
         if not (outcome.private or rule["private"]):
             event["result"] = outcome.text if outcome.output is None else outcome.output
-        for follower in await self._store.find(RULES, {"follows": rule["id"], "state": "active"}, limit=1000):
-            if matches(follower, event):
+        for follower in await self._rules.followers(rule["id"]):
+            if follower["state"] == "active" and matches(follower, event):
                 await self.claim(follower, Occurrence(f"after:{firing['id']}", event))
 
 
@@ -330,7 +347,7 @@ def _event_text(event: dict[str, Any] | None) -> str:
 
 
 def _as_text(value: Any) -> str:
-    """Empty for a result with nothing in it."""
+    """Formats a result as text. Returns '' for an empty one."""
     if value is None or value == [] or value == {}:
         return ""
     return printable(value).strip() if isinstance(value, str) else show(value, 1 << 24)

@@ -43,7 +43,7 @@ _VAGUE_CHARSETS = ("us-ascii", "ascii", "unknown-8bit")
 
 
 def check(rule: Rule, settings: TriggerSettings, env: Environment, now: float) -> CheckResult:
-    """Blocks. The first look only notes where the folder ends."""
+    """Fetches new mail, blocking. The first check only records where the folder ends."""
     folder, memory = rule["condition"]["folder"], dict(rule["memory"])
     with _connected(settings) as imap:
         validity, last = _examine(imap, folder)
@@ -139,7 +139,7 @@ def _quoted(text: str) -> str:
 
 
 def _examine(imap: Any, folder: str) -> tuple[int, int]:
-    """The folder's UIDVALIDITY, and the highest UID that it has given out."""
+    """Opens the folder read-only. Returns its UIDVALIDITY and the highest UID that it has given out."""
 
     def shifted(run: re.Match[str]) -> str:
         return "&" + base64.b64encode(run[0].encode("utf-16-be", "replace"), b"+,").decode().rstrip("=") + "-"
@@ -173,7 +173,7 @@ def _search(imap: Any, after: int, floor: float | None) -> list[int]:
 
 
 def _fetch(imap: Any, uid: int) -> tuple[float, bytes]:
-    """When the message arrived, and its beginning. Nothing if it has been deleted meanwhile."""
+    """Returns a message's arrival time and first bytes. The bytes are empty if it was deleted."""
     status, parts = imap.uid("FETCH", str(uid), f"(INTERNALDATE BODY.PEEK[]<0.{_FETCHED_BYTES}>)")
     if status != "OK":
         raise imaplib.IMAP4.error(parts[0])
@@ -186,7 +186,7 @@ def _fetch(imap: Any, uid: int) -> tuple[float, bytes]:
 
 
 def parse_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
-    """None for what could start a loop: Jingu's own reports, and automatic replies."""
+    """Turns a message into an event. Returns None for Jingu's own mail and auto-replies, which could loop."""
     try:
         message = email.message_from_bytes(data)
         event: dict[str, Any] = {name: _header(message, name) for name in ("from", "to", "subject", "date")}
@@ -195,20 +195,19 @@ def parse_mail(data: bytes, env: Environment) -> dict[str, Any] | None:
             automatic == "auto-generated" and _is_ours(event["from"], env)
         ):
             return None
-        names = [_decode_header(name) for part in message.walk() if (name := part.get_filename())]
+        filenames = (part.get_filename() for part in message.walk())
+        names = [_decode_header(name) for name in filenames if name]
         event |= {"attachments": names[:50], "text": clip(_body(message), _TEXT_CHARS)}
     except Exception as error:  # noqa: BLE001 - one damaged message must not hold up those behind it
         text = clip(printable(decode(data)), _TEXT_CHARS)
         event = {"from": "", "to": "", "subject": f"(unreadable: {type(error).__name__})", "date": ""}
         event |= {"attachments": [], "text": text}
-    return {
-        "summary": f"Mail from {event['from'] or 'nobody'}: {event['subject'] or '(no subject)'}",
-        **event,
-    }
+    summary = f"Mail from {event['from'] or 'nobody'}: {event['subject'] or '(no subject)'}"
+    return {"summary": summary, **event}
 
 
 def _is_ours(sender: str, env: Environment) -> bool:
-    """Whether this is an address that Jingu may send as."""
+    """Returns whether Jingu may send from this address."""
     given = " ".join(env.get(f"JINGU_{name}") for name in ("SMTP_FROM", "SMTP_URL", "OWNER_EMAIL"))
     return parseaddr(sender)[1].lower() in re.findall(r"[^\s,<>:/]+", unquote(given).lower())
 
@@ -218,7 +217,7 @@ def _header(message: Message, name: str) -> str:
 
 
 def _decode_header(raw: str) -> str:
-    """A header's text, from encoded words, raw bytes or both."""
+    """Decodes a header made of encoded words, raw bytes or both."""
 
     def words(run: re.Match[str]) -> str:
         try:
@@ -249,6 +248,8 @@ def _body(message: Message) -> str:
             if part.get_content_type() == kind and part.get_content_disposition() != "attachment":
                 data = part.get_payload(decode=True)
                 text = _text(data if isinstance(data, bytes) else b"", part.get_content_charset())
-                if text := (_html_text(text) if kind == "text/html" else text).strip():
-                    return printable(text.replace("\r\n", "\n"))
+                if kind == "text/html":
+                    text = _html_text(text)
+                if text.strip():
+                    return printable(text.strip().replace("\r\n", "\n"))
     return ""

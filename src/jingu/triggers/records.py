@@ -1,4 +1,4 @@
-"""What is stored of a trigger and of its firings.
+"""The types of triggers and their firings.
 
 A stored trigger is a `Rule` here, since `agent.records.Trigger` is the one waking that a firing hands the agent.
 """
@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 from typing_extensions import TypedDict
 
-from jingu.platform.store import Collection
 from jingu.platform.values import clip
 
 Kind = Literal[
@@ -17,7 +16,6 @@ Kind = Literal[
 TIMED: tuple[Kind, ...] = ("once", "interval", "cron")
 WEBHOOKS: tuple[Kind, ...] = ("webhook", "github")
 
-UNFINISHED = ("active", "paused")
 FiringState = Literal["waiting", "running", "retrying", "done", "failed", "skipped", "cancelled"]
 PENDING: tuple[FiringState, ...] = ("waiting", "running", "retrying")
 
@@ -28,43 +26,48 @@ class Upcoming(TypedDict):
     title: str
 
 
-class Rule(TypedDict):
+class RuleFields(TypedDict):
+    """The fields of a trigger that the owner is shown."""
+
     id: str
     name: str
     kind: Kind
     when: str
-    """The condition as text. Given again, it means the same."""
-    condition: dict[str, Any]
+    """The condition as text. Parsed again, it means the same."""
     match: str
     prompt: str
     skill: str
     input: dict[str, Any]
     say: str
     approved: list[str]
-    """What its skill may do that cannot be undone, as the owner approved it."""
+    """The irreversible effects of its skill that the owner approved."""
     route: str
     """The chat that made it, or '' for the owner's."""
-    shared: bool
     private: bool
-    project: str
     author: str
     state: Literal["active", "paused", "finished"]
+    problem: str
     created: float
+    next: float | None
+    """Its next firing, if that is known."""
+
+
+class Rule(RuleFields):
+    condition: dict[str, Any]
+    shared: bool
+    project: str
     updated: float
     order: str
     follows: str
     """The trigger or the task that it waits on, or ''."""
     arming: str
-    """New when it is resumed or given another condition, so that a look begun before that counts for nothing."""
+    """An id that is renewed when it is resumed or gets another condition, to void any check under way."""
     checked: float
-    """When its condition was last looked at without a failure."""
+    """When its condition was last checked without a failure."""
     memory: dict[str, Any]
-    """What one look leaves for the next."""
-    next: float | None
-    """Its next firing, if that is known."""
+    """The state that one check leaves for the next."""
     failures: int
-    """Looks that failed in a row."""
-    problem: str
+    """How many checks have failed in a row."""
 
 
 class Firing(TypedDict):
@@ -85,19 +88,11 @@ class Firing(TypedDict):
     """The agent's task for the latest attempt, or ''."""
 
 
-RULES = Collection[Rule](
-    "triggers", ("name", "state", "order", "follows", "updated"), (("order",), ("follows",))
-)
-FIRINGS = Collection[Firing](
-    "firings", ("trigger", "order", "state", "at"), (("trigger", "order"), ("state", "trigger"), ("at",))
-)
-
-
 class Occurrence(NamedTuple):
-    """A reason to fire."""
+    """A time or event that fires a trigger."""
 
     slot: str
-    """Occasions with the same slot make one firing."""
+    """Occurrences with the same slot make one firing."""
     event: dict[str, Any] | None = None
     """What happened, with a `summary` in words."""
     due: float | None = None
@@ -105,10 +100,10 @@ class Occurrence(NamedTuple):
 
 @dataclass
 class CheckResult:
-    """What a look at a trigger's condition found."""
+    """What a check of a trigger's condition found."""
 
     wait: float | None
-    """Seconds until the next look. None if something else will ask for it."""
+    """Seconds until the next check, or None if something else will schedule it."""
     occurrences: list[Occurrence] = field(default_factory=list)
     memory: dict[str, Any] = field(default_factory=dict)
     next: float | None = None

@@ -1,4 +1,4 @@
-"""Triggers as every surface uses them."""
+"""Creates, edits, lists, runs and deletes triggers, and receives their webhooks."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, short_id
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Overloaded, Unavailable
 from jingu.platform.network.web import Web
-from jingu.platform.store import In, Page, Range
 from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers import webhooks
@@ -21,50 +20,28 @@ from jingu.triggers.checker import Checker
 from jingu.triggers.conditions import MAX_LEAD_S
 from jingu.triggers.firings import MAX_PENDING, Firings, matches
 from jingu.triggers.records import (
-    FIRINGS,
-    RULES,
     TIMED,
-    UNFINISHED,
     WEBHOOKS,
     Firing,
     FiringState,
-    Kind,
     Occurrence,
     Rule,
+    RuleFields,
     Upcoming,
     title_of,
 )
+from jingu.triggers.rules import Rules
 from jingu.triggers.settings import TriggerSettings
 from jingu.triggers.todos import Todos
-from jingu.triggers.validation import Validator, find_rule
+from jingu.triggers.validation import Validator
 
 _EDIT_LEASE = "triggers"
-_AS_STORED = (
-    "id name kind when match prompt skill input say approved route private author state problem created"
-)
 
 
-class TriggerView(TypedDict):
+class TriggerView(RuleFields):
     """A trigger as the owner sees it."""
 
-    id: str
-    name: str
     title: str
-    kind: Kind
-    when: str
-    match: str
-    prompt: str
-    skill: str
-    input: dict[str, Any]
-    say: str
-    approved: list[str]
-    route: str
-    private: bool
-    author: str
-    state: Literal["active", "paused", "finished"]
-    problem: str
-    created: float
-    next: float | None
     last_at: float | None
     last_state: FiringState | None
     path: str
@@ -82,33 +59,22 @@ class Triggers:
     def __init__(
         self, platform: Platform, agent: Agent, library: Library, tools: StandardTools, todos: Todos, web: Web
     ) -> None:
-        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._platform, self._clock, self._rules = platform, platform.clock, Rules(platform.store)
         self._settings = settings = platform.env.load(TriggerSettings)
         self.validator = Validator(platform, library, tools.presets)
         self.runner = Firings(platform, settings, agent, library, todos)
         self.checker = Checker(platform, settings, self.runner, library, tools.presets, web)
+        self.page, self.firings = self._rules.page, self.runner.page
 
     async def get(self, reference: str) -> Rule:
-        """By id or by name."""
-        if rule := await find_rule(self._store, reference):
+        """Returns the trigger with this id or name."""
+        if rule := await self._rules.find(reference):
             return rule
         raise NotFound(f"There is no trigger {clip(reference, 60)!r}.")
 
-    async def page(self, state: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Rule]:
-        """Newest first. By default, those that are active or paused."""
-        where: dict[str, Any] = {} if state == "all" else {"state": state or In(UNFINISHED)}
-        return await self._store.page(
-            RULES, where, cursor=cursor, order="order", descending=True, limit=limit
-        )
-
-    async def firings(self, rule: Rule, *, cursor: str | None = None, limit: int = 50) -> Page[Firing]:
-        return await self._store.page(
-            FIRINGS, {"trigger": rule["id"]}, cursor=cursor, order="order", descending=True, limit=limit
-        )
-
     async def show(self, rule: Rule, secret: str = "") -> TriggerView:
         last = next(iter((await self.firings(rule, limit=1)).items), None)
-        view: Any = {name: rule[name] for name in _AS_STORED.split()} | {  # type: ignore[literal-required]
+        view: Any = {name: value for name, value in rule.items() if name in RuleFields.__annotations__} | {
             "title": title_of(rule),
             "next": rule["next"] if rule["state"] == "active" else None,
             "last_at": last["at"] if last else None,
@@ -118,9 +84,9 @@ class Triggers:
         return view | ({"secret": secret} if secret else {})  # type: ignore[no-any-return]
 
     async def upcoming(self, until: float) -> list[Upcoming]:
-        """Each timer's next firing and each calendar's entries, up to a moment, soonest first. None is private."""
+        """Lists timers' next firings and calendars' entries up to `until`, soonest first, without private ones."""
         found: list[Upcoming] = []
-        async for rule in self._store.scan(RULES, {"state": "active"}):
+        async for rule in self._rules.active():
             if rule["next"] is not None and not rule["private"]:
                 lead = rule["condition"].get("lead", 0)
                 coming = rule["memory"].get("coming") or [{"at": rule["next"], "title": title_of(rule)}]
@@ -128,32 +94,31 @@ class Triggers:
         return sorted((item for item in found if item["at"] <= until), key=lambda item: item["at"])
 
     async def create(self, given: Mapping[str, Any], *, actor: str, blank: Rule | None = None) -> TriggerView:
-        """Takes `when`, `name`, `match`, `prompt`, `skill`, `input`, `say`, `paused`, `secret` and `approve`."""
+        """Creates a trigger from `when`, `name`, `match`, its action, `input`, `paused`, `secret` and `approve`."""
         async with self._platform.leases.hold(_EDIT_LEASE):
-            if blank and (made := await self._store.get(RULES, blank["id"])):
+            if blank and (made := await self._rules.get(blank["id"])):
                 return await self.show(made)
-            if await self._store.count(RULES, {"state": In(UNFINISHED)}) >= self._settings.most:
+            if await self._rules.count_unfinished() >= self._settings.most:
                 raise Conflict(
                     f"There are {self._settings.most} triggers (JINGU_MAX_TRIGGERS). Delete one first."
                 )
             return await self._save(blank or self.validator.blank(short_id(), actor), given, actor)
 
     async def edit(self, reference: str, given: Mapping[str, Any], *, actor: str) -> TriggerView:
-        """What is left out is kept."""
+        """Changes the given fields of a trigger, and keeps the others."""
         async with self._platform.leases.hold(_EDIT_LEASE):
             return await self._save(await self.get(reference), given, actor)
 
     async def delete(self, reference: str, *, actor: str) -> Rule:
         async with self._platform.leases.hold(_EDIT_LEASE):
             rule = await self.get(reference)
-            waiting: dict[str, Any] = {"follows": rule["id"], "state": In(UNFINISHED)}
-            if followers := await self._store.find(RULES, waiting, limit=1):
+            if followers := await self._rules.followers(rule["id"]):
                 raise Conflict(
                     f"The trigger {followers[0]['id']} waits on this one. Change or delete that first."
                 )
             await self.runner.cancel_pending(rule, actor=actor)
-            await self._store.delete(RULES, {"id": rule["id"]})
-            await self._store.delete(FIRINGS, {"trigger": rule["id"]})
+            await self._rules.delete(rule["id"])
+            await self.runner.delete_all(rule)
             await self._delete_secret(rule, actor)
             await self._platform.audit.record(actor, "delete-trigger", rule["id"], when=rule["when"])
             return rule
@@ -161,32 +126,30 @@ class Triggers:
     async def run(
         self, reference: str, *, actor: str, key: str = "", event: dict[str, Any] | None = None
     ) -> Firing:
-        """Fires it now, paused or not. Its own timing stays as it is."""
+        """Fires a trigger now, even if it is paused. Its schedule does not change."""
         rule = await self.get(reference)
         await self._check_backlog(rule)
         if event is not None or rule["kind"] not in TIMED:
             event = {"summary": "Run by hand.", **(event or {})}
             event["summary"] = str(event["summary"])
-        firing, claimed = await self.runner.claim(
-            rule, Occurrence(f"by hand:{key or self._clock.new_id()}", event)
-        )
+        slot = f"by hand:{key or self._clock.new_id()}"
+        firing, claimed = await self.runner.claim(rule, Occurrence(slot, event))
         if claimed:
             await self._platform.audit.record(actor, "run-trigger", rule["id"])
         return firing
 
     async def hook(self, id_: str) -> Rule:
-        rule = await self._store.get(RULES, id_.lower())
+        rule = await self._rules.get(id_.lower())
         if rule is None or rule["kind"] not in WEBHOOKS:
             raise NotFound("There is no such webhook.")
         return rule
 
     async def receive(self, rule: Rule, headers: Mapping[str, str], body: bytes) -> Receipt:
-        """Takes a webhook's delivery. It is stored when this returns."""
+        """Verifies a webhook's delivery and stores its firing."""
         if (secret := await self._platform.vault.get(webhooks.secret_name(rule))) is None:
             raise Misconfigured("This webhook's secret was deleted. Its owner must give it a new one.")
-        occurrence = webhooks.parse_delivery(
-            rule, self._platform.vault.reveal(secret), headers, body, self._clock.now()
-        )
+        key = self._platform.vault.reveal(secret)
+        occurrence = webhooks.parse_delivery(rule, key, headers, body, self._clock.now())
         if occurrence is None or rule["state"] != "active" or not matches(rule, occurrence.event):
             return {"status": "ignored", "firing": None}
         await self._check_backlog(rule)
@@ -194,12 +157,11 @@ class Triggers:
         return {"status": "accepted" if claimed else "duplicate", "firing": firing["id"]}
 
     async def prune(self, before: float) -> None:
-        """Drops old firings and finished triggers, and picks up whatever a crash left without a job."""
-        # A firing is also the record that an occasion was claimed, so it outlives the longest lead.
+        """Deletes old firings and finished triggers, and queues again the jobs that a crash lost."""
+        # A firing is also the record that an occurrence was claimed, so it outlives the longest lead.
         before = min(before, self._clock.now() - MAX_LEAD_S - DAY)
-        ended = In(("done", "failed", "skipped", "cancelled"))
-        await self._store.delete(FIRINGS, {"at": Range(lt=before), "state": ended})
-        await self._store.delete(RULES, {"state": "finished", "updated": Range(lt=before)})
+        await self.runner.prune(before)
+        await self._rules.prune(before)
         await self.runner.resume()
         await self.checker.resume()
 
@@ -218,29 +180,29 @@ class Triggers:
                     "To let it run unattended, give `approve`.",
                     effects=effects,
                 )
-        if armed := rule["arming"] != old["arming"]:
+        armed = rule["arming"] != old["arming"]
+        if armed:
             await self._first_check(rule)
         secret = await self._store_secret(rule, given.get("secret"), actor)
 
         def merge(stored: Rule | None) -> Any:
             if stored is None or armed:
                 return rule
-            # A look may have moved it on meanwhile.
+            # A check may have changed other fields meanwhile.
             return stored | {name: value for name, value in rule.items() if value != old[name]}  # type: ignore[literal-required]
 
-        rule = await self._store.modify(RULES, rule["id"], merge) or rule
+        rule = await self._rules.modify(rule["id"], merge) or rule
         if armed:
             await self.checker.schedule(rule)
         if (old["state"], rule["state"]) == ("active", "paused"):
             await self.runner.cancel_pending(rule, actor=actor)
         detail: dict[str, Any] = {key: rule.get(key) for key in ("when", "skill", "state", "approved")}
-        await self._platform.audit.record(
-            actor, f"{'edit' if old['when'] else 'create'}-trigger", rule["id"], **detail
-        )
+        action = "edit-trigger" if old["when"] else "create-trigger"
+        await self._platform.audit.record(actor, action, rule["id"], **detail)
         return await self.show(rule, secret)
 
     async def _first_check(self, rule: Rule) -> None:
-        """Takes a first look, which finds a wrong password or address while the owner is still here."""
+        """Checks the condition once, so that a wrong password or address is reported at once."""
         if rule["state"] == "active" and rule["kind"] in (*TIMED, "mail", "calendar") and not rule["memory"]:
             try:
                 result = await self.checker.check(rule)

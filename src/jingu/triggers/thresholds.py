@@ -1,4 +1,4 @@
-"""Measures what a threshold watches, and tells a crossing from a value that merely stays over."""
+"""Measures a threshold's value, and fires once each time that it crosses the limit."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Thresholds:
         return result
 
     async def _measure(self, rule: Rule) -> tuple[Any, bool]:
-        """The value, and whether it is private."""
+        """Returns the watched value, and whether it is private."""
         watch, subject = rule["condition"]["watch"], rule["condition"]["subject"]
         if watch in HOST:
             return await asyncio.to_thread(_measure_host, watch, subject or str(self._platform.home)), False

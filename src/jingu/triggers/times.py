@@ -1,4 +1,4 @@
-"""Times as people type them, and cron."""
+"""Parses and formats times, durations and cron expressions."""
 
 from __future__ import annotations
 
@@ -37,12 +37,12 @@ _MAX_AHEAD_S = 100 * 365 * DAY
 
 
 def normalise(text: str) -> str:
-    """In lower case, with single spaces, and full-width characters as plain ones."""
+    """Lowers the case, collapses spaces, and turns full-width characters into plain ones."""
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
 def parse_duration(text: str) -> float | None:
-    """The seconds in `90m`, `1h 30m`, `2 days` or `hour`. None if it is no length of time."""
+    """Returns the seconds in `90m`, `1h 30m`, `2 days` or `hour`, or None if it is not a duration."""
     text, total, position = normalise(text), 0.0, 0
     while position < len(text):
         if not (part := _PART.match(text, position)) or part[2] not in _UNITS:
@@ -61,7 +61,7 @@ def format_duration(seconds: float) -> str:
 
 
 def parse_time_of_day(text: str) -> time | None:
-    """`9`, `nine`, `9:30`, `9.30pm` or `noon`."""
+    """Parses `9`, `nine`, `9:30`, `9.30pm` or `noon`."""
     if not (found := re.fullmatch(r"(\d\d?|[a-z]+?)(?:[:.](\d\d))? ?(?:([ap])\.?m\.?|o'clock)?", text)):
         return None
     if not (digits := _NAMED_HOURS.get(found[1], found[1])).isdecimal():
@@ -73,7 +73,7 @@ def parse_time_of_day(text: str) -> time | None:
 
 
 def parse_time(text: str, now: float, zone: ZoneInfo) -> float | None:
-    """`in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means nine o'clock."""
+    """Parses `in 2h`, `2027-03-01 09:00`, `tomorrow at 9`, `friday` or `18:30`. A day alone means 09:00."""
     text, today = (
         normalise(text).removeprefix("at ").removeprefix("on "),
         datetime.fromtimestamp(now, zone).date(),
@@ -104,7 +104,7 @@ def _timestamp_in_range(moment: datetime, now: float) -> float | None:
 
 
 def _dates_named(word: str, today: date) -> list[date] | None:
-    """The days that the word may mean, the nearest first."""
+    """Returns the dates that the word may mean, the nearest first."""
     if word in ("today", "tomorrow"):
         return [today + timedelta(word == "tomorrow")]
     if (weekday := _weekday(word)) is not None:
@@ -123,7 +123,7 @@ def _weekday(word: str) -> int | None:
 
 
 def parse_cron(text: str) -> str | None:
-    """Five fields, from those, `@daily` or `every mon and thu at 9`. None if the text is none of these."""
+    """Turns cron, `@daily` or `every mon and thu at 9` into five cron fields. Returns None for other text."""
     text = normalise(text).removeprefix("cron ")
     if text in _MACROS:
         return _MACROS[text]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from typing_extensions import TypedDict
 
@@ -56,12 +56,8 @@ TODOS = Collection[Todo](
 
 class Todos:
     def __init__(self, platform: Platform, agent: Agent) -> None:
-        self._platform, self._store, self._clock, self._agent = (
-            platform,
-            platform.store,
-            platform.clock,
-            agent,
-        )
+        self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._agent = agent
 
     async def add(
         self,
@@ -74,7 +70,7 @@ class Todos:
         private: bool,
         tainted: bool = False,
     ) -> Todo:
-        """Calls with the same `key` make one to-do, even after it is closed."""
+        """Adds a to-do. Calls with the same `key` add only one, even after it is closed."""
         todo: Any = {
             "id": "d" + fingerprint("todo", key)[:9] if key else short_id(),
             **self._validate({"text": text, "rank": rank, "due": due}),
@@ -94,12 +90,12 @@ class Todos:
         raise NotFound(f"There is no to-do {clip(id_, 60)!r}.")
 
     async def open(self, limit: int = _MAX_LISTED, *, private: bool) -> list[Todo]:
-        """By rank, then due time, then age. Private ones are among them only with `private`."""
+        """Lists open to-dos by rank, due time and age. Private ones are included only with `private`."""
         where: dict[str, Any] = {"state": "open"} | ({} if private else {"private": False})
         return await self._store.find(TODOS, where, order="order", limit=limit)
 
     async def closed_since(self, moment: float, limit: int = 100) -> list[Todo]:
-        """The latest first, without private ones."""
+        """Lists the to-dos closed since a moment, latest first, without private ones."""
         where: dict[str, Any] = {"state": "closed", "closed": Range(gte=moment), "private": False}
         return await self._store.find(TODOS, where, order="closed", descending=True, limit=limit)
 
@@ -112,7 +108,7 @@ class Todos:
         return bool(await self._store.count(TODOS, {"state": "open", "source": source}))
 
     async def edit(self, id_: str, changes: Mapping[str, Any]) -> Todo:
-        """Takes `text`, `rank`, `due` and `state`."""
+        """Changes a to-do's `text`, `rank`, `due` or `state`."""
         values, id_ = self._validate(changes), (await self.get(id_))["id"]
 
         def change(todo: Any) -> Todo | None:
@@ -138,7 +134,7 @@ class Todos:
         notes = [f"rank {todo['rank']}"] * (todo["rank"] != DEFAULT_RANK)
         if todo["due"] is not None:
             notes.append(f"due {format_time(todo['due'], self._platform.zone)}")
-        return todo["text"] + f" ({', '.join(notes)})" * bool(notes)
+        return f"{todo['text']} ({', '.join(notes)})" if notes else todo["text"]
 
     def _validate(self, given: Mapping[str, Any]) -> dict[str, Any]:
         values = dict(given)
@@ -167,7 +163,7 @@ class Todos:
         return moment
 
     async def _find_open(self, words: str, private: bool) -> Todo:
-        """The open to-do with this id, at this place in the list, or alone in having these words."""
+        """Finds one open to-do by its id, its place in the list, or words in its text."""
         todos, wanted = await self.open(_SEARCHED, private=private), words.strip().casefold()
         if wanted.isdecimal() and len(wanted) < 5:
             found = todos[int(wanted) - 1 : int(wanted)]
@@ -185,10 +181,9 @@ class Todos:
         lines = [
             f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_MAX_LISTED], 1)
         ]
-        return (
-            "\n".join(lines + ["There are more: jingu todos"] * (len(todos) > _MAX_LISTED))
-            or "Nothing to do."
-        )
+        if len(todos) > _MAX_LISTED:
+            lines.append("There are more: jingu todos")
+        return "\n".join(lines) or "Nothing to do."
 
     async def command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
@@ -223,11 +218,8 @@ class Todos:
         outside = bool(await self._store.outline(TODOS, {"state": "open", "tainted": True}, limit=1))
         do = {"enum": ["add", "list", "edit", "close"]}
         schema = parameters("do", do=do, id="string", text="string", rank="integer", due="string")
-        return [
-            Tool(
-                "todo", "The owner's to-dos. rank: 1 urgent to 5.", schema, self._call, "read", _rate, outside
-            )
-        ]
+        about = "The owner's to-dos. rank: 1 urgent to 5."
+        return [Tool("todo", about, schema, self._call, "read", _rate, outside)]
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         given = {name: arguments[name] for name in ("text", "rank", "due") if arguments.get(name)}
@@ -256,5 +248,4 @@ def _with_sort_key(todo: Any) -> Todo:
         head = f"{todo['closed']:018.6f}"
     else:
         head = f"{todo['rank']}{int(todo['due'] or _NEVER):012d}{todo['created']:018.6f}"
-    ordered: Any = {**todo, "order": head + todo["id"]}
-    return ordered  # type: ignore[no-any-return]
+    return cast(Todo, {**todo, "order": head + todo["id"]})

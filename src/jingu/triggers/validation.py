@@ -1,4 +1,4 @@
-"""Checks what was asked for, and makes a trigger of it. Nothing here is stored or run."""
+"""Validates a new or edited trigger. Nothing here is stored or run."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from jingu.agent.tools.presets import Presets
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
-from jingu.platform.store import In, Store
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.signature import mismatch
 from jingu.skills.library import Library
 from jingu.triggers.actions import irreversible_effects, uses_event
 from jingu.triggers.conditions import parse_condition
-from jingu.triggers.records import RULES, TIMED, UNFINISHED, Rule
+from jingu.triggers.records import TIMED, Rule
+from jingu.triggers.rules import Rules
 from jingu.triggers.thresholds import check_watchable
 from jingu.triggers.times import format_time
 
@@ -26,19 +26,10 @@ _NAME = re.compile(r"\w[\w-]{0,63}")
 _MAX_CHARS = {"prompt": 20_000, "say": 4000, "match": 200, "input": 100_000}
 
 
-async def find_rule(store: Store, reference: str) -> Rule | None:
-    """By id or by name. Of finished triggers that share a name, the latest."""
-    if not (reference := reference.strip().lower()):
-        return None
-    if rule := await store.get(RULES, reference):
-        return rule
-    named = await store.find(RULES, {"name": reference}, order="order", descending=True)
-    return min(named, key=lambda rule: rule["state"] == "finished", default=None)
-
-
 class Validator:
     def __init__(self, platform: Platform, library: Library, presets: Presets) -> None:
         self._platform, self._store, self._library, self._presets = platform, platform.store, library, presets
+        self._rules = Rules(platform.store)
 
     def blank(self, id_: str, author: str) -> Rule:
         now = self._platform.clock.now()
@@ -65,7 +56,7 @@ class Validator:
         return rule  # type: ignore[no-any-return]
 
     async def apply(self, old: Rule, given: Mapping[str, Any]) -> Rule:
-        """`old` as `given` changes it. `arming` is new if it must begin to watch afresh."""
+        """Returns `old` with the `given` fields applied. `arming` is new if checking must start afresh."""
         now, rule = self._platform.clock.now(), old.copy()
         rule["updated"] = now
         self._set_text(rule, given)
@@ -81,18 +72,16 @@ class Validator:
             rule["next"], rule["failures"], rule["problem"] = None, 0, ""
             folder = rule["condition"].get("folder")
             if folder and folder == old["condition"].get("folder") and old["state"] == "active":
-                # Only its pace has changed, and mail since the last look must not be passed over.
+                # Only its interval has changed, so mail since the last check must not be skipped.
                 rule["checked"], rule["memory"] = old["checked"], old["memory"]
         if rule["kind"] in TIMED and not any(rule.get(action) for action in ACTIONS):
             raise Invalid("Say what it is to do: give a `prompt`, a `skill` or a text to `say`.")
         if rule["kind"] in TIMED and (rule["match"] or uses_event(rule["input"])):
             raise Invalid("A trigger by time has no event, so it takes neither `match` nor {event}.")
-        if rule["name"] and rule["state"] != "finished":
-            where: dict[str, Any] = {"name": rule["name"], "state": In(UNFINISHED)}
-            if any(row["id"] != rule["id"] for row in await self._store.outline(RULES, where)):
-                raise Conflict(f"There is a trigger named {rule['name']} already.")
-        if (rule["skill"], rule["input"]) != (old["skill"], old["input"]):
-            await self._check_skill(rule)
+        if rule["name"] and rule["state"] != "finished" and await self._rules.name_is_taken(rule):
+            raise Conflict(f"There is a trigger named {rule['name']} already.")
+        if rule["skill"] and (rule["skill"], rule["input"]) != (old["skill"], old["input"]):
+            await self._check_input(rule["skill"], rule["input"], playbook=True)
         # An approval is for one skill, with one input, on one condition.
         if moved or any(rule.get(name) != old.get(name) for name in ("skill", "input", "match")):
             rule["approved"] = []
@@ -157,13 +146,13 @@ class Validator:
         rule["kind"], rule["condition"] = kind, values
 
     async def _target(self, rule: Rule, reference: str) -> tuple[str, bool]:
-        """The id of what it is to wait on, and whether that is a task."""
-        if target := await find_rule(self._store, reference):
+        """Returns the id of the trigger or task to wait on, and whether it is a task."""
+        if target := await self._rules.find(reference):
             link: Rule | None = target
             while link:
                 if link["id"] == rule["id"]:
                     raise Invalid("That would have the trigger wait on itself.")
-                link = await self._store.get(RULES, link["follows"]) if link["follows"] else None
+                link = await self._rules.get(link["follows"]) if link["follows"] else None
             return target["id"], False
         tasks = TaskStore(self._store)
         if task := await tasks.find(reference.lower()):
@@ -172,13 +161,10 @@ class Validator:
             return traced[0]["id"], True
         raise NotFound(f"There is no trigger or task {clip(reference, 60)!r}.")
 
-    async def _check_skill(self, rule: Rule) -> None:
-        if rule["skill"]:
-            await self._check_input(rule["skill"], rule["input"], playbook=True)
-
     async def _check_input(self, name: str, given: dict[str, Any], *, playbook: bool) -> None:
         skill = await self._library.ledger.get(name)
-        if (signature := (await self._library.ledger.version(skill))["signature"]) is None:
+        signature = (await self._library.ledger.version(skill))["signature"]
+        if signature is None:
             if not playbook:
                 raise Invalid(f"{name} is a playbook, which has no value to watch.")
             if skill["private"] or uses_event(given):

@@ -47,7 +47,7 @@ def _signing_key(secret: str) -> bytes:
 def parse_delivery(
     rule: Rule, secret: str, headers: Mapping[str, str], body: bytes, now: float
 ) -> Occurrence | None:
-    """None for a delivery that is genuine and of no interest. Raises `Forbidden`."""
+    """Verifies and parses a delivery. Returns None for one to ignore, and raises `Forbidden` if forged."""
     if rule["kind"] == "github":
         return _github(rule, secret, headers, body)
     id_, stamp = headers.get("webhook-id", ""), headers.get("webhook-timestamp", "")
@@ -69,10 +69,8 @@ def _github(rule: Rule, secret: str, headers: Mapping[str, str], body: bytes) ->
         raise Forbidden("X-Hub-Signature-256 is missing, or does not match this trigger's secret.")
     text = decode(body)
     content = _parse_body(dict(parse_qsl(text)).get("payload", "") if text.startswith("payload=") else text)
-    name, fields = (
-        clip(headers.get("x-github-event", "").lower(), 60),
-        content if isinstance(content, dict) else {},
-    )
+    name = clip(headers.get("x-github-event", "").lower(), 60)
+    fields = content if isinstance(content, dict) else {}
     full = f"{name}.{clip(str(fields['action']), 60)}" if "action" in fields else name
     if name == "ping" or not {name, full} & set(rule["condition"]["events"] or [name]):
         return None

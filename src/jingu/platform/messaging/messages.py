@@ -45,8 +45,12 @@ class Message(TypedDict):
     """Asks the app to open a reply to this message."""
 
 
+def card(*blocks: Block) -> Card:
+    return {"blocks": list(blocks), "buttons": []}
+
+
 def plain(text: str) -> Message:
-    return {"cards": [{"blocks": [{"style": "text", "text": text}], "buttons": []}]}
+    return {"cards": [card({"style": "text", "text": text})]}
 
 
 def as_text(message: Message) -> str:

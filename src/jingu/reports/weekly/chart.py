@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import struct
-import zlib
+import io
 from collections.abc import Sequence
 
 # Twice the size at which it is shown, for dense screens.
@@ -14,30 +13,21 @@ _LEAST = 4
 
 
 def stacked_bars(bars: Sequence[Sequence[int]], colours: Sequence[str]) -> bytes:
-    """Each bar is centred in an equal share of the width, and has one value for each colour, bottom first."""
-    rows = [bytearray([1 if y < 2 else 0]) * WIDTH for y in range(HEIGHT)]
+    """Draws evenly spaced bars. Each bar has one value for each colour, bottom first."""
+    from PIL import Image
+
+    image = Image.new("P", (WIDTH, HEIGHT))
+    image.putpalette(bytes.fromhex("".join(colour[1:] for colour in ("#ffffff", _RULE, *colours))))
+    image.paste(1, (0, HEIGHT - 2, WIDTH, HEIGHT))
     share, tallest = WIDTH // len(bars), max(map(sum, bars))
     room = HEIGHT - 2 - _LEAST * len(colours)
     for number, values in enumerate(bars):
-        left, right, y = number * share + share // 5, (number + 1) * share - share // 5, 2
+        left, right, bottom = number * share + share // 5, (number + 1) * share - share // 5, HEIGHT - 2
         for colour, value in enumerate(values, 2):
             height = max(_LEAST, room * value // tallest) if value else 0
-            for row in rows[y : y + height]:
-                row[left:right] = bytes([colour]) * (right - left)
-            y += height
-    palette = bytes.fromhex("".join(colour[1:] for colour in ("#ffffff", _RULE, *colours)))
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        _chunk(kind, data)
-        for kind, data in (
-            (b"IHDR", struct.pack(">IIBBBBB", WIDTH, HEIGHT, 8, 3, 0, 0, 0)),
-            (b"PLTE", palette),
-            # The first colour is transparent, for mail programs that darken the page.
-            (b"tRNS", b"\0"),
-            (b"IDAT", zlib.compress(b"".join(b"\0" + row for row in reversed(rows)))),
-            (b"IEND", b""),
-        )
-    )
-
-
-def _chunk(kind: bytes, data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+            image.paste(colour, (left, bottom - height, right, bottom))
+            bottom -= height
+    png = io.BytesIO()
+    # The first colour is transparent, for mail programs that darken the page.
+    image.save(png, "PNG", transparency=0, bits=8)
+    return png.getvalue()

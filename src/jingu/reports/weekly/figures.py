@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from jingu.improver.changes import Changes
@@ -81,15 +81,12 @@ class Figures:
         self._platform, self._store, self._library = platform, platform.store, library
         self._models, self._changes = models, changes
 
-    def today(self) -> date:
-        return datetime.fromtimestamp(self._platform.clock.now(), self._platform.zone).date()
-
     async def week(self, last: date) -> Week:
-        """The seven days that end with `last`, beside the seven before. What is waiting is as of now."""
+        """Gathers the seven days that end with `last`, and the seven before. Pending items are as of now."""
         await self._library.ledger.finish_all()
         fortnight = [last - timedelta(back) for back in reversed(range(14))]
         earlier, days = fortnight[:7], fortnight[7:]
-        reach = (self.today() - earlier[0]).days + 1
+        reach = (self._platform.today() - earlier[0]).days + 1
         found: Mapping[str, Mapping[str, Any]] = await self._library.stats.by_day(reach)
 
         def total(some: list[date]) -> Counts:
@@ -97,7 +94,11 @@ class Figures:
 
         skills = await self._library.stats.by_skill(str(days[0]), str(last))
         spend = await self._models.spend.days(reach)
-        moved = {"updated": Range(gte=self._midnight(days[0]), lt=self._midnight(last + timedelta(1)))}
+        moved = {
+            "updated": Range(
+                gte=self._platform.midnight(days[0]), lt=self._platform.midnight(last + timedelta(1))
+            )
+        }
         waiting, waiting_total = await self._waiting()
         return Week(
             days={day: total([day]) for day in days},
@@ -112,9 +113,6 @@ class Figures:
             waiting=waiting,
             waiting_total=waiting_total,
         )
-
-    def _midnight(self, day: date) -> float:
-        return datetime.combine(day, time(), self._platform.zone).timestamp()
 
     async def _recent_changes(self, moved: dict[str, Range]) -> list[ChangeLine]:
         where: dict[str, Any] = {**moved, "state": In(_LISTED_STATES)}
@@ -147,7 +145,7 @@ class Figures:
         return [WeakSkill(name, now[name], before.get(name)) for name in names]
 
     async def _waiting(self) -> tuple[list[PendingItem], int]:
-        """Trials come last: they are live already, and silence keeps them so."""
+        """Lists what awaits the owner, and counts it. Trials come last, since they are live already."""
         waiting = await self._undecided("proposed", "A fix is ready but not live.")
         decisions = (await self._platform.decisions.page(limit=MAX_LISTED)).items
         private = await self._private_skills(decision["skill"] for decision in decisions)

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from jingu.platform.messaging.messages import Card, Message
+from jingu.platform.messaging.messages import Card, Message, card
 from jingu.platform.values import count
 from jingu.reports.weekly import wording
 from jingu.reports.weekly.chart import stacked_bars
@@ -28,7 +28,7 @@ _SERIES = (
 
 
 def full(week: Week) -> Message:
-    """For email: HTML with its chart, and the same facts as plain text."""
+    """Builds the email: HTML with its chart, and the same facts as plain text."""
     bars = [[day[grade] for _, grade, _ in _SERIES] for day in week.days.values()]  # type: ignore[literal-required]
     chart = stacked_bars(bars, [colour for *_, colour in _SERIES]) if week.total["runs"] else b""
     return {
@@ -40,7 +40,7 @@ def full(week: Week) -> Message:
 
 
 def short(week: Week) -> Message:
-    """For chat: a few lines."""
+    """Builds the few lines that go to a chat."""
     lines = [wording.runs(week), f"Changes: {wording.outcomes(week)}"]
     if week.weakest:
         named = (f"{weak.skill} {wording.percent(weak.counts['success'])}" for weak in week.weakest[:3])
@@ -58,14 +58,11 @@ def _title(week: Week) -> str:
 
 
 def _card(title: str, lines: Sequence[str]) -> Card:
-    return {
-        "blocks": [{"style": "title", "text": title}, {"style": "text", "text": "\n".join(lines)}],
-        "buttons": [],
-    }
+    return card({"style": "title", "text": title}, {"style": "text", "text": "\n".join(lines)})
 
 
 def _unlisted(week: Week) -> tuple[int, int]:
-    """How many changes and how many decisions the lists leave out."""
+    """Counts the changes and the decisions that the lists leave out."""
     listable = sum(week.outcomes.values()) - week.outcomes.get("rejected", 0)
     return listable - len(week.changes), week.waiting_total - len(week.waiting)
 

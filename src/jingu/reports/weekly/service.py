@@ -34,19 +34,17 @@ class Weekly:
     ) -> None:
         self._platform, self._outbox, self._watch = platform, platform.outbox, watch
         self._settings = platform.env.load(WeeklySettings)
-        self.timetable, self._figures = (
-            Timetable(self._settings),
-            Figures(platform, library, models, changes),
-        )
         # Scheduled even when it is off, so that turning it on does not send a week that has passed.
+        self.timetable = Timetable(self._settings)
+        self._figures = Figures(platform, library, models, changes)
 
     async def preview(self) -> Message:
-        """The mail for the last seven days, today included."""
-        return layout.full(await self._week(self._figures.today()))
+        """Builds the mail for the last seven days, today included."""
+        return layout.full(await self._week(self._platform.today()))
 
     async def send(self) -> WeeklySent:
         """Sends what `preview` shows, and waits for it to arrive. The scheduled report still goes out."""
-        week, key = await self._week(self._figures.today()), f"{WEEKLY}:{self._platform.clock.new_id()}"
+        week, key = await self._week(self._platform.today()), f"{WEEKLY}:{self._platform.clock.new_id()}"
         mail = layout.full(week)
         if routes := await self._post(key, week, mail):
             trouble = await self._outbox.send_now(key, routes)

@@ -32,7 +32,7 @@ class Timetable:
         self._weekday, self._hour = _read_weekday(settings.weekday), settings.hour
 
     def slot_at(self, local: datetime) -> str:
-        """The latest sending that is due at this local time."""
+        """Returns the ISO week of the latest report that is due at this local time."""
         if (local.weekday(), local.hour) < (self._weekday, self._hour):
             local -= timedelta(weeks=1)
         year, week, _ = local.isocalendar()

@@ -20,7 +20,7 @@ OUTCOMES = {
 
 
 def percent(share: float | None) -> str:
-    """Never rounds a failure away, nor a success."""
+    """Formats a share as a percentage. Only exactly 0 and 1 give 0% and 100%."""
     if share is None:
         return "–"
     return f"{share:.0%}" if share in (0, 1) else f"{round(100 * min(max(share, 0.001), 0.999), 1):g}%"
@@ -42,7 +42,7 @@ def period(week: Week) -> str:
 
 
 def points(week: Week) -> float | None:
-    """The change in success since the week before, in percentage points."""
+    """Returns the change in success since the week before, in percentage points."""
     now, before = week.total["success"], week.before["success"]
     return None if now is None or before is None else round(100 * (now - before), 1)
 
@@ -87,7 +87,7 @@ def failures(weak: WeakSkill) -> str:
 
 
 def amount(spent: Spent) -> str:
-    """In tokens where no price is known, as with a local model."""
+    """Formats spending in dollars, or in tokens if no price is known."""
     return count(spent.tokens, "token") if spent.unpriced_tokens and not spent.cost else dollars(spent.cost)
 
 
