@@ -9,7 +9,8 @@ import pytest
 
 from jingu.platform.background.leases import LEASES
 from jingu.platform.errors import Invalid, Misconfigured, TooLarge, Unavailable
-from jingu.platform.store import FORMAT, MARKS, Collection, In, Range, open_store
+from jingu.platform.store import FORMAT, Collection, In, Range, open_store
+from jingu.platform.store.marks import MARKS
 from tests.standins.mongod import mongod
 from tests.support import free_port
 

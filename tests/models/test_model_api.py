@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from jingu.sandbox.types import Answer, Failure
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.model_api import ENVIRONMENT, serving_models
-from jingu.skills.replay import Tape
+from jingu.skills.replay import RecordedCalls
 from tests.standins.model_server import Reply
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -79,7 +79,7 @@ async def test_a_simple_request_is_the_call_that_ctx_llm_makes_and_a_written_cas
     args = {"prompt": "Hello", "system": "Be brief.", "max_tokens": 50}
     assert [(c["capability"], c["args"], c["value"]) for c in skill.calls] == [("llm", args, "你好")] * 3
     assert [request.model for request in server.requests] == ["strong-model", "cheap-model", "cheap-model"]
-    skill.serve = Tape(
+    skill.serve = RecordedCalls(
         skill.record, {"calls": [{"capability": "llm", "args": args, "value": "Hi"}] * 3}, 9
     ).serve
     assert await ask_every_way() == ["Hi"] * 3 and len(server.requests) == 3
@@ -164,7 +164,10 @@ async def test_an_answer_that_ends_early_says_why(make_skill, server):
     assert (await skill.message()).stop_reason == "max_tokens"
     stopped = await skill.message(stop_sequences=["Thr", " Two"])
     assert (stopped.content[0].text, stopped.stop_reason) == ("One.", "stop_sequence")
-    for serve in (skill.serve, serving_models(Tape(skill.record, {"calls": skill.calls[:1]}, 9).serve)):
+    for serve in (
+        skill.serve,
+        serving_models(RecordedCalls(skill.record, {"calls": skill.calls[:1]}, 9).serve),
+    ):
         assert (await serve("llm", {"prompt": "Hello"})).value == "One. Two. Thr"
 
 

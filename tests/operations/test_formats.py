@@ -9,8 +9,9 @@ from jingu.platform.backups import archive, formats
 from jingu.platform.backups.backup import back_up, restore
 from jingu.platform.base import open_platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.store import FORMAT, MARKS, Collection
+from jingu.platform.store import FORMAT, Collection
 from jingu.platform.store.blobs import BLOBS
+from jingu.platform.store.marks import MARKS
 from tests.operations.installation import BIG, NOTE, prove
 from tests.samples import SHIPPING_FIXED
 from tests.support import ROOT

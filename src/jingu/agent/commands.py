@@ -18,7 +18,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.models import Models
 from jingu.platform.values import count
-from jingu.skills.records import SKILLS
+from jingu.skills.ledger import Ledger
 
 Handler = Callable[[str, Trigger], Awaitable[str]]
 """Takes what follows the command's name, and returns the answer as plain text."""
@@ -152,9 +152,7 @@ class Commands:
             skills = await self._skills.match(argument, scope, _LISTED)
         else:
             skills = [
-                s
-                for s in await self._store.find(SKILLS, {"status": "active"}, limit=200)
-                if visible(s, scope)
+                s for s in (await Ledger(self._platform).page("active", limit=200)).items if visible(s, scope)
             ]
         lines = [f"{skill['name']}: {about(skill)[:100]}" for skill in skills[:_LISTED]]
         if len(skills) > _LISTED:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, Misconfigured, NotFound
 from jingu.platform.models import Models, Tier
-from jingu.platform.store import MARKS, Collection, Mark
+from jingu.platform.store import Collection
 from jingu.platform.values import clip
 
 DEFAULT_PERSONA = (
@@ -59,16 +59,16 @@ _BUILT_IN: tuple[Specialist, ...] = (
 class Personas:
     def __init__(self, platform: Platform, models: Models) -> None:
         self._store, self._audit, self._models = platform.store, platform.audit, models
+        self._marks = platform.marks
 
     async def persona(self) -> str:
-        mark = await self._store.get(MARKS, "persona")
-        return (mark and mark["value"]) or DEFAULT_PERSONA
+        return await self._marks.get("persona") or DEFAULT_PERSONA
 
     async def set_persona(self, text: str, *, actor: str) -> str:
         """Empty text brings back the default."""
         text, was = _tidy(text, "The persona"), await self.persona()
         await self._audit.record(actor, "persona", "agent", was=was)
-        await self._store.put(MARKS, Mark(id="persona", value=text))
+        await self._marks.set("persona", text)
         return text or DEFAULT_PERSONA
 
     async def specialists(self) -> dict[str, Specialist]:

@@ -42,10 +42,9 @@ from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
-from jingu.platform.messaging.decisions import DECISIONS, Decision
+from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
-from jingu.platform.store import In, Range
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
@@ -184,16 +183,11 @@ class Agent:
             answers = [step["decision"] for step in steps_of(task) if "decision" in step]
             await self._memory.drop([task["id"], *answers])
             for answered in answers:
-                await self._store.update(
-                    DECISIONS,
-                    answered,
-                    {"question": "(deleted)", "detail": "", "payload": {"task": task["id"]}, "result": ""},
-                )
+                await self._platform.decisions.redact(answered, {"task": task["id"]})
         await self.conversations.delete(conversation, actor=actor)
 
     async def prune(self, before: float) -> None:
-        settled = {"kind": In((APPROVAL, QUESTION)), "state": In(("answered", "closed"))}
-        await self._store.delete(DECISIONS, {**settled, "at": Range(lt=before)})
+        await self._platform.decisions.prune((APPROVAL, QUESTION), before)
         await self.conversations.prune()
         await self._outputs.prune()
         await self._dispatcher.prune()

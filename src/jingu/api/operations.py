@@ -69,7 +69,7 @@ async def _stored_gauges(services: Services) -> list[Gauge]:
     await platform.store.ping()
     today = await services.models.spend.today()
     return [
-        ("skills", "Skills.", "status", await services.library.catalog.count_by_status()),
+        ("skills", "Skills.", "status", await services.library.ledger.count_by_status()),
         ("changes_open", "Changes that are proposed or on trial.", "state", await changes.count_open()),
         ("decisions_open", "Questions for the owner.", "", {"": await platform.decisions.count_open()}),
         ("jobs_due", "Background jobs that run or wait to.", "kind", await platform.jobs.count_due()),

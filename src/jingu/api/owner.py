@@ -9,7 +9,7 @@ from pydantic import Field
 from jingu.api.http import services_of
 from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.models.spend import ModelCall
-from jingu.platform.security.audit import Entry
+from jingu.platform.security.audit import AuditEntry
 from jingu.platform.store import Page
 from jingu.reports.checkup import Finding
 from jingu.reports.digest import Sent
@@ -88,7 +88,7 @@ async def list_model_calls(
 @routes.get("/audit")
 async def list_audit(
     request: Request, subject: str = "", action: str = "", cursor: Cursor = None, limit: Limit = 50
-) -> Page[Entry]:
+) -> Page[AuditEntry]:
     audit = services_of(request).platform.audit
     return await audit.page(subject=subject, action=action, cursor=cursor, limit=limit)
 

@@ -116,7 +116,7 @@ async def archive_skill(request: Request, name: str) -> SkillView:
 async def list_versions(
     request: Request, name: str, cursor: Cursor = None, limit: Limit = 50
 ) -> Page[Version]:
-    return await services_of(request).library.catalog.versions(name, cursor=cursor, limit=limit)
+    return await services_of(request).library.ledger.versions(name, cursor=cursor, limit=limit)
 
 
 @routes.get("/skills/{name}/versions/{number}")

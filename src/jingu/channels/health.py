@@ -12,7 +12,6 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
-from jingu.platform.store import MARKS, Mark
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -57,12 +56,12 @@ class Health:
         if was_down:
             log.info("%s is connected again.", self._title)
         self.problem, self._since, self._pause = "", None, FIRST_PAUSE_S
-        if self._may_be_marked and (outage := await self._platform.store.get(MARKS, self._mark)):
-            began = datetime.fromtimestamp(float(outage["value"]), self._platform.zone)
+        if self._may_be_marked and (outage := await self._platform.marks.get(self._mark)):
+            began = datetime.fromtimestamp(float(outage), self._platform.zone)
             text = f"{self._title} is working again. Jingu had been cut off from it since {began:%Y-%m-%d %H:%M}."
             routes = self._routes(own=False) or self._routes(own=True)
             await self._notify_owner(f"Jingu has {self._title} back", text, outage, routes)
-            await self._platform.store.delete(MARKS, {"id": self._mark})
+            await self._platform.marks.delete(self._mark)
         self._may_be_marked = False
         return was_down
 
@@ -74,17 +73,16 @@ class Health:
             self._since = now
         if now - self._since >= LOST_AFTER_S:
             self._may_be_marked = True
-            await self._platform.store.insert(MARKS, Mark(id=self._mark, value=repr(self._since)))
-            if outage := await self._platform.store.get(MARKS, self._mark):
-                subject = f"Jingu has lost {self._title}"
-                await self._notify_owner(subject, f"{subject}. {problem}", outage, self._routes(own=False))
+            outage = await self._platform.marks.set_default(self._mark, repr(self._since))
+            subject = f"Jingu has lost {self._title}"
+            await self._notify_owner(subject, f"{subject}. {problem}", outage, self._routes(own=False))
 
     def _routes(self, *, own: bool) -> list[str]:
         outbox = self._platform.outbox
         routes = outbox.owner_routes(interactive=True) + outbox.owner_routes(interactive=False)
         return [route for route in routes if route.startswith(f"{self._channel}:") == own]
 
-    async def _notify_owner(self, subject: str, text: str, outage: Mark, routes: list[str]) -> None:
+    async def _notify_owner(self, subject: str, text: str, outage: str, routes: list[str]) -> None:
         message = plain(text)
         message["subject"] = subject
-        await self._platform.outbox.post(f"{subject}:{outage['value']}", message, routes, unprompted=True)
+        await self._platform.outbox.post(f"{subject}:{outage}", message, routes, unprompted=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from jingu.platform.base import Platform
 from jingu.platform.messaging.messages import Message
-from jingu.platform.messaging.outbox import DELIVER, LETTERS, Letter
 
 
 async def idempotency_key(platform: Platform, route: str, message: Message) -> tuple[str, float]:
@@ -12,18 +11,12 @@ async def idempotency_key(platform: Platform, route: str, message: Message) -> t
 
     They come from the letter and not its words, or a second message that reads the same would be dropped.
     """
-    if (letter := await _first(platform, route)) and letter["message"] == message:
+    if (letter := await platform.outbox.first_waiting(route)) and letter["message"] == message:
         return letter["order"], letter["at"]
     return platform.clock.new_id(), platform.clock.now()
 
 
 async def retry_waiting(platform: Platform, route: str, unless: str) -> None:
     """Ends the back-off of what waits for a chat that is open again, unless it failed with this error."""
-    if (letter := await _first(platform, route)) and letter["error"] not in ("", unless):
-        await platform.store.update(LETTERS, letter["id"], {"not_before": 0.0})
-        await platform.jobs.enqueue(DELIVER, route)
-
-
-async def _first(platform: Platform, route: str) -> Letter | None:
-    found = await platform.store.find(LETTERS, {"state": "waiting", "route": route}, order="order", limit=1)
-    return found[0] if found else None
+    if (letter := await platform.outbox.first_waiting(route)) and letter["error"] not in ("", unless):
+        await platform.outbox.retry_now(letter)

@@ -14,7 +14,8 @@ from jingu.platform.errors import Invalid
 from jingu.platform.values import count, dumps, fingerprint, show
 from jingu.skills.calls import scene_id
 from jingu.skills.case_files import Options, read_cases
-from jingu.skills.cases import MAX_CASES, OUTCOMES
+from jingu.skills.case_store import MAX_CASES
+from jingu.skills.cases import OUTCOMES
 
 _BATCH_BYTES = 1 << 20
 _SHOWN = 20

@@ -14,7 +14,7 @@ from jingu.judge.reflection import could_not_start
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Conflict, Invalid, NotFound, Unavailable
-from jingu.platform.store import In, Page
+from jingu.platform.store import Page
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
 from jingu.skills.code import Code
@@ -22,7 +22,7 @@ from jingu.skills.comparison import folder_diff
 from jingu.skills.folders import keep_files
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, RUNS, Change, Evidence, Folder, Needs, Permissions, Scene, Skill
+from jingu.skills.records import Change, Evidence, Folder, Needs, Permissions, Scene, Skill
 from jingu.skills.replay import as_recorded
 
 MAX_REASON = 2000
@@ -50,34 +50,30 @@ class Changes:
         )
 
     async def get(self, id_: str) -> Change:
-        change = await self._store.get(CHANGES, id_.lower())
+        change = await self._library.changes.find(id_.lower())
         if change is None:
             raise NotFound(f"There is no change {clip(id_, 40)!r}.")
         await self._ledger.get(change["skill"])  # Finishes a transition that a crash left half-written.
-        return await self._store.get(CHANGES, change["id"]) or change
+        return await self._library.changes.find(change["id"]) or change
 
     async def page(
         self, *, skill: str = "", state: str = "", cursor: str | None = None, limit: int = 50
     ) -> Page[Change]:
         """Newest first. The state `open` means proposed or on trial."""
-        where: dict[str, Any] = {"skill": (await self._ledger.get(skill))["name"]} if skill else {}
-        if state:
-            where["state"] = In(("proposed", "trial")) if state == "open" else state
+        name = (await self._ledger.get(skill))["name"] if skill else ""
+        states = {"open": ("proposed", "trial"), "": ()}.get(state, (state,))
         await self._ledger.finish_all()
-        return await self._store.page(
-            CHANGES, where, order="order", descending=True, cursor=cursor, limit=limit
-        )
+        return await self._library.changes.page(name, *states, cursor=cursor, limit=limit)
 
     async def count_open(self) -> dict[str, int]:
         """Return how many changes are proposed, and how many are on trial."""
-        return {state: await self._store.count(CHANGES, {"state": state}) for state in ("proposed", "trial")}
+        return {state: await self._library.changes.count(state) for state in ("proposed", "trial")}
 
     async def history(self, skill: Skill, *, code: bool) -> list[Change]:
         """Returns what was undone, and the latest of what was rejected, in the code or in a playbook's text."""
         found = []
         for states, limit in ((("reverted", "rolled_back"), _HISTORY), (("rejected",), 30)):
-            where: dict[str, Any] = {"skill": skill["name"], "state": In(states)}
-            found += await self._store.find(CHANGES, where, order="order", descending=True, limit=limit)
+            found += await self._library.changes.latest(skill["name"], *states, limit=limit)
         return [change for change in found if changes_code(skill, change) == code]
 
     async def new(self, skill: Skill, old: Code, new: Code, evidence: Evidence, **values: Any) -> Change:
@@ -138,7 +134,7 @@ class Changes:
             _go_live(draft, change)
         if waiting:
             _rebase(draft, waiting, change["source"], change["folder"])
-        draft.write(CHANGES, change["id"], change)
+        draft.put_change(change)
         if announce:
             draft.audit(
                 change["state"], trace_id=change["trace_id"], change=change["id"], version=change["version"]
@@ -277,9 +273,7 @@ class Changes:
         if "needs" in change and change["needs"]["uninstalled"] and "granted" not in change:
             raise Conflict(f"Change {change['id']} cannot be replayed until its packages are installed.")
         code = Code.of(await self._ledger.version(skill, change["version"]))
-        page = await self._store.page(
-            RUNS, {"skill": skill["name"]}, cursor=cursor, descending=True, limit=limit
-        )
+        page = await self._library.runs.page(skill=skill["name"], cursor=cursor, limit=limit)
         items: list[Affected] = []
         for run in page.items:
             if run["version"] >= change["version"] or run["grade"] == "environment":
@@ -324,9 +318,7 @@ def _rebase(draft: Draft, change: Change, text: str, folder: Folder) -> Change:
     text, folder = (text, change["folder"]) if change.get("scripts") else (change["source"], folder)
     base = draft.skill["version"]
     number = draft.add_version(text, None, folder, author=change["proposer"], change=change["id"])
-    draft.write(
-        CHANGES, change["id"], {"base_version": base, "version": number, "source": text, "folder": folder}
-    )
+    draft.update_change(change["id"], base_version=base, version=number, source=text, folder=folder)
     return {**change, "base_version": base, "version": number, "source": text, "folder": folder}
 
 

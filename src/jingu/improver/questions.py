@@ -7,7 +7,7 @@ from typing import Any
 from jingu.improver.rivalry import Contest, Probe
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import dumps, fingerprint
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
@@ -76,10 +76,8 @@ class Questions:
         """Withdraws the questions of proposals that are settled, after a day's grace for late answers."""
         proposals = await self._library.ledger.changes([skill["proposal"]] if skill["proposal"] else [])
         wanted = {id_ for change in proposals for id_ in change["evidence"]["questions"]}
-        where = {"skill": skill["name"], "state": "open", "kind": KIND}
-        for row in await self._platform.store.outline(DECISIONS, where):
-            if row["id"] not in wanted and row["at"] < self._platform.clock.now() - DAY:
-                await self._platform.decisions.close(row["id"], "The proposal that it was about is settled.")
+        why, before = "The proposal that it was about is settled.", self._platform.clock.now() - DAY
+        await self._platform.decisions.close_stale((KIND,), before, why, skill=skill["name"], keep=wanted)
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload = decision["payload"]

@@ -15,12 +15,10 @@ from jingu.judge.scoring import Scoring
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at, time_of
 from jingu.platform.models import Models
-from jingu.platform.store import MARKS, Mark, Range
 from jingu.platform.values import fingerprint
 from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
-from jingu.skills.records import RUNS, SKILLS
-from jingu.skills.running import SWEEP_LEASE, SWEPT
+from jingu.skills.runs import SWEEP_LEASE, SWEPT
 from jingu.skills.stats import BUCKET_S
 
 _LAG_S = 2.0
@@ -31,7 +29,7 @@ class Watch:
     def __init__(
         self, platform: Platform, library: Library, models: Models, judge: Judge, improver: Improver
     ) -> None:
-        self._platform, self._store, self._library = platform, platform.store, library
+        self._platform, self._library = platform, library
         self._models, self._improver = models, improver
         self.health = Health(platform, library, models)
         self.scoring, self.refusals = Scoring(platform, library, judge), Refusals(platform, library)
@@ -49,37 +47,30 @@ class Watch:
 
     async def sweep(self) -> None:
         """Counts the runs that have come in, checks their skills' health, and queues a review of each."""
-        await self._library.running.end_orphans()
-        if not await self._first_after(await self._cursor()):
+        await self._library.runs.end_orphans()
+        runs, marks = self._library.runs, self._platform.marks
+        if not await runs.first_id_from(await marks.get(SWEPT)):
             return
         async with self._platform.leases.hold(SWEEP_LEASE):
-            cursor, settled = await self._cursor(), first_id_at(self._platform.clock.now() - _LAG_S)
-            while first := await self._first_after(cursor):
+            cursor, settled = await marks.get(SWEPT), first_id_at(self._platform.clock.now() - _LAG_S)
+            while first := await runs.first_id_from(cursor):
                 moment = time_of(first)
                 end = first_id_at((moment // BUCKET_S + 1) * BUCKET_S)
-                for group in await self._store.tally(RUNS, {"id": Range(gte=first, lt=end)}, by=["skill"]):
-                    skill = await self._library.ledger.get(group.key[0])
+                for name in await runs.skills_run_between(first, end):
+                    skill = await self._library.ledger.get(name)
                     await self._library.stats.recount(skill["name"], moment)
                     await self.health.check(skill)
                     await self._platform.jobs.enqueue(REVIEW, skill["name"])
-                await self._store.put(MARKS, Mark(id=SWEPT, value=min(end, settled)))
+                await marks.set(SWEPT, min(end, settled))
                 cursor = end
-
-    async def _cursor(self) -> str:
-        mark = await self._store.get(MARKS, SWEPT)
-        return mark["value"] if mark else ""
-
-    async def _first_after(self, cursor: str) -> str:
-        rows = await self._store.outline(RUNS, {"id": Range(gte=cursor)}, limit=1)
-        return rows[0]["id"] if rows else ""
 
     async def _notice_new_models(self) -> None:
         """A new model may mend what the last could not."""
-        lineup = Mark(id="models", value=fingerprint(self._models.describe()))
-        if lineup != await self._store.get(MARKS, "models"):
-            for row in await self._store.outline(SKILLS, {"status": "active"}, limit=100_000):
+        lineup = fingerprint(self._models.describe())
+        if lineup != await self._platform.marks.get("models"):
+            for row in await self._library.ledger.outline("active"):
                 await self._platform.jobs.enqueue(REVIEW, row["id"])
-            await self._store.put(MARKS, lineup)
+            await self._platform.marks.set("models", lineup)
 
     async def review_skill(self, name: str, _: dict[str, Any]) -> float | None:
         skill = await self._library.ledger.get(name)

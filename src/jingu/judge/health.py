@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import TypedDict
 
 from jingu.platform.base import Platform
-from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import Models
 from jingu.platform.store import Collection
 from jingu.platform.values import clip
@@ -52,14 +51,12 @@ class Health:
                 )
                 await self._store.put(SPELLS, Spell(id=name, first_run=spell["first_run"], failing=False))
         elif rows and _began(failed, callers_fault=rows[0]["grade"] == "caller"):
-            unsaid = spell and await self._store.delete(
-                NOTICES, {"id": f"recovered:{spell['first_run']}", "digest": ""}
-            )
+            unsaid = spell and await self._platform.notices.withdraw(f"recovered:{spell['first_run']}")
             first = spell["first_run"] if spell and unsaid else rows[0]["id"]
             text, key = self._explain(skill, await self._library.runs.get(rows[0]["id"])), f"failing:{first}"
             await self._platform.notices.tell(key, f"{name} has begun to fail", text, skill=name)
             # If the owner has yet to hear of the spell, they hear of its present cause.
-            await self._store.update(NOTICES, key, {"text": text}, only_if={"digest": ""})
+            await self._platform.notices.reword(key, text)
             await self._store.put(SPELLS, Spell(id=name, first_run=first, failing=True))
 
     def _explain(self, skill: Skill, run: Run) -> str:

@@ -17,7 +17,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import iso
 from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.records import Scene, Skill
 
@@ -93,6 +93,10 @@ class Judge:
     def __init__(self, platform: Platform, models: Models) -> None:
         self._platform, self._store, self._models = platform, platform.store, models
         self.files = FileViewer(platform.blobs)
+
+    async def prune(self, before: float) -> None:
+        """Deletes the opinions that were stored before a moment."""
+        await self._store.delete(OPINIONS, {"at": Range(lt=before)})
 
     def available(self, skill: Skill) -> bool:
         return self._models.available(private=skill["private"])

@@ -19,7 +19,7 @@ from jingu.skills.code import Code
 from jingu.skills.folders import read_sources
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Folder, Run, Scene, Skill
-from jingu.skills.replay import Fresh, Replay, Result, as_recorded, brief_answer, result_of, wanted
+from jingu.skills.replay import LiveReads, Replay, Result, as_recorded, brief_answer, result_of, wanted
 from jingu.skills.run_files import brief
 from jingu.skills.runner import UNRUNNABLE
 
@@ -64,7 +64,7 @@ class Findings:
     skill: Skill
     live: Code
     trace_id: str
-    fresh: Fresh
+    fresh: LiveReads
     versions: set[int]
     """The versions that have this code. A playbook's text may differ between them."""
     sources: dict[str, str]

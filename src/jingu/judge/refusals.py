@@ -7,11 +7,11 @@ from collections import defaultdict
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import clip, count
 from jingu.skills.ledger import REVIEW, Draft
 from jingu.skills.library import Library
-from jingu.skills.records import RUNS, Run, Skill, Verdict
+from jingu.skills.records import Run, Skill, Verdict
 from jingu.skills.run_files import brief
 
 REFUSALS = "refusals"
@@ -33,8 +33,7 @@ class Refusals:
         rows = [row for row in rows if row["version"] == skill["version"] and row["source"] == "execution"]
         if len(rows) < RECURRING or skill["policy"] == "off":
             return
-        where = {"skill": skill["name"], "kind": REFUSALS}
-        earlier = await self._platform.store.find(DECISIONS, where, order="order", descending=True, limit=20)
+        earlier = await self._platform.decisions.latest(REFUSALS, skill["name"], 20)
         if earlier and earlier[0]["at"] > self._platform.clock.now() - DAY:
             return
         asked = {form for decision in earlier for form in decision["payload"]["shapes"]}
@@ -66,8 +65,10 @@ class Refusals:
         )
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
-        store, name = self._platform.store, decision["skill"]
-        runs = [run for id_ in decision["payload"]["runs"] if (run := await store.get(RUNS, id_))]
+        name = decision["skill"]
+        runs = [
+            run for id_ in decision["payload"]["runs"] if (run := await self._library.runs.find_ended(id_))
+        ]
         if reply.choice == "yes":
             verdict: Verdict = {
                 "score": 0,

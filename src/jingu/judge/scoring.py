@@ -10,9 +10,8 @@ from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, time_of
 from jingu.platform.context import CallContext
-from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.models import CapReached, ModelError
-from jingu.platform.store import Range, Where
 from jingu.platform.values import show
 from jingu.skills.calls import outside_trouble
 from jingu.skills.ledger import REVIEW
@@ -106,9 +105,9 @@ class Scoring:
         return twins
 
     async def _doubt(self, run: Run, why: str) -> None:
-        recent: Where = {"kind": VERDICT, "at": Range(gt=self._platform.clock.now() - DAY)}
+        since = self._platform.clock.now() - DAY
         async with self._platform.leases.hold("doubts"):
-            if "output" in run and await self._platform.store.count(DECISIONS, recent) < DOUBTS_A_DAY:
+            if "output" in run and await self._platform.decisions.count_asked(VERDICT, since) < DOUBTS_A_DAY:
                 await self._platform.decisions.ask(
                     VERDICT,
                     self._library.feedback.question_key(run),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
 from jingu.agent.tools.skills import about
@@ -18,9 +16,8 @@ from jingu.learning.write_ups import KEEP, WriteUps
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
-from jingu.platform.messaging.decisions import DECISIONS
 from jingu.platform.models import Models
-from jingu.platform.store import In, Range
+from jingu.platform.store import Range
 from jingu.platform.values import count
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
@@ -75,9 +72,7 @@ class Learning:
         await self._store.delete(WRITE_UPS, {"at": Range(lt=min(before, now - DAY))})
         unclaimed = now - DAY - self._agent.settings.approval_minutes * MINUTE
         await self._store.delete(WRITTEN, {"at": Range(lt=unclaimed)})
-        stale: dict[str, Any] = {"state": "open", "kind": In((RETIRED, KEEP)), "at": Range(lt=before)}
-        for row in await self._store.outline(DECISIONS, stale):
-            await self._platform.decisions.close(row["id"], "It went unanswered.")
+        await self._platform.decisions.close_stale((RETIRED, KEEP), before, "It went unanswered.")
 
     async def learn_command(self, _: str, trigger: Trigger) -> str:
         for task in (await self._agent.tasks.page(trigger.conversation, limit=5)).items:

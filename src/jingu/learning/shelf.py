@@ -13,11 +13,11 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, time_of
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict
-from jingu.platform.messaging.decisions import DECISIONS, Choice, Decision, Reply
+from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import count, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
-from jingu.skills.records import SKILLS, VERSIONS, Kind, Skill
+from jingu.skills.records import Kind, Skill
 
 RETIRED = "retired"
 _ALIKE = 0.4
@@ -33,7 +33,7 @@ def tidy_name(given: str) -> str:
 
 class Shelf:
     def __init__(self, platform: Platform, library: Library, matcher: Matcher, playbooks: Playbooks) -> None:
-        self._platform, self._store, self._library = platform, platform.store, library
+        self._platform, self._library = platform, library
         self._ledger, self._matcher, self._playbooks = library.ledger, matcher, playbooks
 
     async def alike(
@@ -81,7 +81,7 @@ class Shelf:
         """Brings back a skill that was retired as unused. What the owner turned off stays off."""
         if skill["status"] == "active":
             return True
-        asked = await self._store.get(DECISIONS, self._retirement(skill["name"], skill["revision"]))
+        asked = await self._platform.decisions.find(self._retirement(skill["name"], skill["revision"]))
         if asked is None or asked["choice"] == "leave":
             return False
         await self._library.catalog.configure(skill["name"], {"status": "active"}, actor=AUTHOR)
@@ -92,7 +92,7 @@ class Shelf:
         return True
 
     async def learned(self) -> list[Skill]:
-        return [s async for s in self._store.scan(SKILLS, {"status": "active"}) if s["author"] == AUTHOR]
+        return [s async for s in self._ledger.scan("active") if s["author"] == AUTHOR]
 
     async def retire_unused(self, days: int) -> None:
         since = self._platform.clock.now() - days * DAY
@@ -107,7 +107,7 @@ class Shelf:
                 await self._retire(skill, days)
 
     async def owner_edited(self, skill: Skill) -> bool:
-        async for version in self._store.scan(VERSIONS, {"skill": skill["name"]}):
+        async for version in self._ledger.scan_versions(skill):
             if version["author"] != AUTHOR and not version["change"]:
                 return True
         return False

@@ -25,6 +25,7 @@ from jingu.platform.security.vault import Vault
 from jingu.platform.settings import Environment, LimitSettings, Settings
 from jingu.platform.store import Store, open_store
 from jingu.platform.store.blobs import Blobs
+from jingu.platform.store.marks import Marks
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Platform:
     clock: Clock
     store: Store
     blobs: Blobs
+    marks: Marks
     tasks: Tasks
     leases: Leases
     jobs: Jobs
@@ -95,6 +97,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 clock=clock,
                 store=store,
                 blobs=Blobs(store, clock),
+                marks=Marks(store),
                 tasks=tasks,
                 leases=leases,
                 jobs=jobs,

@@ -9,10 +9,9 @@ from typing_extensions import TypedDict
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
-from jingu.platform.messaging.decisions import DECISIONS
 from jingu.platform.messaging.messages import Card, Message, as_text
-from jingu.platform.messaging.notices import NOTICES, Notice
-from jingu.platform.store import Collection
+from jingu.platform.messaging.notices import Notice
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import count, printable
 from jingu.reports.cards import change_card, decision_card
 from jingu.skills.library import Library
@@ -89,7 +88,7 @@ class Digests:
         async with self._platform.leases.hold(DIGEST):
             for unfinished in await self._store.find(DIGESTS, {"posted": False}):
                 await self._post(unfinished)
-            notices = await self._store.find(NOTICES, {"digest": ""}, order="order", limit=_MOST_NOTICES)
+            notices = await self._platform.notices.unsent(_MOST_NOTICES)
             if not notices or await self.get(id_):
                 return None
             digest = await self._compose(id_, notices)
@@ -102,9 +101,12 @@ class Digests:
                 await self._post(digest)
             return digest
 
+    async def prune(self, before: float) -> None:
+        await self._store.delete(DIGESTS, {"at": Range(lt=before)})
+
     async def _take(self, digest: Digest) -> None:
         for notice in digest["notices"]:
-            await self._store.update(NOTICES, notice, {"digest": digest["id"]})
+            await self._platform.notices.mark_sent(notice, digest["id"])
 
     async def _post(self, digest: Digest) -> None:
         await self._take(digest)
@@ -120,9 +122,7 @@ class Digests:
             if change["state"] == "proposed"
             for ref in change["evidence"]["questions"]
         ]
-        stored = [
-            await self._platform.store.get(DECISIONS, ref) for ref in asked + _refs(notices, "decision")
-        ]
+        stored = [await self._platform.decisions.find(ref) for ref in asked + _refs(notices, "decision")]
         decisions = list(filter(None, stored))
         items: list[Item] = []
         cards: list[Card] = []

@@ -11,7 +11,6 @@ from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
 from jingu.platform.messaging.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.messaging.messages import Incoming, Message, plain
-from jingu.platform.store import MARKS, Mark
 from jingu.platform.values import clip, read_typed
 from jingu.reports.cards import change_button
 from jingu.reports.commands import Command, read_command, read_commands
@@ -19,7 +18,7 @@ from jingu.reports.digest import Digest, Digests
 from jingu.sandbox.schema import Schema, mismatch, wanted
 from jingu.skills.dependencies.errors import InstallFailed
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, Change
+from jingu.skills.records import Change
 
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
 _CANCEL = ("cancel", "/cancel", "取消")
@@ -29,7 +28,7 @@ _ABOUT_OUTPUT = ("verdict", "answer")
 
 class Replies:
     def __init__(self, platform: Platform, library: Library, changes: Changes, digests: Digests) -> None:
-        self._platform, self._store, self._library = platform, platform.store, library
+        self._platform, self._library = platform, library
         self._changes, self._digests = changes, digests
 
     async def handle(self, incoming: Incoming) -> Message | None:
@@ -71,9 +70,7 @@ class Replies:
         self, incoming: Incoming, decision: Decision, choice: Choice, problem: str = ""
     ) -> Message:
         about = f"ask:{decision['id']}:{choice['key']}"
-        await self._store.put(
-            MARKS, Mark(id=_asking(incoming), value=f"{self._platform.clock.now()} {about}")
-        )
+        await self._platform.marks.set(_asking(incoming), f"{self._platform.clock.now()} {about}")
         text = f"{problem} {choice.get('asks', '')} Reply with the value, or cancel.".strip()
         return {**plain(text), "about": about, "wants_reply": True}
 
@@ -89,7 +86,7 @@ class Replies:
         _, id_, choice = about.split(":")
         text, decision = incoming.text.strip(), await self._platform.decisions.get(id_)
         if text.lower().rstrip(".!。") in _CANCEL:
-            await self._store.delete(MARKS, {"id": _asking(incoming)})
+            await self._platform.marks.delete(_asking(incoming))
             return plain("Cancelled. Nothing was kept.")
         value, schema = read_typed(text), await self._output_schema(decision)
         if decision["payload"].get("text") and not isinstance(value, str) and value is not None:
@@ -103,16 +100,16 @@ class Replies:
         answered = await self._platform.decisions.answer(
             id_, Reply(choice, _actor(incoming), value, has_value=True)
         )
-        await self._store.delete(MARKS, {"id": _asking(incoming)})
+        await self._platform.marks.delete(_asking(incoming))
         return plain(answered["result"])
 
     async def _awaited(self, incoming: Incoming) -> Message | None:
         """A value typed right after it was asked for, without the app's reply feature."""
-        mark = await self._store.get(MARKS, _asking(incoming))
+        mark = await self._platform.marks.get(_asking(incoming))
         is_command = incoming.text.startswith("/") and incoming.text.strip().lower() not in _CANCEL
-        if mark is None or incoming.about or is_command or not incoming.text.strip():
+        if not mark or incoming.about or is_command or not incoming.text.strip():
             return None
-        since, about = mark["value"].split()
+        since, about = mark.split()
         still_open = (await self._platform.decisions.get(about.split(":")[1]))["state"] == "open"
         if still_open and self._platform.clock.now() - float(since) < _WAITS_FOR_A_VALUE_S:
             return await self._give_value(incoming, about)
@@ -141,7 +138,9 @@ class Replies:
         if read_command(incoming.text, ()) is None:
             return None
         words = set(re.findall(r"[a-z0-9][a-z0-9-]*", incoming.text.lower())[:20])
-        names = {w for w in words if await self._library.ledger.find(w) or await self._store.get(CHANGES, w)}
+        names = {
+            w for w in words if await self._library.ledger.find(w) or await self._library.changes.find(w)
+        }
         commands = read_commands(incoming.text, names)
         digest = await self._digest_for(incoming, with_changes=True)
         listed = {

@@ -11,9 +11,9 @@ from jingu.client.records import error_place
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.models import Models
-from jingu.platform.security.audit import AUDIT
 from jingu.platform.values import clip, show
-from jingu.skills.records import CHANGES, RUNS, Run
+from jingu.skills.library import Library
+from jingu.skills.records import Run
 from jingu.skills.replay import as_recorded, brief_answer
 from jingu.skills.run_files import brief
 
@@ -46,16 +46,15 @@ def event(at: float, kind: str, title: str, detail: str = "", **values: Any) -> 
 
 
 class Traces:
-    def __init__(self, platform: Platform, models: Models, tasks: TaskEvents) -> None:
-        self._store, self._models, self._tasks = platform.store, models, tasks
+    def __init__(self, platform: Platform, library: Library, models: Models, tasks: TaskEvents) -> None:
+        self._audit, self._library, self._models, self._tasks = platform.audit, library, models, tasks
 
     async def get(self, id_: str) -> Trace:
         """Returns a trace by its id, or by the id of a run or change in it."""
         id_ = id_.lower()
-        if member := await self._store.get(RUNS, id_) or await self._store.get(CHANGES, id_):
+        if member := await self._library.runs.find_ended(id_) or await self._library.changes.find(id_):
             id_ = member["trace_id"]
-        where = {"trace_id": id_}
-        runs = (await self._store.page(RUNS, where, limit=_MAX_RECORDS)).items
+        runs = await self._library.runs.in_trace(id_, _MAX_RECORDS)
         events = [event(**values) for values in await self._tasks(id_)]
         events += [item for run in runs for item in _run_events(run)]
         calls = (await self._models.spend.calls(trace_id=id_, limit=_MAX_RECORDS)).items if id_ else []
@@ -65,11 +64,9 @@ class Traces:
             events.append(
                 event(call["at"], "model", title, used, seconds=call["seconds"], ok=not call["error"])
             )
-        changes = await self._store.find(CHANGES, where)
+        changes = await self._library.changes.in_trace(id_)
         for skill in {run["skill"] for run in runs}:
-            later = await self._store.find(
-                CHANGES, {"skill": skill}, order="order", descending=True, limit=20
-            )
+            later = await self._library.changes.latest(skill, limit=20)
             changes += [
                 c
                 for c in later
@@ -79,7 +76,7 @@ class Traces:
             title = f"change {change['id']} to {change['skill']}: {change['state'].replace('_', ' ')}"
             detail = f"{change['summary']} {change['reason']}"
             events.append(event(change["at"], "change", title, detail, ref=change["id"]))
-        for entry in await self._store.find(AUDIT, where) if id_ else []:
+        for entry in await self._audit.in_trace(id_) if id_ else []:
             events.append(
                 event(entry["at"], "audit", f"{entry['actor']}: {entry['action']}", show(entry["detail"]))
             )

@@ -5,50 +5,38 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from jingu.judge.judge import OPINIONS
-from jingu.platform.background.jobs import SLOTS
+from jingu.judge.judge import Judge
 from jingu.platform.base import Platform
-from jingu.platform.clock import DAY, first_id_at
-from jingu.platform.messaging.decisions import DECISIONS
-from jingu.platform.messaging.notices import NOTICES
-from jingu.platform.messaging.outbox import LETTERS, RECEIPTS
-from jingu.platform.security.audit import AUDIT
-from jingu.platform.store import Collection, In, Range
-from jingu.reports.digest import DIGESTS
-from jingu.skills.idempotency import CLAIMS
+from jingu.platform.clock import DAY
+from jingu.reports.digest import Digests
 from jingu.skills.library import Library
-from jingu.skills.replay import HEARD
 
 UPKEEP = "upkeep"
 
 
 class Upkeep:
-    def __init__(self, platform: Platform, library: Library) -> None:
-        self._platform, self._library = platform, library
+    def __init__(self, platform: Platform, library: Library, judge: Judge, digests: Digests) -> None:
+        self._platform, self._library, self._judge, self._digests = platform, library, judge, digests
         self.pruners: list[Callable[[float], Awaitable[Any]]] = []
         """Each drops its own records from before a moment: as far back as the audit log goes."""
 
     async def prune_all(self, slot: str, _: dict[str, Any]) -> None:
-        store, settings, now = self._platform.store, self._platform.settings, self._platform.clock.now()
-
-        def older(days: float) -> dict[str, Any]:
-            return {"at": Range(lt=now - days * DAY)}
-
-        await self._library.runs.prune()
-        await store.delete(AUDIT, {"id": Range(lt=first_id_at(now - settings.audit_days * DAY))})
-        await store.delete(CLAIMS, older(1))
-        await store.delete(LETTERS, older(7) | {"state": In(("sent", "failed"))})
-        lifetimes: dict[Collection[Any], int] = {OPINIONS: settings.run_days, HEARD: settings.run_days}
-        lifetimes.update({RECEIPTS: 90, DIGESTS: 90, SLOTS: 90, NOTICES: 365})
-        for collection, days in lifetimes.items():
-            await store.delete(collection, older(days))
+        platform, library = self._platform, self._library
+        settings, now = platform.settings, platform.clock.now()
+        oldest_run = now - settings.run_days * DAY
+        await library.runs.prune()
+        await library.invoker.idempotency.prune(now - DAY)
+        await library.replayer.prune(oldest_run)
+        await self._judge.prune(oldest_run)
+        await self._digests.prune(now - 90 * DAY)
+        await platform.audit.prune(now - settings.audit_days * DAY)
+        await platform.outbox.prune()
+        await platform.jobs.prune_slots(now - 90 * DAY)
+        await platform.notices.prune(now - 365 * DAY)
         # A question about a run cannot be answered once the run is gone.
-        about_runs: dict[str, Any] = older(settings.run_days - 0.5) | {
-            "state": "open",
-            "kind": In(("verdict", "refusals")),
-        }
-        for row in await store.outline(DECISIONS, about_runs):
-            await self._platform.decisions.close(row["id"], "The run is no longer kept.")
+        await platform.decisions.close_stale(
+            ("verdict", "refusals"), oldest_run + DAY / 2, "The run is no longer kept."
+        )
         for prune in self.pruners:
             await prune(now - settings.audit_days * DAY)
         await self._platform.outbox.resume()

@@ -10,9 +10,8 @@ from jingu.memory import Memory
 from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
-from jingu.platform.messaging.decisions import DECISIONS, Decision
+from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import as_text
-from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.models import ModelError, Models
 from jingu.platform.values import clip
 from jingu.proactive.owner_messages import recent_messages, unresolved
@@ -127,10 +126,8 @@ class Agenda:
 
     async def _decisions(self) -> list[Decision]:
         """Returns the open decisions that a digest may show. The others may belong to a private chat."""
-        found = await self._store.find(DECISIONS, {"state": "open"}, order="order", limit=50)
-        return [
-            decision for decision in found if await self._store.get(NOTICES, f"decision:{decision['id']}")
-        ]
+        found = await self._platform.decisions.oldest_open(50)
+        return [decision for decision in found if await self._platform.notices.has_decision(decision["id"])]
 
     async def _upcoming_lines(self, until: float, shown: str) -> list[str]:
         return [

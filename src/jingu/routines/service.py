@@ -15,7 +15,6 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import HOUR, MINUTE
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.messaging.messages import Message
-from jingu.platform.messaging.outbox import LETTERS
 from jingu.platform.messaging.quiet_hours import read_hours
 from jingu.platform.models import ModelError, Models, NoModel
 from jingu.platform.values import clip, printable
@@ -130,7 +129,7 @@ class Routines:
         return {
             "switches": switches,
             "quiet_hours": await self._platform.outbox.quiet.get(),
-            "held": await self._store.count(LETTERS, {"state": "held"}),
+            "held": await self._platform.outbox.count_held(),
             "checklist": choices["checklist"],
             "topics": choices["topics"],
             "thrift": choices["thrift"],

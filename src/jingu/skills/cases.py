@@ -13,16 +13,15 @@ from jingu.platform.values import clip
 from jingu.sandbox.compare import SCRIPT_OUTPUT
 from jingu.sandbox.signature import Signature, mismatch
 from jingu.skills.calls import read_call, scene_id
+from jingu.skills.case_store import MAX_CASES, CaseStore
 from jingu.skills.code import SCRIPTS, Code
 from jingu.skills.folders import is_python
 from jingu.skills.ledger import Draft, Ledger
-from jingu.skills.records import CASES, Case, Scene, Skill
+from jingu.skills.records import Case, Scene, Skill
 from jingu.skills.run_files import files_in
 from jingu.skills.scripts import check_script, script_input
 from jingu.skills.sent_files import SentFiles
 
-MAX_CASES = 5000
-"""Active cases in one skill. The gate runs every one of them on every candidate."""
 OUTCOMES = ("expected", "raises", "criteria")
 _MEMBERS = ("input", *OUTCOMES, "calls", "now", "seed")
 _YEAR_9000 = 221_845_392_000
@@ -30,7 +29,8 @@ _YEAR_9000 = 221_845_392_000
 
 class Cases:
     def __init__(self, platform: Platform, ledger: Ledger) -> None:
-        self._platform, self._store, self._ledger = platform, platform.store, ledger
+        self._platform, self._ledger = platform, ledger
+        self.stored = CaseStore(platform.store)
         self._sent_files = SentFiles(platform)
 
     async def receive(self, skill: str, given: Sequence[Any], code: Code, author: str) -> list[Case]:
@@ -136,17 +136,16 @@ class Cases:
         """
         stored, added = [], 0
         for case in cases:
-            old = await self._store.get(CASES, case["id"])
+            old = await self.stored.find(case["id"])
             live = old if old and old["state"] == "active" else None
             if live and (_same_demand(live, case) or (live["trusted"] and not case["trusted"])):
                 stored.append(live)
             else:
                 added += live is None
                 await self._keep_files(case)
-                draft.write(CASES, case["id"], case)
+                draft.put_case(case)
                 stored.append(case)
-        active = {"skill": draft.skill["name"], "state": "active"}
-        if added and added + await self._store.count(CASES, active) > MAX_CASES:
+        if added and added + await self.stored.count_active(draft.skill["name"]) > MAX_CASES:
             raise Invalid(f"A skill may have {MAX_CASES:,} active cases. Retire some first.")
         return stored
 
@@ -179,8 +178,8 @@ class Cases:
             if not given.keys() & {"input", "calls", "now", "seed"}:
                 case["id"], case["at"] = old["id"], old["at"]
             if case["id"] != old["id"]:
-                draft.write(CASES, old["id"], {"state": "retired"})
-            draft.write(CASES, case["id"], case)
+                draft.retire_case(old["id"])
+            draft.put_case(case)
             draft.audit("edit case", case=case["id"])
             return case
 
@@ -190,7 +189,7 @@ class Cases:
         async def edit(draft: Draft) -> Case:
             case = await self.get(draft.skill, id_)
             if case["state"] == "active":
-                draft.write(CASES, case["id"], {"state": "retired"})
+                draft.retire_case(case["id"])
                 draft.audit("retire case", case=case["id"])
             return {**case, "state": "retired"}
 
@@ -198,24 +197,21 @@ class Cases:
 
     async def get(self, skill: Skill, id_: str) -> Case:
         """By its id, or by the start of it."""
-        rows = await self._store.outline(CASES, {"skill": skill["name"]}, limit=10 * MAX_CASES)
-        found = [row["id"] for row in rows if row["id"].startswith(id_.lower())]
+        found = [full for full in await self.stored.ids(skill["name"]) if full.startswith(id_.lower())]
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {id_!r}. Give more of the id.")
-        if found and (case := await self._store.get(CASES, found[0])):
+        if found and (case := await self.stored.find(found[0])):
             return case
         raise NotFound(f"{skill['name']} has no case {clip(id_, 80)!r}.")
 
     async def page(
         self, name: str, *, state: str = "active", cursor: str | None = None, limit: int = 50
     ) -> Page[Case]:
-        where = {"skill": (await self._ledger.get(name))["name"], "state": state}
-        return await self._store.page(CASES, where, order="order", cursor=cursor, limit=limit)
+        skill = await self._ledger.get(name)
+        return await self.stored.page(skill["name"], state, cursor=cursor, limit=limit)
 
     async def active(self, name: str) -> list[Case]:
-        return await self._store.find(
-            CASES, {"skill": name, "state": "active"}, order="order", limit=MAX_CASES
-        )
+        return await self.stored.active(name)
 
 
 def as_written(case: Case) -> dict[str, Any]:

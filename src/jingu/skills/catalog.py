@@ -9,21 +9,10 @@ from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
-from jingu.platform.store import In, Page, Range
+from jingu.platform.store import Page
 from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.permissions import read_permissions
-from jingu.skills.records import (
-    SKILLS,
-    VERSIONS,
-    Kind,
-    Permissions,
-    Policy,
-    Runtime,
-    Skill,
-    SkillFile,
-    Status,
-    Version,
-)
+from jingu.skills.records import Kind, Permissions, Policy, Runtime, Skill, SkillFile, Status
 
 MAX_DESCRIPTION = 8000
 
@@ -62,7 +51,7 @@ class SkillView(TypedDict):
 
 class Catalog:
     def __init__(self, platform: Platform, ledger: Ledger) -> None:
-        self._platform, self._store, self._ledger = platform, platform.store, ledger
+        self._platform, self._ledger = platform, ledger
 
     async def view(self, skill: Skill) -> SkillView:
         version = await self._ledger.version(skill)
@@ -96,25 +85,14 @@ class Catalog:
             view["markdown"] = version["text"]
         return view
 
-    async def count_by_status(self) -> dict[str, int]:
-        return {group.key[0]: group.size for group in await self._store.tally(SKILLS, {}, by=["status"])}
-
-    async def outline_active(self) -> list[dict[str, Any]]:
-        """Return the `id`, `kind` and `revision` of each active skill, without reading the rest."""
-        return await self._store.outline(SKILLS, {"status": "active"}, limit=100_000)
-
     async def search(
         self, query: str, *, status: str, kind: str, among: set[str] | None, cursor: str | None, limit: int
     ) -> Page[Skill]:
         """List the skills that have every word in their name or description. `among` limits the names."""
-        where: dict[str, Any] = {"status": status or In(("active", "disabled")), "id": Range(gt=cursor or "")}
-        if kind:
-            where["kind"] = kind
         words = query.casefold().split()
         found: list[Skill] = []
-        async for skill in self._store.scan(
-            SKILLS, where, batch=500 if words or among is not None else limit + 1
-        ):
+        batch = 500 if words or among is not None else limit + 1
+        async for skill in self._ledger.scan(status, kind, after=cursor or "", batch=batch):
             text = f"{skill['name']} {skill['description']}".casefold()
             if all(word in text for word in words) and (among is None or skill["name"] in among):
                 if len(found) == limit:
@@ -129,17 +107,8 @@ class Catalog:
         self, *, status: str = "", kind: str = "", cursor: str | None = None, limit: int = 50
     ) -> Page[SkillView]:
         """By name. Archived skills are listed only when asked for."""
-        where: dict[str, Any] = {
-            "status": status or In(("active", "disabled")),
-            **({"kind": kind} if kind else {}),
-        }
-        page = await self._store.page(SKILLS, where, cursor=cursor, limit=limit)
-        skills = [await self._ledger.get(s["name"]) if s["unfinished"] else s for s in page.items]
-        return Page([await self.view(skill) for skill in skills], page.next)
-
-    async def versions(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Version]:
-        where = {"skill": (await self._ledger.get(name))["name"]}
-        return await self._store.page(VERSIONS, where, cursor=cursor, descending=True, limit=limit)
+        page = await self._ledger.page(status, kind, cursor=cursor, limit=limit)
+        return Page([await self.view(skill) for skill in page.items], page.next)
 
     async def configure(self, name: str, settings: Mapping[str, Any], *, actor: str) -> SkillView:
         async def edit(draft: Draft) -> None:

@@ -15,7 +15,7 @@ from jingu.skills.calls import outside_trouble
 from jingu.skills.cases import Cases
 from jingu.skills.code import Code
 from jingu.skills.ledger import REVIEW, Draft, Ledger
-from jingu.skills.records import CASES, Case, Run, Verdict
+from jingu.skills.records import Case, Run, Verdict
 from jingu.skills.replay import as_recorded, result_of
 from jingu.skills.run_files import RunFiles
 from jingu.skills.runs import Runs
@@ -63,10 +63,10 @@ class Feedback:
                 draft.audit("feedback", trace_id=run["trace_id"], run=run["id"], ok=given["ok"])
             if case and run["private"] <= draft.skill["private"]:
                 return (await self._cases.stage(draft, [case]))[0]
-            earlier = await self._platform.store.get(CASES, run["scene_id"])
+            earlier = await self._cases.stored.find(run["scene_id"])
             if trusted and earlier and not given["ok"] and result_of(earlier, as_recorded(run)) == "passed":
                 # The owner takes back what vouched for this answer.
-                draft.write(CASES, earlier["id"], {"state": "retired"})
+                draft.retire_case(earlier["id"])
             return None
 
         _, stored = await self._ledger.transact(run["skill"], actor, edit)

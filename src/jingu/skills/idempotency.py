@@ -7,11 +7,11 @@ from typing import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import fingerprint
 from jingu.skills.capabilities import Session
 from jingu.skills.records import Run, Skill
-from jingu.skills.running import Running
+from jingu.skills.runs import Runs
 
 
 class Claim(TypedDict):
@@ -28,7 +28,7 @@ CLAIMS = Collection[Claim]("idempotency", ("at",), (("at",),))
 
 class Idempotency:
     def __init__(self, platform: Platform) -> None:
-        self._platform, self._store, self._running = platform, platform.store, Running(platform)
+        self._platform, self._store, self._runs = platform, platform.store, Runs(platform)
 
     async def run_once(
         self, session: Session, caller: str, key: str, request: str, start: Callable[[], Awaitable[Run]]
@@ -51,10 +51,13 @@ class Idempotency:
             await self._store.update(CLAIMS, id_, {"run_id": run["id"]})
             return run
 
+    async def prune(self, before: float) -> None:
+        await self._store.delete(CLAIMS, {"at": Range(lt=before)})
+
     async def _earlier(self, claim: Claim, request: str, skill: Skill) -> Run | None:
         if claim["request"] != request:
             raise Invalid("This Idempotency-Key was used with a different request. Use a new key.")
-        if claim["run_id"] and (run := await self._running.find(claim["run_id"])):
+        if claim["run_id"] and (run := await self._runs.find(claim["run_id"])):
             return run
         if skill["permissions"].keys() & {"methods", "notify", "state", "files", "call"}:
             raise Conflict(

@@ -19,17 +19,16 @@ from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Busy, Failure, Outcome
 from jingu.skills.calls import CallFailed, as_error, outside_trouble, scene_id
 from jingu.skills.capabilities import Capabilities, Session
-from jingu.skills.cases import MAX_CASES
+from jingu.skills.case_store import CaseStore
 from jingu.skills.code import Code
 from jingu.skills.idempotency import Idempotency
 from jingu.skills.ledger import REVIEW, Ledger
 from jingu.skills.output_types import wrong_type
-from jingu.skills.records import CASES, RUNS, Kind, Run, Skill, Verdict
+from jingu.skills.records import Kind, Run, Skill, Verdict
 from jingu.skills.replay import as_recorded, result_of, wanted
 from jingu.skills.run_files import RunFiles
 from jingu.skills.runner import Runner
-from jingu.skills.running import Running
-from jingu.skills.runs import UNJUDGED, grade_of
+from jingu.skills.runs import UNJUDGED, Runs, grade_of
 from jingu.skills.scripts import check_script, script_input, script_input_problem
 from jingu.skills.sent_files import BadFile, SentFiles
 
@@ -57,11 +56,11 @@ class Invoker:
     def __init__(
         self, platform: Platform, ledger: Ledger, runner: Runner, capabilities: Capabilities
     ) -> None:
-        self._platform, self._store, self._ledger = platform, platform.store, ledger
+        self._platform, self._ledger, self._cases = platform, ledger, CaseStore(platform.store)
         self._runner, self._capabilities = runner, capabilities
         self._ready: OrderedDict[tuple[str, int, int], _Ready] = OrderedDict()
         self._files, self._sent_files = RunFiles(platform), SentFiles(platform)
-        self._running, self._idempotency = Running(platform), Idempotency(platform)
+        self._runs, self.idempotency = Runs(platform), Idempotency(platform)
 
     async def invoke(
         self,
@@ -107,9 +106,9 @@ class Invoker:
             if not key:
                 return await self._run(session, request)
             asked, start = fingerprint(request.input, request.version), partial(self._run, session, request)
-            run = await self._idempotency.run_once(session, context.caller, key, asked, start)
+            run = await self.idempotency.run_once(session, context.caller, key, asked, start)
             if request.wait and run["status"] == "running":
-                return await self._running.wait(run["id"]) or run
+                return await self._runs.wait(run["id"]) or run
             return run
 
     async def _runnable(self, name: str, kind: Kind = "code") -> Skill:
@@ -140,8 +139,7 @@ class Invoker:
             self._ready.move_to_end(key)
             return ready
         code = Code.of(await self._ledger.version(skill, number))
-        rows = await self._store.outline(CASES, {"skill": skill["name"], "state": "active"}, limit=MAX_CASES)
-        trusted = frozenset(row["id"] for row in rows if row["trusted"])
+        trusted = await self._cases.trusted_ids(skill["name"])
         ready = self._ready[key] = _Ready(code, trusted)
         if len(self._ready) > _CACHED_SKILLS:
             self._ready.popitem(last=False)
@@ -177,7 +175,7 @@ class Invoker:
             return await self._finish(session, ready, run, problem)
         run["id"] = clock.new_id()
         await self._files.attach(run)
-        await self._running.start(run, partial(self._finish, session, ready, run.copy(), None))
+        await self._runs.start(run, partial(self._finish, session, ready, run.copy(), None))
         return run
 
     async def _accept(
@@ -218,7 +216,7 @@ class Invoker:
         # As late as can be, since the watch follows the runs in the order of their ids.
         run["id"] = run["id"] or self._platform.clock.new_id()
         await self._files.attach(run)
-        await self._store.insert(RUNS, run)
+        await self._runs.insert(run)
         if (
             run["grade"] == "bad"
             and skill["stack"]
@@ -261,14 +259,13 @@ class Invoker:
         """Whether a run that raised ValueError after fetching something has lately answered the same input."""
         if not any(call["capability"] == "http" for call in session.calls):
             return False
-        where = {"skill": session.chain[-1]["name"], "status": "ok"}
-        answered = await self._store.page(RUNS, where, descending=True, limit=_RECENT_RUNS)
+        answered = await self._runs.page(skill=session.chain[-1]["name"], status="ok", limit=_RECENT_RUNS)
         return any(run["input"] == input_ for run in answered.items)
 
     async def _first_verdict(self, run: Run, ready: _Ready) -> Verdict | None:
         """What a trusted case or the execution itself says of the run."""
         error = run.get("error")
-        if run["scene_id"] in ready.trusted_cases and (case := await self._store.get(CASES, run["scene_id"])):
+        if run["scene_id"] in ready.trusted_cases and (case := await self._cases.find(run["scene_id"])):
             result = result_of(case, as_recorded(run))
             if result == "passed":
                 return {"score": 1, "source": "case", "cause": None, "reason": "It matches a trusted case."}

@@ -10,34 +10,29 @@ from __future__ import annotations
 import asyncio
 import copy
 import difflib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.security.audit import AUDIT
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, In, Page, Range
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
-from jingu.skills.records import (
-    CASES,
-    CHANGES,
-    SKILLS,
-    VERSIONS,
-    Change,
-    ChangeState,
-    Folder,
-    Skill,
-    Version,
-    Write,
-    version_id,
-)
+from jingu.skills.case_store import CASES
+from jingu.skills.change_store import CHANGES, ChangeStore
+from jingu.skills.records import Case, Change, ChangeState, Folder, Skill, Version, Write, version_id
 
 T = TypeVar("T")
 
 REVIEW = "review"
 """The job that takes a fresh look at a skill. Its key is the skill's name."""
+
+SKILLS = Collection[Skill](
+    "skills", ("status", "kind", "unfinished", "revision"), (("unfinished",), ("status",))
+)
+VERSIONS = Collection[Version]("versions", ("skill",), (("skill",),))
 
 _WRITTEN_ONCE: dict[str, Collection[Any]] = {c.name: c for c in (VERSIONS, NOTICES, AUDIT)}
 _REVISED: dict[str, Collection[Any]] = {c.name: c for c in (CASES, CHANGES)}
@@ -59,7 +54,7 @@ class Draft:
     def changed(self) -> bool:
         return bool(self._writes) or self.skill != self._before
 
-    def write(self, collection: Collection[Any], id_: str, values: Mapping[str, Any]) -> None:
+    def _write(self, collection: Collection[Any], id_: str, values: Mapping[str, Any]) -> None:
         """Sets values in a document. If they include its `id`, they replace it."""
         blank = Write(collection=collection.name, id=id_, values={})
         write = self._writes.setdefault((collection.name, id_), blank)
@@ -69,7 +64,7 @@ class Draft:
         entry = self._platform.audit.entry(
             self.actor, action, self.skill["name"], trace_id=trace_id, **detail
         )
-        self.write(AUDIT, entry["id"], entry)
+        self._write(AUDIT, entry["id"], entry)
 
     def add_version(
         self, text: str, signature: Signature | None, folder: Folder, *, author: str, change: str = ""
@@ -88,13 +83,23 @@ class Draft:
             "folder": folder,
             "change": change,
         }
-        self.write(VERSIONS, version["id"], version)
+        self._write(VERSIONS, version["id"], version)
         return number
 
+    def put_case(self, case: Case) -> None:
+        self._write(CASES, case["id"], case)
+
+    def retire_case(self, id_: str) -> None:
+        self._write(CASES, id_, {"state": "retired"})
+
+    def put_change(self, change: Change) -> None:
+        self._write(CHANGES, change["id"], change)
+
+    def update_change(self, id_: str, **values: Any) -> None:
+        self._write(CHANGES, id_, values)
+
     def move_change(self, id_: str, state: ChangeState, reason: str, **values: Any) -> None:
-        self.write(
-            CHANGES, id_, {"state": state, "reason": reason, "updated": self._platform.clock.now(), **values}
-        )
+        self.update_change(id_, state=state, reason=reason, updated=self._platform.clock.now(), **values)
         if self.skill["proposal"] == id_ and state != "proposed":
             self.skill["proposal"] = ""
 
@@ -102,12 +107,13 @@ class Draft:
         """Has the next digest show the change."""
         key = f"change:{change_id}:{self.skill['revision'] + 1}"
         notice = self._platform.notices.make(key, "change", ref=change_id, skill=self.skill["name"])
-        self.write(NOTICES, key, notice)
+        self._write(NOTICES, key, notice)
 
 
 class Ledger:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._store = platform, platform.store
+        self._changes = ChangeStore(platform.store)
 
     async def find(self, name: str) -> Skill | None:
         skill = await self._store.get(SKILLS, name.lower())
@@ -122,6 +128,43 @@ class Ledger:
             f"There is no skill {clip(name, 80)!r}." + (f" Did you mean {near[0]!r}?" if near else "")
         )
 
+    async def find_many(self, names: Sequence[str]) -> list[Skill]:
+        """Returns those of the named skills that exist, in the order given."""
+        found = await self._store.find(SKILLS, {"id": In(names)}, limit=len(names)) if names else []
+        return sorted(found, key=lambda skill: names.index(skill["id"]))
+
+    async def page(
+        self, status: str = "", kind: str = "", *, cursor: str | None = None, limit: int = 50
+    ) -> Page[Skill]:
+        """Returns a page of skills by name. Archived skills are listed only when asked for."""
+        page = await self._store.page(SKILLS, _listed(status, kind), cursor=cursor, limit=limit)
+        return Page([await self.get(s["name"]) if s["unfinished"] else s for s in page.items], page.next)
+
+    def scan(
+        self, status: str = "", kind: str = "", *, after: str = "", batch: int = 100
+    ) -> AsyncIterator[Skill]:
+        """Yields the skills that `page` lists, from the name after `after`."""
+        return self._store.scan(SKILLS, {**_listed(status, kind), "id": Range(gt=after)}, batch=batch)
+
+    async def outline(self, status: str = "") -> list[dict[str, Any]]:
+        """Returns the `id`, `kind` and `revision` of each skill with this status, or any, without reading the rest."""
+        return await self._store.outline(SKILLS, {"status": status} if status else {}, limit=1_000_000)
+
+    async def count_by_status(self) -> dict[str, int]:
+        return {group.key[0]: group.size for group in await self._store.tally(SKILLS, by=["status"])}
+
+    async def total_revisions(self) -> float:
+        """Returns the sum of all revisions, which rises whenever any server changes any skill."""
+        return sum(group.sums[0] for group in await self._store.tally(SKILLS, sums=["revision"]))
+
+    async def versions(self, name: str, *, cursor: str | None = None, limit: int = 50) -> Page[Version]:
+        """Returns a page of a skill's versions, newest first."""
+        where = {"skill": (await self.get(name))["name"]}
+        return await self._store.page(VERSIONS, where, cursor=cursor, descending=True, limit=limit)
+
+    def scan_versions(self, skill: Skill) -> AsyncIterator[Version]:
+        return self._store.scan(VERSIONS, {"skill": skill["name"]})
+
     async def version(self, skill: Skill, number: int | None = None) -> Version:
         """The numbered version, or the live one."""
         number = skill["version"] if number is None else number
@@ -132,7 +175,7 @@ class Ledger:
         raise NotFound(f"{skill['name']} has no such version; it has 1 to {skill['last_version']}.")
 
     async def changes(self, ids: list[str]) -> list[Change]:
-        return [change for id_ in ids if (change := await self._store.get(CHANGES, id_))]
+        return [change for id_ in ids if (change := await self._changes.find(id_))]
 
     def draft(self, skill: Skill, actor: str) -> Draft:
         return Draft(self._platform, skill, actor)
@@ -188,3 +231,10 @@ class Ledger:
             return {**({} if "id" in values else old or {}), **values, "revision": revision}
 
         await self._store.modify(_REVISED[write["collection"]], write["id"], revise)
+
+
+def _listed(status: str, kind: str) -> dict[str, Any]:
+    where: dict[str, Any] = {"status": status or In(("active", "disabled"))}
+    if kind:
+        where["kind"] = kind
+    return where

@@ -10,6 +10,7 @@ from jingu.skills.builder import Builder
 from jingu.skills.capabilities import Capabilities
 from jingu.skills.cases import Cases
 from jingu.skills.catalog import Catalog
+from jingu.skills.change_store import ChangeStore
 from jingu.skills.dependencies.environments import Environments
 from jingu.skills.feedback import Feedback
 from jingu.skills.invoker import Invoker
@@ -19,7 +20,6 @@ from jingu.skills.publisher import Publisher
 from jingu.skills.replay import Replayer
 from jingu.skills.run_files import RunFiles
 from jingu.skills.runner import Runner
-from jingu.skills.running import Running
 from jingu.skills.runs import Runs
 from jingu.skills.stats import Stats
 
@@ -36,8 +36,8 @@ class Library:
         self.catalog = Catalog(platform, self.ledger)
         self.cases = Cases(platform, self.ledger)
         self.runs = Runs(platform)
-        self.running = Running(platform)
-        self.stats = Stats(platform)
+        self.changes = ChangeStore(platform.store)
+        self.stats = Stats(platform, self.runs)
         self.keys = Keys(platform, self.ledger)
         self.replayer = Replayer(platform, self.runner, capabilities)
         self.invoker = Invoker(platform, self.ledger, self.runner, capabilities)

@@ -11,9 +11,8 @@ from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.search import Entry, Search
 from jingu.platform.search.keywords import likeness
-from jingu.platform.store import Group, In
 from jingu.skills.library import Library
-from jingu.skills.records import SKILLS, Skill
+from jingu.skills.records import Skill
 
 _NEAR_BEST = 0.5
 """A skill is offered only if it scores this share of the best one."""
@@ -22,10 +21,10 @@ _NAME = re.compile(r"[a-z0-9]+(?:[-_][a-z0-9]+)+|(?:(?<=\buse )|(?<=\brun )|(?<=
 
 class Matcher:
     def __init__(self, platform: Platform, library: Library, search: Search) -> None:
-        self._store = platform.store
+        self._ledger = library.ledger
         self._index = search.index("skills", self._fetch)
         self._revisions: dict[str, int] = {}
-        self._totals: list[Group] = []
+        self._totals = 0.0
         self._following = asyncio.Lock()
 
     async def match(
@@ -44,7 +43,7 @@ class Matcher:
             named = (name.replace("_", "-") for name in _NAME.findall(text[:4000].lower()))
             names = [name for name in named if name in self._revisions]
             names += [hit.key for hit in hits if hit.score >= max(1, _NEAR_BEST * hits[0].score)]
-            skills = await self._read(list(dict.fromkeys(names)))
+            skills = await self._ledger.find_many(list(dict.fromkeys(names)))
         except Exception as error:  # noqa: BLE001 - a reply must not depend on it
             report("matching skills", error)
             return []
@@ -63,17 +62,17 @@ class Matcher:
         cosines = {hit.key: min(1.0, hit.cosine or 0) for hit in hits if hit.score >= 1}
         alike = [
             (skill, max(cosines[skill["id"]], likeness(wanted.head, _entry(skill).head)))
-            for skill in await self._read(list(cosines))
+            for skill in await self._ledger.find_many(list(cosines))
         ]
         return sorted(alike, key=lambda pair: -pair[1])[:limit]
 
     async def _follow(self) -> None:
         """Every change raises a skill's revision, so their sum tells whether any server has made one."""
         async with self._following:
-            totals = await self._store.tally(SKILLS, sums=["revision"])
+            totals = await self._ledger.total_revisions()
             if totals == self._totals:
                 return
-            now = {row["id"]: row["revision"] for row in await self._store.outline(SKILLS, limit=1_000_000)}
+            now = {row["id"]: row["revision"] for row in await self._ledger.outline()}
             changed = [
                 name for name in {**now, **self._revisions} if now.get(name) != self._revisions.get(name)
             ]
@@ -83,12 +82,8 @@ class Matcher:
                     self._index.put(name, found.get(name))
             self._revisions, self._totals = now, totals
 
-    async def _read(self, names: Sequence[str]) -> list[Skill]:
-        found = await self._store.find(SKILLS, {"id": In(names)}, limit=len(names)) if names else []
-        return sorted(found, key=lambda skill: names.index(skill["id"]))
-
     async def _fetch(self, names: Sequence[str]) -> dict[str, Entry]:
-        return {skill["id"]: _entry(skill) for skill in await self._read(names)}
+        return {skill["id"]: _entry(skill) for skill in await self._ledger.find_many(names)}
 
 
 def _scope(status: str, private: bool, project: str) -> str:

@@ -4,7 +4,6 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from jingu.platform.store import Collection
 from jingu.sandbox.signature import Signature
 from jingu.sandbox.types import Cause
 
@@ -290,24 +289,6 @@ class Change(TypedDict):
     """It changes a playbook's scripts, and not its text."""
     undone_to: NotRequired[int]
     """The version that went live when it was undone."""
-
-
-SKILLS = Collection[Skill](
-    "skills", ("status", "kind", "unfinished", "revision"), (("unfinished",), ("status",))
-)
-VERSIONS = Collection[Version]("versions", ("skill",), (("skill",),))
-CASES = Collection[Case]("cases", ("skill", "state", "trusted", "order"), (("skill", "state", "order"),))
-CHANGES = Collection[Change](
-    "changes",
-    ("skill", "state", "order", "trace_id", "updated"),
-    (("order",), ("skill", "order"), ("state", "order"), ("trace_id",), ("updated",)),
-)
-RUNS = Collection[Run](
-    "runs",
-    ("skill", "version", "status", "grade", "source", "trace_id", "scene_id", "private"),
-    (("skill",), ("grade",), ("skill", "grade"), ("skill", "version"), ("status",), ("trace_id",)),
-    bulk=True,
-)
 
 
 def version_id(skill: str, number: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
-from jingu.platform.store import Collection
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
 from jingu.sandbox.signature import mismatch
@@ -94,10 +94,10 @@ def wanted(case: Case, limit: int = 200) -> str:
     )
 
 
-class Tape:
+class RecordedCalls:
     """Answers one replay's calls."""
 
-    def __init__(self, skill: Skill, scene: Scene, max_calls: int, fresh: Fresh | None = None) -> None:
+    def __init__(self, skill: Skill, scene: Scene, max_calls: int, fresh: LiveReads | None = None) -> None:
         self._skill, self._unplayed, self._max_calls, self._fresh = (
             skill,
             list(scene["calls"]),
@@ -159,16 +159,16 @@ class Tape:
         return {"capability": capability, "args": args, "value": empty, "write": True}
 
 
-class Heard(TypedDict):
+class StoredAnswer(TypedDict):
     id: str
     at: float
     call: Call
 
 
-HEARD = Collection[Heard]("replay_answers", ("at",), (("at",),))
+REPLAY_ANSWERS = Collection[StoredAnswer]("replay_answers", ("at",), (("at",),))
 
 
-class Fresh:
+class LiveReads:
     """The reads that testing may make for real: changed prompts, and GETs if the owner allows them.
 
     Each is made once, so that old and new versions hear the same answer. A model's answers are
@@ -187,12 +187,14 @@ class Fresh:
         if capability not in self._allowed:
             return None
         store, key = self._platform.store, fingerprint(self._session.chain[0]["name"], capability, args)
-        if heard := await store.get(HEARD, key):
+        if heard := await store.get(REPLAY_ANSWERS, key):
             return heard["call"]
         if key not in self._made and len(self._made) < MAX_FRESH_CALLS:
             made = self._made[key] = await self._capabilities.perform(self._session, capability, args)
             if capability == "llm" and "value" in made:
-                await store.insert(HEARD, Heard(id=key, at=self._platform.clock.now(), call=made))
+                await store.insert(
+                    REPLAY_ANSWERS, StoredAnswer(id=key, at=self._platform.clock.now(), call=made)
+                )
         call = self._made.get(key)
         return None if call is None or "error" in call or outside_trouble([call]) else call
 
@@ -202,11 +204,15 @@ class Replayer:
         self._platform, self._limits = platform, platform.limits
         self._runner, self._capabilities = runner, capabilities
 
-    def fresh(self, context: CallContext, skill: Skill) -> Fresh:
-        return Fresh(self._platform, self._capabilities, context, skill)
+    async def prune(self, before: float) -> None:
+        """Deletes the model answers that were stored for replays before a moment."""
+        await self._platform.store.delete(REPLAY_ANSWERS, {"at": Range(lt=before)})
 
-    def tape(self, skill: Skill, scene: Scene) -> Tape:
-        return Tape(skill, scene, self._limits.calls)
+    def fresh(self, context: CallContext, skill: Skill) -> LiveReads:
+        return LiveReads(self._platform, self._capabilities, context, skill)
+
+    def tape(self, skill: Skill, scene: Scene) -> RecordedCalls:
+        return RecordedCalls(skill, scene, self._limits.calls)
 
     async def run(
         self,
@@ -214,7 +220,7 @@ class Replayer:
         code: Code,
         scene: Scene,
         *,
-        fresh: Fresh | None = None,
+        fresh: LiveReads | None = None,
         timeout_s: float | None = None,
     ) -> Replay:
         if problem := mismatch(code.signature["input"], scene["input"]):
@@ -229,9 +235,9 @@ class Replayer:
         return replay
 
     async def _play(
-        self, skill: Skill, code: Code, scene: Scene, fresh: Fresh | None, timeout_s: float | None
+        self, skill: Skill, code: Code, scene: Scene, fresh: LiveReads | None, timeout_s: float | None
     ) -> Replay:
-        tape = Tape(skill, scene, self._limits.calls, fresh)
+        tape = RecordedCalls(skill, scene, self._limits.calls, fresh)
         outcome = tape.replay.outcome = await self._runner.run(
             [skill],
             code,

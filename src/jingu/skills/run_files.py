@@ -10,16 +10,19 @@ from typing import Any, TypedDict, cast
 from urllib.parse import quote
 
 from jingu.platform.base import Platform
+from jingu.platform.clock import HOUR
 from jingu.platform.errors import NotFound
 from jingu.platform.security.masking import Mask
-from jingu.platform.store import Collection
-from jingu.platform.store.blobs import BLOBS, Blob
+from jingu.platform.store import Collection, In, Range
+from jingu.platform.store.blobs import Blob
 from jingu.platform.values import show
 from jingu.sandbox.compare import is_file as is_file
 from jingu.skills.file_digest import unpack
 from jingu.skills.records import Run, RunFile
 
 URL_PREFIX = "/v1/files/"
+_GRACE_S = HOUR
+"""A file this new may belong to a request under way. It counts as freed, and goes at a later pruning."""
 _WITHHELD = b"This file was withheld, because it holds one of the installation's secrets.\n"
 
 
@@ -115,23 +118,60 @@ class RunFiles:
         """Returns a blob that the caller may read. The error is the same for one that is missing or withheld."""
         key = _key_of(caller)
         allowed = not key or await self._store.outline(FILE_USES, {"sha256": sha256, "reader": key}, limit=1)
-        if allowed and (blob := await self._store.get(BLOBS, sha256)):
+        if allowed and (blob := await self._blobs.find(sha256)):
             return blob
         whose = " among this key's uploads and runs" if key else ""
         raise NotFound(f"There is no file {sha256[:12]}{whose}. Files are pruned with their runs.")
 
     async def missing(self, value: Any) -> list[RunFile]:
         """Returns the files in a JSON value that are no longer stored."""
-        return [file for file in files_in(value) if not await self._store.get(BLOBS, file["sha256"])]
+        return [file for file in files_in(value) if not await self._blobs.find(file["sha256"])]
 
     async def attach(self, run: Run) -> None:
         """Keeps a run's files for as long as the run, and lets its caller read them."""
         key, given = _key_of(run["caller"]), {file["sha256"] for file in files_in(run["input"])}
         for sha256 in given | {file["sha256"] for file in files_in(run.get("output"))}:
-            if blob := await self._store.get(BLOBS, sha256):
+            if blob := await self._blobs.find(sha256):
                 # An output can also hold data that merely names somebody else's file.
                 is_own = sha256 in given or blob["used"] >= run["at"]
                 await self._record(run["id"], sha256, key if is_own else "")
+
+    async def expire(self, before: float) -> None:
+        """Drops the files that have not been used since `before`."""
+        await self._store.delete(FILE_USES, {"at": Range(lt=before)})
+        async for blob in self._blobs.prunable(before):
+            await self._blobs.drop(blob["id"], before)
+        await self._blobs.drop_orphan_chunks(self._platform.clock.now() - _GRACE_S)
+
+    async def disk_bytes(self) -> int:
+        """Returns the space that the files which may be pruned take."""
+        return _on_disk(await self._blobs.prunable_bytes())
+
+    async def drop_unused(self, wanted: float) -> int:
+        """Drops files that belong to no run, such as uploads, until `wanted` bytes are free. Returns how many are."""
+        freed = 0
+        if wanted > 0:
+            async for blob in self._blobs.prunable():
+                freed += await self._drop_if_unused(blob) if freed < wanted else 0
+        return freed
+
+    async def having_files(self, run_ids: list[str]) -> set[str]:
+        """Returns those of the runs that have files."""
+        groups = await self._store.tally(FILE_USES, {"run_id": In(run_ids)}, by=["run_id"])
+        return {group.key[0] for group in groups}
+
+    async def release(self, run_id: str) -> int:
+        """Drops the files that only this run has. Returns the bytes freed."""
+        groups = await self._store.tally(FILE_USES, {"run_id": run_id}, by=["sha256"])
+        await self._store.delete(FILE_USES, {"run_id": run_id})
+        blobs = [await self._blobs.find(group.key[0]) for group in groups]
+        return sum([await self._drop_if_unused(blob) for blob in blobs if blob and not blob["kept"]])
+
+    async def _drop_if_unused(self, blob: Blob) -> int:
+        if await self._store.outline(FILE_USES, {"sha256": blob["id"], "run_id": Range(gt="")}, limit=1):
+            return 0
+        await self._blobs.drop(blob["id"], self._platform.clock.now() - _GRACE_S)
+        return _on_disk(blob["size"])
 
     async def _record(self, run_id: str, sha256: str, reader: str) -> None:
         id_, now = f"{run_id or reader}:{sha256}", self._platform.clock.now()
@@ -158,3 +198,8 @@ def _encoding_of(data: bytes) -> tuple[str, str]:
         if data.startswith(codecs.BOM_UTF16_BE):
             return "utf-16-be", "surrogatepass"
     return "utf-8", "surrogateescape"
+
+
+def _on_disk(size: float) -> int:
+    """Content is stored in base64."""
+    return int(size) * 4 // 3

@@ -13,7 +13,8 @@ from typing_extensions import TypedDict
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
 from jingu.platform.store import Collection, In, Range
-from jingu.skills.records import RUNS, Grade
+from jingu.skills.records import Grade
+from jingu.skills.runs import Runs
 
 GRADES: tuple[str, ...] = get_args(Grade)
 BUCKET_S = 900
@@ -54,8 +55,8 @@ def counts(by_grade: Iterable[float]) -> Counts:
 
 
 class Stats:
-    def __init__(self, platform: Platform) -> None:
-        self._platform, self._store = platform, platform.store
+    def __init__(self, platform: Platform, runs: Runs) -> None:
+        self._platform, self._store, self._runs = platform, platform.store, runs
 
     def day(self, days_ago: int = 0) -> str:
         today = datetime.fromtimestamp(self._platform.clock.now(), self._platform.zone).date()
@@ -65,7 +66,7 @@ class Stats:
         """Counts again the skill's runs in the bucket that holds `moment`. Repeating it is harmless."""
         start = int(moment // BUCKET_S * BUCKET_S)
         span = Range(gte=first_id_at(start), lt=first_id_at(start + BUCKET_S))
-        groups = await self._store.tally(RUNS, {"skill": skill, "id": span}, by=["version", "grade"])
+        groups = await self._runs.count_by_version_and_grade(skill, span)
         day = datetime.fromtimestamp(start, self._platform.zone).date().isoformat()
 
         def merge(old: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -115,8 +116,13 @@ class Stats:
         return {skill: counts(map(sum, zip(*rows[skill], strict=True))) for skill in sorted(rows)}
 
     async def last_week(self, skills: list[str]) -> dict[str, Counts]:
-        """Return these skills' counts over the last seven days."""
-        where: dict[str, Any] = {"skill": In(skills), "day": Range(gte=self.day(6))}
+        """Returns these skills' counts over the last seven days."""
+        return await self.of_skills(skills, self.day(6))
+
+    async def of_skills(
+        self, skills: list[str], first_day: str, last_day: str | None = None
+    ) -> dict[str, Counts]:
+        where: dict[str, Any] = {"skill": In(skills), "day": Range(gte=first_day, lte=last_day)}
         groups = await self._store.tally(DAYS, where, by=["skill"], sums=GRADES)
         return {group.key[0]: counts(group.sums) for group in groups}
 

@@ -19,7 +19,8 @@ from jingu.platform.values import clip
 from jingu.proactive.owner_messages import OwnerMessage, recent_messages, unresolved
 from jingu.proactive.text import section
 from jingu.proactive.timetable import week_of
-from jingu.skills.records import CHANGES, SKILLS
+from jingu.skills.change_store import ChangeStore
+from jingu.skills.ledger import Ledger
 from jingu.thinking.journal import Journal
 
 _RECENT_S = 7 * DAY
@@ -57,11 +58,8 @@ class Subjects:
             did = f"Jingu used {', '.join(message.actions)} and answered: {message.answer}"
             question = f"Was this handled well? {message.line(300)}"
             yield Subject(f"action:{message.id}", "a recent decision", question, did, message.tainted)
-        changed = {"updated": Range(gt=since)}
-        for change in await self._store.find(
-            CHANGES, changed, order="updated", descending=True, limit=_MAX_PER_KIND
-        ):
-            skill = await self._store.get(SKILLS, change["skill"])
+        for change in await ChangeStore(self._store).updated(Range(gt=since), limit=_MAX_PER_KIND):
+            skill = await Ledger(self._platform).find(change["skill"])
             if skill and not skill["private"]:
                 question = (
                     f"Was it right that this change to the skill {change['skill']} is {change['state']}?"

@@ -42,7 +42,7 @@ class Offers:
     async def all(self, caller: Caller, kind: Kind | None = None) -> list[Offer]:
         """Lists the caller's skills by name. Only those with a new revision are read again."""
         offers = []
-        for row in await self._catalog.outline_active():
+        for row in await self._ledger.outline("active"):
             if _open_to(caller, row["id"]) and kind in (None, row["kind"]):
                 revision, offer = self._known.get(row["id"], (-1, None))
                 if revision != row["revision"]:

@@ -15,11 +15,11 @@ _SHOWN = 5
 @routes.page("/")
 async def overview(visit: Visit) -> View:
     services, days = visit.services, visit.days(14)
-    catalog = services.library.catalog
+    ledger = services.library.ledger
     by_day = await services.library.stats.by_day(days)
-    by_status = await catalog.count_by_status()
+    by_status = await ledger.count_by_status()
     failing = set(await services.watch.health.failing())
-    active = {row["id"] for row in await catalog.outline_active()} if failing else set()
+    active = {row["id"] for row in await ledger.outline("active")} if failing else set()
     return View(
         "overview.html",
         days=days,

@@ -132,7 +132,7 @@ async def versions(visit: Visit) -> View:
     return View(
         "versions.html",
         skill=skill,
-        page=await library.catalog.versions(skill["name"], cursor=visit.cursor),
+        page=await library.ledger.versions(skill["name"], cursor=visit.cursor),
         by_version=await library.stats.by_version(skill["name"]),
     )
 

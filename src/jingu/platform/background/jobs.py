@@ -105,6 +105,9 @@ class Jobs:
     async def _claim(self, id_: str) -> None:
         await self._store.insert(SLOTS, Slot(id=id_, at=self._clock.now()))
 
+    async def prune_slots(self, before: float) -> None:
+        await self._store.delete(SLOTS, {"at": Range(lt=before)})
+
     async def pending(self, kind: str, key: str) -> bool:
         return await self._store.get(JOBS, f"{kind}:{key}") is not None
 

@@ -31,7 +31,8 @@ from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.home import borrow, server_name, sync_folder
 from jingu.platform.settings import Environment, Settings, read_env_file
-from jingu.platform.store import FORMAT, MARKS, Mark, Store, connect_store, format_of
+from jingu.platform.store import FORMAT, Store, connect_store, format_of
+from jingu.platform.store.marks import MARKS, Mark
 from jingu.platform.values import count, dumps
 
 Step = Callable[[Archive], Iterable[Documents]]

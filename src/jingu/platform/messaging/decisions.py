@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import Any, Literal, NotRequired
 
@@ -11,9 +11,9 @@ from typing_extensions import TypedDict
 from jingu.platform.background.leases import Leases
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, NotFound
-from jingu.platform.messaging.notices import NOTICES, Notices
+from jingu.platform.messaging.notices import Notices
 from jingu.platform.security.audit import Audit
-from jingu.platform.store import Collection, In, Page, Store
+from jingu.platform.store import Collection, In, Page, Range, Store
 from jingu.platform.values import fingerprint
 
 
@@ -108,9 +108,7 @@ class Decisions:
         if not await self._store.insert(DECISIONS, decision):
             decision = await self.get(id_)
         if in_digest and decision["state"] == "open":
-            await self._store.insert(
-                NOTICES, self._notices.make(f"decision:{id_}", "decision", ref=id_, skill=skill)
-            )
+            await self._notices.announce_decision(id_, skill)
         return decision
 
     @staticmethod
@@ -129,6 +127,21 @@ class Decisions:
         return await self._store.page(
             DECISIONS, where, cursor=cursor, order="order", descending=True, limit=limit
         )
+
+    async def find(self, id_: str) -> Decision | None:
+        return await self._store.get(DECISIONS, id_)
+
+    async def latest(self, kind: str, skill: str, limit: int) -> list[Decision]:
+        """Returns a skill's decisions of one kind, newest first."""
+        return await self._store.find(
+            DECISIONS, {"skill": skill, "kind": kind}, order="order", descending=True, limit=limit
+        )
+
+    async def oldest_open(self, limit: int) -> list[Decision]:
+        return await self._store.find(DECISIONS, {"state": "open"}, order="order", limit=limit)
+
+    async def count_asked(self, kind: str, since: float) -> int:
+        return await self._store.count(DECISIONS, {"kind": kind, "at": Range(gt=since)})
 
     async def count_open(self) -> int:
         return await self._store.count(DECISIONS, {"state": "open"})
@@ -172,6 +185,28 @@ class Decisions:
         """Withdraws a question that no longer matters."""
         await self._store.update(
             DECISIONS, id_, {"state": "closed", "result": why}, only_if={"state": "open"}
+        )
+
+    async def close_stale(
+        self, kinds: tuple[str, ...], before: float, why: str, *, skill: str = "", keep: Container[str] = ()
+    ) -> None:
+        """Withdraws the open questions of these kinds that were asked before a moment, except those in `keep`."""
+        where: dict[str, Any] = {"state": "open", "kind": In(kinds), "at": Range(lt=before)}
+        if skill:
+            where["skill"] = skill
+        for row in await self._store.outline(DECISIONS, where):
+            if row["id"] not in keep:
+                await self.close(row["id"], why)
+
+    async def redact(self, id_: str, payload: dict[str, Any]) -> None:
+        """Erases the words of a decision and its answer, and replaces its payload."""
+        erased = {"question": "(deleted)", "detail": "", "payload": payload, "result": ""}
+        await self._store.update(DECISIONS, id_, erased)
+
+    async def prune(self, kinds: tuple[str, ...], before: float) -> None:
+        """Deletes the settled decisions of these kinds that were asked before a moment."""
+        await self._store.delete(
+            DECISIONS, {"kind": In(kinds), "state": In(("answered", "closed")), "at": Range(lt=before)}
         )
 
 

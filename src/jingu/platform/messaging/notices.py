@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypedDict
 
 from jingu.platform.clock import Clock
-from jingu.platform.store import Collection, Store
+from jingu.platform.store import Collection, Range, Store
 
 Kind = Literal["change", "decision", "news"]
 
@@ -50,3 +50,29 @@ class Notices:
     async def tell(self, key: str, title: str, text: str = "", *, skill: str = "") -> None:
         """News for the owner, said once for each `key`."""
         await self._store.insert(NOTICES, self.make(key, "news", skill=skill, title=title, text=text))
+
+    async def announce_decision(self, id_: str, skill: str) -> None:
+        """Has the next digest show a decision."""
+        await self._store.insert(NOTICES, self.make(f"decision:{id_}", "decision", ref=id_, skill=skill))
+
+    async def has_decision(self, id_: str) -> bool:
+        """Returns whether digests may show a decision. The others belong to one chat, which may be private."""
+        return await self._store.get(NOTICES, f"decision:{id_}") is not None
+
+    async def unsent(self, limit: int) -> list[Notice]:
+        """Returns the notices that no digest has taken, oldest first."""
+        return await self._store.find(NOTICES, {"digest": ""}, order="order", limit=limit)
+
+    async def mark_sent(self, key: str, digest_id: str) -> None:
+        await self._store.update(NOTICES, key, {"digest": digest_id})
+
+    async def reword(self, key: str, text: str) -> None:
+        """Changes a notice's text, unless a digest has taken it."""
+        await self._store.update(NOTICES, key, {"text": text}, only_if={"digest": ""})
+
+    async def withdraw(self, key: str) -> bool:
+        """Deletes a notice, unless a digest has taken it. Returns whether it did."""
+        return bool(await self._store.delete(NOTICES, {"id": key, "digest": ""}))
+
+    async def prune(self, before: float) -> None:
+        await self._store.delete(NOTICES, {"at": Range(lt=before)})

@@ -16,7 +16,7 @@ from jingu.platform.background.leases import Leases
 from jingu.platform.clock import DAY, MINUTE, Clock
 from jingu.platform.messaging.messages import Channel, Message, Undelivered, as_text
 from jingu.platform.messaging.quiet_hours import QuietHours
-from jingu.platform.store import Collection, In, Store
+from jingu.platform.store import Collection, In, Range, Store
 from jingu.platform.values import fingerprint
 
 log = logging.getLogger(__name__)
@@ -143,6 +143,24 @@ class Outbox:
 
     async def count_waiting(self) -> int:
         return await self._store.count(LETTERS, {"state": "waiting"})
+
+    async def count_held(self) -> int:
+        return await self._store.count(LETTERS, {"state": "held"})
+
+    async def first_waiting(self, route: str) -> Letter | None:
+        found = await self._store.find(LETTERS, {"state": "waiting", "route": route}, order="order", limit=1)
+        return found[0] if found else None
+
+    async def retry_now(self, letter: Letter) -> None:
+        """Ends a message's back-off."""
+        await self._store.update(LETTERS, letter["id"], {"not_before": 0.0})
+        await self._jobs.enqueue(DELIVER, letter["route"])
+
+    async def prune(self) -> None:
+        """Deletes finished messages after a week, and their receipts after 90 days."""
+        now = self._clock.now()
+        await self._store.delete(LETTERS, {"at": Range(lt=now - 7 * DAY), "state": In(("sent", "failed"))})
+        await self._store.delete(RECEIPTS, {"at": Range(lt=now - 90 * DAY)})
 
     async def trouble(self) -> str:
         """Why messages are stuck, or ''."""

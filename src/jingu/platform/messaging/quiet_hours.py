@@ -8,7 +8,8 @@ from datetime import datetime, time, timedelta, tzinfo
 
 from jingu.platform.clock import MINUTE, Clock
 from jingu.platform.errors import Invalid
-from jingu.platform.store import MARKS, Mark, Store
+from jingu.platform.store import Store
+from jingu.platform.store.marks import Marks
 from jingu.platform.values import clip
 
 _MARK = "quiet-hours"
@@ -18,15 +19,14 @@ _BETWEEN = re.compile(r"\s*(?:[-–—~到至]|\bto\b|\buntil\b)\s*")
 
 class QuietHours:
     def __init__(self, store: Store, clock: Clock, zone: tzinfo) -> None:
-        self._store, self._clock, self._zone = store, clock, zone
+        self._marks, self._clock, self._zone = Marks(store), clock, zone
 
     async def get(self) -> str:
         """As `22:00-07:00`, or '' if there are none."""
-        mark = await self._store.get(MARKS, _MARK)
-        return mark["value"] if mark else ""
+        return await self._marks.get(_MARK)
 
     async def set(self, hours: str) -> None:
-        await self._store.put(MARKS, Mark(id=_MARK, value=read_hours(hours)))
+        await self._marks.set(_MARK, read_hours(hours))
 
     async def left(self) -> float:
         """The seconds until they end, or 0 outside them."""

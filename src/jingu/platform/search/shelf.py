@@ -10,7 +10,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
 from jingu.platform.context import CallContext
 from jingu.platform.search.vectors import Entry
-from jingu.platform.store import MARKS, Collection, In, Mark, Range
+from jingu.platform.store import Collection, In, Range
 
 if TYPE_CHECKING:
     from jingu.platform.search import Search
@@ -45,7 +45,7 @@ class Shelf(Generic[D]):
         self._following: asyncio.Task[None] | None = None
         self._looked_at: float | None = None
         self._recent: dict[str, str] = {}
-        self._removal: Mark | None = None
+        self._marks, self._removal = platform.marks, ""
         # SQLite has one server, whose every write comes through here.
         self._shared = self._store.kind != "sqlite"
 
@@ -73,7 +73,7 @@ class Shelf(Generic[D]):
         for start in range(0, len(ids), 500):
             await self._store.delete(self._collection, {"id": In(ids[start : start + 500])})
         self.index.purge(ids)
-        await self._store.put(MARKS, Mark(id=f"removed:{self._collection.name}", value=self._clock.new_id()))
+        await self._marks.set(f"removed:{self._collection.name}", self._clock.new_id())
 
     async def search(
         self,
@@ -115,7 +115,7 @@ class Shelf(Generic[D]):
 
     async def _look(self) -> None:
         started = self._clock.now()
-        removal = await self._store.get(MARKS, f"removed:{self._collection.name}")
+        removal = await self._marks.get(f"removed:{self._collection.name}")
         if self._looked_at is None:
             async for document in self._store.scan(self._collection, batch=100):
                 if self._recent.get(document["id"], "") < document["edition"]:

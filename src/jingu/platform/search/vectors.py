@@ -17,7 +17,6 @@ from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.search.embedders import Embedder, Vector
 from jingu.platform.search.settings import SearchSettings
 from jingu.platform.search.threads import in_background
-from jingu.platform.store import MARKS, Mark
 from jingu.platform.values import clip, fingerprint
 
 log = logging.getLogger(__name__)
@@ -88,9 +87,8 @@ class Vectors:
             if self._client is None:
                 self._client = await self._call(self._connect)
             # Several installations may use one Chroma server.
-            await self._platform.store.insert(MARKS, Mark(id="search", value=short_id()))
-            mark = await self._platform.store.get(MARKS, "search")
-            prefix = f"jingu-{mark['value'] if mark else ''}-{name}-"
+            installation = await self._platform.marks.set_default("search", short_id())
+            prefix = f"jingu-{installation}-{name}-"
             collection, keys = await self._call(lambda: self._collection(prefix))
             self._collections[name] = collection
             return keys

@@ -6,11 +6,11 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.platform.clock import Clock
-from jingu.platform.store import Collection, Page, Store
+from jingu.platform.clock import Clock, first_id_at
+from jingu.platform.store import Collection, Page, Range, Store
 
 
-class Entry(TypedDict):
+class AuditEntry(TypedDict):
     id: str
     at: float
     actor: str
@@ -21,7 +21,7 @@ class Entry(TypedDict):
     detail: dict[str, Any]
 
 
-AUDIT = Collection[Entry](
+AUDIT = Collection[AuditEntry](
     "audit", ("subject", "action", "trace_id"), (("subject",), ("action",), ("trace_id",))
 )
 
@@ -30,7 +30,9 @@ class Audit:
     def __init__(self, store: Store, clock: Clock) -> None:
         self._store, self._clock = store, clock
 
-    def entry(self, actor: str, action: str, subject: str, *, trace_id: str = "", **detail: Any) -> Entry:
+    def entry(
+        self, actor: str, action: str, subject: str, *, trace_id: str = "", **detail: Any
+    ) -> AuditEntry:
         """An entry for the caller to store as part of a larger commit."""
         return {
             "id": self._clock.new_id(),
@@ -49,6 +51,12 @@ class Audit:
 
     async def page(
         self, *, subject: str = "", action: str = "", cursor: str | None = None, limit: int = 50
-    ) -> Page[Entry]:
+    ) -> Page[AuditEntry]:
         where = {name: value for name, value in (("subject", subject), ("action", action)) if value}
         return await self._store.page(AUDIT, where, cursor=cursor, descending=True, limit=limit)
+
+    async def in_trace(self, trace_id: str) -> list[AuditEntry]:
+        return await self._store.find(AUDIT, {"trace_id": trace_id})
+
+    async def prune(self, before: float) -> None:
+        await self._store.delete(AUDIT, {"id": Range(lt=first_id_at(before))})

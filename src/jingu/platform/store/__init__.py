@@ -5,18 +5,16 @@ from __future__ import annotations
 import shlex
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypedDict
 
 from jingu.platform.errors import Misconfigured
 from jingu.platform.store.base import Collection, Group, In, Page, Range, Store, Where
+from jingu.platform.store.marks import Marks
 
 __all__ = [
     "FORMAT",
-    "MARKS",
     "Collection",
     "Group",
     "In",
-    "Mark",
     "Page",
     "Range",
     "Store",
@@ -29,15 +27,6 @@ __all__ = [
 
 FORMAT = 2
 """Raised, with a step in `formats.STEPS` and a new fixture in the tests, when stored documents must be rewritten."""
-
-
-class Mark(TypedDict):
-    id: str
-    value: str
-
-
-MARKS = Collection[Mark]("marks")
-"""Single facts about the installation: the format, and how far a sweep has come."""
 
 
 async def connect_store(home: Path, mongodb_url: str = "") -> Store:
@@ -61,15 +50,16 @@ async def connect_store(home: Path, mongodb_url: str = "") -> Store:
 
 async def format_of(store: Store) -> int | None:
     """Returns the format, or None for a new store. Raises if it is half restored or in a newer format."""
-    mark = await store.get(MARKS, "format")
-    if mark and not (mark["value"].isdecimal() and int(mark["value"]) <= FORMAT):
-        raise newer_format("The data", mark["value"])
-    if loading := await store.get(MARKS, "loading"):
+    marks = Marks(store)
+    found = await marks.get("format")
+    if found and not (found.isdecimal() and int(found) <= FORMAT):
+        raise newer_format("The data", found)
+    if loading := await marks.get("loading"):
         raise Misconfigured(
             "A restore or an upgrade is under way, or was interrupted. "
-            f"To finish it: jingu restore --replace {shlex.quote(loading['value'])}"
+            f"To finish it: jingu restore --replace {shlex.quote(loading)}"
         )
-    return int(mark["value"]) if mark else None
+    return int(found) if found else None
 
 
 def newer_format(what: str, found: object) -> Misconfigured:
@@ -84,7 +74,7 @@ async def open_store(
     try:
         found = await format_of(store)
         if found is None:
-            await store.insert(MARKS, Mark(id="format", value=str(FORMAT)))
+            await Marks(store).set_default("format", str(FORMAT))
         elif found < FORMAT:
             if upgrade is None:
                 raise Misconfigured(f"The data is in format {found}. Run `jingu serve` once to upgrade it.")

@@ -73,6 +73,16 @@ class Blobs:
             if not await self.touch(sha256, keep=True):
                 raise _gone(sha256)
 
+    async def find(self, sha256: str) -> Blob | None:
+        return await self._store.get(BLOBS, sha256)
+
+    def prunable(self, unused_since: float | None = None) -> AsyncIterator[Blob]:
+        """Yields the blobs that no version, change or case refers to."""
+        return self._store.scan(BLOBS, {"kept": False, "used": Range(lt=unused_since)})
+
+    async def prunable_bytes(self) -> float:
+        return sum(group.sums[0] for group in await self._store.tally(BLOBS, {"kept": False}, sums=["size"]))
+
     async def drop(self, sha256: str, before: float) -> None:
         """Deletes a blob, unless it is kept or was used since `before`."""
         if await self._store.delete(BLOBS, {"id": sha256, "kept": False, "used": Range(lt=before)}):

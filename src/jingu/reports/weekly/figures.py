@@ -10,15 +10,14 @@ from typing import Any
 
 from jingu.improver.changes import Changes
 from jingu.platform.base import Platform
-from jingu.platform.messaging.decisions import DECISIONS, Decision
-from jingu.platform.messaging.notices import NOTICES
+from jingu.platform.messaging.decisions import Decision
 from jingu.platform.models import Models
 from jingu.platform.models.spend import DaySpend
-from jingu.platform.store import In, Range
+from jingu.platform.store import Range
 from jingu.platform.values import clip, printable
 from jingu.skills.library import Library
-from jingu.skills.records import CHANGES, SKILLS, Change, ChangeState
-from jingu.skills.stats import DAYS, GRADES, Counts, counts
+from jingu.skills.records import Change, ChangeState
+from jingu.skills.stats import GRADES, Counts, counts
 
 MAX_LISTED = 8
 _MAX_WEAK = 5
@@ -78,7 +77,7 @@ class Week:
 
 class Figures:
     def __init__(self, platform: Platform, library: Library, models: Models, changes: Changes) -> None:
-        self._platform, self._store, self._library = platform, platform.store, library
+        self._platform, self._library = platform, library
         self._models, self._changes = models, changes
 
     async def week(self, last: date) -> Week:
@@ -94,18 +93,14 @@ class Figures:
 
         skills = await self._library.stats.by_skill(str(days[0]), str(last))
         spend = await self._models.spend.days(reach)
-        moved = {
-            "updated": Range(
-                gte=self._platform.midnight(days[0]), lt=self._platform.midnight(last + timedelta(1))
-            )
-        }
+        moved = Range(gte=self._platform.midnight(days[0]), lt=self._platform.midnight(last + timedelta(1)))
         waiting, waiting_total = await self._waiting()
         return Week(
             days={day: total([day]) for day in days},
             total=total(days),
             before=total(earlier),
             skills_used=sum(bool(skill["runs"]) for skill in skills.values()),
-            outcomes={g.key[0]: g.size for g in await self._store.tally(CHANGES, moved, by=["state"])},
+            outcomes=await self._library.changes.count_by_state(moved),
             changes=await self._recent_changes(moved),
             weakest=await self._weakest(skills, earlier),
             spent=_spent(spend[7:14]),
@@ -114,9 +109,8 @@ class Figures:
             waiting_total=waiting_total,
         )
 
-    async def _recent_changes(self, moved: dict[str, Range]) -> list[ChangeLine]:
-        where: dict[str, Any] = {**moved, "state": In(_LISTED_STATES)}
-        found = await self._store.find(CHANGES, where, order="updated", descending=True, limit=MAX_LISTED)
+    async def _recent_changes(self, moved: Range) -> list[ChangeLine]:
+        found = await self._library.changes.updated(moved, *_LISTED_STATES, limit=MAX_LISTED)
         private = await self._private_skills(change["skill"] for change in found)
 
         def describe(change: Change) -> ChangeLine:
@@ -134,15 +128,13 @@ class Figures:
             failed = now[name]["bad"] + now[name]["environment"]
             return failed / (now[name]["runs"] - now[name]["caller"] + 2)
 
-        archived = {
-            row["id"] for row in await self._store.outline(SKILLS, {"status": "archived"}, limit=100_000)
-        }
+        archived = {row["id"] for row in await self._library.ledger.outline("archived")}
         weak = [name for name in now if weakness(name) and name not in archived]
         names = sorted(weak, key=weakness, reverse=True)[:_MAX_WEAK]
-        span: dict[str, Any] = {"skill": In(names), "day": Range(gte=str(earlier[0]), lte=str(earlier[-1]))}
-        groups = await self._store.tally(DAYS, span, by=["skill"], sums=GRADES)
-        before = {group.key[0]: counts(group.sums)["success"] for group in groups}
-        return [WeakSkill(name, now[name], before.get(name)) for name in names]
+        before = await self._library.stats.of_skills(names, str(earlier[0]), str(earlier[-1]))
+        return [
+            WeakSkill(name, now[name], before[name]["success"] if name in before else None) for name in names
+        ]
 
     async def _waiting(self) -> tuple[list[PendingItem], int]:
         """Lists what awaits the owner, and counts it. Trials come last, since they are live already."""
@@ -153,8 +145,8 @@ class Figures:
             asked = self._safe_text(await self._question(decision, private))
             waiting.append(PendingItem(decision["skill"], asked, f"jingu decisions {decision['id']}"))
         waiting += await self._undecided("trial", "A fix is live on trial: adopt or revert it.")
-        total = await self._store.count(CHANGES, {"state": In(("proposed", "trial"))})
-        return waiting[:MAX_LISTED], total + await self._store.count(DECISIONS, {"state": "open"})
+        total = await self._library.changes.count("proposed", "trial")
+        return waiting[:MAX_LISTED], total + await self._platform.decisions.count_open()
 
     async def _question(self, decision: Decision, private: set[str]) -> str:
         if decision["skill"] in private:
@@ -163,7 +155,7 @@ class Figures:
             # Questions about one skill read alike, and differ in the input that their detail opens with.
             return decision["question"] + " " + decision["detail"].partition("\n")[0]
         # One that no digest may show belongs to one conversation, which may be private.
-        in_digest = await self._store.get(NOTICES, f"decision:{decision['id']}")
+        in_digest = await self._platform.notices.has_decision(decision["id"])
         return decision["question"] if in_digest else f"A question. {_OWN_CHAT}"
 
     async def _undecided(self, state: str, text: str) -> list[PendingItem]:
@@ -171,7 +163,7 @@ class Figures:
         return [PendingItem(change["skill"], text, f"jingu changes {change['id']}") for change in page.items]
 
     async def _private_skills(self, names: Iterable[str]) -> set[str]:
-        skills = await self._store.find(SKILLS, {"id": In(list(names))}, limit=MAX_LISTED)
+        skills = await self._library.ledger.find_many(list(names))
         return {skill["name"] for skill in skills if skill["private"]}
 
     def _safe_text(self, text: str) -> str:

@@ -12,7 +12,6 @@ from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
 from jingu.platform.messaging.messages import Message, as_text
 from jingu.platform.models import Models
-from jingu.platform.store import MARKS, Mark
 from jingu.reports.weekly import layout
 from jingu.reports.weekly.figures import Figures, Week
 from jingu.reports.weekly.settings import Timetable, WeeklySettings
@@ -53,15 +52,15 @@ class Weekly:
         return {"sent": not trouble, "reason": trouble, "text": as_text(mail)}
 
     async def send_weekly(self, slot: str, _: dict[str, Any]) -> None:
-        last = await self._platform.store.get(MARKS, WEEKLY)
-        if last and slot <= last["value"]:
+        last = await self._platform.marks.get(WEEKLY)
+        if last and slot <= last:
             return
         # With no mark this is the first start, and the slot is from before it.
         if last and self._settings.enabled and self._outbox.owner_routes():
             # Whole days up to the one it is due on, however late it runs, so that weeks neither overlap nor gap.
             week = await self._week(self.timetable.day_of(slot) - timedelta(1))
             await self._post(f"{WEEKLY}:{slot}", week, layout.full(week))
-        await self._platform.store.put(MARKS, Mark(id=WEEKLY, value=slot))
+        await self._platform.marks.set(WEEKLY, slot)
 
     async def _week(self, last: date) -> Week:
         await self._watch.sweep()
