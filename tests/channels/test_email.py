@@ -7,7 +7,7 @@ from jingu.platform.base import open_platform
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
-from jingu.platform.messaging.outbox import DELIVER, LETTERS
+from jingu.platform.messaging.outbox import DELIVER, OUTBOX
 from tests.standins.smtp import OWNER, PASSWORD, USER, Mailbox
 from tests.support import eventually
 
@@ -39,7 +39,7 @@ def post(make_platform, mailbox):
 
 
 async def states(platform):
-    return {letter["route"]: letter["state"] for letter in await platform.store.find(LETTERS)}
+    return {letter["route"]: letter["state"] for letter in await platform.store.find(OUTBOX)}
 
 
 @pytest.mark.parametrize("scheme", ["smtp+starttls", "smtps", "smtp"])
@@ -56,7 +56,7 @@ async def test_a_report_arrives_with_text_html_and_its_chart(make_platform, sche
         channel = attach(platform)
         platform.jobs.start()
         await platform.outbox.post("report", report)
-        await eventually(lambda: platform.store.count(LETTERS, {"state": "sent"}))
+        await eventually(lambda: platform.store.count(OUTBOX, {"state": "sent"}))
     (mail,) = mailbox.messages
     assert (mail["Subject"], mail["To"], mail["From"]) == ("周报: week 52", OWNER, f"Jingu <{USER}>")
     assert mail.get_body("plain").get_content().splitlines() == ["本周 " * 500, ".", "end"]

@@ -11,7 +11,7 @@ from jingu.channels.inbox import INBOX
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
-from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.messaging.outbox import OUTBOX
 from tests.channels.test_telegram_receiving import ASK, settled
 from tests.media.files import docx, paragraph, picture
 from tests.standins.feishu import APP_ID, GROUP, MENTION, OWNER, SECRET
@@ -34,7 +34,7 @@ async def post(feishu, server, message, *routes):
     await server.outbox.post(server.platform.clock.new_id(), message, routes or None)
 
     async def through():
-        return not await server.platform.store.count(LETTERS, {"state": "waiting"})
+        return not await server.platform.store.count(OUTBOX, {"state": "waiting"})
 
     await eventually(through)
     return feishu.sent[-1]

@@ -12,7 +12,7 @@ from jingu.channels.telegram import TelegramSettings, first_sender, probe
 from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
-from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.messaging.outbox import OUTBOX
 from tests.standins.smtp import Mailbox
 from tests.standins.telegram import ME, TOKEN, BotApi, spec
 from tests.support import eventually
@@ -57,7 +57,7 @@ async def test_loss_and_return_are_each_mailed_once_across_a_restart(api, servin
     with Mailbox() as mailbox:
         async with serving(**mailbox.settings()) as server:
             await lose(server)
-            await eventually(lambda: server.platform.store.count(LETTERS, {"state": "sent"}))
+            await eventually(lambda: server.platform.store.count(OUTBOX, {"state": "sent"}))
         async with serving(**mailbox.settings()) as server:
             await lose(server)
             api.fail("getUpdates", 500, times=0)
@@ -154,8 +154,8 @@ async def test_messages_held_up_by_an_outage_go_as_soon_as_it_ends(api, start, c
     await server.outbox.post("key", plain("hello"))
     await eventually(server.outbox.trouble)
     await eventually(lambda: "500" in server.channel.status())
-    (letter,) = await server.platform.store.find(LETTERS)
-    await server.platform.store.update(LETTERS, letter["id"], {"not_before": clock.now() + HOUR})
+    (letter,) = await server.platform.store.find(OUTBOX)
+    await server.platform.store.update(OUTBOX, letter["id"], {"not_before": clock.now() + HOUR})
     for method in ("sendMessage", "getUpdates"):
         api.fail(method, 500, times=0)
     await eventually(lambda: api.sent)

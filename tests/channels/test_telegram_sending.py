@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jingu.channels.telegram.layout import lay_out
 from jingu.platform.clock import HOUR
 from jingu.platform.messaging.messages import as_text, plain
-from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.messaging.outbox import OUTBOX
 from tests.standins.telegram import Sent, message_faults
 from tests.support import eventually
 
@@ -26,7 +26,7 @@ async def deliver(server, *cards, key="key", **more):
 
 
 async def settled(server):
-    return not await server.platform.store.count(LETTERS, {"state": "waiting"})
+    return not await server.platform.store.count(OUTBOX, {"state": "waiting"})
 
 
 def squeezed(text):
@@ -142,7 +142,7 @@ async def test_a_400_is_sent_again_plain_and_a_second_drops_only_that_message(ap
     api.fail("sendMessage", 400, description="Bad Request: reply markup is too long")
     await deliver(server, card(["Yes"], title="third"), key="3")
     assert [(s.text, s.entities, len(s.buttons)) for s in api.sent] == [("first", [], 1), ("third", [], 0)]
-    assert await server.platform.store.count(LETTERS, {"state": "failed"}) == 1
+    assert await server.platform.store.count(OUTBOX, {"state": "failed"}) == 1
 
 
 @pytest.mark.parametrize(("status", "description"), [(403, None), (400, "Bad Request: chat not found")])
@@ -152,8 +152,8 @@ async def test_messages_wait_for_start_and_go_the_moment_it_is_pressed(api, star
     await server.outbox.post("key", plain("hello"))
     await eventually(server.outbox.trouble)
     await eventually(lambda: "press Start" in server.channel.status())
-    (letter,) = await server.platform.store.find(LETTERS)
-    await server.platform.store.update(LETTERS, letter["id"], {"not_before": time.time() + HOUR})
+    (letter,) = await server.platform.store.find(OUTBOX)
+    await server.platform.store.update(OUTBOX, letter["id"], {"not_before": time.time() + HOUR})
     api.fail("sendMessage", status, times=0)
     api.say("/start")
     await eventually(lambda: api.sent and server.channel.status() == "ok")
@@ -173,7 +173,7 @@ async def test_a_429_is_waited_out_across_a_restart_and_no_part_repeats(api, ser
         monkeypatch.setattr(server.channel, "send", flood)
         await server.outbox.post("key", plain(text))
         assert "429" in await eventually(server.outbox.trouble)
-        (letter,) = await server.platform.store.find(LETTERS)
+        (letter,) = await server.platform.store.find(OUTBOX)
         assert letter["not_before"] >= letter["at"] + 900
     clock.advance(HOUR)
     async with serving() as server:

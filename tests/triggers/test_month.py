@@ -9,7 +9,7 @@ import pytest
 
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Unavailable
-from jingu.platform.messaging.outbox import LETTERS
+from jingu.platform.messaging.outbox import OUTBOX
 from tests.agent.scripts import script
 from tests.triggers.support import NEW_YORK, add, at, firings, later
 
@@ -97,7 +97,7 @@ async def test_a_month_claims_every_firing_once_and_keeps_under_the_cap(start, m
         if dice.random() < 0.1:
             await later(jingu, -2 * HOUR, 2 * HOUR)
 
-    letters = [letter async for letter in jingu.services.platform.store.scan(LETTERS)]
+    letters = [letter async for letter in jingu.services.platform.store.scan(OUTBOX)]
     said = Counter(letter["message"]["cards"][0]["blocks"][0]["text"] for letter in letters)
     for when, trigger in triggers.items():
         assert sorted(firing["due"] for firing in await firings(jingu, trigger)) == expected[when], when

@@ -26,7 +26,7 @@ from jingu.cli.reading import encode_source
 from jingu.cli.views import Record
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count
-from jingu.skills.transfer.paths import is_skill_file, unsafe
+from jingu.skills.transfer.paths import is_skill_file, why_unsafe
 
 
 @dataclass
@@ -51,7 +51,7 @@ class _Place:
         self.root = Path(os.path.normpath(file.parent.joinpath(*[".."] * depth)))
 
     def path(self, path: str) -> Path:
-        if path != MAIN and (reason := unsafe(path)):
+        if path != MAIN and (reason := why_unsafe(path)):
             raise Invalid(f"The server names a file {path!r}, but {reason}.")
         return self.file if path == MAIN else self.root / path
 

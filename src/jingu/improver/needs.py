@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from jingu.platform.network.hosts import Host
 from jingu.platform.network.web import parse_url
-from jingu.skills.calls import lack
-from jingu.skills.permissions import READ_METHODS, http_lack
+from jingu.skills.calls import missing_grant
+from jingu.skills.permissions import READ_METHODS, missing_http_grant
 from jingu.skills.records import Call, Needs, Permissions
 
 _NOUNS = {"hosts": "the host", "methods": "the method", "secrets": "the secret", "call": "calling the skill"}
@@ -22,7 +22,7 @@ def missing_permissions(permissions: Permissions, calls: list[Call]) -> Permissi
     missing: Permissions = {}
     for call in calls:
         refused = "error" in call and call["error"]["type"] == "PermissionError"
-        if refused and lack(permissions, call["capability"], call["args"]):
+        if refused and missing_grant(permissions, call["capability"], call["args"]):
             missing = with_permissions(missing, _permissions_for(permissions, call))
     return without_permissions(missing, permissions)
 
@@ -35,7 +35,7 @@ def _permissions_for(permissions: Permissions, call: Call) -> Permissions:
         return cast(Permissions, {capability: True})
     url, needed = parse_url(args["url"]), Permissions()
     host, port = url.raw_host.decode().rstrip("."), url.port or (443 if url.scheme == "https" else 80)
-    if http_lack(permissions, "GET", host, port):
+    if missing_http_grant(permissions, "GET", host, port):
         needed["hosts"] = [str(Host(host, url.port))]
     if args["method"] not in READ_METHODS:
         needed["methods"] = [args["method"]]

@@ -11,7 +11,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.search import IndexedCollection, Search, SearchEntry
 from jingu.platform.store import Collection, In, Page
 from jingu.platform.values import clip
 
@@ -25,7 +25,7 @@ _MOST_MESSAGES = 50
 class Facts:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self.shelf = Shelf(platform, search, FACTS, _entry)
+        self.shelf = IndexedCollection(platform, search, FACTS, _entry)
         self._always_relevant: tuple[int, list[Fact]] = (-1, [])
 
     async def get(self, id_: str) -> Fact:
@@ -117,5 +117,5 @@ def read_kind(text: str) -> Kind:
     raise Invalid(f"A memory's kind is one of {', '.join(KINDS)}, not {clip(text, 40)!r}.")
 
 
-def _entry(fact: Fact) -> Entry:
-    return Entry(fact["text"], "", scope(fact["private"]), fact["private"])
+def _entry(fact: Fact) -> SearchEntry:
+    return SearchEntry(fact["text"], "", scope(fact["private"]), fact["private"])

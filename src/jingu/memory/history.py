@@ -10,7 +10,7 @@ from jingu.memory.sentences import repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
-from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.search import IndexedCollection, Search, SearchEntry
 from jingu.platform.store import Collection, Page, Range, Store
 
 MESSAGES = Collection[Message](
@@ -29,8 +29,8 @@ class MessageHistory:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._store, self._clock = platform.store, platform.clock
         self._settings = platform.env.load(MemorySettings)
-        self.messages = Shelf(platform, search, MESSAGES, _message_entry, lag_s=LAG_S)
-        self.episodes = Shelf(platform, search, EPISODES, _episode_entry, lag_s=LAG_S)
+        self.messages = IndexedCollection(platform, search, MESSAGES, _message_entry, lag_s=LAG_S)
+        self.episodes = IndexedCollection(platform, search, EPISODES, _episode_entry, lag_s=LAG_S)
 
     async def page_episodes(self, *, cursor: str | None = None, limit: int = 50) -> Page[Episode]:
         """Newest first."""
@@ -71,12 +71,14 @@ class MessageHistory:
         return list(ids)
 
 
-def _message_entry(message: Message) -> Entry | None:
+def _message_entry(message: Message) -> SearchEntry | None:
     return (
-        Entry(message["text"], "", scope(message["private"]), message["private"]) if message["text"] else None
+        SearchEntry(message["text"], "", scope(message["private"]), message["private"])
+        if message["text"]
+        else None
     )
 
 
-def _episode_entry(episode: Episode) -> Entry:
+def _episode_entry(episode: Episode) -> SearchEntry:
     body = f"{episode['lesson']}\n{episode['outcome']}"
-    return Entry(episode["asked"], body, scope(episode["private"]), episode["private"])
+    return SearchEntry(episode["asked"], body, scope(episode["private"]), episode["private"])

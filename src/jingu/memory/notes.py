@@ -15,7 +15,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.search import Entry, Search, Shelf
+from jingu.platform.search import IndexedCollection, Search, SearchEntry
 from jingu.platform.store import Collection, Page, Range
 from jingu.platform.values import clip, fingerprint
 
@@ -30,7 +30,7 @@ _FRONT = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 class Notes:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self.shelf = Shelf(platform, search, NOTES, _entry, lag_s=LAG_S)
+        self.shelf = IndexedCollection(platform, search, NOTES, _entry, lag_s=LAG_S)
         self.folder = platform.home / "notes"
         self._mirror = Mirror(self.folder, self)
         self._synced_at = 0.0
@@ -209,6 +209,6 @@ def _parse(markdown: MarkdownFile) -> dict[str, Any]:
     return given
 
 
-def _entry(note: Note) -> Entry:
+def _entry(note: Note) -> SearchEntry:
     head = " ".join([note["title"], note["project"], *note["tags"]])
-    return Entry(head, note["body"], scope(note["private"]), note["private"])
+    return SearchEntry(head, note["body"], scope(note["private"]), note["private"])

@@ -22,7 +22,7 @@ class Clock:
         return time.time()
 
     def new_id(self) -> str:
-        """A unique id that sorts after every earlier one from this clock."""
+        """Returns a unique id that sorts after every earlier one from this clock."""
         self._last = max(self._last + 1, int(self.now() * 1e6))
         return f"{self._last:014x}{os.urandom(3).hex()}"
 
@@ -33,12 +33,12 @@ def first_id_at(moment: float) -> str:
 
 
 def time_of(id_: str) -> float:
-    """When an id from `Clock.new_id` was made."""
+    """Returns when an id from `Clock.new_id` was made."""
     return int(id_[:14], 16) / 1e6
 
 
 def short_id() -> str:
-    """Eight characters, for the ids that people type: traces, changes, decisions."""
+    """Returns eight characters, for the ids that people type: traces, changes, decisions."""
     # 40 bits in letters that cannot be mistaken for each other, the first never a digit.
     bits = int.from_bytes(os.urandom(6))
     return _ALPHABET[10 + (bits >> 35) % 22] + "".join(_ALPHABET[bits >> s & 31] for s in range(0, 35, 5))

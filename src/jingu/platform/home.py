@@ -17,7 +17,7 @@ from jingu.platform.values import fingerprint
 
 
 def private_value(path: Path, make: Callable[[], str]) -> str:
-    """The text in `path`, which is made on first use, whole or not at all, with mode 0600."""
+    """Returns the text in `path`, which is made on first use, whole or not at all, with mode 0600."""
     if not path.exists():
         try:
             with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
@@ -45,7 +45,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def server_name(home: Path) -> str:
-    """The same across restarts, and different for two machines even if their names and paths are alike."""
+    """Returns a name that lasts across restarts, and differs between machines with like names and paths."""
     return fingerprint(socket.gethostname(), str(home), private_value(home / "server.id", os.urandom(8).hex))
 
 
@@ -77,7 +77,7 @@ def is_borrowed(home: Path) -> bool:
 
 
 def is_occupied(home: Path) -> bool:
-    """Whether a server holds the folder. Unlike `server.json`, the lock does not outlive a crash."""
+    """Returns whether a server holds the folder. Unlike `server.json`, the lock does not outlive a crash."""
     return _is_locked(home / "lock")
 
 

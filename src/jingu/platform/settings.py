@@ -24,7 +24,7 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
 def setting(name: str, default: T, help: str, *, secret: bool = False, least: float = 0) -> T:
-    """A field read from the variable `name`.
+    """Declares a field that is read from the variable `name`.
 
     The field's type may be str, int, float, bool, or a tuple of str or int, written with commas.
     """
@@ -42,14 +42,14 @@ class Environment:
 
     @classmethod
     def discover(cls) -> Environment:
-        """The process's variables, then `.env` here, then `.env` in the data folder."""
+        """Reads the process's variables, then `.env` here, then `.env` in the data folder."""
         near = cls(os.environ).backed_by(read_env_file(Path(".env")))
         found = near.backed_by(read_env_file(near.home / ".env"))
         found.discovered = True
         return found
 
     def own(self) -> dict[str, str]:
-        """The values that are meant for Jingu, out of all that the process was given."""
+        """Returns the values that are meant for Jingu, out of all that the process was given."""
         prefixes = ("JINGU_", "OPENAI_", "ANTHROPIC_", "TAVILY_")
         return {name: value for name, value in self._values.items() if name.startswith(prefixes)}
 
@@ -61,7 +61,7 @@ class Environment:
         return self._values.get(name, default)
 
     def backed_by(self, values: Mapping[str, str | None]) -> Environment:
-        """These settings, with `values` filling the gaps."""
+        """Returns these settings, with `values` filling the gaps."""
         return Environment({**values, **self._values})
 
     def load(self, group: type[T]) -> T:

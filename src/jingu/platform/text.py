@@ -100,7 +100,7 @@ def detect_encoding(data: bytes) -> Detected:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Whether the bytes are UTF-8, apart from a few damaged ones such as logs have."""
+    """Returns whether the bytes are UTF-8, apart from a few damaged ones such as logs have."""
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(data)
     damaged = text.count("\ufffd") - data.count("\ufffd".encode())
     return data.isascii() or len(text) - len(text.encode("ascii", "ignore")) > 5 * damaged

@@ -7,9 +7,12 @@ import hashlib
 import json
 import math
 import re
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from jingu.platform.errors import Invalid, JinguError, Malformed
+
+T = TypeVar("T")
 
 MAX_DIGITS = 50_000
 """The longest integer. Converting one to text takes quadratic time, so there must be a limit."""
@@ -22,7 +25,7 @@ _readable = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def dumps(value: Any) -> str:
-    """Compact JSON that always encodes as UTF-8: text with a lone surrogate is escaped."""
+    """Returns compact JSON that always encodes as UTF-8: text with a lone surrogate is escaped."""
     text = _compact(value)
     if not text.isascii():
         try:
@@ -67,7 +70,7 @@ def loads(data: bytes | str, *, max_depth: int = 64, what: str = "The body") -> 
 
 
 def read_typed(text: str) -> Any:
-    """A value as a person types it: JSON, a Python literal, or else just the text."""
+    """Reads a value as a person types it: JSON, a Python literal, or else just the text."""
     straight = text.strip().translate(_QUOTES)
     if straight.lower() in ("true", "false", "null"):
         return json.loads(straight.lower())
@@ -95,13 +98,35 @@ def deeper_than(value: Any, limit: int) -> bool:
     return True
 
 
+def replace_in(value: Any, matches: Callable[[Any], bool], replace: Callable[[Any], Any]) -> Any:
+    """Returns a copy of a JSON value in which each outermost part that `matches` is replaced."""
+    if matches(value):
+        return replace(value)
+    if isinstance(value, dict):
+        return {key: replace_in(item, matches, replace) for key, item in value.items()}
+    return [replace_in(item, matches, replace) for item in value] if isinstance(value, list) else value
+
+
+def batched_by_size(items: Iterable[T], limit: int, size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Yields the items in lists, ending each once its sizes add up to `limit`."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= limit:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 def fingerprint(*values: Any) -> str:
-    """The same for equal JSON values, whatever the order of their keys."""
+    """Returns a hash that is the same for equal JSON values, whatever the order of their keys."""
     return hashlib.blake2b(_canonical(values).encode(), digest_size=10).hexdigest()
 
 
 def printable(text: str) -> str:
-    """Text that any encoder takes: lone surrogates and NUL are spelled out."""
+    """Returns text that any encoder takes: lone surrogates and NUL are spelled out."""
     return text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
 
 
@@ -110,12 +135,12 @@ def clip(text: str, limit: int) -> str:
 
 
 def show(value: Any, limit: int = 200) -> str:
-    """A value as one line of JSON for a person or a model, cut to `limit` characters."""
+    """Returns a value as one line of JSON for a person or a model, cut to `limit` characters."""
     return clip(printable(_readable(value)), limit)
 
 
 def backticks(text: str, least: int = 3) -> str:
-    """A Markdown fence that nothing in `text` can close."""
+    """Returns a Markdown fence that nothing in `text` can close."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 

@@ -27,12 +27,8 @@ class Builder:
     def __init__(
         self, platform: Platform, sandbox: Sandbox, environments: Environments, runner: Runner
     ) -> None:
-        self._platform, self._sandbox, self._environments, self._runner = (
-            platform,
-            sandbox,
-            environments,
-            runner,
-        )
+        self._platform, self._sandbox = platform, sandbox
+        self._environments, self._runner = environments, runner
 
     async def build(
         self,

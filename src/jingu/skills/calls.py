@@ -16,7 +16,7 @@ from jingu.platform.errors import Invalid
 from jingu.platform.network.web import WebError, parse_url
 from jingu.platform.values import dumps, fingerprint
 from jingu.sandbox.types import Answer, Cause, Failure
-from jingu.skills.permissions import READ_METHODS, Lack, grants, http_lack
+from jingu.skills.permissions import READ_METHODS, MissingGrant, grants, missing_http_grant
 from jingu.skills.placeholders import PREFIX
 from jingu.skills.records import Call, Error, Permissions
 
@@ -37,6 +37,7 @@ _TEXT_ARGUMENTS: dict[str, tuple[str, ...]] = {
     "notify": ("text",),
     "call": ("skill",),
 }
+_RESPONSE_MEMBERS = {"status", "headers", "text", "json", "base64", "url"}
 _INCIDENTAL = re.compile(
     r"(cookie|content-type|date|idempotency-key|traceparent|x-request-id|x-stainless-[\w-]+): "
     r"|accept: \*/\*$|user-agent: .*python",
@@ -95,7 +96,7 @@ def _standard_request(args: dict[str, Any]) -> dict[str, Any]:
 
 
 def form_pairs(given: Any, what: str) -> list[tuple[str, Any]]:
-    """`params` or `data` as `requests` reads them: a list repeats its name, and None leaves it out."""
+    """Returns `params` or `data` as pairs, as `requests` does: a list repeats its name, and None omits it."""
     pairs = list(given.items()) if isinstance(given, dict) else given
     if not isinstance(pairs, list) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
         raise misuse(f"`{what}` of ctx.http is text, a dict, or a list of pairs.")
@@ -113,37 +114,38 @@ def is_write(capability: str, args: dict[str, Any]) -> bool:
     return capability == "notify" or args.get("op") in ("set", "write", "delete")
 
 
-def lack(permissions: Permissions, capability: str, args: dict[str, Any]) -> Lack | None:
+def missing_grant(permissions: Permissions, capability: str, args: dict[str, Any]) -> MissingGrant | None:
     """Returns the grant that the call lacks, if any."""
     if capability == "http":
         url = parse_url(args["url"])
         port = url.port or (443 if url.scheme == "https" else 80)
         host = url.raw_host.decode().rstrip(".")
-        return http_lack(permissions, args["method"], host, port, args.get("secret", ""))
+        return missing_http_grant(permissions, args["method"], host, port, args.get("secret", ""))
     if capability == "call":
         callee = args["skill"]
-        needed = Lack(f"the skill {callee} in `call`", f"--call {shlex.quote(callee)}")
+        needed = MissingGrant(f"the skill {callee} in `call`", f"--call {shlex.quote(callee)}")
         return None if callee in permissions.get("call", ()) else needed
-    return None if grants(permissions, capability) else Lack(f"`{capability}`", f"--allow {capability}")
+    return (
+        None if grants(permissions, capability) else MissingGrant(f"`{capability}`", f"--allow {capability}")
+    )
 
 
 def matches(recorded: Call, capability: str, args: dict[str, Any]) -> bool:
-    """A recording that leaves out the headers of a request matches any."""
+    """Returns whether a recorded call answers this one. A recording without headers matches any headers."""
     if recorded["capability"] != capability:
         return False
     if capability == "http":
         was = recorded["args"]
-        return (was["method"], _address(was["url"]), _body(was)) == (
-            args["method"],
-            _address(args["url"]),
-            _body(args),
-        ) and ("headers" not in was or _telling_headers(was) == _telling_headers(args))
+        same_request = _request_key(was) == _request_key(args)
+        return same_request and (
+            "headers" not in was or _significant_headers(was) == _significant_headers(args)
+        )
     return fingerprint(recorded["args"]) == fingerprint(args)
 
 
-def _address(text: str) -> tuple[Any, ...]:
-    url = parse_url(text)
-    return url.scheme, url.netloc, url.path, sorted(url.params.multi_items())
+def _request_key(args: dict[str, Any]) -> tuple[Any, ...]:
+    url = parse_url(args["url"])
+    return args["method"], url.scheme, url.netloc, url.path, sorted(url.params.multi_items()), _body(args)
 
 
 def _body(args: dict[str, Any]) -> Any:
@@ -161,7 +163,7 @@ def _body(args: dict[str, Any]) -> Any:
     return args.get("base64", data)
 
 
-def _telling_headers(args: dict[str, Any]) -> dict[str, str]:
+def _significant_headers(args: dict[str, Any]) -> dict[str, str]:
     """Returns a request's headers, without those that a library adds by itself or changes every time."""
     headers: dict[str, str] = args.get("headers", {})
     if not args.get("raw"):
@@ -204,7 +206,7 @@ def as_error(failure: Failure) -> Error:
 
 
 def outside_trouble(calls: list[Call]) -> str:
-    """What went wrong outside the skill during these calls, or ''."""
+    """Returns what went wrong outside the skill during these calls, or ''."""
     for call in calls:
         if (error := call.get("error")) and error["cause"] == "environment":
             return error["message"]
@@ -221,17 +223,17 @@ def outside_trouble(calls: list[Call]) -> str:
 def scene_id(
     skill: str, input_: dict[str, Any], calls: list[Call], now: float | None, seed: int | None
 ) -> str:
-    """The same for the same input and recording. Timings and response headers are left out."""
+    """Returns a hash of an input and its recording. Timings and response headers are left out."""
     heard = [
-        (c["capability"], _telling_args(c["args"]), c.get("error"), _without_headers(c))
+        (c["capability"], _significant_args(c["args"]), c.get("error"), _without_headers(c))
         for c in calls
         if not c.get("write")
     ]
     return fingerprint(skill, input_, heard, now, seed)
 
 
-def _telling_args(args: dict[str, Any]) -> dict[str, Any]:
-    return {**args, "headers": _telling_headers(args)} if args.get("raw") else args
+def _significant_args(args: dict[str, Any]) -> dict[str, Any]:
+    return {**args, "headers": _significant_headers(args)} if args.get("raw") else args
 
 
 def _without_headers(call: Call) -> Any:
@@ -244,7 +246,7 @@ def _without_headers(call: Call) -> Any:
 
 
 def read_call(given: Any) -> Call:
-    """A call as written in a case. An HTTP answer may give `json` in place of `text`."""
+    """Checks a call as written in a case. An HTTP answer may give `json` in place of `text`."""
     if not isinstance(given, dict) or not isinstance(given.get("args"), dict):
         raise Invalid("each call is an object with `capability`, `args`, and `value` or `error`.")
     if unknown := given.keys() - Call.__annotations__.keys():
@@ -281,14 +283,7 @@ def _read_value(capability: str, args: dict[str, Any], value: Any) -> Any:
         )
     if capability != "http":
         return value
-    if not isinstance(value, dict) or not value.keys() <= {
-        "status",
-        "headers",
-        "text",
-        "json",
-        "base64",
-        "url",
-    }:
+    if not isinstance(value, dict) or not value.keys() <= _RESPONSE_MEMBERS:
         raise Invalid(
             "the `value` of an http call is an object with `status`, `headers`, and `text` or `json`."
         )

@@ -17,7 +17,7 @@ from jingu.platform.network.web import Web
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.types import Answer, Failure
 from jingu.skills import placeholders
-from jingu.skills.calls import CallFailed, as_answer, is_write, lack, standard_args, without_cookies
+from jingu.skills.calls import CallFailed, as_answer, is_write, missing_grant, standard_args, without_cookies
 from jingu.skills.llm import SkillModels
 from jingu.skills.records import Call, Run, Skill
 from jingu.skills.requests import Requests, require
@@ -103,7 +103,7 @@ class Capabilities:
         try:
             # A caller needs the right to call its callee, but not to call its callee's callees.
             chain = session.chain[-1:] if capability == "call" else session.chain
-            require(chain, lambda permissions: lack(permissions, capability, args))
+            require(chain, lambda permissions: missing_grant(permissions, capability, args))
             call["value"] = await self._dispatch(session, call)
         except CallFailed as failed:
             call["error"] = failed.error

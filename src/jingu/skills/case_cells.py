@@ -45,7 +45,7 @@ class Ambiguous(Unfit):
 
 
 @dataclass(frozen=True)
-class Habits:
+class CellFormats:
     """How a column writes its values: each field holds the ways that are still possible."""
 
     marks: frozenset[str] = frozenset(".,")
@@ -54,8 +54,8 @@ class Habits:
     """Spreadsheets separate with semicolons where the comma is the decimal mark."""
 
 
-def habits_in(cells: Iterable[tuple[str, Schema]]) -> tuple[frozenset[str], frozenset[str]]:
-    """The decimal marks and date orders that fit every cell. A set is empty if the cells disagree."""
+def formats_in(cells: Iterable[tuple[str, Schema]]) -> tuple[frozenset[str], frozenset[str]]:
+    """Returns the decimal marks and date orders that fit every cell. A set is empty if the cells disagree."""
     marks, orders = frozenset(".,"), frozenset(DATE_ORDERS)
     for text, schema in cells:
         options = _options(schema)
@@ -66,7 +66,7 @@ def habits_in(cells: Iterable[tuple[str, Schema]]) -> tuple[frozenset[str], froz
     return marks, orders
 
 
-def read_cell(text: str, schema: Schema, habits: Habits) -> Any:
+def read_cell(text: str, schema: Schema, formats: CellFormats) -> Any:
     """Raises `Unfit`. Text for a text parameter is kept exactly, leading zeros and all."""
     options = _options(schema)
     if formula := re.fullmatch(r'\s*="([^"]*)"\s*', text):
@@ -80,15 +80,15 @@ def read_cell(text: str, schema: Schema, habits: Habits) -> Any:
             return None
     if options == _DECIMAL:
         with suppress(_NoNumber):
-            return format(_number(_tidy(text), habits), "f")
+            return format(_number(_tidy(text), formats), "f")
         return text
     if not options or (len(options) > 1 and _takes_text(options)):
-        value = _untyped(text, habits)
+        value = _untyped(text, formats)
         return value if mismatch(schema, value) is None else text
     faults = []
     for option in options:
         try:
-            return _typed(text, option, habits)
+            return _typed(text, option, formats)
         except Ambiguous:
             raise
         except Unfit as fault:
@@ -97,7 +97,7 @@ def read_cell(text: str, schema: Schema, habits: Habits) -> Any:
 
 
 def names_type_of(schema: Schema, value: Any) -> bool:
-    """Whether the schema names this value's type, rather than merely not ruling it out."""
+    """Returns whether the schema names this value's type, rather than merely not ruling it out."""
     return any("format" not in option and not mismatch(option, value) for option in _options(schema))
 
 
@@ -118,18 +118,18 @@ def _tidy(text: str) -> str:
     return " ".join("".join(folded).replace("−", "-").replace("\u200b", "").split())
 
 
-def _typed(text: str, schema: Schema, habits: Habits) -> Any:
+def _typed(text: str, schema: Schema, formats: CellFormats) -> Any:
     kind, tidy = schema.get("type"), _tidy(text)
     if "enum" in schema:
         return _choice(text, schema)
     if schema.get("format") in ("date", "date-time", "time"):
-        return _moment(tidy, schema["format"], habits)
+        return _moment(tidy, schema["format"], formats)
     if kind == "string":
         return tidy if "format" in schema else text
     if kind == "boolean" and tidy.lower() in _TRUTH:
         return _TRUTH[tidy.lower()]
     if kind in ("integer", "number"):
-        return _as_json(_number(tidy, habits, whole=kind == "integer"), whole=kind == "integer")
+        return _as_json(_number(tidy, formats, whole=kind == "integer"), whole=kind == "integer")
     if kind in ("array", "object") and isinstance(value := read_typed(text), list | dict):
         if problem := mismatch(schema, value, "it"):
             raise Unfit(f"does not fit: {problem}.")
@@ -148,14 +148,14 @@ def _choice(text: str, schema: Schema) -> Any:
     return found[0]
 
 
-def _untyped(text: str, habits: Habits) -> Any:
-    """With no annotation to go by: JSON if it is JSON, a number if it plainly is one, or else text."""
+def _untyped(text: str, formats: CellFormats) -> Any:
+    """Reads a cell that has no annotation: as JSON, as a plain number, or else as text."""
     tidy = _tidy(text)
     if not re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)*", tidy) or not _numbers(tidy):
         return read_typed(text)
-    if not re.fullmatch(r"-?\d+(\.\d+)?", tidy) and len(habits.marks) != 1:
+    if not re.fullmatch(r"-?\d+(\.\d+)?", tidy) and len(formats.marks) != 1:
         raise Ambiguous("could be a number or text. Pass --decimal . or --decimal , or else --text COLUMN.")
-    return _as_json(_number(tidy, habits), whole=False)
+    return _as_json(_number(tidy, formats), whole=False)
 
 
 class _NoNumber(Unfit):
@@ -163,7 +163,7 @@ class _NoNumber(Unfit):
 
 
 def _numbers(text: str) -> dict[str, Decimal]:
-    """The text's value under each decimal mark that makes sense of it."""
+    """Returns the text's value under each decimal mark that makes sense of it."""
     bare = "".join(c for c in text if unicodedata.category(c) != "Sc").strip()
     signed = re.fullmatch(r"\( ?(.+?) ?\)|- ?(.+)|(.+?) ?-", bare)
     digits = next(filter(None, signed.groups())) if signed else bare.removeprefix("+").strip()
@@ -177,16 +177,17 @@ def _numbers(text: str) -> dict[str, Decimal]:
     return found
 
 
-def _number(text: str, habits: Habits, *, whole: bool = False) -> Decimal:
+def _number(text: str, formats: CellFormats, *, whole: bool = False) -> Decimal:
     if text.endswith("%") and _numbers(text[:-1]):
         raise Ambiguous("could be a share or a number of percent. Format the column as plain numbers.")
     if not (found := _numbers(text)):
         raise _NoNumber(f"is not {'an integer' if whole else 'a number'}.")
-    if not (possible := {mark: value for mark, value in found.items() if mark in habits.marks}):
-        raise Ambiguous(f"does not have the decimal mark {min(habits.marks)!r} that was asked for.")
+    possible = {mark: value for mark, value in found.items() if mark in formats.marks}
+    if not possible:
+        raise Ambiguous(f"does not have the decimal mark {min(formats.marks)!r} that was asked for.")
     if len(set(possible.values())) == 1:
         return next(iter(possible.values()))
-    if whole and "," in text and not habits.semicolons:
+    if whole and "," in text and not formats.semicolons:
         return possible["."]
     raise Ambiguous(f"could be {found['.']} or {found[',']}. Pass --decimal . or --decimal , to say which.")
 
@@ -205,7 +206,7 @@ def _as_json(number: Decimal, *, whole: bool) -> int | float:
 
 
 def _dates(text: str) -> dict[str, date]:
-    """The text's value under each order of day, month and year that makes sense of it."""
+    """Returns the text's value under each order of day, month and year that makes sense of it."""
     parts = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower()), re.ASCII)
     parts = [part for part in parts if not re.fullmatch(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*", part)]
     if len(parts) == 1 and len(parts[0]) == 8:
@@ -225,7 +226,7 @@ def _dates(text: str) -> dict[str, date]:
     return found
 
 
-def _moment(text: str, form: str, habits: Habits) -> str:
+def _moment(text: str, form: str, formats: CellFormats) -> str:
     unfit = Unfit(f"is not {wanted({'format': form})}.")
     clock, day_text = time(), text
     if match := _CLOCK.search(text):
@@ -249,8 +250,9 @@ def _moment(text: str, form: str, habits: Habits) -> str:
         or (form == "date" and clock.replace(tzinfo=None) != time())
     ):
         raise unfit
-    if not (possible := {order: day for order, day in found.items() if order in habits.orders}):
-        raise Ambiguous(f"is not in the order {min(habits.orders)} that was asked for.")
+    possible = {order: day for order, day in found.items() if order in formats.orders}
+    if not possible:
+        raise Ambiguous(f"is not in the order {min(formats.orders)} that was asked for.")
     if len(set(possible.values())) > 1:
         choices = " or ".join(f"{day} (--dates {order})" for order, day in possible.items())
         raise Ambiguous(f"could be {choices}. Pass one to say which.")

@@ -14,7 +14,7 @@ from jingu.platform.text import decode_file
 from jingu.platform.values import clip, count, fingerprint, loads, read_typed
 from jingu.sandbox.schema import Schema, mismatch
 from jingu.skills.calls import read_call
-from jingu.skills.case_cells import Ambiguous, Habits, Unfit, habits_in, names_type_of, read_cell
+from jingu.skills.case_cells import Ambiguous, CellFormats, Unfit, formats_in, names_type_of, read_cell
 from jingu.skills.case_tables import Names, Role, Row, Table, read_table
 from jingu.skills.cases import OUTCOMES
 
@@ -95,7 +95,7 @@ def _decode(data: bytes, encoding: str | None) -> str:
 
 
 def _unfenced(text: str) -> str:
-    """Without the Markdown fence that comes along when a table is copied from a chat."""
+    """Removes the Markdown fence that comes along when a table is copied from a chat."""
     first, last = re.match(r"(\s*)```\w*", text), text.rstrip()
     if first and last.endswith(("\n```", "\r```")):
         return first[1] + last[first.end() : -3]
@@ -171,11 +171,11 @@ class _Reader:
             return value
         if isinstance(value, float):
             return int(value) if value.is_integer() and not mismatch(schema, int(value)) else value
-        anything = Habits()
+        anything = CellFormats()
         marks = frozenset([options.decimal]) if options.decimal else anything.marks
         orders = frozenset([options.dates]) if options.dates else anything.orders
         try:
-            return read_cell(value, schema, Habits(marks, orders))
+            return read_cell(value, schema, CellFormats(marks, orders))
         except Ambiguous as fault:
             raise Invalid(f"{clip(value, 60)!r} in {role.name} {fault}") from None
         except Unfit:
@@ -188,7 +188,8 @@ class _Reader:
             roles = self._names.roles(headings)
         except Invalid as error:
             raise Invalid(f"Line {table.header.line}: the column {error}") from None
-        if unused := [h.strip() for h, role in zip(headings, roles, strict=True) if h.strip() and not role]:
+        unused = [h.strip() for h, role in zip(headings, roles, strict=True) if h.strip() and not role]
+        if unused:
             self.notes.append(f"Left out the columns: {', '.join(unused)}.")
         columns = {role: at for at, role in enumerate(roles) if role}
         while len(rows) > 1 and _is_footer(rows[-1], columns) and not self.options.blank_expected:
@@ -196,9 +197,9 @@ class _Reader:
             self.notes.append(
                 f"Left out line {footer.line} as a footer: {clip(''.join(footer.cells), 60)!r}."
             )
-        habits = self._habits(table, columns)
+        formats = self._formats(table, columns)
         for row in rows:
-            yield f"line {row.line}", partial(self._from_row, table, row, columns, habits)
+            yield f"line {row.line}", partial(self._from_row, table, row, columns, formats)
 
     def _schema(self, role: Role) -> Schema:
         if role in self._as_text:
@@ -208,10 +209,10 @@ class _Reader:
             return self._parameters.get(role.name, others if isinstance(others, dict) else {})
         return _MEMBER_SCHEMAS.get(role.name, self._gives)
 
-    def _habits(self, table: Table, columns: Mapping[Role, int]) -> dict[Role, Habits]:
-        """The option if there is one. Else what the column's other cells prove, or else the other columns'."""
+    def _formats(self, table: Table, columns: Mapping[Role, int]) -> dict[Role, CellFormats]:
+        """Returns the number and date formats: the option given, or what this column or else the others prove."""
         own = {
-            role: habits_in((row.cells[at], self._schema(role)) for row in table.rows if at < len(row.cells))
+            role: formats_in((row.cells[at], self._schema(role)) for row in table.rows if at < len(row.cells))
             for role, at in columns.items()
         }
 
@@ -221,9 +222,9 @@ class _Reader:
             shared = every.intersection(*(found[which] for found in own.values()))
             return shared or own[role][which] or every
 
-        anything = Habits()
+        anything = CellFormats()
         return {
-            role: Habits(
+            role: CellFormats(
                 settle(role, 0, self.options.decimal, anything.marks),
                 settle(role, 1, self.options.dates, anything.orders),
                 table.delimiter == ";",
@@ -232,7 +233,7 @@ class _Reader:
         }
 
     def _from_row(
-        self, table: Table, row: Row, columns: Mapping[Role, int], habits: Mapping[Role, Habits]
+        self, table: Table, row: Row, columns: Mapping[Role, int], formats: Mapping[Role, CellFormats]
     ) -> Written:
         headings = table.header.cells
         # A first column with no heading is the row numbers that pandas and R write.
@@ -251,7 +252,7 @@ class _Reader:
                 values |= self._blank(role, text, schema)
                 continue
             try:
-                values[role] = read_cell(text, schema, habits[role])
+                values[role] = read_cell(text, schema, formats[role])
             except Unfit as fault:
                 # A case that expects an error may well give input of the wrong type.
                 if said != ["raises"] or isinstance(fault, Ambiguous) or not role.is_parameter:
@@ -260,7 +261,7 @@ class _Reader:
         return _assemble(values)
 
     def _blank(self, role: Role, text: str, schema: Schema) -> dict[Role, Any]:
-        """A blank cell leaves a parameter at its default. With no default it is null, or else empty text."""
+        """Handles a blank cell: the parameter keeps its default, or else is null, or else empty text."""
         if not role.is_parameter or role.name not in self._takes.get("required", ()):
             return {}
         if not text and names_type_of(schema, None):
@@ -280,7 +281,8 @@ class _Reader:
 
 def _assemble(values: Mapping[Role, Any]) -> Written:
     case = {role.name: value for role, value in values.items() if not role.is_parameter}
-    if given := {role.name: value for role, value in values.items() if role.is_parameter}:
+    given = {role.name: value for role, value in values.items() if role.is_parameter}
+    if given:
         if "input" in case:
             raise Invalid(f"give the parameters in `input` or beside it, not both ({min(given)}).")
         case["input"] = given
@@ -288,7 +290,7 @@ def _assemble(values: Mapping[Role, Any]) -> Written:
 
 
 def _is_footer(row: Row, columns: Mapping[Role, int]) -> bool:
-    """A lone first cell below a blank row, such as the date of an export."""
+    """Returns whether a row is a lone first cell below a blank row, such as the date of an export."""
     lone = not any(cell.strip() for cell in row.cells[1:])
     return row.after_gap and lone and len(columns) > 1
 

@@ -74,7 +74,7 @@ class Names:
         return Role(member, False) if member in _MEMBERS else None
 
     def role(self, heading: str) -> Role | None:
-        """None for a column to leave out. Raises `Invalid` for one that may be a misspelt parameter."""
+        """Returns a column's role, or None to ignore it. Raises `Invalid` if it may be a misspelt parameter."""
         key = _key(heading)
         if (role := self.known(heading)) or not key or key in self._ignored or key in _REMARKS:
             return role
@@ -90,7 +90,8 @@ class Names:
 
     def roles(self, headings: Sequence[str]) -> list[Role | None]:
         roles = [self.role(heading) for heading in headings]
-        if twice := [role for role in roles if role and roles.count(role) > 1]:
+        twice = [role for role in roles if role and roles.count(role) > 1]
+        if twice:
             raise Invalid(f"{twice[0].name!r} is there twice. Remove one.")
         return roles
 
@@ -103,7 +104,7 @@ class Table:
 
 
 def read_table(text: str, names: Names) -> Table:
-    """Title rows above the header, blank rows and repeats of the header are left out."""
+    """Reads a table, leaving out title rows above the header, blank rows and repeats of the header."""
     lines = io.StringIO(text, newline=None).readlines()
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n', lines[0], re.IGNORECASE)
     start, delimiter = _find_header(lines, declared[1] if declared else ",;\t|，", names)
@@ -116,7 +117,7 @@ def read_table(text: str, names: Names) -> Table:
 
 
 def _find_header(lines: list[str], delimiters: str, names: Names) -> tuple[int, str]:
-    """The first of the lines that name the most columns, an outcome among them."""
+    """Returns the first of the lines that name the most columns, an outcome among them."""
     best, most = None, 0
     for number, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in delimiters:

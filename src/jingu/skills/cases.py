@@ -34,7 +34,7 @@ class Cases:
         self._sent_files = SentFiles(platform)
 
     async def receive(self, skill: str, given: Sequence[Any], code: Code, author: str) -> list[Case]:
-        """Like `read`, for cases that may hold files, which it stores, or be for a playbook's scripts."""
+        """Checks cases as `read` does, and stores their files. They may be for a playbook's scripts."""
         cases = {}
         for number, item in enumerate(given, 1):
             try:
@@ -46,19 +46,19 @@ class Cases:
 
     async def _receive_one(self, skill: str, given: Any, code: Code, author: str) -> Case:
         if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
-            return self._read_one(skill, given, None, author)
+            return self.read_one(skill, given, None, author)
         item = dict(given)
         if code.is_scripts:
             script = item["input"].get("script")
             if not (isinstance(script, str) and is_python(script)):
                 # A task for the agent, which has no signature.
-                return self._read_one(skill, item, None, author)
+                return self.read_one(skill, item, None, author)
             item["input"] = script_input(script, item["input"])
             check_script(skill, code.folder, item["input"]["script"])
         item["input"] = await self._sent_files.store_input(code.signature["input"], item["input"], author)
         if "expected" in item:
             item["expected"] = await self.store_expected(item["expected"], code, author)
-        return self._read_one(skill, item, code.signature, author)
+        return self.read_one(skill, item, code.signature, author)
 
     async def store_expected(self, expected: Any, code: Code, caller: str) -> Any:
         """Returns an expected output with its files stored. For a script, text stands for its `stdout`."""
@@ -78,13 +78,14 @@ class Cases:
         cases = {}
         for number, item in enumerate(given, 1):
             try:
-                case = self._read_one(skill, item, signature, author)
+                case = self.read_one(skill, item, signature, author)
             except Invalid as error:
                 raise Invalid(f"Case {number}: {error}") from error
             cases[case["id"]] = case
         return list(cases.values())
 
-    def _read_one(self, skill: str, given: Any, signature: Signature | None, author: str) -> Case:
+    def read_one(self, skill: str, given: Any, signature: Signature | None, author: str) -> Case:
+        """Checks one case as an owner writes it. Any files in it must be stored already."""
         if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
             raise Invalid("a case is an object whose `input` maps parameter names to values.")
         if unknown := given.keys() - set(_MEMBERS):
@@ -113,7 +114,7 @@ class Cases:
     def from_scene(
         self, skill: str, scene: Scene, author: str, *, trusted: bool = True, run_id: str = ""
     ) -> Case:
-        """A case for a scene, still without what must come of it."""
+        """Returns a case for a scene, without its expected outcome."""
         return {
             "id": scene_id(skill, scene["input"], scene["calls"], scene["now"], scene["seed"]),
             "skill": skill,
@@ -196,7 +197,7 @@ class Cases:
         return (await self._ledger.transact(name, actor, edit))[1]
 
     async def get(self, skill: Skill, id_: str) -> Case:
-        """By its id, or by the start of it."""
+        """Returns a case by its id, or by the start of it."""
         found = [full for full in await self.stored.ids(skill["name"]) if full.startswith(id_.lower())]
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {id_!r}. Give more of the id.")
@@ -215,7 +216,7 @@ class Cases:
 
 
 def as_written(case: Case) -> dict[str, Any]:
-    """The case in the form that `Cases.read` takes."""
+    """Returns the case in the form that an owner writes."""
     return {
         k: v for k, v in case.items() if k in _MEMBERS and (k in ("input", "expected") or v not in (None, []))
     }

@@ -88,7 +88,7 @@ class Catalog:
     async def search(
         self, query: str, *, status: str, kind: str, among: set[str] | None, cursor: str | None, limit: int
     ) -> Page[Skill]:
-        """List the skills that have every word in their name or description. `among` limits the names."""
+        """Lists the skills with every word in their name or description. `among` limits the names."""
         words = query.casefold().split()
         found: list[Skill] = []
         batch = 500 if words or among is not None else limit + 1
@@ -106,7 +106,7 @@ class Catalog:
     async def page(
         self, *, status: str = "", kind: str = "", cursor: str | None = None, limit: int = 50
     ) -> Page[SkillView]:
-        """By name. Archived skills are listed only when asked for."""
+        """Returns a page of skills by name. Archived skills are listed only when asked for."""
         page = await self._ledger.page(status, kind, cursor=cursor, limit=limit)
         return Page([await self.view(skill) for skill in page.items], page.next)
 
@@ -129,7 +129,8 @@ class Catalog:
             if len(values["description"]) > MAX_DESCRIPTION:
                 raise Invalid(f"A description has at most {MAX_DESCRIPTION:,} characters.")
             draft.skill["described"] = bool(values["description"])
-        if changed := {name: value for name, value in values.items() if draft.skill.get(name) != value}:
+        changed = {name: value for name, value in values.items() if draft.skill.get(name) != value}
+        if changed:
             draft.skill.update(changed)  # type: ignore[typeddict-item]
             draft.audit("configure", **changed)
 

@@ -26,14 +26,8 @@ MAX_NOTE = 2000
 
 class Feedback:
     def __init__(self, platform: Platform, ledger: Ledger, cases: Cases, runs: Runs, stats: Stats) -> None:
-        self._platform, self._ledger, self._cases, self._runs, self._stats = (
-            platform,
-            ledger,
-            cases,
-            runs,
-            stats,
-        )
-        self._files = RunFiles(platform)
+        self._platform, self._ledger, self._cases = platform, ledger, cases
+        self._runs, self._stats, self._files = runs, stats, RunFiles(platform)
 
     async def give(
         self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
@@ -83,7 +77,7 @@ class Feedback:
 
     @staticmethod
     def question_key(run: Run) -> str:
-        """The key of the decision, of kind `verdict`, that asks whether this answer is right."""
+        """Returns the key of the decision, of kind `verdict`, that asks whether this answer is right."""
         return fingerprint(run["scene_id"], run.get("output"))
 
     def _case(self, run: Run, given: Mapping[str, Any], note: str, actor: str, trusted: bool) -> Case | None:

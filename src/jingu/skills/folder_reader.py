@@ -14,7 +14,14 @@ from jingu.platform.values import clip
 from jingu.skills.dependencies.declarations import parse_requirement
 from jingu.skills.folders import as_text, empty_folder, is_python, with_files
 from jingu.skills.records import Folder, Kind, SkillFile, Version
-from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, SKILL_FILE, Layout, too_many_files, unfit
+from jingu.skills.transfer.paths import (
+    MAX_FILES,
+    MAX_SKILL_BYTES,
+    SKILL_FILE,
+    Layout,
+    too_many_files,
+    why_not_allowed,
+)
 
 _CONTENT = {"base64", "id", "sha256"}
 _DESCRIPTIVE = {"name", "path", "size", "url"}
@@ -113,7 +120,7 @@ def _checked_main(kind: Kind, main: str) -> str:
         if main.lower() != SKILL_FILE.lower():
             raise Invalid(f"A playbook's `main` is always {SKILL_FILE}.")
         return SKILL_FILE
-    if reason := unfit(main) or ("" if is_python(main) else "it must end in .py"):
+    if reason := why_not_allowed(main) or ("" if is_python(main) else "it must end in .py"):
         raise Invalid(f"`main` cannot be {clip(main, 200)!r}: {reason}.")
     return main
 
@@ -128,7 +135,7 @@ def _check_paths(main: str, paths: Iterable[str], old: Folder, clash: type[Jingu
     layout = Layout()
     for path in ordered:
         refusal = f"A skill cannot have the file {clip(path, 200)!r}"
-        if reason := unfit(path):
+        if reason := why_not_allowed(path):
             raise Invalid(f"{refusal}: {reason}.", refused_file=path)
         if reason := _clash_with_main(path, main):
             raise clash(f"{refusal}: {reason}.", refused_file=path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from jingu.platform.store.blobs import Blobs
@@ -24,22 +24,6 @@ def empty_folder(kind: Kind = "code") -> Folder:
 def with_files(folder: Folder, files: Iterable[SkillFile]) -> Folder:
     """Returns the folder with exactly these files, sorted by path."""
     return {**folder, "files": sorted(files, key=lambda file: file["path"])}
-
-
-async def with_edits(blobs: Blobs, folder: Folder, edits: Mapping[str, bytes | None]) -> Folder:
-    """Returns the folder with files replaced, added or (for None) removed.
-
-    New content may be pruned until `keep_files` is called for the folder.
-    """
-    files = {file["path"]: file for file in folder["files"]}
-    for path, data in edits.items():
-        old = files.pop(path, None)
-        if data is not None:
-            executable = bool(old and old["executable"])
-            files[path] = SkillFile(
-                path=path, size=len(data), sha256=await blobs.put(data), executable=executable
-            )
-    return with_files(folder, files.values())
 
 
 async def keep_files(blobs: Blobs, folder: Folder) -> None:

@@ -72,7 +72,7 @@ class Invoker:
         idempotency_key: str = "",
         wait: bool = True,
     ) -> Run:
-        """A run that fails is returned like any other. Raises only if there could be no run.
+        """Runs a skill and returns the run, even if it failed. Raises only if there could be no run.
 
         In a private context, this one run is treated like a private skill's.
         Without `wait`, the run is returned as `running`, unless its input is refused.
@@ -256,14 +256,14 @@ class Invoker:
         return outcome
 
     async def _only_the_page_changed(self, session: Session, input_: dict[str, Any]) -> bool:
-        """Whether a run that raised ValueError after fetching something has lately answered the same input."""
+        """Returns whether a run that raised ValueError after fetching something has lately answered the same input."""
         if not any(call["capability"] == "http" for call in session.calls):
             return False
         answered = await self._runs.page(skill=session.chain[-1]["name"], status="ok", limit=_RECENT_RUNS)
         return any(run["input"] == input_ for run in answered.items)
 
     async def _first_verdict(self, run: Run, ready: _Ready) -> Verdict | None:
-        """What a trusted case or the execution itself says of the run."""
+        """Returns the verdict that a trusted case or the execution itself gives the run."""
         error = run.get("error")
         if run["scene_id"] in ready.trusted_cases and (case := await self._cases.find(run["scene_id"])):
             result = result_of(case, as_recorded(run))

@@ -166,7 +166,7 @@ class Ledger:
         return self._store.scan(VERSIONS, {"skill": skill["name"]})
 
     async def version(self, skill: Skill, number: int | None = None) -> Version:
-        """The numbered version, or the live one."""
+        """Returns the numbered version, or the live one."""
         number = skill["version"] if number is None else number
         if 0 < number <= skill["last_version"] and (
             version := await self._store.get(VERSIONS, version_id(skill["name"], number))
@@ -175,13 +175,14 @@ class Ledger:
         raise NotFound(f"{skill['name']} has no such version; it has 1 to {skill['last_version']}.")
 
     async def changes(self, ids: list[str]) -> list[Change]:
-        return [change for id_ in ids if (change := await self._changes.find(id_))]
+        found = [await self._changes.find(id_) for id_ in ids]
+        return [change for change in found if change]
 
     def draft(self, skill: Skill, actor: str) -> Draft:
         return Draft(self._platform, skill, actor)
 
     async def commit(self, draft: Draft) -> Skill | None:
-        """The skill as committed, or None if another transition came first."""
+        """Commits a draft and returns the skill, or None if another transition came first."""
         if not draft.changed:
             return draft.skill
         base = draft.skill["revision"]

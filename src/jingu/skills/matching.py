@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
-from jingu.platform.search import Entry, Search
+from jingu.platform.search import Search, SearchEntry
 from jingu.platform.search.keywords import likeness
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
@@ -30,7 +30,7 @@ class Matcher:
     async def match(
         self, context: CallContext, text: str, *, project: str = "", limit: int = 3
     ) -> list[Skill]:
-        """Active skills that suit the text, best first: global ones and the project's. Never raises.
+        """Returns active skills that suit the text, best first: global ones and the project's. Never raises.
 
         Private skills are among them only in a private context.
         """
@@ -67,7 +67,7 @@ class Matcher:
         return sorted(alike, key=lambda pair: -pair[1])[:limit]
 
     async def _follow(self) -> None:
-        """Every change raises a skill's revision, so their sum tells whether any server has made one."""
+        """Indexes the skills that any server has changed since the last search."""
         async with self._following:
             totals = await self._ledger.total_revisions()
             if totals == self._totals:
@@ -82,7 +82,7 @@ class Matcher:
                     self._index.put(name, found.get(name))
             self._revisions, self._totals = now, totals
 
-    async def _fetch(self, names: Sequence[str]) -> dict[str, Entry]:
+    async def _fetch(self, names: Sequence[str]) -> dict[str, SearchEntry]:
         return {skill["id"]: _entry(skill) for skill in await self._ledger.find_many(names)}
 
 
@@ -90,11 +90,11 @@ def _scope(status: str, private: bool, project: str) -> str:
     return f"{status}:{'private' if private else 'open'}:{project.casefold()}"
 
 
-def _text(name: str, description: str, scope: str, private: bool) -> Entry:
+def _text(name: str, description: str, scope: str, private: bool) -> SearchEntry:
     summary, _, rest = description.strip().partition("\n\n")
-    return Entry(f"{name.replace('-', ' ')}: {summary[:1024]}", rest[:1000], scope, private)
+    return SearchEntry(f"{name.replace('-', ' ')}: {summary[:1024]}", rest[:1000], scope, private)
 
 
-def _entry(skill: Skill) -> Entry:
+def _entry(skill: Skill) -> SearchEntry:
     scope = _scope(skill["status"], skill["private"], skill["project"])
     return _text(skill["name"], skill["description"], scope, skill["private"])

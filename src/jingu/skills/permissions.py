@@ -16,7 +16,7 @@ _SWITCHES = ("state", "files", "llm", "notify", "gate_gets")
 _LISTS = ("hosts", "private_hosts", "methods", "secrets", "call")
 
 
-class Lack(NamedTuple):
+class MissingGrant(NamedTuple):
     """A grant that a skill lacks."""
 
     what: str
@@ -62,26 +62,28 @@ def grants(permissions: Permissions, capability: str) -> bool:
 
 
 def irreversible(permissions: Permissions) -> list[str]:
-    """What the skill may do that cannot be taken back."""
+    """Returns what the skill may do that cannot be taken back."""
     methods = [f"HTTP {method}" for method in permissions.get("methods", ()) if method not in READ_METHODS]
     return methods + (["notify"] if permissions.get("notify") else [])
 
 
-def http_lack(permissions: Permissions, method: str, host: str, port: int, secret: str = "") -> Lack | None:
+def missing_http_grant(
+    permissions: Permissions, method: str, host: str, port: int, secret: str = ""
+) -> MissingGrant | None:
     """Returns the grant that this request lacks, if any."""
     declared = (*permissions.get("hosts", ()), *permissions.get("private_hosts", ()))
     if not any(parse_host(pattern).matches(host, port) for pattern in declared):
         address = f"{f'[{host}]' if ':' in host else host}{'' if port in (80, 443) else f':{port}'}"
-        return Lack(f"the host {address} in `hosts`", f"--host {shlex.quote(address)}")
+        return MissingGrant(f"the host {address} in `hosts`", f"--host {shlex.quote(address)}")
     if method not in (*READ_METHODS, *permissions.get("methods", ())):
-        return Lack(f"the method {method} in `methods`", f"--method {shlex.quote(method)}")
+        return MissingGrant(f"the method {method} in `methods`", f"--method {shlex.quote(method)}")
     if secret and secret.upper() not in permissions.get("secrets", ()):
-        return Lack(f"the secret {secret} in `secrets`", f"--secret {shlex.quote(secret)}")
+        return MissingGrant(f"the secret {secret} in `secrets`", f"--secret {shlex.quote(secret)}")
     return None
 
 
 def allows_private(permissions: Permissions, host: str, port: int) -> bool:
-    """A public-looking name in `hosts` must resolve to a public address."""
+    """Returns whether the host may be a private address. A public-looking name in `hosts` may not."""
     named = [h for h in map(parse_host, permissions.get("hosts", ())) if h.names_a_private_host]
     return any(
         h.matches(host, port) for h in (*named, *map(parse_host, permissions.get("private_hosts", ())))

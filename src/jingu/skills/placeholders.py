@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from jingu.platform.network.web import Hop
+from jingu.platform.values import replace_in
 
 PREFIX = "jingu-secret-"
 RECORDED = "placeholder"
@@ -53,13 +54,8 @@ def swap(hop: Hop, mark: str, value_of: Callable[[str], str | None]) -> Hop:
 
 def as_recorded(value: Any, mark: str) -> Any:
     """Takes the run's mark out of any JSON value."""
-    if isinstance(value, str):
-        return _in_header(value, lambda text: text.replace(mark, RECORDED))
-    if isinstance(value, list):
-        return [as_recorded(item, mark) for item in value]
-    if isinstance(value, dict):
-        return {key: as_recorded(item, mark) for key, item in value.items()}
-    return value
+    unmark = partial(_in_header, change=lambda text: text.replace(mark, RECORDED))
+    return replace_in(value, lambda part: isinstance(part, str), unmark)
 
 
 def _in_header(value: str, change: Callable[[str], str]) -> str:
@@ -67,9 +63,6 @@ def _in_header(value: str, change: Callable[[str], str]) -> str:
     if value.startswith("Basic "):
         with contextlib.suppress(ValueError):
             inside = base64.b64decode(value[6:], validate=True).decode()
-            return (
-                value
-                if (new := change(inside)) == inside
-                else f"Basic {base64.b64encode(new.encode()).decode()}"
-            )
+            changed = change(inside)
+            return value if changed == inside else f"Basic {base64.b64encode(changed.encode()).decode()}"
     return change(value)

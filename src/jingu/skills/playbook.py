@@ -47,17 +47,17 @@ def split(markdown: str) -> Parts:
 
 
 def _is_front(text: str) -> bool:
-    """A text may also open with a horizontal rule."""
+    """Returns whether this is front matter. A text may also open with a horizontal rule."""
     return not text.strip() or bool(_KNOWN.search(text) or _KEY.match(text.lstrip()))
 
 
 def body(markdown: str) -> str:
-    """The instructions, without the front matter."""
+    """Returns the instructions, without the front matter."""
     return split(markdown).rest.strip("\n")
 
 
 def front_matter(markdown: str) -> dict[str, Any]:
-    """Every key, known or not. Values are lists, mappings and text: `1.10`, `no` and dates stay as written."""
+    """Returns every key of the front matter. Scalars stay as written: `1.10`, `no` and dates are text."""
     # Text pasted from a web page has no-break spaces, which YAML does not count as spaces.
     front = textwrap.dedent(split(markdown).front.replace("\xa0", " "))
     entries = _entries(front)
@@ -79,7 +79,7 @@ def front_matter(markdown: str) -> dict[str, Any]:
 
 
 def describe(markdown: str) -> str:
-    """The description in the front matter, or else the first line of prose, or else the first heading."""
+    """Returns the description in the front matter, or else the first line of prose, or else the first heading."""
     given = front_matter(markdown).get("description")
     if isinstance(given, str) and given.strip():
         return given.strip()
@@ -89,21 +89,21 @@ def describe(markdown: str) -> str:
 
 
 def allowed_tools(fields: dict[str, Any]) -> list[str]:
-    """From a list, or from text with spaces or commas. `Bash(git add:*)` is one tool."""
+    """Returns the tools in a list, or in text with spaces or commas. `Bash(git add:*)` is one tool."""
     given = fields.get("allowed-tools", "")
     text = " ".join(map(str, given)) if isinstance(given, list | dict) else given
     return re.findall(r"""(?:\([^()]*\)|[^\s,\[\]"'])+""", text)
 
 
 def _entries(front: str) -> dict[str, str]:
-    """The raw text after each top-level key."""
+    """Returns the raw text after each top-level key."""
     keys = list(_KEY.finditer(front))
     ends = [key.start() for key in keys[1:]] + [len(front)]
     return {key[1].strip("\"'"): front[key.end() : end] for key, end in zip(keys, ends, strict=False)}
 
 
 def _misread(value: Any, raw: str) -> bool:
-    """YAML takes `[Beta]` for a list, and `#12` for the start of a comment."""
+    """Returns whether YAML misreads a value, as it takes `[Beta]` for a list and `#12` for a comment."""
     if not isinstance(value, str):
         return True
     return not raw.lstrip().startswith(('"', "'", "|", ">")) and bool(re.search(r"[ \t]#\w", raw))
@@ -118,7 +118,7 @@ def _as_text(raw: str) -> str:
 
 
 def _nests_deeply(text: str) -> bool:
-    """PyYAML's scanner takes quadratic time over open brackets."""
+    """Returns whether brackets nest too deeply for PyYAML, whose scanner takes quadratic time on them."""
     depth = 0
     for bracket in re.findall(r"[][{}]", text):
         depth = depth + 1 if bracket in "[{" else max(0, depth - 1)
@@ -128,7 +128,7 @@ def _nests_deeply(text: str) -> bool:
 
 
 def _yaml(text: str) -> Any:
-    """None if it is not YAML, or if its aliases would blow it up."""
+    """Parses YAML. Returns None if it is invalid, or if its aliases would blow it up."""
     if not text.strip() or len(text) > _MAX_YAML or _nests_deeply(text):
         return None
     import yaml

@@ -274,7 +274,8 @@ def _stale(name: str, base: int, live: Version | None) -> Conflict:
 
 
 def _refuse_failures(results: list[CaseResult]) -> None:
-    if failed := [result for result in results if result["blocks"]]:
+    failed = [result for result in results if result["blocks"]]
+    if failed:
         first = failed[0]
         where = f" (line {first['line']})" if first["line"] else ""
         raise Invalid(

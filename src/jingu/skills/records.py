@@ -143,7 +143,7 @@ class Call(TypedDict):
 
 
 class Scene(TypedDict):
-    """All that a skill's answer depends on."""
+    """The inputs of one run, enough to replay it: its arguments, recorded calls, clock and random seed."""
 
     input: dict[str, Any]
     calls: list[Call]

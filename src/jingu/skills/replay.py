@@ -14,7 +14,15 @@ from jingu.sandbox.compare import raised, same
 from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Answer, Failure, Outcome
 from jingu.skills import storage
-from jingu.skills.calls import CallFailed, as_answer, is_write, lack, matches, outside_trouble, standard_args
+from jingu.skills.calls import (
+    CallFailed,
+    as_answer,
+    is_write,
+    matches,
+    missing_grant,
+    outside_trouble,
+    standard_args,
+)
 from jingu.skills.capabilities import Capabilities, Session
 from jingu.skills.code import Code
 from jingu.skills.records import Call, Case, Run, Scene, Skill
@@ -59,14 +67,14 @@ class Replay:
 
 
 def as_recorded(run: Run) -> Replay:
-    """What a stored run did, in the form of a replay."""
+    """Returns what a stored run did, in the form of a replay."""
     error = run.get("error")
     failure = Failure(**error) if error else None
     return Replay(Outcome(run.get("output"), failure), run["calls"])
 
 
 def result_of(case: Case, replay: Replay) -> Result:
-    """As far as can be told with no model: criteria in words stay unproven unless plainly missed."""
+    """Checks a replay against a case, with no model. Criteria stay unproven unless plainly missed."""
     failure = replay.outcome.failure
     if replay.unproven:
         return "unproven"
@@ -98,12 +106,8 @@ class RecordedCalls:
     """Answers one replay's calls."""
 
     def __init__(self, skill: Skill, scene: Scene, max_calls: int, fresh: LiveReads | None = None) -> None:
-        self._skill, self._unplayed, self._max_calls, self._fresh = (
-            skill,
-            list(scene["calls"]),
-            max_calls,
-            fresh,
-        )
+        self._skill, self._unplayed = skill, list(scene["calls"])
+        self._max_calls, self._fresh = max_calls, fresh
         self._written: dict[tuple[str, str], tuple[bool, Any]] = {}
         self.replay = Replay()
 
@@ -126,7 +130,7 @@ class RecordedCalls:
         recorded = next((call for call in self._unplayed if matches(call, capability, args)), None)
         if recorded:
             self._unplayed.remove(recorded)
-        if (lacking := lack(self._skill["permissions"], capability, args)) and not (
+        if (lacking := missing_grant(self._skill["permissions"], capability, args)) and not (
             recorded and "error" in recorded
         ):
             self.replay.lacks = lacking.what
@@ -148,7 +152,7 @@ class RecordedCalls:
         return call
 
     def _pretend(self, capability: str, args: dict[str, Any]) -> Call:
-        """The answer to a write that differs from every recorded one."""
+        """Returns the answer to a write that differs from every recorded one."""
         if capability != "http":
             return {"capability": capability, "args": args, "value": None, "write": True}
         for call in self._unplayed:
@@ -171,7 +175,7 @@ REPLAY_ANSWERS = Collection[StoredAnswer]("replay_answers", ("at",), (("at",),))
 class LiveReads:
     """The reads that testing may make for real: changed prompts, and GETs if the owner allows them.
 
-    Each is made once, so that old and new versions hear the same answer. A model's answers are
+    Each is made once, so that old and new versions get the same answer. A model's answers are
     stored, so that testing the same version again costs nothing and cannot fail by chance.
     """
 
@@ -187,8 +191,8 @@ class LiveReads:
         if capability not in self._allowed:
             return None
         store, key = self._platform.store, fingerprint(self._session.chain[0]["name"], capability, args)
-        if heard := await store.get(REPLAY_ANSWERS, key):
-            return heard["call"]
+        if stored := await store.get(REPLAY_ANSWERS, key):
+            return stored["call"]
         if key not in self._made and len(self._made) < MAX_FRESH_CALLS:
             made = self._made[key] = await self._capabilities.perform(self._session, capability, args)
             if capability == "llm" and "value" in made:
@@ -254,18 +258,18 @@ class Replayer:
 
 
 def _surprises(replay: Replay, scene: Mapping[str, Any]) -> bool:
-    """Whether the replay gave an output other than the one that the case or run has."""
+    """Returns whether the replay gave an output other than the one that the case or run has."""
     known = next((name for name in ("expected", "output") if name in scene), None)
     return bool(known and replay.ok and not replay.unproven and not same(replay.outcome.output, scene[known]))
 
 
 def moment(scene: Scene) -> float:
-    """What the clock shows in a replay."""
+    """Returns the time that the clock shows in a replay."""
     return scene["at"] if scene["now"] is None else scene["now"]
 
 
 def scene_of(source: Scene) -> Scene:
-    """Just the scene of a run or case."""
+    """Returns only the scene of a run or case."""
     return Scene(
         input=source["input"], calls=source["calls"], now=source["now"], seed=source["seed"], at=source["at"]
     )

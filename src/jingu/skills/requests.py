@@ -21,14 +21,14 @@ from jingu.platform.text import decode
 from jingu.platform.values import dumps
 from jingu.skills import placeholders
 from jingu.skills.calls import CallFailed, form_pairs
-from jingu.skills.permissions import Lack, allows_private, http_lack
+from jingu.skills.permissions import MissingGrant, allows_private, missing_http_grant
 from jingu.skills.records import Permissions, Skill
 
 DEFAULT_TIMEOUT_S = 30.0
 _PLACEHOLDERS = ("%7Bsecret%7D", "{secret}")
 
 
-def require(chain: Sequence[Skill], lack_of: Callable[[Permissions], Lack | None]) -> None:
+def require(chain: Sequence[Skill], lack_of: Callable[[Permissions], MissingGrant | None]) -> None:
     """Refuses a call unless the running skill, which is last, and each of its callers permit it."""
     for skill in reversed(chain):
         if lacking := lack_of(skill["permissions"]):
@@ -61,12 +61,15 @@ class Requests:
         in_environ = placeholders.names_in(first, mark)
         for name in in_environ:
             require(
-                chain, partial(http_lack, method=first.method, host=first.host, port=first.port, secret=name)
+                chain,
+                partial(
+                    missing_http_grant, method=first.method, host=first.host, port=first.port, secret=name
+                ),
             )
         secrets = {name: await self._secret(name) for name in filter(None, {named, *in_environ})}
 
         def admit(hop: Hop) -> Hop:
-            require(chain, partial(http_lack, method=hop.method, host=hop.host, port=hop.port))
+            require(chain, partial(missing_http_grant, method=hop.method, host=hop.host, port=hop.port))
             private_ok = all(allows_private(skill["permissions"], hop.host, hop.port) for skill in chain)
             admitted = replace(hop, private_ok=private_ok)
             objections = {name: _objection(secret, admitted) for name, (secret, _) in secrets.items()}

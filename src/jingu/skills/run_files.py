@@ -15,7 +15,7 @@ from jingu.platform.errors import NotFound
 from jingu.platform.security.masking import Mask
 from jingu.platform.store import Collection, In, Range
 from jingu.platform.store.blobs import Blob
-from jingu.platform.values import show
+from jingu.platform.values import replace_in, show
 from jingu.sandbox.compare import is_file as is_file
 from jingu.skills.file_digest import unpack
 from jingu.skills.records import Run, RunFile
@@ -55,11 +55,7 @@ def brief(value: Any, limit: int = 200) -> str:
 
 
 def replace_files(value: Any, replace: Callable[[RunFile], Any]) -> Any:
-    if is_file(value):
-        return replace(value)
-    if isinstance(value, dict):
-        return {key: replace_files(item, replace) for key, item in value.items()}
-    return [replace_files(item, replace) for item in value] if isinstance(value, list) else value
+    return replace_in(value, is_file, replace)
 
 
 def may_hold_files(value: Any) -> bool:
@@ -201,5 +197,5 @@ def _encoding_of(data: bytes) -> tuple[str, str]:
 
 
 def _on_disk(size: float) -> int:
-    """Content is stored in base64."""
+    """Returns the bytes that content takes in the store, where it is base64."""
     return int(size) * 4 // 3

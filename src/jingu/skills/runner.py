@@ -12,13 +12,13 @@ from typing import Any
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, Unavailable
-from jingu.platform.values import fingerprint
+from jingu.platform.values import fingerprint, replace_in
 from jingu.sandbox.full.execution import Request
 from jingu.sandbox.full.parents import FullProgram
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import FILE_MARK, Answer, Failure, Outcome, Serve
 from jingu.skills import model_api, placeholders
-from jingu.skills.calls import CallFailed, lack, standard_args
+from jingu.skills.calls import CallFailed, missing_grant, standard_args
 from jingu.skills.code import Code
 from jingu.skills.dependencies.environments import Environments
 from jingu.skills.dependencies.imports import imported_modules
@@ -148,16 +148,12 @@ class Runner:
         """Stores the returned files, and puts each in the output where its mark is."""
         stored = [await self._run_files.put(*file) for file in outcome.files]
 
-        def fill(value: Any) -> Any:
-            if isinstance(value, list):
-                return [fill(item) for item in value]
-            if not isinstance(value, dict):
-                return value
-            if type(index := value.get(FILE_MARK)) is int and 0 <= index < len(stored):
-                return stored[index]
-            return {key: fill(item) for key, item in value.items()}
+        def is_mark(value: Any) -> bool:
+            index = value.get(FILE_MARK) if isinstance(value, dict) else None
+            return type(index) is int and 0 <= index < len(stored)
 
-        return replace(outcome, output=fill(outcome.output), files=())
+        output = replace_in(outcome.output, is_mark, lambda mark: stored[mark[FILE_MARK]])
+        return replace(outcome, output=output, files=())
 
 
 def _read_layout(code: Code, sources: dict[str, str], start: str) -> _Layout:
@@ -202,7 +198,7 @@ async def _serve_libraries(
     except CallFailed as failed:
         return Answer(failure=Failure("skill", "ValueError", str(failed)))
     if model_api.is_model_host(host) or not any(
-        lack(skill["permissions"], "http", checked) for skill in chain
+        missing_grant(skill["permissions"], "http", checked) for skill in chain
     ):
         return Answer()
     return await serve("http", probe)  # which refuses it, and records that

@@ -91,7 +91,7 @@ class Runs:
         cursor: str | None = None,
         limit: int = 50,
     ) -> Page[Run]:
-        """Newest first. Runs under way are listed only with the status `running`."""
+        """Returns a page of runs, newest first. Runs under way are listed only with the status `running`."""
         if version and not skill:
             raise Invalid("A version belongs to a skill. Give `skill` too.")
         given = {
@@ -138,11 +138,11 @@ class Runs:
         return await self._store.modify(RUNS, id_, judged)
 
     async def outline(self, skill: str, limit: int, **where: Any) -> list[dict[str, Any]]:
-        """The indexed fields of the latest runs, newest first."""
+        """Returns the indexed fields of the latest runs, newest first."""
         return await self._store.outline(RUNS, {"skill": skill, **where}, descending=True, limit=limit)
 
     async def load(self, skill: Skill, rows: list[dict[str, Any]], limit: int) -> list[Run]:
-        """The first run of each scene among `rows`, within a bound on memory.
+        """Returns the first run of each scene among `rows`, within a bound on memory.
 
         Runs made on behalf of a private caller are left out, since they are not this skill's to show.
         So are runs whose input files are gone, since they cannot be replayed.
@@ -160,7 +160,7 @@ class Runs:
         return list(runs.values())
 
     async def sample(self, skill: Skill, limit: int) -> list[Run]:
-        """Distinct runs to replay: the latest, the smallest and largest, and a spread over the rest."""
+        """Returns distinct runs to replay: the latest, the smallest and largest, and a spread over the rest."""
         rows = await self.outline(skill["name"], _SAMPLE_WINDOW)
         rows = list(
             {row["scene_id"]: row for row in reversed(rows) if row["grade"] != "environment"}.values()

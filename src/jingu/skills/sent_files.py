@@ -15,7 +15,8 @@ from urllib.parse import unquote
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
-from jingu.sandbox.schema import Schema, kind_of, shown, step
+from jingu.platform.values import replace_in
+from jingu.sandbox.schema import Schema, holds_files, kind_of, shown, step
 from jingu.skills.run_files import RunFiles, is_file, may_hold_files
 
 Location = tuple[str | int, ...]
@@ -54,22 +55,13 @@ def takes_file(schema: Schema) -> bool:
     return schema.get("format") == "file"
 
 
-def has_files(schema: Any) -> bool:
-    """Returns whether a schema has a file anywhere in it."""
-    if isinstance(schema, dict):
-        return takes_file(schema) or any(map(has_files, schema.values()))
-    return isinstance(schema, list) and any(map(has_files, schema))
-
-
 def with_file_schema(schema: Any, file: Schema) -> Any:
     """Returns the schema with `file` wherever it has a file. A parameter's own description comes first."""
-    if isinstance(schema, list):
-        return [with_file_schema(inner, file) for inner in schema]
-    if not isinstance(schema, dict):
-        return schema
-    if takes_file(schema):
-        return {**file, "description": f"{schema.get('description', '')} {file['description']}".strip()}
-    return {key: with_file_schema(inner, file) for key, inner in schema.items()}
+
+    def described(own: Schema) -> Schema:
+        return {**file, "description": f"{own.get('description', '')} {file['description']}".strip()}
+
+    return replace_in(schema, lambda part: isinstance(part, dict) and takes_file(part), described)
 
 
 def locate_files(schema: Schema, value: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
@@ -86,9 +78,9 @@ def locate_files(schema: Schema, value: Any, at: Location = ()) -> Iterator[tupl
             )
     elif isinstance(value, list):
         first, rest = schema.get("prefixItems", ()), schema.get("items", {})
-        holds_files = bool(first) or takes_file(rest) or "anyOf" in rest
+        may_be_files = bool(first) or takes_file(rest) or "anyOf" in rest
         for index, item in enumerate(value):
-            if holds_files or isinstance(item, dict | list):
+            if may_be_files or isinstance(item, dict | list):
                 yield from locate_files(first[index] if index < len(first) else rest, item, (*at, index))
 
 
@@ -101,7 +93,7 @@ def _option_for(options: list[Schema], value: Any) -> Schema:
     if file and _looks_like_file(value):
         return file
     fitting = [option for option in options if option.get("type", kind) == kind and not takes_file(option)]
-    return next((option for option in fitting if has_files(option)), fitting[0]) if fitting else file
+    return next((option for option in fitting if holds_files(option)), fitting[0]) if fitting else file
 
 
 def _looks_like_file(value: Any) -> bool:
@@ -154,7 +146,7 @@ class SentFiles:
 
     async def store_input(self, schema: Schema, input_: dict[str, Any], caller: str) -> dict[str, Any]:
         """Returns the input with its files stored. Raises `BadFile` or `TooLarge`."""
-        if not has_files(schema) and not may_hold_files(input_):
+        if not holds_files(schema) and not may_hold_files(input_):
             return input_
         stored: dict[str, Any] = await self._store_all(
             input_, dict(locate_files(schema, input_)), "input", caller

@@ -101,7 +101,7 @@ class Stats:
         await self._store.modify(TOTALS, id_, merge)
 
     async def by_day(self, days: int, skill: str = "") -> dict[str, Counts]:
-        """Each of the last `days` days, oldest first, in the owner's time zone."""
+        """Returns the counts for each of the last `days` days, oldest first, in the owner's time zone."""
         where: dict[str, Any] = {"day": Range(gte=self.day(days - 1)), **({"skill": skill} if skill else {})}
         groups = await self._store.tally(DAYS if skill else TOTALS, where, by=["day"], sums=GRADES)
         found = {group.key[0]: group.sums for group in groups}

@@ -68,7 +68,7 @@ class Storage:
 
 
 def read(op: str, name: str, found: bool, value: Any) -> Any:
-    """The answer to `get`, `exists` or `read`."""
+    """Returns the answer to `get`, `exists` or `read`."""
     if op == "get":
         return {"found": found, "value": value}
     if op == "read" and not found:

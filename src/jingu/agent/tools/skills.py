@@ -11,7 +11,7 @@ from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.values import clip, dumps
-from jingu.sandbox.schema import Schema
+from jingu.sandbox.schema import Schema, holds_files
 from jingu.skills import playbook
 from jingu.skills.code import SCRIPTS
 from jingu.skills.library import Library
@@ -19,7 +19,6 @@ from jingu.skills.matching import Matcher
 from jingu.skills.permissions import grants, irreversible
 from jingu.skills.records import Permissions, Run, Skill
 from jingu.skills.scripts import listed, scripts_of
-from jingu.skills.sent_files import has_files
 from jingu.skills.transfer.files import SkillFiles
 
 PREFIX = "skill_"
@@ -101,8 +100,8 @@ class SkillTools:
             with_paths(schema),
             partial(self._call, skill["name"], schema),
             _effect(skill["permissions"]),
-            partial(self._rate, skill, schema) if has_files(schema) else None,
-            outside=grants(skill["permissions"], "http") or has_files(schema),
+            partial(self._rate, skill, schema) if holds_files(schema) else None,
+            outside=grants(skill["permissions"], "http") or holds_files(schema),
         )
 
     async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Rating:

@@ -112,7 +112,7 @@ class Jobs:
         return await self._store.get(JOBS, f"{kind}:{key}") is not None
 
     async def count_due(self) -> dict[str, int]:
-        """Return how many jobs of each kind run or wait to."""
+        """Returns how many jobs of each kind are running or due."""
         groups = await self._store.tally(JOBS, {"due": Range(lte=self._clock.now())}, by=["kind"])
         return {group.key[0]: group.size for group in groups}
 

@@ -13,7 +13,7 @@ import stat
 import time
 import zipfile
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, aclosing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NotRequired, TypedDict
@@ -23,6 +23,7 @@ from jingu.platform.background.leases import LEASES
 from jingu.platform.errors import Invalid
 from jingu.platform.store import FORMAT, Collection, Store, newer_format
 from jingu.platform.store.base import BATCH_BYTES
+from jingu.platform.values import batched_by_size
 
 NOT_BACKED_UP = (LEASES.name,)
 """The transient collections. A backup leaves them out, and a restore leaves them alone."""
@@ -65,7 +66,7 @@ class Manifest(TypedDict):
     """The names of settings that came from outside the data folder, and so are not in the backup."""
 
 
-class Tally:
+class Checksum:
     """Sums up documents in a way that ignores their order, which differs between stores."""
 
     def __init__(self) -> None:
@@ -122,7 +123,7 @@ async def write_archive(
 
 
 async def _write_store(archive: zipfile.ZipFile, store: Store) -> dict[str, SavedCollection]:
-    found: dict[str, tuple[Collection[Any], Tally]] = {}
+    found: dict[str, tuple[Collection[Any], Checksum]] = {}
     with ExitStack() as current:
         async with aclosing(store.snapshot(without=NOT_BACKED_UP)) as batches:
             async for collection, bodies in batches:
@@ -130,7 +131,7 @@ async def _write_store(archive: zipfile.ZipFile, store: Store) -> dict[str, Save
                     current.close()
                     name = f"store/{collection.name}.jsonl"
                     member = current.enter_context(archive.open(name, "w", force_zip64=True))
-                    found[collection.name] = (collection, Tally())
+                    found[collection.name] = (collection, Checksum())
                 lines = [body.encode() for body in bodies]
                 member.write(b"\n".join(lines) + b"\n")
                 for line in lines:
@@ -147,7 +148,7 @@ async def _write_store(archive: zipfile.ZipFile, store: Store) -> dict[str, Save
 
 
 def _member(number: int, name: str) -> str:
-    """ZIP names are UTF-8, and file names need not be. The manifest has the true one."""
+    """Returns a file's name in the zip, which must be UTF-8. The manifest has the true one."""
     return f"files/{name}" if name.isprintable() else f"other/{number}"
 
 
@@ -187,7 +188,7 @@ class Archive:
         for name, saved in self.manifest["collections"].items():
             names = [name, *saved["fields"], *(field for index in saved["indexes"] for field in index)]
             _need(all(map(_NAME.fullmatch, names)), f"{name!r} is no collection of Jingu's")
-            tally = Tally()
+            tally = Checksum()
             for line in self._lines(name):
                 tally.add(line)
             _need(tally.digest == saved["digest"], f"the collection {name} does not match its checksum")
@@ -217,7 +218,7 @@ class Archive:
             if name in without:
                 continue
             collection = Collection[Any](name, tuple(saved["fields"]), tuple(map(tuple, saved["indexes"])))
-            for lines in _batched(self._lines(name)):
+            for lines in batched_by_size(self._lines(name), BATCH_BYTES, len):
                 yield collection, [json.loads(line) for line in lines]
 
     def documents(self, name: str) -> Iterator[dict[str, Any]]:
@@ -226,7 +227,7 @@ class Archive:
             yield from map(json.loads, self._lines(name))
 
     def read(self, name: str) -> bytes | None:
-        """A small file at the top of the data folder."""
+        """Returns a small file at the top of the data folder."""
         held = any(file["path"] == name and "sha256" in file for file in self.manifest["files"])
         return self._zip.read(f"files/{name}") if held else None
 
@@ -249,17 +250,6 @@ class Archive:
                 path = folder / file["path"]
                 os.utime(path, (file["modified"], file["modified"]))
                 path.chmod(file["mode"] & 0o777 | (0 if "sha256" in file else 0o700))
-
-
-def _batched(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
-    batch, size = [], 0
-    for line in lines:
-        batch.append(line)
-        if (size := size + len(line)) >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _need(condition: bool, otherwise: str) -> None:

@@ -20,9 +20,9 @@ from jingu.platform.background.leases import Leases
 from jingu.platform.backups.archive import (
     NOT_BACKED_UP,
     Archive,
+    Checksum,
     Documents,
     Manifest,
-    Tally,
     installation_files,
     open_archive,
     write_archive,
@@ -78,7 +78,7 @@ async def back_up(env: Environment, target: Path) -> Manifest:
 
 
 async def save(env: Environment, store: Store | None, format_: int, target: Path) -> Manifest:
-    """The file appears only once it has been read back and found whole."""
+    """Writes a backup. The file appears only once it has been read back and found whole."""
     if target.exists():
         raise Conflict(f"{target} exists already. Choose another name.")
     files: dict[str, Path | bytes] = {}
@@ -171,7 +171,7 @@ async def restore(
 
 
 async def _save_former_store(env: Environment, warnings: list[str]) -> Path | None:
-    """A store that has failed is a common reason to move, so it does not stop the move."""
+    """Backs up the store that is being left. Its failure is only a warning, being a common reason to move."""
     target = backup_name(env.home / "backups", "before-restore")
     try:
         await back_up(env, target)
@@ -184,12 +184,9 @@ async def _save_former_store(env: Environment, warnings: list[str]) -> Path | No
 
 
 def _require_owner(home: Path) -> None:
-    """Private files that root made in the folder would lock out a server that runs as someone else."""
-    if (
-        os.geteuid() == 0
-        and (known := [path for path in (home / "lock", home) if path.exists()])
-        and (owner := known[0].stat().st_uid)
-    ):
+    """Refuses to run as root in another user's folder, where root's files would lock the server out."""
+    known = [path for path in (home / "lock", home) if path.exists()]
+    if os.geteuid() == 0 and known and (owner := known[0].stat().st_uid):
         raise Misconfigured(f"{home} belongs to another user. Run this as that user: sudo -u '#{owner}' ...")
 
 
@@ -216,18 +213,19 @@ async def load(
     await store.erase(keep=(MARKS.name, *NOT_BACKED_UP))
     for mark in [mark async for mark in store.scan(MARKS) if mark["id"] != "loading"]:
         await store.delete(MARKS, {"id": mark["id"]})
-    wanted: dict[str, Tally] = defaultdict(Tally)
+    wanted: dict[str, Checksum] = defaultdict(Checksum)
     for collection, documents in step(archive) if step else archive.batches():
         for document in documents:
             wanted[collection.name].add(dumps(document).encode())
         await store.load(collection, documents)
-    found: dict[str, Tally] = defaultdict(Tally)
+    found: dict[str, Checksum] = defaultdict(Checksum)
     async with aclosing(store.snapshot(without=NOT_BACKED_UP)) as batches:
         async for collection, bodies in batches:
             for body in bodies:
                 if collection.name != MARKS.name or json.loads(body)["id"] != "loading":
                     found[collection.name].add(body.encode())
-    if wrong := sorted(name for name in {*wanted, *found} if wanted[name].digest != found[name].digest):
+    wrong = sorted(name for name in {*wanted, *found} if wanted[name].digest != found[name].digest)
+    if wrong:
         raise Unavailable(f"The store does not hold what was put in it ({', '.join(wrong)}). Restore again.")
     await store.put(MARKS, Mark(id="format", value=str(archive.manifest["format"] + (1 if step else 0))))
     then()
@@ -235,7 +233,7 @@ async def load(
 
 
 async def _connect(home: Path, url: str, replace: bool, warnings: list[str]) -> Store:
-    """A SQLite file that cannot be read to its end is set aside: that is what backups are for."""
+    """Opens the store to restore into. A damaged SQLite file is set aside first."""
     from jingu.platform.store.sqlite import is_damaged
 
     if not url and replace and is_damaged(home / "jingu.db"):
@@ -264,13 +262,14 @@ def _compare_settings(env: Environment, saved: dict[str, str | None], archive: A
             "Unset it, or set it to the one in the backup's files/vault.key."
         )
     warnings = [f"{key} is set here, and outranks the one in the backup." for key in differing]
-    if unset := [name for name in archive.manifest["outside_settings"] if name not in outside]:
+    unset = [name for name in archive.manifest["outside_settings"] if name not in outside]
+    if unset:
         warnings.append(f"These came from outside the data folder, and are not set here: {', '.join(unset)}.")
     return warnings
 
 
 def _own_files(home: Path) -> bool:
-    """Whether the folder holds any file but a `.env` that only says where things are."""
+    """Returns whether the folder holds any file but a `.env` that only says where things are."""
     settings = {name for name, value in read_env_file(home / ".env").items() if value}
     paths = installation_files(home) if home.is_dir() else ()
     return bool(settings - set(_PLACE)) or any(p != home / ".env" and not p.is_dir() for p in paths)

@@ -23,7 +23,7 @@ _NOT_TEXT = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f\ufffd\ue000-\uf8ff]")
 async def read_document(
     name: str, data: bytes, limit: int = MAX_CHARACTERS, encoding: str | None = None
 ) -> str:
-    """The text of a PDF, a Word file or any text file. Past `limit` characters it ends in `CUT`.
+    """Returns the text of a PDF, a Word file or any text file. Past `limit` characters it ends in `CUT`.
 
     Raises `Unreadable`, whose message names the file and says why.
     """

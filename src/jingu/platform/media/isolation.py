@@ -32,12 +32,12 @@ class Unreadable(Invalid):
 
 
 def label(name: str) -> str:
-    """A file's name on one short line."""
+    """Returns a file's name on one short line."""
     return f"“{clip(' '.join(printable(name).split()), 100)}”" if name.strip() else "that file"
 
 
 async def read_apart(kind: str, name: str, data: bytes, limit: int) -> Any:
-    """What the reader for `kind` makes of the bytes. One child runs at a time, and writes no file."""
+    """Reads the bytes as `kind` in a child process. One child runs at a time, and writes no file."""
     async with _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-B", _READER, kind),

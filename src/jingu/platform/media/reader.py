@@ -145,7 +145,7 @@ def _no_doctype(*_: object) -> None:
 
 
 def picture(data: bytes, limit: int) -> dict[str, str]:
-    """Upright, at most `limit` pixels a side, and without the camera's notes on time and place."""
+    """Returns the picture upright, at most `limit` pixels a side, and without its time and place."""
     # Where memory is short, a smaller picture is better than none.
     for side in (limit, limit * 3 // 4):
         with suppress(MemoryError):
@@ -186,7 +186,7 @@ def _picture(data: bytes, limit: int) -> dict[str, str]:
 
 
 def _flattened(image: Picture, size: tuple[int, int]) -> Picture:
-    """On white, at this size. Done in strips, because converting a whole screenshot would copy it twice."""
+    """Flattens an image onto white at this size. It works in strips, to avoid copying it twice."""
     from PIL import Image
 
     flat, step = Image.new("RGB", size), image.height / size[1]

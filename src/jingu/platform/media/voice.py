@@ -61,7 +61,7 @@ class VoiceSettings:
 
 
 def audio_format(data: bytes) -> str:
-    """The file extension by which transcription servers know these bytes, or ''."""
+    """Returns the file extension by which transcription servers know these bytes, or ''."""
     return next((name for name, start in _FORMATS.items() if re.match(start, data, re.DOTALL)), "")
 
 
@@ -73,7 +73,7 @@ class Transcriber:
         platform.mask.add(self._settings.url if "@" in self._settings.url else "")
 
     async def transcribe(self, context: CallContext, name: str, data: bytes, *, seconds: float = 0.0) -> str:
-        """`seconds` is the clip's length, if known. A private clip goes only to a local server.
+        """Transcribes a clip of `seconds`, if known. A private clip goes only to a local server.
 
         Raises `Unreadable`, `Misconfigured`, `CapReached`, or `Unavailable` if another try may work.
         """
@@ -100,7 +100,7 @@ class Transcriber:
         file: tuple[str, bytes],
         seconds: float,
     ) -> str:
-        """One request, reserved for before and recorded after, however it ends."""
+        """Sends one request. Its cost is reserved before, and recorded after, however it ends."""
         import httpx2
 
         seconds = max(1.0, seconds or len(file[1]) / BYTES_PER_S)
@@ -157,7 +157,8 @@ class Transcriber:
                 "JINGU_TRANSCRIPTION_URL must be a URL such as http://localhost:8000/v1."
             ) from None
         # What the owner has said of a model server holds here too: a local address may be a gateway.
-        if same := [each.local for each in known.values() if urlsplit(each.url).netloc == parts.netloc]:
+        same = [each.local for each in known.values() if urlsplit(each.url).netloc == parts.netloc]
+        if same:
             local = all(same)
         else:
             near = (

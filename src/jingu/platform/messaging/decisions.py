@@ -147,18 +147,18 @@ class Decisions:
         return await self._store.count(DECISIONS, {"state": "open"})
 
     async def open_of(self, kinds: tuple[str, ...]) -> list[Decision]:
-        """List the open decisions of these kinds, oldest first."""
+        """Lists the open decisions of these kinds, oldest first."""
         return await self._store.find(DECISIONS, {"state": "open", "kind": In(kinds)}, order="order")
 
     async def settled_of(self, kinds: tuple[str, ...], *, cursor: str | None, limit: int) -> Page[Decision]:
-        """List the answered and closed decisions of these kinds, newest first."""
+        """Lists the answered and closed decisions of these kinds, newest first."""
         where = {"state": In(("answered", "closed")), "kind": In(kinds)}
         return await self._store.page(
             DECISIONS, where, cursor=cursor, order="order", descending=True, limit=limit
         )
 
     async def answer(self, id_: str, reply: Reply) -> Decision:
-        """Repeating an answer is harmless. A different answer to a settled question is a conflict."""
+        """Carries out an answer. Repeating it is harmless; a different answer raises `Conflict`."""
         async with self._leases.hold(f"decision:{id_.lower()}"):
             decision = await self.get(id_)
             choice = find_choice(decision, reply.choice)

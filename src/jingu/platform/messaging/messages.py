@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NotRequired, Protocol, TypedDict
+from typing import Literal, NotRequired, Protocol, TypedDict
 
 from jingu.platform.errors import Unavailable
 
-if TYPE_CHECKING:
-    from jingu.platform.models.types import Image
+
+class Image(TypedDict):
+    media_type: str
+    data: str
+    """Base64."""
 
 
 class Block(TypedDict):
@@ -95,10 +98,10 @@ class Channel(Protocol):
     """The owner can answer here, with buttons or words."""
 
     def owner_chats(self) -> list[str]:
-        """Where messages for the owner go."""
+        """Returns the chats where messages for the owner go."""
 
     def parts(self, message: Message) -> int:
-        """How many sends the message takes. Always the same for the same message."""
+        """Returns how many sends the message takes. Always the same for the same message."""
 
     async def send(self, chat: str, message: Message, part: int) -> str:
         """Sends one part and returns the channel's id for it. Raises `Undelivered`."""
@@ -107,4 +110,4 @@ class Channel(Protocol):
         """Shows for a few seconds that an answer is on its way, if the channel can. Never raises."""
 
     def status(self) -> str:
-        """`ok`, or what is wrong and the remedy."""
+        """Returns `ok`, or what is wrong and the remedy."""

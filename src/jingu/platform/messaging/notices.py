@@ -34,7 +34,7 @@ class Notices:
     def make(
         self, key: str, kind: Kind, *, ref: str = "", skill: str = "", title: str = "", text: str = ""
     ) -> Notice:
-        """A notice for the caller to store. Only the first with a given `key` is kept."""
+        """Returns a notice for the caller to store. Only the first with a given `key` is kept."""
         return {
             "id": key,
             "order": self._clock.new_id(),

@@ -1,6 +1,6 @@
 """Messages are stored first and sent after, in order, until they arrive.
 
-A part repeats only if the server dies between sending it and recording that. In quiet hours, letters
+A part repeats only if the server dies between sending it and recording that. In quiet hours, messages
 that nobody asked for are held, and the others pass them.
 """
 
@@ -25,10 +25,10 @@ DELIVER = "deliver"
 """The job that sends what waits for one route."""
 GIVE_UP_S = 14 * DAY
 QUOTABLE = "letter:"
-"""Begins the `about` of a letter that a reply brings along."""
+"""Begins the `about` of a message that a reply brings along."""
 
 
-class Letter(TypedDict):
+class OutboxMessage(TypedDict):
     id: str
     route: str
     """`channel:chat`."""
@@ -50,7 +50,7 @@ class Receipt(TypedDict):
     about: str
 
 
-LETTERS = Collection[Letter](
+OUTBOX = Collection[OutboxMessage](
     "outbox", ("route", "order", "at", "state"), (("state", "route", "order"), ("at",))
 )
 RECEIPTS = Collection[Receipt]("receipts", ("at",), (("at",),))
@@ -100,7 +100,7 @@ class Outbox:
         for route in routes:
             id_ = fingerprint(key, route)
             about = {"about": QUOTABLE + id_} if quotable else {}
-            letter: Letter = {
+            letter: OutboxMessage = {
                 "id": id_,
                 "route": route,
                 "order": self._clock.new_id(),
@@ -113,7 +113,7 @@ class Outbox:
                 "error": "",
                 "unprompted": unprompted,
             }
-            await self._store.insert(LETTERS, letter)
+            await self._store.insert(OUTBOX, letter)
             await self._jobs.enqueue(DELIVER, route)
         return routes
 
@@ -121,55 +121,55 @@ class Outbox:
         """Tries the routes at once, quiet hours or not. Returns why the message `key` has not arrived, or ''."""
         for route in routes:
             async with self._leases.hold(f"route:{route}"):
-                await self._store.modify(LETTERS, fingerprint(key, route), _asked_for)
+                await self._store.modify(OUTBOX, fingerprint(key, route), _asked_for)
             await self._deliver(route, impatient=True)
         for route in routes:
-            letter = await self._store.get(LETTERS, fingerprint(key, route))
+            letter = await self._store.get(OUTBOX, fingerprint(key, route))
             if letter and letter["state"] != "sent":
                 return letter["error"] or await self.trouble() or "It is waiting behind an earlier message."
         return ""
 
     async def about(self, route: str, message_id: str) -> str:
-        """The `about` of the message that the channel knows by this id, or ''."""
+        """Returns the `about` of the message that the channel knows by this id, or ''."""
         receipt = await self._store.get(RECEIPTS, f"{route}:{message_id}")
         return receipt["about"] if receipt else ""
 
     async def quote(self, about: str) -> str:
-        """The text of the quotable letter with this `about`, for as long as it is kept, or ''."""
+        """Returns the text of the quotable message with this `about`, for as long as it is kept, or ''."""
         if not about.startswith(QUOTABLE):
             return ""
-        letter = await self._store.get(LETTERS, about.removeprefix(QUOTABLE))
+        letter = await self._store.get(OUTBOX, about.removeprefix(QUOTABLE))
         return as_text(letter["message"]) if letter else ""
 
     async def count_waiting(self) -> int:
-        return await self._store.count(LETTERS, {"state": "waiting"})
+        return await self._store.count(OUTBOX, {"state": "waiting"})
 
     async def count_held(self) -> int:
-        return await self._store.count(LETTERS, {"state": "held"})
+        return await self._store.count(OUTBOX, {"state": "held"})
 
-    async def first_waiting(self, route: str) -> Letter | None:
-        found = await self._store.find(LETTERS, {"state": "waiting", "route": route}, order="order", limit=1)
+    async def first_waiting(self, route: str) -> OutboxMessage | None:
+        found = await self._store.find(OUTBOX, {"state": "waiting", "route": route}, order="order", limit=1)
         return found[0] if found else None
 
-    async def retry_now(self, letter: Letter) -> None:
+    async def retry_now(self, letter: OutboxMessage) -> None:
         """Ends a message's back-off."""
-        await self._store.update(LETTERS, letter["id"], {"not_before": 0.0})
+        await self._store.update(OUTBOX, letter["id"], {"not_before": 0.0})
         await self._jobs.enqueue(DELIVER, letter["route"])
 
     async def prune(self) -> None:
         """Deletes finished messages after a week, and their receipts after 90 days."""
         now = self._clock.now()
-        await self._store.delete(LETTERS, {"at": Range(lt=now - 7 * DAY), "state": In(("sent", "failed"))})
+        await self._store.delete(OUTBOX, {"at": Range(lt=now - 7 * DAY), "state": In(("sent", "failed"))})
         await self._store.delete(RECEIPTS, {"at": Range(lt=now - 90 * DAY)})
 
     async def trouble(self) -> str:
-        """Why messages are stuck, or ''."""
-        waiting = await self._store.find(LETTERS, {"state": "waiting"}, order="order", limit=20)
+        """Returns why messages are stuck, or ''."""
+        waiting = await self._store.find(OUTBOX, {"state": "waiting"}, order="order", limit=20)
         return next((letter["error"] for letter in waiting if letter["error"]), "")
 
     async def resume(self) -> None:
-        """Picks up letters whose job was lost in a crash, whose channel was not set up, or that are held."""
-        for group in await self._store.tally(LETTERS, {"state": In(("held", "waiting"))}, by=["route"]):
+        """Picks up messages whose job was lost in a crash, whose channel was not set up, or that are held."""
+        for group in await self._store.tally(OUTBOX, {"state": In(("held", "waiting"))}, by=["route"]):
             await self._jobs.enqueue(DELIVER, group.key[0])
 
     async def deliver(self, route: str, _: object) -> float | None:
@@ -177,7 +177,7 @@ class Outbox:
         return await self._deliver(route)
 
     async def _deliver(self, route: str, *, impatient: bool = False) -> float | None:
-        """Sends the route's letters in order. Returns the seconds until the next try, if one is needed."""
+        """Sends the route's messages in order. Returns the seconds until the next try, if one is needed."""
         name, _, chat = route.partition(":")
         if (channel := self.channels.get(name)) is None:
             return None
@@ -192,25 +192,25 @@ class Outbox:
                     await self._send(channel, chat, letter)
                 except Undelivered as error:
                     await self._failed(letter, error)
-            if await self._store.count(LETTERS, {"state": "held", "route": route}):
+            if await self._store.count(OUTBOX, {"state": "held", "route": route}):
                 return await self.quiet.left()
         return None
 
-    async def _next(self, route: str) -> Letter | None:
-        """The route's oldest letter that may be sent now."""
+    async def _next(self, route: str) -> OutboxMessage | None:
+        """Returns the route's oldest message that may be sent now."""
         quiet = await self.quiet.left()
         where: dict[str, Any] = {"state": "waiting" if quiet else In(("held", "waiting")), "route": route}
-        while letters := await self._store.find(LETTERS, where, order="order", limit=1):
+        while letters := await self._store.find(OUTBOX, where, order="order", limit=1):
             letter = letters[0]
             if letter["state"] == "held":
-                return await self._store.update(LETTERS, letter["id"], {"state": "waiting"})
+                return await self._store.update(OUTBOX, letter["id"], {"state": "waiting"})
             # One that an outage kept until the night is held too.
             if not (quiet and letter.get("unprompted")):
                 return letter
-            await self._store.update(LETTERS, letter["id"], {"state": "held"})
+            await self._store.update(OUTBOX, letter["id"], {"state": "held"})
         return None
 
-    async def _send(self, channel: Channel, chat: str, letter: Letter) -> None:
+    async def _send(self, channel: Channel, chat: str, letter: OutboxMessage) -> None:
         message = letter["message"]
         for part in range(letter["sent_parts"], channel.parts(message)):
             sent = await channel.send(chat, message, part)
@@ -221,21 +221,21 @@ class Outbox:
                     "about": about,
                 }
                 await self._store.put(RECEIPTS, receipt)
-            await self._store.update(LETTERS, letter["id"], {"sent_parts": part + 1})
-        await self._store.update(LETTERS, letter["id"], {"state": "sent", "error": ""})
+            await self._store.update(OUTBOX, letter["id"], {"sent_parts": part + 1})
+        await self._store.update(OUTBOX, letter["id"], {"state": "sent", "error": ""})
 
-    async def _failed(self, letter: Letter, error: Undelivered) -> None:
+    async def _failed(self, letter: OutboxMessage, error: Undelivered) -> None:
         now, reason = self._clock.now(), self._mask(str(error))
         hopeless = error.permanent or now - letter["at"] > GIVE_UP_S
         log.warning("A message to %s %s: %s", letter["route"], "was dropped" if hopeless else "waits", reason)
         pause = error.retry_after or min(10 * MINUTE, 2 ** min(letter["failures"], 10))
         values = {"failures": letter["failures"] + 1, "not_before": now + pause, "error": reason}
         await self._store.update(
-            LETTERS, letter["id"], {**values, "state": "failed" if hopeless else "waiting"}
+            OUTBOX, letter["id"], {**values, "state": "failed" if hopeless else "waiting"}
         )
 
 
-def _asked_for(letter: Letter | None) -> Letter | None:
+def _asked_for(letter: OutboxMessage | None) -> OutboxMessage | None:
     if letter is None or not letter.get("unprompted") or letter["state"] not in ("held", "waiting"):
         return None
     return {**letter, "state": "waiting", "unprompted": False}

@@ -22,14 +22,14 @@ class QuietHours:
         self._marks, self._clock, self._zone = Marks(store), clock, zone
 
     async def get(self) -> str:
-        """As `22:00-07:00`, or '' if there are none."""
+        """Returns the quiet hours as `22:00-07:00`, or '' if there are none."""
         return await self._marks.get(_MARK)
 
     async def set(self, hours: str) -> None:
         await self._marks.set(_MARK, read_hours(hours))
 
     async def left(self) -> float:
-        """The seconds until they end, or 0 outside them."""
+        """Returns the seconds until they end, or 0 outside them."""
         if not (hours := await self.get()):
             return 0.0
         start, end = map(time.fromisoformat, hours.split("-"))
@@ -43,7 +43,7 @@ class QuietHours:
 
 
 def read_time(text: str) -> time | None:
-    """A time of day, such as `7`, `07:30` or `10pm`."""
+    """Parses a time of day, such as `7`, `07:30` or `10pm`."""
     if not (found := _TIME.fullmatch(unicodedata.normalize("NFKC", text).strip().lower())):
         return None
     hour, minute = int(found[1]), int(found[2] or 0)
@@ -53,7 +53,7 @@ def read_time(text: str) -> time | None:
 
 
 def read_hours(text: str) -> str:
-    """Quiet hours as they are stored."""
+    """Parses quiet hours into the form that is stored."""
     typed = unicodedata.normalize("NFKC", text).strip().lower()
     if typed in ("", "off", "none"):
         return ""

@@ -71,12 +71,12 @@ class Failure(Exception):
 
     @property
     def free(self) -> bool:
-        """The provider cannot have charged for it."""
+        """Returns whether the provider cannot have charged for the request."""
         return self.kind in ("refused", "unreachable")
 
     @property
     def passing(self) -> bool:
-        """The same request may well succeed in a moment."""
+        """Returns whether the same request may well succeed in a moment."""
         return self.kind in ("unreachable", "broken") or self.status in (408, 409, 429) or self.status >= 500
 
     @property
@@ -94,7 +94,7 @@ class Adapter(Protocol):
         """Makes one request. Yields the pieces of text if it streams, then the answer. Raises `Failure`."""
 
     def suspects(self, request: Request, failure: Failure) -> list[Quirk]:
-        """The quirks that would explain the failure, likeliest first."""
+        """Returns the quirks that would explain the failure, likeliest first."""
 
     async def close(self) -> None: ...
 
@@ -106,7 +106,7 @@ def own_thinking(turn: Turn, target: Target) -> dict[str, Any]:
 
 
 def says_the_same(turn: Turn, text: str, calls: list[ToolCall]) -> bool:
-    """Whether the turn still has the text and the calls that the model gave."""
+    """Returns whether the turn still has the text and the calls that the model gave."""
     kept = [call["id"] for call in turn.get("calls", ())]
     return turn["text"].strip() == text.strip() and kept == [call["id"] for call in calls]
 

@@ -75,13 +75,13 @@ class Connections:
     def suspect(
         self, target: Target, request: Request, failure: Failure, tried: frozenset[Quirk]
     ) -> Quirk | None:
-        """A quirk not yet allowed for that would explain the failure."""
+        """Returns a quirk not yet allowed for that would explain the failure."""
         suspects = self._adapters[target.endpoint].suspects(request, failure)
         return next((quirk for quirk in suspects if quirk not in tried), None)
 
 
 def adjust(request: Request, quirks: frozenset[Quirk]) -> Request:
-    """The request as a model with these quirks gets it."""
+    """Returns the request as a model with these quirks gets it."""
     if "thinks" in quirks:
         request = replace(request, max_tokens=request.max_tokens + THINKING_TOKENS)
     if "no_json_schema" in quirks:
@@ -99,12 +99,12 @@ def adjust(request: Request, quirks: frozenset[Quirk]) -> Request:
 
 
 def starved(answer: Answer, request: Request) -> bool:
-    """Whether thinking used up the output cap. Some servers show that only by an empty answer."""
+    """Returns whether thinking used up the output cap. Some servers show that only by an empty answer."""
     return answer.stop == "length" and (answer.thought or not (answer.text.strip() or request.tools))
 
 
 def explain(target: Target, failure: Failure, mask: Mask) -> str:
-    """The cause and the remedy, for the owner."""
+    """Returns the cause and the remedy, for the owner."""
     endpoint, status = target.endpoint, failure.status
     detail = clip(printable(" ".join(mask(failure.detail).split())), 300).rstrip(".")
     if failure.kind == "unreachable":
@@ -167,7 +167,7 @@ def _tidy(answer: Answer, request: Request) -> Answer:
 
 
 def _written_calls(text: str, request: Request) -> list[ToolCall]:
-    """The calls that a small model wrote as its whole reply, where its server did not pick them up."""
+    """Returns the calls that a small model wrote as its whole reply, where its server did not pick them up."""
     found: list[tuple[str, object]] = []
     if request.tools and text.lstrip().startswith(("<tool_call>", "{")):
         offered = [tool["name"] for tool in request.tools]

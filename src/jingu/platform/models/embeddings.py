@@ -18,7 +18,10 @@ class Embeddings:
         await self._client.aclose()
 
     async def send(self, texts: Sequence[str]) -> tuple[list[list[float]], int]:
-        """A vector for each text, and the tokens used, or 0 if the server does not say. Raises `Failure`."""
+        """Returns a vector for each text, and the tokens used, or 0 if the server does not say.
+
+        Raises `Failure`.
+        """
         endpoint = self._target.endpoint
         try:
             response = await self._client.post(

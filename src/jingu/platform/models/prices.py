@@ -23,7 +23,7 @@ class Prices:
             self._listed[target] = await asyncio.to_thread(_look_up, target, Usage(1, 1)) is not None
 
     def cost(self, target: Target, usage: Usage) -> float | None:
-        """US dollars, or None if the price is unknown. `load` comes first."""
+        """Returns the cost in US dollars, or None if the price is unknown. Call `load` first."""
         if rates := self._given.get(target.name):
             return (usage.input * rates[0] + usage.output * rates[1]) / 1e6
         return _look_up(target, usage) if self._listed.get(target) else None

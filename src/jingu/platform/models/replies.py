@@ -20,7 +20,7 @@ _LAST_NUMBER = re.compile(r'"\w+": *-?[\d.]+\Z')
 
 
 def without_thinking(text: str) -> str:
-    """The reply less the reasoning that some models put before it."""
+    """Returns the reply less the reasoning that some models put before it."""
     if text.lstrip().startswith(_OPEN):
         return text.partition(_CLOSE)[2].lstrip()
     # Some chat templates write the opening tag themselves, so only the closing one comes back.
@@ -47,7 +47,7 @@ class ThinkingFilter:
 
 
 def estimate_tokens(text: str) -> int:
-    """A rough count for budgets: four ASCII characters a token, two of other alphabets, one of CJK."""
+    """Returns a rough count for budgets: four ASCII characters a token, two of other alphabets, one of CJK."""
     if text.isascii():
         return math.ceil(len(text) / 4)
     plain = len(text.encode("ascii", "ignore"))
@@ -87,7 +87,7 @@ _CODE_START = re.compile(r"(?:(?:async +)?def |class |import |from \S+ import |@
 
 
 def read_code(text: str, entry: str = "") -> str | None:
-    """The Python source that a reply gives, or None.
+    """Returns the Python source that a reply gives, or None.
 
     The last block that parses and defines `entry` counts; with no `entry`, any function. Failing that,
     the last that was meant to, though it does not parse, so that the model can be shown its mistake.
@@ -131,7 +131,7 @@ def _fenced(text: str) -> Iterator[str]:
 
 
 def _within_prose(text: str, defines: re.Pattern[str]) -> str:
-    """The widest run of lines round the last definition that parses, or else the definition as it is."""
+    """Returns the widest run of lines round the last definition that parses, or else the definition as it is."""
     lines = text.split("\n")
     last = max((n for n, line in enumerate(lines) if defines.match(line)), default=0)
     # Prose begins at the margin. What is indented is the function's own, whether or not it parses.

@@ -39,13 +39,13 @@ class Request:
 
     @property
     def most_tokens(self) -> int:
-        """An upper bound on the input: no token is shorter than a byte."""
+        """Returns an upper bound on the input: no token is shorter than a byte."""
         framing = 32 + 8 * len(self.turns) + (_TOOL_PREAMBLE_TOKENS if self.tools else 0)
         return len(self._text.encode()) + framing + _IMAGE_TOKENS_AT_MOST * self._images
 
     @property
     def fewest_tokens(self) -> int:
-        """A lower bound on the input: its words, numbers and short runs of other scripts."""
+        """Returns a lower bound on the input: its words, numbers and short runs of other scripts."""
         text = "\n".join([self.system, *(turn["text"] for turn in self.turns)])
         return min(len(_AT_LEAST_A_TOKEN.findall(text)), estimate_tokens(text) * 9 // 10)
 
@@ -60,7 +60,7 @@ class Request:
 
 
 def prepare(request: Request, mask: Mask) -> Request:
-    """The request without secrets, and in the shape that the strictest provider demands."""
+    """Masks the request's secrets, and gives it the shape that the strictest provider demands."""
     if request.max_tokens < 1:
         raise Invalid(f"max_tokens must be at least 1, not {request.max_tokens}.")
     if request.force_tool and all(request.force_tool not in (t["name"], ANY_TOOL) for t in request.tools):
@@ -92,7 +92,7 @@ def prepare(request: Request, mask: Mask) -> Request:
 
 
 def call_id(text: str) -> str:
-    """An id that both providers take, whichever server made it."""
+    """Returns an id that both providers take, whichever server made it."""
     return text if _CALL_ID.fullmatch(text) else f"call_{fingerprint(text)}"
 
 

@@ -96,15 +96,15 @@ class Models:
         await self._connections.close()
 
     def available(self, *, private: bool) -> bool:
-        """Whether a model is set up. It may still be down, or the cap reached."""
+        """Returns whether a model is set up. It may still be down, or the cap reached."""
         return bool(self._lineup.choose("cheap", private))
 
     def name_of(self, model: str) -> str:
-        """The tidy form of a `provider:model`. Raises `Misconfigured` if its provider is not set up."""
+        """Returns the tidy form of a `provider:model`. Raises `Misconfigured` if its provider is not set up."""
         return self._lineup.choose("strong", False, model)[0].name
 
     def configured(self, model: str) -> str:
-        """The `provider:model` that the owner has set up under this name, or ''."""
+        """Returns the `provider:model` that the owner has set up under this name, or ''."""
         return next((t.name for t in self._lineup.everything if model in (t.model, t.name)), "")
 
     def describe(self) -> dict[str, list[str]]:
@@ -119,7 +119,7 @@ class Models:
         *,
         max_tokens: int = 1024,
     ) -> Completion:
-        """`chat` with one question. It counts as background work."""
+        """Calls `chat` with one question, as background work."""
         return await self.chat(
             context,
             tier,
@@ -162,7 +162,7 @@ class Models:
         schema: dict[str, Any] | None = None,
         prefer: str = "",
     ) -> Completion:
-        """The first answer that one of the tier's models gives. Raises `ModelError`.
+        """Returns the first answer that one of the tier's models gives. Raises `ModelError`.
 
         With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
         object, and `schema` for one of that shape. A private context keeps the call to local models.
@@ -179,13 +179,13 @@ class Models:
         return await self._first_answer(call, sorted(targets, key=self._cooling), self.settings.deadline_s)
 
     def embedding_model(self, variable: str, name: str) -> Target:
-        """The `provider:model` that a setting names, for `embed`. Raises `Misconfigured`."""
+        """Returns the `provider:model` that a setting names, for `embed`. Raises `Misconfigured`."""
         return self._lineup.embedder(variable, name)
 
     async def embed(
         self, context: CallContext, target: Target, texts: Sequence[str]
     ) -> tuple[list[list[float]], float | None]:
-        """A vector for each text, and the cost. It is recorded and capped like any call. Raises `ModelError`."""
+        """Returns a vector for each text, and the cost, which is recorded and capped. Raises `ModelError`."""
         if context.private and not target.local:
             raise NoModel(f"Private data goes only to a local model, which {target.name} is not.")
         if target not in self._embedders:
@@ -212,9 +212,7 @@ class Models:
             raise ModelError(error) from None
         finally:
             call = _Call("embedding", _PING, context.for_purpose("embedding"))
-            record = self._record(reservation, call, target, usage, estimated, error, started)
-            settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
-            await asyncio.wait([settling])
+            record = await self._settle(reservation, call, target, usage, estimated, error, started)
         return vectors, record["cost"]
 
     async def check(self) -> list[Check]:
@@ -265,18 +263,18 @@ class Models:
             if call.on_text is not None:
                 await call.on_text(piece)
 
-        insist = partial(self._insist, call, target, show, timeout, retries)
+        ask = partial(self._ask_with_retries, call, target, show, timeout, retries)
         try:
             async with timeout, self._lanes[target.endpoint.url].take(call.background):
                 started, quirks = True, self._connections.known(target)
-                answer, completion = await insist(quirks)
+                answer, completion = await ask(quirks)
                 if "thinks" in self._connections.known(target) or not starved(answer, call.request):
                     return completion
                 if call.shown:
                     self._connections.learn(target, {"thinks"})
                     return completion
                 try:
-                    return (await insist(self._connections.known(target) | {"thinks"}))[1]
+                    return (await ask(self._connections.known(target) | {"thinks"}))[1]
                 except Failure as failure:
                     # A small context has no room for the larger cap.
                     if not failure.is_about_the_request:
@@ -289,7 +287,7 @@ class Models:
             detail = "did not finish in time" if call.shown else f"{what} {seconds:.3g} s"
             raise Failure("late", detail) from None
 
-    async def _insist(
+    async def _ask_with_retries(
         self,
         call: _Call,
         target: Target,
@@ -302,7 +300,7 @@ class Models:
         failures = 0
         while True:
             try:
-                return await self._metered(call, target, quirks, show)
+                return await self._send_metered(call, target, quirks, show)
             except Failure as failure:
                 if call.shown:
                     raise
@@ -316,10 +314,10 @@ class Models:
             failures += 1
             await asyncio.sleep(pause)
 
-    async def _metered(
+    async def _send_metered(
         self, call: _Call, target: Target, quirks: frozenset[Quirk], show: OnText
     ) -> tuple[Answer, Completion]:
-        """One request, reserved for before and recorded after, however it ends."""
+        """Sends one request. Its cost is reserved before, and recorded after, however it ends."""
         sent = adjust(call.request, quirks)
         # Input that is written to the provider's cache costs the most.
         most = Usage(sent.most_tokens, sent.max_tokens, 0, sent.most_tokens if sent.tools else 0)
@@ -341,10 +339,7 @@ class Models:
                 usage, estimated = Usage(), False
             raise
         finally:
-            record = self._record(reservation, call, target, usage, estimated, error, started)
-            # In a task of its own, so that neither a cancellation nor a store's failure loses anything.
-            settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
-            await asyncio.wait([settling])
+            record = await self._settle(reservation, call, target, usage, estimated, error, started)
         return answer, Completion(
             text=answer.text,
             calls=answer.calls,
@@ -356,7 +351,7 @@ class Models:
             opaque=answer.opaque,
         )
 
-    def _record(
+    async def _settle(
         self,
         reservation: Reservation,
         call: _Call,
@@ -366,8 +361,9 @@ class Models:
         error: str,
         started: float,
     ) -> ModelCall:
+        """Records a call, and replaces its reservation with its real cost."""
         seconds, saves = time.monotonic() - started, call.tier == "cheap" and not error
-        return {
+        record: ModelCall = {
             "id": reservation.id,
             "at": self._platform.clock.now() - seconds,
             "tier": call.tier,
@@ -384,6 +380,10 @@ class Models:
             "seconds": round(seconds, 3),
             "error": error,
         }
+        # In a task of its own, so that neither a cancellation nor a store's failure loses anything.
+        settling = self._platform.tasks.spawn("recording spend", self.spend.settle(reservation, record))
+        await asyncio.wait([settling])
+        return record
 
     def _cool(self, target: Target, failure: Failure) -> None:
         if failure.is_about_the_request:

@@ -173,7 +173,7 @@ class Spend:
         }
 
     async def days(self, n: int) -> list[DaySpend]:
-        """The last `n` days, oldest first and today last. A day without calls has zeros."""
+        """Returns the last `n` days, oldest first and today last. A day without calls has zeros."""
         today = self._date()
         names = [(today - timedelta(days=back)).isoformat() for back in reversed(range(n))]
         if not names:
@@ -185,7 +185,7 @@ class Spend:
     async def calls(
         self, *, trace_id: str = "", skill: str = "", cursor: str | None = None, limit: int = 50
     ) -> Page[ModelCall]:
-        """Newest first. Each request to a provider is one call, so a retry is another."""
+        """Returns a page of calls, newest first. Each request to a provider is one, so a retry is another."""
         where = {name: value for name, value in (("trace_id", trace_id), ("skill", skill)) if value}
         return await self._store.page(CALLS, where, cursor=cursor, descending=True, limit=limit)
 

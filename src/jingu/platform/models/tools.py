@@ -38,7 +38,8 @@ def _aliases(tools: Sequence[Tool]) -> dict[str, str]:
 
 def _portable(tool: Tool, aliases: Mapping[str, str]) -> Tool:
     schema, description = with_array_items(tool["parameters"]), tool["description"]
-    if legend := [f"{aliases[name]} is {name}" for name in schema["properties"] if name in aliases]:
+    legend = [f"{aliases[name]} is {name}" for name in schema["properties"] if name in aliases]
+    if legend:
         description += f"\nParameters: {'; '.join(legend)}."
         schema["properties"] = {aliases.get(name, name): item for name, item in schema["properties"].items()}
         schema["required"] = [aliases.get(name, name) for name in schema.get("required", ())]

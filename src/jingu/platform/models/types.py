@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from jingu.platform.errors import Unavailable
+from jingu.platform.messaging.messages import Image as Image
 
 Tier = Literal["cheap", "strong"]
 Stop = Literal["end", "tools", "length", "refusal"]
@@ -40,12 +41,6 @@ class ToolCall(TypedDict):
     name: str
     arguments: str
     """JSON text as the model wrote it, so it may be invalid."""
-
-
-class Image(TypedDict):
-    media_type: str
-    data: str
-    """Base64."""
 
 
 class Turn(TypedDict):
@@ -93,7 +88,7 @@ class Completion:
     opaque: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def turn(self) -> Turn:
-        """This answer as the next turn of the conversation."""
+        """Returns this answer as the next turn of the conversation."""
         turn: Turn = {"role": "assistant", "text": self.text}
         if self.calls:
             turn["calls"] = list(self.calls)

@@ -101,7 +101,7 @@ def start_logging(env: Environment) -> Masks:
             return open(os.open(self.baseFilename, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "a")
 
         def handleError(self, record: logging.LogRecord) -> None:
-            """A full disk costs the line. The default would print it to standard error, unmasked."""
+            """Drops the line. The default would print it to standard error, unmasked."""
 
     class Console(logging.StreamHandler):  # type: ignore[type-arg]
         handleError = Files.handleError

@@ -8,7 +8,7 @@ from jingu.platform.errors import Malformed
 
 
 async def read_body(request: Request, limit: int) -> bytes | None:
-    """None if it is over `limit` bytes."""
+    """Reads a body. Returns None if it is over `limit` bytes."""
     # A body only somewhat too large is read to its end, or the client would see a broken pipe and not the reason.
     most = 16 * limit
     declared, body, size = request.headers.get("content-length", ""), bytearray(), 0

@@ -29,7 +29,7 @@ class Host:
 
     @property
     def names_a_private_host(self) -> bool:
-        """Whoever wrote this meant an address on their own machine or network."""
+        """Returns whether the name plainly means an address on the owner's own machine or network."""
         if self.name.startswith("*"):
             return False
         return is_address(self.name) or "." not in self.name or self.name.endswith(_LOCAL_ENDINGS)

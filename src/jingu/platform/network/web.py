@@ -101,7 +101,8 @@ class Web:
     async def _send(self, hop: Hop, max_bytes: int) -> tuple[httpx.Response, bytes]:
         found = await asyncio.get_running_loop().getaddrinfo(hop.host, hop.port, type=socket.SOCK_STREAM)
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        if not hop.private_ok and (private := next((a for a in addresses if not is_public(a)), None)):
+        private = next((address for address in addresses if not is_public(address)), None)
+        if private and not hop.private_ok:
             raise WebError(
                 "PermissionError",
                 f"{hop.host} is the private address {private}. To allow that, list it in `private_hosts`.",

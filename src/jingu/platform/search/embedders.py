@@ -28,7 +28,7 @@ class Embedder(Protocol):
     async def load(self) -> None: ...
 
     def reads(self, text: str) -> bool:
-        """Whether its vector for the text would mean anything."""
+        """Returns whether its vector for the text would mean anything."""
 
     async def embed(self, context: CallContext, texts: Sequence[str]) -> list[Vector]: ...
 

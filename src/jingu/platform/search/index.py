@@ -11,10 +11,10 @@ from jingu.platform.background.tasks import Tasks
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Unavailable
 from jingu.platform.search.keywords import FLOOR, Keywords
-from jingu.platform.search.vectors import Entry, Vectors
+from jingu.platform.search.vectors import SearchEntry, Vectors
 from jingu.platform.search.words import words
 
-Fetch = Callable[[Sequence[str]], Awaitable[Mapping[str, Entry]]]
+Fetch = Callable[[Sequence[str]], Awaitable[Mapping[str, SearchEntry]]]
 """Reads the entries with these keys from the store, leaving out those that are gone."""
 
 WAIT_S = 2.0
@@ -44,7 +44,7 @@ class Index:
     def keys(self) -> list[str]:
         return self._keywords.keys()
 
-    def put(self, key: str, entry: Entry | None) -> None:
+    def put(self, key: str, entry: SearchEntry | None) -> None:
         """Adds, replaces or, given None, removes."""
         self.version += 1
         if entry is None:
@@ -71,7 +71,7 @@ class Index:
     async def search(
         self, context: CallContext, text: str, *, limit: int, scopes: Sequence[str] | None = None
     ) -> list[Hit]:
-        """The best few, related or not. A private text reaches no remote embedder."""
+        """Returns the best few hits, related or not. A private text reaches no remote embedder."""
         if not self._keywords or not words(text[:2000]):
             return []
         by_word = self._keywords.search(text, 2 * limit, scopes)

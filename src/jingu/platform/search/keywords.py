@@ -125,7 +125,7 @@ class Keywords:
 
 
 def best(query: str, texts: Mapping[str, str], limit: int) -> list[str]:
-    """The keys of the texts that suit the query, best first. For a few hundred texts held in memory."""
+    """Returns the keys of the texts that suit the query, best first. For a few hundred texts held in memory."""
     if not texts or not words(query):
         return []
     index = Keywords()
@@ -135,7 +135,10 @@ def best(query: str, texts: Mapping[str, str], limit: int) -> list[str]:
 
 
 def likeness(one: str, other: str) -> float:
-    """The share of their words that two texts have in common, from 0 to 1. Words of one topic count half."""
+    """Returns the share of their words that two texts have in common, from 0 to 1.
+
+    Words of one topic count half.
+    """
     sides = words(one), words(other)
     shared = 0.0
     for mine, theirs in (sides, sides[::-1]):

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 async def in_background(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but a stalled download or server cannot keep the process from exiting."""
+    """Runs `work` in a daemon thread, so that a stalled download cannot keep the process from exiting."""
     result: Future[T] = Future()
 
     def run() -> None:

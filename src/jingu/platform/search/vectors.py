@@ -28,7 +28,7 @@ _MOST_CHARACTERS = 1500
 _PATIENCE_S = 120
 
 
-class Entry(NamedTuple):
+class SearchEntry(NamedTuple):
     """A text as an index sees it."""
 
     head: str
@@ -93,15 +93,17 @@ class Vectors:
             self._collections[name] = collection
             return keys
 
-    async def update(self, name: str, entries: Mapping[str, Entry | None]) -> None:
+    async def update(self, name: str, entries: Mapping[str, SearchEntry | None]) -> None:
         """Brings these keys up to date. Only a text that has changed is embedded."""
         collection = self._opened(name)
         wanted = {key: e for key, e in entries.items() if e and self.takes(e.text, e.private)}
         held = await self._call(lambda: collection.get(ids=list(entries), include=["metadatas"]))
         digests = {key: data["digest"] for key, data in zip(held["ids"], held["metadatas"], strict=True)}
-        if gone := [key for key in digests if key not in wanted]:
+        gone = [key for key in digests if key not in wanted]
+        if gone:
             await self._call(lambda: collection.delete(ids=gone))
-        if not (stale := {key: e for key, e in wanted.items() if digests.get(key) != fingerprint(*e)}):
+        stale = {key: e for key, e in wanted.items() if digests.get(key) != fingerprint(*e)}
+        if not stale:
             return
         texts, size = [entry.text for entry in stale.values()], self.embedder.batch
         context = CallContext("index", "embedding", private=any(entry.private for entry in stale.values()))

@@ -31,7 +31,7 @@ class Word(NamedTuple):
 
 
 def words(text: str) -> list[Word]:
-    """The distinct words that say what the text is about, in order."""
+    """Returns the distinct words that say what the text is about, in order."""
     text = _GREETING.sub(" ", text[:MOST_CHARACTERS])
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))

@@ -33,7 +33,7 @@ class Audit:
     def entry(
         self, actor: str, action: str, subject: str, *, trace_id: str = "", **detail: Any
     ) -> AuditEntry:
-        """An entry for the caller to store as part of a larger commit."""
+        """Returns an entry for the caller to store as part of a larger commit."""
         return {
             "id": self._clock.new_id(),
             "at": self._clock.now(),

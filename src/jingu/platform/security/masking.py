@@ -32,7 +32,7 @@ class Mask:
         self._shortest = min(map(len, self._forms))
 
     def __call__(self, value: T) -> T:
-        """`value`, any JSON value, with the secrets in its text replaced."""
+        """Returns a JSON value with the secrets in its text replaced."""
         masked: T = self._walk(value) if self._forms else value
         return masked
 

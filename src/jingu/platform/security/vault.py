@@ -106,7 +106,7 @@ class Vault:
         return value
 
     def seal(self, text: str, owner: str) -> str:
-        """For text that another record holds. It opens only for the same `owner`."""
+        """Encrypts text that another record holds. It opens only for the same `owner`."""
         nonce = os.urandom(12)
         sealed = self._cipher(create=True).encrypt(nonce, text.encode(), dumps(owner).encode())
         return base64.b64encode(nonce + sealed).decode()

@@ -29,6 +29,7 @@ from jingu.platform.store.base import (
     Store,
     field_value,
 )
+from jingu.platform.values import batched_by_size
 
 T = TypeVar("T")
 _OWN_COLUMNS = ("id", "stamp", "bytes", "body")
@@ -103,7 +104,8 @@ class SQLiteStore(Store):
                     continue
                 sql = f'SELECT body FROM "{collection.name}"'
                 rows = await self._run_on(self._read_thread, partial(connection.execute, sql))
-                while bodies := await self._run_on(self._read_thread, partial(_next_batch, rows)):
+                batches = batched_by_size((body for (body,) in rows), BATCH_BYTES, len)
+                while bodies := await self._run_on(self._read_thread, partial(next, batches, [])):
                     yield collection, bodies
 
     async def erase(self, *, keep: Sequence[str]) -> None:
@@ -296,14 +298,6 @@ def _collections(connection: sqlite3.Connection) -> list[Collection[Any]]:
             indexes = sorted(tuple(n.partition(":")[2].split(",")) for n in named if n.startswith(f"{name}:"))
             found.append(Collection[Any](name, _fields(connection, name), tuple(indexes)))
     return sorted(found, key=lambda collection: collection.name)
-
-
-def _next_batch(rows: sqlite3.Cursor) -> list[str]:
-    bodies, size = [], 0
-    while size < BATCH_BYTES and (row := rows.fetchone()):
-        bodies.append(row[0])
-        size += len(row[0])
-    return bodies
 
 
 def _listed(fields: Sequence[str]) -> str:

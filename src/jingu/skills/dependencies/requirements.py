@@ -38,7 +38,7 @@ def requirements_of(
 
     code = "\n".join(sources.get(path, "") for path in (start, *imports.local))
     modules = _modules_to_install(imports)
-    choices = [packages for module in modules if (packages := packages_for(module))]
+    choices = list(filter(None, map(packages_for, modules)))
     roots = {module.partition(".")[0] for module in modules}
     choices += [[package] for package in companions(roots, code)]
 

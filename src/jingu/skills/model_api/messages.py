@@ -36,7 +36,8 @@ def read(body: Body) -> dict[str, Any]:
         for result in (block for block in blocks if block["type"] == "tool_result"):
             failed = ["The tool failed."] if result.get("is_error") else []
             conversation.add("tool", [*failed, *_parts(result.get("content"))], call_id=result["tool_use_id"])
-        if said := [block for block in blocks if block["type"] not in ("tool_result", "tool_use")]:
+        said = [block for block in blocks if block["type"] not in ("tool_result", "tool_use")]
+        if said:
             conversation.add(message["role"], _parts(said))
         for use in (block for block in blocks if block["type"] == "tool_use"):
             conversation.add_call(use["id"], use["name"], json.dumps(use["input"], ensure_ascii=False))

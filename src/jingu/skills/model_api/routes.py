@@ -34,7 +34,7 @@ _STATUSES = {"PermissionError": 403, "CapReached": 403, "NoModel": 403, "Invalid
 
 
 def is_model_host(host: str) -> bool:
-    """Whether a request to this host may be one for the owner's models."""
+    """Returns whether a request to this host may be one for the owner's models."""
     return host.lower().rstrip(".") in (_HOST, *_VENDOR_HOSTS)
 
 

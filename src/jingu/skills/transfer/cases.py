@@ -40,9 +40,9 @@ async def add_packed(
         if not isinstance(trusted := item.get("trusted", True), bool):
             raise Invalid(f"Case {number}: `trusted` must be true or false.")
         try:
-            (case,) = cases.read(skill, [{k: v for k, v in item.items() if k not in _EXTRA}], None, actor)
+            case = cases.read_one(skill, {k: v for k, v in item.items() if k not in _EXTRA}, None, actor)
         except Invalid as error:
-            raise Invalid(f"Case {number}: {error.__cause__}") from error
+            raise Invalid(f"Case {number}: {error}") from error
         case["trusted"] = trusted
         if "unwanted" in item:
             case["unwanted"] = mask(item["unwanted"])

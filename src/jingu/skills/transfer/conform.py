@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import unicodedata
+from collections.abc import Container, Iterator
 from typing import Any
 
 from jingu.platform.values import clip
@@ -18,7 +20,7 @@ _MAX_KEY = 100
 
 
 def slug(text: str) -> str:
-    """The nearest name that both Jingu and the format accept, or '' if the text has no Latin letter or digit."""
+    """Returns the nearest name that Jingu and the format accept, or '' without a Latin letter or digit."""
     letters = "".join(
         c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c)
     )
@@ -29,8 +31,14 @@ def numbered(name: str, number: int) -> str:
     return name if number == 1 else f"{name[: 63 - len(str(number))].rstrip('-')}-{number}"
 
 
+def unused_names(name: str, taken: Container[str], first: int = 1) -> Iterator[str]:
+    """Yields `name`, `name-2`, `name-3` and so on from number `first`, except those that are taken."""
+    names = (numbered(name, number) for number in itertools.count(first))
+    return (other for other in names if other not in taken)
+
+
 def conforming(markdown: str, name: str) -> str:
-    """The text itself if it keeps the rules for a folder called `name`; otherwise with new front matter."""
+    """Returns the text itself if it keeps the rules for a folder called `name`; otherwise with new front matter."""
     parts, given = playbook.split(markdown), playbook.front_matter(markdown)
     fields = _fields(given, name, playbook.describe(markdown))
     if _trimmed(given) == _trimmed(fields) and _is_strict(parts, given):
@@ -87,7 +95,7 @@ def _scalar(text: str) -> str:
 
 
 def _is_strict(parts: playbook.Parts, given: dict[str, Any]) -> bool:
-    """Whether a strict reader gets the same: no flow style, anchors, tags, repeated keys or overlong values."""
+    """Returns whether a strict reader gets the same: no flow style, anchors, tags, repeated keys or overlong values."""
     import yaml
 
     if parts.head != f"---\n{parts.front}---\n" or "---" in parts.front or "\t" in parts.front:

@@ -22,9 +22,9 @@ from jingu.skills import playbook
 from jingu.skills.catalog import MAX_DESCRIPTION
 from jingu.skills.folders import DEFAULT_MAIN
 from jingu.skills.transfer.cases import case_files, packed
-from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug
+from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug, unused_names
 from jingu.skills.transfer.manifest import Settings
-from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, unsafe
+from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, why_unsafe
 from jingu.skills.transfer.report import Outcome
 from jingu.skills.transfer.trees import read_folder
 
@@ -39,7 +39,7 @@ class _File:
 def export_skills(
     client: Client, root: Path, names: Sequence[str] = (), *, overwrite: bool = False, archived: bool = False
 ) -> Iterator[Outcome]:
-    """The named skills, or all. Nothing in `root` is ever deleted."""
+    """Exports the named skills, or all. Nothing in `root` is ever deleted."""
     skills = [client.request("GET", f"/skills/{quote(name, safe='')}") for name in names]
     if not names:
         skills = [*client.items("/skills"), *(client.items("/skills", status="archived") if archived else ())]
@@ -49,7 +49,7 @@ def export_skills(
         folder = name
         if slug(name) != name:
             # The format forbids a double or last hyphen, and Jingu does not.
-            folder = next(f for n in itertools.count(1) if (f := numbered(slug(name), n)) not in taken)
+            folder = next(unused_names(slug(name), taken))
             taken.add(folder)
         outcome = Outcome(name, str(root / folder))
         try:
@@ -62,7 +62,7 @@ def export_skills(
 
 
 def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, _File]:
-    """SKILL.md comes last, so that an interrupted export is not taken for a whole skill."""
+    """Returns the files to write. SKILL.md is last, so an interrupted export is not taken for a skill."""
     route, folder = f"/skills/{skill['name']}", target.name
     version = client.request("GET", f"{route}/versions/{skill['version']}")
 
@@ -142,13 +142,15 @@ def _about(skill: dict[str, Any], signature: Signature, folder: str, path: str) 
 
 def _write(folder: Path, files: dict[str, _File], overwrite: bool, outcome: Outcome) -> None:
     for path in files:
-        if reason := unsafe(path):
+        if reason := why_unsafe(path):
             raise Invalid(f"{path!r} cannot be written: {reason}.")
         steps = [folder.joinpath(*_on_disk(path).parts[:depth]) for depth in range(path.count("/") + 2)]
-        if link := next((step for step in steps if step.is_symlink()), None):
+        link = next((step for step in steps if step.is_symlink()), None)
+        if link:
             raise Invalid(f"{link} is a link, and export writes through none.")
     stale = [path for path, file in files.items() if not _holds(folder / _on_disk(path), file)]
-    if not overwrite and (edited := [path for path in stale if (folder / _on_disk(path)).exists()]):
+    edited = [path for path in stale if (folder / _on_disk(path)).exists()]
+    if edited and not overwrite:
         outcome.stop("skipped", f"It differs there in: {', '.join(edited)}. Use --overwrite to replace that.")
         return
     owners: dict[int, str] = {}

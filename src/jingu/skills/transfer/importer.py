@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +12,10 @@ from urllib.parse import quote
 from jingu.client import ApiError, Client
 from jingu.client.values import dumps
 from jingu.platform.errors import JinguError
-from jingu.platform.values import count, fingerprint
+from jingu.platform.values import batched_by_size, count, fingerprint
 from jingu.skills.cases import OUTCOMES
 from jingu.skills.folders import is_python
-from jingu.skills.transfer.conform import numbered, slug
+from jingu.skills.transfer.conform import slug, unused_names
 from jingu.skills.transfer.packages import Package
 from jingu.skills.transfer.report import Outcome
 from jingu.skills.transfer.uploads import Uploads, is_fatal
@@ -63,7 +62,10 @@ class Importer:
         self._existing, self._force, self._dry_run = existing, force, dry_run
 
     def run(self, packages: Sequence[Package]) -> Iterator[Outcome]:
-        """Of different skills with one name, the one whose folder has that name keeps it."""
+        """Imports the packages.
+
+        Of different skills with one name, the one in a folder of that name keeps it.
+        """
         reserved = {package.name for package in packages if not package.problem}
         earlier: dict[str, list[tuple[Package, Outcome]]] = {}
         for package in sorted(packages, key=lambda p: (p.name, slug(p.folder) != p.name)):
@@ -73,13 +75,14 @@ class Importer:
                 yield outcome.stop("failed", package.problem)
                 continue
             namesakes = earlier.setdefault(package.name, [])
-            if twin := next((its for other, its in namesakes if _alike(package, other)), None):
+            twin = next((its for other, its in namesakes if _alike(package, other)), None)
+            if twin:
                 outcome.name, outcome.result = twin.name, "duplicate"
                 outcome.notes.append(f"The same as {twin.path}.")
                 yield outcome
                 continue
             if namesakes:
-                outcome.name = next(_other_names(package.name, reserved))
+                outcome.name = next(unused_names(package.name, reserved, 2))
                 outcome.notes.append(f"Named {outcome.name}, since {namesakes[0][1].path} has the same name.")
             namesakes.append((package, outcome))
             try:
@@ -94,7 +97,7 @@ class Importer:
     def _import(self, package: Package, outcome: Outcome, reserved: set[str]) -> None:
         plan = self._plan(package, outcome.name)
         if plan.conflicts and self._existing == "rename":
-            plans = (self._plan(package, name) for name in _other_names(package.name, reserved))
+            plans = (self._plan(package, name) for name in unused_names(package.name, reserved, 2))
             plan = next(plan for plan in plans if not plan.conflicts)
             outcome.notes.append(f"Named {plan.name}, since another {outcome.name} is here.")
             outcome.name = plan.name
@@ -114,7 +117,8 @@ class Importer:
         cases = self._send_cases(package, plan, outcome)
         if members or plan.version or files or cases:
             outcome.result = "updated" if plan.live else "created"
-        if arrived := [count(n, noun) for n, noun in ((files, "file"), (cases, "case")) if n]:
+        arrived = [count(n, noun) for n, noun in ((files, "file"), (cases, "case")) if n]
+        if arrived:
             outcome.notes.append(f"With {' and '.join(arrived)}.")
 
     def _plan(self, package: Package, name: str) -> _Plan:
@@ -200,7 +204,8 @@ class Importer:
                 _note_refusal(outcome, case, problem)
             else:
                 whole.append(case)
-        return sum(self._send_batch(plan.name, batch, outcome) for batch in _batches(whole))
+        batches = batched_by_size(whole, _BATCH_BYTES, lambda case: len(dumps(case)))
+        return sum(self._send_batch(plan.name, batch, outcome) for batch in batches)
 
     def _send_batch(self, name: str, batch: list[dict[str, Any]], outcome: Outcome) -> int:
         try:
@@ -236,10 +241,6 @@ def _new_version(package: Package, live: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in stated.items() if value is not None and value != live.get(key)}
 
 
-def _other_names(name: str, reserved: set[str]) -> Iterator[str]:
-    return (other for number in itertools.count(2) if (other := numbered(name, number)) not in reserved)
-
-
 def _mark(package: Package, path: str) -> tuple[str, bool] | None:
     try:
         return hashlib.sha256(package.files[path].read()).hexdigest(), package.files[path].executable
@@ -264,15 +265,3 @@ def _demand(case: dict[str, Any]) -> str:
     """Leaves out the recording, which the server rewrites in a standard form."""
     outcome = {key: case[key] for key in OUTCOMES if key in case}
     return fingerprint(case.get("input"), outcome, case.get("trusted", True))
-
-
-def _batches(cases: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
-    size = 0
-    for case in cases:
-        batch.append(case)
-        if (size := size + len(dumps(case))) > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

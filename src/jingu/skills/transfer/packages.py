@@ -21,8 +21,8 @@ from jingu.skills.permissions import read_permissions
 from jingu.skills.records import Kind
 from jingu.skills.transfer.conform import slug
 from jingu.skills.transfer.manifest import read_manifest
-from jingu.skills.transfer.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, unfit
-from jingu.skills.transfer.trees import Entry, Tree, open_zip, read_folder, read_zip
+from jingu.skills.transfer.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, why_not_allowed
+from jingu.skills.transfer.trees import Tree, TreeFile, open_zip, read_folder, read_zip
 
 _MAX_TEXT = 4 << 20
 _COMPANIONS = ("references", "scripts", "assets")
@@ -48,8 +48,8 @@ class Package:
     permissions: dict[str, Any] | None = None
     """None if the package says nothing of them."""
     cases: list[dict[str, Any]] = field(default_factory=list)
-    files: dict[str, Entry] = field(default_factory=dict)
-    case_files: dict[str, Entry] = field(default_factory=dict)
+    files: dict[str, TreeFile] = field(default_factory=dict)
+    case_files: dict[str, TreeFile] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     problem: str = ""
@@ -65,7 +65,7 @@ class Found:
 
 @contextmanager
 def find_skills(path: Path, *, follow_links: bool = False) -> Iterator[Found]:
-    """The packages' files can be read until the block ends."""
+    """Finds the skills at a path. Their files can be read until the block ends."""
     if path.is_dir():
         yield _gather(read_folder(path, follow_links=follow_links), path)
     elif not path.is_file():
@@ -81,9 +81,9 @@ def find_skills(path: Path, *, follow_links: bool = False) -> Iterator[Found]:
 
 
 def _one_file(path: Path, follow_links: bool) -> Found:
-    """The file may lie among unrelated ones, so its folder counts only if it is the skill's own."""
+    """Reads a single file as a skill. Its folder counts only if it is the skill's own."""
     real = path.resolve()
-    entry = Entry(real.stat().st_size, False, lambda _: real.read_bytes())
+    entry = TreeFile(real.stat().st_size, False, lambda _: real.read_bytes())
     if not is_skill_file(real.name):
         stem = re.sub(r"(?i)[._-]skill$", "", path.stem)
         return Found([_package(str(path), stem, entry, {})], [], [])
@@ -99,7 +99,7 @@ def _one_file(path: Path, follow_links: bool) -> Found:
 
 
 def _gather(tree: Tree, root: Path, only: str = "") -> Found:
-    """Each file belongs to the nearest skill above it."""
+    """Makes packages of a tree. Each file belongs to the nearest skill above it."""
     mains: dict[str, str] = {}
     for path in sorted(tree.files, key=lambda path: (posixpath.basename(path) != SKILL_FILE, path)):
         if is_skill_file(path) and only in ("", path):
@@ -110,7 +110,7 @@ def _gather(tree: Tree, root: Path, only: str = "") -> Found:
         folders = ("".join(f"{part}/" for part in parts[:at]) for at in reversed(range(len(parts))))
         return None if ".." in parts else next((folder for folder in folders if folder in mains), None)
 
-    files: dict[str, dict[str, Entry]] = {folder: {} for folder in mains}
+    files: dict[str, dict[str, TreeFile]] = {folder: {} for folder in mains}
     skipped = list(tree.skipped)
     for path, entry in sorted(tree.files.items()):
         if (folder := owner(path)) is None:
@@ -135,7 +135,7 @@ def _gather(tree: Tree, root: Path, only: str = "") -> Found:
     return Found(list(packages.values()), loose, [(f"{root}/{path}", to) for path, to in tree.followed])
 
 
-def _package(origin: str, folder: str, main: Entry, files: dict[str, Entry]) -> Package:
+def _package(origin: str, folder: str, main: TreeFile, files: dict[str, TreeFile]) -> Package:
     package = Package(origin, folder, slug(folder))
     try:
         package.text = _text(SKILL_FILE, main)
@@ -152,7 +152,7 @@ def _package(origin: str, folder: str, main: Entry, files: dict[str, Entry]) -> 
     except JinguError as error:
         package.problem = str(error)
     for path, entry in files.items():
-        if reason := unfit(path):
+        if reason := why_not_allowed(path):
             package.skipped.append((path, reason))
         else:
             package.files[path] = entry
@@ -160,21 +160,21 @@ def _package(origin: str, folder: str, main: Entry, files: dict[str, Entry]) -> 
 
 
 def _name(given: str, folder: str) -> str:
-    """A name in another script would lose its letters, so a folder's Latin name serves better."""
+    """Chooses a skill's name. The folder's Latin name beats one that would lose its letters."""
     for text in (given, folder):
         if slug(text) and all(slug(letter) for letter in text if letter.isalpha()):
             return slug(text)
     return slug(given) or slug(folder) or f"skill-{fingerprint(given or folder)[:6]}"
 
 
-def _read(path: str, entry: Entry, *limit: int) -> bytes:
+def _read(path: str, entry: TreeFile, *limit: int) -> bytes:
     try:
         return entry.read(*limit)
     except JinguError as error:
         raise Invalid(f"{path}: {error}.") from error
 
 
-def _text(path: str, entry: Entry) -> str:
+def _text(path: str, entry: TreeFile) -> str:
     text = as_text(data := _read(path, entry, _MAX_TEXT))
     if text and (doubt := detect_encoding(data).doubt):
         raise Invalid(f"{path} {doubt}. Save it as UTF-8.")
@@ -183,7 +183,7 @@ def _text(path: str, entry: Entry) -> str:
     return tidy(text)
 
 
-def _apply_manifest(package: Package, files: dict[str, Entry], given_name: str) -> None:
+def _apply_manifest(package: Package, files: dict[str, TreeFile], given_name: str) -> None:
     manifest = read_manifest(_read(MANIFEST, files.pop(MANIFEST)))
     if manifest.name and given_name == manifest.exported_as:
         package.name = manifest.name

@@ -28,15 +28,15 @@ def is_skill_file(path: str) -> bool:
 
 
 def clutter(name: str) -> str:
-    """Why a file or folder of this name is no part of a skill, or ''."""
+    """Returns why a file or folder of this name is no part of a skill, or ''."""
     name = name.lower()
     if name.startswith("._"):
         return _CLUTTER["__macosx"]
     return "it may hold secrets" if _ENV.fullmatch(name) else _CLUTTER.get(name, "")
 
 
-def unsafe(path: str) -> str:
-    """Why this path could not be written inside a folder, or ''."""
+def why_unsafe(path: str) -> str:
+    """Returns why this path could not be written inside a folder, or ''."""
     parts = path.split("/")
     if path.startswith("/") or ".." in parts or re.match(r"[A-Za-z]:", path):
         return "its path leads out of the folder"
@@ -47,12 +47,12 @@ def unsafe(path: str) -> str:
     return ""
 
 
-def unfit(path: str) -> str:
-    """Why a skill cannot have a file at this path, or ''."""
+def why_not_allowed(path: str) -> str:
+    """Returns why a skill cannot have a file at this path, or ''."""
     parts = path.split("/")
     if any(map(is_skill_file, parts)) or parts[0].lower() in (MANIFEST, CASE_FILES):
         return "that name is kept for the skill's own text, settings and cases"
-    return unsafe(path) or next(filter(None, map(clutter, parts)), "")
+    return why_unsafe(path) or next(filter(None, map(clutter, parts)), "")
 
 
 def too_many_files() -> TooLarge:

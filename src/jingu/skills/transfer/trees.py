@@ -15,7 +15,7 @@ from pathlib import Path
 
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.text import decode
-from jingu.skills.transfer.paths import MAX_PATH, MAX_SKILL_BYTES, clutter, unsafe
+from jingu.skills.transfer.paths import MAX_PATH, MAX_SKILL_BYTES, clutter, why_unsafe
 
 MAX_ENTRIES = 100_000
 MAX_UNPACKED = 1 << 30
@@ -25,7 +25,7 @@ _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Va
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TreeFile:
     size: int
     executable: bool
     load: Callable[[int], bytes]
@@ -49,16 +49,16 @@ class Entry:
 class Tree:
     name: str
     """What its top folder is called."""
-    files: dict[str, Entry] = field(default_factory=dict)
+    files: dict[str, TreeFile] = field(default_factory=dict)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     """Paths, each with its reason. A folder's ends in a slash."""
     followed: list[tuple[str, str]] = field(default_factory=list)
     """Links that led out of the tree, and where to."""
 
-    def add(self, path: str, entry: Entry) -> None:
+    def add(self, path: str, entry: TreeFile) -> None:
         if len(self.files) >= MAX_ENTRIES:
             raise _too_many(self.name)
-        if reason := unsafe(path) or ("another file has the same name" if path in self.files else ""):
+        if reason := why_unsafe(path) or ("another file has the same name" if path in self.files else ""):
             self.skipped.append((path, reason))
         else:
             self.files[path] = entry
@@ -74,7 +74,7 @@ def _load_file(path: Path, limit: int) -> bytes:
 
 
 def _readable_name(raw: bytes) -> str:
-    """macOS writes accents apart from their letters, and a playbook's links do not."""
+    """Decodes a file name, and joins the accents that macOS stores apart from their letters."""
     try:
         return unicodedata.normalize("NFC", raw.decode())
     except UnicodeDecodeError:
@@ -82,7 +82,7 @@ def _readable_name(raw: bytes) -> str:
 
 
 def read_folder(root: Path, *, follow_links: bool, leave_out: Callable[[str], str] = lambda _: "") -> Tree:
-    """`leave_out` gives the reason, if any, to pass over a name at the top."""
+    """Lists a folder. `leave_out` gives the reason, if any, to skip a name at the top."""
     root = root.resolve()
     tree, seen = Tree(root.name), 0
     waiting: list[tuple[str, tuple[Path, ...]]] = [("", (root,))]
@@ -116,7 +116,9 @@ def read_folder(root: Path, *, follow_links: bool, leave_out: Callable[[str], st
             if is_folder:
                 waiting.append((f"{path}/", (*above, real)))
             else:
-                tree.add(path, Entry(status.st_size, bool(status.st_mode & 0o100), partial(_load_file, real)))
+                tree.add(
+                    path, TreeFile(status.st_size, bool(status.st_mode & 0o100), partial(_load_file, real))
+                )
     return tree
 
 
@@ -138,7 +140,7 @@ def read_zip(archive: zipfile.ZipFile, name: str) -> Tree:
     tree, members = Tree(name), archive.infolist()
     if len(members) > MAX_ENTRIES:
         raise _too_many(name)
-    links: dict[str, Entry] = {}
+    links: dict[str, TreeFile] = {}
     passed_over: dict[str, str] = {}
     for member in members:
         given = _member_name(member).replace("\\", "/")
@@ -146,10 +148,11 @@ def read_zip(archive: zipfile.ZipFile, name: str) -> Tree:
             continue
         parts = [part for part in given.split("/") if part not in ("", ".")]
         path, mode = "/" * given.startswith("/") + "/".join(parts), member.external_attr >> 16
-        entry = Entry(member.file_size, bool(mode & 0o100), partial(_load_member, archive, member))
-        if at := next((at for at, part in enumerate(parts, 1) if clutter(part)), 0):
+        entry = TreeFile(member.file_size, bool(mode & 0o100), partial(_load_member, archive, member))
+        at = next((at for at, part in enumerate(parts, 1) if clutter(part)), 0)
+        if at:
             passed_over["/".join(parts[:at]) + "/" * (at < len(parts))] = clutter(parts[at - 1])
-        elif reason := unsafe(path) or _unreadable(member):
+        elif reason := why_unsafe(path) or _unreadable(member):
             tree.skipped.append((given, reason))
         elif stat.S_ISLNK(mode):
             links[path] = entry
@@ -166,7 +169,7 @@ def read_zip(archive: zipfile.ZipFile, name: str) -> Tree:
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
-    """Without the UTF-8 flag, a name is in whatever encoding the archiver's machine had."""
+    """Decodes a member's name. Without the UTF-8 flag, it is in the encoding of the archiver's machine."""
     if member.flag_bits & _UTF8_NAME or member.filename != member.orig_filename:
         return unicodedata.normalize("NFC", member.filename)
     raw = member.filename.encode("cp437")
@@ -189,8 +192,8 @@ def _load_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) 
         return file.read(limit)
 
 
-def _resolve_links(tree: Tree, links: dict[str, Entry]) -> None:
-    """A link counts only if it leads to a file or folder of the same zip."""
+def _resolve_links(tree: Tree, links: dict[str, TreeFile]) -> None:
+    """Adds the links that lead to a file or folder of the same zip, and skips the rest."""
     real = dict(tree.files)
     targets = {}
     for path, entry in list(links.items())[:_MAX_LINKS]:

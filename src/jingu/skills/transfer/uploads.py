@@ -13,7 +13,7 @@ from jingu.skills.records import SkillFile
 from jingu.skills.transfer.cases import case_files
 from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, too_many_files
 from jingu.skills.transfer.report import Outcome
-from jingu.skills.transfer.trees import Entry
+from jingu.skills.transfer.trees import TreeFile
 
 _INLINE_BYTES = 256 << 10
 """This much content goes in the request that publishes. The rest is uploaded first, file by file."""
@@ -23,7 +23,7 @@ class Uploads:
     def __init__(self, client: Client, outcome: Outcome, *, dry_run: bool) -> None:
         self._client, self._outcome, self._dry_run = client, outcome, dry_run
 
-    def prepare(self, entries: Mapping[str, Entry]) -> dict[str, Any]:
+    def prepare(self, entries: Mapping[str, TreeFile]) -> dict[str, Any]:
         """Returns the files in the form that `PUT` takes. Raises `TooLarge` if no skill could hold them."""
         if len(entries) > MAX_FILES:
             raise too_many_files()
@@ -61,7 +61,7 @@ class Uploads:
                 del files[path]
                 self._leave_out(path, error.detail)
 
-    def send_case_files(self, case: Mapping[str, Any], entries: Mapping[str, Entry]) -> str:
+    def send_case_files(self, case: Mapping[str, Any], entries: Mapping[str, TreeFile]) -> str:
         """Uploads the files that a case holds. Returns what went wrong, or ''."""
         for path, file in case_files(case).items():
             if path not in entries:

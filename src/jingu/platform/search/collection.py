@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
 from jingu.platform.context import CallContext
-from jingu.platform.search.vectors import Entry
+from jingu.platform.search.service import Search
+from jingu.platform.search.vectors import SearchEntry
 from jingu.platform.store import Collection, In, Range
-
-if TYPE_CHECKING:
-    from jingu.platform.search import Search
 
 D = TypeVar("D", bound=Mapping[str, Any])
 
@@ -22,7 +20,7 @@ _SKEW_S = 60
 _EVERY = 10_000_000
 
 
-class Shelf(Generic[D]):
+class IndexedCollection(Generic[D]):
     """The collection declares and indexes the field `edition`, which each write through here sets to a new id.
 
     `entry` gives a document's text, or None to keep it out of the index. A search reads its hits
@@ -34,11 +32,11 @@ class Shelf(Generic[D]):
         platform: Platform,
         search: Search,
         collection: Collection[D],
-        entry: Callable[[D], Entry | None],
+        entry: Callable[[D], SearchEntry | None],
         *,
         lag_s: float = 0,
     ) -> None:
-        """For `lag_s` after one look at other servers' changes, no other is taken."""
+        """Looks for other servers' changes at most once in `lag_s`."""
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._collection, self._entry, self._lag_s = collection, entry, lag_s
         self.index = search.index(collection.name, self._fetch)
@@ -152,5 +150,6 @@ class Shelf(Generic[D]):
         found = await self._store.find(self._collection, {"id": In(ids)}, limit=len(ids)) if ids else []
         return {document["id"]: document for document in found}
 
-    async def _fetch(self, ids: Sequence[str]) -> dict[str, Entry]:
-        return {id_: entry for id_, doc in (await self._read(ids)).items() if (entry := self._entry(doc))}
+    async def _fetch(self, ids: Sequence[str]) -> dict[str, SearchEntry]:
+        entries = {id_: self._entry(document) for id_, document in (await self._read(ids)).items()}
+        return {id_: entry for id_, entry in entries.items() if entry}
