@@ -37,6 +37,7 @@ from jingu.improver.playbooks.service import Playbooks
 from jingu.improver.questions import KIND as RIGHT_ANSWER
 from jingu.improver.service import IMPROVE, Improver
 from jingu.improver.watch import Watch
+from jingu.judge.drift.watch import DRIFT
 from jingu.judge.judge import Judge
 from jingu.judge.refusals import REFUSALS
 from jingu.judge.scoring import JUDGE, VERDICT
@@ -254,6 +255,7 @@ def _decisions(s: Services) -> None:
         QUESTION: s.agent.approvals.resolve,
         RIGHT_ANSWER: s.improver.questions.resolve,
         VERDICT: s.watch.scoring.resolve,
+        DRIFT: s.improver.drift.resolve,
         REFUSALS: s.watch.refusals.resolve,
         KEEP: s.learning.write_ups.resolve,
         RETIRED: s.learning.shelf.resolve,

@@ -14,6 +14,7 @@ from jingu.improver.candidate import Candidate, Proposer
 from jingu.improver.changes import Changes
 from jingu.improver.efforts import RETRY_S
 from jingu.improver.questions import Questions
+from jingu.judge.drift.watch import DriftWatch
 from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.parts import other_part_waits
 from jingu.judge.reflection import Findings, Reflection
@@ -66,6 +67,7 @@ class Improver:
         self.playbooks: Playbooks | None = None
         """Set by `app.py`: replaying a playbook takes the agent, which is built later."""
         self.questions = Questions(platform, library)
+        self.drift = DriftWatch(platform, library)
         self._reflection = Reflection(platform.blobs, library, judge)
         self._attempts = Attempts(
             library,
@@ -113,12 +115,16 @@ class Improver:
     async def _improve_code(self, skill: Skill) -> Outcome:
         if reason := await self._stands_aside(skill):
             return Outcome(None, reason)
+        await self.drift.check(skill)
         effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
+        if not found.faults and await self.drift.check(skill, suspicious=True):
+            found = await self._reflection.reflect(skill, found.trace_id)
         outcome = await efforts.untold(
             effort, self.changes, skill, self._key(found), failing=bool(found.faults)
         )
         if not (outcome or found.faults):
-            return Outcome(None, " ".join(found.troubles.values()) or _nothing_to_fix(found))
+            doubt = " ".join(found.troubles.values()) or await self.drift.describe_doubt(skill)
+            return Outcome(None, doubt or _nothing_to_fix(found))
         outcome = outcome or await self._attempt(found, effort)
         await self._platform.store.update(EFFORTS, skill["name"], {"told": True})
         return outcome
@@ -217,7 +223,8 @@ class Improver:
         if reason := await self._stands_aside(skill):
             return {"skill": skill["name"], "weak": False, "reasons": [reason]}
         effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
-        reasons = [found.reflection() or _nothing_to_fix(found), *found.troubles.values()]
+        fault = found.reflection() or await self.drift.describe_doubt(skill)
+        reasons = [fault or _nothing_to_fix(found), *found.troubles.values()]
         if found.faults and not found.weak:
             reasons.append(
                 "One unconfirmed failure starts no rewrite. Give feedback on the run, or run `jingu improve`."

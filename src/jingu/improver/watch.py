@@ -46,7 +46,7 @@ class Watch:
             await asyncio.sleep(max(pause, min(30.0, 10 * (time.monotonic() - started))))
 
     async def sweep(self) -> None:
-        """Counts the runs that have come in, checks their skills' health, and queues a review of each."""
+        """Counts the runs that have come in, checks their skills for drift and failure, and queues reviews."""
         await self._library.runs.end_orphans()
         runs, marks = self._library.runs, self._platform.marks
         if not await runs.first_id_from(await marks.get(SWEPT)):
@@ -59,6 +59,7 @@ class Watch:
                 for name in await runs.skills_run_between(first, end):
                     skill = await self._library.ledger.get(name)
                     await self._library.stats.recount(skill["name"], moment)
+                    await self._improver.drift.check(skill)
                     await self.health.check(skill)
                     await self._platform.jobs.enqueue(REVIEW, skill["name"])
                 await marks.set(SWEPT, min(end, settled))
@@ -78,6 +79,7 @@ class Watch:
             await self._improver.playbooks.consider(skill)
         if skill["status"] != "active" or not await self._improver.has_code(skill):
             return None
+        await self._improver.drift.check(skill)
         if await self._trials.check(skill):
             return 0.0
         await self.refusals.check(skill)

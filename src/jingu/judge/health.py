@@ -39,7 +39,8 @@ class Health:
         rows = await self._library.runs.outline(name, _WINDOW)
         # An opinion alone is not a failure worth a message.
         failed = [
-            r["grade"] not in ("good", "unknown") and r["source"] not in ("judge", "report") for r in rows
+            r["grade"] not in ("good", "unknown") and r["source"] not in ("judge", "drift", "report")
+            for r in rows
         ]
         spell = await self._store.get(SPELLS, name)
         if spell and spell["failing"]:

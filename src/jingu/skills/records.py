@@ -12,7 +12,7 @@ Runtime = Literal["plain", "full"]
 Policy = Literal["auto", "ask", "off"]
 Status = Literal["active", "disabled", "archived"]
 ChangeState = Literal["rejected", "proposed", "trial", "adopted", "reverted", "rolled_back", "superseded"]
-Source = Literal["none", "judge", "report", "execution", "case", "owner"]
+Source = Literal["none", "judge", "drift", "report", "execution", "case", "owner"]
 """Who gave a verdict, weakest first. A `report` is feedback from someone other than the owner."""
 Grade = Literal["good", "bad", "caller", "environment", "unknown"]
 """A verdict in one word. `bad` is a 0 that the skill caused."""

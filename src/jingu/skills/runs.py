@@ -70,6 +70,10 @@ class Runs:
             raise Conflict(f"The run {run['id']} is still running. Try again when it has ended.")
         return run
 
+    async def find(self, id_: str) -> Run | None:
+        """Returns a run that has ended, or None if it is no longer stored."""
+        return await self._store.get(RUNS, id_)
+
     async def poll(self, id_: str) -> Run:
         """Returns a run, ended or not. Its notes name any of its files that have been pruned."""
         run = await self.find(id_.lower())
@@ -136,6 +140,11 @@ class Runs:
             return {**run, "verdict": verdict, "grade": grade_of(verdict), "source": verdict["source"]}
 
         return await self._store.modify(RUNS, id_, judged)
+
+    async def withdraw_verdict(self, id_: str, source: Source) -> None:
+        """Leaves the run unjudged, if its verdict is from `source`."""
+        unjudged = {"verdict": UNJUDGED, "grade": "unknown", "source": "none"}
+        await self._store.update(RUNS, id_, unjudged, only_if={"source": source})
 
     async def outline(self, skill: str, limit: int, **where: Any) -> list[dict[str, Any]]:
         """Returns the indexed fields of the latest runs, newest first."""
