@@ -69,9 +69,13 @@ class _Process:
     async def _serve(self, env: Environment, ready: Ready) -> None:
         masks = start_logging(env)
 
+        # Importing makes little garbage, and looking for it would slow the start by a tenth.
+        gc.disable()
         import uvicorn
 
         from jingu.app import create_app, open_services
+
+        gc.enable()
 
         def must_stop(ticks: int) -> bool:
             if self._signals:
