@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from benchmarks.repairs.workshop import SKILL, Trial, Workshop
-from jingu.improver.graft import graft
+from jingu.improver.repairer.graft import graft
 from jingu.platform.context import CallContext
 from jingu.platform.models import read_code
 from jingu.platform.values import clip

@@ -30,11 +30,12 @@ from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.dashboard import mount_dashboard
 from jingu.improver.candidate import Proposer
+from jingu.improver.clarifications import CLARIFY
 from jingu.improver.edit_proposer import EditProposer
-from jingu.improver.model_proposer import ModelProposer
 from jingu.improver.playbooks.service import IMPROVE as IMPROVE_PLAYBOOK
 from jingu.improver.playbooks.service import Playbooks
 from jingu.improver.questions import KIND as RIGHT_ANSWER
+from jingu.improver.repairer.proposer import ModelProposer
 from jingu.improver.service import IMPROVE, Improver
 from jingu.improver.watch import Watch
 from jingu.judge.drift.watch import DRIFT
@@ -253,6 +254,7 @@ def _decisions(s: Services) -> None:
     table: dict[str, Resolver] = {
         APPROVAL: s.agent.approvals.resolve,
         QUESTION: s.agent.approvals.resolve,
+        CLARIFY: s.improver.clarifications.resolve,
         RIGHT_ANSWER: s.improver.questions.resolve,
         VERDICT: s.watch.scoring.resolve,
         DRIFT: s.improver.drift.resolve,

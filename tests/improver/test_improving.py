@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from jingu.improver.graft import graft
+from jingu.improver.repairer.graft import graft
 from jingu.platform.clock import HOUR
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import Outcome, timed_out

@@ -4,8 +4,8 @@ import codecs
 
 import pytest
 
-from jingu.improver.layout import as_saved
-from jingu.improver.patches import apply_reply, summary_of
+from jingu.improver.repairer.layout import as_saved
+from jingu.improver.repairer.patches import apply_reply, summary_of
 from jingu.judge.excerpts import Clues, excerpt, values_in
 from jingu.platform.errors import Invalid
 from jingu.reports.cards import short_diff

@@ -28,7 +28,7 @@ class Roles:
 
     def __call__(self, request):
         role = next((name for name, words in _OPENINGS.items() if request.system.startswith(words)), "other")
-        if request.tools:
+        if request.tools and role != "repairer":
             role = "replay" if "is loaded. Follow it" in request.system else "agent"
         self.asked[role].append(request)
         left = self._scripts.get(role, [{"score": None} if role.endswith("judge") else {}])

@@ -12,6 +12,7 @@ from jingu.improver.attempt import Attempts, ImproverSettings, Outcome
 from jingu.improver.building import CandidateBuilder
 from jingu.improver.candidate import Candidate, Proposer
 from jingu.improver.changes import Changes
+from jingu.improver.clarifications import Clarifications
 from jingu.improver.efforts import RETRY_S
 from jingu.improver.questions import Questions
 from jingu.judge.drift.watch import DriftWatch
@@ -66,6 +67,7 @@ class Improver:
         self.changes = Changes(platform, library)
         self.playbooks: Playbooks | None = None
         """Set by `app.py`: replaying a playbook takes the agent, which is built later."""
+        self.clarifications = Clarifications(platform, library)
         self.questions = Questions(platform, library)
         self.drift = DriftWatch(platform, library)
         self._reflection = Reflection(platform.blobs, library, judge)
@@ -285,7 +287,14 @@ class Improver:
             f.id + f.should() for f in found.faults if f.trusted or (f.run and f.run["source"] == "owner")
         )
         answered = len(found.trusted) if skill["proposal"] else 0
-        return fingerprint(min(found.versions), skill["description"], said, answered, self._means(skill))
+        return fingerprint(
+            min(found.versions),
+            skill["description"],
+            said,
+            answered,
+            self._means(skill),
+            *skill.get("clarifications", []),
+        )
 
     async def _effort(self, skill: Skill) -> Effort:
         stored = await self._platform.store.get(EFFORTS, skill["name"])

@@ -17,6 +17,8 @@ _MARKUP = re.compile(
 )
 _DECORATION = re.compile(r"(<style\b[^<>]*>)[^<]+|(<path\b)[^<>]{80,}|(;base64,)[\w+/=]{80,}", re.IGNORECASE)
 """Style sheets, drawings and inline pictures, which hold no data."""
+_BOILERPLATE = re.compile(r"<(script|nav|footer|noscript|svg|select)\b(?![^<>]{0,200}json)", re.IGNORECASE)
+"""Opens an element that seldom holds a page's data. Scripts of JSON often do."""
 _MOST_CHARACTERS = 4 << 20
 _MOST_VALUES = 60
 _CLUES_PER_CHUNK = 6
@@ -60,7 +62,7 @@ def excerpt(text: str, clues: Clues, limit: int) -> str:
     """Returns about `limit` characters: the whole text, or its most telling passages with the gaps marked."""
     if len(text) <= limit:
         return text
-    text = _condensed(text)
+    text = _condensed(_without_boilerplate(text, clues))
     if len(text) <= limit:
         return text
     chunks = _CHUNK.findall(text[:_MOST_CHARACTERS])
@@ -73,6 +75,8 @@ def excerpt(text: str, clues: Clues, limit: int) -> str:
 
     while room > min(limit // 2, 1000) and len(chosen) < len(chunks):
         best = max((at for at in range(len(chunks)) if at not in chosen), key=worth)
+        if chosen and not worth(best) and any(found):
+            break
         # The neighbours hold the rest of the element, and what contains it.
         for at in (best, best + 1, best - 1):
             if room > 0 and 0 <= at < len(chunks) and at not in chosen:
@@ -81,6 +85,19 @@ def excerpt(text: str, clues: Clues, limit: int) -> str:
                 for clue in found[at]:
                     weights[clue] *= _REPEAT
     return _join(chunks, chosen, len(text))
+
+
+def _without_boilerplate(text: str, clues: Clues) -> str:
+    """Empties the scripts and menus that hold no value of the clues, unless the code looks for such elements."""
+    parts, done, terms = [], 0, _words(clues.terms)
+    while opening := _BOILERPLATE.search(text, done):
+        if (end := text.find(f"</{opening[1]}", opening.end())) < 0:
+            break
+        element = text[opening.start() : end]
+        needed = opening[1].lower() in terms or any(value in element for value in clues.values)
+        parts += [text[done : opening.start()], element if needed else f"<{opening[1]}>…"]
+        done = end
+    return "".join([*parts, text[done:]])
 
 
 def _condensed(text: str) -> str:

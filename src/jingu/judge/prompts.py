@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from jingu.judge.excerpts import Clues, excerpt
-from jingu.platform.values import count, show
+from jingu.platform.values import backticks, count, show
 from jingu.skills.records import Call
 
 DATA_RULE = (
@@ -32,6 +32,13 @@ COMPARE = (
     f"You are a judge. Say which of two outputs better does what the description and criteria ask. {DATA_RULE} "
     'Reply with JSON only: {"reason": "one sentence", "better": "A"}, or "B", or "tie".'
 )
+
+
+def fenced(text: str, language: str = "python") -> str:
+    """Puts code in a Markdown block that it cannot close."""
+    fence = backticks(text)
+    body = text.strip("\n").rstrip()
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def quote(label: str, value: Any, limit: int = 4000) -> str:

@@ -87,8 +87,9 @@ class Findings:
         """The same for the same state of the evidence."""
         demands = sorted((case["id"], wanted(case, 10_000), case["trusted"]) for case in self.cases)
         failing = sorted(fault.id for fault in self.faults)
+        skill, answers = self.skill, self.skill.get("clarifications", [])
         return fingerprint(
-            min(self.versions), self.skill["description"], self.skill["permissions"], demands, failing
+            min(self.versions), skill["description"], skill["permissions"], demands, failing, *answers
         )
 
     def reflection(self) -> str:
@@ -181,6 +182,8 @@ class Reflection:
             case["id"] for case in cases if found.baseline.get(case["id"], (None, ""))[1] != "unproven"
         }
         open_rows = [row for row in rows if row["scene_id"] not in covered]
+        # The first failure is kept with the latest ones, since it shows best what changed.
+        open_rows = [*open_rows[: _MOST_FAILING_RUNS - 1], *reversed(open_rows)]
         await self._try_runs(found, await self._library.runs.load(skill, open_rows, _MOST_FAILING_RUNS))
         scenes = {fault.id for fault in found.faults}
         counted = [row for row in rows if row["scene_id"] in scenes]

@@ -7,8 +7,9 @@ NaN becomes null. Raise ValueError to refuse bad input. Globals are fresh on eve
 Import only: abc, array, base64, binascii, bisect, calendar, cmath, codecs, collections, colorsys, \
 contextlib, copy, csv, dataclasses, datetime, decimal, difflib, email.utils, enum, fnmatch, fractions, \
 functools, graphlib, hashlib, heapq, hmac, html, html.parser, io (StringIO, BytesIO), ipaddress, itertools, \
-json, math, numbers, operator, pprint, random, re, shlex, statistics, string, struct, textwrap, time, \
-tomllib, typing, unicodedata, urllib.parse, uuid, xml.etree.ElementTree, zlib, zoneinfo.
+json, keyword, math, numbers, operator, pprint, random, re, shlex, statistics, string, struct, textwrap, time, \
+tomllib, typing, unicodedata, urllib.parse, uuid, xml.etree.ElementTree, zlib, zoneinfo, \
+__future__, collections.abc, html.entities, json.decoder, sys (maxsize, float_info, exit) and types (SimpleNamespace).
 Not available: files, network, os, subprocess, threads, async, eval, exec, open, input, globals, locals, \
 metaclasses, __del__, interpreter internals such as __globals__, private attributes of library objects, \
 and changing modules or library classes. Time, memory and output are limited."""

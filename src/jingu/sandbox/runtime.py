@@ -8,6 +8,7 @@ import decimal
 import importlib
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ from jingu.sandbox.entry import Entry
 from jingu.sandbox.failures import failure_of
 from jingu.sandbox.fit import check_fit
 from jingu.sandbox.guards import MODULE, Guards
+from jingu.sandbox.local_values import local_values
 from jingu.sandbox.modules import Modules
 from jingu.sandbox.source import FILENAME, MAX_NESTING, parse
 from jingu.sandbox.types import Failure, Limits
@@ -151,12 +153,17 @@ class Runtime:
         decimal.setcontext(decimal.Context())
         sys.setrecursionlimit(RECURSION_LIMIT)
 
-    def explain(self, error: BaseException) -> Failure:
+    def explain(self, error: BaseException, *, with_locals: bool = False) -> Failure:
         """Whose fault an exception is, and where in the skill it arose."""
         if isinstance(error, MemoryError):
             self._spare = b""
             self.guards.spent = True
-        return failure_of(error, self.limits, lambda filename: "" if filename == FILENAME else None)
+        shown = local_values(error, _own_file) if with_locals else ""
+        return replace(failure_of(error, self.limits, _own_file), traceback=shown)
+
+
+def _own_file(filename: str) -> str | None:
+    return "" if filename == FILENAME else None
 
 
 def current_line() -> int | None:

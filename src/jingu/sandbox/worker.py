@@ -58,7 +58,7 @@ class Worker:
             if calls:
                 output = result.encode(runtime.call(self._entry, given, self._ask))
         except BaseException as error:  # noqa: BLE001 - whatever the skill raises is its result
-            failure = runtime.explain(error)
+            failure = runtime.explain(error, with_locals=calls and not waits)
         runtime.end()
         setitimer(ITIMER_REAL, 0)
         self._report(output, failure, None if failure else result)

@@ -37,6 +37,13 @@ class Write(TypedDict):
     values: dict[str, Any]
 
 
+class Clarification(TypedDict):
+    """A question of the repairer's, and the owner's answer."""
+
+    question: str
+    answer: str
+
+
 class Skill(TypedDict):
     id: str
     name: str
@@ -64,6 +71,7 @@ class Skill(TypedDict):
     """The open proposal, or ''."""
     cautious: bool
     """The last change was undone, and the owner has not adopted or published since."""
+    clarifications: NotRequired[list[Clarification]]
     pending: list[Write]
     unfinished: bool
 

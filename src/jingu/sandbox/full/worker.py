@@ -30,6 +30,7 @@ from jingu.sandbox.full.channel import Channel
 from jingu.sandbox.full.clock import LibraryChance, WallClock
 from jingu.sandbox.full.job import STOP, Job
 from jingu.sandbox.full.network import Network
+from jingu.sandbox.local_values import local_values
 from jingu.sandbox.output import Output
 from jingu.sandbox.source import parse, parse_all
 from jingu.sandbox.types import Failure, Limits
@@ -192,6 +193,8 @@ class Worker:
 
     def _explain(self, error: BaseException) -> Failure:
         shown = "" if isinstance(error, MemoryError) else _format_traceback(error)
+        if not self._job.waits:
+            shown += local_values(error, self._own_file)
         unset = _unset_variable(error)
         failure = replace(failure_of(error, self._limits, self._own_file), traceback=shown)
         if isinstance(error, SyntaxError) and (file := self._own_file(error.filename or "")) is not None:

@@ -6,8 +6,8 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from jingu.improver.graft import graft, top_level_names
-from jingu.improver.layout import keep_comments
+from jingu.improver.repairer.graft import graft, top_level_names
+from jingu.improver.repairer.layout import keep_comments
 from jingu.platform.errors import Invalid
 from jingu.platform.models import read_code
 from jingu.platform.models.replies import without_thinking
@@ -15,7 +15,8 @@ from jingu.platform.values import show
 from jingu.skills.folders import is_python
 
 EDIT_FORM = """\
-Reply with one sentence on the cause, then the smallest edits that fix it, each in this form:
+A reply that holds a patch is a proposal: one plain sentence for the owner on the cause and the fix, then the \
+smallest edits, each in this form:
 path/of/the/file.py
 <<<<<<< SEARCH
 lines copied exactly from the file, enough to match in one place
@@ -23,6 +24,7 @@ lines copied exactly from the file, enough to match in one place
 the lines to put there
 >>>>>>> REPLACE
 An empty SEARCH makes a new file. A whole corrected function in a ```python block also works. \
+Every patch applies to the live files, and not on top of your earlier patches. \
 Keep the author's comments, names and formatting."""
 
 _EDIT = re.compile(
@@ -50,6 +52,12 @@ def apply_reply(reply: str, sources: Mapping[str, str], shown: Sequence[str], en
         path: keep_comments(sources[path], text) if is_python(path) and path in sources else text
         for path, text in edited.items()
     }
+
+
+def has_patch(reply: str, entry: str) -> bool:
+    """Returns whether a reply holds an edit or any code."""
+    reply = without_thinking(reply)
+    return bool(re.search(r"```|<{5,9} ?SEARCH", reply) or read_code(reply, entry))
 
 
 def summary_of(reply: str) -> str:
