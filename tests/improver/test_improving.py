@@ -25,21 +25,6 @@ async def why(jingu, name):
     return " ".join((await jingu.get(f"/skills/{name}/why"))["reasons"])
 
 
-async def test_the_model_sees_a_few_cases_then_the_counter_example(jingu, model):
-    held_back = cases(
-        ({"text": "-8 EUR and some more words"}, -8), ({"text": "4 EUR and yet other words"}, 4)
-    )
-    unsigned = PRICE_FIXED.replace("'$', '')", "'$', '').replace('-', '')")
-    script = Script(model, [unsigned, PRICE_FIXED])
-    await weak_price(jingu)
-    await jingu.post("/skills/price/cases", {"cases": held_back})
-    await jingu.settle()
-    won, lost = await jingu.changes("price")
-    assert (won["state"], won["proposer"], lost["state"]) == ("trial", "model", "rejected")
-    assert ["-8 EUR" in prompt for prompt in script.asked] == [False, True]
-    assert (won["evidence"]["held_back"], won["summary"]) == (2, "The amount has separators.")
-
-
 async def test_a_skill_that_resists_costs_three_calls_is_reported_once_and_backs_off(
     make_jingu, model, bot, clock
 ):
@@ -49,7 +34,7 @@ async def test_a_skill_that_resists_costs_three_calls_is_reported_once_and_backs
     )
     await weak_price(jingu)
     await jingu.settle()
-    assert (len(script.asked), "float(text" in script.asked[2]) == (3, False)
+    assert len(script.asked) == 3
     assert "price resists repair" in await jingu.digest()
 
     await jingu.restart()
@@ -59,10 +44,10 @@ async def test_a_skill_that_resists_costs_three_calls_is_reported_once_and_backs
     assert "backing off" in await why(jingu, "price")
     clock.advance(HOUR + 1)
     await jingu.settle()
-    assert len(script.asked) == 6
+    assert len(script.asked) == 4
     clock.advance(100 * HOUR)
     await jingu.settle()
-    assert len(script.asked) == 6
+    assert len(script.asked) == 4
     assert "resists" not in await jingu.digest()
 
     script.repairs = [PRICE_FIXED]

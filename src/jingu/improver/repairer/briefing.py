@@ -81,7 +81,7 @@ class Briefing:
 
     def _earlier_attempts(self, history: list[Change]) -> list[str]:
         undone = [change for change in history if change["state"] != "rejected"][:3]
-        rejected = [change for change in history if change["state"] == "rejected"][:2]
+        rejected = [change for change in history if change["state"] == "rejected" and change["diff"]][:2]
         attempts = []
         for change in undone + rejected:
             lines = [

@@ -48,10 +48,10 @@ class ModelProposer:
     async def propose(
         self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
     ) -> str:
-        if not (found.faults and self._models.available(private=found.skill["private"])):
+        if not found.faults or any(_settles(found, report) for report in so_far):
             return ""
-        if any(_settles(found, report) for report in so_far):
-            return ""
+        if not self._models.available(private=found.skill["private"]):
+            return "With a model key (`jingu init`), a model would try larger rewrites and judge each run."
         examples = await Examples.choose(self._library.runs, found)
         briefing = Briefing(self._viewer, found, examples)
         bench = Bench(self._platform, self._library, found, examples, briefing, submit)
