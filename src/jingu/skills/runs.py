@@ -70,10 +70,6 @@ class Runs:
             raise Conflict(f"The run {run['id']} is still running. Try again when it has ended.")
         return run
 
-    async def find(self, id_: str) -> Run | None:
-        """Returns a run that has ended, or None if it is no longer stored."""
-        return await self._store.get(RUNS, id_)
-
     async def poll(self, id_: str) -> Run:
         """Returns a run, ended or not. Its notes name any of its files that have been pruned."""
         run = await self.find(id_.lower())

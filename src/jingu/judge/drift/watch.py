@@ -62,7 +62,7 @@ class DriftWatch:
             marked = set(earlier["bad"]) if earlier else set()
             for row in await self._new_rows(skill, cursor):
                 stored["cursor"] = row["id"]
-                if _counts(skill, row) and (run := await self._library.runs.find(row["id"])):
+                if _counts(skill, row) and (run := await self._library.runs.find_ended(row["id"])):
                     await to_thread(detector.observe, run["input"], run.get("output"), run["id"])
             drift = detector.suspect() if suspicious else stored["profile"]["drift"]
             if earlier and drift is not earlier:
@@ -93,7 +93,7 @@ class DriftWatch:
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         name, payload = decision["skill"], decision["payload"]
         if reply.choice == "broken":
-            run = await self._library.runs.find(payload["example"])
+            run = await self._library.runs.find_ended(payload["example"])
             if run and run["source"] == "drift":
                 await self._library.runs.judge(run["id"], {**run["verdict"], "source": "owner"})
             await self._platform.jobs.enqueue(REVIEW, name)
@@ -134,7 +134,7 @@ class DriftWatch:
 
     async def _mark(self, skill: Skill, drift: Drift, ids: list[str]) -> None:
         for id_ in ids:
-            if run := await self._library.runs.find(id_):
+            if run := await self._library.runs.find_ended(id_):
                 await self._library.runs.judge(id_, _verdict(run, drift))
         await self._recount(skill["name"], ids)
 
@@ -154,8 +154,8 @@ class DriftWatch:
             await self._library.stats.recount(name, bucket * BUCKET_S)
 
     async def _ask(self, skill: Skill, drift: Drift) -> None:
-        good = await self._library.runs.find(drift["last_good"])
-        bad = await self._library.runs.find(drift["first_bad"])
+        good = await self._library.runs.find_ended(drift["last_good"])
+        bad = await self._library.runs.find_ended(drift["first_bad"])
         lines = [drift["reason"]]
         lines += [
             f"{label} {brief(run.get('output'), 160)}"
