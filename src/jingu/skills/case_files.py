@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from jingu.sandbox.schema import Schema, mismatch
 from jingu.skills.calls import read_call
 from jingu.skills.case_cells import Ambiguous, CellFormats, Unfit, formats_in, names_type_of, read_cell
 from jingu.skills.case_tables import Names, Role, Row, Table, read_table
-from jingu.skills.cases import OUTCOMES
+from jingu.skills.cases import OUTCOMES, outcome_of, read_time
 
 _MOST_PROBLEMS = 10
 _MEMBER_SCHEMAS: dict[str, Schema] = {
@@ -114,23 +113,19 @@ class _Reader:
     def checked(self, case: Written) -> Written:
         """Makes the server's checks here, so that no batch is refused after an earlier one is stored."""
         case = {name: value for name, value in case.items() if value is not None or name == "expected"}
-        outcomes = [name for name in OUTCOMES if name in case]
-        if len(outcomes) != 1:
-            raise Invalid("give exactly one of `expected`, `raises` and `criteria`.")
-        if outcomes != ["expected"]:
-            if not (isinstance(words := case[outcomes[0]], str) and words.strip()):
-                raise Invalid(f"`{outcomes[0]}` must be text.")
-            case[outcomes[0]] = words.strip()
+        outcome = outcome_of(case)
+        if outcome != "expected":
+            case[outcome] = case[outcome].strip()
         for name in ("input", "calls", "seed"):
             if name in case and (problem := mismatch(_MEMBER_SCHEMAS[name], case[name], name)):
                 raise Invalid(f"{problem}.")
-        takes = {} if outcomes == ["raises"] else self._takes
+        takes = {} if outcome == "raises" else self._takes
         if problem := mismatch(takes, case.setdefault("input", {}), formats=True):
             raise Invalid(f"{problem.rstrip('?')}.")
         if "calls" in case:
             case["calls"] = [read_call(call) for call in case["calls"]]
         if "now" in case:
-            case["now"] = _seconds(case["now"])
+            case["now"] = read_time(case["now"])
         return {"input": {}, **case}
 
     def from_json(self, text: str) -> Iterator[tuple[str, Callable[[], Written]]]:
@@ -293,15 +288,3 @@ def _is_footer(row: Row, columns: Mapping[Role, int]) -> bool:
     """Returns whether a row is a lone first cell below a blank row, such as the date of an export."""
     lone = not any(cell.strip() for cell in row.cells[1:])
     return row.after_gap and lone and len(columns) > 1
-
-
-def _seconds(given: Any) -> float:
-    try:
-        moment = (
-            datetime.fromisoformat(given) if isinstance(given, str) else datetime.fromtimestamp(given, UTC)
-        )
-        if 1970 <= moment.year < 8999 and not isinstance(given, bool):
-            return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-    except (ValueError, TypeError, OverflowError, OSError):
-        pass
-    raise Invalid("`now` must be an ISO time such as 2026-01-31T09:00:00Z, or seconds since 1970.")

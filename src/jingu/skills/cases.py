@@ -91,12 +91,7 @@ class Cases:
         if unknown := given.keys() - set(_MEMBERS):
             raise Invalid(f"there is no member {min(unknown)!r}. There are: {', '.join(_MEMBERS)}.")
         given = self._platform.mask({k: v for k, v in given.items() if v is not None or k == "expected"})
-        outcomes = [name for name in OUTCOMES if name in given]
-        if len(outcomes) != 1:
-            raise Invalid("give exactly one of `expected`, `raises` and `criteria`.")
-        outcome = outcomes[0]
-        if outcome != "expected" and not (isinstance(given[outcome], str) and given[outcome].strip()):
-            raise Invalid(f"`{outcome}` must be text.")
+        outcome = outcome_of(given)
         takes = signature["input"] if signature and outcome != "raises" else {}
         if problem := mismatch(takes, given["input"], formats=True):
             raise Invalid(problem)
@@ -105,7 +100,7 @@ class Cases:
             raise Invalid("`calls` must be a list.")
         if seed is not None and not (type(seed) is int and abs(seed) < 2**64):
             raise Invalid("`seed` must be a whole number of at most 64 bits.")
-        calls, now = [read_call(call) for call in calls], _read_time(given.get("now"))
+        calls, now = [read_call(call) for call in calls], read_time(given.get("now"))
         scene = Scene(input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now())
         case = self.from_scene(skill, scene, author)
         case[outcome] = given[outcome]  # type: ignore[literal-required]
@@ -222,12 +217,24 @@ def as_written(case: Case) -> dict[str, Any]:
     }
 
 
+def outcome_of(given: Mapping[str, Any]) -> str:
+    """Returns which of `OUTCOMES` a written case has. Raises `Invalid` unless it has exactly one."""
+    outcomes = [name for name in OUTCOMES if name in given]
+    if len(outcomes) != 1:
+        raise Invalid("give exactly one of `expected`, `raises` and `criteria`.")
+    (outcome,) = outcomes
+    if outcome != "expected" and not (isinstance(given[outcome], str) and given[outcome].strip()):
+        raise Invalid(f"`{outcome}` must be text.")
+    return outcome
+
+
 def _same_demand(old: Case, new: Case) -> bool:
     # Compared as text, since 1 == True in Python.
     return all(repr(old.get(name, ...)) == repr(new.get(name, ...)) for name in (*OUTCOMES, "trusted"))
 
 
-def _read_time(given: Any) -> float | None:
+def read_time(given: Any) -> float | None:
+    """Reads the `now` of a case: an ISO time, or seconds since 1970."""
     if given is None:
         return None
     try:

@@ -27,8 +27,8 @@ CLAIMS = Collection[Claim]("idempotency", ("at",), (("at",),))
 
 
 class Idempotency:
-    def __init__(self, platform: Platform) -> None:
-        self._platform, self._store, self._runs = platform, platform.store, Runs(platform)
+    def __init__(self, platform: Platform, runs: Runs) -> None:
+        self._platform, self._store, self._runs = platform, platform.store, runs
 
     async def run_once(
         self, session: Session, caller: str, key: str, request: str, start: Callable[[], Awaitable[Run]]

@@ -54,13 +54,13 @@ class _Request:
 
 class Invoker:
     def __init__(
-        self, platform: Platform, ledger: Ledger, runner: Runner, capabilities: Capabilities
+        self, platform: Platform, ledger: Ledger, runs: Runs, runner: Runner, capabilities: Capabilities
     ) -> None:
         self._platform, self._ledger, self._cases = platform, ledger, CaseStore(platform.store)
         self._runner, self._capabilities = runner, capabilities
         self._ready: OrderedDict[tuple[str, int, int], _Ready] = OrderedDict()
         self._files, self._sent_files = RunFiles(platform), SentFiles(platform)
-        self._runs, self.idempotency = Runs(platform), Idempotency(platform)
+        self._runs, self.idempotency = runs, Idempotency(platform, runs)
 
     async def invoke(
         self,

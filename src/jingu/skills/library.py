@@ -40,7 +40,7 @@ class Library:
         self.stats = Stats(platform, self.runs)
         self.keys = Keys(platform, self.ledger)
         self.replayer = Replayer(platform, self.runner, capabilities)
-        self.invoker = Invoker(platform, self.ledger, self.runner, capabilities)
+        self.invoker = Invoker(platform, self.ledger, self.runs, self.runner, capabilities)
         self.feedback = Feedback(platform, self.ledger, self.cases, self.runs, self.stats)
         self.publisher = Publisher(
             platform, self.ledger, self.catalog, self.cases, self.runs, self.builder, self.replayer

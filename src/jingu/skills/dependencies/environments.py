@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 import logging
 import os
 import shutil
@@ -18,8 +17,9 @@ from typing import TextIO, TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.home import try_lock
 from jingu.platform.store import Collection
-from jingu.platform.values import fingerprint
+from jingu.platform.values import count, fingerprint
 from jingu.skills.dependencies.declarations import parse_requirement
 from jingu.skills.dependencies.errors import DependencyUnavailable, InstallFailed
 from jingu.skills.dependencies.uv import Progress, Uv
@@ -91,9 +91,9 @@ class Environments:
             async with self._attempt(pins):
                 self._folder.mkdir(parents=True, exist_ok=True)
                 with path.with_suffix(".lock").open("a") as guard:
-                    if not _try_lock(guard):
+                    if not try_lock(guard):
                         report("Waiting for another install of the same packages")
-                        while not _try_lock(guard):
+                        while not try_lock(guard):
                             await asyncio.sleep(0.1)
                     if not _mark_used(path):
                         await self._build(path, pins, guard, report)
@@ -133,7 +133,7 @@ class Environments:
         if pins:
             report(f"Installing {', '.join(pins)}")
             await self._uv.install(pins, path, guard.fileno(), report)
-            report(f"Installed {len(pins)} package{'s' if len(pins) > 1 else ''}")
+            report(f"Installed {count(len(pins), 'package')}")
         (path / READY).write_text("".join(f"{pin}\n" for pin in pins), encoding="utf-8")
 
     async def _remember(self, key: str, lock: list[str]) -> None:
@@ -159,7 +159,7 @@ class Environments:
         for lock_file in self._folder.glob("*.lock"):
             path = lock_file.with_suffix("")
             with lock_file.open("a") as guard:
-                if path.exists() and _try_lock(guard) and _retire(path):
+                if path.exists() and try_lock(guard) and _retire(path):
                     shutil.rmtree(path)
                     removed = True
         return removed
@@ -174,14 +174,6 @@ def _mark_used(path: Path) -> bool:
     try:
         os.utime(path / READY)
     except OSError:
-        return False
-    return True
-
-
-def _try_lock(file: TextIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
         return False
     return True
 
