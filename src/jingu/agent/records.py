@@ -5,9 +5,12 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from jingu.agent.tools.base import Effect, Mode
 from jingu.platform.context import CallContext
 from jingu.platform.models import Image, Tier
+
+Mode = Literal["plan", "build"]
+Effect = Literal["read", "reversible", "irreversible"]
+"""Only `read` runs in plan mode, and `irreversible` waits for the owner's approval."""
 
 State = Literal["working", "waiting", "done", "failed", "cancelled"]
 OPEN: tuple[State, ...] = ("working", "waiting")

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from jingu.agent.records import Effect, Mode
 from jingu.platform.context import CallContext
-
-Mode = Literal["plan", "build"]
-Effect = Literal["read", "reversible", "irreversible"]
-"""Only `read` runs in plan mode, and `irreversible` waits for the owner's approval."""
 
 Arguments = dict[str, Any]
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 
-from jingu.agent.tools.base import Arguments, Effect, Rating, Result, Tool, ToolScope, parameters
+from jingu.agent.records import Effect
+from jingu.agent.tools.base import Arguments, Rating, Result, Tool, ToolScope, parameters
 from jingu.agent.tools.paths import folder_detail
 from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform

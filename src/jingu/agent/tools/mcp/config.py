@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from jingu.agent.tools.base import Effect
+from jingu.agent.records import Effect
 from jingu.agent.tools.configs import SecretResolver, as_text, read_field, read_text_map
 from jingu.platform.errors import Misconfigured
 from jingu.platform.values import fingerprint

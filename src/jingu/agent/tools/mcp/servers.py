@@ -7,7 +7,8 @@ import json
 import logging
 from dataclasses import asdict
 
-from jingu.agent.tools.base import Arguments, Effect, Rating, Tool, ToolScope
+from jingu.agent.records import Effect
+from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope
 from jingu.agent.tools.configs import ConfigFile
 from jingu.agent.tools.mcp.config import ListedTool, parse_entry, tool_name
 from jingu.agent.tools.mcp.server import Server

@@ -18,7 +18,8 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, CallToolResult, Tool
 
-from jingu.agent.tools.base import Arguments, Effect
+from jingu.agent.records import Effect
+from jingu.agent.tools.base import Arguments
 from jingu.agent.tools.mcp.config import Address, ListedTool, tool_schema
 from jingu.platform.errors import Unavailable
 from jingu.platform.settings import MIB
