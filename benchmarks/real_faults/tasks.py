@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from benchmarks.real_faults.kit import Run
 
@@ -45,6 +46,12 @@ class Task:
     @property
     def needs_fix(self) -> bool:
         return self.reference != self.files
+
+    @property
+    def latest_pages(self) -> dict[str, Any]:
+        """The site after the fault. Where runs saw different pages at one address, the first failing run's."""
+        runs = [*self.history, *reversed(self.failing)]
+        return {address: page for run in runs for address, page in run.site.items()}
 
     @property
     def dependencies(self) -> list[str]:
