@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
@@ -12,6 +13,7 @@ from jingu.platform.clock import DAY, HOUR, MINUTE, time_of
 from jingu.platform.context import CallContext
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.models import CapReached, ModelError
+from jingu.platform.settings import setting
 from jingu.platform.values import show
 from jingu.skills.calls import outside_trouble
 from jingu.skills.ledger import REVIEW
@@ -24,16 +26,23 @@ JUDGE, VERDICT = "judge", "verdict"
 DOUBTS_A_DAY = 3
 _TURN = 3
 """Model calls for one skill before the next skill has its turn."""
-_WINDOW = 100
 _CHOICES: list[Choice] = [
     {"key": "right", "label": "Right"},
     {"key": "wrong", "label": "Wrong", "asks": "What should it have answered?"},
 ]
 
 
+@dataclass(frozen=True)
+class ScoringSettings:
+    """The judge"""
+
+    runs: int = setting("JINGU_JUDGE_RUNS", 100, "How many of a skill's latest runs it may score.", least=1)
+
+
 class Scoring:
     def __init__(self, platform: Platform, library: Library, judge: Judge) -> None:
         self._platform, self._library, self._judge = platform, library, judge
+        self._window = platform.env.load(ScoringSettings).runs
 
     async def request(self, skill: Skill) -> None:
         """Queues the skill's latest runs for the judge, and passes on what other callers complained of."""
@@ -52,7 +61,7 @@ class Scoring:
         skill = await self._library.ledger.get(name)
         if not self._judge.available(skill):
             return None
-        rows = [row for row in await self._library.runs.outline(name, _WINDOW) if row["status"] == "ok"]
+        rows = [row for row in await self._library.runs.outline(name, self._window) if row["status"] == "ok"]
         rows = [row for row in rows if row["source"] != "execution" and row["private"] <= skill["private"]]
         seen = await self._library.runs.load(skill, [row for row in rows if row["source"] == "judge"], 30)
         open_rows = [row for row in rows if row["source"] == "none"]
