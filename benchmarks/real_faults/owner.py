@@ -44,7 +44,11 @@ class Owner:
             said |= {"ok": False, "expected": self._place.site.placed(run.mislabel)}
         elif run.label:
             right = self._place.reference.answer(run)
-            said |= {"ok": True} if right.agrees_with(answer_of(stored)) else {"ok": False, "expected": right.output}
+            said |= (
+                {"ok": True}
+                if right.agrees_with(answer_of(stored))
+                else {"ok": False, "expected": right.output}
+            )
         if said:
             await self._jingu.feedback(stored, **said)
         return stored
@@ -59,12 +63,14 @@ class Owner:
         waiting = await self._jingu.items(f"/decisions?skill={self._name}")
         if unknown := {decision["kind"] for decision in waiting} - set(_KINDS):
             raise BenchmarkError(f"The owner does not know questions of the kind {min(unknown)!r}.")
-        for decision in sorted(reversed(waiting), key=lambda each: _KINDS.index(each["kind"])):
+        for decision in sorted(waiting, key=lambda each: (_KINDS.index(each["kind"]), each["order"])):
             if decision["id"] in self._seen:
                 continue
             self._seen.add(decision["id"])
             reply = await self._reply_to(decision)
-            self._story.append(f"{decision['question']} {decision['detail']}\nThe owner: {reply or 'cannot say'}")
+            self._story.append(
+                f"{decision['question']} {decision['detail']}\nThe owner: {reply or 'cannot say'}"
+            )
             if reply:
                 await self._jingu.decide(decision, **reply)
                 self.answered += 1
@@ -81,7 +87,9 @@ class Owner:
                 if bool(right.error) if "raises" in demand else right.agrees_with(Answer(demand["expected"])):
                     return {"choice": choice}
             return None if right.error else {"choice": "other", "value": right.output}
-        run_id = payload["runs"][0] if kind == "refusals" else payload["example" if kind == "drift" else "run_id"]
+        run_id = (
+            payload["runs"][0] if kind == "refusals" else payload["example" if kind == "drift" else "run_id"]
+        )
         run, stored = self._runs[run_id]
         right = self._place.reference.answer(run)
         if kind == "refusals":
@@ -169,7 +177,9 @@ def _begins(part: Any, whole: Any) -> bool:
     if isinstance(part, dict) and isinstance(whole, dict) and part.keys() <= whole.keys():
         part, whole = list(part.values()), [whole[key] for key in part]
     if isinstance(part, list) and isinstance(whole, list) and len(part) <= len(whole):
-        return not part or (same(part[:-1], whole[: len(part) - 1]) and _begins(part[-1], whole[len(part) - 1]))
+        return not part or (
+            same(part[:-1], whole[: len(part) - 1]) and _begins(part[-1], whole[len(part) - 1])
+        )
     return whole.startswith(part) if isinstance(part, str) and isinstance(whole, str) else same(part, whole)
 
 

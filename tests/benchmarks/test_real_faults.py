@@ -24,7 +24,16 @@ def test_both_arms_are_scored_on_hidden_cases_and_a_run_resumes(model, tmp_path)
 
     Script(model, [bill.reference[MAIN]], other=one_shot)
     results = tmp_path / "results.jsonl"
-    options = ["--url", f"{model.url}/v1", "--key", model.key, "--results", results, "--cache", tmp_path / "cache"]
+    options = [
+        "--url",
+        f"{model.url}/v1",
+        "--key",
+        model.key,
+        "--results",
+        results,
+        "--cache",
+        tmp_path / "cache",
+    ]
     assert CliRunner().invoke(main, ["check", *TASKS]).exit_code == 0
     first = CliRunner().invoke(main, ["repair", *TASKS, *map(str, options)], catch_exceptions=False)
     assert first.exit_code == 0, first.output
