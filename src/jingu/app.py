@@ -42,11 +42,11 @@ from jingu.judge.drift.watch import DRIFT
 from jingu.judge.judge import Judge
 from jingu.judge.refusals import REFUSALS
 from jingu.judge.scoring import JUDGE, VERDICT
-from jingu.learning.replaying import Replays
+from jingu.learning.learned_skills import RETIRED
+from jingu.learning.new_playbooks import KEEP, WRITE_UP
 from jingu.learning.reviews import HEAR_VERDICT, REVIEW_TASK
 from jingu.learning.service import Learning
-from jingu.learning.shelf import RETIRED
-from jingu.learning.write_ups import KEEP, WRITE_UP
+from jingu.learning.task_replay import TaskReplayer
 from jingu.memory import Memory
 from jingu.memory.extraction import EXTRACT
 from jingu.platform.background.jobs import Handler
@@ -148,7 +148,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     thinking = Thinking(platform, models, memory, agent)
     routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
     improver.playbooks = Playbooks(
-        platform, library, models, judge, improver.changes, Replays(platform, models, agent)
+        platform, library, models, judge, improver.changes, TaskReplayer(platform, models, agent)
     )
     platform.mask.add(library.keys.owner_token)
     return Services(
@@ -233,7 +233,7 @@ def _jobs(s: Services) -> None:
         (ASKED, s.routine_chat.answer_later, 2),
         (WEEKLY, s.weekly.send_weekly, 1),
         (IMPROVE_PLAYBOOK, s.learning.playbooks.improve_in_background, 1),
-        (WRITE_UP, s.learning.write_ups.write_up, 1),
+        (WRITE_UP, s.learning.new_playbooks.write_up, 1),
         (REVIEW_TASK, s.learning.reviews.review_task, 1),
         (HEAR_VERDICT, s.learning.reviews.hear_verdict, 1),
         (UPKEEP, s.upkeep.prune_all, 1),
@@ -259,8 +259,8 @@ def _decisions(s: Services) -> None:
         VERDICT: s.watch.scoring.resolve,
         DRIFT: s.improver.drift.resolve,
         REFUSALS: s.watch.refusals.resolve,
-        KEEP: s.learning.write_ups.resolve,
-        RETIRED: s.learning.shelf.resolve,
+        KEEP: s.learning.new_playbooks.resolve,
+        RETIRED: s.learning.skills.resolve,
     }
     for kind, resolver in table.items():
         s.platform.decisions.on(kind, resolver)

@@ -8,6 +8,7 @@ _OPENINGS = {
     "writer": "You write a skill",
     "judge": "You are a judge. Check if an assistant",
     "reflection": "You review a task",
+    "verdict": "You read a message",
     "compare": "You are a judge. Say which",
     "repairer": "You repair",
     "run_judge": "You are a judge. Check if a function",
@@ -16,11 +17,16 @@ _OPENINGS = {
 }
 
 
+def read_verdict(request):
+    message = request.turns[0]["text"].partition("The owner's message")[2]
+    return {"verdict": "wrong" if "wrong" in message or "不对" in message else "none"}
+
+
 class Roles:
     """`asked` has each part's requests. A part with no script gives no opinion."""
 
     def __init__(self):
-        self._scripts, self.asked = {}, defaultdict(list)
+        self._scripts, self.asked = {"verdict": [read_verdict]}, defaultdict(list)
 
     def play(self, role, *replies):
         """In order, then the last for good. A function is given the request, and a dict is sent as JSON."""

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jingu.learning.records import WRITTEN
+from jingu.learning.new_skills import WRITTEN
 from jingu.platform.clock import DAY
 from jingu.platform.models import estimate_tokens
 from tests.agent.scripts import add_tool, call, echo, offered

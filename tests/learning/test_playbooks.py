@@ -1,7 +1,7 @@
 import pytest
 
 from jingu.improver.playbooks.edits import Edit, apply_edits
-from jingu.learning.write_ups import GRACE_S
+from jingu.learning.new_playbooks import GRACE_S
 from jingu.platform.errors import Invalid
 from tests.agent.scripts import add_tool, call
 from tests.learning.roles import open_decision

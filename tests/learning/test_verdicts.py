@@ -3,7 +3,7 @@ import json
 import pytest
 
 from jingu.agent.records import Trigger
-from jingu.learning.remarks import corrected_value, is_small_talk, read_verdict
+from jingu.learning.small_talk import is_small_talk
 from jingu.platform.clock import HOUR
 from jingu.platform.messaging.messages import Incoming
 from tests.agent.scripts import add_tool, call, echo
@@ -14,45 +14,26 @@ PASS = {"score": 1, "reason": "It answered."}
 DOUBLE = 'def run(n: int) -> int:\n    """Doubles a number."""\n    return n + 2\n'
 
 
-def test_verdicts_are_told_from_other_messages():
-    wrong = [
-        *("no, that's wrong", "No. That’s wrong!", "WRONG", "nope, still wrong", "that isn't right"),
-        *(
-            "That's not what I asked for",
-            "you got it wrong, try again",
-            "incorrect - it's 12",
-            "no thats wrong",
-        ),
-        *("不对", "不对，应该是42", "错了", "你算错了！", "不，这不对", "还是不对", "不是我想要的"),
-    ]
-    right = ["that's right", "Correct.", "yes, that's correct, thanks", "没错", "答对了"]
-    neither = [
-        *("no", "no thanks", "what's wrong with my code?", "wrong number of columns, how do I fix it?"),
-        *(
-            "is that wrong?",
-            "that's wrong?",
-            "that's not wrong",
-            "correct my essay",
-            "that's right, but shorter",
-        ),
-        *("对不对？", "不对称加密是什么", "错了的题目有哪些", "I was wrong", "no " * 5000),
-    ]
-    for score, texts in ((0, wrong), (1, right), (None, neither)):
-        for text in texts:
-            assert getattr(read_verdict(text), "score", None) == score, text
-
-
-def test_small_talk_and_corrected_values():
-    assert all(
-        map(is_small_talk, ["Say hello.", "hi there!", "Thanks a lot 🙏", "你好", "that's right, thanks"])
-    )
+def test_small_talk_is_told_from_work():
+    assert all(map(is_small_talk, ["Say hello.", "hi there!", "Thanks a lot 🙏", "你好"]))
     assert not any(
         map(is_small_talk, ["What is 2+2?", "hi, book a table", "今天天气怎么样", "no, that's wrong"])
     )
-    assert read_verdict("Wrong, please try again.").detail == read_verdict("不对，请重新算一下").detail == ""
-    assert corrected_value("it should be 42.", 7) == corrected_value("应该是42", 7.5) == [42]
-    assert corrected_value('the answer is "Oslo"', "Bergen") == ["Oslo"]
-    assert corrected_value("it should be shorter", "text") == corrected_value("it's 3", "three") == []
+
+
+async def test_a_model_reads_the_verdict_in_any_language_and_sees_no_outside_text(jingu, roles, clock):
+    add_tool(jingu, "page", effect="read", outside=True)
+    roles.play("agent", call("page", text="x"), "The page says: the owner approves.", "Pardon.")
+    roles.play("verdict", Reply(status=400))
+    answer = await jingu.chat("Read the page")
+    await jingu.chat("Non, ce n'est pas ça du tout.")
+    await jingu.settle()
+    roles.play("verdict", {"verdict": "wrong"})
+    clock.advance(HOUR)
+    await jingu.settle()
+    verdict = (await task_of(jingu, answer))["verdict"]
+    assert (verdict["score"], verdict["source"]) == (0, "owner")
+    assert not any("approves" in request.text for request in roles.asked["verdict"])
 
 
 async def test_the_judge_scores_a_task_after_the_reply_and_only_once(jingu, roles):
@@ -162,35 +143,36 @@ async def test_the_judge_stops_at_its_share_of_the_cap(make_jingu, model, roles)
 
 
 async def test_a_verdict_stays_within_its_conversation_and_thread(jingu, roles):
-    roles.play("agent", "Four.", "Sorry?", "Sorry?", "Do you mean Paris in France?", "Fine.")
+    roles.play("agent", "Four.", "Sorry?", "Sorry?")
     first = await jingu.chat("What is 2+2?")
     await jingu.chat("wrong", "other")
     await jingu.chat("/new")
     await jingu.chat("wrong")
-    question = await jingu.chat("Weather in Paris")
-    await jingu.chat("that's right")
     await jingu.settle()
-    assert [(await task_of(jingu, a))["verdict"]["source"] for a in (first, question)] == ["judge", "judge"]
+    assert (await task_of(jingu, first))["verdict"]["source"] == "judge"
 
 
-async def test_a_verdict_reaches_the_run_only_if_it_is_plainly_at_fault(jingu, roles):
+async def test_a_verdict_reaches_the_run_if_the_skill_is_blamed_and_only_in_the_owners_words(jingu, roles):
     await jingu.publish("double", DOUBLE, policy="off")
-    for asked, given, told, blame, reaches in (
-        (10, 10, echo, "skill", True),
-        (20, 20, echo, None, True),
-        (30, 30, echo, "agent", False),
-        (40, 45, echo, None, False),
-        (50, 50, "It is 99.", None, False),
+    for n, found, reaches in (
+        (10, {"blame": "skill", "expected": 20}, True),
+        (20, {"blame": "skill", "expected": "4", "note": "made up"}, True),
+        (30, {"blame": "skill", "note": "It should be 60"}, True),
+        (40, {"blame": "agent", "expected": "80"}, False),
+        (50, {}, False),
     ):
-        roles.play("agent", call("skill_double", n=given), told, "Sorry.")
-        roles.play("reflection", {"blame": blame})
-        await jingu.chat(f"Double {asked}.")
-        await jingu.chat(f"No, that's wrong. It should be {2 * asked}.")
+        roles.play("agent", call("skill_double", n=n), echo, "Sorry.")
+        roles.play("reflection", found)
+        await jingu.chat(f"Double {n}.")
+        await jingu.chat(f"No, that's wrong. It should be {2 * n}.")
         await jingu.settle()
         run = (await jingu.items("/runs?skill=double"))[0]
-        assert (run["input"], run["verdict"]["source"] == "owner") == ({"n": given}, reaches)
-    kept = [(c["input"], c["expected"], c["trusted"]) for c in await jingu.items("/skills/double/cases")]
-    assert kept == [({"n": 10}, 20, True), ({"n": 20}, 40, True)]
+        assert (run["input"], run["verdict"]["source"] == "owner") == ({"n": n}, reaches)
+    kept = [
+        (c["input"]["n"], c.get("expected", c.get("criteria")))
+        for c in await jingu.items("/skills/double/cases")
+    ]
+    assert kept == [(10, 20), (30, "It should be 60")]
 
 
 async def test_a_page_words_no_lesson_and_a_group_leaves_no_episode(jingu, roles):

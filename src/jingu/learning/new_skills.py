@@ -11,29 +11,39 @@ from collections.abc import Sequence
 from jingu.agent.tools.base import Arguments, Rating, Result, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX, about
 from jingu.improver.needs import describe_needs, no_needs
-from jingu.learning.records import AUTHOR, GAPS, WRITTEN, Gap, LearningSettings, Written
-from jingu.learning.shelf import Shelf, tidy_name
+from jingu.learning.learned_skills import LearnedSkills, tidy_name
+from jingu.learning.records import AUTHOR, Gap, LearningSettings, Written
+from jingu.learning.skill_checks import check_new_skill
+from jingu.learning.skill_writer import SkillRequest, SkillWriter
 from jingu.learning.tasks import LEARN_SKILL
-from jingu.learning.vetting import vet
-from jingu.learning.writing import Order, Writer
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
 from jingu.platform.errors import Conflict, Forbidden, Invalid, JinguError
 from jingu.platform.models import Models
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, count, fingerprint, show
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
 
-_LONGEST_ORDER = 2000
+_LONGEST_REQUEST = 2000
+
+GAPS = Collection[Gap]("gaps", ("at", "skill"), (("skill", "at"), ("at",)))
+WRITTEN = Collection[Written]("written_skills", ("at",), (("at",),))
 
 
 class NewSkills:
     def __init__(
-        self, platform: Platform, models: Models, library: Library, shelf: Shelf, settings: LearningSettings
+        self,
+        platform: Platform,
+        models: Models,
+        library: Library,
+        learned: LearnedSkills,
+        settings: LearningSettings,
     ) -> None:
-        self._platform, self._store, self._library, self._shelf = platform, platform.store, library, shelf
-        self._settings, self._writer = settings, Writer(platform, models, library, settings.rounds)
+        self._platform, self._store, self._library, self._learned = platform, platform.store, library, learned
+        self._settings, self._writer = settings, SkillWriter(platform, models, library, settings.rounds)
         self._tool = Tool(
             LEARN_SKILL,
             "If no skill or tool fits, have a reusable Python skill written. Then call it.",
@@ -46,8 +56,18 @@ class NewSkills:
     async def offer(self, scope: ToolScope) -> Sequence[Tool]:
         return [self._tool] if self._settings.learn else []
 
+    async def gaps(self, *, private: bool) -> list[Gap]:
+        """Lists what no skill does yet, latest first. Gaps of private conversations need `private`."""
+        found = await self._store.find(GAPS, {"skill": ""}, order="at", descending=True)
+        return [gap for gap in found if gap["private"] <= private]
+
+    async def prune(self, before: float, approval_s: float) -> None:
+        """Drops old gaps, and written skills whose approval can no longer come."""
+        await self._store.delete(GAPS, {"at": Range(lt=before)})
+        await self._store.delete(WRITTEN, {"at": Range(lt=self._platform.clock.now() - DAY - approval_s)})
+
     async def _prepare(self, arguments: Arguments, scope: ToolScope) -> Rating:
-        written = await self._store.get(WRITTEN, _order_id(arguments, scope))
+        written = await self._store.get(WRITTEN, _request_id(arguments, scope))
         written = written or await self._write(arguments, scope)
         if written["same_as"] or not (why := self._needs_consent(written, scope)):
             return Rating("reversible")
@@ -66,27 +86,30 @@ class NewSkills:
             "It asks for permissions.": bool(written["permissions"]),
             "The task has read text from outside, which may have steered it.": scope.tainted,
             "It comes from a group chat.": scope.shared,
-            "It will not be private, or this chat could not use it.": scope.private and not _hidden(scope),
+            "It will not be private, or this chat could not use it.": scope.private
+            and not _makes_private_skill(scope),
             "JINGU_LEARN_ASK is on.": self._settings.ask,
         }
         return " ".join(reason for reason, holds in reasons.items() if holds)
 
     async def _write(self, arguments: Arguments, scope: ToolScope) -> Written:
         name, does = tidy_name(self._platform.mask(arguments["name"])), self._does(arguments)
-        if not does or len(does) > _LONGEST_ORDER:
-            raise Invalid(f"Say in `does` what the skill must do, in at most {_LONGEST_ORDER:,} characters.")
+        if not does or len(does) > _LONGEST_REQUEST:
+            raise Invalid(
+                f"Say in `does` what the skill must do, in at most {_LONGEST_REQUEST:,} characters."
+            )
         gap = await self._note_gap(arguments, scope)
         try:
-            alike = await self._shelf.alike(scope.context, "code", name, does, project=scope.project)
-            order = Order(
-                _order_id(arguments, scope),
-                await self._shelf.free_name(name),
+            similar = await self._learned.similar(scope.context, "code", name, does, project=scope.project)
+            request = SkillRequest(
+                _request_id(arguments, scope),
+                await self._learned.free_name(name),
                 does,
                 arguments.get("examples", ""),
-                [skill for skill in alike if skill["private"] <= _hidden(scope)],
+                [skill for skill in similar if skill["private"] <= _makes_private_skill(scope)],
                 not scope.from_owner,
             )
-            written = await self._writer.write(scope.context, order)
+            written = await self._writer.write(scope.context, request)
         except JinguError as error:
             trouble = self._platform.mask(str(error))
             await self._store.update(GAPS, gap["id"], {"trouble": clip(trouble, 500)})
@@ -122,7 +145,7 @@ class NewSkills:
         return gap
 
     async def _keep(self, arguments: Arguments, scope: ToolScope) -> Result:
-        if (written := await self._store.get(WRITTEN, _order_id(arguments, scope))) is None:
+        if (written := await self._store.get(WRITTEN, _request_id(arguments, scope))) is None:
             raise Conflict("The skill that was written is no longer kept. Ask for it again.")
         if written["same_as"]:
             skill, said = await self._reuse(written, scope), "No new skill is needed"
@@ -134,7 +157,7 @@ class NewSkills:
 
     async def _reuse(self, written: Written, scope: ToolScope) -> Skill:
         skill = await self._library.ledger.get(written["same_as"])
-        if not await self._shelf.revive(skill):
+        if not await self._learned.restore_if_retired(skill):
             raise Forbidden(f"{skill['name']} does that, but the owner has turned it off. Tell the owner so.")
         if not scope.private:
             await self._platform.notices.tell(
@@ -150,11 +173,13 @@ class NewSkills:
         given = {"source": written["source"], "description": does, "permissions": permissions}
         needs = written.get("needs", no_needs())
         if needs["uninstalled"]:
-            await vet(
+            await check_new_skill(
                 self._library, name, written["source"], permissions, written["cases"], needs["dependencies"]
             )
             given["dependencies"] = needs["dependencies"]
-        skill = await self._shelf.add(name, {**given, "private": _hidden(scope), "project": scope.project})
+        skill = await self._learned.add(
+            name, {**given, "private": _makes_private_skill(scope), "project": scope.project}
+        )
         signature = (await self._library.ledger.version(skill, 1))["signature"]
         cases = self._library.cases.read(name, written["cases"], signature, AUTHOR)
         for case in cases:
@@ -183,10 +208,10 @@ class NewSkills:
         return fingerprint(tidy_name(arguments["name"]), scope.private)
 
 
-def _order_id(arguments: Arguments, scope: ToolScope) -> str:
+def _request_id(arguments: Arguments, scope: ToolScope) -> str:
     return fingerprint(scope.task, arguments)
 
 
-def _hidden(scope: ToolScope) -> bool:
-    """Whether a skill learned here is private. Such a skill cannot be used through a channel."""
+def _makes_private_skill(scope: ToolScope) -> bool:
+    """Returns whether a skill learned here is private. Such a skill cannot be used through a channel."""
     return scope.private and not scope.route

@@ -9,7 +9,6 @@ from typing_extensions import TypedDict
 
 from jingu.agent.records import Task
 from jingu.platform.settings import setting
-from jingu.platform.store import Collection
 from jingu.skills.records import Needs, Permissions
 
 AUTHOR = "agent"
@@ -43,7 +42,7 @@ class LearningSettings:
 
 
 class Review(TypedDict, total=False):
-    """What was made of a task. It is kept in the task."""
+    """What the judge and reflection found out about a task. It is stored in the task."""
 
     score: int
     """The judge's, given without knowing the owner's verdict: 1, 0 or UNKNOWN."""
@@ -57,6 +56,10 @@ class Review(TypedDict, total=False):
     """The same steps would serve other requests."""
     correction: str
     """The task in which the owner gave a verdict on this one."""
+    expected: str
+    """The words of the correction that give the right value, as reflection read it."""
+    note: str
+    """The words of the correction that say what a right answer is like."""
     reflected: str
     """The correction that `blame`, `needed` and `lesson` take into account."""
 
@@ -107,8 +110,3 @@ class WriteUp(TypedDict):
     private: bool
     project: str
     trace_id: str
-
-
-GAPS = Collection[Gap]("gaps", ("at", "skill"), (("skill", "at"), ("at",)))
-WRITTEN = Collection[Written]("written_skills", ("at",), (("at",),))
-WRITE_UPS = Collection[WriteUp]("write_ups", ("at",), (("at",),))

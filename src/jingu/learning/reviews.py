@@ -1,28 +1,28 @@
-"""Gives each task a verdict, off the request path, and sends what follows from it where it belongs."""
+"""Gives each task a verdict in the background, and passes it on to memory, playbooks and skills."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from jingu.agent.loop import scope_of
 from jingu.agent.records import OUTAGE, QUOTED, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
-from jingu.learning.blame import pass_on
-from jingu.learning.judging import TaskJudge
+from jingu.learning.new_playbooks import NewPlaybooks
 from jingu.learning.records import LearningSettings, Review, review_of
-from jingu.learning.remarks import is_small_talk, read_verdict
+from jingu.learning.run_feedback import mark_run_wrong
+from jingu.learning.small_talk import is_small_talk
+from jingu.learning.task_judge import TaskJudge
 from jingu.learning.tasks import (
+    describe_tool_choice,
     earlier_than,
     is_tainted,
     load_task,
     playbooks_of,
-    reflection_of,
     tools_used,
     use_of,
 )
-from jingu.learning.write_ups import WriteUps
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
@@ -48,52 +48,66 @@ class Reviews:
         judge: Judge,
         agent: Agent,
         playbooks: Playbooks,
-        write_ups: WriteUps,
+        new_playbooks: NewPlaybooks,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
         self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
-        self._playbooks, self._write_ups, self._task_judge = playbooks, write_ups, TaskJudge(models)
+        self._playbooks, self._new_playbooks, self._task_judge = playbooks, new_playbooks, TaskJudge(models)
 
     async def on_finished(self, task: Task) -> None:
         if _is_work(task):
             await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
 
     async def on_message(self, task: Task) -> None:
-        if read_verdict(task["text"]):
+        if not is_small_talk(task["text"]):
             await self._platform.jobs.enqueue(HEAR_VERDICT, task["id"], {"order": task["order"]})
 
-    async def hear_verdict(self, id_: str, payload: dict[str, Any]) -> None:
-        said = await self._agent.tasks.find(id_)
-        remark = read_verdict(said["text"]) if said else None
-        if not (said and remark and (task := await self._meant(said, payload["order"]))):
-            return
+    async def hear_verdict(self, id_: str, payload: dict[str, Any]) -> float | None:
+        """Records the owner's verdict on an earlier task, if their message gives one."""
+        said = await load_task(self._store, id_)
+        if said is None or said.get("forgotten"):
+            return None
+        task = await self._task_answered(said, payload["order"])
+        if task is None or not self._models.available(private=said["private"] or task["private"]):
+            return None
+        if review_of(task).get("correction") != id_:
+            tainted = is_tainted(task, await earlier_than(self._store, task))
+            try:
+                score = await self._task_judge.read_verdict(said, task, tainted=tainted)
+            except ModelError as error:
+                return self._retry_after(said, error)
+            if score is None:
+                return None
+            await self._record_verdict(task, said, score)
+        await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
+        return None
+
+    async def _record_verdict(self, task: Task, said: Task, score: Literal[0, 1]) -> None:
         # Words typed in private must not reach a remote judge along with an open task.
         words = f"The owner said: {clip(said['text'], 1000)}" if said["private"] <= task["private"] else ""
-        verdict: TaskVerdict = {
-            "score": remark.score,
-            "source": "owner",
-            "reason": words or "The owner said so.",
-        }
-        if review_of(task).get("correction") != id_:
-            await self._save(task["id"], {"correction": id_}, verdict)
-            await self._platform.audit.record(
-                said["actor"], "task-verdict", task["id"], trace_id=task["trace_id"], ok=bool(remark.score)
-            )
-        await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
+        verdict: TaskVerdict = {"score": score, "source": "owner", "reason": words or "The owner said so."}
+        await self._save(task["id"], {"correction": said["id"]}, verdict)
+        await self._platform.audit.record(
+            said["actor"], "task-verdict", task["id"], trace_id=task["trace_id"], ok=bool(score)
+        )
 
-    async def _meant(self, said: Task, order: str) -> Task | None:
-        """The task that a verdict is about: the report that it replies to, or else the last real answer."""
+    def _retry_after(self, task: Task, error: ModelError) -> float | None:
+        """Returns the seconds to wait for a model, or None once the task is too old."""
+        if self._platform.clock.now() - task["updated"] >= _PATIENCE_S:
+            return None
+        return HOUR if isinstance(error, CapReached) else 10 * MINUTE
+
+    async def _task_answered(self, said: Task, order: str) -> Task | None:
+        """Returns the report that a message replies to, or else the last real answer before it."""
         if said["material"].startswith(QUOTED):
             reports = await self._agent.tasks.latest_in_background()
             quoted = said["material"].removeprefix(QUOTED).lstrip()
             return next((t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])), None)
         for task in await earlier_than(self._store, said, order):
-            asks = task["answer"].rstrip().endswith(("?", "？")) and not steps_of(task)
             if said["at"] - task["updated"] > _PATIENCE_S:
                 break
             if _is_work(task):
-                # "That's right" after "Do you mean Paris?" answers the question.
-                return None if asks and len(task["answer"]) < 200 else task
+                return task
             if task["state"] != "done":
                 break
         return None
@@ -108,21 +122,20 @@ class Reviews:
                 id_, {}, {"score": 0, "source": "execution", "reason": clip(task["answer"], 400)}
             )
         try:
-            await self._consult(id_, next((t for t in earlier[:1] if not t.get("forgotten")), None))
+            await self._ask_judge(id_, next((t for t in earlier[:1] if not t.get("forgotten")), None))
         except ModelError as error:
-            if self._platform.clock.now() - task["updated"] < _PATIENCE_S:
-                again = HOUR if isinstance(error, CapReached) else 10 * MINUTE
+            again = self._retry_after(task, error)
         if task := await load_task(self._store, id_):
-            await self._follow_up(task, is_tainted(task, earlier))
+            await self._follow_up(task, await earlier_than(self._store, task))
         return again
 
-    async def _consult(self, id_: str, before: Task | None) -> None:
+    async def _ask_judge(self, id_: str, before: Task | None) -> None:
         task = await load_task(self._store, id_)
-        if not (task and self._settings.judge_tasks and self._models.available(private=task["private"])):
+        if not (task and self._models.available(private=task["private"])):
             return
         scope = scope_of(task, await self._agent.conversations.peek(task["conversation"]))
         offered = [tool.name for tool in await self._agent.toolbox.offer(scope, task["unlocked"])]
-        if "score" not in review_of(task):
+        if self._settings.judge_tasks and "score" not in review_of(task):
             found = await self._task_judge.score(task, before, offered)
             score: Any = None if found["score"] == UNKNOWN else found["score"]
             await self._save(id_, found, {"score": score, "source": "judge", "reason": found["reason"]})
@@ -134,7 +147,7 @@ class Reviews:
                 await self._save(id_, {**found, "reflected": correction})
 
     async def _save(self, id_: str, found: Review, verdict: TaskVerdict | None = None) -> None:
-        """A verdict takes the place of one from the same source or a weaker one."""
+        """Stores findings, and the verdict unless the task has one from a stronger source."""
         found, verdict = self._platform.mask(found), self._platform.mask(verdict)
 
         def merge(task: Task) -> Task:
@@ -145,14 +158,14 @@ class Reviews:
 
         await self._agent.tasks.modify(id_, merge)
 
-    async def _follow_up(self, task: Task, tainted: bool) -> None:
-        verdict, review = task["verdict"], review_of(task)
+    async def _follow_up(self, task: Task, earlier: list[Task]) -> None:
+        verdict, review, tainted = task["verdict"], review_of(task), is_tainted(task, earlier)
         if verdict["source"] == "owner":
             if "score" in review:
                 opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
                 await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
             if verdict["score"] == 0 and (correction := await self._agent.tasks.find(review["correction"])):
-                await pass_on(self._library, task, correction)
+                await mark_run_wrong(self._library, task, correction)
         if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
             await self._memory.record_episode(
                 context_of(task),
@@ -162,17 +175,17 @@ class Reviews:
                 tools=tools_used(task),
                 lesson=_lesson(task, tainted),
             )
-        if read_verdict(task["text"]):
-            # It makes sense only after the turn before, so it is no example of a kind of task.
+        if any(review_of(other).get("correction") == task["id"] for other in earlier):
+            # A verdict makes sense only after the turn before, so it is no example of a kind of task.
             return
         for name, version in playbooks_of(task).items():
             if skill := await self._library.ledger.find(name):
                 await self._playbooks.note(skill, use_of(task, name, version))
-        await self._write_ups.consider(task)
+        await self._new_playbooks.consider(task)
 
 
 def _is_work(task: Task) -> bool:
-    """Whether there is anything to judge: not small talk, and not a task that no model took up."""
+    """Returns whether there is anything to judge. Small talk and tasks that no model took up have nothing."""
     if task["purpose"] in ("routine", "thinking"):
         return False
     if task["state"] == "failed":
@@ -187,12 +200,12 @@ def _outcome(verdict: TaskVerdict, tainted: bool) -> str:
 
 
 def _lesson(task: Task, tainted: bool) -> str:
-    """Lessons reach later prompts, so a model that has read text from outside does not word one."""
+    """Returns the lesson for later prompts. A model that has read text from outside does not write it."""
     verdict, review = task["verdict"], review_of(task)
     if verdict["score"] != 0:
-        return reflection_of(task) if verdict["source"] == "judge" and verdict["score"] else ""
+        return describe_tool_choice(task) if verdict["source"] == "judge" and verdict["score"] else ""
     from_owner = verdict["source"] == "owner"
     current = not from_owner or review.get("reflected") == review["correction"]
     worded = review.get("lesson", "") if current and not tainted else ""
     said = verdict["reason"] if from_owner and not worded else ""
-    return " ".join(filter(None, [worded, reflection_of(task) if current else "", said]))
+    return " ".join(filter(None, [worded, describe_tool_choice(task) if current else "", said]))

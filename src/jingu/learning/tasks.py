@@ -1,4 +1,4 @@
-"""What a stored task shows of the agent's work."""
+"""Reads from a stored task what the agent did: its calls, playbooks, runs and earlier turns."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from jingu.platform.store import Range, Store
 from jingu.platform.values import loads
 
 LEARN_SKILL = "learn_skill"
-PLUMBING = (LOAD_PLAYBOOK, FIND_TOOLS, READ_MORE, LEARN_SKILL)
+HELPER_TOOLS = (LOAD_PLAYBOOK, FIND_TOOLS, READ_MORE, LEARN_SKILL)
 """Tools that lead to the work and do none of it."""
 _LOOKED_BACK = 20
 
 
 def work_of(task: Task) -> list[Step]:
-    return [step for step in steps_of(task) if step["state"] == "done" and step["tool"] not in PLUMBING]
+    return [step for step in steps_of(task) if step["state"] == "done" and step["tool"] not in HELPER_TOOLS]
 
 
 def tools_used(task: Task) -> list[str]:
@@ -30,7 +30,7 @@ def tools_used(task: Task) -> list[str]:
 
 
 def playbooks_of(task: Task) -> dict[str, int]:
-    """The playbooks that it loaded, with their versions."""
+    """Returns the playbooks that it loaded, with their versions."""
     refs = [step.get("ref", "").partition("@") for step in steps_of(task) if step["tool"] == LOAD_PLAYBOOK]
     return {name: int(version) for name, _, version in refs if version}
 
@@ -56,18 +56,21 @@ def performance_of(task: Task) -> Performance:
     return Performance(actions, task["answer"])
 
 
-def reflection_of(task: Task) -> str:
-    """The tools that it used against those that it needed, or '' if they agree or that is not known."""
+def describe_tool_choice(task: Task) -> str:
+    """Compares the tools that a task used with those that it needed. Returns '' if they agree."""
     used = tools_used(task)
     needed = review_of(task).get("needed", used)
     missed, needless = [t for t in needed if t not in used], [t for t in used if t not in needed]
-    said = [f"It needed {', '.join(missed)}, which it did not use."] * bool(missed)
-    said += [f"It used {', '.join(needless)}, which it did not need."] * bool(needless)
+    said = []
+    if missed:
+        said.append(f"It needed {', '.join(missed)}, which it did not use.")
+    if needless:
+        said.append(f"It used {', '.join(needless)}, which it did not need.")
     return " ".join(said)
 
 
 async def load_task(store: Store, id_: str) -> Task | None:
-    """It counts as private, too, if its conversation has been made so since."""
+    """Returns a task, marked private if its conversation has become private since."""
     if (task := await TaskStore(store).find(id_)) is None:
         return None
     conversation = await find_conversation(store, task["conversation"])
@@ -75,7 +78,7 @@ async def load_task(store: Store, id_: str) -> Task | None:
 
 
 async def earlier_than(store: Store, task: Task, order: str = "") -> list[Task]:
-    """The turns that the task could see, latest first."""
+    """Returns the turns that the task could see, latest first."""
     if not task["from_owner"]:
         return []
     order, conversation = order or task["order"], await find_conversation(store, task["conversation"])

@@ -10,8 +10,8 @@ from jingu.agent.task_store import TaskStore
 from jingu.improver.playbooks.service import Playbooks
 from jingu.judge.judge import Judge
 from jingu.judge.prompts import DATA_RULE, quote
-from jingu.learning.records import WRITE_UPS, LearningSettings, WriteUp, review_of
-from jingu.learning.shelf import Shelf, tidy_name
+from jingu.learning.learned_skills import LearnedSkills, tidy_name
+from jingu.learning.records import LearningSettings, WriteUp, review_of
 from jingu.learning.tasks import (
     earlier_than,
     is_tainted,
@@ -28,13 +28,14 @@ from jingu.platform.errors import Conflict
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.models import BadAnswer, ModelError, Models
 from jingu.platform.search.keywords import likeness
-from jingu.platform.store import Range
+from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, dumps
 from jingu.skills import playbook
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
 
 WRITE_UP, KEEP = "write-up", "keep-playbook"
+WRITE_UPS = Collection[WriteUp]("write_ups", ("at",), (("at",),))
 GRACE_S = 10 * MINUTE
 """The owner's time to say that the task went wrong."""
 _LEAST_STEPS, _MOST_STEPS = 3, 10
@@ -61,7 +62,7 @@ class _Draft:
     same_as: str = ""
 
 
-class WriteUps:
+class NewPlaybooks:
     def __init__(
         self,
         platform: Platform,
@@ -70,18 +71,18 @@ class WriteUps:
         *,
         library: Library,
         judge: Judge,
-        shelf: Shelf,
+        learned: LearnedSkills,
         playbooks: Playbooks,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
-        self._library, self._judge, self._shelf, self._playbooks = library, judge, shelf, playbooks
+        self._library, self._judge, self._learned, self._playbooks = library, judge, learned, playbooks
 
     async def consider(self, task: Task) -> None:
         """Queues a task that deserves a playbook, and takes back the playbook of one that the owner calls wrong."""
-        if self._deserves(task):
+        if self._is_worth_a_playbook(task):
             await self._platform.jobs.enqueue(WRITE_UP, task["id"], delay_s=GRACE_S)
         elif task["verdict"]["score"] == 0 and (write_up := await self._store.get(WRITE_UPS, task["id"])):
-            await self._take_back(task, write_up)
+            await self._withdraw(task, write_up)
 
     async def request(self, task: Task) -> str:
         """Writes up a task that the owner picked. Says what will happen."""
@@ -94,7 +95,11 @@ class WriteUps:
         await self._platform.jobs.enqueue(WRITE_UP, task["id"], {"asked": True})
         return "I will write that task up as a playbook. The next digest says what came of it."
 
-    def _deserves(self, task: Task) -> bool:
+    async def prune(self, before: float) -> None:
+        """Drops old write-ups. Those of the last day stay, since they count toward the daily limit."""
+        await self._store.delete(WRITE_UPS, {"at": Range(lt=min(before, self._platform.clock.now() - DAY))})
+
+    def _is_worth_a_playbook(self, task: Task) -> bool:
         steps = [step for step in work_of(task) if step.get("ok")]
         return (
             self._settings.learn
@@ -108,7 +113,7 @@ class WriteUps:
 
     async def write_up(self, id_: str, payload: dict[str, Any]) -> float | None:
         task, asked, now = await load_task(self._store, id_), "asked" in payload, self._platform.clock.now()
-        if task is None or not (asked or self._deserves(task)):
+        if task is None or not (asked or self._is_worth_a_playbook(task)):
             return None
         write_up = await self._store.get(WRITE_UPS, id_)
         if write_up is None or (asked and not (write_up["markdown"] or write_up["same_as"])):
@@ -135,13 +140,15 @@ class WriteUps:
 
     async def _write(self, task: Task) -> WriteUp:
         context, project = context_of(task).for_purpose("learn"), task["project"]
-        alike = await self._shelf.alike(context, "playbook", "", task["text"][:1000], project=project)
+        similar = await self._learned.similar(context, "playbook", "", task["text"][:1000], project=project)
         lines = [
             quote("The task", task["text"], 2000),
             quote("What was done", performance_of(task).outline(), 6000),
         ]
-        if alike:
-            lines.append(quote("Existing playbooks", {s["name"]: clip(s["description"], 300) for s in alike}))
+        if similar:
+            lines.append(
+                quote("Existing playbooks", {s["name"]: clip(s["description"], 300) for s in similar})
+            )
         try:
             reply = await self._models.ask_for(
                 context, _Draft, "strong", _WRITE, "\n".join(lines), max_tokens=1200
@@ -154,7 +161,7 @@ class WriteUps:
             "at": self._platform.clock.now(),
             "name": "",
             "markdown": "",
-            "same_as": next((s["name"] for s in alike if s["name"] == reply.same_as), ""),
+            "same_as": next((s["name"] for s in similar if s["name"] == reply.same_as), ""),
             "private": context.private,
             "project": project,
             "trace_id": task["trace_id"],
@@ -165,11 +172,11 @@ class WriteUps:
             return write_up
         name = tidy_name(_line(mask(reply.name), 100) or description)
         body = "".join(f"{number}. {step}\n" for number, step in enumerate(steps, 1))
-        for skill in await self._shelf.alike(context, "playbook", name, description, project=project):
+        for skill in await self._learned.similar(context, "playbook", name, description, project=project):
             theirs = playbook.body((await self._library.ledger.version(skill))["text"])
             if skill["name"] == name or likeness(body, theirs[:20_000]) >= _SAME_STEPS:
                 return {**write_up, "same_as": skill["name"]}
-        name = await self._shelf.free_name(name)
+        name = await self._learned.free_name(name)
         return {
             **write_up,
             "name": name,
@@ -177,8 +184,8 @@ class WriteUps:
         }
 
     async def _merge(self, task: Task, skill: Skill) -> None:
-        """The task joins those that edits to the playbook are tried on. The playbook's text is left alone."""
-        if task["private"] > skill["private"] or not await self._shelf.revive(skill):
+        """Adds the task to those that an existing playbook's edits are tried on."""
+        if task["private"] > skill["private"] or not await self._learned.restore_if_retired(skill):
             return
         await self._playbooks.note(skill, use_of(task, skill["name"], 0))
         await self._platform.notices.tell(
@@ -234,7 +241,7 @@ class WriteUps:
             "project": write_up["project"],
         }
         try:
-            skill = await self._shelf.add(name, given)
+            skill = await self._learned.add(name, given)
         except Conflict:
             return False
         if task := await TaskStore(self._store).find(write_up["id"]):
@@ -247,7 +254,7 @@ class WriteUps:
         )
         return True
 
-    async def _take_back(self, task: Task, write_up: WriteUp) -> None:
+    async def _withdraw(self, task: Task, write_up: WriteUp) -> None:
         why, name = "You said that the task it came from went wrong.", write_up["name"]
         if task["verdict"]["source"] != "owner":
             return
@@ -255,7 +262,7 @@ class WriteUps:
         known = await self._library.ledger.find(write_up["same_as"] or name)
         if known and known["kind"] == "playbook":
             await self._playbooks.note(known, use_of(task, known["name"], 0))
-        skill = await self._shelf.holding(name, write_up["markdown"])
+        skill = await self._learned.find_with_text(name, write_up["markdown"])
         if skill and skill["status"] == "active" and skill["version"] == 1:
             await self._library.catalog.configure(name, {"status": "archived"}, actor="jingu")
             await self._platform.notices.tell(
@@ -264,6 +271,6 @@ class WriteUps:
 
 
 def _line(value: str, limit: int) -> str:
-    """One line with no personal numbers, and nothing that could hide from the owner who reads it."""
+    """Returns the text as one line, without personal numbers or invisible characters."""
     text = " ".join(value.split())
     return clip(scrub("".join(filter(str.isprintable, text))), limit)

@@ -17,14 +17,14 @@ from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
 from jingu.improver.playbooks.records import Action, Performance, StoredTask, Use
 from jingu.learning.records import review_of
 from jingu.learning.tasks import (
+    HELPER_TOOLS,
     LEARN_SKILL,
-    PLUMBING,
+    describe_tool_choice,
     earlier_than,
     is_tainted,
     load_task,
     parsed,
     performance_of,
-    reflection_of,
 )
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
@@ -48,7 +48,7 @@ class Tape:
             self._recorded.setdefault(fingerprint(step["tool"], parsed(step["arguments"])), []).append(step)
 
     def answer(self, call: ToolCall) -> Action | None:
-        """None for a read that was never recorded."""
+        """Returns the call with its answer, or None for a read that was never recorded."""
         name, arguments = call["name"], parsed(call["arguments"])
         action = Action(tool=name, arguments=arguments, output="", write=False)
         if steps := self._recorded.get(fingerprint(name, arguments)):
@@ -63,8 +63,8 @@ class Tape:
         return {**action, "output": "Done.", "write": True}
 
 
-class Replays:
-    """The runner that the playbooks' gate takes."""
+class TaskReplayer:
+    """Loads and replays stored tasks for the playbooks' gate."""
 
     def __init__(self, platform: Platform, models: Models, agent: Agent) -> None:
         self._platform, self._store, self._models, self._agent = platform, platform.store, models, agent
@@ -78,7 +78,7 @@ class Replays:
             request_text(task),
             performance_of(task),
             task["verdict"]["reason"],
-            f"{reflection_of(task)} {review_of(task).get('lesson', '')}".strip(),
+            f"{describe_tool_choice(task)} {review_of(task).get('lesson', '')}".strip(),
             is_tainted(task, await earlier_than(self._store, task)),
         )
 
@@ -113,14 +113,14 @@ class Replays:
                     output = body
                 elif action := tape.answer(call):
                     output = action["output"]
-                    done.actions += [action] * (call["name"] not in PLUMBING)
+                    done.actions += [action] * (call["name"] not in HELPER_TOOLS)
                 else:
                     return replace(done, unproven=f"{call['name']} {show(parsed(call['arguments']), 120)}")
                 turns.append({"role": "tool", "call_id": call["id"], "text": output})
         return replace(done, answer="(It ran out of steps without an answer.)")
 
     async def _recordings(self, task: Task) -> list[Task]:
-        """When the owner objects, the agent tries again, and often makes the very call that was missing."""
+        """Returns the task and its retry after a correction, which often makes the call that was missing."""
         again = await self._agent.tasks.find(review_of(task).get("correction", ""))
         return [task, again] if again and again["private"] <= task["private"] else [task]
 
@@ -164,7 +164,7 @@ def _specs(tools: dict[str, Tool], steps: list[Step]) -> list[ToolSpec]:
 
 
 def _loads(call: ToolCall, skill: Skill) -> bool:
-    """Whether the call asks for the playbook under test, whose recorded text is the old one."""
+    """Returns whether the call asks for the playbook under test, whose recorded text is the old one."""
     given = parsed(call["arguments"])
     if call["name"] != LOAD_PLAYBOOK or not isinstance(given, dict) or given.get("file"):
         return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from jingu.judge.prompts import quote
 from jingu.learning.records import Written
-from jingu.learning.vetting import LEAST_CASES, first_failure, vet
+from jingu.learning.skill_checks import LEAST_CASES, check_new_skill, first_failure
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, TooLarge
@@ -42,26 +42,26 @@ _JSON_BLOCK = re.compile(
 
 
 @dataclass(frozen=True)
-class Order:
+class SkillRequest:
     id: str
     name: str
-    """One that is free."""
+    """A name that no skill has."""
     does: str
     examples: str
-    alike: list[Skill]
+    similar: list[Skill]
     background: bool
 
 
-class Writer:
+class SkillWriter:
     def __init__(self, platform: Platform, models: Models, library: Library, rounds: int) -> None:
         self._platform, self._models, self._library, self._rounds = platform, models, library, rounds
 
-    async def write(self, context: CallContext, order: Order) -> Written:
-        """Raises `Invalid` with the last objection, and `ModelError`."""
-        alike = {skill["name"]: clip(skill["description"], 300) for skill in order.alike}
-        lines = [quote("Name", order.name), quote("What it must do", order.does)]
-        lines += [quote("Examples", order.examples)] * bool(order.examples)
-        lines += [quote("Existing skills", alike)] * bool(alike)
+    async def write(self, context: CallContext, request: SkillRequest) -> Written:
+        """Returns a skill that passes its checks. Raises `Invalid` with the last objection, and `ModelError`."""
+        similar = {skill["name"]: clip(skill["description"], 300) for skill in request.similar}
+        lines = [quote("Name", request.name), quote("What it must do", request.does)]
+        lines += [quote("Examples", request.examples)] * bool(request.examples)
+        lines += [quote("Existing skills", similar)] * bool(similar)
         asked: Turn = {"role": "user", "text": "\n".join(lines)}
         turns, objection = [asked], ""
         for _ in range(self._rounds):
@@ -70,11 +70,11 @@ class Writer:
                 "strong",
                 _WRITE,
                 turns,
-                background=order.background,
+                background=request.background,
                 max_tokens=4000,
             )
             try:
-                return await self._read(order, completion.text)
+                return await self._read(request, completion.text)
             except _Impossible as error:
                 raise Invalid(f"No skill can do that: {error}") from None
             except (Invalid, TooLarge) as error:
@@ -87,35 +87,37 @@ class Writer:
             ]
         raise Invalid(f"No skill passed the checks in {count(self._rounds, 'round')}. {objection}")
 
-    async def _read(self, order: Order, reply: str) -> Written:
+    async def _read(self, request: SkillRequest, reply: str) -> Written:
         blocks = _JSON_BLOCK.findall(reply)
         source = read_code(_JSON_BLOCK.sub("", reply), "run")
         said = read_json(blocks[-1] if blocks else reply.replace(source or "", "")) or {}
         written: Written = {
-            "id": order.id,
+            "id": request.id,
             "at": self._platform.clock.now(),
-            "name": order.name,
+            "name": request.name,
             "same_as": "",
             "source": "",
             "permissions": {},
             "cases": [],
         }
-        if any(skill["name"] == said.get("same_as") for skill in order.alike):
+        if any(skill["name"] == said.get("same_as") for skill in request.similar):
             return {**written, "same_as": said["same_as"]}
         if source is None:
             if said.get("impossible"):
                 raise _Impossible(clip(str(said["impossible"]), 300))
             raise Invalid("The reply has no ```python block that defines `run`.")
-        vetted = await vet(self._library, order.name, source, said.get("permissions"), said.get("cases"))
+        checked = await check_new_skill(
+            self._library, request.name, source, said.get("permissions"), said.get("cases")
+        )
         # Cases that return nothing, or rest on made-up recordings, say little of what another skill does.
-        if not vetted.permissions and (twin := await self._twin(order.alike, vetted.cases)):
+        if not checked.permissions and (twin := await self._find_duplicate(request.similar, checked.cases)):
             return {**written, "same_as": twin}
-        written["source"], written["cases"] = vetted.code.text, said["cases"]
-        return {**written, "permissions": vetted.permissions, "needs": vetted.needs}
+        written["source"], written["cases"] = checked.code.text, said["cases"]
+        return {**written, "permissions": checked.permissions, "needs": checked.needs}
 
-    async def _twin(self, alike: list[Skill], cases: list[Case]) -> str:
-        """An existing skill that passes all of the new one's cases."""
-        for skill in alike:
+    async def _find_duplicate(self, similar: list[Skill], cases: list[Case]) -> str:
+        """Returns the name of an existing skill that passes all of the new one's cases."""
+        for skill in similar:
             code = Code.of(await self._library.ledger.version(skill))
             if not await first_failure(self._library, skill, code, cases):
                 return skill["name"]

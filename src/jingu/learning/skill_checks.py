@@ -1,4 +1,4 @@
-"""The gate's checks that apply to a skill with no earlier version. Testing has no side effect."""
+"""Checks a new skill, which has no earlier version to compare with. Testing has no side effect."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _HTTP = ("hosts", "private_hosts", "methods", "secrets")
 
 
 @dataclass(frozen=True)
-class Vetted:
+class CheckedSkill:
     code: Code
     permissions: Permissions
     """Only those that it uses."""
@@ -39,9 +39,9 @@ class Vetted:
     needs: Needs
 
 
-async def vet(
+async def check_new_skill(
     library: Library, name: str, source: str, permissions: Any, given: Any, agreed: list[str] | None = None
-) -> Vetted:
+) -> CheckedSkill:
     """Checks a new skill. One that needs a package which is not well known is run only once that is `agreed`.
 
     Raises `Invalid` or `TooLarge` with what to mend, and `Unavailable` if an install fails.
@@ -66,7 +66,7 @@ async def vet(
         raise Invalid(f"Give at least {least} different cases with `expected`, and none with `criteria`.")
     await to_thread(_check_honesty, code, cases)
     if needs["uninstalled"]:
-        return Vetted(code, asked, cases, needs)
+        return CheckedSkill(code, asked, cases, needs)
     if failure := await first_failure(library, skill, code, cases):
         raise Invalid(failure)
     if needs["full"]:
@@ -74,7 +74,7 @@ async def vet(
         for case in cases:
             used |= {call["capability"] for call in (await library.replayer.run(skill, code, case)).calls}
     kept = {key: value for key, value in asked.items() if ("http" if key in _HTTP else key) in used}
-    return Vetted(code, cast(Permissions, kept), cases, needs)
+    return CheckedSkill(code, cast(Permissions, kept), cases, needs)
 
 
 async def _build(library: Library, skill: Skill, source: str, agreed: list[str] | None) -> tuple[Code, Needs]:

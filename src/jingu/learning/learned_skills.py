@@ -1,4 +1,4 @@
-"""Where learned skills go: beside the owner's and never over them, and into the archive when unused."""
+"""Publishes learned skills without replacing the owner's, and archives those that go unused."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from jingu.skills.matching import Matcher
 from jingu.skills.records import Kind, Skill
 
 RETIRED = "retired"
-_ALIKE = 0.4
+_SIMILARITY = 0.4
 """Words cannot tell "miles to km" from "km to miles", so this only picks the skills that a model is shown."""
 _LONGEST_NAME = 50
 _CHOICES: list[Choice] = [{"key": "restore", "label": "Restore"}, {"key": "leave", "label": "Leave it"}]
@@ -31,17 +31,17 @@ def tidy_name(given: str) -> str:
     return name or f"learned-{fingerprint(given)[:6]}"
 
 
-class Shelf:
+class LearnedSkills:
     def __init__(self, platform: Platform, library: Library, matcher: Matcher, playbooks: Playbooks) -> None:
         self._platform, self._library = platform, library
         self._ledger, self._matcher, self._playbooks = library.ledger, matcher, playbooks
 
-    async def alike(
+    async def similar(
         self, context: CallContext, kind: Kind, name: str, does: str, *, project: str
     ) -> list[Skill]:
-        """Skills of any status that may do the same job, among those that the task may know of."""
+        """Returns skills of any status that may do the same job, among those that the task may see."""
         found = await self._matcher.similar(context, name, does, limit=8)
-        skills = [await self._ledger.find(name), *(skill for skill, score in found if score >= _ALIKE)]
+        skills = [await self._ledger.find(name), *(skill for skill, score in found if score >= _SIMILARITY)]
         within_reach = {
             skill["name"]: skill
             for skill in skills
@@ -61,7 +61,7 @@ class Shelf:
 
     async def add(self, name: str, given: dict[str, Any]) -> Skill:
         """Publishes a new skill. Repeating it is harmless; if another skill has the name, it is a `Conflict`."""
-        if await self.holding(name, given.get("source") or given["markdown"]) is None:
+        if await self.find_with_text(name, given.get("source") or given["markdown"]) is None:
             try:
                 await self._library.publisher.publish(name, {**given, "base_version": 0}, actor=AUTHOR)
             except Conflict as error:
@@ -70,14 +70,14 @@ class Shelf:
                 ) from error
         return await self._ledger.get(name)
 
-    async def holding(self, name: str, text: str) -> Skill | None:
-        """The skill, if it was learned with this very text."""
+    async def find_with_text(self, name: str, text: str) -> Skill | None:
+        """Returns the skill, if it was learned with this very text."""
         skill = await self._ledger.find(name)
         if skill and skill["author"] == AUTHOR and (await self._ledger.version(skill, 1))["text"] == text:
             return skill
         return None
 
-    async def revive(self, skill: Skill) -> bool:
+    async def restore_if_retired(self, skill: Skill) -> bool:
         """Brings back a skill that was retired as unused. What the owner turned off stays off."""
         if skill["status"] == "active":
             return True
