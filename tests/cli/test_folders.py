@@ -160,9 +160,13 @@ def test_a_script_passes_its_streams_and_exit_code_through(cli, server, name):
     write({f"{name}/SKILL.md": text, f"{name}/scripts/shout.py": SCRIPT, "in/a.txt": "a"})
     assert f"jingu script {name} scripts/shout.py" in cli("push", name).stdout
     done = cli("script", "-o", "out", name, "scripts/shout.py", "in/a.txt", "--json", stdin="b", status=1)
-    assert (done.stdout, Path("out/loud.txt").read_text()) == ("['a.txt', '--json']", "AB")
+    assert (done.stdout, Path("out/loud.txt").read_text()) == ("['in/a.txt', '--json']", "AB")
     assert "too loud" in done.stderr
     assert paths(cli.json("push", f"{name}/SKILL.md")) == ["scripts/shout.py"]
+    walk = "import pathlib, sys\nprint(*sorted(pathlib.Path(sys.argv[1]).rglob('*.txt')))"
+    write({f"{name}/scripts/walk.py": walk, "in/deep/b.txt": "b"})
+    cli("push", name)
+    assert cli("script", name, "scripts/walk.py", "in").stdout == "in/a.txt in/deep/b.txt\n"
 
 
 @pytest.mark.parametrize("given", ["../up.txt", "/up.txt", "link/up.txt", "..\\up.txt"])

@@ -16,6 +16,7 @@ from jingu.cli.reading import FILE, file_text, read_input
 from jingu.cli.runs import find_run, schema_of
 from jingu.client import ApiError, Client, Run, RunFailed
 from jingu.client.files import is_stored_file, map_leaves
+from jingu.client.folders import list_folder
 from jingu.platform.errors import Invalid
 
 _saving = stacked(
@@ -94,7 +95,7 @@ def script(
     """Run a playbook's script. Its output and exit code are passed through, and what it writes is saved.
 
     Options for Jingu go before NAME, since all that follows PATH is the script's. An argument that names a
-    file here sends that file.
+    file or folder here sends it.
 
     \b
     Examples:
@@ -102,10 +103,9 @@ def script(
       cat rows.csv | jingu script --output charts plots scripts/plot.py
     """
     client = connect()
-    args, named = _with_local_files(arguments[1:] if arguments[:1] == ("--",) else arguments)
-    sent = _by_name([*files, *named])
+    args, sent = _with_local_files(arguments[1:] if arguments[:1] == ("--",) else arguments, files)
     if sent and not saving["as_json"]:
-        say(f"Sending {views.some([str(file) for file in sent])}.", "dim", err=True)
+        say(f"Sending {views.some(list(sent))}.", "dim", err=True)
     stdin = "" if no_stdin or sys.stdin.isatty() else file_text(sys.stdin.buffer.read())
     try:
         with working(f"Running {path}"):
@@ -135,24 +135,26 @@ def wait(run_id: str, timeout: float | None, **saving: Any) -> None:
     return _show_answer(client, done, **saving)
 
 
-def _with_local_files(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """Returns the arguments as the script must see them, and the files here that they name."""
-    args, files = [], []
+def _with_local_files(arguments: Sequence[str], more: Sequence[Path]) -> tuple[list[str], dict[str, Path]]:
+    """Return the arguments as the script must see them, and the files to send, by their paths for it."""
+    args, sent = [], dict[str, Path]()
+
+    def send(local: Path) -> str:
+        outside = local.is_absolute() or ".." in local.parts
+        place = Path(local.resolve().name) if outside else local
+        for inner, file in (list_folder(local).files if local.is_dir() else {"": local}).items():
+            if not (other := sent.setdefault((place / inner).as_posix(), file)).samefile(file):
+                raise Invalid(f"{other} and {file} would have one name in the script's folder.")
+        return place.as_posix()
+
+    for file in more:
+        send(file)
     for argument in arguments:
         option, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
-        if os.path.isfile(value):
-            files.append(Path(value))
-            value = Path(value).name
-        args.append(option + equals + value)
-    return args, files
-
-
-def _by_name(files: Sequence[Path]) -> list[Path]:
-    found: dict[str, Path] = {}
-    for file in files:
-        if not found.setdefault(file.name, file).samefile(file):
-            raise Invalid(f"{found[file.name]} and {file} would have one name in the script's folder.")
-    return list(found.values())
+        # A folder elsewhere is not sent: `/` and `..` are as likely to be plain text.
+        here = os.path.isdir(value) and not os.path.isabs(value) and ".." not in Path(value).parts
+        args.append(option + equals + (send(Path(value)) if here or os.path.isfile(value) else value))
+    return args, sent
 
 
 def _show_started(started: Run, as_json: bool) -> None:

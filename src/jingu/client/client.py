@@ -190,7 +190,9 @@ class Client(AgentMethods, InstallationMethods):
         if isinstance(args, str) or isinstance(files, str):
             raise ClientError("`args` and `files` are lists, such as ['report.pdf'].")
         if isinstance(files, Mapping):
-            stored: list[StoredFile] = [self.upload(content, name) for name, content in files.items()]
+            stored: list[StoredFile] = [
+                {**self.upload(content, Path(name).name), "name": name} for name, content in files.items()
+            ]
         else:
             stored = [file if isinstance(file, Mapping) else self.upload(file) for file in files]
         body = {"args": list(map(str, args)), "stdin": stdin, "files": [_reference(file) for file in stored]}
@@ -413,4 +415,4 @@ def _inner_path(path: str) -> str:
 
 def _reference(file: StoredFile) -> dict[str, Any]:
     """Returns an upload, or a file of an earlier run, as a request names it."""
-    return {"id": file["id"]} if "id" in file else dict(file)
+    return {"id": file["id"], "name": file["name"]} if "name" in file and "id" in file else dict(file)

@@ -17,6 +17,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
 from jingu.platform.values import replace_in
 from jingu.sandbox.schema import Schema, holds_files, kind_of, shown, step
+from jingu.skills.code import SCRIPTS
 from jingu.skills.run_files import RunFiles, is_file, may_hold_files
 
 Location = tuple[str | int, ...]
@@ -149,7 +150,7 @@ class SentFiles:
         if not holds_files(schema) and not may_hold_files(input_):
             return input_
         stored: dict[str, Any] = await self._store_all(
-            input_, dict(locate_files(schema, input_)), "input", caller
+            input_, dict(locate_files(schema, input_)), "input", caller, in_folders=schema is SCRIPTS["input"]
         )
         return stored
 
@@ -158,7 +159,9 @@ class SentFiles:
         typed = {at: given for at, given in locate_files(schema, expected) if given is not None}
         return await self._store_all(expected, typed | dict(_find_by_shape(expected)), "expected", caller)
 
-    async def _store_all(self, value: Any, found: dict[Location, Any], root: str, caller: str) -> Any:
+    async def _store_all(
+        self, value: Any, found: dict[Location, Any], root: str, caller: str, *, in_folders: bool = False
+    ) -> Any:
         if len(found) > _MOST_FILES:
             raise TooLarge(f"{root} has {len(found):,} files, and the limit is {_MOST_FILES:,}.")
         limit, total, files = self._platform.limits.attachment_bytes, 0, {}
@@ -166,8 +169,10 @@ class SentFiles:
             where = root + "".join(map(step, location))
             try:
                 name, data = await self._read(given, where, caller)
-                # Only an input's files are written to disk. A script's output may have files in subfolders.
-                if root == "input":
+                # Only an input's files are written to disk, and only a script's may lie in folders.
+                if in_folders:
+                    name = "/".join(map(check_file_name, name.split("/")))
+                elif root == "input":
                     name = check_file_name(name.rpartition("/")[2] if is_file(given) else name)
             except (Invalid, NotFound) as error:
                 message = str(error) if str(error).startswith(where) else f"{where}: {error}"
