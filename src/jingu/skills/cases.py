@@ -1,4 +1,4 @@
-"""Cases: what a skill must answer."""
+"""Checks, adds, edits and retires a skill's test cases."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The skills as the owner sees them: listing, settings, and going back to a version."""
+"""Lists skills for the owner, changes their settings, and restores earlier versions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Two versions side by side: in their text, and in what they answer."""
+"""Compares two versions: their text, and their answers to the same runs."""
 
 from __future__ import annotations
 

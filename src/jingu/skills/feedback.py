@@ -1,4 +1,4 @@
-"""What people say of a run becomes its verdict, and often a case."""
+"""Turns feedback on a run into its verdict, and often into a case."""
 
 from __future__ import annotations
 

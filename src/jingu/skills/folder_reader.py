@@ -35,7 +35,7 @@ class NewFile(NamedTuple):
 
 
 class FolderReader:
-    """New content may be pruned until `keep_files` is called for the folder.
+    """Reads folders. New content may be pruned until `keep_files` is called for the folder.
 
     An error that one file caused names it in `refused_file`, so that an import can go on without it.
     """

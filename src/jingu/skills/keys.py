@@ -1,4 +1,4 @@
-"""Who is calling: the owner, or a revocable key that may invoke named skills."""
+"""Identifies the caller: the owner, or a revocable key that may invoke named skills."""
 
 from __future__ import annotations
 

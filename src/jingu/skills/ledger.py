@@ -1,4 +1,4 @@
-"""The one commit point.
+"""Stores skills and their versions, and commits every change to a skill atomically.
 
 Every transition of a skill is a single update of its document, conditional on its revision. The
 update carries the versions, cases, changes, notices and audit entries that follow from it. Whoever

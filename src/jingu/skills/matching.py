@@ -1,4 +1,4 @@
-"""Which skills suit a message."""
+"""Finds the skills that suit a message."""
 
 from __future__ import annotations
 

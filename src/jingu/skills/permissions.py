@@ -1,4 +1,4 @@
-"""What a skill may do outside the sandbox."""
+"""Reads a skill's permissions, and checks its outside calls against them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Stores, reads and prunes the files in the inputs and outputs of runs and cases, and knows who may read each."""
+"""Stores and prunes the files in the inputs and outputs of runs and cases, and checks who may read each."""
 
 from __future__ import annotations
 

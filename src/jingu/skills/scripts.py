@@ -1,4 +1,4 @@
-"""Which of a playbook's files can be run, and what a script may be given."""
+"""Lists a playbook's scripts, and checks the input that they are given."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ _REFUSED = "[a file that was refused]"
 
 
 class BadFile(Invalid):
-    """`rest` is the value without its files, which is safe to store."""
+    """A file was refused. `rest` is the value without its files, which is safe to store."""
 
     def __init__(self, message: str, rest: Any) -> None:
         super().__init__(message)

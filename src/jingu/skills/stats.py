@@ -1,4 +1,4 @@
-"""How each skill has fared, by day and version. The counts outlive the runs they were made from."""
+"""Counts each skill's runs by day, version and grade. The counts outlive the runs they were made from."""
 
 from __future__ import annotations
 

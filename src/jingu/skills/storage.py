@@ -1,4 +1,4 @@
-"""What a skill keeps between runs: `ctx.state` and `ctx.files`. Both live in the store."""
+"""Stores what a skill keeps between runs: `ctx.state` and `ctx.files`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Recurring work. APScheduler is the clock and the store is the truth."""
+"""Starts recurring jobs. APScheduler ticks, and the store records which firings were claimed."""
 
 from __future__ import annotations
 

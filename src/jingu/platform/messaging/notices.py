@@ -1,4 +1,4 @@
-"""Things that the next digest must say, each once."""
+"""Stores the notices that the next digest must show, each once."""
 
 from __future__ import annotations
 

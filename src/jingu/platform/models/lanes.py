@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 
 class Lanes:
-    """Background calls leave one lane free, where there are several."""
+    """A semaphore with priority. Background calls leave one slot free, if there are several."""
 
     def __init__(self, count: int) -> None:
         self._count = count

@@ -1,4 +1,4 @@
-"""What a call costs, from the owner's settings or the table bundled with genai-prices."""
+"""Prices a call, from the owner's settings or the table bundled with genai-prices."""
 
 from __future__ import annotations
 

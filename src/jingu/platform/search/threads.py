@@ -1,4 +1,4 @@
-"""Blocking work that may hang."""
+"""Runs blocking work that may hang in a daemon thread."""
 
 from __future__ import annotations
 

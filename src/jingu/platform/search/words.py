@@ -1,4 +1,4 @@
-"""Text to search terms, in any script."""
+"""Splits text into search terms, in any script."""
 
 from __future__ import annotations
 

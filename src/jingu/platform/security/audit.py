@@ -1,4 +1,4 @@
-"""Who did what, and when."""
+"""Keeps the audit log: who did what, and when."""
 
 from __future__ import annotations
 

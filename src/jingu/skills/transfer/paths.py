@@ -1,4 +1,4 @@
-"""Which paths a skill's files may have. The store, import and export all go by these rules."""
+"""Checks the paths of a skill's files. The store, import and export all go by these rules."""
 
 from __future__ import annotations
 
