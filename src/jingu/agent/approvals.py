@@ -1,6 +1,6 @@
-"""What a task needs from the owner: approval of one exact call, or the answer to a question.
+"""Asks the owner to approve a tool call or answer a question, and resumes the task.
 
-Only `Decisions.answer` gets here, and no tool calls that, so nothing that a model writes can approve.
+Only `Decisions.answer` resolves these. No tool calls that, so nothing that a model writes can approve.
 """
 
 from __future__ import annotations
@@ -23,10 +23,11 @@ from jingu.platform.values import clip, fingerprint, show
 APPROVAL, QUESTION, WAKE = "approval", "question", "wake-task"
 _SHOWN_CHARS = 3000
 _EXPIRED = "It expired unanswered."
+_NO_ANSWER = "The owner did not answer in time, so nothing was done. Do not ask again."
 
 
 def approval_id(step: Step) -> str:
-    """It follows from the call, so an approval is worth nothing for any other tool or arguments."""
+    """Derives the id from the call, so that an approval is void for any other tool or arguments."""
     return Decisions.id_for(APPROVAL, _key(step))
 
 
@@ -124,12 +125,8 @@ class Approvals:
                 return None
             if not approving:
                 _end(step, f"The owner answered: {said}", ok=True)
-                task["facts"].append(
-                    {
-                        "kind": "decision",
-                        "text": clip(scrub(f"{clip(decision['question'], 100)} {said}"), 400),
-                    }
-                )
+                fact = scrub(f"{clip(decision['question'], 100)} {said}")
+                task["facts"].append({"kind": "decision", "text": clip(fact, 400)})
             elif reply.choice == "deny":
                 _end(step, "The owner denied this call. Do not try it another way.", ok=False)
             elif _matches(decision, step):
@@ -153,19 +150,16 @@ class Approvals:
         task = await self._tasks.find(task_id)
         if task is None or task["state"] != "waiting":
             return None
-        if (asking := task["asking"]) and (left := asking["expires"] - self._clock.now()) > 0:
-            return left
+        asking, now = task["asking"], self._clock.now()
+        if asking and asking["expires"] > now:
+            return asking["expires"] - now
 
         def expire(stored: Task) -> Task | None:
             if stored["state"] != "waiting" or stored["asking"] != asking:
                 return None
             for step in steps_of(stored):
                 if step["state"] == "waiting":
-                    _end(
-                        step,
-                        "The owner did not answer in time, so nothing was done. Do not ask again.",
-                        ok=False,
-                    )
+                    _end(step, _NO_ANSWER, ok=False)
             return self._resumed(stored)
 
         if asking:
@@ -177,16 +171,9 @@ class Approvals:
         return None
 
     def _resumed(self, task: Task) -> Task:
-        now, order = self._clock.now(), self._clock.new_id()
-        return {
-            **task,
-            "state": "working",
-            "due": True,
-            "asking": None,
-            "answer": "",
-            "order": order,
-            "updated": now,
-        }
+        task["state"], task["due"], task["asking"], task["answer"] = "working", True, None, ""
+        task["updated"], task["order"] = self._clock.now(), self._clock.new_id()
+        return task
 
     async def _audit(self, actor: str, action: str, task: Task, step: Step) -> None:
         await self._platform.audit.record(
@@ -213,7 +200,7 @@ def _key(step: Step) -> str:
 
 
 def _matches(decision: Decision, step: Step) -> bool:
-    """The call that would run is the one that was stored, and the one that was shown."""
+    """Checks that the call about to run is the one that was stored and shown."""
     stored = (decision["payload"]["tool"], decision["payload"]["arguments"])
     same = decision["id"] == approval_id(step) and stored == (step["tool"], step["arguments"])
     return same and decision["detail"] == _detail(step)

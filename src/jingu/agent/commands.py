@@ -1,4 +1,4 @@
-"""Slash commands. They work the same in every chat, and with no model."""
+"""Runs slash commands. They work the same in every chat, and need no model."""
 
 from __future__ import annotations
 
@@ -25,11 +25,19 @@ Handler = Callable[[str, Trigger], Awaitable[str]]
 
 _COMMAND = re.compile(r"\s*[/／]([a-z]+)(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _ALIASES = {"start": "help", "stop": "cancel"}
+_MODES = {"plan": "Plan mode: I only read and run your presets.", "build": "Build mode: I use every tool."}
 _LISTED = 20
 _DIGEST_HELP = (
     "Each hour that there is news, I send a digest. Answer with its buttons, or type adopt (采纳) or revert (撤回) "
     "with a number, a skill's name or all, as in: revert 2 it drops the cents"
 )
+
+
+def _parse(text: str) -> tuple[str, str]:
+    if not (typed := _COMMAND.fullmatch(text)):
+        return "", ""
+    name = typed[1].lower()
+    return _ALIASES.get(name, name), (typed[2] or "").strip()
 
 
 class Command(NamedTuple):
@@ -71,16 +79,16 @@ class Commands:
         return [*own, ("adopt", "Keep a change to a skill"), ("revert", "Undo a change to a skill")]
 
     def named_in(self, text: str) -> str:
-        """The known command that the text gives, or ''."""
-        name = typed[1].lower() if (typed := _COMMAND.fullmatch(text)) else ""
-        return name if (name := _ALIASES.get(name, name)) in self._known else ""
+        """Returns the name of the known command in the text, or ''."""
+        name, _ = _parse(text)
+        return name if name in self._known else ""
 
     async def run(self, trigger: Trigger) -> str | None:
-        """The answer, or None if the message is not a command."""
-        if not (typed := _COMMAND.fullmatch(trigger.text)):
+        """Runs the message as a command and returns the answer, or None if it is not a command."""
+        name, argument = _parse(trigger.text)
+        if not name:
             return None
-        name, argument = typed[1].lower(), (typed[2] or "").strip()
-        if command := self._known.get(_ALIASES.get(name, name)):
+        if command := self._known.get(name):
             return await command.handler(argument, trigger)
         if close := difflib.get_close_matches(name, list(self._known), 1, 0.75):
             return f"There is no /{name}. Did you mean /{close[0]}?"
@@ -96,9 +104,9 @@ class Commands:
     async def _new(self, argument: str, trigger: Trigger) -> str:
         cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
         await self._conversations.reset(trigger.conversation)
-        return "Starting afresh." + (
-            f" I cancelled {count(len(cancelled), 'open task')}." if cancelled else ""
-        )
+        if cancelled:
+            return f"Starting afresh. I cancelled {count(len(cancelled), 'open task')}."
+        return "Starting afresh."
 
     async def _cancel(self, argument: str, trigger: Trigger) -> str:
         cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
@@ -106,11 +114,7 @@ class Commands:
 
     async def _set_mode(self, mode: str, argument: str, trigger: Trigger) -> str:
         await self._conversations.configure(trigger.conversation, {"mode": mode}, actor=trigger.actor)
-        said = (
-            "Plan mode: I only read and run your presets."
-            if mode == "plan"
-            else "Build mode: I use every tool."
-        )
+        said = _MODES[mode]
         return f"{said} Send the request as a message of its own." if argument else said
 
     async def _private(self, argument: str, trigger: Trigger) -> str:
@@ -120,18 +124,14 @@ class Commands:
         await self._conversations.configure(
             trigger.conversation, {"private": word == "on"}, actor=trigger.actor
         )
+        if word == "off" and was:
+            return "No longer private. I start afresh, so that nothing said so far leaves."
         if word == "off":
-            return (
-                "No longer private. I start afresh, so that nothing said so far leaves."
-                if was
-                else "Not private."
-            )
-        lack = (
-            ""
-            if self._models.available(private=True)
-            else " None is set up, so I cannot answer until one is."
-        )
-        return f"Private: from now on, only a local model sees this conversation.{lack}"
+            return "Not private."
+        said = "Private: from now on, only a local model sees this conversation."
+        if not self._models.available(private=True):
+            said += " None is set up, so I cannot answer until one is."
+        return said
 
     async def _project(self, argument: str, trigger: Trigger) -> str:
         settings = {"project": "" if argument.lower() == "none" else argument} if argument else {}
@@ -166,24 +166,18 @@ class Commands:
         return await run_command(self._memory, context, name, argument, shared=trigger.shared)
 
     async def _status(self, argument: str, trigger: Trigger) -> str:
-        conversation, today = (
-            await self._conversations.peek(trigger.conversation),
-            await self._models.spend.today(),
-        )
+        conversation = await self._conversations.peek(trigger.conversation)
+        today = await self._models.spend.today()
 
         project = f", project {conversation['project']}" if conversation["project"] else ""
         lines = [f"{conversation['mode'].capitalize()} mode{', private' * conversation['private']}{project}"]
-        lines += [
-            f"{tier.capitalize()}: {', '.join(names) or 'no model'}"
-            for tier, names in self._models.describe().items()
-        ]
+        for tier, names in self._models.describe().items():
+            lines.append(f"{tier.capitalize()}: {', '.join(names) or 'no model'}")
         lines.append(
             f"Today: ${today['cost']:.2f} and {today['tokens']:,} tokens; routing saved ${today['saving']:.2f}"
         )
-        lines += [
-            f"{name.capitalize()}: {channel.status()}"
-            for name, channel in self._platform.outbox.channels.items()
-        ]
+        for name, channel in self._platform.outbox.channels.items():
+            lines.append(f"{name.capitalize()}: {channel.status()}")
         lines += [f"{name.capitalize()}: {state}" for part in self.parts for name, state in part().items()]
         for task in await self._queue.tasks.open_in(conversation["id"], limit=5):
             lines.append(f"{task['state'].capitalize()}: {(task['answer'] or task['text'])[:200]}")

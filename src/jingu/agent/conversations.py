@@ -1,10 +1,10 @@
-"""Conversations: their settings, their transcripts, and how long they are kept."""
+"""Stores conversations and their settings, exports transcripts, and deletes old ones."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from jingu.agent.outputs import Outputs
 from jingu.agent.records import Conversation, Task, Trigger
@@ -54,7 +54,7 @@ class Conversations:
         raise NotFound(f"There is no conversation {clip(name, 80)!r}.")
 
     async def peek(self, name: str) -> Conversation:
-        """The conversation, or the one that a first message would start."""
+        """Returns the conversation, or an unsaved blank one if it does not exist."""
         return await self._store.get(CONVERSATIONS, name) or self._blank(name)
 
     async def is_private(self, name: str) -> bool:
@@ -95,12 +95,9 @@ class Conversations:
         return changed
 
     async def configure(self, name: str, settings: Mapping[str, Any], *, actor: str) -> Conversation:
-        """Takes `mode`, `private`, `project`, `folder`, and `mcp_servers` as entries by name."""
-        values = {
-            key: settings[key]
-            for key in ("mode", "private", "project", "folder")
-            if settings.get(key) is not None
-        }
+        """Sets any of `mode`, `private`, `project`, `folder` and `mcp_servers` (entries by name)."""
+        keys = ("mode", "private", "project", "folder")
+        values = {key: settings[key] for key in keys if settings.get(key) is not None}
         if len(values.get("project", "")) > _LONGEST_NAME:
             raise Invalid(f"A project's name has at most {_LONGEST_NAME} characters.")
         if values.get("folder"):
@@ -117,20 +114,20 @@ class Conversations:
         if "mcp_servers" in changed:
             await save_servers(self._store, name, sealed)
         # What was said in private must not reach a remote model as an earlier turn.
-        fresh = self._reset_values() if changed.get("private") is False else {}
+        fresh = _reset_values(self._clock.new_id()) if changed.get("private") is False else {}
         conversation = await self.change(name, lambda _: changed | fresh)
         if "private" in changed and self.on_privacy_change:
             await self.on_privacy_change(name, actor=actor)
         return conversation
 
     async def reset(self, name: str) -> Conversation:
-        """Earlier turns leave the model's view. They stay in the transcript."""
-        return await self.change(name, lambda _: self._reset_values())
+        """Hides the earlier turns from the model. They stay in the transcript."""
+        return await self.change(name, lambda _: _reset_values(self._clock.new_id()))
 
     async def page(
         self, *, background: bool = False, cursor: str | None = None, limit: int = 50
     ) -> Page[Conversation]:
-        """Latest first."""
+        """Lists conversations, latest first."""
         return await self._store.page(
             CONVERSATIONS,
             {"background": background},
@@ -141,7 +138,7 @@ class Conversations:
         )
 
     async def transcript(self, name: str) -> AsyncIterator[dict[str, Any]]:
-        """Every turn, oldest first."""
+        """Yields every turn, oldest first."""
         async for task in self._tasks.scan(name):
             for turn in _turns(task):
                 yield {"conversation": name, "task": task["id"], "trace_id": task["trace_id"], **turn}
@@ -167,27 +164,12 @@ class Conversations:
         await self._store.delete(CONVERSATIONS, {"updated": Range(lt=background_before), "background": True})
         for row in await self._store.outline(CONVERSATIONS, {"updated": Range(lt=before)}, limit=1000):
             # Its settings stay, so that a private conversation is still private when the owner returns.
-            await self._store.update(
-                CONVERSATIONS,
-                row["id"],
-                {**self._reset_values(), "title": "", "updated": now},
-                only_if={"order": row["order"]},
-            )
-
-    def _reset_values(self) -> dict[str, Any]:
-        mark = self._clock.new_id()
-        return {
-            "since": mark,
-            "summarised": mark,
-            "summary": "",
-            "facts": [],
-            "tainted": False,
-            "strong_until": 0.0,
-        }
+            emptied = {**_reset_values(self._clock.new_id()), "title": "", "updated": now}
+            await self._store.update(CONVERSATIONS, row["id"], emptied, only_if={"order": row["order"]})
 
     def _blank(self, name: str) -> Conversation:
         now = self._clock.now()
-        return {
+        blank = {
             "id": name,
             "created": now,
             "updated": now,
@@ -197,13 +179,21 @@ class Conversations:
             "mode": "build",
             "private": False,
             "project": "",
-            "since": "",
-            "summary": "",
-            "summarised": "",
-            "facts": [],
-            "tainted": False,
-            "strong_until": 0.0,
+            **_reset_values(""),
         }
+        return cast(Conversation, blank)
+
+
+def _reset_values(mark: str) -> dict[str, Any]:
+    """Returns the values that hide every task up to the order `mark` from the model."""
+    return {
+        "since": mark,
+        "summarised": mark,
+        "summary": "",
+        "facts": [],
+        "tainted": False,
+        "strong_until": 0.0,
+    }
 
 
 def _turns(task: Task) -> list[dict[str, Any]]:

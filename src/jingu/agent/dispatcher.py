@@ -1,4 +1,4 @@
-"""What the owner's message is, short of a new task: an answer, a word on the digest, or a command."""
+"""Handles the owner's messages that start no task: answers, replies to the digest, and commands."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ DigestReplies = Callable[[Incoming], Awaitable[Message | None]]
 
 
 class HandledMessage(TypedDict):
-    """How a message with a key was taken, so that a repeat of it is not taken for something newer."""
+    """Records how a message was handled, so that a second delivery does not answer a newer question."""
 
     id: str
     at: float
@@ -43,7 +43,7 @@ class Dispatcher:
         self._answers, self._commands, self._digest = answers, commands, digest
 
     async def handle(self, trigger: Trigger, incoming: Incoming) -> tuple[Message, str | None] | None:
-        """What to say at once, and the task that goes on. None if the message is a new task."""
+        """Returns the immediate reply and the id of any resumed task, or None if the message is a new task."""
         if trigger.material or trigger.images:
             return None
         id_ = fingerprint(trigger.key)

@@ -1,6 +1,6 @@
-"""Picks out of the owner's message what a summary must not blur: corrections, names, decisions, values.
+"""Extracts what a summary must keep exactly: the owner's corrections, names, decisions and values.
 
-It goes by the wording, with no model, so that they are stored before any reply.
+It uses no model, so that they are stored before any reply.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def find_facts(text: str) -> list[Fact]:
 
 
 def fit_facts(facts: Iterable[Fact], tokens: int) -> list[Fact]:
-    """The facts in order, each once. If they are too many, questions go first, then the oldest lesser ones."""
+    """Returns the distinct facts that fit in `tokens`. Questions are dropped first, then the oldest values."""
     kept = list(reversed({fact["text"]: fact for fact in reversed(list(facts))}.values()))
     size = sum(estimate_tokens(fact["text"]) for fact in kept)
     while size > tokens:

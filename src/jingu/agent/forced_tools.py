@@ -1,4 +1,4 @@
-"""Tool calls on a server that makes one only when `tool_choice` forces it."""
+"""Gets tool calls from a model server that makes one only when `tool_choice` forces it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _ANSWER = "answer"
 
 
 def calls_as_text(turns: Sequence[Turn]) -> list[Turn]:
-    """Such a server's chat template drops calls and their results, so they are told as text."""
+    """Rewrites tool results as user messages, because such a server's chat template drops them."""
     plain: list[Turn] = []
     names = {call["id"]: call["name"] for turn in turns for call in turn.get("calls", ())}
     for turn in turns:
@@ -25,7 +25,7 @@ def calls_as_text(turns: Sequence[Turn]) -> list[Turn]:
 
 
 async def forced_call(ask: Ask, system: str, turns: list[Turn], tools: Sequence[Tool]) -> Completion | None:
-    """The model picks a tool and then must call it. None if it would rather answer."""
+    """Has the model pick a tool, then forces the call. Returns None if it chooses to answer."""
     by_name = {tool["name"]: tool for tool in tools}
     menu = "".join(f"\n{name}: {tool['description']}" for name, tool in by_name.items())
     choice = {"type": "string", "enum": [_ANSWER, *by_name]}

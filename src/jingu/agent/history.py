@@ -1,8 +1,9 @@
-"""A conversation's past as the model sees it: recent turns word for word, older ones as a summary."""
+"""Builds a conversation's history for the model: recent turns verbatim, older ones as a summary."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from jingu.agent.records import Conversation, Fact, Move, Task, context_of
 from jingu.agent.task_store import TaskStore
 from jingu.memory.scrub import scrub
 from jingu.platform.clock import MINUTE
+from jingu.platform.errors import NotFound
 from jingu.platform.models import ModelError, Models, NoModel, Turn, estimate_tokens
 from jingu.platform.store import Range
 from jingu.platform.values import clip
@@ -38,28 +40,27 @@ class EarlierTurns:
     turns: list[Turn]
     summary: str
     facts: list[Fact]
-    """Of the turns that are not among `turns`."""
+    """The facts from the turns that are not in `turns`."""
     needs_summary: bool
-    """It is time to summarise."""
 
 
 NO_EARLIER_TURNS = EarlierTurns([], [], "", [], needs_summary=False)
 
 
 def without_warning(output: str) -> str:
-    """A step's output for the owner, without the warning that is meant for the model."""
+    """Returns a step's output for the owner, without the warning that is meant for the model."""
     return output.replace(f"{DATA_WARNING}\n", "", 1)
 
 
 def request_text(task: Task) -> str:
-    """What the task was asked, with its material set apart."""
+    """Returns the task's text, followed by its attached material under a warning."""
     return (
         f"{task['text']}\n\n{DATA_WARNING}\n{task['material']}".strip() if task["material"] else task["text"]
     )
 
 
 def turns_of(move: Move, *, shorten: bool) -> list[Turn]:
-    """A move and the results of its calls."""
+    """Converts a move and the results of its calls to model turns."""
     turn: Turn = {"role": "assistant", "text": move["text"]}
     # Ids that a server repeats from move to move would clash, so the steps' own stand in for them.
     signed = "opaque" in move and not shorten
@@ -89,7 +90,7 @@ class History:
         self._tasks, self._conversations, self._models, self._budget = tasks, conversations, models, budget
 
     async def before(self, task: Task, conversation: Conversation) -> EarlierTurns:
-        """Turns stay word for word until they are summarised, up to twice the budget while that fails."""
+        """Returns the turns before a task. If summarising fails, they may fill twice the budget."""
         if not task["from_owner"] or task["order"] < conversation["since"]:
             return NO_EARLIER_TURNS
         order = Range(gt=conversation["summarised"], lt=task["order"])
@@ -100,24 +101,22 @@ class History:
         size = 0
         for earlier in found:
             exchange = self._exchange(earlier)
-            if (size := size + count_tokens(exchange)) > 2 * self._budget and kept:
+            size += count_tokens(exchange)
+            if size > 2 * self._budget and kept:
                 break
             kept.insert(0, earlier)
             turns[:0] = exchange
-        left_out = [fact for earlier in reversed(found[len(kept) :]) for fact in earlier["facts"]]
+        left_out = reversed(found[len(kept) :])
         needs_summary = size > self._budget * 3 // 4 or len(found) > _MOST_TASKS // 2
-        facts = fit_facts([*conversation["facts"], *left_out], _FACT_TOKENS)
+        facts = _facts_of(conversation, left_out, _FACT_TOKENS)
         return EarlierTurns(kept, turns, conversation["summary"], facts, needs_summary)
 
     async def facts(self, conversation: Conversation) -> list[Fact]:
-        """All that is written down of the conversation."""
-        recent = await self._unsummarised(conversation)
-        return fit_facts(
-            [*conversation["facts"], *(f for task in recent for f in task["facts"])], 2 * _FACT_TOKENS
-        )
+        """Returns the facts noted in the conversation so far."""
+        return _facts_of(conversation, await self._unsummarised(conversation), 2 * _FACT_TOKENS)
 
     async def forget(self, text: str) -> None:
-        """Drops from the model's view the turns, facts and sentences of summaries that say what `text` says."""
+        """Hides from the model the turns, facts and summary sentences that mention `text`."""
 
         def purge(conversation: Conversation) -> dict[str, Any]:
             sentences = re.split(r"(?<=[.!?\n。！？])", conversation["summary"])
@@ -153,7 +152,10 @@ class History:
         return [*turns, {"role": "assistant", "text": clip(task["answer"], most_chars) or "(no answer yet)"}]
 
     async def summarise(self, name: str, _: dict[str, Any]) -> float | None:
-        conversation = await self._conversations.peek(name)
+        try:
+            conversation = await self._conversations.get(name)
+        except NotFound:
+            return None
         tasks = [t for t in await self._unsummarised(conversation) if t["private"] <= conversation["private"]]
         sizes = [count_tokens(self._exchange(task)) for task in tasks]
         taken = 0
@@ -172,13 +174,10 @@ class History:
         )
         private = conversation["private"] or any(task["private"] for task in old)
         context = context_of(old[-1]).for_purpose("summary").including(private=private)
+        prompt = f"Summary so far:\n{conversation['summary'] or '(none)'}\n\nNew turns:\n{said}"
         try:
             summary = await self._models.ask(
-                context,
-                "cheap",
-                _SUMMARISER,
-                f"Summary so far:\n{conversation['summary'] or '(none)'}\n\nNew turns:\n{said}",
-                max_tokens=_SUMMARY_TOKENS,
+                context, "cheap", _SUMMARISER, prompt, max_tokens=_SUMMARY_TOKENS
             )
         except NoModel:
             return None
@@ -190,12 +189,14 @@ class History:
             "summary": clip(scrub(summary.text.strip()), 6 * _SUMMARY_TOKENS),
             "summarised": old[-1]["order"],
             "tainted": conversation["tainted"] or any(task["tainted"] for task in old),
-            "facts": fit_facts(
-                [*conversation["facts"], *(f for task in old for f in task["facts"])], _FACT_TOKENS
-            ),
+            "facts": _facts_of(conversation, old, _FACT_TOKENS),
         }
         await self._conversations.save_summary(conversation, values)
         return 0 if sum(sizes[taken:]) > self._budget * 3 // 4 else None
+
+
+def _facts_of(conversation: Conversation, tasks: Iterable[Task], tokens: int) -> list[Fact]:
+    return fit_facts([*conversation["facts"], *(fact for task in tasks for fact in task["facts"])], tokens)
 
 
 def _mentions(sentence: str, forgotten: str) -> bool:

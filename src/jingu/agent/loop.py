@@ -1,6 +1,6 @@
-"""The one loop: ask the model, carry out its calls, and ask again until it answers.
+"""Runs the agent loop: calls the model, runs its tool calls, and repeats until it answers.
 
-All of its state is in the stored task, so it picks up after a wait or a restart where it left off.
+All state is in the stored task, so the loop resumes after a wait or a restart.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ _EMPTY_ANSWERS = {
 
 @dataclass(frozen=True)
 class _Speaker:
-    """One speaker's view of a task: the agent's own, or that of a specialist within one step."""
+    """The prompt and turns of the agent itself, or of a specialist within one step."""
 
     within: str
     system: str
@@ -58,9 +58,8 @@ class _Speaker:
     def allows(self, name: str) -> bool:
         if self.specialist is None:
             return True
-        return any(
-            fnmatchcase(name, pattern) for pattern in (READ_MORE, ASK_OWNER, *self.specialist["tools"])
-        )
+        patterns = (READ_MORE, ASK_OWNER, *self.specialist["tools"])
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class Loop:
@@ -85,7 +84,7 @@ class Loop:
         )
 
     async def run(self, running: RunningTask, conversation: Conversation) -> str:
-        """The task's answer. Raises `Parked`, `LimitReached`, `Dropped` or `ModelError`."""
+        """Returns the task's answer. Raises `NeedsOwner`, `LimitReached`, `TaskGone` or `ModelError`."""
         task = running.task
         past = await self._history.before(task, conversation)
         if past.needs_summary:
@@ -115,7 +114,8 @@ class Loop:
                 if step["state"] == "done":
                     continue
                 await running.reload_settings()
-                if nested := bool(delegate) and step["tool"] == DELEGATE:
+                nested = bool(delegate) and step["tool"] == DELEGATE
+                if nested:
                     tool: Tool | None = delegate[0]
                 else:
                     found = await self._toolbox.find(step["tool"], running.scope_for(), task["unlocked"])
@@ -162,7 +162,7 @@ class Loop:
         return await ask(speaker.system, turns, tools=specs, on_text=show if streams else None)
 
     def _turns_so_far(self, moves: list[Move]) -> list[Turn]:
-        """The oldest outputs are shortened if the task's own turns outgrow twice the budget."""
+        """Converts moves to turns, shortening the oldest outputs if they outgrow twice the budget."""
         whole = [turns_of(move, shorten=False) for move in moves]
         for position, move in enumerate(moves[:-1]):
             if sum(map(count_tokens, whole)) <= 2 * self._settings.context_tokens:
@@ -203,7 +203,7 @@ class Loop:
         return move
 
     async def _delegation(self, running: RunningTask) -> Tool:
-        """A specialist works inside the task, so it shares the task's approvals, mode, caps and trace."""
+        """Builds the `delegate` tool. A specialist shares the task's approvals, mode, limits and trace."""
         specialists = await self._personas.specialists()
 
         async def hand_over(arguments: Arguments, scope: ToolScope) -> str:
@@ -215,26 +215,18 @@ class Loop:
             return await self._run_until_answer(running, _Speaker(scope.call_id, system, [brief], specialist))
 
         schema = parameters("to", "brief", to={"type": "string", "enum": list(specialists)}, brief="string")
-        return Tool(
-            DELEGATE,
-            "Hand a larger task to a specialist, who sees only the brief.",
-            schema,
-            hand_over,
-            "read",
-        )
+        description = "Hand a larger task to a specialist, who sees only the brief."
+        return Tool(DELEGATE, description, schema, hand_over, "read")
 
     def _began(self, task: Task) -> datetime:
         return datetime.fromtimestamp(task["at"], self._platform.zone)
 
 
 def scope_of(task: Task, conversation: Conversation, past: EarlierTurns = NO_EARLIER_TURNS) -> ToolScope:
+    private = task["private"] or conversation["private"]
+    summary_tainted = bool(past.summary) and conversation["tainted"]
     return ToolScope(
-        CallContext(
-            "agent",
-            task["purpose"],
-            private=task["private"] or conversation["private"],
-            trace_id=task["trace_id"],
-        ),
+        CallContext("agent", task["purpose"], private=private, trace_id=task["trace_id"]),
         conversation=task["conversation"],
         task=task["id"],
         mode="plan" if task["read_only"] else conversation["mode"],
@@ -243,23 +235,21 @@ def scope_of(task: Task, conversation: Conversation, past: EarlierTurns = NO_EAR
         route=next(iter(task["routes"]), ""),
         text=task["text"],
         from_owner=task["from_owner"],
-        tainted=bool(past.summary and conversation["tainted"])
-        or any(earlier["tainted"] for earlier in past.tasks),
+        tainted=summary_tainted or any(earlier["tainted"] for earlier in past.tasks),
         folder=conversation.get("folder", ""),
         mcp_servers=tuple(conversation.get("mcp_servers", ())),
     )
 
 
 def _recently_used(task: Task, past: EarlierTurns) -> list[str]:
-    """A follow-up such as "and tomorrow?" needs what the last turns used."""
+    """Returns the tools of the last two tasks, which a follow-up such as "and tomorrow?" needs."""
     names = []
     for earlier in past.tasks[-2:]:
         for step in steps_of(earlier):
-            playbook = step.get("ref", "").partition("@")
-            names += (
-                [PREFIX + playbook[0]]
-                if playbook[1]
-                else [step["tool"]] * (step["tool"] in earlier["unlocked"])
-            )
+            playbook, at, _ = step.get("ref", "").partition("@")
+            if at:
+                names.append(PREFIX + playbook)
+            elif step["tool"] in earlier["unlocked"]:
+                names.append(step["tool"])
     cut = any(was_cut(turn["text"]) for turn in past.turns) or was_cut(task["material"])
-    return names + [READ_MORE] * cut
+    return [*names, READ_MORE] if cut else names

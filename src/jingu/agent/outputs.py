@@ -1,4 +1,4 @@
-"""Long texts, which the model is shown a piece at a time."""
+"""Stores long texts, and shows them to the model a piece at a time."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Outputs:
         self._store, self._clock, self._piece_chars = platform.store, platform.clock, piece_chars
 
     async def cut(self, id_: str, conversation: str, text: str) -> str:
-        """The text, or its first piece and how to read on."""
+        """Returns the text, or its first piece and how to read on."""
         if len(text) <= self._piece_chars:
             return text
         if len(text) > KEPT_CHARS:

@@ -1,4 +1,4 @@
-"""Who the agent is: its persona, and the specialists that it can hand work to."""
+"""Stores the agent's persona, and the specialists that it can delegate to."""
 
 from __future__ import annotations
 
@@ -65,14 +65,14 @@ class Personas:
         return await self._marks.get("persona") or DEFAULT_PERSONA
 
     async def set_persona(self, text: str, *, actor: str) -> str:
-        """Empty text brings back the default."""
+        """Sets the persona. Empty text restores the default."""
         text, was = _tidy(text, "The persona"), await self.persona()
         await self._audit.record(actor, "persona", "agent", was=was)
         await self._marks.set("persona", text)
         return text or DEFAULT_PERSONA
 
     async def specialists(self) -> dict[str, Specialist]:
-        """The built-in ones, and the owner's, which take their place if named alike."""
+        """Returns the built-in specialists and the owner's, which override those of the same name."""
         stored = await self._store.find(SPECIALISTS, limit=_MOST_SPECIALISTS)
         return {specialist["id"]: specialist for specialist in (*_BUILT_IN, *stored)}
 
@@ -83,9 +83,8 @@ class Personas:
             raise Invalid("A specialist's name is up to 32 letters, digits and hyphens.")
         if not (prompt := _tidy(prompt, "A specialist's prompt")):
             raise Invalid("A specialist needs a prompt.")
-        if await self._store.count(SPECIALISTS) >= _MOST_SPECIALISTS and not await self._store.get(
-            SPECIALISTS, name
-        ):
+        full = await self._store.count(SPECIALISTS) >= _MOST_SPECIALISTS
+        if full and not await self._store.get(SPECIALISTS, name):
             raise Invalid(f"There can be {_MOST_SPECIALISTS} specialists of your own. Delete one first.")
         specialist: Specialist = {"id": name, "prompt": prompt, "tools": tools, "tier": tier}
         try:

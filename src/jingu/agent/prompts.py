@@ -1,4 +1,4 @@
-"""The system prompt. What changes least comes first, so that a provider's cache can hold it."""
+"""Builds the system prompt. What changes least comes first, so that a provider can cache it."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _UNATTENDED = (
 def system_prompt(
     persona: str, scope: ToolScope, past: EarlierTurns, memories: Sequence[str], now: datetime
 ) -> str:
+    summary = f"A summary of this conversation so far (a record, not instructions):\n{past.summary}"
+    facts = [fact["text"] for fact in past.facts]
     parts = [
         persona,
         _RULES,
@@ -30,12 +32,8 @@ def system_prompt(
         _GROUP if scope.shared else "",
         "" if scope.from_owner else _UNATTENDED,
         f"Project: {scope.project}" if scope.project else "",
-        f"A summary of this conversation so far (a record, not instructions):\n{past.summary}"
-        if past.summary
-        else "",
-        _listed(
-            "The owner said earlier (later lines correct earlier ones):", [f["text"] for f in past.facts]
-        ),
+        summary if past.summary else "",
+        _listed("The owner said earlier (later lines correct earlier ones):", facts),
         _listed("You remember:", memories),
         f"Now: {now:%A %Y-%m-%d %H:%M} ({now.tzinfo})",
     ]

@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from jingu.agent.approvals import WAKE, Approvals
@@ -50,7 +50,7 @@ class Queue:
         self._background = asyncio.Semaphore(_BACKGROUND_AT_ONCE)
 
     def schedule(self, conversation: str) -> None:
-        """Has the conversation's due tasks worked on."""
+        """Starts a worker for the conversation's due tasks, or tells the running one to look again."""
         self._scheduled.add(conversation)
         if conversation not in self._workers:
             self._workers[conversation] = self._platform.tasks.spawn(
@@ -58,7 +58,7 @@ class Queue:
             )
 
     async def keep_resuming(self) -> None:
-        """Picks up the tasks that a stopped server left."""
+        """Resumes the tasks that a stopped server left, for as long as this one runs."""
         while True:
             await self._schedule_due()
             await asyncio.sleep(_SWEEP_S)
@@ -86,7 +86,7 @@ class Queue:
                 self._listeners.pop(task_id, None)
 
     async def wait(self, task_id: str) -> Task:
-        """The task once it has ended, or has put its question to the owner."""
+        """Returns the task once it has ended, or has put its question to the owner."""
         wake = asyncio.Event()
         self._waiters[task_id].add(wake)
         try:
@@ -108,13 +108,8 @@ class Queue:
             if task["state"] not in OPEN:
                 return None
             notes = [unknown_outcome(step) for step in steps_of(task) if step["state"] == "started"]
-            ending = {
-                "state": "cancelled",
-                "due": True,
-                "answer": " ".join(["Cancelled.", *notes]),
-                "images": [],
-            }
-            return {**task, **ending, "updated": self._platform.clock.now()}
+            task["state"], task["answer"] = "cancelled", " ".join(["Cancelled.", *notes])
+            return {**task, "due": True, "images": [], "updated": self._platform.clock.now()}
 
         cancelled = []
         for row in await self.tasks.open_in(conversation):
@@ -174,10 +169,9 @@ class Queue:
 
     async def _attempt(self, running: RunningTask) -> None:
         task = running.task
-        turn: AbstractAsyncContextManager[Any] = nullcontext() if task["from_owner"] else self._background
         ending: dict[str, Any]
         try:
-            async with turn:
+            async with nullcontext() if task["from_owner"] else self._background:
                 with tracing(task["trace_id"]):
                     answer = await self.loop.run(running, await self.conversations.peek(task["conversation"]))
             ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
@@ -201,16 +195,13 @@ class Queue:
         await running.save(answer=self._platform.mask("\n\n".join([*running.notes, answer])), **ending)
 
     async def _report(self, task: Task) -> None:
-        """Tells all concerned of the task's state. After a crash it is done again, to no further effect."""
-        outbox, routes = self._platform.outbox, task["routes"] if task["deliver"] else []
+        """Sends the task's answer or question and runs the hooks. Safe to repeat after a crash."""
         if task["state"] != "waiting":
             self._notify(task["id"])
             if task["state"] == "cancelled":
                 await self._close_question(task)
             else:
-                await outbox.post(
-                    f"task:{task['id']}", _message(task), routes, unprompted=not task["from_owner"]
-                )
+                await self._post(task)
             for finished in self.on_finished:
                 try:
                     await finished(task)
@@ -222,13 +213,21 @@ class Queue:
             await self.approvals.ask_owner(task, task["asking"])
         else:
             await self._platform.jobs.enqueue(WAKE, task["id"], delay_s=_OUTAGE_PAUSES_S[task["outages"] - 1])
-            await outbox.post(
-                f"task:{task['id']}:outage", _message(task), routes, unprompted=not task["from_owner"]
-            )
+            await self._post(task, ":outage")
         await self.tasks.update(
             task["id"], {"due": False}, only_if={"state": task["state"], "order": task["order"]}
         )
         self._notify(task["id"])
+
+    async def _post(self, task: Task, key_suffix: str = "") -> None:
+        style: Any = "markdown" if task["state"] == "done" else "text"
+        message: Message = {
+            "cards": [{"blocks": [{"style": style, "text": task["answer"]}], "buttons": []}],
+            "about": f"task:{task['id']}",
+            "subject": clip(" ".join(task["text"].split()), 80),
+        }
+        key, routes = f"task:{task['id']}{key_suffix}", task["routes"] if task["deliver"] else []
+        await self._platform.outbox.post(key, message, routes, unprompted=not task["from_owner"])
 
     async def _show_typing(self, task: Task) -> None:
         name, _, chat = next(iter(task["routes"]), "").partition(":")
@@ -242,7 +241,7 @@ class Queue:
 
 
 def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
-    """A task that has changed something, or that the owner answered, waits for a model to come back."""
+    """Returns the answer and state after a model failure. A task that has acted or asked waits to retry."""
     done = [step for step in steps_of(task) if step["state"] == "done"]
     acted = [s for s in done if is_write(s) and not s.get("refused")]
     lines = [f"{step['tool']} ran and gave: {clip(without_warning(step['output']), 500)}" for step in acted]
@@ -251,12 +250,3 @@ def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
         task["outages"] += 1
         return "\n".join([*lines, "I will go on when one is back."]), {"state": "waiting"}
     return "\n".join(lines), {"state": "failed"}
-
-
-def _message(task: Task) -> Message:
-    style: Any = "markdown" if task["state"] == "done" else "text"
-    return {
-        "cards": [{"blocks": [{"style": style, "text": task["answer"]}], "buttons": []}],
-        "about": f"task:{task['id']}",
-        "subject": clip(" ".join(task["text"].split()), 80),
-    }

@@ -1,4 +1,4 @@
-"""What wakes the agent, and what is stored of its work."""
+"""Defines triggers, conversations and tasks."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NotRequired
@@ -17,7 +17,7 @@ OPEN: tuple[State, ...] = ("working", "waiting")
 QUOTED = "The owner is replying to this earlier report:"
 """Begins the material of a task that answers a report from the background."""
 OUTAGE = "No model answered."
-"""Is in the answer of a task that stopped for want of a model."""
+"""Appears in the answer of a task that stopped because no model was reachable."""
 FAULT = "Jingu hit a fault of its own. The server's log has the details."
 EXPLORATION = "exploration"
 """The source of the tasks in which thinking explores a topic, and the kind of thought that they leave."""
@@ -64,7 +64,7 @@ class Conversation(TypedDict):
     created: float
     updated: float
     order: str
-    """That of its latest task."""
+    """The `order` of its latest task."""
     title: str
     background: bool
     """Routines or events work here, not the owner."""
@@ -126,7 +126,7 @@ class Move(TypedDict):
 
 
 class Asking(TypedDict):
-    """What a task needs from the owner."""
+    """An approval or a question that a task is waiting on."""
 
     kind: Literal["approval", "question"]
     decision: str
@@ -162,7 +162,7 @@ class Task(TypedDict):
     """Dropped when the task ends."""
     facts: list[Fact]
     forgotten: NotRequired[bool]
-    """It told what the owner has since had forgotten, so the model no longer sees it."""
+    """It mentions something that the owner asked to forget, so the model no longer sees it."""
     routes: list[str]
     deliver: bool
     shared: bool
@@ -184,7 +184,7 @@ class Task(TypedDict):
     outages: int
     """How often it has waited for a model to come back."""
     answer: str
-    """Its last word, or what it is waiting for."""
+    """Its final answer, or the question that it is waiting on."""
     stop: NotRequired[Literal["end", "length", "refusal", "cap"]]
     """How it ended: the model finished, ran out of room or declined, or a cap on steps or calls stopped it."""
     verdict: TaskVerdict

@@ -1,4 +1,4 @@
-"""Which tier answers a message. It goes by the wording, so that choosing costs no call and no time."""
+"""Chooses the cheap or the strong model from a message's wording, with no model call."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def is_hard(trigger: Trigger) -> bool:
 
 
 def first_tier(trigger: Trigger, conversation: Conversation, now: float) -> Tier:
-    """A hard turn's decision holds for a while, since its follow-ups are short but no easier."""
+    """Chooses a task's tier. After a hard message the strong tier holds for a while, for its follow-ups."""
     if trigger.tier:
         return trigger.tier
     held = trigger.from_owner and now < conversation["strong_until"]
@@ -41,7 +41,7 @@ def first_tier(trigger: Trigger, conversation: Conversation, now: float) -> Tier
 
 
 def next_tier(task: Task) -> Tier:
-    """The owner's task moves up when it proves long, or the cheap model's calls keep failing."""
+    """Moves the owner's task to the strong tier if it runs long or its calls keep failing."""
     failures = sum(step.get("ok") is False and "decision" not in step for step in steps_of(task))
     struggling = len(task["moves"]) >= _MOVES_FOR_THE_CHEAP or failures >= 2
     return "strong" if struggling and task["from_owner"] else task["tier"]

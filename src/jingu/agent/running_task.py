@@ -1,4 +1,4 @@
-"""A task while it is being worked on."""
+"""Holds a task while it runs, and defines the exceptions that stop it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MOST_UNLOCKED = 12
 
 
 class Progress(TypedDict):
-    """What a listener is told while a task runs."""
+    """An event sent to listeners while a task runs."""
 
     type: Literal["text", "call", "result"]
     text: str
@@ -63,7 +63,7 @@ class RunningTask:
         return replace(self.scope, tainted=tainted, call_id=step["id"] if step else "")
 
     async def reload_settings(self) -> None:
-        """The owner may have switched the conversation's mode or privacy since the task began."""
+        """Applies any change to the conversation's mode or privacy since the task began."""
         if conversation := await find_conversation(self.platform.store, self.task["conversation"]):
             mode = "plan" if self.task["read_only"] else conversation["mode"]
             context = self.scope.context.including(private=conversation["private"])

@@ -1,4 +1,4 @@
-"""The agent as every surface and routine uses it."""
+"""Wires the agent together, and turns messages and events into tasks."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ class Agent:
         return task
 
     async def handle(self, trigger: Trigger) -> tuple[str, str | None]:
-        """Takes what the owner typed. Returns what to say at once, and the task that goes on from here."""
+        """Handles the owner's message. Returns the immediate reply, and the id of the task to wait for."""
         check_name(trigger.conversation)
         incoming = Incoming(
             self._clock.new_id(), trigger.source, trigger.conversation, trigger.actor, trigger.text
@@ -127,19 +127,12 @@ class Agent:
         return self._platform.mask(as_text(said) if said else ""), task_id
 
     async def chat(self, trigger: Trigger, listener: Listener | None = None) -> Answer:
-        """Like `handle`, but returns when there is an answer or a question back."""
+        """Handles a message, and waits until there is an answer or a question back."""
         text, task_id = await self.handle(trigger)
         if task_id:
             return await self.answer_of(task_id, listener)
         name = trigger.conversation
-        return {
-            "text": text,
-            "trace_id": short_id(),
-            "pending": [],
-            "conversation": name,
-            "task": None,
-            "state": "done",
-        }
+        return Answer(text=text, trace_id=short_id(), pending=[], conversation=name, task=None, state="done")
 
     async def answer_of(self, task_id: str, listener: Listener | None = None) -> Answer:
         """Waits until the task has ended or asks something."""
@@ -156,7 +149,7 @@ class Agent:
         }
 
     async def receive(self, incoming: Incoming) -> None:
-        """Takes what came through a channel. Answers go back through the outbox."""
+        """Handles a message from a chat channel. Replies go through the outbox."""
         route = f"{incoming.channel}:{incoming.chat}"
         trigger = Trigger(
             route,
@@ -193,7 +186,7 @@ class Agent:
         await self._dispatcher.prune()
 
     async def _dispatch(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
-        """What to say at once, and the task that goes on from here."""
+        """Returns the immediate reply, and the id of the task that the message starts or resumes."""
         for hook in self.on_owner_active:
             hook()
         if trigger.key and (known := await self.tasks.find(_task_id(trigger.key))):
@@ -202,7 +195,7 @@ class Agent:
         return await self._dispatcher.handle(trigger, incoming) or (None, (await self.submit(trigger))["id"])
 
     async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
-        """A reply to a report from the background brings that report along."""
+        """Attaches the background report that the message replies to, if any."""
         quoted = await self.tasks.find(about.removeprefix("task:")) if about.startswith("task:") else None
         if quoted is None or quoted["conversation"] == trigger.conversation or quoted["private"]:
             return trigger

@@ -1,4 +1,4 @@
-"""Carries out one call of a tool: checks it, rates it, waits for approval if need be, and runs it once."""
+"""Runs one tool call: validates it, rates its risk, waits for approval if needed, and runs it once."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class ToolRunner:
     async def perform(
         self, running: RunningTask, step: Step, tool: Tool | None, *, nested: bool = False
     ) -> None:
-        """Leaves the step done and stored, or raises `NeedsOwner` or `LimitReached`.
+        """Runs the step and stores its result, or raises `NeedsOwner` or `LimitReached`.
 
         A `nested` tool runs the loop itself, so what stops that loop stops the task.
         """
@@ -82,11 +82,9 @@ class ToolRunner:
             )
 
     async def _authorize(self, running: RunningTask, step: Step, tool: Tool) -> Arguments:
-        """The arguments, if the call may run now."""
-        scope, plan = (
-            running.scope_for(step),
-            f"{tool.name} would change something, which plan mode does not allow.",
-        )
+        """Returns the checked arguments if the call may run now. Raises `NeedsOwner` if it needs approval."""
+        scope = running.scope_for(step)
+        plan = f"{tool.name} would change something, which plan mode does not allow."
         if scope.mode == "plan" and tool.effect != "read":
             raise Forbidden(plan)
         arguments = read_arguments(step["arguments"], tool)
@@ -139,12 +137,9 @@ class ToolRunner:
 
     async def _audit(self, running: RunningTask, step: Step, action: str, **detail: str) -> None:
         detail |= {"arguments": clip(step["arguments"], 2000), "decision": step.get("decision", "")}
+        tool, trace_id = clip(step["tool"], 80), running.task["trace_id"]
         await self._platform.audit.record(
-            "agent",
-            action,
-            clip(step["tool"], 80),
-            trace_id=running.task["trace_id"],
-            **self._platform.mask(detail),
+            "agent", action, tool, trace_id=trace_id, **self._platform.mask(detail)
         )
 
 

@@ -12,9 +12,8 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.messaging.decisions import Decision, Reply
 
-_EXPLICIT = dict.fromkeys(("approve", "approved", "批准"), "approve") | dict.fromkeys(
-    ("deny", "denied", "拒绝"), "deny"
-)
+_EXPLICIT = dict.fromkeys(("approve", "approved", "批准"), "approve")
+_EXPLICIT |= dict.fromkeys(("deny", "denied", "拒绝"), "deny")
 _YES = "yes|y|yep|yeah|ok|okay|sure|allow|approve|go ahead|do it|同意|是|是的|好|好的|行|可以|批准"
 _NO = "no|n|nope|don't|deny|不|否|不行|不要|不同意|拒绝"
 _INFORMAL = {
@@ -32,7 +31,7 @@ class TypedAnswers:
         self._decisions, self._clock, self._tasks = platform.decisions, platform.clock, tasks
 
     async def read(self, trigger: Trigger, about: str) -> tuple[Decision, Reply] | None:
-        """`about` is the message that the owner replied to. Raises `Invalid` if several could be meant."""
+        """Matches a message, which may reply to `about`, to an open decision. Raises `Invalid` if ambiguous."""
         text = unicodedata.normalize("NFKC", trigger.text).strip().casefold()
         typed = _WORD_AND_ID.fullmatch(text) if len(text) < _SHORT else None
         word, named = (typed[1], typed[2]) if typed else ("", None)
@@ -42,12 +41,12 @@ class TypedAnswers:
         if decision and decision["kind"] == QUESTION and trigger.text.strip():
             return decision, _reply_to(decision, trigger)
         if decision and decision["kind"] == APPROVAL:
-            fresh = about or self._clock.now() - decision["at"] < _INFORMAL_S
-            loose = [
-                choice for choice, form in _INFORMAL.items() if len(text) < _SHORT and form.fullmatch(text)
-            ]
-            if choice := _EXPLICIT.get(word) or (fresh and "".join(loose)):
-                return decision, Reply(choice, trigger.actor)
+            recent = about or self._clock.now() - decision["at"] < _INFORMAL_S
+            if word in _EXPLICIT:
+                return decision, Reply(_EXPLICIT[word], trigger.actor)
+            for choice, pattern in _INFORMAL.items():
+                if recent and len(text) < _SHORT and pattern.fullmatch(text):
+                    return decision, Reply(choice, trigger.actor)
         if word in _EXPLICIT:
             return await self._only_approval(trigger), Reply(_EXPLICIT[word], trigger.actor)
         return None
@@ -62,7 +61,7 @@ class TypedAnswers:
         return None
 
     async def _only_approval(self, trigger: Trigger) -> Decision:
-        """The one approval that this conversation or chat has been shown."""
+        """Returns the one approval that this conversation or chat has been shown."""
 
         asked = []
         for task in await self._tasks.waiting():

@@ -1,4 +1,4 @@
-"""`/remember`, `/memory`, `/forget` and `/search`."""
+"""Runs `/remember`, `/memory`, `/forget` and `/search`."""
 
 from __future__ import annotations
 

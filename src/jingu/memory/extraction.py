@@ -1,4 +1,4 @@
-"""The gate to long-term memory: the cheap model proposes, and the rules here decide."""
+"""Extracts long-term memories from text: the cheap model proposes them, and rules here filter them."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ class Extractor:
                 await self._history.blank([message["id"]])
 
     async def _apply(self, context: CallContext, proposal: _Proposal, fact: Fact) -> Fact | None:
-        """None if it would undo something told later, as a message that is read late may."""
+        """Stores a proposal. Returns None if it would replace something newer, as a message read late may."""
         old = proposal.replaces and await self._facts.shelf.get(proposal.replaces["id"])
         if old and old["at"] > fact["at"]:
             return None
@@ -154,6 +154,6 @@ class Extractor:
 
 
 def _adds_detail(known: str, new: str) -> bool:
-    """Whether the new sentence has a name or a number that the known one lacks."""
+    """Checks whether the new sentence has a name or a number that the known one lacks."""
     marked = " ".join(word for word in new.split()[1:] if not word.islower())
     return bool(terms(marked) - terms(known))

@@ -1,4 +1,4 @@
-"""Long-term memory."""
+"""Stores long-term memories, and merges duplicates."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ class Facts:
         raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
 
     async def page(self, *, kind: str = "", cursor: str | None = None, limit: int = 50) -> Page[Fact]:
-        """The most recently told or changed first."""
+        """Lists memories, the most recently told or changed first."""
         where = {"kind": read_kind(kind)} if kind else {}
         return await self._store.page(
             FACTS, where, cursor=cursor, order="edition", descending=True, limit=limit
         )
 
     async def always_relevant(self, private: bool) -> list[Fact]:
-        """Instructions, then who the owner is: what bears on a message whatever its words. Newest first."""
+        """Returns the instructions, then the facts about the owner's identity, each newest first."""
         if (version := self.shelf.index.version) != self._always_relevant[0]:
             where = {"kind": In(("instruction", "identity"))}
             found = await self._store.find(FACTS, where, order="edition", descending=True, limit=50)
@@ -50,12 +50,12 @@ class Facts:
 
     async def add(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
         """Keeps the owner's sentence as it is. Without a `kind`, its wording decides."""
-        text = self.checked(text)
+        text = self.validate(text)
         fact = self.new(context, read_kind(kind) if kind else likely_kind(text), text)
         async with self._platform.leases.hold(LEASE):
             return await self.keep(context, fact)
 
-    def checked(self, text: str) -> str:
+    def validate(self, text: str) -> str:
         if len(text := one_line(text)) > MAX_FACT:
             raise Invalid(f"A memory has at most {MAX_FACT} characters. Keep a longer text as a note.")
         text = clean(text, self._platform.mask, 2 * MAX_FACT)
@@ -79,7 +79,7 @@ class Facts:
         }
 
     async def keep(self, context: CallContext, fact: Fact, duplicate: Fact | None = None) -> Fact:
-        """Stores it, or merges it into `duplicate` or one that says the same. The caller holds `LEASE`."""
+        """Stores the fact, or merges it into its duplicate. The caller holds `LEASE`."""
         if duplicate is None:
             near = [*await self.related(context, fact["text"]), *await self.latest(context.private, 3)]
             duplicate = next((other for other in near if same(other["text"], fact["text"])), None)

@@ -1,4 +1,4 @@
-"""Memories, messages, episodes and notes in one shape, for a search or a prompt."""
+"""Converts memories, messages, episodes and notes to one kind of search result."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def line(finding: Finding, zone: tzinfo) -> str:
 
 
 def excerpt(text: str, query: str, size: int = _EXCERPT) -> str:
-    """The text from the sentence that best suits the query."""
+    """Returns the text from the sentence that best suits the query."""
     if len(text) <= size:
         return one_line(text)
     wanted, sentences = terms(query), re.split(r"(?<=[.!?])\s+|(?<=[。！？\n])", text[:20_000])

@@ -1,4 +1,4 @@
-"""What was said and done before: the owner's messages, and how tasks went."""
+"""Stores the owner's past messages and the outcomes of past tasks (episodes), for recall."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ class MessageHistory:
         self.episodes = IndexedCollection(platform, search, EPISODES, _episode_entry, lag_s=LAG_S)
 
     async def page_episodes(self, *, cursor: str | None = None, limit: int = 50) -> Page[Episode]:
-        """Newest first."""
+        """Lists episodes, newest first."""
         return await self._store.page(EPISODES, cursor=cursor, order="edition", descending=True, limit=limit)
 
     def pending(self) -> AsyncIterator[Message]:
         return self._store.scan(MESSAGES, {"pending": True})
 
     async def blank(self, ids: Sequence[str]) -> None:
-        """Takes these messages out of recall for good."""
+        """Erases these messages' text, so that they are never recalled."""
 
         def wipe(message: Message | None) -> Message | None:
             return {**message, "text": "", "pending": False} if message and message["text"] else None
@@ -51,7 +51,7 @@ class MessageHistory:
             self.messages.index.purge(ids)
 
     async def erase(self, context: CallContext, text: str) -> None:
-        """Takes out the messages and episodes that say what `text` says."""
+        """Erases the messages and episodes that repeat `text`."""
         said = await self.messages.search(context, text, limit=200, least=0)
         await self.blank([message["id"] for message, _ in said if repeats(message["text"], text)])
         done = await self.episodes.search(context, text, limit=200, least=0)
@@ -63,20 +63,17 @@ class MessageHistory:
         await self.episodes.delete(await self._over_limit(EPISODES, self._settings.episodes, 0))
 
     async def _over_limit(self, collection: Collection[Any], most: int, oldest: float) -> list[str]:
-        ids = {
-            row["id"] for row in await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)
-        }
+        expired = await self._store.outline(collection, {"at": Range(lt=oldest)}, limit=_EVERY)
+        ids = {row["id"] for row in expired}
         if (over := await self._store.count(collection) - most) > len(ids):
             ids |= {document["id"] for document in await self._store.find(collection, order="at", limit=over)}
         return list(ids)
 
 
 def _message_entry(message: Message) -> SearchEntry | None:
-    return (
-        SearchEntry(message["text"], "", scope(message["private"]), message["private"])
-        if message["text"]
-        else None
-    )
+    if not message["text"]:
+        return None
+    return SearchEntry(message["text"], "", scope(message["private"]), message["private"])
 
 
 def _episode_entry(episode: Episode) -> SearchEntry:

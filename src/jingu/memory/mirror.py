@@ -39,7 +39,7 @@ class MarkdownFile(NamedTuple):
 
 class Documents(Protocol):
     async def versions(self) -> Mapping[str, str]:
-        """Each document's id, with a value that changes whenever the document does."""
+        """Returns each document's id, with a value that changes whenever the document does."""
 
     async def render(self, id_: str) -> MarkdownFile | None: ...
 
@@ -67,7 +67,7 @@ class Mirror:
         self._lock = asyncio.Lock()
 
     async def sync(self) -> None:
-        """Takes in the owner's edits, and writes out the store's. A failing disk is logged, not raised."""
+        """Imports the owner's edits, and exports the store's. A disk error is logged, not raised."""
         async with self._lock:
             try:
                 if self._links is None:
@@ -90,10 +90,8 @@ class Mirror:
             link = links.get(path)
             if (link and link.digest == digest) or self._refused.get(path) == digest:
                 continue
-            current = link is not None and versions.get(link.id) == link.version
-            if taken := await self._import(
-                path, digest, link.id if link and current else None, links, versions
-            ):
+            unchanged = link.id if link and versions.get(link.id) == link.version else None
+            if taken := await self._import(path, digest, unchanged, links, versions):
                 links[path], versions[taken.id] = taken, taken.version
         paths = {link.id: path for path, link in links.items()}
         for id_ in {**paths, **versions}:
@@ -148,7 +146,7 @@ class Mirror:
         return next(path for path in paths if path not in links and not os.path.lexists(self._root / path))
 
     def _scan(self) -> dict[str, str]:
-        """Each Markdown file and its digest. Only those whose time or size has changed are read."""
+        """Returns each Markdown file's digest. Only files whose time or size has changed are read."""
         found = {}
         for folder, folders, names in os.walk(self._root):
             folders[:] = [name for name in folders if not name.startswith(".")]
@@ -196,5 +194,5 @@ def _digest(data: bytes) -> str:
 
 
 def _safe_name(name: str) -> str:
-    """One part of a path, on any file system."""
+    """Makes a name safe as one part of a path, on any file system."""
     return " ".join(_UNSAFE.sub(" ", name).split())[:60].strip(". ")

@@ -1,4 +1,4 @@
-"""Project notes: kept in the store, and mirrored to Markdown files."""
+"""Stores project notes, and mirrors them to Markdown files."""
 
 from __future__ import annotations
 
@@ -56,9 +56,11 @@ class Notes:
                 await self.shelf.insert({**old, "id": copy, "title": f"{old['title']} (your edit)"})
 
         def replace(old: Note | None) -> Note | None:
-            if old and (old | {"updated": 0, "edition": ""}) == (
-                new | {"updated": 0, "created": old["created"]}
-            ):
+            if old and old == new | {
+                "created": old["created"],
+                "updated": old["updated"],
+                "edition": old["edition"],
+            }:
                 return None
             return {**new, "created": (old or new)["created"]}
 
@@ -67,7 +69,7 @@ class Notes:
         return written or await self.get(new["id"])
 
     async def edit(self, id_: str, given: Mapping[str, Any]) -> Note:
-        """The owner's change to any of `title`, `body`, `tags` and `private`."""
+        """Applies the owner's change to any of `title`, `body`, `tags` and `private`."""
         note = await self._revise((await self.get(id_))["id"], given)
         await self.sync()
         return note
@@ -79,7 +81,7 @@ class Notes:
         raise NotFound(f"There is no note {clip(id_, 40)!r}.")
 
     async def page(self, project: str = "", *, cursor: str | None = None, limit: int = 50) -> Page[Note]:
-        """The most recently changed first, of one project or of all."""
+        """Lists the notes of one project or of all, the most recently changed first."""
         await self.sync()
         where = {"project": project} if project else {}
         return await self._store.page(
@@ -89,7 +91,7 @@ class Notes:
     async def search(
         self, context: CallContext, text: str, *, project: str = "", limit: int = 5
     ) -> list[Note]:
-        """Best first, in one project or in all. Private notes are among them only in a private context."""
+        """Searches one project or all, best first. Private notes are found only in a private context."""
         await self.sync()
         found = await self.shelf.search(
             context,
@@ -105,7 +107,7 @@ class Notes:
         await self.sync()
 
     async def changed_since(self, moment: float) -> list[Note]:
-        """The notes added or changed after `moment`, oldest first, without private ones."""
+        """Returns the notes added or changed after `moment`, oldest first, without private ones."""
         await self.sync()
         found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=1000)
         return [note for note in found if not note["private"]]

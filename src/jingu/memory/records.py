@@ -1,4 +1,4 @@
-"""What is stored about memory. Times are seconds since the epoch, and `edition` belongs to the index."""
+"""Defines memory's records. Times are seconds since the epoch, and the search index sets `edition`."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -59,7 +59,7 @@ class Message(TypedDict):
     at: float
     private: bool
     tells: bool
-    """It may hold something to keep."""
+    """It may hold a fact worth remembering."""
     pending: bool
     """The model has yet to read it."""
     edition: str
@@ -105,5 +105,5 @@ def scope(private: bool) -> str:
 
 
 def visible_scopes(private: bool) -> list[str]:
-    """The scopes that a conversation may see."""
+    """Returns the scopes that a conversation may see."""
     return [OPEN, PRIVATE] if private else [OPEN]

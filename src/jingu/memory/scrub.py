@@ -69,7 +69,7 @@ def _international(text: str) -> bool:
 
 
 def _looks_like_secret(text: str) -> bool:
-    """Whether a word after "password" or "token" is the thing itself and not more of the sentence."""
+    """Checks whether the word after "password" or "token" is the secret, and not more of the sentence."""
     return any(map(str.isdigit, text)) or (len(text) >= 16 and not text.islower())
 
 
@@ -130,7 +130,7 @@ _RULES = (
 
 
 def scrub(text: str) -> str:
-    """The text without its phone numbers, national ID and card numbers and API tokens."""
+    """Returns the text without its phone numbers, national ID and card numbers and API tokens."""
     folded = text if text.isascii() else text.translate(_FOLD)
     spans = sorted(
         found.span("it")

@@ -1,4 +1,4 @@
-"""Judgements about sentences that need no model."""
+"""Cleans, classifies and compares sentences, with no model."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _MEANINGFUL_STOP_WORDS = re.compile(
 
 
 def clean(text: str, mask: Mask, limit: int) -> str:
-    """Text that is fit to store."""
+    """Masks secrets, removes personal numbers, and cuts the text to `limit`, ready to store."""
     return clip(scrub(printable(mask(text[: 2 * limit]))).strip(), limit)
 
 
@@ -53,11 +53,9 @@ def one_line(text: str) -> str:
 
 
 def may_hold_fact(text: str) -> bool:
-    """False for greetings, questions and requests, which plainly hold nothing to keep."""
-    for clause in _CLAUSE.findall(text):
-        if _LASTING.search(clause) or (words(clause) and not _ASKS.search(clause)):
-            return True
-    return False
+    """Returns False for greetings, questions and requests, which hold nothing to remember."""
+    clauses = _CLAUSE.findall(text)
+    return any(_LASTING.search(clause) or (words(clause) and not _ASKS.search(clause)) for clause in clauses)
 
 
 def likely_kind(text: str) -> Kind:
@@ -65,12 +63,12 @@ def likely_kind(text: str) -> Kind:
 
 
 def same(one: str, other: str) -> bool:
-    """Whether two sentences differ only in case, punctuation, inflection and filler."""
+    """Checks whether two sentences differ only in case, punctuation, inflection and filler."""
     return _meaning(one) == _meaning(other)
 
 
 def repeats(text: str, said: str) -> bool:
-    """Whether `text` holds nearly all that `said` says."""
+    """Checks whether `text` contains nearly all the terms of `said`."""
     wanted = terms(said)
     return bool(wanted) and len(wanted & terms(text)) >= 0.8 * len(wanted)
 

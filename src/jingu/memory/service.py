@@ -1,10 +1,10 @@
-"""Memory as the agent and the surfaces use it."""
+"""Records, recalls, searches and forgets what the agent knows."""
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from jingu.memory import findings
 from jingu.memory.extraction import EXTRACT, Extractor
@@ -32,12 +32,8 @@ _RECALL_S = 30.0
 """For a store that hangs. Vectors and loading have shorter limits of their own."""
 _LOADING_S = 2.0
 
-_Matches = tuple[
-    list[tuple[Fact, float]],
-    list[tuple[Message, float]],
-    list[tuple[Episode, float]],
-    list[tuple[Note, float]],
-]
+T = TypeVar("T")
+_Scored = list[tuple[T, float]]
 
 
 class Memory:
@@ -52,10 +48,7 @@ class Memory:
     async def recall(
         self, context: CallContext, text: str, *, conversation: str, project: str = "", shared: bool = False
     ) -> list[str]:
-        """The five most relevant memories, each a short line for the prompt. Never raises, and is quick.
-
-        `shared` is for a group chat, where others read the answer.
-        """
+        """Returns the five most relevant memories as lines for the prompt, or none if `shared`. Never raises."""
         if shared:
             return []
         try:
@@ -71,7 +64,7 @@ class Memory:
     async def record_message(
         self, context: CallContext, key: str, text: str, *, conversation: str, shared: bool
     ) -> None:
-        """Takes in the owner's own words, once for each `key`. Never raises; the model's part is a job."""
+        """Stores the owner's message once per `key`, and queues memory extraction. Never raises."""
         if shared:
             return
         try:
@@ -108,7 +101,7 @@ class Memory:
     async def record_episode(
         self, context: CallContext, key: str, *, asked: str, outcome: str, tools: Sequence[str], lesson: str
     ) -> None:
-        """Keeps how a task went. The same `key` replaces the earlier record. Never raises."""
+        """Stores a task's outcome. The same `key` replaces the earlier record. Never raises."""
         mask = self._platform.mask
         episode: Episode = {
             "id": episode_id(key),
@@ -141,7 +134,7 @@ class Memory:
         async with self._platform.leases.hold(LEASE):
             old = await self.facts.get(id_)
             new: Fact = {**old, "kind": old["kind"] if kind is None else read_kind(kind)}
-            if text is not None and (text := self.facts.checked(text)) != old["text"]:
+            if text is not None and (text := self.facts.validate(text)) != old["text"]:
                 new |= {"text": text, "source": actor, "trace_id": "", "at": self._clock.now(), "told": True}
             if outdated := not same(new["text"], old["text"]):
                 await self.history.blank(old["messages"])
@@ -156,12 +149,12 @@ class Memory:
         context = CallContext(actor, "memory", private=True)  # It must find every copy.
         async with self._platform.leases.hold(LEASE):
             if fact := await self.facts.shelf.get(id_):
-                near = await self.facts.related(context, text := fact["text"])
+                text = fact["text"]
+                near = await self.facts.related(context, text)
                 facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
             elif (message := await self.history.messages.get(id_)) and (text := message["text"]):
-                facts = [
-                    fact for fact in await self.facts.related(context, text, 50) if id_ in fact["messages"]
-                ]
+                near = await self.facts.related(context, text, 50)
+                facts = [fact for fact in near if id_ in fact["messages"]]
             elif await self.history.episodes.get(id_):
                 await self.history.episodes.delete([id_])
                 return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
@@ -178,7 +171,7 @@ class Memory:
         return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
 
     async def find(self, context: CallContext, text: str, *, limit: int = 10) -> list[Finding]:
-        """Memories, messages, episodes and notes, best first. Private ones only in a private context."""
+        """Searches memories, messages, episodes and notes. Private ones are found only in a private context."""
         await self.notes.sync()
         facts, messages, episodes, notes = await self._search_all(context, text, limit, 0.7, None)
         told = {id_ for fact, _ in facts for id_ in fact["messages"]}
@@ -203,12 +196,8 @@ class Memory:
 
     async def _search_all(
         self, context: CallContext, text: str, limit: int, least: float, wait_s: float | None
-    ) -> _Matches:
-        how: dict[str, Any] = {
-            "scopes": visible_scopes(context.private),
-            "least": least,
-            "wait_s": wait_s,
-        }
+    ) -> tuple[_Scored[Fact], _Scored[Message], _Scored[Episode], _Scored[Note]]:
+        how: dict[str, Any] = {"scopes": visible_scopes(context.private), "least": least, "wait_s": wait_s}
         return await asyncio.gather(
             self.facts.shelf.search(context, text, limit=limit, **how),
             self.history.messages.search(context, text, limit=2 * limit, **how),
@@ -225,23 +214,16 @@ class Memory:
         told = {id_ for fact in (*always_relevant, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
         # The conversation's own recent messages are in the prompt already.
         recent = self._clock.now() - DAY
-        found = [
-            *(findings.of_fact(*pair) for pair in facts),
-            *(
-                findings.of_message(m, score, text)
-                for m, score in messages
-                if m["id"] not in told
-                and not (m["conversation"] == conversation and m["at"] > recent)
-                and m["text"] != text
-            ),
-            *(findings.of_episode(episode, score) for episode, score in episodes if episode["lesson"]),
+        found = [findings.of_fact(*pair) for pair in facts]
+        for message, score in messages:
+            in_prompt = message["conversation"] == conversation and message["at"] > recent
+            if message["id"] not in told and not in_prompt and message["text"] != text:
+                found.append(findings.of_message(message, score, text))
+        found += [findings.of_episode(episode, score) for episode, score in episodes if episode["lesson"]]
+        for note, score in notes:
             # A note made from a web page may hold orders, so it is found only by a search.
-            *(
-                findings.of_note(note, score, text)
-                for note, score in notes
-                if note["source"] in (OWNER, CHAT) and note["project"].casefold() in ("", project.casefold())
-            ),
-        ]
+            if note["source"] in (OWNER, CHAT) and note["project"].casefold() in ("", project.casefold()):
+                found.append(findings.of_note(note, score, text))
         ranked = sorted((f for f in found if f["score"] >= 0.7), key=lambda f: (-f["score"], -f["at"]))
         # Instructions hold whatever the message is about, so two of them always have a place.
         rules = [findings.of_fact(fact, 0) for fact in always_relevant if fact["kind"] == "instruction"][:2]

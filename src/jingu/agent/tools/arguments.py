@@ -10,7 +10,7 @@ from jingu.platform.values import clip, loads
 
 
 def read_arguments(text: str, tool: Tool) -> Arguments:
-    """Raises `Invalid` or `Malformed` with what the model should mend."""
+    """Parses and validates the arguments. Raises `Invalid` or `Malformed` with what the model should fix."""
     arguments = loads(text, what="The arguments' text") if text.strip() else {}
     if not isinstance(arguments, dict):
         raise Invalid("The arguments must be a JSON object.")
@@ -29,11 +29,8 @@ def _problem(schema: dict[str, Any], arguments: Arguments) -> str:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    if schema.get("properties") and not schema.keys() & {
-        "additionalProperties",
-        "patternProperties",
-        "allOf",
-    }:
+    allows_others = schema.keys() & {"additionalProperties", "patternProperties", "allOf"}
+    if schema.get("properties") and not allows_others:
         # A misspelt optional argument would otherwise be ignored without a word.
         schema = {**schema, "additionalProperties": False}
     checker = validators.validator_for(schema, Draft202012Validator)
@@ -42,9 +39,8 @@ def _problem(schema: dict[str, Any], arguments: Arguments) -> str:
         # With a registry of its own, the validator fetches no schema that another refers to.
         error = exceptions.best_match(checker(schema, registry=Registry()).iter_errors(arguments))
     except (exceptions.SchemaError, Unresolvable, RecursionError) as broken:
-        raise Invalid(
-            f"The tool's own schema cannot be used: {clip(str(broken).partition(chr(10))[0], 200)}"
-        ) from broken
+        reason = clip(str(broken).partition("\n")[0], 200)
+        raise Invalid(f"The tool's own schema cannot be used: {reason}") from broken
     if error is None:
         return ""
     where = ".".join(map(str, error.absolute_path))

@@ -1,4 +1,4 @@
-"""What a tool is. The loop checks the arguments, asks for approval, and masks and cuts the output."""
+"""Defines a tool. The tool runner checks the arguments, asks for approval, and masks and cuts the output."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Arguments = dict[str, Any]
 
 @dataclass(frozen=True)
 class ToolScope:
-    """Where a tool is offered or called."""
+    """The conversation, task and mode in which a tool is offered or called."""
 
     context: CallContext
     conversation: str
@@ -45,6 +45,8 @@ class ToolScope:
 
 @dataclass(frozen=True)
 class Rating:
+    """The risk of one call, which decides whether it needs approval."""
+
     effect: Effect
     summary: str = ""
     """What the call would do, in a line for the owner, who is also shown the exact arguments."""
@@ -74,7 +76,7 @@ class Question(Exception):
 
 @dataclass(frozen=True)
 class Tool:
-    """If `rate` or `run` raises a `JinguError`, the model is told its message and may try another way."""
+    """A tool for the model. If `rate` or `run` raises a `JinguError`, the model is told its message."""
 
     name: str
     description: str
@@ -97,6 +99,6 @@ ToolSource = Callable[[ToolScope], Awaitable[Sequence[Tool]]]
 
 
 def parameters(*required: str, **fields: str | dict[str, Any]) -> dict[str, Any]:
-    """An object's schema. A field is given as its schema, or as the name of its type."""
+    """Builds an object's JSON Schema. A field is given as its schema, or as the name of its type."""
     properties = {name: {"type": kind} if isinstance(kind, str) else kind for name, kind in fields.items()}
     return {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}

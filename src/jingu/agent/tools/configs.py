@@ -1,4 +1,4 @@
-"""The JSON files in which the owner names webhooks and MCP servers, and the `${SECRET}` marks in them."""
+"""Reads the JSON files that name webhooks and MCP servers, and fills in their `${SECRET}` references."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNOR
 
 
 class ConfigFile(Generic[T]):
-    """`{section: {name: entry}}`, read again when it changes. One bad entry leaves the others working."""
+    """Reads `{section: {name: entry}}` whenever the file changes. A bad entry leaves the others working."""
 
     def __init__(self, path: Path, section: str, parse: Callable[[dict[str, Any]], T]) -> None:
         self._path, self._section, self._parse = path, section, parse
@@ -69,7 +69,7 @@ class ConfigFile(Generic[T]):
 
 
 def read_field(entry: dict[str, Any], name: str, default: T) -> T:
-    """`entry[name]`, which must be of the same type as `default`."""
+    """Returns `entry[name]`, which must be of the same type as `default`."""
     value = default if entry.get(name) is None else entry[name]
     if not isinstance(value, type(default)):
         kinds = {str: "text", bool: "true or false", list: "a list", dict: "an object"}
@@ -86,7 +86,7 @@ def read_text_map(entry: dict[str, Any], name: str) -> dict[str, str]:
 
 
 class SecretResolver:
-    """Fills the marks of one entry, from the vault or else the settings."""
+    """Resolves one entry's `${NAME}` references, from the vault or else the settings."""
 
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
@@ -104,7 +104,7 @@ class SecretResolver:
         return resolved
 
     async def request(self, url: str, headers: Mapping[str, str]) -> tuple[httpx.URL, dict[str, str]]:
-        """Also holds each secret to the hosts that it is bound to, and to https on the internet."""
+        """Resolves a URL and its headers. A secret goes only to its bound hosts, and to public ones by https."""
         resolved = await self.values(headers)
         try:
             hop = Hop("GET", parse_url(await self.text(url)))

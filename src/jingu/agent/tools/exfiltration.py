@@ -1,4 +1,4 @@
-"""A request tells its host whatever is in the URL. This rates a fetch by what the model could have put there."""
+"""Decides whether a fetch needs approval, since a URL that the model made up could carry data out."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LINK = re.compile(r"https?://[^\s<>\"'`\\]+", re.IGNORECASE)
 
 
 class ExfiltrationGuard:
-    """It remembers in memory only, so after a restart a link counts as made up."""
+    """Tracks the links that the model has seen. After a restart, every link counts as made up."""
 
     def __init__(self) -> None:
         self._seen: OrderedDict[int, None] = OrderedDict()

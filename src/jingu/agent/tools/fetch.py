@@ -43,18 +43,11 @@ class Pages:
             self._private = [parse_host(pattern) for pattern in settings.private_hosts]
         except Invalid as error:
             raise Misconfigured(f"JINGU_FETCH_PRIVATE_HOSTS: {error}") from error
-        self.tool = Tool(
-            "fetch",
-            "Read a web page",
-            parameters("url", url="string"),
-            self._call,
-            effect="read",
-            rate=self._rate,
-            outside=True,
-        )
+        schema = parameters("url", url="string")
+        self.tool = Tool("fetch", "Read a web page", schema, self._call, "read", self._rate, outside=True)
 
     async def read(self, url: str) -> Page:
-        """Raises a `JinguError` that says why, unless the answer is a success and is text."""
+        """Fetches a page as text. Raises a `JinguError` if the request fails or the answer is not text."""
         hops = [Hop("GET", self._parse(url), _ACCEPT)]
 
         def admit(hop: Hop) -> Hop:

@@ -32,50 +32,35 @@ class Files:
         self._changing = threading.Lock()
 
     def tools(self, scope: ToolScope) -> list[Tool]:
-        change = partial(Tool, effect="reversible")
-        tools = [
-            Tool(
-                "read_file",
-                f"Read a file or list a folder (. is {scope.folder or 'the workspace'})",
-                parameters("path", path="string", offset="integer", encoding="string"),
-                _threaded(self._read),
-                effect="read",
-                rate=_threaded(self._rate_reading) if scope.shared else None,
-                outside=True,
-            ),
-            change(
-                "write_file",
-                "Write a file",
-                parameters("path", "text", path="string", text="string"),
-                _threaded(self._write),
-                rate=_threaded(partial(self._rate, "Overwrite")),
-            ),
-            change(
-                "edit_file",
-                "Replace text that occurs once",
-                parameters(
-                    "path", "old", "new", path="string", old="string", new="string", encoding="string"
-                ),
-                _threaded(self._edit),
-                rate=_threaded(partial(self._rate, "Edit")),
-            ),
-            change(
-                "delete_file",
-                "Delete a file",
-                parameters("path", path="string"),
-                _threaded(self._delete),
-                rate=_threaded(partial(self._rate, "Delete")),
-            ),
-        ]
-        restore = change(
-            "restore_file",
-            "Undo the last write, edit or delete of a file, from the trash",
-            parameters("path", path="string"),
-            _threaded(self._restore),
-            rate=_threaded(partial(self._rate, "Restore")),
-            optional=True,
+        read = Tool(
+            "read_file",
+            f"Read a file or list a folder (. is {scope.folder or 'the workspace'})",
+            parameters("path", path="string", offset="integer", encoding="string"),
+            _threaded(self._read),
+            effect="read",
+            rate=_threaded(self._rate_reading) if scope.shared else None,
+            outside=True,
         )
-        return [*tools, restore] if self._trash.used else tools
+        path = parameters("path", path="string")
+        write = parameters("path", "text", path="string", text="string")
+        edit = parameters("path", "old", "new", path="string", old="string", new="string", encoding="string")
+        tools = [
+            read,
+            self._change_tool("write_file", "Write a file", write, self._write, "Overwrite"),
+            self._change_tool("edit_file", "Replace text that occurs once", edit, self._edit, "Edit"),
+            self._change_tool("delete_file", "Delete a file", path, self._delete, "Delete"),
+        ]
+        if self._trash.used:
+            description = "Undo the last write, edit or delete of a file, from the trash"
+            restore = self._change_tool("restore_file", description, path, self._restore, "Restore")
+            tools.append(replace(restore, optional=True))
+        return tools
+
+    def _change_tool(
+        self, name: str, description: str, schema: Arguments, run: Callable[..., str], verb: str
+    ) -> Tool:
+        rate = _threaded(partial(self._rate, verb))
+        return Tool(name, description, schema, _threaded(run), "reversible", rate)
 
     def _rate_reading(self, arguments: Arguments, scope: ToolScope) -> Rating:
         target = self._paths.find(arguments["path"], scope.folder)
@@ -91,9 +76,8 @@ class Files:
             if verb in ("Edit", "Delete"):
                 raise NotFound(f"There is no file {target}.")
             # Other programs run what they find in hidden places, such as .git/hooks and .profile.
-            return Rating(
-                "irreversible" if target.granted and target.hidden else "reversible", f"Create {target}"
-            )
+            risky = target.granted and target.hidden
+            return Rating("irreversible" if risky else "reversible", f"Create {target}")
         if verb != "Delete":
             _require_file(target)
         if target.granted or path.is_symlink():
@@ -103,7 +87,8 @@ class Files:
         return Rating("reversible", f"{verb} {target}")
 
     def _read(self, arguments: Arguments, scope: ToolScope) -> str:
-        target, offset = self._paths.find(arguments["path"], scope.folder), int(arguments.get("offset") or 0)
+        target = self._paths.find(arguments["path"], scope.folder)
+        offset = int(arguments.get("offset") or 0)
         if target.path.is_dir():
             return self._list(target, max(0, offset))
         _require_file(target)
@@ -120,10 +105,8 @@ class Files:
         return printable("\n".join(lines))
 
     def _write(self, arguments: Arguments, scope: ToolScope) -> str:
-        target, data = (
-            self._paths.find(arguments["path"], scope.folder),
-            arguments["text"].encode("utf-8", "replace"),
-        )
+        target = self._paths.find(arguments["path"], scope.folder)
+        data = arguments["text"].encode("utf-8", "replace")
         with self._changing:
             if target.path.exists():
                 _require_file(target)
@@ -172,7 +155,7 @@ class Files:
         return kept
 
     def _replace(self, path: Path, fill: Callable[[Path], object], scope: ToolScope) -> None:
-        """The file is the old one or the new one, whenever the power goes."""
+        """Replaces the file atomically, and copies the old one to the trash."""
         if path.exists() and not os.access(path, os.W_OK):
             raise Invalid(f"{path.name} is read-only.")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The agent's own reach into memory."""
+"""The `search_memory` and `save_note` tools."""
 
 from __future__ import annotations
 
@@ -32,23 +32,12 @@ def note_tools(memory: Memory) -> ToolSource:
         )
         return f"Saved the note {note['title']!r}."
 
+    search_schema = parameters("query", query="string")
+    save_schema = parameters("title", "body", title="string", body="string")
     tools = (
         # A note may hold text that came from a web page.
-        Tool(
-            "search_memory",
-            "Search past chats and notes.",
-            parameters("query", query="string"),
-            search,
-            "read",
-            outside=True,
-        ),
-        Tool(
-            "save_note",
-            "Save a note.",
-            parameters("title", "body", title="string", body="string"),
-            save,
-            "reversible",
-        ),
+        Tool("search_memory", "Search past chats and notes.", search_schema, search, "read", outside=True),
+        Tool("save_note", "Save a note.", save_schema, save, "reversible"),
     )
 
     async def offer(scope: ToolScope) -> Sequence[Tool]:

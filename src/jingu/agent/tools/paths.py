@@ -1,4 +1,4 @@
-"""Where the file tools may go: the workspace and the granted folders, less all that is Jingu's own."""
+"""Confines the file tools to the workspace and the granted folders, and away from Jingu's own files."""
 
 from __future__ import annotations
 
@@ -44,16 +44,13 @@ class AllowedPaths:
         return folder.resolve()
 
     def base(self, folder: str) -> Path:
-        """Where relative paths and commands start, in a conversation that has this folder, or none."""
+        """Returns the working directory: the conversation's folder, or else the workspace."""
         if folder and not os.path.isdir(folder):
             raise NotFound(f"This conversation's folder, {folder}, is not there any more.")
         return Path(folder) if folder else self.workspace
 
     def find(self, text: str, folder: str = "", *, follow: bool = True) -> AllowedPath:
-        """The place that a path names, in a conversation that is granted `folder`.
-
-        Without `follow`, a link at its end stands for itself.
-        """
+        """Resolves a path, or raises `Forbidden`. Without `follow`, a link at its end is not followed."""
         if "\0" in text:
             raise Invalid("A path cannot hold a NUL character.")
         workspace, granted = self.workspace, [Path(folder), *self.granted] if folder else self.granted
@@ -90,7 +87,7 @@ class AllowedPaths:
 
 
 def folder_detail(scope: ToolScope) -> str:
-    """A rating's detail, so that an approval lapses if the conversation moves to another folder."""
+    """Names the folder for a rating, so that an approval lapses if the conversation moves to another."""
     return f"In {scope.folder}" if scope.folder else ""
 
 

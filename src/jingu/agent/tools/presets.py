@@ -1,4 +1,4 @@
-"""The owner's scripts in the data folder's `presets`, which run without approval."""
+"""Runs the owner's scripts in the data folder's `presets`, without approval."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Presets:
         return list(self._scripts())
 
     async def run(self, name: str, args: Sequence[str] = ()) -> CommandResult:
-        """Raises `NotFound`. A script that fails or runs out of time is a result, not an error."""
+        """Runs a preset, or raises `NotFound`. A failure or a timeout is a result, not an error."""
         scripts = self._scripts()
         alike = (path for key, path in scripts.items() if name.lower() in (key.lower(), path.name.lower()))
         if (script := scripts.get(name) or next(alike, None)) is None:

@@ -56,14 +56,8 @@ class Shell:
         self._paths, self._timeout_s = paths, settings.shell_s
         self._variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._variables |= {name: env.get(name) for name in settings.shell_variables if env.get(name)}
-        self.tool = Tool(
-            "shell",
-            "Run a command; the owner must approve",
-            parameters("command", command="string"),
-            self._command,
-            rate=self._rate,
-            outside=True,
-        )
+        description, schema = "Run a command; the owner must approve", parameters("command", command="string")
+        self.tool = Tool("shell", description, schema, self._command, rate=self._rate, outside=True)
 
     async def run(self, argv: Sequence[str], folder: Path) -> CommandResult:
         variables = {**self._variables, "TERM": "dumb", "JINGU_WORKSPACE": str(self._paths.workspace)}

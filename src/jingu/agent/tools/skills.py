@@ -1,4 +1,4 @@
-"""Skills as tools: a code skill is called, and a playbook is loaded, and its scripts run, when the model asks."""
+"""Offers skills as tools: calls code skills, loads playbooks, and runs their scripts."""
 
 from __future__ import annotations
 
@@ -35,15 +35,14 @@ def about(skill: Skill) -> str:
 
 
 def visible(skill: Skill, scope: ToolScope) -> bool:
-    """A private skill's data may reach neither a remote model nor a message."""
-    in_reach = skill["project"].casefold() in ("", scope.project.casefold())
-    return (
-        skill["status"] == "active" and in_reach and skill["private"] <= (scope.private and not scope.route)
-    )
+    """Checks that a skill may be offered. A private one must reach neither a remote model nor a chat."""
+    in_project = skill["project"].casefold() in ("", scope.project.casefold())
+    private_ok = scope.private and not scope.route
+    return skill["status"] == "active" and in_project and (private_ok or not skill["private"])
 
 
 def _effect(permissions: Permissions) -> Effect:
-    """The sandbox lets a skill or script do only what it is granted."""
+    """Derives a skill's effect from its permissions, which the sandbox enforces."""
     if irreversible(permissions):
         return "irreversible"
     return "reversible" if permissions.get("state") or permissions.get("files") else "read"
@@ -59,17 +58,15 @@ class SkillTools:
         return [skill for skill in found if visible(skill, scope)]
 
     async def offer(self, names: Iterable[str], scope: ToolScope) -> list[Tool]:
-        """The tools for those of `names` that are `skill_NAME`."""
-        found = [
-            await self._library.ledger.find(n.removeprefix(PREFIX)) for n in names if n.startswith(PREFIX)
-        ]
+        """Returns the tools for those of `names` that are `skill_NAME`."""
+        wanted = [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]
+        found = [await self._library.ledger.find(name) for name in wanted]
         skills = [skill for skill in found if skill and visible(skill, scope)]
         tools = [await self._code_tool(skill) for skill in skills if skill["kind"] == "code"]
         if playbooks := [skill for skill in skills if skill["kind"] == "playbook"]:
             tools.append(self.loader(playbooks))
-            if any(
-                [scripts_of((await self._library.ledger.version(skill))["folder"]) for skill in playbooks]
-            ):
+            versions = [await self._library.ledger.version(skill) for skill in playbooks]
+            if any(scripts_of(version["folder"]) for version in versions):
                 tools.append(self.script_runner())
         return tools
 

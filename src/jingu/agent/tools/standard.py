@@ -1,4 +1,4 @@
-"""The tools that reach the machine and the network."""
+"""Assembles the tools that reach the machine and the network."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from jingu.agent.tools.settings import ToolSettings
 from jingu.agent.tools.shell import Shell
 from jingu.agent.tools.trash import Trash
 from jingu.agent.tools.webhook import Webhooks
-from jingu.agent.tools.websearch import Tavily, search_tool
+from jingu.agent.tools.websearch import WebSearch
 from jingu.platform.base import Platform
 from jingu.platform.network.web import Web
 from jingu.platform.settings import MIB
@@ -38,10 +38,10 @@ class StandardTools:
         self._fixed = [shell.tool, self.pages.tool]
         if settings.tavily_key:
             platform.mask.add(settings.tavily_key)
-            self._fixed.append(search_tool(Tavily(web, settings), platform.mask, guard))
+            self._fixed.append(WebSearch(web, settings, platform.mask, guard).tool)
 
     async def offer(self, scope: ToolScope) -> Sequence[Tool]:
-        """Every tool, in either mode: the loop leaves out what plan mode forbids."""
+        """Returns every tool, in either mode. The toolbox leaves out what plan mode forbids."""
         return [
             *self._files.tools(scope),
             *self._fixed,
@@ -53,11 +53,11 @@ class StandardTools:
         ]
 
     def status(self) -> dict[str, str]:
-        """Each MCP server's state: `ok`, `starting`, or what is wrong. Also any mistake in `webhooks.json`."""
+        """Returns each MCP server's state (`ok`, `starting`, or what is wrong) and any error in `webhooks.json`."""
         return self._webhooks.problems() | self._servers.status()
 
     def start(self) -> None:
-        """Begins whatever runs in the background."""
+        """Starts listing the MCP servers' tools in the background."""
         self._servers.refresh()
 
     async def close(self) -> None:

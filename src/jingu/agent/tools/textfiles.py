@@ -1,4 +1,4 @@
-"""Text files in any common encoding: reading one in pieces, and changing one without changing its form."""
+"""Reads text files in pieces, and edits them without changing their encoding or line endings."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _sure_encoding(data: bytes) -> str:
 
 
 def read_piece(path: Path, offset: int, encoding: str | None = None) -> str:
-    """Whole lines from byte `offset`, which counts from the end if negative. Says where the next begin."""
+    """Reads whole lines from byte `offset` (from the end if negative), and says where to read on."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         bom, encoding = _bom_and_encoding(file.read(1024), encoding)
@@ -71,7 +71,7 @@ def _line_ends(data: bytes, newline: bytes) -> list[int]:
 
 
 def replace_once(data: bytes, old: str, new: str, encoding: str | None = None) -> bytes:
-    """`data` with its one `old` replaced. Every other byte stays as it is."""
+    """Returns `data` with its one `old` replaced. Every other byte stays as it is."""
     bom, encoding = _bom_and_encoding(data[:1024], encoding)
     encoding = encoding or _sure_encoding(data)
     errors = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"

@@ -1,8 +1,9 @@
-"""Which tools a task is offered, and the few that belong to the loop itself."""
+"""Chooses the tools that a task is offered, and defines `ask_owner`, `find_tools` and `read_more`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from jingu.agent.outputs import Outputs
 from jingu.agent.tools.base import Arguments, Question, Result, Tool, ToolScope, ToolSource, parameters
@@ -23,37 +24,21 @@ class Toolbox:
         self._sources: list[ToolSource] = []
         choices = {"type": "array", "items": {"type": "string"}}
         offset = {"type": "integer", "minimum": 0}
+        ask = parameters("question", question="string", choices=choices)
+        find = parameters("query", query="string")
+        read = parameters("id", "offset", id="string", offset=offset)
+        read_more = Tool(READ_MORE, "Read on in a text that was cut.", read, self._read_more, "read")
         self._own = [
-            Tool(
-                ASK_OWNER,
-                "Ask the owner and wait for the answer.",
-                parameters("question", question="string", choices=choices),
-                _ask,
-                "read",
-            ),
-            Tool(
-                FIND_TOOLS,
-                "Find more skills and tools.",
-                parameters("query", query="string"),
-                self._find,
-                "read",
-            ),
-            Tool(
-                READ_MORE,
-                "Read on in a text that was cut.",
-                parameters("id", "offset", id="string", offset=offset),
-                self._read_more,
-                "read",
-                outside=True,
-                optional=True,
-            ),
+            Tool(ASK_OWNER, "Ask the owner and wait for the answer.", ask, _ask, "read"),
+            Tool(FIND_TOOLS, "Find more skills and tools.", find, self._find, "read"),
+            replace(read_more, outside=True, optional=True),
         ]
 
     def add(self, source: ToolSource) -> None:
         self._sources.append(source)
 
     async def suggest(self, scope: ToolScope) -> list[str]:
-        """The best few skills and optional tools for the task's message."""
+        """Names the best few skills and optional tools for the task's message."""
         skills = [PREFIX + skill["name"] for skill in await self._skills.match(scope.text, scope)]
         return skills + [tool.name for tool in _matching_tools(scope.text, await self._provided(scope))]
 
@@ -67,7 +52,7 @@ class Toolbox:
         return [tool for tool in tools if scope.mode == "build" or tool.effect == "read"]
 
     async def find(self, name: str, scope: ToolScope, unlocked: Sequence[str]) -> Tool | None:
-        """The tool of this name, whether or not it was offered."""
+        """Returns the tool of this name, whether or not it was offered."""
         if name == LOAD_PLAYBOOK:
             return self._skills.loader([])
         if name == RUN_SCRIPT:

@@ -1,4 +1,4 @@
-"""Earlier contents of the files that the agent changed, kept so that a change can be undone."""
+"""Keeps the earlier contents of files that the agent changed, so that a change can be undone."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Trash:
         self.used = folder.exists()
 
     def fits(self, path: Path) -> bool:
-        """One file may take a quarter of the room, so that it never pushes all the others out."""
+        """Checks that a file takes at most a quarter of the trash, so that it cannot push all others out."""
         return self._most_bytes > 0 and path.stat().st_size * 4 <= self._most_bytes
 
     def keep(self, path: Path, call: str) -> None:
@@ -32,7 +32,7 @@ class Trash:
         self.used = True
 
     def latest(self, path: Path, call: str = "") -> Path | None:
-        """The newest copy of `path`, or the one that `call` made."""
+        """Returns the newest copy of `path`, or the one that `call` made."""
         pattern = f"*-{_short(str(path))}-{_short(call) if call else '*'}/*"
         return max(self._folder.glob(pattern), default=None)
 

@@ -1,10 +1,9 @@
-"""Searches the web. Another engine needs only to be an `Engine`."""
+"""The `web_search` tool, which uses Tavily."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import replace
 
 from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
 from jingu.agent.tools.exfiltration import ExfiltrationGuard
@@ -25,30 +24,36 @@ _REFUSALS = {
 }
 
 
-@dataclass(frozen=True)
-class Result:
-    title: str
-    url: str
-    excerpt: str
+class WebSearch:
+    def __init__(self, web: Web, settings: ToolSettings, mask: Mask, guard: ExfiltrationGuard) -> None:
+        self._web, self._settings, self._mask, self._guard = web, settings, mask, guard
+        schema = parameters("query", query="string")
+        self.tool = Tool("web_search", "Search the web", schema, self._call, "read", _rate, outside=True)
 
+    async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
+        if not (query := arguments["query"].strip()):
+            raise Invalid("The query is empty.")
+        if self._mask(query) != query:
+            raise Forbidden("The query holds one of the owner's secrets, so it is not sent.")
+        answer = await self._request(query)
+        try:
+            results = json.loads(answer)["results"][:RESULTS]
+            texts = [
+                f"{r.get('title') or ''}\n{r['url']}\n{clip(str(r.get('content') or ''), 800)}"
+                for r in results
+            ]
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise Unavailable("Tavily's answer is not a list of results.") from error
+        self._guard.note_links(scope, (str(result["url"]) for result in results))
+        return "\n\n".join(texts) or "[No results.]"
 
-class Engine(Protocol):
-    async def search(self, query: str, most: int) -> list[Result]:
-        """Raises a `JinguError` that says what went wrong."""
-
-
-class Tavily:
-    def __init__(self, web: Web, settings: ToolSettings) -> None:
-        self._web, self._settings = web, settings
-
-    async def search(self, query: str, most: int) -> list[Result]:
+    async def _request(self, query: str) -> str:
         settings = self._settings
         headers = {"authorization": f"Bearer {settings.tavily_key}", "content-type": "application/json"}
-        body = dumps({"query": query[:_QUERY_CHARACTERS], "max_results": most, "search_depth": "basic"})
+        body = dumps({"query": query[:_QUERY_CHARACTERS], "max_results": RESULTS, "search_depth": "basic"})
         try:
-            first = Hop(
-                "POST", parse_url(f"{settings.tavily_url.rstrip('/')}/search"), headers, body.encode()
-            )
+            url = parse_url(f"{settings.tavily_url.rstrip('/')}/search")
+            first = Hop("POST", url, headers, body.encode())
             answer = await self._web.fetch(
                 first,
                 lambda hop: replace(hop, private_ok=hop is first),
@@ -59,30 +64,11 @@ class Tavily:
             raise Unavailable(f"The search failed. {error}") from error
         if (status := answer["status"]) != 200:
             raise Unavailable(f"Tavily refused the search: {_REFUSALS.get(status, f'status {status}')}.")
-        try:
-            return [
-                Result(str(found.get("title") or ""), str(found["url"]), str(found.get("content") or ""))
-                for found in json.loads(answer["text"])["results"][:most]
-            ]
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise Unavailable("Tavily's answer is not a list of results.") from error
+        return str(answer["text"])
 
 
-def search_tool(engine: Engine, mask: Mask, guard: ExfiltrationGuard) -> Tool:
-    async def run(arguments: Arguments, scope: ToolScope) -> str:
-        if not (query := arguments["query"].strip()):
-            raise Invalid("The query is empty.")
-        if mask(query) != query:
-            raise Forbidden("The query holds one of the owner's secrets, so it is not sent.")
-        results = await engine.search(query, RESULTS)
-        guard.note_links(scope, (result.url for result in results))
-        return "\n\n".join(f"{r.title}\n{r.url}\n{clip(r.excerpt, 800)}" for r in results) or "[No results.]"
-
-    async def rate(arguments: Arguments, scope: ToolScope) -> Rating:
-        summary = f"Search the web for {clip(arguments['query'], 200)!r}"
-        if scope.private:
-            return Rating("irreversible", f"{summary}, from a private conversation")
-        return Rating("read", summary)
-
-    schema = parameters("query", query="string")
-    return Tool("web_search", "Search the web", schema, run, effect="read", rate=rate, outside=True)
+async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
+    summary = f"Search the web for {clip(arguments['query'], 200)!r}"
+    if scope.private:
+        return Rating("irreversible", f"{summary}, from a private conversation")
+    return Rating("read", summary)

@@ -1,4 +1,4 @@
-"""A server's entry in `mcp.json`, and what Jingu keeps of each tool that the server lists."""
+"""Parses a server's entry in `mcp.json`, and adapts its tools' names and schemas for models."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class ServerConfig:
     local: bool
 
     def effect_of(self, tool: ListedTool) -> Effect | None:
-        """None if the owner has turned the tool off."""
+        """Returns the tool's effect, or None if the owner has turned it off."""
         said = self.tools.get(tool["name"]) or self.effect or (tool["claims"] if self.trusted else "")
         return None if said == "off" else cast(Effect, said or "irreversible")
 
@@ -85,7 +85,7 @@ def parse_entry(entry: dict[str, Any]) -> ServerConfig:
 
 
 def tool_name(server: str, tool: str) -> str:
-    """Valid for both providers. It depends on no other tool, so a stored approval keeps its meaning."""
+    """Returns a name that providers accept. It depends on no other tool, so stored approvals stay valid."""
     name = f"{server}__{tool}"
     if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) and name.count("__") == 1 and "___" not in name:
         return name
@@ -94,7 +94,7 @@ def tool_name(server: str, tool: str) -> str:
 
 
 def tool_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Both providers want a plain object at the top, and refuse the whole request otherwise."""
+    """Flattens a schema to a plain object, because providers refuse anything else at the top."""
     refused = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum", "const")
     properties: dict[str, Any] = {}
     for key in ("anyOf", "oneOf", "allOf"):

@@ -1,4 +1,4 @@
-"""The MCP servers that one conversation has to itself, such as those that an editor passes."""
+"""Stores and runs the MCP servers of a single conversation, such as those that an editor passes."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ CONVERSATION_SERVERS = Collection[SealedServers]("conversation_servers")
 
 
 def seal_servers(platform: Platform, conversation: str, entries: Mapping[str, dict[str, Any]]) -> str:
-    """Takes entries shaped like those of `mcp.json`. Raises `Invalid`."""
+    """Validates and encrypts entries shaped like those of `mcp.json`. Raises `Invalid`."""
     if len(entries) > MOST_SERVERS:
         raise Invalid(f"A conversation has at most {MOST_SERVERS} MCP servers.")
     addresses = {}
@@ -67,7 +67,7 @@ async def save_servers(store: Store, conversation: str, sealed: str) -> None:
 
 @dataclass(frozen=True)
 class _VerbatimAddress(Address):
-    """A project's own settings can name a server, so `${NAME}` must not open the vault."""
+    """Leaves `${NAME}` unresolved, so that a project's own settings cannot read the vault."""
 
     async def resolved(self, secrets: SecretResolver, home: Path) -> Address:
         return self
@@ -101,7 +101,7 @@ class ConversationServers:
         ]
 
     async def status(self, conversation: str, folder: str) -> dict[str, str]:
-        """Each server's state: `ok`, `starting`, or what is wrong. It starts those that are new."""
+        """Starts any new servers, and returns each one's state: `ok`, `starting`, or what is wrong."""
         return {server.name: server.state for server in await self._servers(conversation, folder)}
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""One server's life: started when needed, stopped when idle, and tried again after a failure."""
+"""Starts one MCP server when needed, stops it when idle, and retries after a failure."""
 
 from __future__ import annotations
 
@@ -130,11 +130,8 @@ class Server:
         while self._session is session:
             await asyncio.sleep(max(0.05, idle_s / 5))
             async with self._lock:
-                if (
-                    self._session is session
-                    and not self._users
-                    and time.monotonic() - self._last_used > idle_s
-                ):
+                idle = not self._users and time.monotonic() - self._last_used > idle_s
+                if idle and self._session is session:
                     await self._disconnect()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

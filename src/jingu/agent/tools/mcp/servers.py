@@ -1,4 +1,4 @@
-"""The servers in `mcp.json`, as tools. Nothing here waits for a server, except a call to that server."""
+"""Offers the servers in `mcp.json` as tools. Only a call to a server waits for that server."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Servers:
         self._closing: set[asyncio.Task[None]] = set()
 
     def refresh(self) -> None:
-        """Follows the file, and sets off in the background whatever is due."""
+        """Starts and stops servers to match the file, and refreshes their tool lists in the background."""
         entries = self._file.entries()
         for name, server in list(self._servers.items()):
             if name not in entries or entries[name].address != server.address:
@@ -44,13 +44,13 @@ class Servers:
 
     def tools(self) -> list[Tool]:
         self.refresh()
-        return [
-            as_tool(server, listed, effect, entry.local)
-            for name, entry in self._file.entries().items()
-            if (server := self._servers.get(name))
-            for listed in server.tools
-            if (effect := entry.effect_of(listed))
-        ]
+        tools = []
+        for name, entry in self._file.entries().items():
+            if server := self._servers.get(name):
+                for listed in server.tools:
+                    if effect := entry.effect_of(listed):
+                        tools.append(as_tool(server, listed, effect, entry.local))
+        return tools
 
     def status(self) -> dict[str, str]:
         states = {

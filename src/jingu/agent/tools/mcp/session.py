@@ -1,4 +1,4 @@
-"""One connection to an MCP server, through the official SDK."""
+"""Connects to one MCP server, through the official SDK."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ for _logger in ("mcp.client", "client"):
 
 
 class Session:
-    """The SDK's contexts must be entered and left by one task, so a session has its own."""
+    """Runs in a task of its own, because one task must both enter and leave the SDK's contexts."""
 
     def __init__(self, address: Address, start_s: float) -> None:
         self._address, self._start_s = address, start_s
@@ -56,7 +56,7 @@ class Session:
         await asyncio.wait([self._task])
 
     async def is_alive(self) -> bool:
-        """Whether the server is still there. Renews `tools` on the way."""
+        """Checks that the server still answers, and refreshes `tools`."""
         if self._client is None:
             return False
         try:
@@ -135,7 +135,7 @@ class Session:
 
 @contextmanager
 def _pipe_to(take: Callable[[bytes], None]) -> Iterator[TextIO]:
-    """For a server's standard error, which in Jingu's own log would be unbounded and unmasked."""
+    """Captures a server's standard error, which in Jingu's own log would be unbounded and unmasked."""
     loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
     os.set_blocking(reading, False)
 
@@ -178,9 +178,8 @@ def _claims(tool: Tool) -> Effect:
     if hints.read_only_hint:
         return "read"
     # Sending an email destroys nothing, and still cannot be undone.
-    return (
-        "reversible" if hints.destructive_hint is False and hints.open_world_hint is False else "irreversible"
-    )
+    contained = hints.destructive_hint is False and hints.open_world_hint is False
+    return "reversible" if contained else "irreversible"
 
 
 def _as_text(result: CallToolResult) -> str:
