@@ -10,14 +10,14 @@ from tests.tools.conftest import running
 LINGER = "sleep 300 & echo $! > pid; wait"
 SERVER = f"""
 import uvloop
-from jingu.agent.tools.base import Scene
+from jingu.agent.tools.base import ToolScope
 from jingu.app import open_services
 from jingu.platform.context import CallContext
 from jingu.platform.settings import Environment
 import sys
 
 async def main():
-    scene = Scene(CallContext("agent", "chat", private=False), "c")
+    scene = ToolScope(CallContext("agent", "chat", private=False), "c")
     async with open_services(Environment.discover(), background=False) as services:
         shell = next(t for t in await services.tools.offer(scene) if t.name == "shell")
         print(await shell.run({{"command": "cat; echo hi >&2"}}, scene), "mcp" in sys.modules, flush=True)
