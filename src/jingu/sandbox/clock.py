@@ -16,7 +16,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-_real_sleep = time.sleep
+_real_sleep, _real_monotonic = time.sleep, time.monotonic
 
 
 def _add_classmethod(cls: type, name: str, function: Callable[..., Any]) -> None:
@@ -37,6 +37,12 @@ class Clock:
         self._micros = round(now * 1e6)
         self._waits = waits
         self.used = False
+        self._sleep_s = self._wakes_at = 0.0
+
+    @property
+    def slept(self) -> float:
+        """The seconds that the run has really slept, without any wait to be scheduled afterwards."""
+        return self._sleep_s - max(0.0, self._wakes_at - _real_monotonic())
 
     def advance(self, seconds: float) -> None:
         self._micros += round(seconds * 1e6)
@@ -54,6 +60,7 @@ class Clock:
             raise ValueError("sleep length must be non-negative")
         self.advance(seconds)
         if self._waits:
+            self._sleep_s, self._wakes_at = self._sleep_s + seconds, _real_monotonic() + seconds
             _real_sleep(seconds)
 
     def install(self) -> None:

@@ -61,6 +61,12 @@ class Link(asyncio.BufferedProtocol):
         self._status: object = None
         self.open = True
         self.idle_since = 0.0
+        self.pid = 0
+
+    @property
+    def transferring(self) -> bool:
+        """Whether a message to or from the worker is still on its way."""
+        return bool(self._buffer) or (self.open and self._transport.get_write_buffer_size() > 0)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

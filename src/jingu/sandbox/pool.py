@@ -20,6 +20,7 @@ from jingu.sandbox.full.parents import FullProgram, Parents
 from jingu.sandbox.full.watchdog import Watchdog
 from jingu.sandbox.kernel import Kernel, missing_walls
 from jingu.sandbox.link import Link, Lost, Overdue
+from jingu.sandbox.own_time import OwnTime, Starved
 from jingu.sandbox.roster import START_S, Roster
 from jingu.sandbox.source import refusal
 from jingu.sandbox.turns import Turns
@@ -35,6 +36,7 @@ from jingu.sandbox.types import (
     Refused,
     Serve,
     Splice,
+    starved,
     timed_out,
 )
 from jingu.sandbox.wire import pack
@@ -221,13 +223,15 @@ class Sandbox:
             except (ValueError, TypeError, RecursionError) as error:
                 return Outcome(failure=Failure("caller", "InvalidInput", f"the input is not JSON: {error}"))
             started = time.monotonic()
-            message = await link.receive(limit + _GRACE_S)
+            message = await self._receive(link, limit)
             if message[0] == "ask":
                 message = await self._converse(link, message, limit, started, serve)
             outcome, reusable = _outcome(message)
             return outcome
         except Overdue:
             return Outcome(failure=timed_out(limit), seconds=limit)
+        except Starved:
+            return Outcome(failure=starved(max(self.limits.wall_s, limit)))
         except Lost as lost:
             if lost.status in _CRASHES:
                 reason = "the run crashed the interpreter, most likely with data or calls nested too deeply"
@@ -240,6 +244,18 @@ class Sandbox:
             elif link:
                 self._roster.drop(link)
 
+    async def _receive(self, link: Link, limit: float) -> list[Any]:
+        """Returns a running worker's next message. Raises `Overdue` if it is stuck, `Starved` or `Lost`."""
+        own = OwnTime(limit)
+        deadline = time.monotonic() + max(self.limits.wall_s, limit) + 4 * _GRACE_S
+        while True:
+            with contextlib.suppress(Overdue):
+                return await link.receive(own.interval_s)
+            if own.sample([link.pid], waits_for_server=link.transferring) > limit + _GRACE_S:
+                raise Overdue
+            if time.monotonic() > deadline:
+                raise Overdue if own.seconds > limit else Starved
+
     async def _converse(
         self, link: Link, message: list[Any], limit: float, started: float, serve: Serve | None
     ) -> list[Any]:
@@ -249,7 +265,7 @@ class Sandbox:
             async with asyncio.timeout(started + wall_s - time.monotonic()) as wall:
                 while message[0] == "ask":
                     await _answer(link, message, serve)
-                    message = await link.receive(limit + _GRACE_S)
+                    message = await self._receive(link, limit)
                 return message
         except TimeoutError:
             if not wall.expired():

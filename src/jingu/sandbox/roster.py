@@ -66,8 +66,8 @@ class Roster:
         try:
             link.send((program.source, program.entry) if program else (None, None))
             match await link.receive(START_S):
-                case ["ready", dict(walls)] if not self.closed:
-                    self.walls = walls
+                case ["ready", dict(walls), int(pid)] if not self.closed:
+                    self.walls, link.pid = walls, pid
                     return link
                 case ["refused", str(reason), line]:
                     raise Refused(reason, line)

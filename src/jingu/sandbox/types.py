@@ -138,6 +138,11 @@ class Busy(Exception):
     """Too many runs are waiting for a worker."""
 
 
+def starved(wall_s: float) -> Failure:
+    reason = f"the machine was too busy to finish the run within {wall_s:g} s (JINGU_RUN_WALL_S)"
+    return Failure("environment", "Timeout", reason)
+
+
 def timed_out(seconds: float) -> Failure:
     return Failure(
         "skill",

@@ -27,7 +27,7 @@ class Worker:
         self._running = False
 
     def serve(self, walls: dict[str, str]) -> NoReturn:
-        signal.signal(signal.SIGALRM, lambda *_: self._abort(timed_out(self._timeout_s)))
+        signal.signal(signal.SIGALRM, lambda *_: self._check_time())
         self._runtime.capture_printing(self._flooded)
         source, entry = self._line.receive()
         self._source = source
@@ -37,7 +37,7 @@ class Worker:
         except Refused as refused:
             self._line.send(encode(["refused", str(refused), refused.line]))
             os._exit(0)
-        self._line.send(encode(["ready", walls]))
+        self._line.send(encode(["ready", walls, os.getpid()]))
         while True:
             kind, *details = self._line.receive()
             if kind == "screen":
@@ -77,6 +77,14 @@ class Worker:
             runtime.guards.spent,
         ]
         self._line.send(b'["done",%b,%b]' % (output, encode(facts)))
+
+    def _check_time(self) -> None:
+        """Ends a run that has used up its time. Waiting for a processor on a busy machine does not count."""
+        left = self._timeout_s - (thread_time() - self._started) - self._runtime.clock.slept
+        if left < 0.001:
+            self._abort(timed_out(self._timeout_s))
+        elif self._running:
+            setitimer(ITIMER_REAL, left)
 
     def _abort(self, failure: Failure) -> None:
         """Ends the run from wherever it is. An exception could be caught; an exit cannot."""

@@ -16,9 +16,10 @@ from jingu.sandbox.failures import read_failure
 from jingu.sandbox.full.job import STOP, Job
 from jingu.sandbox.full.parents import FullProgram, Parent, Parents
 from jingu.sandbox.full.scratch import Scratch, read_text
-from jingu.sandbox.full.watchdog import Watchdog, Watched, disk_excess, printed_too_much
+from jingu.sandbox.full.watchdog import Watchdog, Watched, disk_excess, printed_too_much, processes_by
 from jingu.sandbox.link import Link, Lost, Overdue
 from jingu.sandbox.output import too_many_file_bytes
+from jingu.sandbox.own_time import OwnTime
 from jingu.sandbox.types import FILE_MARK, Failure, File, Limits, Outcome, Serve, timed_out
 
 _START_S = 120.0
@@ -52,7 +53,6 @@ class Execution:
         self._loop = asyncio.get_running_loop()
         self._group = 0
         self._calls: set[asyncio.Task[None]] = set()
-        self._time_left, self._resumed = request.timeout_s, 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._stopped: Failure | None = None
         """Why the server ended the run, if it did."""
@@ -113,11 +113,10 @@ class Execution:
                 raise Lost
         self._link.send(vars(job))
         wall_s = max(self._limits.wall_s, self._request.timeout_s)
-        reason = (
-            f"the run passed its limit of {wall_s:g} s, counting waits for outside calls (JINGU_RUN_WALL_S)"
+        own = OwnTime(self._request.timeout_s, processor_s=0.0)
+        self._timer = self._loop.call_later(
+            own.interval_s, self._check_time, own, time.monotonic() + wall_s, wall_s
         )
-        wall = self._loop.call_later(wall_s, self._stop, Failure("environment", "Timeout", reason))
-        self._resume_timer()
         try:
             with self._watchdog.watching(
                 pid, Watched(os.getsid(pid), scratch.path, scratch.printed_bytes, self._over_limit)
@@ -126,7 +125,7 @@ class Execution:
         except Lost as lost:
             self._status = lost.status
         finally:
-            for pending in (wall, self._timer, *self._calls):
+            for pending in (self._timer, *self._calls):
                 if pending:
                     pending.cancel()
             if self._calls:
@@ -141,7 +140,6 @@ class Execution:
             match await self._link.receive(patience_s):
                 case ["ask", int(number), str(capability), dict(args)] if len(self._calls) < _MOST_PENDING:
                     if not self._stopped:
-                        self._pause_timer()
                         self._calls.add(asyncio.create_task(self._answer(number, capability, args)))
                 case ["done", *report]:
                     self._report = report
@@ -163,26 +161,27 @@ class Execution:
             self._stop(answer.failure)
             return
         self._link.send((number, answer.value, answer.failure and astuple(answer.failure), answer.seconds))
-        self._resume_timer()
 
-    def _pause_timer(self) -> None:
-        """Stops the run's own time, which does not count waits for the outside."""
-        if self._timer:
-            self._timer.cancel()
-            self._timer, self._time_left = None, self._time_left - (time.monotonic() - self._resumed)
-
-    def _resume_timer(self) -> None:
-        if not self._calls and not self._stopped:
-            self._resumed = time.monotonic()
-            self._timer = self._loop.call_later(
-                self._time_left, self._stop, timed_out(self._request.timeout_s)
-            )
+    def _check_time(self, own: OwnTime, wall_ends: float, wall_s: float) -> None:
+        """Stops a run that has used up its own time, or the time that it may take in all."""
+        pids, limit = processes_by(os.getpgid)[self._group], self._request.timeout_s
+        used = own.sample(pids, waits_for_server=bool(self._calls) or self._link.transferring)
+        out_of_time = time.monotonic() >= wall_ends
+        if used >= limit or (out_of_time and used >= 0.9 * limit):
+            self._stop(timed_out(limit))
+        elif out_of_time:
+            waits = "counting waits for outside calls and for a processor"
+            reason = f"the run passed its limit of {wall_s:g} s, {waits} (JINGU_RUN_WALL_S)"
+            self._stop(Failure("environment", "Timeout", reason))
+        else:
+            self._timer = self._loop.call_later(own.interval_s, self._check_time, own, wall_ends, wall_s)
 
     def _stop(self, failure: Failure) -> None:
         """Ends the run, giving it a moment to say which line it is on."""
         if not self._stopped:
             self._stopped = failure
-            self._pause_timer()
+            if self._timer:
+                self._timer.cancel()
             with contextlib.suppress(OSError):
                 os.kill(self._group, STOP)
             self._timer = self._loop.call_later(_GRACE_S, self._link.close)
