@@ -77,6 +77,7 @@ async def invoke(request: Request, name: str, body: Invoke) -> Response:
         version=body.version,
         idempotency_key=request.headers.get("idempotency-key", ""),
         wait=not _prefers_async(request),
+        for_program=True,
     )
     return _run_response(request, run)
 
@@ -93,6 +94,7 @@ async def run_script(request: Request, name: str, path: str, body: RunScript) ->
         body.given(),
         idempotency_key=request.headers.get("idempotency-key", ""),
         wait=not _prefers_async(request),
+        for_program=True,
     )
     return _run_response(request, run)
 

@@ -42,6 +42,12 @@ class Session:
     cost: float | None = 0.0
     mark: str = field(default_factory=lambda: secrets.token_hex(8))
     """Ends the placeholders of this run's secrets."""
+    sent_secrets: frozenset[str] = frozenset()
+    """The secrets in the caller's own input. They are masked in what is stored, but not for the skill."""
+    sent_files: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    """The input files that were stored masked, as they were sent, by stored hash and name."""
+    masked: bool = False
+    """What is stored of the run differs from what the skill saw."""
 
     def spend(self, cost: float | None) -> None:
         self.cost = None if cost is None or self.cost is None else self.cost + cost
@@ -85,14 +91,15 @@ class Capabilities:
         session.calls[index] = self._stored(session, call)
         return as_answer(call)
 
-    @staticmethod
-    def _stored(session: Session, call: Call) -> Call:
+    def _stored(self, session: Session, seen: Call) -> Call:
+        call = self._platform.mask(seen)
+        session.masked |= call != seen
         if session.chain[-1]["permissions"].get("secrets"):
             call = placeholders.as_recorded(call, session.mark)
         return without_cookies(call) if call["capability"] == "http" else call
 
     async def perform(self, session: Session, capability: str, args: dict[str, Any]) -> Call:
-        """Makes one call for real. Nothing it returns holds a secret."""
+        """Makes one call for real. No secret comes in from outside, unless the caller sent it too."""
         call: Call = {
             "capability": capability,
             "args": {"headers": {}, **args} if capability == "http" else args,
@@ -110,7 +117,9 @@ class Capabilities:
         except JinguError as error:
             call["error"] = CallFailed("environment", type(error).__name__, str(error)).error
         call["seconds"] = round(time.monotonic() - started, 4)
-        return self._platform.mask(call)
+        if capability in ("http", "llm"):
+            return self._platform.mask(call, keep=session.sent_secrets)
+        return call
 
     async def _dispatch(self, session: Session, call: Call) -> Any:
         capability, args = call["capability"], call["args"]
@@ -129,7 +138,7 @@ class Capabilities:
     async def _notify(self, session: Session, text: str) -> None:
         if session.context.private:
             raise CallFailed("environment", "PermissionError", "A private skill's data goes into no message.")
-        name, text = session.chain[-1]["name"], clip(text, MAX_NOTIFY_CHARS)
+        name, text = session.chain[-1]["name"], clip(self._platform.mask(text), MAX_NOTIFY_CHARS)
         message: Message = {
             "subject": f"Jingu: {name}",
             "cards": [

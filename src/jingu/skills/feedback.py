@@ -82,6 +82,8 @@ class Feedback:
 
     def _case(self, run: Run, given: Mapping[str, Any], note: str, actor: str, trusted: bool) -> Case | None:
         error = run.get("error")
+        if run.get("masked"):
+            return None
         if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
             # No rewrite can take input that breaks the signature, or answer from a service that was down.
             return None

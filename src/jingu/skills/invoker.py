@@ -35,6 +35,7 @@ from jingu.skills.sent_files import BadFile, SentFiles
 CALL_DEPTH = 4
 _CACHED_SKILLS = 64
 _RECENT_RUNS = 50
+_MASKED_NOTE = "A secret is masked in the stored run, so it is not replayed and makes no case."
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ class _Request:
     input: dict[str, Any]
     version: int | None = None
     wait: bool = True
+    for_program: bool = False
 
 
 class Invoker:
@@ -71,14 +73,16 @@ class Invoker:
         version: int | None = None,
         idempotency_key: str = "",
         wait: bool = True,
+        for_program: bool = False,
     ) -> Run:
         """Runs a skill and returns the run, even if it failed. Raises only if there could be no run.
 
         In a private context, this one run is treated like a private skill's.
         Without `wait`, the run is returned as `running`, unless its input is refused.
+        With `for_program`, the output is as the skill gave it, and not masked as it is stored and shown.
         """
         skill = await self._runnable(name)
-        return await self._call(context, skill, _Request(input_, version, wait), idempotency_key)
+        return await self._call(context, skill, _Request(input_, version, wait, for_program), idempotency_key)
 
     async def run_script(
         self,
@@ -89,12 +93,13 @@ class Invoker:
         *,
         idempotency_key: str = "",
         wait: bool = True,
+        for_program: bool = False,
     ) -> Run:
         """Runs one of a playbook's scripts, as `invoke` runs a skill. `given` is `{args?, stdin?, files?}`."""
         skill, input_ = await self._runnable(name, "playbook"), script_input(path, given)
         ready = await self._prepare(skill, skill["version"])
         check_script(skill["name"], ready.code.folder, input_["script"])
-        return await self._call(context, skill, _Request(input_, wait=wait), idempotency_key)
+        return await self._call(context, skill, _Request(input_, None, wait, for_program), idempotency_key)
 
     async def _call(self, context: CallContext, skill: Skill, request: _Request, key: str) -> Run:
         if context.private:
@@ -131,7 +136,7 @@ class Invoker:
             )
         context = replace(outer.context, caller=f"skill:{outer.context.skill}", skill=skill["name"])
         session = Session((*outer.chain, skill), context, self._nested, budget=outer.budget)
-        return await self._run(session, _Request(input_))
+        return await self._run(session, _Request(input_, for_program=True))
 
     async def _prepare(self, skill: Skill, number: int) -> _Ready:
         key = (skill["name"], skill["revision"], number)
@@ -149,14 +154,18 @@ class Invoker:
         skill, clock = session.chain[-1], self._platform.clock
         number = skill["version"] if request.version is None else request.version
         ready = await self._prepare(skill, number)
-        input_, problem = await self._accept(ready.code, request.input, session.context.caller)
+        input_, problem = await self._accept(session, ready.code, request.input)
+        request, stored_input = replace(request, input=input_), self._platform.mask(input_)
+        if session.sent_files or (stored_input is not input_ and stored_input != input_):
+            texts = [data.decode(errors="replace") for data in session.sent_files.values()]
+            session.masked, session.sent_secrets = True, self._platform.mask.forms_in([input_, texts])
         run: Run = {
             "id": "",
             "trace_id": session.context.trace_id,
             "skill": skill["name"],
             "version": number,
             "status": "running",
-            "input": input_,
+            "input": stored_input,
             "caller": session.context.caller,
             "at": clock.now(),
             "seconds": 0.0,
@@ -172,32 +181,34 @@ class Invoker:
             "source": "none",
         }
         if request.wait or problem:
-            return await self._finish(session, ready, run, problem)
+            return await self._finish(session, ready, request, run, problem)
         run["id"] = clock.new_id()
         await self._files.attach(run)
-        await self._runs.start(run, partial(self._finish, session, ready, run.copy(), None))
+        await self._runs.start(run, partial(self._finish, session, ready, request, run.copy(), None))
         return run
 
     async def _accept(
-        self, code: Code, given: dict[str, Any], caller: str
+        self, session: Session, code: Code, given: dict[str, Any]
     ) -> tuple[dict[str, Any], str | None]:
-        """Returns the input as it is stored, with its files stored too, and why it is refused, if it is."""
-        schema, mask = code.signature["input"], self._platform.mask
+        """Returns the input with its files stored, and why it is refused, if it is."""
+        schema, caller = code.signature["input"], session.context.caller
         try:
-            input_ = mask(await self._sent_files.store_input(schema, given, caller))
+            input_ = await self._sent_files.store_input(schema, given, caller, session.sent_files)
         except BadFile as error:
-            return mask(error.rest), str(error)
+            return error.rest, str(error)
         problem = mismatch(schema, input_)
         return input_, problem or (script_input_problem(input_) if code.is_scripts else None)
 
-    async def _finish(self, session: Session, ready: _Ready, run: Run, problem: str | None) -> Run:
+    async def _finish(
+        self, session: Session, ready: _Ready, request: _Request, run: Run, problem: str | None
+    ) -> Run:
         """Executes a run, fills in its result and stores it."""
         skill, mask = session.chain[-1], self._platform.mask
         seed, started = random.getrandbits(48), time.monotonic()
         if problem:
             outcome = Outcome(failure=Failure("caller", "InvalidInput", problem))
         else:
-            outcome = await self._execute(session, ready, run["input"], run["at"], seed)
+            outcome = await self._execute(session, ready, request.input, run["at"], seed)
         run["status"] = "error" if outcome.failure else "ok"
         run["seconds"], run["cost"] = round(time.monotonic() - started, 6), session.cost
         run["printed"], run["calls"] = mask(outcome.printed), session.calls
@@ -210,6 +221,8 @@ class Invoker:
             run["output"] = mask(outcome.output)
         if outcome.notes:
             run["notes"] = mask(list(outcome.notes))
+        if session.masked or run.get("output") != outcome.output:
+            run["masked"], run["notes"] = True, [*run.get("notes", []), _MASKED_NOTE]
         run["scene_id"] = scene_id(skill["name"], run["input"], session.calls, run["now"], run["seed"])
         if verdict := await self._first_verdict(run, ready):
             run["verdict"], run["grade"], run["source"] = verdict, grade_of(verdict), verdict["source"]
@@ -224,6 +237,13 @@ class Invoker:
         ):
             # A change may be on trial; it should not wait for the next sweep to be rolled back.
             await self._platform.jobs.enqueue(REVIEW, skill["name"])
+        if request.for_program and run.get("masked") and "output" in run:
+            # Only a skill that is granted secrets could have learned one that the caller did not send.
+            granted = skill["permissions"].get("secrets")
+            return {
+                **run,
+                "output": mask(outcome.output, keep=session.sent_secrets) if granted else outcome.output,
+            }
         return run
 
     async def _execute(
@@ -238,6 +258,7 @@ class Invoker:
                 seed=seed,
                 serve=partial(self._capabilities.serve, session),
                 mark=session.mark,
+                sent_files=session.sent_files,
             )
         except Busy as error:
             raise Overloaded(
@@ -265,7 +286,8 @@ class Invoker:
     async def _first_verdict(self, run: Run, ready: _Ready) -> Verdict | None:
         """Returns the verdict that a trusted case or the execution itself gives the run."""
         error = run.get("error")
-        if run["scene_id"] in ready.trusted_cases and (case := await self._cases.find(run["scene_id"])):
+        has_case = run["scene_id"] in ready.trusted_cases and not run.get("masked")
+        if has_case and (case := await self._cases.find(run["scene_id"])):
             result = result_of(case, as_recorded(run))
             if result == "passed":
                 return {"score": 1, "source": "case", "cause": None, "reason": "It matches a trusted case."}

@@ -196,6 +196,8 @@ class Run(Scene):
     printed: str
     notes: NotRequired[list[str]]
     """What the caller should know of the output, such as that a NaN became null."""
+    masked: NotRequired[bool]
+    """A secret was taken out of what the skill was given or answered, so the stored run cannot be replayed."""
     seconds: float
     cost: float | None
     private: bool

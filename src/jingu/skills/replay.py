@@ -8,8 +8,9 @@ from typing import Any, Literal, TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
+from jingu.platform.security.masking import MASKED
 from jingu.platform.store import Collection, Range
-from jingu.platform.values import clip, fingerprint, printable, show
+from jingu.platform.values import clip, dumps, fingerprint, printable, show
 from jingu.sandbox.compare import raised, same
 from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Answer, Failure, Outcome
@@ -227,6 +228,9 @@ class Replayer:
         fresh: LiveReads | None = None,
         timeout_s: float | None = None,
     ) -> Replay:
+        if MASKED in dumps(scene["input"]):
+            why = "its input held a secret, which is not stored"
+            return Replay(Outcome(failure=Failure("environment", "Unproven", why)), unproven=why)
         if problem := mismatch(code.signature["input"], scene["input"]):
             return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
         replay = await self._play(skill, code, scene, fresh, timeout_s)

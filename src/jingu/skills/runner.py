@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -63,10 +63,12 @@ class Runner:
         timeout_s: float | None = None,
         background: bool = False,
         mark: str = placeholders.RECORDED,
+        sent_files: Mapping[tuple[str, str], bytes] | None = None,
     ) -> Outcome:
         """Runs the last skill of `chain`, which the others called, and stores the files that it returns.
 
         With no input, only a `full` module's top level is run. `mark` ends the placeholders of its secrets.
+        `sent_files` stand in for the stored files of the input.
         Raises `Busy` when the queue is full; `background` runs wait instead.
         """
         skill, depth = chain[-1], len(chain) - 1
@@ -98,7 +100,7 @@ class Runner:
                 seed,
                 timeout_s,
                 waits=not background,
-                files=files,
+                files={**files, **(sent_files or {})},
                 environ=_environ(skill, program, mark),
             )
             outcome = await self._sandbox.run_full(program, request, depth=depth, background=background)

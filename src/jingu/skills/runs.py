@@ -150,7 +150,7 @@ class Runs:
         """Returns the first run of each scene among `rows`, within a bound on memory.
 
         Runs made on behalf of a private caller are left out, since they are not this skill's to show.
-        So are runs whose input files are gone, since they cannot be replayed.
+        So are masked runs and those whose input files are gone, since they cannot be replayed.
         """
         runs: dict[str, Run] = {}
         room = _SAMPLE_BYTES
@@ -160,7 +160,7 @@ class Runs:
             if row["scene_id"] in runs or (runs and row["bytes"] > room) or row["private"] > skill["private"]:
                 continue
             run = await self._store.get(RUNS, row["id"])
-            if run and not await self._files.missing(run["input"]):
+            if run and not run.get("masked") and not await self._files.missing(run["input"]):
                 runs[row["scene_id"]], room = run, room - row["bytes"]
         return list(runs.values())
 

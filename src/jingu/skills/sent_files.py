@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import binascii
 import copy
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from jingu.sandbox.schema import Schema, holds_files, kind_of, shown, step
 from jingu.skills.code import SCRIPTS
 from jingu.skills.run_files import RunFiles, is_file, may_hold_files
 
+Originals = dict[tuple[str, str], bytes]
 Location = tuple[str | int, ...]
 """The keys and indexes that lead into a JSON value."""
 
@@ -145,12 +147,22 @@ class SentFiles:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._files = platform, RunFiles(platform)
 
-    async def store_input(self, schema: Schema, input_: dict[str, Any], caller: str) -> dict[str, Any]:
-        """Returns the input with its files stored. Raises `BadFile` or `TooLarge`."""
+    async def store_input(
+        self, schema: Schema, input_: dict[str, Any], caller: str, originals: Originals | None = None
+    ) -> dict[str, Any]:
+        """Returns the input with its files stored. Raises `BadFile` or `TooLarge`.
+
+        A file that is stored with a secret masked is put in `originals` as it was sent.
+        """
         if not holds_files(schema) and not may_hold_files(input_):
             return input_
         stored: dict[str, Any] = await self._store_all(
-            input_, dict(locate_files(schema, input_)), "input", caller, in_folders=schema is SCRIPTS["input"]
+            input_,
+            dict(locate_files(schema, input_)),
+            "input",
+            caller,
+            originals,
+            in_folders=schema is SCRIPTS["input"],
         )
         return stored
 
@@ -160,7 +172,14 @@ class SentFiles:
         return await self._store_all(expected, typed | dict(_find_by_shape(expected)), "expected", caller)
 
     async def _store_all(
-        self, value: Any, found: dict[Location, Any], root: str, caller: str, *, in_folders: bool = False
+        self,
+        value: Any,
+        found: dict[Location, Any],
+        root: str,
+        caller: str,
+        originals: Originals | None = None,
+        *,
+        in_folders: bool = False,
     ) -> Any:
         if len(found) > _MOST_FILES:
             raise TooLarge(f"{root} has {len(found):,} files, and the limit is {_MOST_FILES:,}.")
@@ -184,7 +203,9 @@ class SentFiles:
                 raise TooLarge(
                     f"The files of {root} are over {_TOTAL_FACTOR} times JINGU_MAX_ATTACHMENT_BYTES in all."
                 )
-            files[location] = await self._files.put(name, data, from_caller=True)
+            file = files[location] = await self._files.put(name, data, from_caller=True)
+            if originals is not None and file["sha256"] != hashlib.sha256(data).hexdigest():
+                originals[file["sha256"], file["name"]] = data
         return replaced(value, files)
 
     async def _read(self, given: Any, where: str, caller: str) -> tuple[str, bytes]:

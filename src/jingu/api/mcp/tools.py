@@ -112,11 +112,17 @@ class Tools:
             given = _checked(_SCRIPT_INPUT, given)
             skill = await self._offers.get(caller, given.pop("name"), "playbook")
             run = await invoker.run_script(
-                CallContext(_actor(caller), "skill", private=False), skill["name"], given.pop("script"), given
+                CallContext(_actor(caller), "skill", private=False),
+                skill["name"],
+                given.pop("script"),
+                given,
+                for_program=True,
             )
             return tool_result(run, SCRIPT_RESULT)
         skill = await self._offers.get(caller, name, "code")
-        run = await invoker.invoke(CallContext(_actor(caller), "skill", private=False), skill["name"], given)
+        run = await invoker.invoke(
+            CallContext(_actor(caller), "skill", private=False), skill["name"], given, for_program=True
+        )
         code = Code.of(await self._library.ledger.version(skill, run["version"]))
         return tool_result(run, code.signature["output"])
 

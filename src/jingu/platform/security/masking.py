@@ -31,23 +31,32 @@ class Mask:
             self._forms = self._forms | _forms(part)
         self._shortest = min(map(len, self._forms))
 
-    def __call__(self, value: T) -> T:
-        """Returns a JSON value with the secrets in its text replaced."""
-        masked: T = self._walk(value) if self._forms else value
+    def __call__(self, value: T, *, keep: frozenset[str] = frozenset()) -> T:
+        """`value`, any JSON value, with the secrets in its text replaced, except for the forms in `keep`."""
+        forms = self._forms - keep if keep else self._forms
+        masked: T = self._walk(value, forms) if forms else value
         return masked
 
-    def _walk(self, value: Any) -> Any:
+    def forms_in(self, value: Any) -> frozenset[str]:
+        """Returns the forms of secrets that the text of a JSON value holds."""
+        if isinstance(value, str):
+            return frozenset(filter(value.lower().__contains__, self._forms))
+        if isinstance(value, dict):
+            value = [*value, *value.values()]
+        return frozenset().union(*map(self.forms_in, value)) if isinstance(value, list) else frozenset()
+
+    def _walk(self, value: Any, forms: set[str]) -> Any:
         if isinstance(value, str):
             # A plain search is many times faster than a pattern, and nearly always finds nothing.
             lowered = value.lower()
-            if len(lowered) < self._shortest or not any(map(lowered.__contains__, self._forms)):
+            if len(lowered) < self._shortest or not any(map(lowered.__contains__, forms)):
                 return value
-            longest_first = sorted(self._forms, key=len, reverse=True)
+            longest_first = sorted(forms, key=len, reverse=True)
             return re.sub("|".join(map(re.escape, longest_first)), MASKED, value, flags=re.IGNORECASE)
         if isinstance(value, list):
-            return [self._walk(item) for item in value]
+            return [self._walk(item, forms) for item in value]
         if isinstance(value, dict):
-            return {self._walk(key): self._walk(item) for key, item in value.items()}
+            return {self._walk(key, forms): self._walk(item, forms) for key, item in value.items()}
         return value
 
 
