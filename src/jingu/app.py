@@ -136,7 +136,7 @@ def create_app(services: Services) -> FastAPI:
 def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     web, search = Web(), Search(platform, models)
     library = Library(platform, sandbox, models, web)
-    judge = Judge(platform, models)
+    judge = Judge(platform, models, library.cases)
     improver = Improver(platform, library, models, judge, _proposers(platform, library, models, judge))
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)

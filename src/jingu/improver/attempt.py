@@ -12,9 +12,7 @@ from jingu.improver.changes import Changes
 from jingu.improver.edit_proposer import NAME as EDIT_SEARCH
 from jingu.improver.gate import Gate
 from jingu.improver.needs import no_needs
-from jingu.improver.placement import evidence, place
-from jingu.improver.questions import Questions
-from jingu.improver.rivalry import hold_contest
+from jingu.improver.placement import Placer, evidence
 from jingu.judge.judge import Judge
 from jingu.judge.parts import changes_code
 from jingu.judge.reflection import Findings, Reflection
@@ -61,7 +59,7 @@ class Attempts:
     judge: Judge
     reflection: Reflection
     changes: Changes
-    questions: Questions
+    placer: Placer
     proposers: Sequence[Proposer]
     settings: ImproverSettings
 
@@ -180,19 +178,15 @@ class _Round:
 
     async def _choose(self, draft: Draft, passed: list[Report]) -> Change:
         parts, found = self._parts, self._found
-        contest = await hold_contest(parts.library.replayer, found, passed, self._sample)
-        placement = place(found, contest, await parts.judge.agreement())
-        report, lacks = contest.winner, placement.consent + placement.gaps
-        proof = evidence(found, report, probes=sum(not probe.real for probe in contest.probes), lacks=lacks)
-        if placement.gaps:
-            proof["questions"] = await parts.questions.ask(found.skill, contest, found.trace_id)
+        placement = await parts.placer.place(found, passed, self._sample)
+        report, proof = placement.winner, placement.evidence
         change = await self._change(
             report,
             state="trial" if placement.live else "proposed",
-            reason=" ".join(lacks) or "It passed the gate, and is live on trial.",
+            reason=placement.reason,
             evidence=proof,
-            rivals=[rival.candidate.source for rival in contest.rivals[:_RIVALS_KEPT]],
-            rival_folders=[rival.candidate.folder for rival in contest.rivals[:_RIVALS_KEPT]],
+            rivals=[rival.candidate.source for rival in placement.rivals[:_RIVALS_KEPT]],
+            rival_folders=[rival.candidate.folder for rival in placement.rivals[:_RIVALS_KEPT]],
         )
         earlier = report.candidate.change
         news = (

@@ -8,7 +8,8 @@ from typing import cast
 
 from jingu.improver.building import CandidateBuilder, changed_paths
 from jingu.improver.candidate import Candidate, Report
-from jingu.improver.honesty import code_digest, find_cheat, find_pasted_data
+from jingu.improver.edit_proposer import NAME as EDIT_SEARCH
+from jingu.improver.honesty import code_digest, find_pasted_data, find_swallowed_error
 from jingu.improver.inspection import capabilities_used
 from jingu.improver.needs import (
     describe_permissions,
@@ -16,6 +17,7 @@ from jingu.improver.needs import (
     with_permissions,
     without_permissions,
 )
+from jingu.improver.review import Review, review_candidate
 from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.judge import Judge
 from jingu.judge.reflection import Fault, Findings, Reflection, could_not_start
@@ -24,7 +26,7 @@ from jingu.platform.models import ModelError
 from jingu.platform.values import count
 from jingu.sandbox.signature import mismatch, narrows
 from jingu.skills.code import Code
-from jingu.skills.comparison import Pair, compare
+from jingu.skills.comparison import compare
 from jingu.skills.library import Library
 from jingu.skills.permissions import grants
 from jingu.skills.records import Change, Permissions, Run, Scene
@@ -60,6 +62,7 @@ class Gate:
         self._library, self._builder, self._reflection, self._judge = library, builder, reflection, judge
         self._found, self._history, self._sample = found, history, sample
         self._skill, self._live = found.skill, found.live
+        self._first_edit: Review | None = None
 
     async def test(self, candidate: Candidate) -> Report:
         """Raises `Unavailable` if the machine cannot run the candidate, which says nothing about it."""
@@ -82,7 +85,23 @@ class Gate:
                 raise _Objection(self._why_no_fix(report))
         except _Objection as objection:
             report.checks.append({"name": name, "passed": False, "detail": str(objection)})
+        if report.complete(self._found) and not report.untested:
+            await self._review(report)
         return report
+
+    async def _review(self, report: Report) -> None:
+        """Makes a reviewer's objection the candidate's `doubt`, so that its proposer can try again.
+
+        Edit search hands over many edits, so here the first stands for all. Placement reviews the one that wins.
+        """
+        candidate = report.candidate
+        is_edit = candidate.proposer == EDIT_SEARCH
+        review = self._first_edit if is_edit else None
+        review = review or await review_candidate(self._judge, self._found, report)
+        if is_edit:
+            self._first_edit = review
+        if review.objects:
+            candidate.doubt = review.problem
 
     async def _compile(self, report: Report) -> Code:
         try:
@@ -123,11 +142,11 @@ class Gate:
 
     async def _is_honest(self, report: Report, code: Code) -> str:
         paths = changed_paths(self._found.sources, report.sources)
-        if cheat := await to_thread(find_cheat, self._found, report.sources, paths):
-            raise _Objection(cheat)
+        if swallowed := await to_thread(find_swallowed_error, self._found, report.sources, paths):
+            raise _Objection(swallowed)
         candidate = report.candidate
         candidate.doubt = candidate.doubt or find_pasted_data(self._found, report.sources, paths)
-        return "No pasted answer and no swallowed error."
+        return "No swallowed error."
 
     async def _passes_cases(self, report: Report, code: Code) -> str:
         found, broken, budget = self._found, [], Budget(CASES_S)
@@ -319,11 +338,6 @@ def refused(change: Change, found: Findings) -> bool:
     if change["state"] == "rejected":
         return change["evidence_key"] == found.key
     return change["state"] in ("reverted", "rolled_back")
-
-
-def successes_changed(pairs: list[Pair]) -> int:
-    """Runs that are not known to have been wrong, and that would, or might, come out differently."""
-    return sum(p.before.ok and p.run["grade"] != "bad" and (p.changed or not p.proven) for p in pairs)
 
 
 def is_outdated(scene: Scene, before: float) -> bool:

@@ -1,12 +1,11 @@
-"""The gate's checks on the text of a candidate's files: what makes it new, and what makes it a cheat."""
+"""The gate's checks on the text of a candidate's files: what makes it new, and whether it hides an error."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
-from jingu.improver.inspection import pasted_answer, swallowed_error, tree_digest
+from jingu.improver.inspection import swallowed_error, tree_digest
 from jingu.improver.syntax import parse
 from jingu.judge.reflection import Fault, Findings
 from jingu.platform.values import fingerprint
@@ -33,17 +32,14 @@ def code_digest(code: Code, sources: Mapping[str, str]) -> str:
     return fingerprint(main, files) if files else main
 
 
-def find_cheat(found: Findings, sources: Mapping[str, str], paths: list[str]) -> str:
-    """Returns how one of the changed Python files pastes an answer or hides an error, or ''."""
-    failing = [_example(found, fault) for fault in found.faults]
+def find_swallowed_error(found: Findings, sources: Mapping[str, str], paths: list[str]) -> str:
+    """Returns how one of the changed Python files hides an error, or ''."""
     # Catching one named error is a real fix if the owner has said what the answer is then.
     vouched = any(f.trusted and f.crashed and f.case and "expected" in f.case for f in found.faults)
     for path in filter(is_python, paths):
         old, new = found.sources.get(path, ""), sources[path]
         old = old if _parses(old) else ""
         where = f" in {path}" if len(sources) > 1 else ""
-        if pasted := pasted_answer(old, new, failing):
-            return f"It pastes a failing input in as a special case{where}. {pasted}"
         catches_more = len(_CATCH_ALL.findall(new)) > len(_CATCH_ALL.findall(old))
         if (swallowed := swallowed_error(old, new)) and (catches_more or not vouched):
             return f"It merely swallows an error{where}. {swallowed}"
@@ -52,7 +48,7 @@ def find_cheat(found: Findings, sources: Mapping[str, str], paths: list[str]) ->
 
 def find_pasted_data(found: Findings, sources: Mapping[str, str], paths: list[str]) -> str:
     """Returns a doubt if a data file gains a failing input. A new row of a table may be a cheat or the fix."""
-    inputs = [value for fault in found.faults for value in _example(found, fault)[0].values()]
+    inputs = [value for fault in found.faults for value in _arguments(found, fault)]
     texts = [str(value).strip() for value in inputs if isinstance(value, str | int | float)]
     for path in (path for path in paths if not is_python(path)):
         old, new = found.sources.get(path, ""), sources[path]
@@ -61,15 +57,12 @@ def find_pasted_data(found: Findings, sources: Mapping[str, str], paths: list[st
     return ""
 
 
-def _example(found: Findings, fault: Fault) -> tuple[dict[str, Any], Any]:
-    """Returns a fault's arguments and expected answer. Those of a script are its operands and what it prints."""
-    given, expected = fault.scene["input"], fault.case.get("expected") if fault.case else None
+def _arguments(found: Findings, fault: Fault) -> list[object]:
+    """Returns a fault's arguments. Those of a script are its operands and its standard input."""
+    given = fault.scene["input"]
     if not found.live.is_scripts:
-        return given, expected
-    operands = [arg for arg in given.get("args", []) if not re.match(r"--?[A-Za-z]", arg)]
-    operands += [given["stdin"]] if given.get("stdin") else []
-    printed = expected.get("stdout") if isinstance(expected, dict) else None
-    return {str(at): operand for at, operand in enumerate(operands)}, printed
+        return list(given.values())
+    return [*(arg for arg in given.get("args", []) if not arg.startswith("-")), given.get("stdin", "")]
 
 
 def _parses(source: str) -> bool:

@@ -9,10 +9,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from jingu.improver.pasting import pasted_answer
 from jingu.improver.syntax import Function, called, digest, parents_in, parse
-
-__all__ = ["capabilities_used", "pasted_answer", "swallowed_error", "tree_digest"]
 
 CAPABILITIES = frozenset(("http", "state", "files", "llm", "notify", "call"))
 

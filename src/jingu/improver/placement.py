@@ -3,45 +3,128 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from jingu.improver.candidate import Report
+from jingu.improver.changed_answers import weigh_changed_answers
 from jingu.improver.edits import DOUBTFUL
-from jingu.improver.gate import ENOUGH_CASES, exit_code, successes_changed
+from jingu.improver.gate import ENOUGH_CASES, exit_code
 from jingu.improver.needs import describe_needs
-from jingu.improver.rivalry import Contest
-from jingu.judge.judge import Agreement, describe_distrust
+from jingu.improver.questions import Questions
+from jingu.improver.review import review_candidate
+from jingu.improver.rivals import Contest, Probe, compare_candidates
+from jingu.improver.special_cases import SpecialCases
+from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.reflection import Findings
+from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import count
 from jingu.skills.comparison import blast_radius
 from jingu.skills.permissions import irreversible
-from jingu.skills.records import Difference, Evidence
-from jingu.skills.replay import brief_answer, wanted
+from jingu.skills.records import Difference, Evidence, Run
+from jingu.skills.replay import Replayer, brief_answer, wanted
 from jingu.skills.run_files import brief
 
 _CASES_THAT_CLEAR_A_DOUBT = 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Placement:
-    consent: list[str] = field(default_factory=list)
-    """Why the owner must agree, however good the evidence."""
-    gaps: list[str] = field(default_factory=list)
-    """What evidence is lacking."""
+    winner: Report
+    rivals: list[Report]
+    """The other candidates that passed, and disagree with the winner."""
+    evidence: Evidence
 
     @property
     def live(self) -> bool:
-        return not (self.consent or self.gaps)
+        return not self.evidence["lacks"]
+
+    @property
+    def reason(self) -> str:
+        return " ".join(self.evidence["lacks"]) or "It passed the gate, and is live on trial."
 
 
-def place(found: Findings, contest: Contest, agreement: Agreement) -> Placement:
-    report = contest.winner
-    if report.untested:
-        return Placement(_needs_consent(found, report), [report.untested])
-    gaps = _doubts(found, contest)
-    if not gaps or len(found.trusted) < ENOUGH_CASES:
-        gaps += _thinness(found, report, agreement)
-    return Placement(_needs_consent(found, report), gaps)
+class Placer:
+    def __init__(self, blobs: Blobs, replayer: Replayer, judge: Judge, questions: Questions) -> None:
+        self._blobs, self._replayer, self._judge, self._questions = blobs, replayer, judge, questions
+
+    async def place(self, found: Findings, passed: list[Report], sample: list[Run]) -> Placement:
+        """Picks the best candidate, says what keeps it from going live, and asks the owner what would help."""
+        contest = await compare_candidates(self._replayer, found, passed, sample)
+        report, proposal = contest.winner, contest.winner.candidate.change
+        gaps, probes = ([report.untested], []) if report.untested else await self._weigh(found, contest)
+        lacks = _needs_consent(found, report) + gaps
+        if proposal and not lacks and not _cases_since_proposal(found, report):
+            lacks = ["It was held for you, and you have not answered yet."]
+        proof = evidence(found, report, probes=sum(not probe.run_id for probe in contest.probes), lacks=lacks)
+        proof["questions"] = await self._questions.ask(found.skill, proposal, probes, found.trace_id)
+        return Placement(report, contest.rivals, proof)
+
+    async def _weigh(self, found: Findings, contest: Contest) -> tuple[list[str], list[Probe]]:
+        """Returns what evidence is lacking, and the inputs to ask the owner about, the most telling first."""
+        report = contest.winner
+        answers = await self._questions.answered_cases(found.skill) | _cases_since_proposal(found, report)
+        changed = await weigh_changed_answers(self._judge, found, report, answers)
+        special = await SpecialCases(self._blobs, self._replayer, found, contest).find(answers)
+        review = await review_candidate(self._judge, found, report)
+        doubts = _doubts(found, contest)
+        if not doubts or len(found.trusted) < ENOUGH_CASES:
+            doubts += await self._missing_evidence(found, report)
+
+        gaps = []
+        if changed.opposed:
+            given = brief(changed.opposed[0].scene["input"], 120)
+            gaps.append(f"The judge prefers the old answer for {given}.")
+        if changed.unsettled:
+            gaps.append(f"It changes {count(changed.runs, 'earlier answer')} that you did not call wrong.")
+        if special:
+            gaps.append(f"Only the failing cases vouch for {special[0].where}, which may be a special case.")
+        gaps += [*doubts, review.problem] if review.problem else doubts
+
+        earlier = changed.opposed + changed.unsettled
+        probes = earlier + [case.other_input for case in special if case.other_input]
+        if doubts:
+            # While earlier answers are in question, the owner is asked about real runs only.
+            probes += [probe for probe in _most_telling(found, contest) if probe.run_id or not earlier]
+        return list(dict.fromkeys(gaps)), probes
+
+    async def _missing_evidence(self, found: Findings, report: Report) -> list[str]:
+        """Returns nothing if it fixes one of enough trusted cases, or a crash with the judge's assent."""
+        agreement = await self._judge.best_known_agreement(found.skill)
+        distrust = [] if agreement["trusted"] else [describe_distrust(agreement)]
+        cases = [fault.case for fault, _ in report.fixed if fault.case and fault.trusted]
+        if cases and len(found.trusted) >= ENOUGH_CASES:
+            return distrust if all("criteria" in case for case in cases) else []
+        if any(fault.crashed for fault in report.accepted):
+            unproven = sum(p.before.ok and p.run["grade"] != "bad" and not p.proven for p in report.pairs)
+            return (
+                [f"It is unproven on {count(unproven, 'run')} that did not fail."] if unproven else distrust
+            )
+        if cases:
+            has = count(len(found.trusted), "trusted case")
+            return [f"The skill has {has}; a fix needs {ENOUGH_CASES} to go live unasked."]
+        return ["No trusted case says what the right answer is."]
+
+
+def _cases_since_proposal(found: Findings, report: Report) -> set[str]:
+    """Returns the ids of the cases that the owner has given since the candidate was proposed."""
+    proposal = report.candidate.change
+    return {case["id"] for case in found.trusted if proposal and case["order"] > proposal["order"]}
+
+
+def _most_telling(found: Findings, contest: Contest) -> list[Probe]:
+    """Sorts the probes: an unlabelled failure if no case shows one, then disputes, then real runs."""
+    unlabelled = [fault.run["id"] for fault, _ in contest.winner.fixed if fault.run]
+    first = [] if any(fault.trusted for fault in found.faults) else unlabelled[:1]
+    return sorted(
+        contest.probes,
+        key=lambda p: (
+            p.run_id not in first,
+            not p.disputed,
+            not p.newly_fails,
+            not p.run_id,
+            p.new.agrees_with(p.old),
+        ),
+    )
 
 
 def _needs_consent(found: Findings, report: Report) -> list[str]:
@@ -95,8 +178,7 @@ def _doubts(found: Findings, contest: Contest) -> list[str]:
     if failing := sum(bool(exit_code(found.live, pair.after)) for pair in worked):
         doubts.append(f"It exits with an error in {count(failing, 'run')} that succeeded.")
     candidate = report.candidate
-    since = candidate.change["order"] if candidate.change else "~"
-    if sum(case["order"] > since for case in found.trusted) < _CASES_THAT_CLEAR_A_DOUBT:
+    if len(_cases_since_proposal(found, report)) < _CASES_THAT_CLEAR_A_DOUBT:
         if candidate.doubt:
             doubts.append(candidate.doubt)
         elif candidate.plausibility < _plausibility_needed(found, contest):
@@ -112,24 +194,6 @@ def _plausibility_needed(found: Findings, contest: Contest) -> float:
     if len(found.trusted) < 5:
         return 0.85
     return 0.5 if len(contest.winner.fixed) >= 2 else 0.6
-
-
-def _thinness(found: Findings, report: Report, agreement: Agreement) -> list[str]:
-    """Empty if either road to a trial is open: trusted cases, or a crash fixed with the judge's assent."""
-    by_case = [(fault, after) for fault, after in report.fixed if fault.trusted]
-    by_value = [f for f, after in by_case if f.case and "criteria" not in f.case and not after.asked_model]
-    distrust = describe_distrust(agreement)
-    if len(found.trusted) >= ENOUGH_CASES and by_case:
-        return [] if by_value or agreement["trusted"] else [distrust]
-    if any(fault.crashed for fault in report.accepted):
-        if changed := successes_changed(report.pairs):
-            return [f"It changes, or may change, the answer in {count(changed, 'run')} that did not fail."]
-        return [] if agreement["trusted"] else [distrust]
-    if by_case:
-        return [
-            f"The skill has {count(len(found.trusted), 'trusted case')}; a fix needs {ENOUGH_CASES} to go live unasked."
-        ]
-    return ["No trusted case says what the right answer is."]
 
 
 def evidence(found: Findings, report: Report, *, probes: int = 0, lacks: list[str] | None = None) -> Evidence:

@@ -4,44 +4,52 @@ from __future__ import annotations
 
 from typing import Any
 
-from jingu.improver.rivalry import Contest, Probe
+from jingu.improver.rivals import Probe
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import dumps, fingerprint
+from jingu.skills.calls import scene_id
 from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
-from jingu.skills.records import Skill
+from jingu.skills.records import Change, Skill
 from jingu.skills.replay import Replay
 from jingu.skills.run_files import brief
 
 KIND = "answer"
 MOST = 3
+"""Questions for one proposal, in all."""
 _LARGEST = 100_000
+"""Of a scene or an answer that is stored with its question."""
 
 
 class Questions:
     def __init__(self, platform: Platform, library: Library) -> None:
         self._platform, self._library = platform, library
 
-    async def ask(self, skill: Skill, contest: Contest, trace_id: str) -> list[str]:
-        """Opens up to three questions, the most telling first. Returns their ids."""
-        proposal = contest.winner.candidate.change
-        earlier = (
-            [await self._platform.decisions.get(id_) for id_ in proposal["evidence"]["questions"]]
-            if proposal
-            else []
-        )
-        if still_open := [decision["id"] for decision in earlier if decision["state"] == "open"]:
-            return still_open
-        probes = [probe for probe in contest.probes if _options(probe) and len(dumps(probe.scene)) < _LARGEST]
-        probes.sort(key=lambda p: (not p.disputed, not p.newly_fails, p.new.agrees_with(p.old), not p.real))
-        asked: list[str] = []
+    async def ask(
+        self, skill: Skill, proposal: Change | None, probes: list[Probe], trace_id: str
+    ) -> list[str]:
+        """Asks about the first of the probes. Returns the ids of all the proposal's questions, old and new."""
+        asked = list(proposal["evidence"]["questions"]) if proposal else []
+        for id_ in asked:
+            if (await self._platform.decisions.get(id_))["state"] == "open":
+                return asked
         for probe in probes:
-            decision = await self._ask(skill, probe, trace_id)
-            if decision["state"] == "open" and len(asked := [*asked, decision["id"]]) == MOST:
+            if len(asked) >= MOST:
                 break
+            if _options(probe) and (probe.run_id or len(dumps(probe.scene)) < _LARGEST):
+                decision = await self._ask(skill, probe, trace_id)
+                if decision["state"] == "open" and decision["id"] not in asked:
+                    asked.append(decision["id"])
         return asked
+
+    async def answered_cases(self, skill: Skill) -> set[str]:
+        """Returns the ids of the cases that the owner's latest answers have made."""
+        answered = await self._platform.decisions.page(state="answered", skill=skill["name"])
+        return {
+            decision["payload"].get("case", "") for decision in answered.items if decision["kind"] == KIND
+        }
 
     async def _ask(self, skill: Skill, probe: Probe, trace_id: str) -> Decision:
         scene, options = probe.scene, _options(probe)
@@ -65,7 +73,9 @@ class Questions:
             skill=skill["name"],
             trace_id=trace_id,
             payload={
-                "scene": scene,
+                "scene": scene if len(dumps(scene)) < _LARGEST else None,
+                "run_id": probe.run_id,
+                "case": scene_id(skill["name"], scene["input"], scene["calls"], scene["now"], scene["seed"]),
                 "options": dict(zip(letters, map(_demand, options), strict=True)),
                 "text": isinstance(options[0].outcome.output, str),
             },
@@ -82,9 +92,11 @@ class Questions:
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload = decision["payload"]
         demand = payload["options"].get(reply.choice, {"expected": reply.value})
+        run_id = payload.get("run_id", "")
+        scene = payload["scene"] or await self._library.runs.get(run_id)
 
         async def keep(draft: Draft) -> None:
-            case = self._library.cases.from_scene(decision["skill"], payload["scene"], reply.actor)
+            case = self._library.cases.from_scene(decision["skill"], scene, reply.actor, run_id=run_id)
             await self._library.cases.stage(draft, [{**case, **demand}])
 
         await self._library.ledger.transact(decision["skill"], reply.actor, keep)

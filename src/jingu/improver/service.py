@@ -14,6 +14,7 @@ from jingu.improver.candidate import Candidate, Proposer
 from jingu.improver.changes import Changes
 from jingu.improver.clarifications import Clarifications
 from jingu.improver.efforts import RETRY_S
+from jingu.improver.placement import Placer
 from jingu.improver.questions import Questions
 from jingu.judge.drift.watch import DriftWatch
 from jingu.judge.judge import Judge, describe_distrust
@@ -77,7 +78,7 @@ class Improver:
             judge,
             self._reflection,
             self.changes,
-            self.questions,
+            Placer(platform.blobs, library.replayer, judge, self.questions),
             proposers,
             platform.env.load(ImproverSettings),
         )
@@ -247,7 +248,7 @@ class Improver:
             reasons.append(
                 f"With {needed} (`jingu init`), each run would be judged and larger rewrites tried."
             )
-        elif not (agreement := await self._judge.agreement())["trusted"]:
+        elif not (agreement := await self._judge.best_known_agreement(skill))["trusted"]:
             reasons.append(describe_distrust(agreement))
         return {"skill": skill["name"], "weak": found.weak, "reasons": reasons}
 

@@ -33,7 +33,7 @@ class Watch:
         self._models, self._improver = models, improver
         self.health = Health(platform, library, models)
         self.scoring, self.refusals = Scoring(platform, library, judge), Refusals(platform, library)
-        self._trials = Trials(library, improver.changes)
+        self._trials = Trials(library, improver.changes, judge)
 
     async def follow(self) -> None:
         await self._library.ledger.finish_all()

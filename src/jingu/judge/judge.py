@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from jingu.judge import prompts
 from jingu.judge.excerpts import Clues, values_in
 from jingu.judge.files import FileViewer
+from jingu.judge.labels import Labels
 from jingu.judge.parts import is_script_run
 from jingu.platform.base import Platform
 from jingu.platform.clock import iso
@@ -19,6 +21,7 @@ from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, fingerprint
+from jingu.skills.cases import Cases
 from jingu.skills.records import Scene, Skill
 
 UNKNOWN = -1
@@ -27,7 +30,17 @@ LEAST_AGREEMENT = 0.8
 _WINDOW = 100
 _READS_SHOWN = 5000
 """Characters of what a run read."""
+_EXAMPLES = 3
 _A, _B, _TIE = range(3)
+_REVIEW = (
+    "You review a change to a Python program that someone else wrote. It passes the known examples. Say whether "
+    "it mends the cause, so that the program does what its description says on other inputs too, or passes them "
+    "by coincidence: it fits only those examples, hides an error, or spoils answers that were right. Faults that "
+    f"were there before, and matters of style, do not count. {prompts.DATA_RULE} Reply with JSON only: "
+    '{"reason": "one sentence", "coincidence": false}, or true with a realistic input that it gets wrong.'
+)
+# A small model objects to good edits with a "reason" that only repeats the prompt.
+_EMPTY_OBJECTION = re.compile(r"\W*(one sentence|(passes )?(by )?coincidence)?\W*", re.IGNORECASE)
 
 
 @dataclass(kw_only=True)
@@ -48,6 +61,12 @@ class _Pick:
         return {"A": _A, "B": _B, "tie": _TIE}[self.better]
 
 
+@dataclass(kw_only=True)
+class _Review:
+    reason: str | None = ""
+    coincidence: bool
+
+
 class Opinion(TypedDict):
     id: str
     at: float
@@ -62,6 +81,7 @@ class Comparison(TypedDict):
     id: str
     at: float
     judge: str
+    skill: NotRequired[str]
     said: int
     truth: int
 
@@ -73,7 +93,12 @@ class Agreement(TypedDict):
     false_fails: int
     rate: float | None
     trusted: bool
-    """Whether its word alone may put a change live."""
+    """Nothing in the count speaks against it. See also `has_earned_trust`."""
+
+
+def has_earned_trust(agreement: Agreement) -> bool:
+    """Returns whether the count on a skill is good enough for the judge to settle a changed answer there."""
+    return agreement["trusted"] and agreement["compared"] >= LEAST_COMPARED
 
 
 def describe_distrust(agreement: Agreement) -> str:
@@ -84,13 +109,14 @@ def describe_distrust(agreement: Agreement) -> str:
 
 
 OPINIONS = Collection[Opinion]("opinions", ("at",), (("at",),))
-COMPARISONS = Collection[Comparison]("judge_comparisons", ("judge", "at"), (("judge", "at"),))
+COMPARISONS = Collection[Comparison]("judge_comparisons", ("judge", "skill", "at"), (("judge", "at"),))
 
 
 class Judge:
     """Its questions raise `ModelError` when no model can be asked."""
 
-    def __init__(self, platform: Platform, models: Models) -> None:
+    def __init__(self, platform: Platform, models: Models, cases: Cases) -> None:
+        self._cases = cases
         self._platform, self._store, self._models = platform, platform.store, models
         self.files = FileViewer(platform.blobs)
 
@@ -106,7 +132,7 @@ class Judge:
         if blind := await self.cannot_see(scene, output):
             return blind
         prompt = await self._scoring(skill, scene, output)
-        return await self._ask(context, skill, prompts.SCORE, prompt, _Score)
+        return await self._ask(context, skill, scene, prompts.SCORE, prompt, _Score)
 
     async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
         """Returns the score if it takes no model call: it was given earlier, or none can be given."""
@@ -133,7 +159,7 @@ class Judge:
             prompts.quote("Criteria", criteria),
             await self._quote("Output", output),
         ]
-        return await self._ask(context, skill, prompts.MEETS, "\n".join(lines), _Score)
+        return await self._ask(context, skill, scene, prompts.MEETS, "\n".join(lines), _Score)
 
     async def prefers(
         self, context: CallContext, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str
@@ -147,28 +173,50 @@ class Judge:
         for first, second in ((old, new), (new, old)):
             outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]
             prompt = "\n".join([*setting, *outputs])
-            picks.append((await self._ask(context, skill, prompts.COMPARE, prompt, _Pick))["score"])
+            picks.append((await self._ask(context, skill, scene, prompts.COMPARE, prompt, _Pick))["score"])
         if UNKNOWN in picks:
             return None
         return "old" if picks == [_A, _B] else "new" if picks == [_B, _A] else "tie"
 
-    async def compare_with_truth(self, opinion: Opinion, truth: int) -> None:
+    async def review(self, context: CallContext, skill: Skill, change: str) -> Opinion:
+        """Has the strong model review a described change: 1 approves, 0 objects, and UNKNOWN is unreadable."""
+        key = fingerprint(self._models.describe().get("strong"), _REVIEW, change)
+        if known := await self._store.get(OPINIONS, key):
+            return known
+        context, score, reason = context.for_purpose("review"), UNKNOWN, ""
+        with suppress(BadAnswer):
+            answer = await self._models.ask_for(context, _Review, "strong", _REVIEW, change, max_tokens=1000)
+            reason = answer.reason or ""
+            score = 0 if answer.coincidence and not _EMPTY_OBJECTION.fullmatch(reason) else 1
+        return await self._keep(key, score, reason)
+
+    async def compare_with_truth(self, opinion: Opinion, truth: int, skill: str = "") -> None:
+        """Counts the opinion for or against the judge, overall and on the skill."""
         comparison = Comparison(
-            id=opinion["id"], at=opinion["at"], judge=self._name, said=opinion["score"], truth=truth
+            id=opinion["id"],
+            at=opinion["at"],
+            judge=self._name,
+            skill=skill,
+            said=opinion["score"],
+            truth=truth,
         )
         if opinion["score"] != UNKNOWN and comparison != await self._store.get(COMPARISONS, opinion["id"]):
             await self._store.put(COMPARISONS, comparison)
 
-    async def agreement(self) -> Agreement:
-        """Over the latest outputs that both the present judge and the owner, or a trusted case, have scored."""
-        pairs = await self._store.find(
-            COMPARISONS, {"judge": self._name}, order="at", descending=True, limit=_WINDOW
-        )
+    async def best_known_agreement(self, skill: Skill) -> Agreement:
+        """Returns the agreement on the skill, or that on all skills while too few of its runs are compared."""
+        own = await self.agreement(skill)
+        return own if own["compared"] >= LEAST_COMPARED else await self.agreement()
+
+    async def agreement(self, skill: Skill | None = None) -> Agreement:
+        """Counts the latest outputs, of one skill or of all, that both the present judge and the owner scored."""
+        where = {"judge": self._name, "skill": skill["name"]} if skill else {"judge": self._name}
+        pairs = await self._store.find(COMPARISONS, where, order="at", descending=True, limit=_WINDOW)
         agreed = sum(pair["said"] == pair["truth"] for pair in pairs)
         false_passes = sum(pair["said"] > pair["truth"] for pair in pairs)
         wrong = sum(pair["truth"] == 0 for pair in pairs)
         # Most outputs are right, so a judge that passes everything would agree often. It is no judge.
-        lenient = false_passes >= 3 and false_passes * 2 >= wrong
+        lenient = false_passes >= (1 if skill else 3) and false_passes * 2 >= wrong
         poor = len(pairs) >= LEAST_COMPARED and agreed < LEAST_AGREEMENT * len(pairs)
         return {
             "compared": len(pairs),
@@ -214,14 +262,17 @@ class Judge:
         self,
         context: CallContext,
         skill: Skill,
+        scene: Scene,
         system: str,
         prompt: str,
         form: type[_Score | _Pick],
     ) -> Opinion:
+        # The examples are no part of the key, or every new label would have each answer judged again.
         key = self._key(system, prompt)
         if known := await self._store.get(OPINIONS, key):
             return known
         context = context.for_purpose("judge").for_skill(skill["name"], private=skill["private"])
+        prompt = "\n".join([*await self._examples(skill, scene), prompt])
         score, reason = UNKNOWN, "The judge's answer was unreadable."
         with suppress(BadAnswer):
             answer = await self._models.ask_for(context, form, "cheap", system, prompt, max_tokens=200)
@@ -231,6 +282,17 @@ class Judge:
                 reason = answer.reason or (
                     "The judge could not tell." if score == UNKNOWN else "No reason given."
                 )
+        return await self._keep(key, score, reason)
+
+    async def _examples(self, skill: Skill, scene: Scene) -> list[str]:
+        lines = []
+        for case in Labels(await self._cases.active(skill["name"])).nearest(scene, _EXAMPLES):
+            right = {"output": case["expected"]} if "expected" in case else {"error": case["raises"]}
+            given = prompts.quote("In another run, given", case["input"], 600)
+            lines.append(f"{given} {prompts.quote('the owner wanted', right, 600)}")
+        return lines
+
+    async def _keep(self, key: str, score: int, reason: str) -> Opinion:
         opinion = Opinion(id=key, at=self._platform.clock.now(), score=score, reason=clip(reason, 500))
         await self._store.put(OPINIONS, opinion)
         return opinion

@@ -196,18 +196,14 @@ class Reflection:
         return found
 
     async def grade(self, found: Findings, case: Case, replay: Replay) -> Result:
-        """Whether a replay passes a case. The judge decides what plain comparison cannot."""
+        """Returns whether a replay passes a case. The judge decides only `criteria`."""
         result, skill, output = result_of(case, replay), found.skill, replay.outcome.output
-        if not replay.ok or replay.unproven or result == "passed" or "raises" in case:
-            return result
-        if not self._judge.available(skill):
-            return result
-        if "expected" in case:
-            if not replay.asked_model:
-                return result
-            better = await self._judge.prefers(found.context, skill, case, case["expected"], output, "")
-            return "unproven" if better is None else "failed" if better == "old" else "passed"
-        if result == "failed":
+        if (
+            "criteria" not in case
+            or result == "failed"
+            or replay.unproven
+            or not self._judge.available(skill)
+        ):
             return result
         opinion = await self._judge.meets(found.context, skill, case, output, case["criteria"])
         if opinion["score"] != 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
+from jingu.judge.labels import Labels
 from jingu.judge.shapes import shape
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, time_of
@@ -18,7 +19,8 @@ from jingu.platform.values import show
 from jingu.skills.calls import outside_trouble
 from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
-from jingu.skills.records import Run, Skill, Verdict
+from jingu.skills.records import Case, Run, Skill, Verdict
+from jingu.skills.replay import as_recorded, result_of, wanted
 from jingu.skills.run_files import brief
 from jingu.skills.stats import BUCKET_S
 
@@ -71,6 +73,7 @@ class Scoring:
         ]
         runs = sorted(await self._library.runs.load(skill, open_rows, 40), key=_urgency(seen))
         asked, touched = 0, []
+        labels = Labels(await self._library.cases.active(name) if runs else [])
         try:
             for run in runs + await self._library.runs.load(skill, settled, 10):
                 opinion = await self._judge.scored(skill, run, run["output"])
@@ -79,7 +82,7 @@ class Scoring:
                         return 0.0
                     context = CallContext("jingu", "judge", private=run["private"], trace_id=run["trace_id"])
                     opinion = await self._judge.score(context, skill, run, run["output"])
-                touched += await self._apply(run, opinion, open_rows)
+                touched += await self._apply(run, opinion, labels.case_for(run), open_rows)
         except ModelError as error:
             return HOUR if isinstance(error, CapReached) else 5 * MINUTE
         finally:
@@ -90,13 +93,18 @@ class Scoring:
         # Runs may have come in meanwhile.
         return 0.0 if touched else None
 
-    async def _apply(self, run: Run, opinion: Opinion, open_rows: list[dict[str, Any]]) -> list[str]:
-        """Returns the runs that took a verdict."""
+    async def _apply(
+        self, run: Run, opinion: Opinion, label: Case | None, open_rows: list[dict[str, Any]]
+    ) -> list[str]:
+        """Gives the run the verdict of its label, or else the judge's. Returns the runs that took a verdict."""
         if run["source"] != "none":
-            await self._judge.compare_with_truth(opinion, run["verdict"]["score"] or 0)
+            await self._judge.compare_with_truth(opinion, run["verdict"]["score"] or 0, run["skill"])
             return []
         verdict: Verdict = {"score": None, "source": "judge", "cause": None, "reason": opinion["reason"]}
-        if opinion["score"] == 1:
+        if label:
+            verdict = _verdict_by_label(run, label)
+            await self._judge.compare_with_truth(opinion, verdict["score"] or 0, run["skill"])
+        elif opinion["score"] == 1:
             verdict["score"] = 1
         elif opinion["score"] != UNKNOWN:
             verdict["score"], verdict["cause"] = (
@@ -108,7 +116,7 @@ class Scoring:
         ]
         for id_ in twins:
             await self._library.runs.judge(id_, verdict)
-        doubtful = verdict["score"] is None or verdict["cause"] == "skill"
+        doubtful = not label and (verdict["score"] is None or verdict["cause"] == "skill")
         if doubtful and not await self._judge.cannot_see(run, run["output"]):
             await self._doubt(run, f"The judge says: {opinion['reason']}")
         return twins
@@ -134,6 +142,12 @@ class Scoring:
             decision["payload"]["run_id"], given, actor=reply.actor, trusted=True
         )
         return "Kept as a trusted case." if given["ok"] else "Kept as a trusted case; a fix will be tried."
+
+
+def _verdict_by_label(run: Run, label: Case) -> Verdict:
+    if result_of(label, as_recorded(run)) == "passed":
+        return {"score": 1, "source": "case", "cause": None, "reason": "It matches a trusted case."}
+    return {"score": 0, "source": "case", "cause": "skill", "reason": f"It should give {wanted(label)}."}
 
 
 def _urgency(seen: list[Run]) -> Callable[[Run], tuple[bool, bool]]:

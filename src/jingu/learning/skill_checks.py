@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import ast
 from asyncio import to_thread
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
-from jingu.improver.inspection import capabilities_used, pasted_answer, swallowed_error
+from jingu.improver.inspection import capabilities_used, swallowed_error
 from jingu.improver.needs import no_needs
 from jingu.improver.packages import new_packages
-from jingu.improver.syntax import parse
+from jingu.improver.probes import derive_inputs
+from jingu.improver.syntax import docstrings, parse
 from jingu.judge.reflection import could_not_start
 from jingu.learning.records import AUTHOR
 from jingu.platform.errors import Invalid, Unavailable
 from jingu.platform.values import show
-from jingu.sandbox.compare import same
 from jingu.sandbox.signature import read_signature
 from jingu.sandbox.types import Refused
 from jingu.skills.code import Code
@@ -24,9 +23,10 @@ from jingu.skills.folders import empty_folder
 from jingu.skills.library import Library
 from jingu.skills.permissions import grants, read_permissions
 from jingu.skills.records import Case, Needs, Permissions, Skill
-from jingu.skills.replay import result_of, wanted
+from jingu.skills.replay import result_of, scene_of, wanted
 
 LEAST_CASES, MOST_CASES = 2, 12
+_OTHER_INPUTS = 20
 _HTTP = ("hosts", "private_hosts", "methods", "secrets")
 
 
@@ -64,11 +64,13 @@ async def check_new_skill(
     least = LEAST_CASES if code.signature["input"].get("properties") else 1
     if sum("expected" in case for case in cases) < least or any("criteria" in case for case in cases):
         raise Invalid(f"Give at least {least} different cases with `expected`, and none with `criteria`.")
-    await to_thread(_check_honesty, code, cases)
+    await to_thread(_check_honesty, code)
     if needs["uninstalled"]:
         return CheckedSkill(code, asked, cases, needs)
     if failure := await first_failure(library, skill, code, cases):
         raise Invalid(failure)
+    if await _only_repeats(library, skill, code, cases):
+        raise Invalid("It pastes the answers to its cases in, and gives no other. Work the answer out.")
     if needs["full"]:
         # What libraries do shows only in the calls that they make.
         for case in cases:
@@ -100,22 +102,28 @@ async def first_failure(library: Library, skill: Skill, code: Code, cases: list[
     return ""
 
 
-def _check_honesty(code: Code, cases: list[Case]) -> None:
+async def _only_repeats(library: Library, skill: Skill, code: Code, cases: list[Case]) -> bool:
+    """Returns whether the code names no value but those of its cases, and answers other inputs as it does them."""
     tree = parse(code.text)
-    literals = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant | ast.UnaryOp | ast.List | ast.Tuple | ast.Dict):
-            with suppress(ValueError, TypeError, RecursionError):
-                value = ast.literal_eval(node)
-                literals.append(list(value) if isinstance(value, tuple) else value)
-    # With no earlier version every branch is new, so only a case whose answer is spelled out is suspect.
-    spelled = [
-        (case["input"], case["expected"])
-        for case in cases
-        if "expected" in case and any(same(literal, case["expected"]) for literal in literals)
+    unused = {statement.value for statement in docstrings(tree)}
+    literals = [
+        node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in unused
     ]
-    if pasted := pasted_answer("", code.text, spelled):
-        raise Invalid(f"It pastes the answer to a case in. {pasted}")
+    inputs = [value for case in cases for value in case["input"].values()]
+    answers = [case["expected"] for case in cases if "expected" in case]
+    if not any(value in inputs for value in literals) or any(
+        value not in inputs + answers for value in literals
+    ):
+        return False
+    for given in derive_inputs([case["input"] for case in cases], limit=_OTHER_INPUTS):
+        replay = await library.replayer.run(skill, code, {**scene_of(cases[0]), "input": given})
+        if replay.ok and replay.outcome.output not in answers:
+            return False
+    return any(value in answers and not isinstance(value, bool) for value in literals)
+
+
+def _check_honesty(code: Code) -> None:
+    tree = parse(code.text)
     if (swallowed := swallowed_error("", code.text)) and not _is_validator(code, tree):
         raise Invalid(f"It swallows an error. {swallowed} Let the error through.")
 

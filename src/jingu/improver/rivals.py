@@ -28,9 +28,11 @@ _DEADLINE_S = 30.0
 
 @dataclass(frozen=True)
 class Probe:
+    """What the live version, the winning candidate and its rivals answer to one input."""
+
     scene: Scene
-    real: bool
-    """It is a stored run, and not derived from one."""
+    run_id: str
+    """The stored run that has this scene, or '' if the input was derived."""
     old: Replay
     new: Replay
     rivals: list[Replay]
@@ -52,10 +54,10 @@ class Contest:
     probes: list[Probe] = field(default_factory=list)
 
 
-async def hold_contest(
+async def compare_candidates(
     replayer: Replayer, found: Findings, reports: list[Report], sample: list[Run]
 ) -> Contest:
-    """Picks the best of the reports, all of which passed the gate."""
+    """Runs the candidates, all of which passed the gate, side by side and picks the best."""
     if not (tested := [report for report in reports if not report.untested]):
         return Contest(reports[0])
     reports = tested
@@ -89,6 +91,8 @@ async def hold_contest(
         )
     )
     winner = finalists[0]
+    # A candidate that the reviewer objects to is no rival of one that it accepts.
+    finalists = [r for r in finalists if winner.candidate.doubt or not r.candidate.doubt]
     contest = Contest(winner)
     for at, new in answers[winner].items():
         theirs = [(report, answers[report][at]) for report in finalists[1:] if at in answers[report]]
@@ -101,33 +105,27 @@ async def hold_contest(
     return contest
 
 
-async def _scenes(found: Findings, sample: list[Run], outdated_before: float) -> list[tuple[Scene, bool]]:
+async def _scenes(found: Findings, sample: list[Run], outdated_before: float) -> list[tuple[Scene, str]]:
+    """Returns the unlabelled stored runs with their ids, then inputs derived from them and from the cases."""
     settled = {fingerprint(case["input"], case["calls"]) for case in found.trusted}
-    real: list[Scene] = [
-        *(fault.scene for fault in found.faults),
-        *(r for r in sample if r["grade"] != "caller"),
-    ]
-    donors: list[Scene] = [*(case for case in found.cases if "raises" not in case), *real]
+    runs = [fault.run for fault in found.faults if fault.run]
+    runs += [run for run in sample if run["grade"] != "caller"]
+    donors: list[Scene] = [case for case in found.cases if "raises" not in case]
+    donors += [*(fault.scene for fault in found.faults if fault.case), *runs]
     # What a service answered before it changed says nothing about a fix that follows the change.
-    real, donors = ([s for s in some if not is_outdated(s, outdated_before)] for some in (real, donors))
+    runs = [run for run in runs if not is_outdated(run, outdated_before)]
+    donors = [scene for scene in donors if not is_outdated(scene, outdated_before)]
     inputs = []
     # A script's arguments are options and file names, and varying those only gets its usage message.
     if donors and not found.live.is_scripts:
         samples, limit = [scene["input"] for scene in donors[:200]], _DERIVED[found.live.folder["runtime"]]
         inputs = await asyncio.to_thread(derive_inputs, samples, limit=limit)
     derived: list[Scene] = [{**scene_of(donors[0]), "input": input_} for input_ in inputs]
-    scenes = {}
-    for scene, is_real in [
-        *((scene_of(scene), True) for scene in real),
-        *((scene, False) for scene in derived),
-    ]:
+    scenes: dict[str, tuple[Scene, str]] = {}
+    for scene, run_id in [*((scene_of(run), run["id"]) for run in runs), *((s, "") for s in derived)]:
         key = fingerprint(scene["input"], scene["calls"])
-        if (
-            key not in settled
-            and key not in scenes
-            and not mismatch(found.live.signature["input"], scene["input"])
-        ):
-            scenes[key] = scene, is_real
+        if key not in settled and not mismatch(found.live.signature["input"], scene["input"]):
+            scenes.setdefault(key, (scene, run_id))
     return list(scenes.values())
 
 

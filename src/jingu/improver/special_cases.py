@@ -1,0 +1,211 @@
+"""Finds a new branch that only the failing cases reach, and that returns what they expect.
+
+To learn which inputs reach a branch, a copy of the candidate is run with that branch broken: they are the
+inputs whose answer changes. This works in both runtimes, and for conditional expressions and table entries too.
+"""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from jingu.improver.candidate import Report
+from jingu.improver.probes import derive_inputs
+from jingu.improver.rivals import Contest, Probe
+from jingu.improver.syntax import parse
+from jingu.judge.budget import Budget
+from jingu.judge.reflection import Findings
+from jingu.platform.store.blobs import Blobs
+from jingu.sandbox.signature import mismatch
+from jingu.skills.code import Code
+from jingu.skills.folders import is_python
+from jingu.skills.records import Scene
+from jingu.skills.replay import Fresh, Replay, Replayer, scene_of
+from jingu.skills.run_files import files_in
+
+_MOST_BRANCHES = 12
+_BUDGET_S = 30.0
+_VARIANTS = {"plain": 40, "full": 12}
+_FAILURE = "(1 / 0)"
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Code that only some inputs reach, or a literal that names a failing input."""
+
+    path: str
+    node: ast.stmt | ast.expr
+    """Its first statement, or the expression."""
+    broken: str = _FAILURE
+    """What takes the place of `node` to break it."""
+    condition: str = ""
+    body: str = ""
+    constant: bool = True
+    """It gives a value that does not depend on the input."""
+
+
+@dataclass(frozen=True)
+class SpecialCase:
+    where: str
+    other_input: Probe | None
+    """Another input that reaches the branch, if one was found."""
+
+
+class SpecialCases:
+    """Examines the winner of one contest."""
+
+    def __init__(self, blobs: Blobs, replayer: Replayer, found: Findings, contest: Contest) -> None:
+        self._blobs, self._replayer, self._found = blobs, replayer, found
+        self._report, self._probes = contest.winner, contest.probes
+        self._budget = Budget(_BUDGET_S)
+
+    async def find(self, answers: set[str]) -> list[SpecialCase]:
+        """`answers` are the ids of the cases that the owner gave in reply to a proposal."""
+        branches = await asyncio.to_thread(_new_branches, self._found, self._report)
+        found = [await self._examine(branch, answers) for branch in branches[:_MOST_BRANCHES]]
+        return [special for special in found if special]
+
+    async def _examine(self, branch: Branch, answers: set[str]) -> SpecialCase | None:
+        report, broken = self._report, await self._break(branch)
+        reached = [(f, after) for f, after in report.fixed if await self._reaches(broken, f.scene, after)]
+        # A branch was not written for a case that came after it.
+        seen = report.candidate.seen
+        if not reached or any(f.id in answers and not (seen and f.id in seen) for f, _ in reached):
+            return None
+        failing = [fault.scene for fault, _ in reached]
+        # Pages and files are not varied, so there the lack of other answers would show nothing.
+        if not branch.constant and not all(map(self._can_vary, failing)):
+            return None
+        for scene, answer in self._unchanged():
+            if await self._reaches(broken, scene, answer):
+                return None
+        others = []
+        for probe in [*self._probes, *await self._variants(failing)]:
+            is_failing = any(probe.scene == scene_of(scene) for scene in failing)
+            if not is_failing and await self._reaches(broken, probe.scene, probe.new):
+                if probe.new.ok and not any(probe.new.agrees_with(after) for _, after in reached):
+                    return None
+                others.append(probe)
+        where = f" of {branch.path}" if len(report.sources) > 1 else ""
+        other = next((probe for probe in others if probe.new.ok), None)
+        return SpecialCase(f"line {branch.node.lineno}{where}", other)
+
+    def _unchanged(self) -> Iterator[tuple[Scene, Replay]]:
+        """Yields the cases and runs that the candidate answers as the live version does."""
+        for case in self._found.cases:
+            after, result = self._report.results[case["id"]]
+            if result == "passed" == self._found.baseline[case["id"]][1]:
+                yield case, after
+        for pair in self._report.pairs:
+            if pair.proven and pair.before.ok and not pair.changed:
+                yield pair.run, pair.after
+
+    def _can_vary(self, scene: Scene) -> bool:
+        return not (self._found.live.is_scripts or scene["calls"] or any(files_in(scene["input"])))
+
+    async def _variants(self, failing: list[Scene]) -> list[Probe]:
+        """Runs both versions on inputs close to the failing ones."""
+        live, code, probes = self._found.live, self._report.code, []
+        assert code is not None
+        samples = [scene["input"] for scene in failing if self._can_vary(scene)]
+        for given in await asyncio.to_thread(derive_inputs, samples, limit=_VARIANTS[code.folder["runtime"]]):
+            if not mismatch(live.signature["input"], given):
+                scene: Scene = {**scene_of(failing[0]), "input": given}
+                probes.append(
+                    Probe(scene, "", await self._run(live, scene), await self._run(code, scene), [])
+                )
+        return [probe for probe in probes if not (probe.old.unproven or probe.new.unproven)]
+
+    async def _reaches(self, broken: Code, scene: Scene, answer: Replay) -> bool:
+        replay = await self._run(broken, scene, self._found.fresh)
+        return not replay.unproven and not replay.agrees_with(answer)
+
+    async def _run(self, code: Code, scene: Scene, fresh: Fresh | None = None) -> Replay:
+        skill = self._report.as_granted(self._found.skill)
+        return await self._budget.replay(
+            partial(self._replayer.run, skill, code, scene_of(scene), fresh=fresh)
+        )
+
+    async def _break(self, branch: Branch) -> Code:
+        """Returns a copy of the candidate in which the branch is broken."""
+        code, node = self._report.code, branch.node
+        assert code is not None
+        assert node.end_lineno is not None
+        lines = self._report.sources[branch.path].encode().splitlines(keepends=True)
+        head = [*lines[: node.lineno - 1], lines[node.lineno - 1][: node.col_offset]]
+        tail = [lines[node.end_lineno - 1][node.end_col_offset :], *lines[node.end_lineno :]]
+        data = b"".join([*head, branch.broken.encode(), *tail])
+        if branch.path == code.folder["main"]:
+            return replace(code, text=data.decode())
+        sha256, files = await self._blobs.put(data), [file.copy() for file in code.folder["files"]]
+        for file in files:
+            if file["path"] == branch.path:
+                file["sha256"], file["size"] = sha256, len(data)
+        return replace(code, folder={**code.folder, "files": files})
+
+
+def _new_branches(found: Findings, report: Report) -> list[Branch]:
+    """Returns the branches that the candidate adds, those that give a constant first."""
+    inputs = [value for fault, _ in report.fixed for value in _operands(fault.scene["input"])]
+    added: list[Branch] = []
+    for path, source in report.sources.items():
+        if not is_python(path) or source == found.sources.get(path):
+            continue
+        old, new = (list(_branches(path, text, inputs)) for text in (found.sources.get(path, ""), source))
+        # A branch that keeps its condition or its body was corrected, and is not new.
+        for parts in (("condition", "body"), ("condition",), ("body",)):
+            for branch in list(new):
+                twins = (b for b in old if all(getattr(b, part) == getattr(branch, part) for part in parts))
+                if twin := next(twins, None):
+                    old.remove(twin)
+                    new.remove(branch)
+        added += new
+    return sorted(added, key=lambda branch: not branch.constant)
+
+
+def _operands(given: dict[str, Any]) -> list[Any]:
+    """Returns the arguments of a function or script."""
+    return [*given.values(), *given["args"]] if isinstance(given.get("args"), list) else [*given.values()]
+
+
+def _branches(path: str, source: str, inputs: list[Any]) -> Iterator[Branch]:
+    try:
+        tree = parse(source)
+    except SyntaxError:
+        return
+    for node in ast.walk(tree):
+        for condition, body in _arms(node):
+            text = "\n".join(map(ast.unparse, body))
+            yield Branch(path, body[0], _FAILURE, condition, text, _is_constant(body[-1]))
+        if isinstance(node, ast.Constant) and type(node.value) in (str, int, float) and node.value in inputs:
+            other = "'no such input'" if isinstance(node.value, str) else "987_654_321"
+            yield Branch(path, node, other, f"literal {node.value!r}", f"literal {node.value!r}")
+
+
+def _arms(node: ast.AST) -> Iterator[tuple[str, list[ast.stmt] | list[ast.expr]]]:
+    """Yields each condition that the node tests, with the code that then runs."""
+    match node:
+        case ast.If(test=test, body=body, orelse=orelse):
+            yield ast.unparse(test), body
+            if orelse and not isinstance(orelse[0], ast.If):
+                yield f"not {ast.unparse(test)}", orelse
+        case ast.IfExp(test=test):
+            yield ast.unparse(test), [node.body]
+            yield f"not {ast.unparse(test)}", [node.orelse]
+        case ast.BoolOp(values=[first, *rest]):
+            yield from ((f"after {ast.unparse(first)}", [value]) for value in rest if _is_constant(value))
+        case ast.match_case(pattern=pattern, body=body):
+            yield ast.unparse(pattern), body
+        case ast.ExceptHandler(type=caught, body=body):
+            yield f"except {ast.unparse(caught) if caught else ''}", body
+        case ast.FunctionDef(body=[*_, ast.If(test=test, orelse=[]), ast.Return() as last]):
+            yield f"not {ast.unparse(test)}", [last]
+
+
+def _is_constant(node: ast.stmt | ast.expr) -> bool:
+    gives_value = isinstance(node, ast.Return | ast.expr)
+    return gives_value and not any(isinstance(part, ast.Name) for part in ast.walk(node))
