@@ -24,7 +24,7 @@ from jingu.sandbox.signature import mismatch
 from jingu.skills.code import Code
 from jingu.skills.folders import is_python
 from jingu.skills.records import Scene
-from jingu.skills.replay import Fresh, Replay, Replayer, scene_of
+from jingu.skills.replay import LiveReads, Replay, Replayer, scene_of
 from jingu.skills.run_files import files_in
 
 _MOST_BRANCHES = 12
@@ -124,7 +124,7 @@ class SpecialCases:
         replay = await self._run(broken, scene, self._found.fresh)
         return not replay.unproven and not replay.agrees_with(answer)
 
-    async def _run(self, code: Code, scene: Scene, fresh: Fresh | None = None) -> Replay:
+    async def _run(self, code: Code, scene: Scene, fresh: LiveReads | None = None) -> Replay:
         skill = self._report.as_granted(self._found.skill)
         return await self._budget.replay(
             partial(self._replayer.run, skill, code, scene_of(scene), fresh=fresh)
