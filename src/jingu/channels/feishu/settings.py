@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from jingu.platform.errors import Misconfigured
+from jingu.platform.network.hosts import is_http_url
 from jingu.platform.settings import setting
 
 
@@ -43,12 +43,7 @@ def check(settings: FeishuSettings) -> None:
         raise Misconfigured(
             "Set JINGU_FEISHU_APP_ID and JINGU_FEISHU_APP_SECRET, from the developer console."
         )
-    try:
-        url = urlsplit(settings.api_url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not settings.api_url.isprintable():
+    if not is_http_url(settings.api_url) or not settings.api_url.isprintable():
         raise Misconfigured("JINGU_FEISHU_API_URL must be a URL such as https://open.larksuite.com.")
     if settings.webhook and not settings.encrypt_key:
         raise Misconfigured("Set JINGU_FEISHU_ENCRYPT_KEY. Without it, anyone could call Feishu's webhook.")

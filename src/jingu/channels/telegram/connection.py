@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
-from urllib.parse import urlsplit
 
 from jingu.channels.telegram.errors import BotApiError
 from jingu.platform.errors import Misconfigured
+from jingu.platform.network.hosts import is_http_url
 from jingu.platform.settings import setting
 
 if TYPE_CHECKING:
@@ -42,12 +42,7 @@ async def open_bot(settings: TelegramSettings) -> Bot:
         raise Misconfigured("JINGU_TELEGRAM_TOKEN is not set. Get a token from @BotFather.")
     if not re.fullmatch(r"[\w:-]+", settings.token, re.ASCII):
         raise Misconfigured("JINGU_TELEGRAM_TOKEN must be the token alone, like 123456:ABC-def.")
-    try:
-        url = urlsplit(settings.api_url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if not is_http_url(settings.api_url):
         raise Misconfigured("JINGU_TELEGRAM_API_URL must be an http:// or https:// URL.")
 
     def load() -> Bot:

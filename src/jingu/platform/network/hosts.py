@@ -47,6 +47,14 @@ def is_loopback(name: str) -> bool:
     return ipaddress.ip_address(name).is_loopback if is_address(name) else name.lower() == "localhost"
 
 
+def is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+
+
 def parse_host(text: str) -> Host:
     """Reads a pattern, or the host of a pasted URL, in any letter case or script."""
     text = text.strip()
