@@ -29,14 +29,15 @@ from jingu.channels.chat import ChatChannel
 from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.dashboard import mount_dashboard
-from jingu.improver.candidate import Proposer
+from jingu.improver.candidate import CodeProposer
 from jingu.improver.clarifications import CLARIFY
+from jingu.improver.code_kind import CodeKind
 from jingu.improver.edit_proposer import EditProposer
-from jingu.improver.playbooks.service import IMPROVE as IMPROVE_PLAYBOOK
-from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.playbooks.kind import PlaybookKind
+from jingu.improver.playbooks.proposer import PlaybookEditor
 from jingu.improver.questions import KIND as RIGHT_ANSWER
 from jingu.improver.repairer.proposer import ModelProposer
-from jingu.improver.service import IMPROVE, Improver
+from jingu.improver.service import IMPROVE, IMPROVE_PLAYBOOK, Improver
 from jingu.improver.watch import Watch
 from jingu.judge.drift.watch import DRIFT
 from jingu.judge.judge import Judge
@@ -104,7 +105,7 @@ async def open_services(
             )
         )
         services = _build(platform, models, sandbox)
-        for wire in (_jobs, _schedule, _decisions, _tools, _commands, _listeners, _pruners):
+        for wire in (_skill_kinds, _jobs, _schedule, _decisions, _tools, _commands, _listeners, _pruners):
             wire(services)
         stack.push_async_callback(services.search.close)
         stack.push_async_callback(services.tools.close)
@@ -137,7 +138,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     web, search = Web(), Search(platform, models)
     library = Library(platform, sandbox, models, web)
     judge = Judge(platform, models, library.cases)
-    improver = Improver(platform, library, models, judge, _proposers(platform, library, models, judge))
+    improver = Improver(platform, library, models)
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)
     replies = Replies(platform, library, improver.changes, digests)
@@ -147,9 +148,6 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     triggers = Triggers(platform, agent, library, tools, todos, web)
     thinking = Thinking(platform, models, memory, agent)
     routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
-    improver.playbooks = Playbooks(
-        platform, library, models, judge, improver.changes, TaskReplayer(platform, models, agent)
-    )
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -175,15 +173,22 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         routines=routines,
         routine_chat=RoutineChat(platform, agent, routines, thinking),
         thinking=thinking,
-        learning=Learning(platform, models, library, matcher, memory, judge, improver.playbooks, agent),
+        learning=Learning(platform, models, library, matcher, memory, judge, agent),
     )
 
 
-def _proposers(platform: Platform, library: Library, models: Models, judge: Judge) -> list[Proposer]:
-    """Returns the improver's proposers, in the order in which they are asked."""
-    return [
+def _skill_kinds(s: Services) -> None:
+    """Lists the kinds of skill that the improver works on, each with its proposers in the order they are asked."""
+    platform, library, models, judge = s.platform, s.library, s.models, s.judge
+    for_code: list[CodeProposer] = [
         EditProposer(library),
         ModelProposer(platform, library, models, judge.files),
+    ]
+    for_playbooks = [PlaybookEditor(platform, models)]
+    replayer = TaskReplayer(platform, models, s.agent)
+    s.improver.kinds += [
+        CodeKind(platform, library, judge, s.improver, for_code),
+        PlaybookKind(platform, library.ledger, judge, s.improver.changes, replayer, for_playbooks),
     ]
 
 
@@ -232,7 +237,7 @@ def _jobs(s: Services) -> None:
         (ROUTINE, s.routines.run_when_due, len(s.routines.names)),
         (ASKED, s.routine_chat.answer_later, 2),
         (WEEKLY, s.weekly.send_weekly, 1),
-        (IMPROVE_PLAYBOOK, s.learning.playbooks.improve_in_background, 1),
+        (IMPROVE_PLAYBOOK, s.improver.improve_in_background, 1),
         (WRITE_UP, s.learning.new_playbooks.write_up, 1),
         (REVIEW_TASK, s.learning.reviews.review_task, 1),
         (HEAR_VERDICT, s.learning.reviews.hear_verdict, 1),

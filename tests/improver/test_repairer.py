@@ -1,6 +1,7 @@
 """The repairer's first message, its tools, its caps, and its questions for the owner."""
 
 import base64
+from itertools import pairwise
 
 import pytest
 
@@ -36,7 +37,9 @@ def results(request):
 
 async def test_the_first_message_holds_what_one_reply_needs(make_jingu, model):
     jingu, requests = await make_jingu(**model.settings(), JINGU_EXTRA_MODULES="secrets"), repairer(model)
-    source = 'def run(text: str) -> int:\n    """The total."""\n    parts = text.split("+")\n    return int(parts[0]) + int(parts[1])\n'
+    source = (
+        'def run(text: str) -> int:\n    parts = text.split("+")\n    return int(parts[0]) + int(parts[1])\n'
+    )
     await jingu.publish("total", source)
     await jingu.invoke("total", text="20+22")
     runs = [await jingu.invoke("total", text=text) for text in ("1", "2", "3", "x+1")]
@@ -101,7 +104,7 @@ def run(ctx) -> list:
     assert ("It returns: <data>[]" in snippet, "a\\\\.b" in snippet) == (True, True)
     assert "R1, R2: is unchanged." in tried
     assert ("There is no" in unknown, "not valid JSON" in broken) == (True, True)
-    for earlier, later in zip(requests, requests[1:], strict=False):
+    for earlier, later in pairwise(requests):
         assert (later.system, later.tools) == (earlier.system, earlier.tools)
         assert later.turns[: len(earlier.turns)] == earlier.turns
 
@@ -153,6 +156,8 @@ async def test_it_stops_at_a_cap_and_says_what_would_help(make_jingu, model, set
     await weak_price(jingu)
     reason = (await jingu.post("/skills/price/improve"))["reason"]
     assert (len(requests), f"JINGU_REPAIR_{setting}" in reason) == (calls, True)
+    digest = await jingu.digest()
+    assert ("Tried: None of" in digest, "Would help: Add a case" in digest) == (True, True)
     assert "Your next reply is the last" in requests[-1].turns[-1]["text"]
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from jingu.improver.attempt_log import PLAYBOOK_ATTEMPTS
 from jingu.improver.playbooks.edits import Edit, apply_edits
 from jingu.learning.new_playbooks import GRACE_S
 from jingu.platform.errors import Invalid
@@ -115,6 +116,7 @@ async def test_a_correction_leads_to_an_edit_on_trial_that_can_be_reverted(jingu
     assert [len(calls) for calls in used] == [3, 0]
     assert (len(roles.asked["editor"]), len(roles.asked["compare"])) == (1, 6)
     assert "Oslo" not in roles.asked["editor"][0].text
+    assert "\nThe owner said: no, that's wrong, I need the price\n" in roles.asked["editor"][0].text
     assert (await jingu.post("/skills/trip/improve"))["change"]["id"] == change["id"]
     assert "trip: rewritten, live on trial" in await jingu.digest()
 
@@ -223,6 +225,26 @@ async def test_an_outage_delays_the_edit_and_private_tasks_stay_out(jingu, roles
     await jingu.settle()
     assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]
     assert not any("Bern" in r.text for role in ("editor", "replay", "compare") for r in roles.asked[role])
+
+
+async def test_a_job_and_an_attempt_log_of_the_first_release_still_lead_to_an_edit(jingu, roles, used):
+    roles.play("editor", Reply(status=400))
+    await trip(jingu, roles, "Lima", wrong=True)
+    roles.play("editor", EDIT)
+    old = {
+        "id": "trip",
+        "tried": ["x"],
+        "misses": 1,
+        "not_before": 0.0,
+        "at": 0.0,
+        "change": "",
+        "reason": "",
+    }
+    platform = jingu.services.platform
+    await platform.store.put(PLAYBOOK_ATTEMPTS, {**old, "told": True, "owners_word": ["a task"]})
+    await platform.jobs.enqueue("improve-playbook", "trip")
+    await jingu.settle()
+    assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]
 
 
 async def succeed(jingu, roles, clock, conversation="main", steps=3):

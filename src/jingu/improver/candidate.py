@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from jingu.improver.kinds import Proposer
 from jingu.improver.needs import describe_needs, no_needs, with_permissions
 from jingu.judge.reflection import Fault, Findings
 from jingu.skills.code import Code
@@ -29,6 +29,8 @@ class Candidate:
     """The cases that its proposer was shown; None for all."""
     change: Change | None = None
     """The open proposal, if this is it."""
+    guess: bool = False
+    """It is one of many that a search turned up. If it fails the gate, it is not stored."""
 
     def same_as(self, other: Candidate) -> bool:
         return (self.source, self.folder["files"]) == (other.source, other.folder["files"])
@@ -92,8 +94,4 @@ Submit = Callable[[Candidate], Awaitable[Report]]
 """Puts a candidate through the gate."""
 
 
-class Proposer(Protocol):
-    async def propose(
-        self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
-    ) -> str:
-        """Submits candidates, if those `so_far` are not good enough. Returns a sentence on how it went, or ''."""
+CodeProposer = Proposer[Findings, Candidate, Report]

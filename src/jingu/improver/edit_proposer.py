@@ -48,7 +48,7 @@ class EditProposer:
         for edit in passing[:_HANDED_OVER]:
             summary = f"Line {edit.line}: {edit.summary}."
             source = edit.splice.apply(found.live.text)
-            await submit(Candidate(source, found.live.folder, NAME, summary, edit.plausibility))
+            await submit(Candidate(source, found.live.folder, NAME, summary, edit.plausibility, guess=True))
         return "" if passing else f"None of {count(len(edits), 'small edit')} passes the cases."
 
     async def _screen(self, found: Findings, edits: list[Edit], failing: list[Case]) -> list[Edit]:

@@ -8,7 +8,6 @@ from typing import cast
 
 from jingu.improver.building import CandidateBuilder, changed_paths
 from jingu.improver.candidate import Candidate, Report
-from jingu.improver.edit_proposer import NAME as EDIT_SEARCH
 from jingu.improver.honesty import code_digest, find_pasted_data, find_swallowed_error
 from jingu.improver.inspection import capabilities_used
 from jingu.improver.needs import (
@@ -95,7 +94,7 @@ class Gate:
         Edit search hands over many edits, so here the first stands for all. Placement reviews the one that wins.
         """
         candidate = report.candidate
-        is_edit = candidate.proposer == EDIT_SEARCH
+        is_edit = candidate.guess
         review = self._first_edit if is_edit else None
         review = review or await review_candidate(self._judge, self._found, report)
         if is_edit:

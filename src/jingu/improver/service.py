@@ -1,49 +1,35 @@
-"""Decides when a skill is improved, and explains why it is or is not."""
+"""Decides when a skill of any kind is improved, and explains why it is or is not."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from typing_extensions import TypedDict
 
-from jingu.improver import efforts
-from jingu.improver.attempt import Attempts, ImproverSettings, Outcome
-from jingu.improver.building import CandidateBuilder
-from jingu.improver.candidate import Candidate, Proposer
+from jingu.improver.attempt import run_attempt
+from jingu.improver.attempt_log import RETRY_S, AttemptLog, Outcome
 from jingu.improver.changes import Changes
 from jingu.improver.clarifications import Clarifications
-from jingu.improver.efforts import RETRY_S
-from jingu.improver.placement import Placer
+from jingu.improver.kinds import Diagnosis, SkillKind
 from jingu.improver.questions import Questions
 from jingu.judge.drift.watch import DriftWatch
-from jingu.judge.judge import Judge, describe_distrust
-from jingu.judge.parts import other_part_waits
-from jingu.judge.reflection import Findings, Reflection
 from jingu.platform.base import Platform
-from jingu.platform.clock import DAY, HOUR, short_id
+from jingu.platform.clock import iso, short_id
 from jingu.platform.errors import Conflict, Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError, Models
-from jingu.platform.store import Collection
-from jingu.platform.values import count, fingerprint
-from jingu.sandbox.source import tidy
+from jingu.platform.values import clip, fingerprint
 from jingu.skills.folder_reader import FolderReader
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Skill
 
-if TYPE_CHECKING:
-    from jingu.improver.playbooks.service import Playbooks
-
 IMPROVE = "improve"
+IMPROVE_PLAYBOOK = "improve-playbook"
+"""Earlier releases queued this for a playbook's text. It is handled as `IMPROVE` is."""
+_LINE_CHARS = 300
 
-
-class Effort(efforts.Effort):
-    """What has been tried on a code skill, or on a playbook's scripts."""
-
-    looked: str
-    """A cheap fingerprint of the evidence, as it was when last replayed."""
-    owners_word: str
-    """What the owner had said at the last attempt. When that changes, there is no waiting."""
+AnyKind = SkillKind[Any, Any, Any]
 
 
 class Explanation(TypedDict):
@@ -52,84 +38,85 @@ class Explanation(TypedDict):
     reasons: list[str]
 
 
-EFFORTS = Collection[Effort]("efforts")
-
-
 class Improver:
-    def __init__(
-        self,
-        platform: Platform,
-        library: Library,
-        models: Models,
-        judge: Judge,
-        proposers: Sequence[Proposer],
-    ) -> None:
-        self._platform, self._library, self._models, self._judge = platform, library, models, judge
-        self.changes = Changes(platform, library)
-        self.playbooks: Playbooks | None = None
-        """Set by `app.py`: replaying a playbook takes the agent, which is built later."""
-        self.clarifications = Clarifications(platform, library)
-        self.questions = Questions(platform, library)
-        self.drift = DriftWatch(platform, library)
-        self._reflection = Reflection(platform.blobs, library, judge)
-        self._attempts = Attempts(
-            library,
-            CandidateBuilder(platform, library),
-            judge,
-            self._reflection,
-            self.changes,
-            Placer(platform.blobs, library.replayer, judge, self.questions),
-            proposers,
-            platform.env.load(ImproverSettings),
-        )
+    def __init__(self, platform: Platform, library: Library, models: Models) -> None:
+        self._platform, self._ledger, self._models = platform, library.ledger, models
+        self.changes, self.questions = Changes(platform, library), Questions(platform, library)
+        self.clarifications, self.drift = Clarifications(platform, library), DriftWatch(platform, library)
+        self.kinds: list[AnyKind] = []
+        """Filled by `app.py`. A skill's parts are tried in this order."""
 
-    async def has_code(self, skill: Skill) -> bool:
-        """Returns whether it is a code skill, or a playbook with scripts."""
-        if skill["kind"] == "code":
-            return True
-        return (await self._library.ledger.version(skill))["folder"]["runtime"] == "full"
+    async def review(self, skill: Skill) -> float | None:
+        """Checks the skill's trials, and queues an attempt if there is new evidence.
 
-    async def consider(self, skill: Skill) -> None:
-        """Queues a look at the skill's code if there is anything new to see."""
-        if await self._stands_aside(skill):
-            return
-        if await self._glance(skill) != (await self._effort(skill))["looked"]:
-            await self._platform.jobs.enqueue(IMPROVE, skill["name"])
+        Returns the seconds after which to review it again: 0 if a trial was rolled back.
+        """
+        again = None
+        for kind in await self._kinds_of(skill):
+            try:
+                if await kind.check_trial(skill):
+                    return 0.0
+            except ModelError:
+                again = RETRY_S
+            if await self._has_news(kind, skill):
+                await self._platform.jobs.enqueue(IMPROVE, skill["name"])
+        return again
+
+    async def improve_in_background(self, name: str, _: dict[str, Any]) -> float | None:
+        waits = []
+        async with self._platform.leases.hold(f"improve:{name}"):
+            for kind in await self._kinds_of(await self._ledger.get(name)):
+                skill = await self._ledger.get(name)
+                if await self._has_news(kind, skill):
+                    waits.append(await self._act_on_news(kind, skill))
+        return min(filter(None, waits), default=None)
+
+    async def _act_on_news(self, kind: AnyKind, skill: Skill) -> float:
+        """Examines the skill, and makes an attempt if one is due. Returns the seconds to wait, or 0."""
+        name, log, stamp = skill["name"], await kind.log.get(skill), await self._evidence_stamp(kind, skill)
+        try:
+            found = await kind.examine(skill, short_id())
+        except ModelError:
+            return RETRY_S
+        if found.obstacle and not found.faults:
+            return RETRY_S
+        for key, text in found.troubles.items():
+            await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
+        if (found.weak or skill["proposal"]) and self._evidence_key(found) not in log["tried"]:
+            if wait := kind.log.seconds_to_wait(log, self._owner_key(found)):
+                return wait
+            if (await self._attempt(kind, found, log)).interrupted:
+                return RETRY_S
+        await kind.log.put({**log, "looked": stamp})
+        return 0.0
 
     async def improve(self, name: str) -> Outcome:
-        """Tries now. If an attempt is under way, or has just dealt with this evidence, gives its result.
-
-        Of a playbook, the scripts are tried first, and the text unless that gives a fix.
-        """
+        """Tries each part of a skill now, until one gives a fix."""
+        outcomes: dict[str, Outcome] = {}
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
-            skill = await self._library.ledger.get(name)
-            if skill["kind"] == "code" or not self.playbooks:
-                return await self._improve_code(skill)
-            if not await self.has_code(skill):
-                return await self.playbooks.improve(skill)
-            scripts = await self._improve_code(skill)
-            if scripts.succeeded:
-                return scripts
-            text = await self.playbooks.improve(await self._library.ledger.get(name))
-            if text.change or text.reason == scripts.reason:
-                return text
-            return Outcome(scripts.change, f"Scripts: {scripts.reason} Text: {text.reason}")
+            for kind in await self._kinds_of(await self._ledger.get(name)):
+                outcome = outcomes[kind.part] = await self._improve_now(kind, await self._ledger.get(name))
+                if outcome.succeeded:
+                    return outcome
+        if len({each.reason for each in outcomes.values()}) == 1:
+            return outcome
+        change = next((each.change for each in outcomes.values() if each.change), None)
+        return Outcome(change, " ".join(f"{part}: {each.reason}" for part, each in outcomes.items()))
 
-    async def _improve_code(self, skill: Skill) -> Outcome:
-        if reason := await self._stands_aside(skill):
+    async def _improve_now(self, kind: AnyKind, skill: Skill) -> Outcome:
+        """Makes an attempt, unless one has just dealt with this evidence and nobody has heard its result."""
+        if reason := await self._why_left_alone(kind, skill):
             return Outcome(None, reason)
-        await self.drift.check(skill)
-        effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
-        if not found.faults and await self.drift.check(skill, suspicious=True):
-            found = await self._reflection.reflect(skill, found.trace_id)
-        outcome = await efforts.untold(
-            effort, self.changes, skill, self._key(found), failing=bool(found.faults)
-        )
-        if not (outcome or found.faults):
-            doubt = " ".join(found.troubles.values()) or await self.drift.describe_doubt(skill)
-            return Outcome(None, doubt or _nothing_to_fix(found))
-        outcome = outcome or await self._attempt(found, effort)
-        await self._platform.store.update(EFFORTS, skill["name"], {"told": True})
+        log, found = await kind.log.get(skill), await kind.examine(skill, short_id(), asked=True)
+        just_fixed = not found.faults and log["change"] in skill["stack"][-1:]
+        just_tried = log["tried"][-1:] == [self._evidence_key(found)] and not skill["cautious"]
+        if not log["told"] and (just_fixed or just_tried):
+            outcome = Outcome(await self.changes.get(log["change"]) if log["change"] else None, log["reason"])
+        elif found.faults:
+            outcome = await self._attempt(kind, found, log)
+        else:
+            return Outcome(None, " ".join(found.troubles.values()) or await kind.describe_health(found))
+        await kind.log.put({**log, "told": True})
         return outcome
 
     async def offer(
@@ -141,172 +128,123 @@ class Improver:
         if len((source or "").encode("utf-8", "replace")) > (limit := self._platform.limits.source_bytes):
             raise TooLarge(f"The source is over {limit:,} bytes (JINGU_MAX_SOURCE_BYTES).")
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
-            skill = await self._library.ledger.get(name)
-            live = await self._library.ledger.version(skill)
+            skill = await self._ledger.get(name)
+            live = await self._ledger.version(skill)
             folder = await FolderReader(self._platform).read(skill["kind"], {"files": files}, live)
             text = live["text"] if source is None else self._platform.mask(source)
-            if skill["kind"] == "playbook":
-                if folder == live["folder"] and self.playbooks:
-                    return await self.playbooks.offer(skill, text, actor=actor)
-                if tidy(text) != live["text"]:
-                    raise Invalid("A playbook's text and its files are tested apart. Offer one at a time.")
-            found = await self._reflection.reflect(skill, short_id())
-            if found.obstacle and not found.faults:
-                raise Unavailable(_nothing_to_fix(found))
-            candidate = Candidate(text, folder, "outside", f"Offered by {actor}.")
-            change = (await self._attempts.run(found, candidate)).change
-            if change is None:
-                raise Conflict("That is the open proposal, and the failure that it fixed is gone.")
-            if change["state"] == "proposed":
-                effort = await self._effort(skill)
-                efforts.mark_tried(effort, self._key(found))
-                await self._platform.store.put(EFFORTS, effort)
-            return change
+            for kind in self.kinds:
+                if candidate := kind.read_offer(skill, live, text, folder, f"Offered by {actor}."):
+                    return await self._gate_offer(kind, skill, candidate)
+        raise Invalid("A playbook's text and its files are tested apart. Offer one at a time.")
 
-    async def improve_in_background(self, name: str, _: dict[str, Any]) -> float | None:
-        async with self._platform.leases.hold(f"improve:{name}"):
-            skill = await self._library.ledger.get(name)
-            effort, glance = await self._effort(skill), await self._glance(skill)
-            if await self._stands_aside(skill) or glance == effort["looked"]:
-                return None
-            try:
-                found = await self._reflection.reflect(skill, short_id())
-            except ModelError:
-                return RETRY_S
-            if found.obstacle and not found.faults:
-                return RETRY_S
-            for key, text in found.troubles.items():
-                await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
-            wait = 0.0
-            if (found.weak or skill["proposal"]) and self._key(found) not in effort["tried"]:
-                wait = self._wait(found, effort)
-                if not wait and (await self._attempt(found, effort)).interrupted:
-                    wait = RETRY_S
-            if not wait:
-                effort["looked"] = glance
-            await self._platform.store.put(EFFORTS, effort)
-            return wait or None
+    async def _gate_offer(self, kind: AnyKind, skill: Skill, candidate: object) -> Change:
+        found = await kind.examine(skill, short_id())
+        if found.obstacle and not found.faults:
+            raise Unavailable(await kind.describe_health(found))
+        change = (await run_attempt(self._ledger, kind, found, candidate)).change
+        if change is None:
+            raise Conflict("That is the open proposal, and the failure that it fixed is gone.")
+        if change["state"] == "proposed":
+            await kind.log.mark_tried(await kind.log.get(skill), self._evidence_key(found))
+        return change
 
-    async def _attempt(self, found: Findings, effort: Effort) -> Outcome:
-        skill, outcome = found.skill, await self._attempts.run(found)
-        word, missed = self._owners_word(found), outcome.missed
-        effort["misses"] = (effort["misses"] if word == effort["owners_word"] else 0) + 1 if missed else 0
-        effort["owners_word"] = word
-        if missed:
-            pause = min(7 * DAY, HOUR * 2 ** min(effort["misses"] - 1, 10))
-        else:
-            pause = RETRY_S if outcome.interrupted else 30
-        efforts.record(effort, outcome, self._key(found), now=self._platform.clock.now(), pause=pause)
-        await self._platform.store.put(EFFORTS, effort)
-        if (
-            missed
-            and found.weak
-            and (await self._library.ledger.get(skill["name"]))["version"] == skill["version"]
-        ):
-            await self._platform.notices.tell(
-                f"{skill['name']}:resists{'-scripts' * found.live.is_scripts}:{min(found.versions)}",
-                f"{skill['name']} resists repair",
-                f"{found.reflection()}\n{outcome.reason}\nFurther tries are spaced out, unless you add a case.",
-                skill=skill["name"],
-            )
+    async def _attempt(self, kind: AnyKind, found: Diagnosis, log: AttemptLog) -> Outcome:
+        outcome = await run_attempt(self._ledger, kind, found)
+        if outcome.missed and outcome.tried is not None and found.faults:
+            would_help = await self._what_would_help(kind, found)
+            outcome = replace(outcome, reason=f"{outcome.reason} {would_help}")
+            if found.weak:
+                await self._report_miss(kind, found, outcome, would_help)
+        await kind.log.record(log, outcome, self._evidence_key(found), self._owner_key(found), kind.pause_s)
         return outcome
 
-    async def why(self, name: str) -> Explanation:
-        skill = await self._library.ledger.get(name)
-        if skill["kind"] == "code" or not self.playbooks:
-            return await self._explain_code(skill)
-        text = await self.playbooks.why(skill)
-        if not await self.has_code(skill):
-            return text
-        scripts = await self._explain_code(skill)
-        more = [f"Scripts: {reason}" for reason in scripts["reasons"] if reason not in text["reasons"]]
-        return {**text, "weak": text["weak"] or scripts["weak"], "reasons": text["reasons"] + more}
+    async def _what_would_help(self, kind: AnyKind, found: Diagnosis) -> str:
+        skill = found.skill
+        if asked := await self.clarifications.open(skill):
+            return f"Answer its question: jingu decisions {asked[0]['id']}"
+        if not self._models.available(private=skill["private"]):
+            needed = "a local model" if skill["private"] else "a model key"
+            return f"With {needed} (`jingu init`), a model would try larger rewrites and judge each run."
+        return kind.what_would_help(found)
 
-    async def _explain_code(self, skill: Skill) -> Explanation:
-        if reason := await self._stands_aside(skill):
-            return {"skill": skill["name"], "weak": False, "reasons": [reason]}
-        effort, found = await self._effort(skill), await self._reflection.reflect(skill, short_id())
-        fault = found.reflection() or await self.drift.describe_doubt(skill)
-        reasons = [fault or _nothing_to_fix(found), *found.troubles.values()]
+    async def _report_miss(self, kind: AnyKind, found: Diagnosis, outcome: Outcome, would_help: str) -> None:
+        """Tells the owner, once for each version, what is wrong, what was tried and what would help."""
+        name = found.skill["name"]
+        lines = {
+            "Wrong": found.reflection().partition("\n")[0],
+            "Tried": " ".join(outcome.tried or ["Nothing could be tried."]),
+            "Would help": would_help,
+        }
+        text = "\n".join(f"{label}: {clip(line, _LINE_CHARS)}" for label, line in lines.items())
+        key = f"{name}:resists:{kind.part}:{min(found.versions)}"
+        await self._platform.notices.tell(key, f"{name} resists repair", text, skill=name)
+
+    async def why(self, name: str) -> Explanation:
+        skill = await self._ledger.get(name)
+        reasons: list[str] = []
+        weak = False
+        for position, kind in enumerate(reversed(await self._kinds_of(skill))):
+            part_is_weak, lines = await self._explain(kind, skill)
+            reasons += [f"{kind.part}: {line}" if position else line for line in lines if line not in reasons]
+            weak = weak or part_is_weak
+        return {"skill": skill["name"], "weak": weak, "reasons": reasons}
+
+    async def _explain(self, kind: AnyKind, skill: Skill) -> tuple[bool, list[str]]:
+        if reason := await self._why_left_alone(kind, skill):
+            return False, [reason]
+        found = await kind.examine(skill, short_id())
+        reasons = [found.reflection() or await kind.describe_health(found), *found.troubles.values()]
         if found.faults and not found.weak:
             reasons.append(
-                "One unconfirmed failure starts no rewrite. Give feedback on the run, or run `jingu improve`."
+                "One unconfirmed failure starts no rewrite. Mark it wrong, or run `jingu improve`."
             )
-        reasons += await efforts.describe_changes(self._library.ledger, skill)
+        for change in await self._ledger.changes([*skill["stack"][-1:], skill["proposal"]]):
+            waits = change["state"] == "proposed"
+            state = "awaits your decision" if waits else f"is live as version {change['version']}"
+            reasons.append(f"Change {change['id']} {state}. {change['reason']}")
         if found.weak and not skill["proposal"]:
-            reasons += efforts.describe_progress(
-                effort,
-                self._key(found),
-                waiting=bool(self._wait(found, effort)),
-                advice="Add a case, or run `jingu improve` to try again.",
-            )
+            reasons += await self._describe_progress(kind, found)
         if skill["cautious"]:
-            reasons.append(efforts.CAUTIOUS)
-        reasons += await self._outside_faults(skill)
-        if not self._judge.available(skill):
-            needed = "a local model" if skill["private"] else "a model key"
             reasons.append(
-                f"With {needed} (`jingu init`), each run would be judged and larger rewrites tried."
+                "The last change was undone, so the next is only proposed until you adopt or publish."
             )
-        elif not (agreement := await self._judge.best_known_agreement(skill))["trusted"]:
-            reasons.append(describe_distrust(agreement))
-        return {"skill": skill["name"], "weak": found.weak, "reasons": reasons}
+        return found.weak, reasons + await kind.describe_limits(skill)
 
-    async def _outside_faults(self, skill: Skill) -> list[str]:
-        grades = [row["grade"] for row in await self._library.runs.outline(skill["name"], 50)]
-        return [
-            f"{count(grades.count(cause), 'recent run')} failed through the {cause}'s fault: no rewrite for that."
-            for cause in ("caller", "environment")
-            if cause in grades
-        ]
+    async def _describe_progress(self, kind: AnyKind, found: Diagnosis) -> list[str]:
+        """Says how the last attempt ended, and what comes next."""
+        log = await kind.log.get(found.skill)
+        last = [f"Last attempt, {iso(log['at'])[:16]}Z: {log['reason']}"] if log["reason"] else []
+        if self._evidence_key(found) in log["tried"]:
+            return [*last, "This evidence has been tried. Run `jingu improve` to try again."]
+        if kind.log.seconds_to_wait(log, self._owner_key(found)):
+            return [*last, f"It is backing off until {iso(log['not_before'])[:16]}Z."]
+        return [*last, "An attempt is under way or about to start."]
 
-    async def _stands_aside(self, skill: Skill) -> str:
-        """Returns why the skill's code is not worked on, or ''."""
-        if not await self.has_code(skill):
-            return "It is a playbook with no scripts."
-        return efforts.left_alone(skill) or await other_part_waits(self._library.ledger, skill, code=True)
+    async def _kinds_of(self, skill: Skill) -> list[AnyKind]:
+        return [kind for kind in self.kinds if await kind.covers(skill)]
 
-    def _wait(self, found: Findings, effort: Effort) -> float:
-        if self._owners_word(found) != effort["owners_word"]:
-            return 0.0
-        return max(0.0, effort["not_before"] - self._platform.clock.now())
+    async def _why_left_alone(self, kind: AnyKind, skill: Skill) -> str:
+        if skill["status"] != "active":
+            return f"It is {skill['status']}, so it is left alone."
+        if skill["policy"] == "off":
+            return "Its policy is off, so it is never rewritten."
+        return await kind.why_paused(skill)
 
-    def _means(self, skill: Skill) -> Any:
-        return self._models.describe() if self._judge.available(skill) else None, skill["policy"]
+    async def _has_news(self, kind: AnyKind, skill: Skill) -> bool:
+        if await self._why_left_alone(kind, skill):
+            return False
+        return await self._evidence_stamp(kind, skill) != (await kind.log.get(skill))["looked"]
 
-    async def _glance(self, skill: Skill) -> str:
-        failing = await self._reflection.failing_runs(skill)
-        scenes = sorted({(row["scene_id"], row["source"]) for row in failing})
-        return fingerprint(skill["revision"], scenes, min(len(failing), 10), self._means(skill))
+    async def _evidence_stamp(self, kind: AnyKind, skill: Skill) -> str:
+        return fingerprint(skill["revision"], await kind.failure_summary(skill), self._repair_setup(skill))
 
-    def _key(self, found: Findings) -> str:
-        return fingerprint(found.key, self._means(found.skill))
+    def _evidence_key(self, found: Diagnosis) -> str:
+        return fingerprint(found.key, self._repair_setup(found.skill))
 
-    def _owners_word(self, found: Findings) -> str:
-        skill = found.skill
-        said = sorted(
-            f.id + f.should() for f in found.faults if f.trusted or (f.run and f.run["source"] == "owner")
-        )
-        answered = len(found.trusted) if skill["proposal"] else 0
-        return fingerprint(
-            min(found.versions),
-            skill["description"],
-            said,
-            answered,
-            self._means(skill),
-            *skill.get("clarifications", []),
-        )
+    def _owner_key(self, found: Diagnosis) -> str:
+        return fingerprint(found.owner_key, self._repair_setup(found.skill))
 
-    async def _effort(self, skill: Skill) -> Effort:
-        stored = await self._platform.store.get(EFFORTS, skill["name"])
-        return stored or {**efforts.no_effort(skill), "looked": "", "owners_word": ""}
-
-
-def _nothing_to_fix(found: Findings) -> str:
-    if found.obstacle:
-        return f"Version {found.skill['version']} cannot be run just now, so nothing is rewritten. {found.obstacle}"
-    passed = sum(found.baseline[case["id"]][1] == "passed" for case in found.trusted)
-    return (
-        f"There is nothing to fix: version {found.skill['version']} passes {passed} of "
-        f"{count(len(found.trusted), 'trusted case')}, fails none, and has no recent failure of its own making."
-    )
+    def _repair_setup(self, skill: Skill) -> Any:
+        """Returns the models and the policy. When either changes, old evidence is worth another try."""
+        has_model = self._models.available(private=skill["private"])
+        return self._models.describe() if has_model else None, skill["policy"]

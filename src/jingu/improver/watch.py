@@ -7,9 +7,9 @@ import time
 from typing import Any
 
 from jingu.improver.service import Improver
-from jingu.improver.trial import Trials
 from jingu.judge.health import Health
 from jingu.judge.judge import Judge
+from jingu.judge.parts import has_code
 from jingu.judge.refusals import Refusals
 from jingu.judge.scoring import Scoring
 from jingu.platform.base import Platform
@@ -33,7 +33,6 @@ class Watch:
         self._models, self._improver = models, improver
         self.health = Health(platform, library, models)
         self.scoring, self.refusals = Scoring(platform, library, judge), Refusals(platform, library)
-        self._trials = Trials(library, improver.changes, judge)
 
     async def follow(self) -> None:
         await self._library.ledger.finish_all()
@@ -75,15 +74,11 @@ class Watch:
 
     async def review_skill(self, name: str, _: dict[str, Any]) -> float | None:
         skill = await self._library.ledger.get(name)
-        if skill["kind"] == "playbook" and self._improver.playbooks:
-            await self._improver.playbooks.consider(skill)
-        if skill["status"] != "active" or not await self._improver.has_code(skill):
+        if skill["status"] != "active":
             return None
-        await self._improver.drift.check(skill)
-        if await self._trials.check(skill):
-            return 0.0
-        await self.refusals.check(skill)
-        await self.scoring.request(skill)
-        await self._improver.questions.tidy(skill)
-        await self._improver.consider(skill)
-        return None
+        if await has_code(self._library.ledger, skill):
+            await self._improver.drift.check(skill)
+            await self.refusals.check(skill)
+            await self.scoring.request(skill)
+            await self._improver.questions.tidy(skill)
+        return await self._improver.review(skill)

@@ -15,6 +15,11 @@ def changes_code(skill: Skill, change: Change) -> bool:
     return skill["kind"] == "code" or change.get("scripts", False)
 
 
+async def has_code(ledger: Ledger, skill: Skill) -> bool:
+    """Returns whether it is a code skill, or a playbook with scripts."""
+    return skill["kind"] == "code" or (await ledger.version(skill))["folder"]["runtime"] == "full"
+
+
 async def live_changes(ledger: Ledger, skill: Skill, *, code: bool) -> list[Change]:
     """Returns the automatic changes that are live in one part, oldest first."""
     return [change for change in await ledger.changes(skill["stack"]) if changes_code(skill, change) == code]

@@ -34,7 +34,7 @@ class Fault:
     """A failure of the live version that happens again on replay."""
 
     id: str
-    """Of its scene."""
+    """The id of its scene."""
     scene: Scene
     before: Replay
     case: Case | None = None
@@ -92,7 +92,19 @@ class Findings:
             min(self.versions), skill["description"], skill["permissions"], demands, failing, *answers
         )
 
+    @property
+    def owner_key(self) -> str:
+        """The same until the owner says something new about the skill."""
+        skill = self.skill
+        named = [f for f in self.faults if f.trusted or (f.run and f.run["source"] == "owner")]
+        said = sorted(fault.id + fault.should() for fault in named)
+        answered = len(self.trusted) if skill["proposal"] else 0
+        return fingerprint(
+            min(self.versions), skill["description"], said, answered, skill.get("clarifications")
+        )
+
     def reflection(self) -> str:
+        """Says what the first failures give, against what they should."""
         said = []
         for fault in self.faults[:3]:
             failure, given = fault.before.outcome.failure, brief(fault.scene["input"])
@@ -149,7 +161,7 @@ class Reflection:
         self._library, self._replayer, self._judge = library, library.replayer, judge
 
     async def failing_runs(self, skill: Skill) -> list[dict[str, Any]]:
-        """Outlines of the live version's recent runs that failed through its own fault."""
+        """Returns outlines of the live version's recent runs that failed through its own fault."""
         recent = await self._library.runs.outline(skill["name"], _RECENT_RUNS)
         bad = await self._library.runs.outline(skill["name"], _RECENT_RUNS, grade="bad")
         versions = await same_as_live(self._library.ledger, skill, code=True) if bad else set()

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from jingu.agent.tools.skills import PREFIX
-from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.learning.records import AUTHOR
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, time_of
@@ -32,9 +32,9 @@ def tidy_name(given: str) -> str:
 
 
 class LearnedSkills:
-    def __init__(self, platform: Platform, library: Library, matcher: Matcher, playbooks: Playbooks) -> None:
+    def __init__(self, platform: Platform, library: Library, matcher: Matcher, uses: PlaybookUses) -> None:
         self._platform, self._library = platform, library
-        self._ledger, self._matcher, self._playbooks = library.ledger, matcher, playbooks
+        self._ledger, self._matcher, self._uses = library.ledger, matcher, uses
 
     async def similar(
         self, context: CallContext, kind: Kind, name: str, does: str, *, project: str
@@ -102,7 +102,7 @@ class LearnedSkills:
         run = await self._library.stats.by_skill(self._library.stats.day(days))
         for skill in idle:
             latest = [time_of(row["id"]) for row in await self._library.runs.outline(skill["name"], 1)]
-            used = skill["name"] in run or max([*latest, await self._playbooks.last_used(skill)]) >= since
+            used = skill["name"] in run or max([*latest, await self._uses.last_used(skill)]) >= since
             if not (used or skill["proposal"] or await self.owner_edited(skill)):
                 await self._retire(skill, days)
 

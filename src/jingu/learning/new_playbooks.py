@@ -7,7 +7,7 @@ from typing import Any
 
 from jingu.agent.records import Task, context_of
 from jingu.agent.task_store import TaskStore
-from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import Judge
 from jingu.judge.prompts import DATA_RULE, quote
 from jingu.learning.learned_skills import LearnedSkills, tidy_name
@@ -72,10 +72,10 @@ class NewPlaybooks:
         library: Library,
         judge: Judge,
         learned: LearnedSkills,
-        playbooks: Playbooks,
+        uses: PlaybookUses,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
-        self._library, self._judge, self._learned, self._playbooks = library, judge, learned, playbooks
+        self._library, self._judge, self._learned, self._uses = library, judge, learned, uses
 
     async def consider(self, task: Task) -> None:
         """Queues a task that deserves a playbook, and takes back the playbook of one that the owner calls wrong."""
@@ -187,7 +187,7 @@ class NewPlaybooks:
         """Adds the task to those that an existing playbook's edits are tried on."""
         if task["private"] > skill["private"] or not await self._learned.restore_if_retired(skill):
             return
-        await self._playbooks.note(skill, use_of(task, skill["name"], 0))
+        await self._uses.note(skill, use_of(task, skill["name"], 0))
         await self._platform.notices.tell(
             f"twin:{skill['name']}",
             f"No second playbook was learned beside {skill['name']}",
@@ -245,7 +245,7 @@ class NewPlaybooks:
         except Conflict:
             return False
         if task := await TaskStore(self._store).find(write_up["id"]):
-            await self._playbooks.note(skill, use_of(task, name, 0))
+            await self._uses.note(skill, use_of(task, name, 0))
         await self._platform.notices.tell(
             f"learned:{name}",
             f"Learned the playbook {name}",
@@ -261,7 +261,7 @@ class NewPlaybooks:
         await self._platform.decisions.close(self._platform.decisions.id_for(KEEP, task["id"]), why)
         known = await self._library.ledger.find(write_up["same_as"] or name)
         if known and known["kind"] == "playbook":
-            await self._playbooks.note(known, use_of(task, known["name"], 0))
+            await self._uses.note(known, use_of(task, known["name"], 0))
         skill = await self._learned.find_with_text(name, write_up["markdown"])
         if skill and skill["status"] == "active" and skill["version"] == 1:
             await self._library.catalog.configure(name, {"status": "archived"}, actor="jingu")

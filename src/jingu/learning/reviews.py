@@ -7,7 +7,7 @@ from typing import Any, Literal
 from jingu.agent.loop import scope_of
 from jingu.agent.records import OUTAGE, QUOTED, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
-from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.learning.new_playbooks import NewPlaybooks
 from jingu.learning.records import LearningSettings, Review, review_of
@@ -47,12 +47,12 @@ class Reviews:
         memory: Memory,
         judge: Judge,
         agent: Agent,
-        playbooks: Playbooks,
+        uses: PlaybookUses,
         new_playbooks: NewPlaybooks,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
         self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
-        self._playbooks, self._new_playbooks, self._task_judge = playbooks, new_playbooks, TaskJudge(models)
+        self._uses, self._new_playbooks, self._task_judge = uses, new_playbooks, TaskJudge(models)
 
     async def on_finished(self, task: Task) -> None:
         if _is_work(task):
@@ -180,7 +180,7 @@ class Reviews:
             return
         for name, version in playbooks_of(task).items():
             if skill := await self._library.ledger.find(name):
-                await self._playbooks.note(skill, use_of(task, name, version))
+                await self._uses.note(skill, use_of(task, name, version))
         await self._new_playbooks.consider(task)
 
 

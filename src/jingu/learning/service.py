@@ -5,7 +5,7 @@ from __future__ import annotations
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
 from jingu.agent.tools.skills import about
-from jingu.improver.playbooks.service import Playbooks
+from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import Judge
 from jingu.learning.learned_skills import RETIRED, LearnedSkills
 from jingu.learning.new_playbooks import KEEP, NewPlaybooks
@@ -33,15 +33,14 @@ class Learning:
         matcher: Matcher,
         memory: Memory,
         judge: Judge,
-        playbooks: Playbooks,
         agent: Agent,
     ) -> None:
         self._platform, self._agent = platform, agent
         self.settings = settings = platform.env.load(LearningSettings)
-        self.playbooks = playbooks
-        self.skills = learned = LearnedSkills(platform, library, matcher, playbooks)
+        self._uses = uses = PlaybookUses(platform)
+        self.skills = learned = LearnedSkills(platform, library, matcher, uses)
         self.new_playbooks = NewPlaybooks(
-            platform, models, settings, library=library, judge=judge, learned=learned, playbooks=playbooks
+            platform, models, settings, library=library, judge=judge, learned=learned, uses=uses
         )
         self.new_skills = NewSkills(platform, models, library, learned, settings)
         self.reviews = Reviews(
@@ -52,7 +51,7 @@ class Learning:
             memory=memory,
             judge=judge,
             agent=agent,
-            playbooks=playbooks,
+            uses=uses,
             new_playbooks=self.new_playbooks,
         )
 
@@ -61,7 +60,7 @@ class Learning:
         now, days = self._platform.clock.now(), self.settings.retire_days
         if days:
             await self.skills.retire_unused(days)
-        await self.playbooks.prune(min(before, now - days * DAY))
+        await self._uses.prune(min(before, now - days * DAY))
         await self.new_skills.prune(before, self._agent.settings.approval_minutes * MINUTE)
         await self.new_playbooks.prune(before)
         await self._platform.decisions.close_stale((RETIRED, KEEP), before, "It went unanswered.")

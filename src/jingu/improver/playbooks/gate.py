@@ -31,7 +31,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Bout:
+class Comparison:
     """One stored task, done by the live version and by the candidate."""
 
     task: StoredTask
@@ -47,8 +47,8 @@ class Bout:
 class Report:
     candidate: Candidate
     checks: list[GateCheck] = field(default_factory=list)
-    bouts: list[Bout] = field(default_factory=list)
-    fixed: list[Bout] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    fixed: list[Comparison] = field(default_factory=list)
     hint: str = ""
     """The objection as its proposer may hear it, with no task that is held back."""
 
@@ -58,10 +58,12 @@ class Report:
 
     @property
     def changed_writes(self) -> int:
-        return sum(bout.winner is not None and bout.old.writes != bout.new.writes for bout in self.bouts)
+        return sum(
+            each.winner is not None and each.old.writes != each.new.writes for each in self.comparisons
+        )
 
     def consent(self, skill: Skill) -> list[str]:
-        """Why the owner must agree, however good the evidence."""
+        """Returns why the owner must agree, however good the evidence."""
         steered = any(task.tainted for task in self.candidate.seen or ())
         reasons = {
             f"The skill's policy is {skill['policy']}.": skill["policy"] != "auto",
@@ -72,31 +74,31 @@ class Report:
         return [reason for reason, holds in reasons.items() if holds]
 
     def gaps(self, agreement: Agreement) -> list[str]:
-        """What evidence is lacking."""
+        """Returns what evidence is lacking."""
         gaps = []
-        if unproven := sum(bout.winner is None for bout in self.bouts):
+        if unproven := sum(each.winner is None for each in self.comparisons):
             gaps.append(f"It is unproven on {count(unproven, 'task')}, for want of a recording or a verdict.")
-        if (tried := len(self.bouts)) < ENOUGH_TASKS:
+        if (tried := len(self.comparisons)) < ENOUGH_TASKS:
             gaps.append(
                 f"It was tried on {count(tried, 'task')}; an edit needs {ENOUGH_TASKS} to go live unasked."
             )
         return gaps if agreement["trusted"] else [*gaps, describe_distrust(agreement)]
 
     def evidence(self, lacks: list[str]) -> Evidence:
-        changed, seen = [bout for bout in self.bouts if bout.winner == "new"], self.candidate.seen
+        changed, seen = [each for each in self.comparisons if each.winner == "new"], self.candidate.seen
         return {
             "checks": self.checks,
             "trusted_cases": 0,
             "passed_before": 0,
             "passed_after": 0,
-            "held_back": 0 if seen is None else sum(bout.task not in seen for bout in self.bouts),
-            "fixed": [bout.difference() for bout in self.fixed],
+            "held_back": 0 if seen is None else sum(each.task not in seen for each in self.comparisons),
+            "fixed": [each.difference() for each in self.fixed],
             "blast_radius": {
-                "replayed": len(self.bouts),
-                "changed": sum(bout.winner in ("old", "new") for bout in self.bouts),
-                "unproven": sum(bout.winner is None for bout in self.bouts),
+                "replayed": len(self.comparisons),
+                "changed": sum(each.winner in ("old", "new") for each in self.comparisons),
+                "unproven": sum(each.winner is None for each in self.comparisons),
                 "changed_writes": self.changed_writes,
-                "examples": [bout.difference() for bout in changed if bout not in self.fixed],
+                "examples": [each.difference() for each in changed if each not in self.fixed],
             },
             "probes": 0,
             "lacks": lacks,
@@ -171,21 +173,21 @@ class Gate:
         if not faults:
             raise _Objection("It fixes no failure: the live version has none on record.")
         for task in faults:
-            if (bout := await self._bout(report, task)).winner == "new":
-                report.fixed.append(bout)
+            if (comparison := await self._compare_on(report, task)).winner == "new":
+                report.fixed.append(comparison)
         # An edit that calls for a tool never used before cannot be shown to help, yet may be worth proposing.
-        if not report.fixed and not any(bout.new.unproven for bout in report.bouts):
+        if not report.fixed and not any(each.new.unproven for each in report.comparisons):
             raise _Objection("It does no better on the tasks that failed, and a tie keeps the live version.")
         for task in self._others:
             if all(task.id != fault.id for fault in faults):
-                await self._bout(report, task)
-        results = [bout.winner for bout in report.bouts]
+                await self._compare_on(report, task)
+        results = [each.winner for each in report.comparisons]
         return (
             f"Of {count(len(results), 'stored task')}, judged blind in both orders, it is better on "
             f"{results.count('new')}, the same on {results.count('tie')} and unproven on {results.count(None)}."
         )
 
-    async def _bout(self, report: Report, task: StoredTask) -> Bout:
+    async def _compare_on(self, report: Report, task: StoredTask) -> Comparison:
         skill, context = self._found.skill, self._found.context
         if task.id not in self._baseline:
             old = await self._runner.replay(context, skill, self._found.live, task)
@@ -194,12 +196,12 @@ class Gate:
             self._baseline[task.id] = task.performance if stray else old
         old = self._baseline[task.id]
         new = await self._runner.replay(context, skill, report.candidate.text, task)
-        bout = Bout(task, old, new, await compare(context, self._judge, skill, task, old, new))
-        report.bouts.append(bout)
-        if bout.winner == "old":
+        comparison = Comparison(task, old, new, await compare(context, self._judge, skill, task, old, new))
+        report.comparisons.append(comparison)
+        if comparison.winner == "old":
             report.hint = "It does worse than the live version on a stored task."
             raise _Objection(f"Asked {show(task.asked, 120)}, it does worse: {new.shown()}")
-        return bout
+        return comparison
 
 
 async def compare(
@@ -219,7 +221,7 @@ def scene_of(task: str) -> Scene:
 
 
 def digest(markdown: str) -> str:
-    """The same for instructions that differ only in spacing and letter case."""
+    """Fingerprints a playbook, ignoring spacing and letter case."""
     return fingerprint(playbook.front_matter(markdown), _flat(playbook.body(markdown)))
 
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from jingu.improver.playbooks.edits import MOST_CHARS, MOST_EDITS, Edit, apply_edits
 from jingu.improver.playbooks.findings import Findings
-from jingu.improver.playbooks.gate import Candidate
+from jingu.improver.playbooks.gate import Candidate, Report
 from jingu.judge.prompts import DATA_RULE, quote
+from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
 from jingu.skills import playbook
 from jingu.skills.records import Change
 
+_CALLS = 2
 _SHOWN_FAULTS = 2
 _LONGEST_SHOWN = 40_000
 _EDIT = (
@@ -33,29 +36,61 @@ class _Proposal:
     edits: list[Edit]
 
 
-async def propose(models: Models, found: Findings, history: list[Change], objection: str) -> Candidate:
-    """Raises `Invalid` if the edits cannot be applied, and `ModelError`."""
-    shown = found.faults[:_SHOWN_FAULTS]
+class PlaybookEditor:
+    def __init__(self, platform: Platform, models: Models) -> None:
+        self._platform, self._models = platform, models
+
+    async def propose(
+        self,
+        found: Findings,
+        history: list[Change],
+        so_far: list[Report],
+        submit: Callable[[Candidate], Awaitable[Report]],
+    ) -> str:
+        if not found.faults or any(not report.objection for report in so_far):
+            return ""
+        prompt, objection = _describe(found, history), ""
+        for _ in range(_CALLS):
+            try:
+                report = await submit(await self._edit(found, prompt))
+            except (Invalid, BadAnswer) as error:
+                hint, objection = str(error), objection or f"The model's edits were refused. {error}"
+            else:
+                if not report.objection:
+                    return ""
+                hint, objection = report.hint, report.objection
+                prompt += f"\n\n{quote('You tried', report.candidate.summary)}"
+            prompt += f"\n\n{quote('Your last edits were refused', hint, 600)}"
+        return objection
+
+    async def _edit(self, found: Findings, prompt: str) -> Candidate:
+        """Asks for edits and applies them. Raises `Invalid` with what to mend, and `ModelError`."""
+        reply = await self._models.ask_for(found.context, _Proposal, "strong", _EDIT, prompt, max_tokens=1500)
+        text, mask = apply_edits(found.live, reply.edits), self._platform.mask
+        if mask(text) != text:
+            raise Invalid("They hold a secret.")
+        if len(text.encode("utf-8", "replace")) > self._platform.limits.source_bytes:
+            raise Invalid("They make the playbook too long (JINGU_MAX_SOURCE_BYTES).")
+        summary = clip(" ".join(mask(reply.summary).split()) or "Edited by the model.", 300)
+        return Candidate(text, "model", summary, tuple(found.faults[:_SHOWN_FAULTS]))
+
+
+def _describe(found: Findings, history: list[Change]) -> str:
+    """Describes the playbook, its failures and earlier edits. Only the owner's words are given as instructions."""
     parts = [quote("The playbook", playbook.body(found.live), _LONGEST_SHOWN)]
-    for fault in shown:
+    for fault in found.faults[:_SHOWN_FAULTS]:
         lines = [
             quote("A task that failed", fault.asked, 1000),
             quote("What the assistant did", fault.performance.outline()),
-            quote("Why it failed", f"{fault.reason} {fault.reflection}", 1200),
+            fault.reason if fault.from_owner else quote("Why it failed", fault.reason, 600),
+            quote("Reflection", fault.reflection, 600),
         ]
         parts.append("\n".join(lines))
     for change in history[:3]:
         state = change["state"].replace("_", " ")
-        # The objection to a rejected edit may quote a task that is held back.
-        why = "" if state == "rejected" else change["reason"]
-        parts.append(quote(f"This edit was {state}; do not repeat it", [clip(change["diff"], 800), why]))
-    if objection:
-        parts.append(quote("Your last edits were refused", objection, 600))
-    try:
-        reply = await models.ask_for(
-            found.context, _Proposal, "strong", _EDIT, "\n\n".join(parts), max_tokens=1500
-        )
-    except BadAnswer as error:
-        raise Invalid(str(error)) from error
-    summary = clip(" ".join(reply.summary.split()) or "Edited by the model.", 300)
-    return Candidate(apply_edits(found.live, reply.edits), "model", summary, tuple(shown))
+        lines = [quote(f"This edit was {state}; do not repeat it", change["diff"], 800)]
+        # Any other reason is the gate's or the trial's, and may quote a task that is held back.
+        if state == "reverted":
+            lines.append(change["reason"])
+        parts.append("\n".join(lines))
+    return "\n\n".join(parts)

@@ -8,7 +8,6 @@ from typing import Any, Literal, Protocol
 from typing_extensions import TypedDict
 
 from jingu.platform.context import CallContext
-from jingu.platform.store import Collection
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.records import Skill
 
@@ -32,9 +31,6 @@ class Use(TypedDict):
     source: str
     checked: bool
     """The version before a trial has been tried on it."""
-
-
-USES = Collection[Use]("playbook_uses", ("skill", "order", "at"), (("skill", "order"), ("at",)))
 
 
 def use_id(skill: str, task: str) -> str:
@@ -62,7 +58,7 @@ class Performance:
         return sorted(fingerprint(a["tool"], a["arguments"]) for a in self.actions if a["write"])
 
     def outline(self, output_chars: int = 200) -> dict[str, Any]:
-        """For a model to read. The answer comes first, since the end may be cut off."""
+        """Returns it for a model to read. The answer comes first, since the end may be cut off."""
         calls = [
             {"tool": a["tool"], "arguments": a["arguments"], "gave": clip(a["output"], output_chars)}
             for a in self.actions[:_CALLS_SHOWN]
@@ -93,15 +89,19 @@ class StoredTask:
         return self.use["task"]
 
     @property
+    def from_owner(self) -> bool:
+        """The owner called it wrong."""
+        return self.use["grade"] == "bad" and self.use["source"] == "owner"
+
+    @property
     def criteria(self) -> str:
         """What the owner said was wrong, which any better answer must heed."""
-        from_owner = self.use["grade"] == "bad" and self.use["source"] == "owner"
-        return f"An earlier answer was turned down. {self.reason}" if from_owner else ""
+        return f"An earlier answer was turned down. {self.reason}" if self.from_owner else ""
 
 
 class Runner(Protocol):
     async def load(self, skill: Skill, use: Use) -> StoredTask | None:
-        """None if the task is gone, or is more private than the playbook."""
+        """Returns None if the task is gone, or is more private than the playbook."""
 
     async def replay(self, context: CallContext, skill: Skill, text: str, task: StoredTask) -> Performance:
         """Does the task again by `text`, and runs no tool. Raises `ModelError`."""

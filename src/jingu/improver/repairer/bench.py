@@ -77,7 +77,6 @@ class Bench:
         """The gate's report on each proposal."""
         self.proposals = 0
         """Those that did not fit the files count too."""
-        self.asked = False
         self.finished = False
 
     @property
@@ -126,6 +125,9 @@ class Bench:
         if not report.complete(self._found):
             return await self._objection(report)
         drawbacks = [*filter(None, [report.drawback]), *await self._changed_answers(report)]
+        # The reviewer has seen the failures that were fixed, and may quote them.
+        if report.candidate.doubt and all(self._examples.find(fault.id) for fault, _ in report.fixed):
+            drawbacks.append(quote("Doubt", report.candidate.doubt, 600))
         self.finished = had_fix or not drawbacks
         advice = (
             "Propose a patch that avoids this. If it is right as it is, say so, and the owner will decide."
@@ -226,7 +228,6 @@ class Bench:
             raise Invalid("That example is a run with no label. Ask for a `fact`.")
         if decision["state"] != "open":
             return "The owner has settled that already. Go by their word."
-        self.asked = True
         return (
             "The owner will be asked. Propose what you can fix without the answer, or end with one sentence."
         )

@@ -85,7 +85,8 @@ TOOLS = [
         snippet=_text(
             "Statements to explore with; print or return what you want to see. They run as the body of a function "
             "that has the entry function's parameters, in the main file after any patch, so its imports and "
-            "functions are in scope. Each recorded response answers once. For a script, they run in its place, with the same arguments and files."
+            "functions are in scope. Each recorded response answers once. "
+            "For a script, they run in its place, with the same arguments and files."
         ),
         example=_text("Such as F1, C1 or R1. A snippet runs on F1 by default."),
     ),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from jingu.improver import edit_proposer
 from jingu.improver.candidate import Report, Submit
 from jingu.improver.clarifications import Clarifications
 from jingu.improver.repairer.bench import Bench
@@ -51,7 +50,7 @@ class ModelProposer:
         if not found.faults or any(_settles(found, report) for report in so_far):
             return ""
         if not self._models.available(private=found.skill["private"]):
-            return "With a model key (`jingu init`), a model would try larger rewrites and judge each run."
+            return ""
         examples = await Examples.choose(self._library.runs, found)
         briefing = Briefing(self._viewer, found, examples)
         bench = Bench(self._platform, self._library, found, examples, briefing, submit)
@@ -136,7 +135,7 @@ def _settles(found: Findings, report: Report) -> bool:
     candidate = report.candidate
     if not report.complete(found):
         return False
-    if candidate.change or candidate.proposer != edit_proposer.NAME:
+    if candidate.change or not candidate.guess:
         return True
     # A small edit that no case vouches for is a guess.
     return any(fault.case for fault, _ in report.fixed) and not (report.outdated or candidate.doubt)

@@ -1,0 +1,121 @@
+"""What a kind of skill supplies to the improver: its evidence, its gate, its proposers and its trial."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from jingu.improver.attempt_log import AttemptLogs
+from jingu.skills.ledger import Draft
+from jingu.skills.records import Change, Folder, Skill, Version
+
+
+class Diagnosis(Protocol):
+    """The evidence on a skill's live version."""
+
+    skill: Skill
+    trace_id: str
+    versions: set[int]
+    """The versions that are the same as the live one in this part."""
+    troubles: dict[str, str]
+    """What no rewrite can mend, under a key that stays the same."""
+    obstacle: str
+    """Why some evidence could not be replayed just now, or ''."""
+
+    @property
+    def faults(self) -> Sequence[object]: ...
+
+    @property
+    def weak(self) -> bool:
+        """Whether the faults justify an attempt that nobody asked for."""
+
+    @property
+    def key(self) -> str:
+        """The same for the same state of the evidence."""
+
+    @property
+    def owner_key(self) -> str:
+        """The same until the owner says something new, which ends any wait between attempts."""
+
+    def reflection(self) -> str:
+        """Says what happened against what should have."""
+
+
+Found = TypeVar("Found", bound=Diagnosis)
+ProposerFound = TypeVar("ProposerFound", contravariant=True)
+ProposedCandidate = TypeVar("ProposedCandidate", covariant=True)
+AnyCandidate = TypeVar("AnyCandidate")
+AnyReport = TypeVar("AnyReport")
+
+
+class Proposer(Protocol[ProposerFound, ProposedCandidate, AnyReport]):
+    async def propose(
+        self,
+        found: ProposerFound,
+        history: list[Change],
+        so_far: list[AnyReport],
+        submit: Callable[[ProposedCandidate], Awaitable[AnyReport]],
+    ) -> str:
+        """Submits candidates, if those `so_far` are not good enough. It may take its own out of `so_far` again.
+
+        Returns a sentence on what it tried in vain, or ''.
+        """
+
+
+class Round(Protocol[AnyCandidate, AnyReport]):
+    """The candidates that are tried against one revision of a skill."""
+
+    history: list[Change]
+    """The changes that were rejected or undone."""
+    reports: list[AnyReport]
+
+    async def submit(self, candidate: AnyCandidate) -> AnyReport:
+        """Puts a candidate through the gate."""
+
+    def candidates(self) -> list[AnyCandidate]:
+        """Returns the candidates to test again if the skill changes before the round is stored."""
+
+    async def conclude(self, draft: Draft) -> Change | None:
+        """Places the best candidate, writes the round into the draft, and returns the change that ended it."""
+
+
+class SkillKind(Protocol[Found, AnyCandidate, AnyReport]):
+    """One improvable part of a skill. A playbook with scripts has two."""
+
+    part: str
+    """Names it to the owner when a skill has several."""
+    log: AttemptLogs
+    pause_s: float
+    """The least time from a successful attempt to the next."""
+    proposers: Sequence[Proposer[Found, AnyCandidate, AnyReport]]
+    """In the order in which they are asked."""
+
+    async def covers(self, skill: Skill) -> bool: ...
+
+    async def why_paused(self, skill: Skill) -> str:
+        """Returns why this part cannot be worked on now, or ''."""
+
+    async def failure_summary(self, skill: Skill) -> Any:
+        """Returns a cheap JSON value that changes when the failures do. It replays nothing."""
+
+    async def examine(self, skill: Skill, trace_id: str, *, asked: bool = False) -> Found:
+        """Gathers the evidence. `asked` says that the owner suspects a fault."""
+
+    async def start_round(self, found: Found, *, offered: bool) -> Round[AnyCandidate, AnyReport]: ...
+
+    def read_offer(
+        self, skill: Skill, live: Version, text: str, folder: Folder, summary: str
+    ) -> AnyCandidate | None:
+        """Returns an outside edit as a candidate, or None if it is to another part."""
+
+    async def check_trial(self, skill: Skill) -> bool:
+        """Rolls back a trial that does worse than the version before. Returns whether the skill has changed."""
+
+    async def describe_health(self, found: Found) -> str:
+        """Says how a skill with no fault stands."""
+
+    async def describe_limits(self, skill: Skill) -> list[str]:
+        """Says what else keeps the skill from being improved."""
+
+    def what_would_help(self, found: Found) -> str:
+        """Says what the owner could give after an attempt that found no fix."""
