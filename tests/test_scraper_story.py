@@ -60,9 +60,18 @@ def test_a_scraper_is_repaired_when_its_site_changes(make_server, shared_cache, 
     assert f"${bookshop.cheapest(1)[0]['price']:.2f}" in "".join(script.judged)
 
     digest = jingu("digest")
-    for shown in ("book-prices: rewritten, live on trial", "listing.py:", f"+{NEW}", "The price moved"):
+    for shown in (
+        "book-prices: rewritten, live on trial",
+        "Wrong: ",
+        "AttributeError",
+        "Fix: The price moved",
+        "after:  [{",
+    ):
         assert shown in digest
-    assert len(digest.splitlines()) < 25
+    assert NEW not in digest and "begun to fail" not in digest and "recovered" not in digest
+    assert len(digest.splitlines()) <= 12 and len(digest) < 1000
+    bot.say("details")
+    wait_for(lambda: any("listing.py:" in sent.text and f"+{NEW}" in sent.text for sent in bot.sent))
 
     jingu("pull", "book-prices")
     lines = [text.decode().splitlines(keepends=True) for text in (written[helper], helper.read_bytes())]

@@ -37,13 +37,13 @@ def test_a_wrong_answer_is_fixed_reported_and_reverted_for_good(make_server, eac
     for shown in (
         "shipping",
         "live on trial",
-        "+    if total >= 50:",
+        "`>` becomes `>=`",
         "before: 4.9",
         "after:  0.0",
         "4 of 4",
     ):
         assert shown in digest.text
-    assert [label for label, _ in digest.buttons] == ["Adopt 1", "Revert 1"]
+    assert [label for label, _ in digest.buttons] == ["Adopt 1", "Revert 1", "Details 1"]
 
     bot.say("Revert")
     wait_for(lambda: len(bot.sent) == 2)

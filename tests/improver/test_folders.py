@@ -53,7 +53,7 @@ async def test_a_new_host_is_granted_by_adopting_and_withdrawn_by_reverting(jing
         {"hosts": [web.host]},
         [],
     )
-    assert f"the host {web.host}). Adopting it grants that. It cannot be tried" in await jingu.digest()
+    assert f"Adopting it grants a new permission (the host {web.host})." in await jingu.digest()
     assert (await jingu.get("/skills/rate"))["permissions"] == {"gate_gets": True}
     await jingu.post(f"/changes/{change['id']}/adopt")
     assert (await jingu.invoke("rate", code="x"))["output"] == 4

@@ -101,7 +101,7 @@ def test_changed_markup_is_found_though_no_word_of_the_code_or_the_old_answer_is
 
 def test_a_card_names_each_changed_file_and_stays_short():
     diff = unified_diff("-- a\nb\n", "++ b/c\nb\n", names=("a/q.sql", "b/q.sql"))
-    diff += "".join(unified_diff("", "x\n" * 30, names=("/dev/null", f"b/{n}.py")) for n in range(4))
+    diff += "".join(unified_diff("", "x\n" * 46, names=("/dev/null", f"b/{n}.py")) for n in range(4))
     lines = short_diff(diff + "Locked versions:\n+numpy==2\n", named=True).split("\n")
     assert lines[:5] == ["q.sql:", "--- a", "+++ b/c", " b", "0.py:"]
     assert lines[-2:] == ["… and 52 more lines", "… and 2 more files: 2.py, 3.py"]

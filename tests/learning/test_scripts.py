@@ -40,7 +40,7 @@ async def test_a_crashing_script_is_repaired_and_rolled_back_and_an_exit_code_is
     change = await repair_the_script(jingu, roles, fragile)
     assert "not yours to edit" in roles.asked["repairer"][1].text
     assert (change["state"], (await fare(jingu, "6km"))["output"]["stdout"]) == ("trial", "12\n")
-    assert f"{PATH}:" in await jingu.digest()
+    assert "rewritten, live on trial" in await jingu.digest()
     assert (await fare(jingu, "1000"))["error"]["type"] == "IndexError"
     await jingu.settle()
     assert (await jingu.get(f"/changes/{change['id']}"))["state"] == "rolled_back"

@@ -1,3 +1,6 @@
+import base64
+import random
+
 import pytest
 
 from jingu.platform.clock import HOUR
@@ -125,15 +128,72 @@ async def test_wrong_asks_for_the_answer(make_jingu, bot, model):
     assert [case["expected"] for case in await jingu.items("/skills/code/cases")] == ["700"]
 
 
-async def test_failing_and_recovering_are_each_said_once(jingu):
-    await jingu.publish("price", PRICE, policy="off")
-    said = []
-    for texts in (["1", "x"], ["y", "z"], ["x", "y"], ["2"], ["3"]):
-        for text in texts:
-            await jingu.invoke("price", text=text)
+async def test_failing_and_recovering_are_each_said_once_and_only_when_true(make_jingu, bot, web):
+    jingu = await make_jingu(**bot.settings())
+    source = "def run(ctx, url):\n    return ctx.http.get(url).json()['price']\n"
+    await jingu.publish("price", source, policy="off", permissions={"private_hosts": [web.host]})
+
+    async def said(*steps):
+        for path, page in steps:
+            web.routes[path] = page
+            await jingu.invoke("price", url=web.url + path)
+            await jingu.settle()
         digest = await jingu.digest()
-        said.append([news for news in ("begun to fail", "policy is off", "recovered") if news in digest])
-    assert said == [[], ["begun to fail", "policy is off"], [], ["recovered"], []]
+        return [news for news in ("begun to fail", "policy is off", "recovered") if news in digest]
+
+    bad, good, empty, other = (
+        ("/a", "{}"),
+        ("/a", '{"price": 2}'),
+        ("/a", '{"price": null}'),
+        ("/b", '{"price": 1}'),
+    )
+    begun = ["begun to fail", "policy is off"]
+    assert [await said(bad), await said(bad), await said(bad)] == [[], begun, []]
+    assert [await said(good), await said(good)] == [["recovered"], []]
+    for unproven in ([other], [empty], [good, bad]):
+        jingu.clock.advance(1)
+        assert "recovered" not in await said(bad, bad, *unproven)
+
+
+async def test_a_change_is_a_few_lines_with_its_diff_a_tap_away(jingu, bot):
+    change = await shipping_on_trial(jingu)
+    assert (await jingu.digest()).splitlines()[2:] == [
+        "1. shipping: rewritten, live on trial (v1 → v2)",
+        'Wrong: For {"total": 50} it gives 4.9, and should give 0.',
+        f"Fix: {change['summary']}",
+        'input:  {"total": 50}',
+        "before: 4.9",
+        "after:  0.0",
+        "Evidence: passes 4 of 4 trusted cases (was 3); changes 1 of 1 past answer.",
+        "",
+        "You can also reply adopt, revert or details. Silence leaves a trial live.",
+        f"Details of 1: jingu changes {change['id']}",
+    ]
+    for tap in ((bot.press, bot.sent[0], "Details 1"), (bot.say, "Diff"), (bot.say, "details １")):
+        assert "+    if total >= 50:" in (await answer_to(bot, *tap)).text
+    await jingu.call("PATCH", "/skills/shipping", {"private": True})
+    assert "total" not in (await answer_to(bot, bot.say, "details")).text
+
+
+async def test_without_a_chat_a_change_has_commands_and_a_link(make_jingu):
+    jingu = await make_jingu(JINGU_PUBLIC_URL="https://jingu.example/")
+    await shipping_on_trial(jingu)
+    id_ = (await shipping_on_trial(jingu, "asks", policy="ask"))["id"]
+    digest = await jingu.digest()
+    assert digest.index("1. asks: a fix awaits") < digest.index("2. shipping: rewritten")
+    assert f"jingu changes {id_}" in digest and f"https://jingu.example/changes/{id_}" in digest
+
+
+async def test_a_long_digest_is_cut_hides_encoded_data_and_loses_nothing(make_jingu, bot):
+    jingu = await make_jingu(**bot.settings())
+    blob = base64.b64encode(random.Random(0).randbytes(3000)).decode()
+    for number in range(12):
+        await jingu.services.platform.notices.tell(f"n{number}", f"News {number}.", f"It read {blob}\n" * 3)
+    await shipping_on_trial(jingu)
+    digests = [await jingu.digest() for _ in range(4)]
+    assert "shipping" in digests[0] and "more in the next digest" in digests[0] and digests[-1] == ""
+    assert all(len(digest.splitlines()) <= 40 and blob[:20] not in digest for digest in digests)
+    assert [" ".join(digests).count(f"News {number}.") for number in range(12)] == [1] * 12
 
 
 async def test_a_failure_not_yet_told_is_told_with_its_present_cause(jingu):

@@ -120,12 +120,11 @@ class _Story:
         self._step("Within the hour, the digest tells you what changed and why.")
         services.platform.outbox.attach(terminal := _Terminal())
         sent = await services.digests.send()
-        self._expect(sent["sent"] and "total >= 50" in sent["text"], "a digest that shows the fix", sent)
+        self._expect(sent["sent"] and "`>=`" in sent["text"], "a digest that shows the fix", sent)
         for card in terminal.received[0]["cards"]:
             for block in card["blocks"]:
                 for line in block["text"].split("\n"):
-                    style = views.diff_style(line) if block["style"] == "diff" else None
-                    self._show(f"| {line}", "bold" if block["style"] == "title" else style)
+                    self._show(f"| {line}", "bold" if block["style"] == "title" else None)
             if card["buttons"]:
                 self._show("| " + " ".join(f"[{button['label']}]" for button in card["buttons"]), "cyan")
 

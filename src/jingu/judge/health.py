@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-from typing import TypedDict
+from itertools import groupby, takewhile
+from typing import Any, TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.messaging.notices import Notice
 from jingu.platform.models import Models
 from jingu.platform.store import Collection
-from jingu.platform.values import clip
+from jingu.platform.values import clip, count
+from jingu.skills.calls import outside_trouble
 from jingu.skills.library import Library
-from jingu.skills.records import Run, Skill
+from jingu.skills.records import Change, Run, Skill
 
 _WINDOW = 100
 _LONGEST_PROOF = 20
@@ -37,19 +39,15 @@ class Health:
     async def check(self, skill: Skill) -> None:
         name = skill["name"]
         rows = await self._library.runs.outline(name, _WINDOW)
-        # An opinion alone is not a failure worth a message.
-        failed = [
-            r["grade"] not in ("good", "unknown") and r["source"] not in ("judge", "drift", "report")
-            for r in rows
-        ]
+        failed = [_failed(row) for row in rows]
         spell = await self._store.get(SPELLS, name)
         if spell and spell["failing"]:
             if _recovered(
                 [bad for row, bad in zip(rows, failed, strict=True) if row["id"] >= spell["first_run"]]
             ):
-                await self._platform.notices.tell(
-                    f"recovered:{spell['first_run']}", f"{name} has recovered", skill=name
-                )
+                if proof := await self._proof_of_recovery(skill, spell):
+                    key = f"recovered:{spell['first_run']}"
+                    await self._platform.notices.tell(key, f"{name} has recovered", proof, skill=name)
                 await self._store.put(SPELLS, Spell(id=name, first_run=spell["first_run"], failing=False))
         elif rows and _began(failed, callers_fault=rows[0]["grade"] == "caller"):
             unsaid = spell and await self._platform.notices.withdraw(f"recovered:{spell['first_run']}")
@@ -60,8 +58,53 @@ class Health:
             await self._platform.notices.reword(key, text)
             await self._store.put(SPELLS, Spell(id=name, first_run=first, failing=True))
 
+    async def is_outdated(
+        self, notice: Notice, skill: Skill, fixes: list[Change], *, resists_repair: bool
+    ) -> bool:
+        """Returns whether a notice of failing or recovery is untrue by now, or says less than the fixes beside it."""
+        kind, _, first_run = notice["id"].partition(":")
+        spell = await self._store.get(SPELLS, skill["name"])
+        if kind not in ("failing", "recovered") or spell is None:
+            return False
+        if first_run != spell["first_run"]:
+            return True
+        recovered = not spell["failing"] and bool(await self._proof_of_recovery(skill, spell))
+        if kind == "recovered":
+            return bool(fixes) or not recovered
+        failures = [row for row in await self._library.runs.outline(skill["name"], _WINDOW) if _failed(row)]
+        if recovered or not failures:
+            return True
+        if failures[0]["grade"] != "bad":
+            return False
+        mended = failures[0]["version"] != skill["version"] or any(f["state"] == "proposed" for f in fixes)
+        return mended or resists_repair
+
+    async def _proof_of_recovery(self, skill: Skill, spell: Spell) -> str:
+        """Returns what shows that the skill works again, or ''. Success on other inputs does not mend a bug."""
+        runs = self._library.runs
+        rows = await runs.outline(skill["name"], _WINDOW)
+        since = list(takewhile(lambda row: not _failed(row), rows))
+        failures = [row for row in rows if _failed(row) and row["id"] >= spell["first_run"]]
+        if not since or not failures or any(row["grade"] not in ("good", "unknown") for row in since):
+            return ""
+        good = await runs.load(skill, since, _LONGEST_PROOF)
+        # A skill that swallows the error and answers with nothing has not recovered.
+        good = [
+            run
+            for run in good
+            if run.get("output") not in (None, [], {}) and not outside_trouble(run["calls"])
+        ]
+        for failed in await runs.load(skill, failures, _LONGEST_PROOF):
+            if failed["grade"] == "bad" and all(run["input"] != failed["input"] for run in good):
+                return ""
+            if failed["grade"] == "environment" and not _services(failed) <= set().union(
+                *map(_services, good)
+            ):
+                return ""
+        return f"Its last {count(len(since), 'run')} did not fail." if good else ""
+
     def _explain(self, skill: Skill, run: Run) -> str:
-        what = "" if run["private"] else clip(run["verdict"]["reason"], 400) + "\n"
+        what = "" if run["private"] else clip(run["verdict"]["reason"], 200) + "\n"
         return f"{what}{self._remedy(skill, run)} Details: jingu inspect {run['trace_id']}"
 
     def _remedy(self, skill: Skill, run: Run) -> str:
@@ -82,6 +125,19 @@ class Health:
         if self._models.available(private=skill["private"]):
             return f"Jingu looks for a fix by itself. To help, say what it should answer: {how}"
         return f"Say what it should answer, and a fix will be tried: {how}"
+
+
+def _failed(row: dict[str, Any]) -> bool:
+    """An opinion alone is not a failure worth a message."""
+    return row["grade"] not in ("good", "unknown") and row["source"] not in ("judge", "drift", "report")
+
+
+def _services(run: Run) -> set[str]:
+    """Returns the hosts and other capabilities that a run used."""
+    return {
+        call["args"].get("url", "").partition("//")[2].partition("/")[0] or call["capability"]
+        for call in run["calls"]
+    }
 
 
 def _began(failed: list[bool], *, callers_fault: bool) -> bool:

@@ -128,6 +128,11 @@ class Settings:
         "",
         "Where skills' libraries are installed. Servers may share it. `cache/` in the data folder by default.",
     )
+    public_url: str = setting(
+        "JINGU_PUBLIC_URL",
+        "",
+        "The dashboard's address, for links in mail. Where the server listens by default.",
+    )
     timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
     log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
     log_format: str = setting(

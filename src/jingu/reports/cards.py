@@ -1,19 +1,26 @@
-"""How a change or a decision looks in a message."""
+"""How a change, a question or a notice looks in a message: a few short lines, with the rest a tap away."""
 
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 
 from jingu.improver.needs import describe_needs
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Block, Button, Card
+from jingu.platform.messaging.notices import Notice
 from jingu.platform.values import clip, count
 from jingu.skills.folders import DEFAULT_MAIN
-from jingu.skills.records import Change, Evidence
+from jingu.skills.records import Change, Difference, Evidence
 
-_DIFF_LINES = 14
+_VALUE_CHARS = 100
+_LINE_CHARS = 200
+_NOTICE_CHARS = 400
+_MOST_LINES = 6
+_DIFF_LINES = 60
 _DIFF_FILES = 3
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/=_-]{48,}…?")
 _HEADLINES = {
     "trial": "rewritten, live on trial",
     "proposed": "a fix awaits your decision",
@@ -25,89 +32,143 @@ _HEADLINES = {
 }
 
 
-def _text(text: str) -> Block:
+@dataclass(frozen=True)
+class Reader:
+    """Where a card will be read."""
+
+    in_chat: bool
+    """It has buttons and hears replies. Otherwise the card gives commands."""
+    dashboard: str = ""
+    """The address of the dashboard, for links."""
+
+
+def text_block(text: str) -> Block:
     return {"style": "text", "text": text}
 
 
-def change_card(number: int, change: Change, *, private: bool, interactive: bool) -> Card:
+def one_line(text: str, limit: int = _LINE_CHARS) -> str:
+    """Returns text on one short line, without encoded data."""
+
+    def hide(word: re.Match[str]) -> str:
+        is_path = len(re.findall("[/_-]", word[0])) > len(word[0]) / 12
+        return word[0] if is_path else "(data)"
+
+    return clip(_LONG_WORD.sub(hide, text.replace("\n", " ")), limit)
+
+
+def _few_lines(text: str, limit: int) -> str:
+    lines = [line for line in text.split("\n") if line.strip()]
+    shown = [one_line(line, limit) for line in lines[:_MOST_LINES]]
+    hidden = [f"… and {count(len(lines) - len(shown), 'more line')}"] if len(lines) > len(shown) else []
+    return "\n".join(shown + hidden)
+
+
+def change_title(number: int, change: Change) -> str:
     versions = f"v{change['base_version']} → v{change['version']}"
     if change["state"] == "rolled_back":
         versions = f"v{change.get('undone_to', change['base_version'])} is live again"
-    title = f"{number}. {change['skill']}: {_HEADLINES[change['state']]} ({versions})"
-    blocks: list[Block] = [{"style": "title", "text": title}]
+    return f"{number}. {change['skill']}: {_HEADLINES[change['state']]} ({versions})"
+
+
+def grants(change: Change) -> str:
+    """Returns the sentence on what adopting a proposal grants, or ''. It is never cut."""
+    needs = describe_needs(change["needs"]) if change["state"] == "proposed" and "needs" in change else ""
+    return needs and f"Adopting it grants {needs}."
+
+
+def change_card(number: int, change: Change, reader: Reader, *, private: bool) -> Card:
+    id_, state = change["id"], change["state"]
+    blocks: list[Block] = [{"style": "title", "text": change_title(number, change)}]
     if private:
         blocks.append(
-            _text(f"{summarise(change['evidence'])}\nThe skill is private. See: jingu changes {change['id']}")
+            text_block(f"{summarise(change['evidence'])}\nThe skill is private. See: jingu changes {id_}")
         )
-        if change["state"] == "proposed" and "needs" in change:
-            blocks.append(_text(f"Adopting it grants {describe_needs(change['needs'])}."))
-    else:
-        blocks += _details(change)
-    if change["state"] not in ("proposed", "trial"):
-        return {"blocks": blocks, "buttons": []}
-    if not interactive:
-        blocks.append(_text(f"Decide with: jingu adopt {change['id']}, or jingu revert {change['id']}"))
-    return {
-        "blocks": blocks,
-        "buttons": [change_button(verb, str(number), change) for verb in ("adopt", "revert")],
-    }
+    elif state in ("proposed", "trial", "adopted"):
+        blocks += _summary(change)
+    elif state == "rolled_back":
+        blocks.append(text_block(f"Why: {one_line(change['reason'], _NOTICE_CHARS)}"))
+    if granted := grants(change):
+        blocks.append(text_block(granted))
+    verbs = ["adopt", "revert"] if state in ("proposed", "trial") else []
+    if not reader.in_chat:
+        commands = [f"jingu {verb} {id_}" for verb in verbs] + [f"jingu changes {id_} (the diff)"] * (
+            not private
+        )
+        blocks += [text_block(" | ".join(commands))] if commands else []
+        if reader.dashboard:
+            blocks.append({"style": "markdown", "text": f"<{reader.dashboard}/changes/{id_}>"})
+    verbs += [] if private else ["details"]
+    return {"blocks": blocks, "buttons": [change_button(verb, str(number), change) for verb in verbs]}
 
 
 def change_button(verb: str, label: str, change: Change) -> Button:
     return {"label": f"{verb.capitalize()} {label}", "action": f"{verb}:{change['id']}"}
 
 
-def _has_files(change: Change) -> bool:
-    """Returns whether the owner knows the skill as files with names, and not as one text."""
-    return bool(change["folder"]["files"]) or change["folder"]["main"] not in DEFAULT_MAIN.values()
-
-
-def _details(change: Change) -> list[Block]:
-    diff: Block = {"style": "diff", "text": short_diff(change["diff"], named=_has_files(change))}
-    if change["state"] not in ("proposed", "trial", "adopted"):
-        return [_text(f"Why: {clip(change['reason'], 700)}"), diff]
+def _summary(change: Change) -> list[Block]:
     evidence = change["evidence"]
-    why = clip(change["reflection"].partition("\n")[0], 600)
-    blocks = [_text(f"Why: {why}\nFix ({change['proposer']}): {clip(change['summary'], 300)}"), diff]
+    blocks = [text_block(f"Wrong: {_what_was_wrong(change)}\nFix: {one_line(change['summary'])}")]
     # An input that the skill really got says more than one made up for a case.
-    examples = sorted(
-        [*evidence["fixed"], *evidence["blast_radius"]["examples"]], key=lambda e: "run_id" not in e
-    )
-    if examples:
-        shown = examples[0]
-        blocks.append(
-            {
-                "style": "code",
-                "text": f"input:  {shown['input']}\nbefore: {shown['before']}\nafter:  {shown['after']}",
-            }
-        )
+    examples = sorted(evidence["fixed"], key=lambda example: "run_id" not in example)
+    examples += evidence["blast_radius"]["examples"]
+    if example := next((each for each in examples if each["before"] != each["after"]), None):
+        blocks.append({"style": "code", "text": _before_and_after(example)})
     lines = [f"Evidence: {summarise(evidence)}"]
-    is_code = any(check["name"] == "compiles" for check in evidence["checks"])
-    if is_code and evidence["blast_radius"]["changed"] > 1:
-        lines.append(f"Past answers that would differ: jingu affected {change['id']}")
     if change["state"] == "proposed":
-        # What adopting grants comes first in the reason, and is never cut.
-        room = 700 + (len(describe_needs(change["needs"])) if "needs" in change else 0)
-        lines.append(f"Not live because: {clip(change['reason'], room)}")
-    return [*blocks, _text("\n".join(lines))]
+        lacks = [lack for lack in evidence["lacks"] or [change["reason"]] if "Adopting it grants" not in lack]
+        lines += [f"Not live because: {one_line(' '.join(lacks))}"] if lacks else []
+    return [*blocks, text_block("\n".join(lines))]
+
+
+def _what_was_wrong(change: Change) -> str:
+    """Returns the first line of the reflection, with its values cut so that the diagnosis fits."""
+    wrong = change["reflection"].partition("\n")[0]
+    for example in change["evidence"]["fixed"]:
+        for value, room in ((example["input"], 40), (example["before"], 70)):
+            wrong = wrong.replace(value, one_line(value, room), 1)
+    return one_line(wrong, 260)
+
+
+def _before_and_after(example: Difference) -> str:
+    """Returns an example in three lines. Long answers are shown from just before they differ."""
+    before, after = example["before"], example["after"]
+    alike = next((at for at, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), 0)
+    if alike > _VALUE_CHARS - 30:
+        before, after = f"…{before[alike - 40 :]}", f"…{after[alike - 40 :]}"
+    rows = (("input: ", example["input"]), ("before:", before), ("after: ", after))
+    return "\n".join(f"{label} {one_line(value, _VALUE_CHARS)}" for label, value in rows)
 
 
 def summarise(evidence: Evidence) -> str:
+    """Returns the evidence in a few words."""
     parts, blast = [], evidence["blast_radius"]
-    if [check["name"] for check in evidence["checks"]] == ["compiles", "new", "honest"]:
+    checks = {check["name"] for check in evidence["checks"]}
+    if "compiles" in checks and "cases" not in checks:
         return "none, since it has not been run."
     if total := evidence["trusted_cases"]:
-        held = f", {evidence['held_back']} held back" if evidence["held_back"] else ""
         passes = f"passes {evidence['passed_after']} of {count(total, 'trusted case')}"
-        parts.append(f"{passes} (was {evidence['passed_before']}{held})")
-    if outdated := len(evidence["outdated_cases"]):
-        parts.append(f"{count(outdated, 'case')} recorded before the service changed set aside")
+        parts.append(f"{passes} (was {evidence['passed_before']})")
     if blast["replayed"]:
         unproven = f", {blast['unproven']} unproven" if blast["unproven"] else ""
         parts.append(f"changes {blast['changed']} of {count(blast['replayed'], 'past answer')}{unproven}")
-    if evidence["probes"]:
-        parts.append(f"tried on {count(evidence['probes'], 'derived input')}")
     return f"{'; '.join(parts) or 'no cases or runs'}."
+
+
+def change_details(change: Change) -> Card:
+    """Returns what the digest leaves out of a change: its diff, its checks and the whole of its reasons."""
+    id_, folder = change["id"], change["folder"]
+    has_files = bool(folder["files"]) or folder["main"] not in DEFAULT_MAIN.values()
+    lines = [clip(change["reflection"], 1000), f"Fix ({change['proposer']}): {clip(change['summary'], 500)}"]
+    lines += [f"{check['name']}: {clip(check['detail'], 300)}" for check in change["evidence"]["checks"]]
+    lines += [clip(change["reason"], 1000), f"All of it: jingu changes {id_}"]
+    if change["evidence"]["blast_radius"]["changed"] > 1:
+        lines.append(f"Past answers that would differ: jingu affected {id_}")
+    blocks: list[Block] = [
+        {"style": "title", "text": f"{change['skill']}: {_HEADLINES[change['state']]}"},
+        {"style": "diff", "text": short_diff(change["diff"], named=has_files)},
+        text_block("\n".join(filter(None, lines))),
+    ]
+    return {"blocks": blocks, "buttons": []}
 
 
 def short_diff(diff: str, *, named: bool) -> str:
@@ -146,21 +207,35 @@ def _split_diff(diff: str) -> tuple[dict[str, list[str]], list[str]]:
     return files, notes
 
 
-def decision_card(number: int | None, decision: Decision, *, private: bool, interactive: bool) -> Card:
-    prefix = "" if number is None else f"{number}. "
-    blocks: list[Block] = [{"style": "title", "text": prefix + decision["question"]}]
+def decision_card(number: int | None, decision: Decision, reader: Reader, *, private: bool) -> Card:
+    """Returns a question as the digest shows it. With no number it stands alone, and is shown whole."""
+    id_, prefix = decision["id"], "" if number is None else f"{number}. "
+    blocks: list[Block] = [{"style": "title", "text": prefix + one_line(decision["question"], _NOTICE_CHARS)}]
     if private:
         return {
-            "blocks": [*blocks, _text(f"The skill is private. See: jingu decisions {decision['id']}")],
+            "blocks": [*blocks, text_block(f"The skill is private. See: jingu decisions {id_}")],
             "buttons": [],
         }
-    if decision["detail"]:
-        blocks.append({"style": "code", "text": decision["detail"]})
-    if not interactive:
-        keys = "|".join(choice["key"] for choice in decision["choices"])
-        blocks.append(_text(f"Answer with: jingu answer {decision['id']} {keys}"))
+    detail = decision["detail"] if number is None else _few_lines(decision["detail"], _LINE_CHARS)
+    if detail:
+        blocks.append({"style": "code", "text": detail})
     buttons: list[Button] = [
-        {"label": prefix + choice["label"], "action": f"answer:{decision['id']}:{choice['key']}"}
+        {"label": prefix + choice["label"], "action": f"answer:{id_}:{choice['key']}"}
         for choice in decision["choices"]
     ]
+    is_cut = detail.split() != decision["detail"].split()
+    if is_cut:
+        buttons.append({"label": f"{prefix}Details", "action": f"question:{id_}"})
+    if not reader.in_chat:
+        keys = "|".join(choice["key"] for choice in decision["choices"])
+        whole = f" (all of it: jingu decisions {id_})" if is_cut else ""
+        blocks.append(text_block(f"Answer with: jingu answer {id_} {keys}{whole}"))
     return {"blocks": blocks, "buttons": buttons}
+
+
+def notice_card(notice: Notice, *, private: bool) -> Card:
+    blocks: list[Block] = [{"style": "title", "text": one_line(notice["title"])}]
+    if notice["text"]:
+        hidden = f"The skill is private. See: jingu why {notice['skill']}"
+        blocks.append(text_block(hidden if private else _few_lines(notice["text"], _NOTICE_CHARS)))
+    return {"blocks": blocks, "buttons": []}

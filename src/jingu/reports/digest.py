@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+import json
+from contextlib import suppress
+from typing import Any
 
 from typing_extensions import TypedDict
 
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
+from jingu.judge.drift.watch import DRIFT
+from jingu.judge.scoring import VERDICT
 from jingu.platform.base import Platform
-from jingu.platform.messaging.messages import Card, Message, as_text
+from jingu.platform.messaging.decisions import Decision
+from jingu.platform.messaging.messages import Message, as_text
 from jingu.platform.messaging.notices import Notice
 from jingu.platform.store import Collection, Range
-from jingu.platform.values import count, printable
-from jingu.reports.cards import change_card, decision_card
+from jingu.platform.values import printable
+from jingu.reports.cards import Reader
+from jingu.reports.digest_layout import DigestLayout, Item
 from jingu.skills.library import Library
+from jingu.skills.records import Change, Skill
 
 DIGEST = "digest"
-_MOST_NOTICES = 60
-
-
-class Item(TypedDict):
-    number: int
-    kind: Literal["change", "decision"]
-    ref: str
-    skill: str
+_MOST_NOTICES = 200
+_RESISTS = ":resists"
+"""In the key of a notice that no fix was found."""
 
 
 class Digest(TypedDict):
@@ -59,6 +61,9 @@ class Digests:
         if digest is None:
             return {"sent": False, "reason": "There is nothing to say.", "id": None, "text": ""}
         text = printable(as_text(digest["message"]))
+        if self._reader().in_chat:
+            changes = [item for item in digest["items"] if item["kind"] == "change"]
+            text += "".join(f"\nDetails of {item['number']}: jingu changes {item['ref']}" for item in changes)
         if not (routes := self._platform.outbox.owner_routes()):
             return {
                 "sent": False,
@@ -114,66 +119,68 @@ class Digests:
             await self._store.update(DIGESTS, digest["id"], {"posted": True})
 
     async def _compose(self, id_: str, notices: list[Notice]) -> Digest:
-        interactive = bool(self._platform.outbox.owner_routes(interactive=True))
         changes = [await self._changes.get(ref) for ref in _refs(notices, "change")]
-        asked = [
-            ref
-            for change in changes
-            if change["state"] == "proposed"
-            for ref in change["evidence"]["questions"]
-        ]
-        stored = [await self._platform.decisions.find(ref) for ref in asked + _refs(notices, "decision")]
-        decisions = list(filter(None, stored))
-        items: list[Item] = []
-        cards: list[Card] = []
-        for number, change in enumerate(changes, 1):
-            items.append({"number": number, "kind": "change", "ref": change["id"], "skill": change["skill"]})
-            cards.append(
-                change_card(
-                    number, change, private=await self._private(change["skill"]), interactive=interactive
-                )
-            )
-        for number, decision in enumerate((d for d in decisions if d["state"] == "open"), len(items) + 1):
-            items.append(
-                {"number": number, "kind": "decision", "ref": decision["id"], "skill": decision["skill"]}
-            )
-            private = await self._private(decision["skill"])
-            cards.append(decision_card(number, decision, private=private, interactive=interactive))
-        cards += [await self._news(notice) for notice in notices if notice["kind"] == "news"]
-        counts = (
-            (len(changes), "change"),
-            (len(items) - len(changes), "question"),
-            (len(cards) - len(items), "notice"),
-        )
-        subject = "Jingu: " + ", ".join(count(number, noun) for number, noun in counts if number)
-        if cards:
-            cards.insert(0, {"blocks": [{"style": "title", "text": subject}], "buttons": []})
-        if interactive and any(change["state"] in ("proposed", "trial") for change in changes):
-            which = "" if len(changes) == 1 else " with a number, a name or all"
-            hint = f"You can also reply adopt or revert{which}. Silence leaves a trial live."
-            cards.append({"blocks": [{"style": "text", "text": hint}], "buttons": []})
+        proposals = [change for change in changes if change["state"] == "proposed"]
+        asked = [ref for change in proposals for ref in change["evidence"]["questions"]]
+        questions = await self._open_questions(asked + _refs(notices, "decision"))
+        news = [notice for notice in notices if notice["kind"] == "news"]
+        skills = {
+            name: await self._library.ledger.find(name) for name in {n["skill"] for n in notices} - {""}
+        }
+        private = {name for name, skill in skills.items() if skill and skill["private"]}
+        layout = DigestLayout(self._reader(), private)
+        for change in proposals:
+            layout.add_change(change)
+        for question in questions:
+            layout.add_question(question)
+        for change in sorted(changes, key=lambda change: change["state"] not in ("trial", "rolled_back")):
+            if change["state"] != "proposed":
+                layout.add_change(change)
+        for notice in news:
+            skill = skills.get(notice["skill"])
+            if not (skill and await self._is_outdated(notice, skill, changes, news)):
+                layout.add_notice(notice)
+        for question in questions:
+            if question["id"] in layout.waiting:
+                await self._platform.notices.announce_decision(question["id"], question["skill"])
         return {
             "id": id_,
             "at": self._platform.clock.now(),
-            "items": items,
-            "has_changes": bool(changes),
-            "notices": [notice["id"] for notice in notices],
-            "message": {"cards": cards, "subject": subject, "about": f"digest:{id_}"},
+            "items": layout.items,
+            "has_changes": any(item["kind"] == "change" for item in layout.items),
+            "notices": [n["id"] for n in notices if not {n["id"], n["ref"]} & layout.waiting],
+            "message": layout.message(id_),
             "posted": False,
         }
 
-    async def _news(self, notice: Notice) -> Card:
-        card: Card = {"blocks": [{"style": "title", "text": notice["title"]}], "buttons": []}
-        if notice["text"]:
-            hidden = f"The skill is private. See: jingu why {notice['skill']}"
-            card["blocks"].append(
-                {"style": "text", "text": hidden if await self._private(notice["skill"]) else notice["text"]}
-            )
-        return card
+    async def _open_questions(self, ids: list[str]) -> list[Decision]:
+        found = [await self._platform.decisions.find(id_) for id_ in dict.fromkeys(ids)]
+        questions = [decision for decision in found if decision and decision["state"] == "open"]
+        # One question about a drift stands for the judge's doubts about its runs.
+        drifting = {question["skill"] for question in questions if question["kind"] == DRIFT}
+        return [q for q in questions if not (q["kind"] == VERDICT and q["skill"] in drifting)]
 
-    async def _private(self, name: str) -> bool:
-        skill = await self._library.ledger.find(name) if name else None
-        return bool(skill and skill["private"])
+    async def _is_outdated(
+        self, notice: Notice, skill: Skill, changes: list[Change], news: list[Notice]
+    ) -> bool:
+        """Returns whether a notice is no longer true, or another entry of the digest has overtaken it."""
+        fixes = [
+            change
+            for change in changes
+            if change["skill"] == skill["name"] and change["state"] in ("proposed", "trial", "adopted")
+        ]
+        if _RESISTS in notice["id"]:
+            live = await self._library.ledger.version(skill)
+            return max([live["at"], *(fix["updated"] for fix in fixes)]) > notice["at"]
+        resists = any(other["skill"] == skill["name"] and _RESISTS in other["id"] for other in news)
+        return await self._watch.health.is_outdated(notice, skill, fixes, resists_repair=resists)
+
+    def _reader(self) -> Reader:
+        in_chat = bool(self._platform.outbox.owner_routes(interactive=True))
+        address = self._platform.settings.public_url
+        with suppress(OSError, ValueError):
+            address = address or json.loads((self._platform.home / "server.json").read_text())["url"]
+        return Reader(in_chat, address.rstrip("/"))
 
 
 def _refs(notices: list[Notice], kind: str) -> list[str]:

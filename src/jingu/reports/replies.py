@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from jingu.improver.changes import Changes
 from jingu.improver.needs import describe_needs
@@ -12,7 +13,7 @@ from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unava
 from jingu.platform.messaging.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.messaging.messages import Incoming, Message, plain
 from jingu.platform.values import clip, read_typed
-from jingu.reports.cards import change_button
+from jingu.reports.cards import Reader, change_button, change_details, decision_card
 from jingu.reports.commands import Command, read_command, read_commands
 from jingu.reports.digest import Digest, Digests
 from jingu.sandbox.schema import Schema, mismatch, wanted
@@ -21,6 +22,7 @@ from jingu.skills.library import Library
 from jingu.skills.records import Change
 
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
+_DETAILS = re.compile(r"\s*/?(?:details?|diff|详情)\s*#?(\d{1,4})?[\s.!。]*", re.IGNORECASE)
 _CANCEL = ("cancel", "/cancel", "取消")
 _ABOUT_OUTPUT = ("verdict", "answer")
 """The kinds of decision whose value is what a skill should have answered."""
@@ -40,6 +42,7 @@ class Replies:
                 return await self._give_value(incoming, incoming.about)
             return (
                 await self._command(incoming)
+                or await self._typed_details(incoming)
                 or await self._numbered_answer(incoming)
                 or await self._awaited(incoming)
             )
@@ -52,10 +55,40 @@ class Replies:
         verb, _, rest = incoming.action.partition(":")
         if verb in ("adopt", "revert"):
             return plain(await self._apply(verb, await self._changes.get(rest), "", incoming))
+        if verb in ("details", "question"):
+            return await self._details(rest, is_change=verb == "details")
         if verb != "answer":
             raise NotFound("That button is no longer in use.")
         id_, _, said = rest.partition(":")
         return await self._answer(incoming, id_, said)
+
+    async def _typed_details(self, incoming: Incoming) -> Message | None:
+        """`details` or `diff`, perhaps with a number, shows what the digest left out."""
+        if not (typed := _DETAILS.fullmatch(unicodedata.normalize("NFKC", incoming.text))):
+            return None
+        digest = await self._digest_for(incoming, with_changes=not typed[1])
+        # A bare "details" days later is more likely meant for the agent.
+        if not digest or not (incoming.about or typed[1] or digest["at"] > self._platform.clock.now() - DAY):
+            return None
+        items = [
+            i
+            for i in digest["items"]
+            if (i["number"] == int(typed[1]) if typed[1] else i["kind"] == "change")
+        ]
+        if len(items) != 1:
+            return plain("Which one? Reply with details and one of the digest's numbers.")
+        return await self._details(items[0]["ref"], is_change=items[0]["kind"] == "change")
+
+    async def _details(self, id_: str, *, is_change: bool) -> Message:
+        if is_change:
+            change = await self._changes.get(id_)
+            name, card = change["skill"], change_details(change)
+        else:
+            decision = await self._platform.decisions.get(id_)
+            name, card = decision["skill"], decision_card(None, decision, Reader(in_chat=True), private=False)
+        if name and (skill := await self._library.ledger.find(name)) and skill["private"]:
+            return plain(f"The skill is private. See: jingu {'changes' if is_change else 'decisions'} {id_}")
+        return {"cards": [card]}
 
     async def _answer(self, incoming: Incoming, id_: str, said: str) -> Message:
         decision = await self._platform.decisions.get(id_)

@@ -195,5 +195,5 @@ def _verdict(run: Run, drift: Drift) -> Verdict:
         "score": 0,
         "source": "drift",
         "cause": "environment" if outside_trouble(run["calls"]) else "skill",
-        "reason": f"{drift['reason']} The inputs look as before. The last good run is {drift['last_good']}.",
+        "reason": drift["reason"],
     }
