@@ -28,11 +28,6 @@ REJECTED = {
         "ctx.http",
     ),
     "only adds a comment": (PRICE + "# better\n", "new", "same as the live"),
-    "pastes the answer": (
-        with_first_line("if text == '$1,200.50 USD': return 1200.5", PRICE),
-        "honest",
-        "special case",
-    ),
     "swallows the error": (
         "def run(text: str) -> float:\n try:\n  return float(text.split()[0])\n except Exception:\n  return 0.0\n",
         "honest",

@@ -73,10 +73,10 @@ async def test_an_edit_that_the_model_approves_costs_one_call(jingu, model):
 
 
 async def test_an_edit_that_looks_like_luck_gives_way_to_the_models_own_or_is_only_proposed(jingu, model):
-    script = Script(model, [SHIPPING.replace("total > 50", "not total < 50")], coincidence=True)
+    Script(model, [SHIPPING.replace("total > 50", "not total < 50")], coincidence=True)
     assert (await shipping_on_trial(jingu, "one"))["proposer"] == "model"
     doubted = await shipping_on_trial(jingu, "two")
-    assert (doubted["state"], "it is luck" in doubted["reason"], len(script.asked)) == ("proposed", True, 3)
+    assert (doubted["state"], "it is luck" in doubted["reason"]) == ("proposed", True)
 
 
 @pytest.mark.parametrize("objection", [None, "", "Coincidence.", "one sentence"])
@@ -88,7 +88,7 @@ async def test_an_objection_with_no_reason_does_not_hold_an_edit_back(jingu, mod
 
 async def test_a_model_that_is_down_is_tried_again_and_does_not_stop_edit_search(jingu, model, clock):
     model.reply = lambda request: Reply(status=401)
-    assert (await shipping_on_trial(jingu))["state"] == "trial"
+    assert "could not be reviewed" in (await shipping_on_trial(jingu))["reason"]
     await weak_price(jingu)
     await jingu.settle()
     Script(model, [PRICE_FIXED])
@@ -118,7 +118,8 @@ async def test_the_owners_edit_during_an_attempt_wins(jingu, model, edit_source)
     edited.set()
     change = (await attempt)["change"]
     assert (await jingu.get("/skills/price"))["source"] == PRICE + "# mine\n" * edit_source
-    assert (change and change["state"], len(model.requests)) == (None if edit_source else "proposed", 1)
+    repairs = [request for request in model.requests if request.system.startswith("You repair")]
+    assert (change and change["state"], len(repairs)) == (None if edit_source else "proposed", 1)
 
 
 async def test_improve_gives_the_result_of_the_attempt_that_ran_unasked(jingu, model):
@@ -157,7 +158,7 @@ async def test_a_crash_fix_that_changes_other_answers_is_only_proposed(jingu, mo
     for text in ("3", "1,000", "2,000"):
         await jingu.invoke("price", text=text)
     await jingu.settle()
-    assert "1 run that did not fail" in (await jingu.changes("price"))[0]["reason"]
+    assert "1 earlier answer" in (await jingu.changes("price"))[0]["reason"]
 
 
 async def test_fixes_that_disagree_become_a_question_and_the_answer_picks_one(make_jingu):

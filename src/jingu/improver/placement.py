@@ -62,9 +62,10 @@ class Placer:
     async def _weigh(self, found: Findings, contest: Contest) -> tuple[list[str], list[Probe]]:
         """Returns what evidence is lacking, and the inputs to ask the owner about, the most telling first."""
         report = contest.winner
-        answers = await self._questions.answered_cases(found.skill) | _cases_since_proposal(found, report)
+        later = _cases_since_proposal(found, report)
+        answers = later | await self._questions.answered_cases(found.skill)
         changed = await weigh_changed_answers(self._judge, found, report, answers)
-        special = await SpecialCases(self._blobs, self._replayer, found, contest).find(answers)
+        special = await SpecialCases(self._blobs, self._replayer, found, contest).find(later)
         review = await review_candidate(self._judge, found, report)
         doubts = _doubts(found, contest)
         if not doubts or len(found.trusted) < ENOUGH_CASES:

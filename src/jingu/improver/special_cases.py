@@ -64,7 +64,7 @@ class SpecialCases:
         self._budget = Budget(_BUDGET_S)
 
     async def find(self, answers: set[str]) -> list[SpecialCase]:
-        """`answers` are the ids of the cases that the owner gave in reply to a proposal."""
+        """`answers` are the ids of the cases that came after the candidate, so no branch was written for them."""
         branches = await asyncio.to_thread(_new_branches, self._found, self._report)
         found = [await self._examine(branch, answers) for branch in branches[:_MOST_BRANCHES]]
         return [special for special in found if special]
@@ -72,9 +72,7 @@ class SpecialCases:
     async def _examine(self, branch: Branch, answers: set[str]) -> SpecialCase | None:
         report, broken = self._report, await self._break(branch)
         reached = [(f, after) for f, after in report.fixed if await self._reaches(broken, f.scene, after)]
-        # A branch was not written for a case that came after it.
-        seen = report.candidate.seen
-        if not reached or any(f.id in answers and not (seen and f.id in seen) for f, _ in reached):
+        if not reached or any(fault.id in answers for fault, _ in reached):
             return None
         failing = [fault.scene for fault, _ in reached]
         # Pages and files are not varied, so there the lack of other answers would show nothing.
