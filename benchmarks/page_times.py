@@ -29,11 +29,11 @@ from jingu.platform.models.spend import CALLS, ModelCall
 from jingu.platform.security.audit import AUDIT
 from jingu.platform.settings import Environment
 from jingu.platform.store.marks import MARKS, Mark
-from jingu.skills.change_store import CHANGES
-from jingu.skills.ledger import SKILLS, VERSIONS
 from jingu.skills.records import version_id
-from jingu.skills.runs import RUNS, UNJUDGED
-from jingu.skills.stats import BUCKET_S
+from jingu.skills.store.change_store import CHANGES
+from jingu.skills.store.ledger import SKILLS, VERSIONS
+from jingu.skills.store.runs import RUNS, UNJUDGED
+from jingu.skills.store.stats import BUCKET_S
 from tests.dashboard.visitor import Page, mended
 from tests.harness import Harness, ServerProcess
 from tests.standins.mongod import find_mongod, mongod

@@ -9,9 +9,9 @@ from benchmarks.measuring.servers import settings_for
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.settings import Environment
 from jingu.platform.store.marks import MARKS, Mark
-from jingu.skills.ledger import SKILLS, VERSIONS
 from jingu.skills.records import version_id
-from jingu.skills.runs import RUNS
+from jingu.skills.store.ledger import SKILLS, VERSIONS
+from jingu.skills.store.runs import RUNS
 from tests.harness import Harness
 from tests.support import MovableClock
 

@@ -13,7 +13,7 @@ from benchmarks.real_faults.installation import Installation, answer_of
 from benchmarks.real_faults.kit import UNSET, File, Run
 from benchmarks.real_faults.tasks import BenchmarkError
 from jingu.sandbox.compare import is_file
-from jingu.skills.run_files import brief
+from jingu.skills.files.run_files import brief
 
 MOST_QUESTIONS = 3
 _MOST_PROPOSALS = 3

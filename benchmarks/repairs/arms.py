@@ -15,7 +15,7 @@ from jingu.platform.context import CallContext
 from jingu.platform.models import read_code
 from jingu.platform.values import clip
 from jingu.sandbox.rules import CTX_RULES, RULES
-from jingu.skills.replay import wanted
+from jingu.skills.execution.replay import wanted
 
 ONE_SHOT, RESAMPLING, GEPA, EDIT_SEARCH, JINGU = "one-shot", "resampling", "gepa", "edit-search", "jingu"
 # Resampling comes after Jingu, whose tokens it is given.

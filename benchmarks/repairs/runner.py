@@ -13,7 +13,7 @@ from benchmarks.repairs.workshop import Budget, Workshop, open_workshop
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import ModelError
 from jingu.platform.values import count, show
-from jingu.skills.replay import wanted
+from jingu.skills.execution.replay import wanted
 
 
 async def run(

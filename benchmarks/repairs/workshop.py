@@ -16,8 +16,8 @@ from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import CapReached, Completion, ModelError, Models
 from jingu.platform.settings import Environment
 from jingu.services import Services
+from jingu.skills.execution.replay import result_of
 from jingu.skills.records import Case
-from jingu.skills.replay import result_of
 
 SKILL = "task"
 OWNER = "owner"

@@ -75,10 +75,10 @@ from jingu.routines.service import ROUTINE, Routines
 from jingu.sandbox.pool import Sandbox
 from jingu.sandbox.types import Limits
 from jingu.services import Services
-from jingu.skills.invoker import CALL_DEPTH
-from jingu.skills.ledger import REVIEW
+from jingu.skills.execution.invoker import CALL_DEPTH
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
+from jingu.skills.store.ledger import REVIEW
 from jingu.thinking.service import THINK, Thinking
 from jingu.triggers.chat import TriggerChat
 from jingu.triggers.checker import POLL, TICK

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.invoking.__main__ import main
 from benchmarks.measuring.filling import fill, in_process, skill_name
 from jingu.platform.clock import HOUR
-from jingu.skills.runs import RUNS
+from jingu.skills.store.runs import RUNS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jingu
 
 SOURCE = Path(jingu.__file__).parent
-LEDGER = "skills/ledger.py"
+LEDGER = "skills/store/ledger.py"
 JOURNALLED = (".CASES", ".CHANGES", ".NOTICES", ".AUDIT")
 """The ledger writes these on behalf of their owners, so that a skill's transition is all or nothing."""
 BACKUPS = "platform/backups/"

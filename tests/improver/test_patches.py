@@ -9,7 +9,7 @@ from jingu.improver.repairer.patches import apply_reply, summary_of
 from jingu.judge.excerpts import Clues, excerpt, values_in
 from jingu.platform.errors import Invalid
 from jingu.reports.cards import short_diff
-from jingu.skills.comparison import unified_diff
+from jingu.skills.execution.comparison import unified_diff
 from tests.improver.scripts import edit
 from tests.standins import bookshop
 

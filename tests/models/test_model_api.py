@@ -9,9 +9,9 @@ import pytest
 from pydantic import BaseModel
 
 from jingu.sandbox.types import Answer, Failure
-from jingu.skills.capabilities import Capabilities, Session
-from jingu.skills.model_api import ENVIRONMENT, serving_models
-from jingu.skills.replay import RecordedCalls
+from jingu.skills.execution.replay import RecordedCalls
+from jingu.skills.outside_calls.capabilities import Capabilities, Session
+from jingu.skills.outside_calls.model_api import ENVIRONMENT, serving_models
 from tests.standins.model_server import Reply
 
 HELLO = [{"role": "user", "content": "Hello"}]

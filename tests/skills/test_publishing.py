@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from jingu.platform.errors import Unavailable
-from jingu.skills.ledger import VERSIONS
+from jingu.skills.store.ledger import VERSIONS
 from tests.harness import cases
 from tests.samples import SHIPPING, SHIPPING_CASES, SHIPPING_FIXED
 

@@ -10,7 +10,7 @@ from jingu.skills.dependencies.declarations import parse_requirement
 from jingu.skills.dependencies.imports import STANDARD, imported_modules
 from jingu.skills.dependencies.requirements import UnknownImport, requirements_of
 from jingu.skills.dependencies.well_known import packages_for
-from jingu.skills.folders import as_text
+from jingu.skills.sources.folders import as_text
 
 HEADER = '# /// script\n# requires-python = ">=3.9"\n# dependencies = [\n#   "rich>=13",\n# ]\n# ///\n'
 SAVED = """\

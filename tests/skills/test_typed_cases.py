@@ -4,7 +4,7 @@ import pytest
 
 from jingu.platform.errors import Invalid
 from jingu.sandbox.signature import read_signature
-from jingu.skills.case_files import Options, read_cases
+from jingu.skills.test_cases.case_files import Options, read_cases
 
 SOURCE = """\
 from datetime import date, timedelta

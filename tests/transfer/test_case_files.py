@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jingu.platform.errors import Invalid
 from jingu.sandbox.signature import read_signature
-from jingu.skills.case_files import Options, read_cases
+from jingu.skills.test_cases.case_files import Options, read_cases
 
 ORDER = "(zip_code: str, price: float, rush: bool = False) -> str"
 PLAIN = "zip_code,price,rush,expected\n01067,1234.5,true,café\n"

@@ -18,7 +18,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.models import Models
 from jingu.platform.values import count
-from jingu.skills.ledger import Ledger
+from jingu.skills.store.ledger import Ledger
 
 Handler = Callable[[str, Trigger], Awaitable[str]]
 """Takes what follows the command's name, and returns the answer as plain text."""

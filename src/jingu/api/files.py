@@ -14,8 +14,8 @@ from jingu.api.http import caller_of, services_of
 from jingu.api.routing import KeyRoute, router
 from jingu.platform.errors import Invalid, Malformed, TooLarge
 from jingu.platform.network.bodies import read_body
-from jingu.skills.run_files import URL_PREFIX, file_id
-from jingu.skills.sent_files import check_file_name
+from jingu.skills.files.run_files import URL_PREFIX, file_id
+from jingu.skills.files.sent_files import check_file_name
 
 routes = router("Files", KeyRoute)
 

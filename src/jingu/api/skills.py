@@ -8,8 +8,8 @@ from pydantic import Field
 from jingu.api.http import json_response, services_of
 from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.store import Page
-from jingu.skills.catalog import SkillView
-from jingu.skills.publisher import Preview
+from jingu.skills.publishing.catalog import SkillView
+from jingu.skills.publishing.publisher import Preview
 from jingu.skills.records import Case, Kind, Policy, Status, Version
 
 routes = router("Skills")

@@ -7,7 +7,7 @@ from jingu.api.routing import router
 from jingu.api.skills import AddCases
 from jingu.platform.store import Page
 from jingu.platform.values import fingerprint
-from jingu.skills.folder_reader import NewFile
+from jingu.skills.publishing.folder_reader import NewFile
 from jingu.skills.records import Case, SkillFile
 from jingu.skills.transfer.cases import add_packed
 from jingu.skills.transfer.files import SkillFiles

@@ -12,10 +12,10 @@ from jingu.cli.reading import given_encoding
 from jingu.client import ApiError, Client, ClientError
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count, dumps, fingerprint, show
-from jingu.skills.calls import scene_id
-from jingu.skills.case_files import Options, read_cases
-from jingu.skills.case_store import MAX_CASES
-from jingu.skills.cases import OUTCOMES
+from jingu.skills.outside_calls.calls import scene_id
+from jingu.skills.store.case_store import MAX_CASES
+from jingu.skills.test_cases.case_files import Options, read_cases
+from jingu.skills.test_cases.cases import OUTCOMES
 
 _BATCH_BYTES = 1 << 20
 _SHOWN = 20

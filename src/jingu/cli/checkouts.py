@@ -18,8 +18,8 @@ from jingu.client import Client, Version
 from jingu.platform.errors import Conflict
 from jingu.platform.settings import Environment
 from jingu.platform.values import fingerprint
-from jingu.skills.comparison import unified_diff
-from jingu.skills.folders import as_text
+from jingu.skills.execution.comparison import unified_diff
+from jingu.skills.sources.folders import as_text
 
 MAIN = ""
 """Stands for the path of the main file, which may have another name here than on the server."""

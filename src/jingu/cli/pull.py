@@ -26,7 +26,7 @@ from jingu.cli.reading import encode_source
 from jingu.cli.views import Record
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count
-from jingu.skills.transfer.paths import is_skill_file, why_unsafe
+from jingu.skills.sources.paths import is_skill_file, why_unsafe
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jingu.platform.models.spend import DaySpend
 from jingu.platform.values import count
 from jingu.reports.weekly.wording import percent
-from jingu.skills.stats import Counts
+from jingu.skills.store.stats import Counts
 
 
 class Column(NamedTuple):

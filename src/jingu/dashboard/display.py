@@ -17,7 +17,7 @@ from jingu.dashboard import charts, listing
 from jingu.platform.base import Platform
 from jingu.platform.values import clip, count, dumps, show
 from jingu.reports.weekly.wording import percent
-from jingu.skills.run_files import files_in
+from jingu.skills.files.run_files import files_in
 
 _SHORT = 72
 _LONG = 20_000

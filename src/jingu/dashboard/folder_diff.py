@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from jingu.dashboard import listing
 from jingu.platform.store.blobs import Blobs
-from jingu.skills.folders import as_text, is_python
 from jingu.skills.records import Folder, SkillFile
+from jingu.skills.sources.folders import as_text, is_python
 
 _COMPARED_FILES = 50
 _COMPARED_BYTES = 256 << 10

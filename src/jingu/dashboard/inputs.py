@@ -10,8 +10,8 @@ from jingu.dashboard.web import Visit
 from jingu.platform.errors import Invalid
 from jingu.platform.values import dumps, loads, printable, read_typed, show
 from jingu.sandbox.schema import Schema, mismatch, wanted
+from jingu.skills.files.run_files import files_in
 from jingu.skills.records import RunFile
-from jingu.skills.run_files import files_in
 
 EDITABLE = 100_000
 """A longer value is not put into a field, since part of one would be sent back as the whole."""

@@ -6,7 +6,7 @@ from jingu.improver.attempt_log import Outcome
 from jingu.improver.kinds import AnyCandidate, AnyReport, Found, SkillKind
 from jingu.platform.errors import Conflict, Unavailable
 from jingu.platform.models import ModelError
-from jingu.skills.ledger import Ledger
+from jingu.skills.store.ledger import Ledger
 
 _MOST_ROUNDS = 8
 

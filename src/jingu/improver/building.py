@@ -13,12 +13,12 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.sandbox.signature import read_signature
 from jingu.sandbox.types import Refused
-from jingu.skills.code import SCRIPTS, Code
 from jingu.skills.dependencies.errors import DependencyUnavailable, InstallFailed
 from jingu.skills.dependencies.imports import imported_modules
-from jingu.skills.folders import is_python, playbook_runtime
 from jingu.skills.library import Library
 from jingu.skills.records import Folder
+from jingu.skills.sources.code import SCRIPTS, Code
+from jingu.skills.sources.folders import is_python, playbook_runtime
 
 
 def changed_paths(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:

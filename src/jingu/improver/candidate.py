@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from jingu.improver.kinds import Proposer
 from jingu.improver.needs import describe_needs, no_needs, with_permissions
 from jingu.judge.reflection import Fault, Findings
-from jingu.skills.code import Code
-from jingu.skills.comparison import Pair
+from jingu.skills.execution.comparison import Pair
+from jingu.skills.execution.replay import Replay, Result
 from jingu.skills.records import Case, Change, Folder, GateCheck, Needs, Skill
-from jingu.skills.replay import Replay, Result
+from jingu.skills.sources.code import Code
 
 
 @dataclass

@@ -15,9 +15,9 @@ from jingu.judge.reflection import Findings
 from jingu.judge.shapes import shape
 from jingu.platform.models import ModelError
 from jingu.sandbox.compare import same
-from jingu.skills.comparison import Pair
+from jingu.skills.execution.comparison import Pair
+from jingu.skills.execution.replay import Replay, scene_of
 from jingu.skills.records import Scene
-from jingu.skills.replay import Replay, scene_of
 
 _ENOUGH_SETTLED = 3
 """Once the owner has confirmed this many changed answers, kinds that differ only in detail count as one."""

@@ -17,13 +17,13 @@ from jingu.platform.errors import Conflict, Invalid, NotFound, Unavailable
 from jingu.platform.store import Page
 from jingu.platform.values import clip
 from jingu.sandbox.signature import Signature
-from jingu.skills.code import Code
-from jingu.skills.comparison import folder_diff
-from jingu.skills.folders import keep_files
-from jingu.skills.ledger import Draft
+from jingu.skills.execution.comparison import folder_diff
+from jingu.skills.execution.replay import as_recorded
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Evidence, Folder, Needs, Permissions, Scene, Skill
-from jingu.skills.replay import as_recorded
+from jingu.skills.sources.code import Code
+from jingu.skills.sources.folders import keep_files
+from jingu.skills.store.ledger import Draft
 
 MAX_REASON = 2000
 _HISTORY = 200

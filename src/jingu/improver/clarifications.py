@@ -8,12 +8,12 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import fingerprint, show
-from jingu.skills.feedback import MAX_NOTE
-from jingu.skills.ledger import Draft
+from jingu.skills.execution.replay import wanted
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Clarification, Skill
-from jingu.skills.replay import wanted
-from jingu.skills.run_files import brief
+from jingu.skills.store.ledger import Draft
+from jingu.skills.test_cases.feedback import MAX_NOTE
 
 CLARIFY = "clarification"
 MOST_OPEN = 3

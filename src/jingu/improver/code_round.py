@@ -12,9 +12,9 @@ from jingu.improver.needs import no_needs
 from jingu.improver.placement import Placer, evidence
 from jingu.judge.parts import changes_code
 from jingu.judge.reflection import Findings
-from jingu.skills.code import Code
-from jingu.skills.ledger import Draft
 from jingu.skills.records import Change, Run
+from jingu.skills.sources.code import Code
+from jingu.skills.store.ledger import Draft
 
 _RIVALS_KEPT = 3
 

@@ -12,9 +12,9 @@ from jingu.improver.edits import Edit, Hints, propose_edits
 from jingu.judge.reflection import Findings
 from jingu.platform.values import count
 from jingu.sandbox.types import Check
+from jingu.skills.execution.replay import moment
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Change
-from jingu.skills.replay import moment
 
 NAME = "edit search"
 _HANDED_OVER = 12

@@ -24,13 +24,13 @@ from jingu.platform.errors import Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError
 from jingu.platform.values import count
 from jingu.sandbox.signature import mismatch, narrows
-from jingu.skills.code import Code
-from jingu.skills.comparison import compare
+from jingu.skills.execution.comparison import compare
+from jingu.skills.execution.replay import Replay, scene_of, wanted
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.permissions import grants
+from jingu.skills.outside_calls.permissions import grants
 from jingu.skills.records import Change, Permissions, Run, Scene
-from jingu.skills.replay import Replay, scene_of, wanted
-from jingu.skills.run_files import brief
+from jingu.skills.sources.code import Code
 
 ENOUGH_CASES = 3
 """One case alone lets a third of wrong edits through."""

@@ -9,8 +9,8 @@ from jingu.improver.inspection import swallowed_error, tree_digest
 from jingu.improver.syntax import parse
 from jingu.judge.reflection import Fault, Findings
 from jingu.platform.values import fingerprint
-from jingu.skills.code import Code
-from jingu.skills.folders import is_python
+from jingu.skills.sources.code import Code
+from jingu.skills.sources.folders import is_python
 
 _CATCH_ALL = re.compile(
     r"^\s*except\s*(\(?\s*(Base)?Exception\b.*)?:|suppress\((Base)?Exception\)", re.MULTILINE

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from jingu.improver.attempt_log import AttemptLogs
-from jingu.skills.ledger import Draft
 from jingu.skills.records import Change, Folder, Skill, Version
+from jingu.skills.store.ledger import Draft
 
 
 class Diagnosis(Protocol):

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from jingu.platform.network.hosts import Host
 from jingu.platform.network.web import parse_url
-from jingu.skills.calls import missing_grant
-from jingu.skills.permissions import READ_METHODS, missing_http_grant
+from jingu.skills.outside_calls.calls import missing_grant
+from jingu.skills.outside_calls.permissions import READ_METHODS, missing_http_grant
 from jingu.skills.records import Call, Needs, Permissions
 
 _NOUNS = {"hosts": "the host", "methods": "the method", "secrets": "the secret", "call": "calling the skill"}

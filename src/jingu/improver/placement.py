@@ -18,11 +18,11 @@ from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.reflection import Findings
 from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import count
-from jingu.skills.comparison import blast_radius
-from jingu.skills.permissions import irreversible
+from jingu.skills.execution.comparison import blast_radius
+from jingu.skills.execution.replay import Replayer, brief_answer, wanted
+from jingu.skills.files.run_files import brief
+from jingu.skills.outside_calls.permissions import irreversible
 from jingu.skills.records import Difference, Evidence, Run
-from jingu.skills.replay import Replayer, brief_answer, wanted
-from jingu.skills.run_files import brief
 
 _CASES_THAT_CLEAR_A_DOUBT = 2
 

@@ -9,12 +9,12 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import dumps, fingerprint
-from jingu.skills.calls import scene_id
-from jingu.skills.ledger import Draft
+from jingu.skills.execution.replay import Replay
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
+from jingu.skills.outside_calls.calls import scene_id
 from jingu.skills.records import Change, Skill
-from jingu.skills.replay import Replay
-from jingu.skills.run_files import brief
+from jingu.skills.store.ledger import Draft
 
 KIND = "answer"
 MOST = 3

@@ -11,8 +11,8 @@ from jingu.judge.prompts import quote, quote_page
 from jingu.judge.reflection import Findings
 from jingu.platform.models import ModelError
 from jingu.platform.values import clip, count
-from jingu.skills.comparison import unified_diff
-from jingu.skills.replay import brief_answer
+from jingu.skills.execution.comparison import unified_diff
+from jingu.skills.execution.replay import brief_answer
 
 _DIFF_CHARACTERS = 24_000
 _CONTEXT_LINES = 60

@@ -12,9 +12,9 @@ from jingu.improver.probes import derive_inputs
 from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
 from jingu.sandbox.signature import mismatch
-from jingu.skills.code import Code
+from jingu.skills.execution.replay import Replay, Replayer, scene_of
 from jingu.skills.records import Run, Scene, Skill
-from jingu.skills.replay import Replay, Replayer, scene_of
+from jingu.skills.sources.code import Code
 
 _PROBE_S = {"plain": 0.3, "full": 3.0}
 _DERIVED = {"plain": 120, "full": 24}

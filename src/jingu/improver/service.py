@@ -20,8 +20,8 @@ from jingu.platform.clock import iso, short_id
 from jingu.platform.errors import Conflict, Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError, Models
 from jingu.platform.values import clip, fingerprint
-from jingu.skills.folder_reader import FolderReader
 from jingu.skills.library import Library
+from jingu.skills.publishing.folder_reader import FolderReader
 from jingu.skills.records import Change, Skill
 
 IMPROVE = "improve"

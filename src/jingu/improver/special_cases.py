@@ -21,11 +21,11 @@ from jingu.judge.budget import Budget
 from jingu.judge.reflection import Findings
 from jingu.platform.store.blobs import Blobs
 from jingu.sandbox.signature import mismatch
-from jingu.skills.code import Code
-from jingu.skills.folders import is_python
+from jingu.skills.execution.replay import LiveReads, Replay, Replayer, scene_of
+from jingu.skills.files.run_files import files_in
 from jingu.skills.records import Scene
-from jingu.skills.replay import LiveReads, Replay, Replayer, scene_of
-from jingu.skills.run_files import files_in
+from jingu.skills.sources.code import Code
+from jingu.skills.sources.folders import is_python
 
 _MOST_BRANCHES = 12
 _BUDGET_S = 30.0

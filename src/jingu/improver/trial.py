@@ -15,11 +15,11 @@ from jingu.judge.reflection import runnable_cases
 from jingu.platform.context import CallContext
 from jingu.platform.models import ModelError
 from jingu.sandbox.signature import mismatch
-from jingu.skills.code import Code
+from jingu.skills.execution.replay import Replay, as_recorded, result_of, scene_of, wanted
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Change, Run, Scene, Skill
-from jingu.skills.replay import Replay, as_recorded, result_of, scene_of, wanted
-from jingu.skills.run_files import brief
+from jingu.skills.sources.code import Code
 
 _RUNS = 10
 _WINDOW = 200

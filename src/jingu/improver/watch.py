@@ -16,10 +16,10 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at, time_of
 from jingu.platform.models import Models
 from jingu.platform.values import fingerprint
-from jingu.skills.ledger import REVIEW
 from jingu.skills.library import Library
-from jingu.skills.runs import SWEEP_LEASE, SWEPT
-from jingu.skills.stats import BUCKET_S
+from jingu.skills.store.ledger import REVIEW
+from jingu.skills.store.runs import SWEEP_LEASE, SWEPT
+from jingu.skills.store.stats import BUCKET_S
 
 _LAG_S = 2.0
 """A run gets its id just before it is stored, so the newest ids may not all be there yet."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable
 
-from jingu.skills.replay import Replay
+from jingu.skills.execution.replay import Replay
 
 CASES_S = 90.0
 """For all the cases of one version."""

@@ -8,8 +8,8 @@ from typing import Any
 from jingu.platform.errors import NotFound
 from jingu.platform.media import Unreadable, read_document, shorten
 from jingu.platform.store.blobs import Blobs
+from jingu.skills.files.run_files import files_in, replace_files
 from jingu.skills.records import RunFile
-from jingu.skills.run_files import files_in, replace_files
 
 _MOST_FILES = 8
 _MOST_CHARACTERS = 4000

@@ -10,8 +10,8 @@ from jingu.platform.messaging.notices import Notice
 from jingu.platform.models import Models
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, count
-from jingu.skills.calls import outside_trouble
 from jingu.skills.library import Library
+from jingu.skills.outside_calls.calls import outside_trouble
 from jingu.skills.records import Change, Run, Skill
 
 _WINDOW = 100

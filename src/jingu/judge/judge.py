@@ -21,8 +21,8 @@ from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, fingerprint
-from jingu.skills.cases import Cases
 from jingu.skills.records import Scene, Skill
+from jingu.skills.test_cases.cases import Cases
 
 UNKNOWN = -1
 LEAST_COMPARED = 5

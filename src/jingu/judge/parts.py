@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from jingu.skills.ledger import Ledger
 from jingu.skills.records import Change, Scene, Skill
+from jingu.skills.store.ledger import Ledger
 
 
 def is_script_run(skill: Skill, scene: Scene) -> bool:

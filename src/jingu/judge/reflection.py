@@ -15,13 +15,21 @@ from jingu.platform.values import clip, count, fingerprint
 from jingu.sandbox.compare import same
 from jingu.sandbox.source import tidy
 from jingu.sandbox.types import Failure
-from jingu.skills.code import Code
-from jingu.skills.folders import read_sources
+from jingu.skills.execution.replay import (
+    LiveReads,
+    Replay,
+    Result,
+    as_recorded,
+    brief_answer,
+    result_of,
+    wanted,
+)
+from jingu.skills.execution.runner import UNRUNNABLE
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Folder, Run, Scene, Skill
-from jingu.skills.replay import LiveReads, Replay, Result, as_recorded, brief_answer, result_of, wanted
-from jingu.skills.run_files import brief
-from jingu.skills.runner import UNRUNNABLE
+from jingu.skills.sources.code import Code
+from jingu.skills.sources.folders import read_sources
 
 REPEATED = 2
 _RECENT_RUNS = 200

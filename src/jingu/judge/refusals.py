@@ -9,10 +9,10 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import clip, count
-from jingu.skills.ledger import REVIEW, Draft
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.records import Run, Skill, Verdict
-from jingu.skills.run_files import brief
+from jingu.skills.store.ledger import REVIEW, Draft
 
 REFUSALS = "refusals"
 RECURRING = 3

@@ -16,13 +16,13 @@ from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.models import CapReached, ModelError
 from jingu.platform.settings import setting
 from jingu.platform.values import show
-from jingu.skills.calls import outside_trouble
-from jingu.skills.ledger import REVIEW
+from jingu.skills.execution.replay import as_recorded, result_of, wanted
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
+from jingu.skills.outside_calls.calls import outside_trouble
 from jingu.skills.records import Case, Run, Skill, Verdict
-from jingu.skills.replay import as_recorded, result_of, wanted
-from jingu.skills.run_files import brief
-from jingu.skills.stats import BUCKET_S
+from jingu.skills.store.ledger import REVIEW
+from jingu.skills.store.stats import BUCKET_S
 
 JUDGE, VERDICT = "judge", "verdict"
 DOUBTS_A_DAY = 3

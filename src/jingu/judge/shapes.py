@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from jingu.skills.run_files import is_file
+from jingu.skills.files.run_files import is_file
 
 
 def shape(value: Any, depth: int = 4) -> str:

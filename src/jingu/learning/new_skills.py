@@ -23,9 +23,9 @@ from jingu.platform.errors import Conflict, Forbidden, Invalid, JinguError
 from jingu.platform.models import Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, count, fingerprint, show
-from jingu.skills.ledger import Draft
 from jingu.skills.library import Library
 from jingu.skills.records import Skill
+from jingu.skills.store.ledger import Draft
 
 _LONGEST_REQUEST = 2000
 

@@ -10,8 +10,8 @@ from jingu.learning.records import review_of
 from jingu.learning.tasks import runs_of, work_of
 from jingu.platform.values import clip, read_typed
 from jingu.sandbox.compare import same
-from jingu.skills.feedback import MAX_NOTE
 from jingu.skills.library import Library
+from jingu.skills.test_cases.feedback import MAX_NOTE
 
 
 async def mark_run_wrong(library: Library, task: Task, correction: Task) -> None:

@@ -18,12 +18,12 @@ from jingu.platform.errors import Invalid, Unavailable
 from jingu.platform.values import show
 from jingu.sandbox.signature import read_signature
 from jingu.sandbox.types import Refused
-from jingu.skills.code import Code
-from jingu.skills.folders import empty_folder
+from jingu.skills.execution.replay import result_of, scene_of, wanted
 from jingu.skills.library import Library
-from jingu.skills.permissions import grants, read_permissions
+from jingu.skills.outside_calls.permissions import grants, read_permissions
 from jingu.skills.records import Case, Needs, Permissions, Skill
-from jingu.skills.replay import result_of, scene_of, wanted
+from jingu.skills.sources.code import Code
+from jingu.skills.sources.folders import empty_folder
 
 LEAST_CASES, MOST_CASES = 2, 12
 _OTHER_INPUTS = 20

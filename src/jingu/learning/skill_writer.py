@@ -14,9 +14,9 @@ from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.models import Models, Turn, read_code, read_json
 from jingu.platform.values import clip, count
 from jingu.sandbox.rules import CTX_RULES, RULES
-from jingu.skills.code import Code
 from jingu.skills.library import Library
 from jingu.skills.records import Case, Skill
+from jingu.skills.sources.code import Code
 
 _WRITE = f"""\
 You write a skill: one general Python function `run`, with annotated parameters and a docstring. It must work \

@@ -10,8 +10,8 @@ from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Block, Button, Card
 from jingu.platform.messaging.notices import Notice
 from jingu.platform.values import clip, count
-from jingu.skills.folders import DEFAULT_MAIN
 from jingu.skills.records import Change, Difference, Evidence
+from jingu.skills.sources.folders import DEFAULT_MAIN
 
 _VALUE_CHARS = 100
 _LINE_CHARS = 200

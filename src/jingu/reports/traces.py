@@ -12,10 +12,10 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
 from jingu.platform.models import Models
 from jingu.platform.values import clip, show
+from jingu.skills.execution.replay import as_recorded, brief_answer
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.records import Run
-from jingu.skills.replay import as_recorded, brief_answer
-from jingu.skills.run_files import brief
 
 _MAX_RECORDS = 200
 TaskEvents = Callable[[str], Awaitable[list[dict[str, Any]]]]

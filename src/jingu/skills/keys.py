@@ -14,7 +14,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
 from jingu.platform.home import private_value
 from jingu.platform.store import Collection, Page
-from jingu.skills.ledger import Ledger
+from jingu.skills.store.ledger import Ledger
 
 _KEY = re.compile(r"jk_([a-z0-9][a-z0-9-]{0,63})_[0-9a-f]{48}")
 

@@ -6,22 +6,22 @@ from jingu.platform.base import Platform
 from jingu.platform.models import Models
 from jingu.platform.network.web import Web
 from jingu.sandbox.pool import Sandbox
-from jingu.skills.builder import Builder
-from jingu.skills.capabilities import Capabilities
-from jingu.skills.cases import Cases
-from jingu.skills.catalog import Catalog
-from jingu.skills.change_store import ChangeStore
 from jingu.skills.dependencies.environments import Environments
-from jingu.skills.feedback import Feedback
-from jingu.skills.invoker import Invoker
+from jingu.skills.execution.invoker import Invoker
+from jingu.skills.execution.replay import Replayer
+from jingu.skills.execution.runner import Runner
+from jingu.skills.files.run_files import RunFiles
 from jingu.skills.keys import Keys
-from jingu.skills.ledger import Ledger
-from jingu.skills.publisher import Publisher
-from jingu.skills.replay import Replayer
-from jingu.skills.run_files import RunFiles
-from jingu.skills.runner import Runner
-from jingu.skills.runs import Runs
-from jingu.skills.stats import Stats
+from jingu.skills.outside_calls.capabilities import Capabilities
+from jingu.skills.publishing.builder import Builder
+from jingu.skills.publishing.catalog import Catalog
+from jingu.skills.publishing.publisher import Publisher
+from jingu.skills.store.change_store import ChangeStore
+from jingu.skills.store.ledger import Ledger
+from jingu.skills.store.runs import Runs
+from jingu.skills.store.stats import Stats
+from jingu.skills.test_cases.cases import Cases
+from jingu.skills.test_cases.feedback import Feedback
 
 
 class Library:

@@ -19,8 +19,8 @@ from jingu.platform.values import clip
 from jingu.proactive.owner_messages import OwnerMessage, recent_messages, unresolved
 from jingu.proactive.text import section
 from jingu.proactive.timetable import week_of
-from jingu.skills.change_store import ChangeStore
-from jingu.skills.ledger import Ledger
+from jingu.skills.store.change_store import ChangeStore
+from jingu.skills.store.ledger import Ledger
 from jingu.thinking.journal import Journal
 
 _RECENT_S = 7 * DAY

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from jingu.platform.errors import Invalid
-from jingu.skills.ledger import Ledger
-from jingu.skills.permissions import irreversible
+from jingu.skills.outside_calls.permissions import irreversible
+from jingu.skills.store.ledger import Ledger
 
 _PLACEHOLDER = re.compile(r"\{event((?:\.[^.{}]+)*)\}")
 

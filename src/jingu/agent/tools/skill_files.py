@@ -12,9 +12,9 @@ from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
 from jingu.sandbox.schema import Schema
+from jingu.skills.files.run_files import RunFiles
+from jingu.skills.files.sent_files import Location, locate_files, replaced, with_file_schema
 from jingu.skills.records import Run
-from jingu.skills.run_files import RunFiles
-from jingu.skills.sent_files import Location, locate_files, replaced, with_file_schema
 
 _PATH: Schema = {"type": "string", "description": "The path of a file, as read_file takes it."}
 _OUTPUTS = "outputs"

@@ -14,12 +14,12 @@ from jingu.platform.errors import NotFound
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.schema import Schema, holds_files
 from jingu.skills import playbook
-from jingu.skills.code import SCRIPTS
+from jingu.skills.execution.scripts import listed, scripts_of
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
-from jingu.skills.permissions import grants, irreversible
+from jingu.skills.outside_calls.permissions import grants, irreversible
 from jingu.skills.records import Permissions, Run, Skill
-from jingu.skills.scripts import listed, scripts_of
+from jingu.skills.sources.code import SCRIPTS
 from jingu.skills.transfer.files import SkillFiles
 
 PREFIX = "skill_"

@@ -8,10 +8,10 @@ from typing import Any
 from jingu.platform.errors import NotFound
 from jingu.platform.values import clip, fingerprint, printable
 from jingu.services import Services
-from jingu.skills.code import Code
+from jingu.skills.execution.scripts import scripts_of
 from jingu.skills.keys import Caller
 from jingu.skills.records import Kind, Permissions, Skill
-from jingu.skills.scripts import scripts_of
+from jingu.skills.sources.code import Code
 
 
 @dataclass(frozen=True, slots=True)

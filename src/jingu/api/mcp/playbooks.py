@@ -13,10 +13,10 @@ from jingu.platform.errors import NotFound
 from jingu.platform.values import clip
 from jingu.services import Services
 from jingu.skills import playbook
-from jingu.skills.folders import as_text
 from jingu.skills.keys import Caller
+from jingu.skills.sources.folders import as_text
+from jingu.skills.sources.paths import SKILL_FILE
 from jingu.skills.transfer.files import SkillFiles
-from jingu.skills.transfer.paths import SKILL_FILE
 
 READ_TOOL = "jingu_read_playbook"
 _SCHEME = "skill://"

@@ -14,12 +14,12 @@ from jingu.api.runs import describe_error
 from jingu.platform.values import dumps
 from jingu.sandbox.schema import FILE, Schema, mismatch
 from jingu.services import Services
-from jingu.skills.folders import as_text
+from jingu.skills.execution.output_types import allowing_null
+from jingu.skills.files.run_files import file_id, files_in
+from jingu.skills.files.sent_files import with_file_schema
 from jingu.skills.keys import Caller
-from jingu.skills.output_types import allowing_null
 from jingu.skills.records import Run
-from jingu.skills.run_files import file_id, files_in
-from jingu.skills.sent_files import with_file_schema
+from jingu.skills.sources.folders import as_text
 
 FILE_SCHEME = "jingu://files/"
 SCRIPT_RESULT: Schema = {

@@ -18,12 +18,12 @@ from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import clip, loads
 from jingu.sandbox.signature import mismatch
 from jingu.services import Services
-from jingu.skills.code import SCRIPTS, Code
+from jingu.skills.execution.scripts import listed
+from jingu.skills.files.sent_files import with_file_schema
 from jingu.skills.keys import Caller
-from jingu.skills.permissions import irreversible
+from jingu.skills.outside_calls.permissions import irreversible
 from jingu.skills.records import Permissions
-from jingu.skills.scripts import listed
-from jingu.skills.sent_files import with_file_schema
+from jingu.skills.sources.code import SCRIPTS, Code
 
 FEEDBACK_TOOL = "jingu_feedback"
 SCRIPT_TOOL = "jingu_run_script"

@@ -8,8 +8,8 @@ from jingu.dashboard import inputs
 from jingu.dashboard.pages.skills import skill_of
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.errors import Invalid
-from jingu.skills.cases import OUTCOMES, as_written
-from jingu.skills.catalog import SkillView
+from jingu.skills.publishing.catalog import SkillView
+from jingu.skills.test_cases.cases import OUTCOMES, as_written
 
 routes = Routes()
 

@@ -6,7 +6,7 @@ from jingu.dashboard import charts
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.messaging.decisions import Reply, find_choice
-from jingu.skills.stats import GRADES, counts
+from jingu.skills.store.stats import GRADES, counts
 
 routes = Routes()
 _SHOWN = 5

@@ -13,10 +13,10 @@ from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import clip, read_typed
 from jingu.reports.checkup import full_runtime_warning
-from jingu.skills.catalog import SkillView
-from jingu.skills.folders import as_text
+from jingu.skills.execution.scripts import scripts_of
+from jingu.skills.publishing.catalog import SkillView
 from jingu.skills.records import Folder, Kind, Policy, Status
-from jingu.skills.scripts import scripts_of
+from jingu.skills.sources.folders import as_text
 
 routes = Routes()
 _PAGE = 50

@@ -13,8 +13,8 @@ from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import Page
+from jingu.skills.files.run_files import files_in
 from jingu.skills.records import Grade, RunFile
-from jingu.skills.run_files import files_in
 
 routes = Routes()
 

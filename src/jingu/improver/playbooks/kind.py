@@ -19,9 +19,9 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import HOUR, short_id
 from jingu.platform.values import count, show
 from jingu.sandbox.source import tidy
-from jingu.skills.code import Code
-from jingu.skills.ledger import Draft, Ledger
 from jingu.skills.records import Change, Folder, Skill, Version
+from jingu.skills.sources.code import Code
+from jingu.skills.store.ledger import Draft, Ledger
 
 _GUARDS = 2
 

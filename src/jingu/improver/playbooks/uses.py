@@ -5,8 +5,8 @@ from __future__ import annotations
 from jingu.improver.playbooks.records import Use, use_id
 from jingu.platform.base import Platform
 from jingu.platform.store import Collection, Range
-from jingu.skills.ledger import REVIEW
 from jingu.skills.records import Skill
+from jingu.skills.store.ledger import REVIEW
 
 USES = Collection[Use]("playbook_uses", ("skill", "order", "at"), (("skill", "order"), ("at",)))
 _RECENT = 50

@@ -27,10 +27,10 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid, Malformed, TooLarge
 from jingu.platform.models import ToolCall
 from jingu.platform.values import clip, count, loads, read_typed, show
-from jingu.skills.code import Code
-from jingu.skills.folder_reader import FolderReader, NewFile
+from jingu.skills.execution.replay import Replay, result_of, scene_of
 from jingu.skills.library import Library
-from jingu.skills.replay import Replay, result_of, scene_of
+from jingu.skills.publishing.folder_reader import FolderReader, NewFile
+from jingu.skills.sources.code import Code
 
 PROPOSER = "model"
 _SNIPPET = "try_snippet"

@@ -17,9 +17,9 @@ from jingu.judge.reflection import Findings
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.values import clip, count, show
 from jingu.skills.dependencies.imports import imported_modules
-from jingu.skills.folders import is_python
+from jingu.skills.execution.replay import Replay
 from jingu.skills.records import Call, Case, Change
-from jingu.skills.replay import Replay
+from jingu.skills.sources.folders import is_python
 
 _DETAILED_KINDS, _SHOWN_CASES, _SHOWN_RUNS = 4, 4, 5
 

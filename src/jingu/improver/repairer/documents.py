@@ -15,9 +15,9 @@ from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.media import Unreadable, read_document
 from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import clip, show
+from jingu.skills.execution.replay import Replay
+from jingu.skills.files.run_files import files_in
 from jingu.skills.records import Call, Folder
-from jingu.skills.replay import Replay
-from jingu.skills.run_files import files_in
 
 READ_CHARS, MOST_READ_CHARS = 6000, 30_000
 _FILE_CHARS = 50_000_000

@@ -7,10 +7,10 @@ from itertools import zip_longest
 
 from jingu.judge.reflection import Fault, Findings
 from jingu.platform.values import fingerprint
+from jingu.skills.execution.replay import Replay, as_recorded
+from jingu.skills.files.run_files import brief
 from jingu.skills.records import Case, Run, Scene
-from jingu.skills.replay import Replay, as_recorded
-from jingu.skills.run_files import brief
-from jingu.skills.runs import Runs
+from jingu.skills.store.runs import Runs
 
 _MOST_FAILURES, _MOST_CASES, _MOST_RUNS = 12, 20, 8
 _RUNS_SEARCHED, _RUNS_LOADED = 1000, 20

@@ -9,7 +9,7 @@ from jingu.improver.repairer.patches import EDIT_FORM
 from jingu.judge.prompts import DATA_RULE
 from jingu.platform.models import Tool
 from jingu.sandbox.rules import CTX_RULES, FULL_RULES, RULES
-from jingu.skills.code import Code
+from jingu.skills.sources.code import Code
 
 _GOAL = """\
 You repair Python code that its owner runs unattended. Either the code is at fault, or something that it reads has \

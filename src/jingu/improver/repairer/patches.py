@@ -12,7 +12,7 @@ from jingu.platform.errors import Invalid
 from jingu.platform.models import read_code
 from jingu.platform.models.replies import without_thinking
 from jingu.platform.values import show
-from jingu.skills.folders import is_python
+from jingu.skills.sources.folders import is_python
 
 EDIT_FORM = """\
 A reply that holds a patch is a proposal: one plain sentence for the owner on the cause and the fix, then the \

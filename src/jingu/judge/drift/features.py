@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any, TypedDict
 
-from jingu.skills.run_files import is_file
+from jingu.skills.files.run_files import is_file
 
 EMPTY, ZERO = "empty", "zero"
 _MOST_FIELDS = 64

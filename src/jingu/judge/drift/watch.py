@@ -10,12 +10,12 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import time_of
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.store import Collection, Range
-from jingu.skills.calls import outside_trouble
-from jingu.skills.ledger import REVIEW
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
+from jingu.skills.outside_calls.calls import outside_trouble
 from jingu.skills.records import Run, Skill, Verdict
-from jingu.skills.run_files import brief
-from jingu.skills.stats import BUCKET_S
+from jingu.skills.store.ledger import REVIEW
+from jingu.skills.store.stats import BUCKET_S
 
 DRIFT = "drift"
 _BATCH = 60

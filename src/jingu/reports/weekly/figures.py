@@ -17,7 +17,7 @@ from jingu.platform.store import Range
 from jingu.platform.values import clip, printable
 from jingu.skills.library import Library
 from jingu.skills.records import Change, ChangeState
-from jingu.skills.stats import GRADES, Counts, counts
+from jingu.skills.store.stats import GRADES, Counts, counts
 
 MAX_LISTED = 8
 _MAX_WEAK = 5

@@ -6,7 +6,7 @@ from datetime import date
 
 from jingu.platform.values import count
 from jingu.reports.weekly.figures import Spent, WeakSkill, Week
-from jingu.skills.stats import Counts
+from jingu.skills.store.stats import Counts
 
 OUTCOMES = {
     "adopted": "adopted",

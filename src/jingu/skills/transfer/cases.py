@@ -8,11 +8,11 @@ from typing import Any
 
 from jingu.platform.errors import Invalid
 from jingu.platform.security.masking import Mask
-from jingu.skills.cases import Cases, as_written
-from jingu.skills.ledger import Draft, Ledger
+from jingu.skills.files.run_files import files_in
 from jingu.skills.records import Case, RunFile
-from jingu.skills.run_files import files_in
-from jingu.skills.transfer.paths import CASE_FILES
+from jingu.skills.sources.paths import CASE_FILES
+from jingu.skills.store.ledger import Draft, Ledger
+from jingu.skills.test_cases.cases import Cases, as_written
 
 _EXTRA = ("trusted", "unwanted")
 

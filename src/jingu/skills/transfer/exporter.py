@@ -19,12 +19,12 @@ from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.values import clip, fingerprint
 from jingu.sandbox.signature import Signature
 from jingu.skills import playbook
-from jingu.skills.catalog import MAX_DESCRIPTION
-from jingu.skills.folders import DEFAULT_MAIN
+from jingu.skills.publishing.catalog import MAX_DESCRIPTION
+from jingu.skills.sources.folders import DEFAULT_MAIN
+from jingu.skills.sources.paths import MANIFEST, SKILL_FILE, why_unsafe
 from jingu.skills.transfer.cases import case_files, packed
 from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug, unused_names
 from jingu.skills.transfer.manifest import Settings
-from jingu.skills.transfer.paths import MANIFEST, SKILL_FILE, why_unsafe
 from jingu.skills.transfer.report import Outcome
 from jingu.skills.transfer.trees import read_folder
 

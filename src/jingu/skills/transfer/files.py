@@ -5,9 +5,9 @@ from __future__ import annotations
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import clip
-from jingu.skills.folders import as_text
-from jingu.skills.ledger import Ledger
 from jingu.skills.records import SkillFile
+from jingu.skills.sources.folders import as_text
+from jingu.skills.store.ledger import Ledger
 
 
 class SkillFiles:

@@ -13,8 +13,8 @@ from jingu.client import ApiError, Client
 from jingu.client.values import dumps
 from jingu.platform.errors import JinguError
 from jingu.platform.values import batched_by_size, count, fingerprint
-from jingu.skills.cases import OUTCOMES
-from jingu.skills.folders import is_python
+from jingu.skills.sources.folders import is_python
+from jingu.skills.test_cases.cases import OUTCOMES
 from jingu.skills.transfer.conform import slug, unused_names
 from jingu.skills.transfer.packages import Package
 from jingu.skills.transfer.report import Outcome

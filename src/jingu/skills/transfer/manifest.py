@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from jingu.platform.errors import Invalid
 from jingu.platform.values import loads
 from jingu.skills.records import Policy, Status
-from jingu.skills.transfer.paths import MANIFEST
+from jingu.skills.sources.paths import MANIFEST
 
 _DEPTH = 200
 

@@ -16,12 +16,12 @@ from jingu.platform.text import detect_encoding
 from jingu.platform.values import fingerprint
 from jingu.sandbox.source import tidy
 from jingu.skills import playbook
-from jingu.skills.folders import as_text
-from jingu.skills.permissions import read_permissions
+from jingu.skills.outside_calls.permissions import read_permissions
 from jingu.skills.records import Kind
+from jingu.skills.sources.folders import as_text
+from jingu.skills.sources.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, why_not_allowed
 from jingu.skills.transfer.conform import slug
 from jingu.skills.transfer.manifest import read_manifest
-from jingu.skills.transfer.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, why_not_allowed
 from jingu.skills.transfer.trees import Tree, TreeFile, open_zip, read_folder, read_zip
 
 _MAX_TEXT = 4 << 20

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.text import decode
-from jingu.skills.transfer.paths import MAX_PATH, MAX_SKILL_BYTES, clutter, why_unsafe
+from jingu.skills.sources.paths import MAX_PATH, MAX_SKILL_BYTES, clutter, why_unsafe
 
 MAX_ENTRIES = 100_000
 MAX_UNPACKED = 1 << 30

@@ -10,8 +10,8 @@ from typing import Any
 from jingu.client import ApiError, Client
 from jingu.platform.errors import JinguError
 from jingu.skills.records import SkillFile
+from jingu.skills.sources.paths import MAX_FILES, MAX_SKILL_BYTES, too_many_files
 from jingu.skills.transfer.cases import case_files
-from jingu.skills.transfer.paths import MAX_FILES, MAX_SKILL_BYTES, too_many_files
 from jingu.skills.transfer.report import Outcome
 from jingu.skills.transfer.trees import TreeFile
 

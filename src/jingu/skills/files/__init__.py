@@ -1,0 +1,1 @@
+"""The files in the inputs and outputs of runs and cases."""

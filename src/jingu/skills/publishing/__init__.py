@@ -1,0 +1,1 @@
+"""Builds, publishes, lists and configures the owner's versions of a skill."""

@@ -1,0 +1,1 @@
+"""Cases: written by the owner, read from tables, or made from feedback on a run."""

@@ -1,0 +1,248 @@
+"""Checks, adds, edits and retires a skill's test cases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from jingu.platform.base import Platform
+from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.store import Page
+from jingu.platform.values import clip
+from jingu.sandbox.compare import SCRIPT_OUTPUT
+from jingu.sandbox.signature import Signature, mismatch
+from jingu.skills.execution.scripts import check_script, script_input
+from jingu.skills.files.run_files import files_in
+from jingu.skills.files.sent_files import SentFiles
+from jingu.skills.outside_calls.calls import read_call, scene_id
+from jingu.skills.records import Case, Scene, Skill
+from jingu.skills.sources.code import SCRIPTS, Code
+from jingu.skills.sources.folders import is_python
+from jingu.skills.store.case_store import MAX_CASES, CaseStore
+from jingu.skills.store.ledger import Draft, Ledger
+
+OUTCOMES = ("expected", "raises", "criteria")
+_MEMBERS = ("input", *OUTCOMES, "calls", "now", "seed")
+_YEAR_9000 = 221_845_392_000
+
+
+class Cases:
+    def __init__(self, platform: Platform, ledger: Ledger) -> None:
+        self._platform, self._ledger = platform, ledger
+        self.stored = CaseStore(platform.store)
+        self._sent_files = SentFiles(platform)
+
+    async def receive(self, skill: str, given: Sequence[Any], code: Code, author: str) -> list[Case]:
+        """Checks cases as `read` does, and stores their files. They may be for a playbook's scripts."""
+        cases = {}
+        for number, item in enumerate(given, 1):
+            try:
+                case = await self._receive_one(skill, item, code, author)
+            except (Invalid, NotFound) as error:
+                raise Invalid(f"Case {number}: {error}") from error
+            cases[case["id"]] = case
+        return list(cases.values())
+
+    async def _receive_one(self, skill: str, given: Any, code: Code, author: str) -> Case:
+        if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
+            return self.read_one(skill, given, None, author)
+        item = dict(given)
+        if code.is_scripts:
+            script = item["input"].get("script")
+            if not (isinstance(script, str) and is_python(script)):
+                # A task for the agent, which has no signature.
+                return self.read_one(skill, item, None, author)
+            item["input"] = script_input(script, item["input"])
+            check_script(skill, code.folder, item["input"]["script"])
+        item["input"] = await self._sent_files.store_input(code.signature["input"], item["input"], author)
+        if "expected" in item:
+            item["expected"] = await self.store_expected(item["expected"], code, author)
+        return self.read_one(skill, item, code.signature, author)
+
+    async def store_expected(self, expected: Any, code: Code, caller: str) -> Any:
+        """Returns an expected output with its files stored. For a script, text stands for its `stdout`."""
+        if not code.is_scripts:
+            return await self._sent_files.store_expected(code.signature["output"], expected, caller)
+        expected = {"stdout": expected} if isinstance(expected, str) else expected
+        if not (isinstance(expected, dict) and expected and expected.keys() <= SCRIPT_OUTPUT):
+            raise Invalid(
+                "For a script, `expected` is the text that it should print, "
+                "or an object with any of `exit_code`, `stdout`, `stderr` and `files`."
+            )
+        files = {"properties": {"files": SCRIPTS["input"]["properties"]["files"]}}
+        return await self._sent_files.store_expected(files, expected, caller)
+
+    def read(self, skill: str, given: Sequence[Any], signature: Signature | None, author: str) -> list[Case]:
+        """Checks cases as an owner writes them. Of two with the same input and recording, the later wins."""
+        cases = {}
+        for number, item in enumerate(given, 1):
+            try:
+                case = self.read_one(skill, item, signature, author)
+            except Invalid as error:
+                raise Invalid(f"Case {number}: {error}") from error
+            cases[case["id"]] = case
+        return list(cases.values())
+
+    def read_one(self, skill: str, given: Any, signature: Signature | None, author: str) -> Case:
+        """Checks one case as an owner writes it. Any files in it must be stored already."""
+        if not isinstance(given, Mapping) or not isinstance(given.get("input"), dict):
+            raise Invalid("a case is an object whose `input` maps parameter names to values.")
+        if unknown := given.keys() - set(_MEMBERS):
+            raise Invalid(f"there is no member {min(unknown)!r}. There are: {', '.join(_MEMBERS)}.")
+        given = self._platform.mask({k: v for k, v in given.items() if v is not None or k == "expected"})
+        outcome = outcome_of(given)
+        takes = signature["input"] if signature and outcome != "raises" else {}
+        if problem := mismatch(takes, given["input"], formats=True):
+            raise Invalid(problem)
+        seed, calls = given.get("seed"), given.get("calls", [])
+        if not isinstance(calls, list):
+            raise Invalid("`calls` must be a list.")
+        if seed is not None and not (type(seed) is int and abs(seed) < 2**64):
+            raise Invalid("`seed` must be a whole number of at most 64 bits.")
+        calls, now = [read_call(call) for call in calls], read_time(given.get("now"))
+        scene = Scene(input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now())
+        case = self.from_scene(skill, scene, author)
+        case[outcome] = given[outcome]  # type: ignore[literal-required]
+        return case
+
+    def from_scene(
+        self, skill: str, scene: Scene, author: str, *, trusted: bool = True, run_id: str = ""
+    ) -> Case:
+        """Returns a case for a scene, without its expected outcome."""
+        return {
+            "id": scene_id(skill, scene["input"], scene["calls"], scene["now"], scene["seed"]),
+            "skill": skill,
+            "input": scene["input"],
+            "calls": scene["calls"],
+            "now": scene["now"],
+            "seed": scene["seed"],
+            "at": scene["at"],
+            "trusted": trusted,
+            "state": "active",
+            "author": author,
+            "run_id": run_id,
+            "order": self._platform.clock.new_id(),
+        }
+
+    async def stage(self, draft: Draft, cases: Sequence[Case]) -> list[Case]:
+        """Adds cases to a transition, and returns them as they will be stored.
+
+        One that is already there is left alone, and an untrusted one never replaces a trusted one.
+        """
+        stored, added = [], 0
+        for case in cases:
+            old = await self.stored.find(case["id"])
+            live = old if old and old["state"] == "active" else None
+            if live and (_same_demand(live, case) or (live["trusted"] and not case["trusted"])):
+                stored.append(live)
+            else:
+                added += live is None
+                await self._keep_files(case)
+                draft.put_case(case)
+                stored.append(case)
+        if added and added + await self.stored.count_active(draft.skill["name"]) > MAX_CASES:
+            raise Invalid(f"A skill may have {MAX_CASES:,} active cases. Retire some first.")
+        return stored
+
+    async def _keep_files(self, case: Case) -> None:
+        files = files_in([case["input"], case["calls"], case.get("expected"), case.get("unwanted")])
+        await self._platform.blobs.keep({file["sha256"] for file in files})
+
+    async def add(self, name: str, given: Sequence[Any], *, actor: str) -> list[Case]:
+        """Stores trusted cases, passing or not."""
+
+        async def edit(draft: Draft) -> list[Case]:
+            code = Code.of(await self._ledger.version(draft.skill))
+            stored = await self.stage(draft, await self.receive(draft.skill["name"], given, code, actor))
+            if draft.changed:
+                draft.audit("add cases", cases=len(draft.writes))
+            return stored
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def edit(self, name: str, id_: str, given: Mapping[str, Any], *, actor: str) -> Case:
+        """Changes members of a case, and makes it active and trusted. A new input gives it a new id."""
+
+        async def edit(draft: Draft) -> Case:
+            old = await self.get(draft.skill, id_)
+            dropped = OUTCOMES if given.keys() & set(OUTCOMES) else ()
+            kept = {k: v for k, v in as_written(old).items() if k not in dropped}
+            code = Code.of(await self._ledger.version(draft.skill))
+            case = await self._receive_one(draft.skill["name"], {**kept, **given}, code, actor)
+            await self._keep_files(case)
+            if not given.keys() & {"input", "calls", "now", "seed"}:
+                case["id"], case["at"] = old["id"], old["at"]
+            if case["id"] != old["id"]:
+                draft.retire_case(old["id"])
+            draft.put_case(case)
+            draft.audit("edit case", case=case["id"])
+            return case
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def retire(self, name: str, id_: str, *, actor: str) -> Case:
+        async def edit(draft: Draft) -> Case:
+            case = await self.get(draft.skill, id_)
+            if case["state"] == "active":
+                draft.retire_case(case["id"])
+                draft.audit("retire case", case=case["id"])
+            return {**case, "state": "retired"}
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def get(self, skill: Skill, id_: str) -> Case:
+        """Returns a case by its id, or by the start of it."""
+        found = [full for full in await self.stored.ids(skill["name"]) if full.startswith(id_.lower())]
+        if len(found) > 1:
+            raise Invalid(f"{len(found)} cases start with {id_!r}. Give more of the id.")
+        if found and (case := await self.stored.find(found[0])):
+            return case
+        raise NotFound(f"{skill['name']} has no case {clip(id_, 80)!r}.")
+
+    async def page(
+        self, name: str, *, state: str = "active", cursor: str | None = None, limit: int = 50
+    ) -> Page[Case]:
+        skill = await self._ledger.get(name)
+        return await self.stored.page(skill["name"], state, cursor=cursor, limit=limit)
+
+    async def active(self, name: str) -> list[Case]:
+        return await self.stored.active(name)
+
+
+def as_written(case: Case) -> dict[str, Any]:
+    """Returns the case in the form that an owner writes."""
+    return {
+        k: v for k, v in case.items() if k in _MEMBERS and (k in ("input", "expected") or v not in (None, []))
+    }
+
+
+def outcome_of(given: Mapping[str, Any]) -> str:
+    """Returns which of `OUTCOMES` a written case has. Raises `Invalid` unless it has exactly one."""
+    outcomes = [name for name in OUTCOMES if name in given]
+    if len(outcomes) != 1:
+        raise Invalid("give exactly one of `expected`, `raises` and `criteria`.")
+    (outcome,) = outcomes
+    if outcome != "expected" and not (isinstance(given[outcome], str) and given[outcome].strip()):
+        raise Invalid(f"`{outcome}` must be text.")
+    return outcome
+
+
+def _same_demand(old: Case, new: Case) -> bool:
+    # Compared as text, since 1 == True in Python.
+    return all(repr(old.get(name, ...)) == repr(new.get(name, ...)) for name in (*OUTCOMES, "trusted"))
+
+
+def read_time(given: Any) -> float | None:
+    """Reads the `now` of a case: an ISO time, or seconds since 1970."""
+    if given is None:
+        return None
+    try:
+        if isinstance(given, str):
+            moment = datetime.fromisoformat(given)
+            given = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if not isinstance(given, bool) and 0 <= given < _YEAR_9000:
+            return float(given)
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise Invalid("`now` must be an ISO time such as 2026-01-31T09:00:00Z, or seconds since 1970.")
