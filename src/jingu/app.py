@@ -330,6 +330,7 @@ def _pruners(s: Services) -> None:
         s.routines.prune,
         s.thinking.prune,
         s.learning.prune,
+        s.improver.clarifications.prune,
         s.library.environments.prune,
     ]
 

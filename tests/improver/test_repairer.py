@@ -1,10 +1,13 @@
 """The repairer's first message, its tools, its caps, and its questions for the owner."""
 
 import base64
+import re
 from itertools import pairwise
 
 import pytest
 
+from jingu.sandbox.modules import STANDARD
+from jingu.sandbox.rules import RULES
 from tests.harness import cases
 from tests.improver.scripts import Script, edit
 from tests.samples import PRICE, PRICE_FIXED, weak_price
@@ -107,6 +110,30 @@ def run(ctx) -> list:
     for earlier, later in pairwise(requests):
         assert (later.system, later.tools) == (earlier.system, earlier.tools)
         assert later.turns[: len(earlier.turns)] == earlier.turns
+
+
+def test_it_is_told_of_every_module_that_it_may_import():
+    assert [name for name in STANDARD if not re.search(rf"[ :]{re.escape(name)}\b", RULES)] == []
+
+
+async def test_it_is_shown_what_changed_deep_in_a_long_argument(jingu, model):
+    requests, noise = repairer(model), "<p>news of the day</p>" * 5000
+    await jingu.publish("bold", "def run(html: str) -> str:\n    return html.split('<b>')[1][:5]\n")
+    for row in ("<b>10.25</b>", "<strong>10.25</strong>"):
+        await jingu.invoke("bold", html=f"{noise}{row}{noise}")
+    await jingu.post("/skills/bold/improve")
+    message = requests[0].turns[0]["text"]
+    assert message.index("<b>10.25</b>") < message.index("<strong>10.25</strong>") < len(message) < 25_000
+
+
+async def test_it_is_told_of_the_earlier_answers_that_its_patch_changes(jingu, model):
+    rounded = PRICE_FIXED.replace("return float", "return 0.0 if 'GBP' in text else float")
+    requests = repairer(model, f"```python\n{rounded}```", f"Separators.\n```python\n{PRICE_FIXED}```")
+    await weak_price(jingu)
+    await jingu.invoke("price", text="5 GBP")
+    change = (await jingu.post("/skills/price/improve"))["change"]
+    assert "Before the patch: <data>5.0</data>" in requests[1].turns[-1]["text"]
+    assert (change["source"], change["state"]) == (PRICE_FIXED, "trial")
 
 
 async def test_it_reads_a_files_text_and_sees_local_values_in_the_full_runtime(jingu, model):

@@ -90,6 +90,9 @@ class Clarifications:
             asked for asked in await self._decisions.open_of((CLARIFY,)) if asked["skill"] == skill["name"]
         ]
 
+    async def prune(self, before: float) -> None:
+        await self._decisions.close_stale((CLARIFY,), before, "It went unanswered.")
+
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         """Changes the case or keeps the answer. Either is new evidence, so the repair starts again."""
         name, payload, cases = decision["skill"], decision["payload"], self._library.cases

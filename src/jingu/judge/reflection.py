@@ -62,7 +62,7 @@ class Fault:
             return f"should give {wanted(self.case, limit)}"
         if not self.before.ok or self.run is None:
             return "should not fail"
-        return f"is wrong: {clip(self.run['verdict']['reason'], limit)}"
+        return f"is wrong: {clip(self.run['verdict']['reason'].removesuffix('.'), limit)}"
 
 
 @dataclass

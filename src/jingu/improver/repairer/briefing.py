@@ -145,35 +145,49 @@ class Briefing:
         parts, last_good = [], ""
         for position, (first, *others) in enumerate(self._examples.failures):
             if position >= _DETAILED_KINDS:
-                parts += [await self._in_brief(example) for example in (first, *others)]
+                parts.append(await self._list([first, *others]))
                 continue
             if position == 0:
-                reads, last_good = await self._compare_reads(first)
+                given, last_good = await self._beside_last_good(first)
             else:
-                reads = await asyncio.to_thread(
-                    quote_reads, first.scene["calls"], self._clues(first), _OTHER_READS
-                )
-            given = await self._quote("Input", first.scene["input"], _VALUE, self._clues(first))
+                given = await self._given(first, self._clues(first), _OTHER_READS)
             result, demand = await self.result(first.before, _VALUE), await self._demand(first, _VALUE)
-            parts.append("\n".join([f"### {first.name}", given, *reads, *result, *demand]))
+            parts.append("\n".join([f"### {first.name}", *given, *result, *demand]))
             if others:
-                lines = [await self._in_brief(example, like=first) for example in others]
-                parts.append("\n".join([f"Of the same kind as {first.name}:", *lines]))
+                parts.append(f"Of the same kind as {first.name}:\n{await self._list(others, like=first)}")
         if unlisted := len(self._found.faults) - len(self._failures):
             parts.append(f"It has {count(unlisted, 'more failure')}, not shown.")
         return "\n\n".join(parts), last_good
 
-    async def _compare_reads(self, failure: Example) -> tuple[list[str], str]:
-        """Returns what the failure read, and the last good run with what that read."""
-        good, calls = self._examples.last_good, failure.scene["calls"]
-        then, now = await asyncio.to_thread(_reads_side_by_side, calls, good, self._clues(failure))
+    async def _beside_last_good(self, failure: Example) -> tuple[list[str], str]:
+        """Returns what the failure was given, and the last good run with what that was given."""
+        good, clues = self._examples.last_good, self._clues(failure)
         if good is None:
-            return now, ""
+            return await self._given(failure, clues, _FAILING_PAGE), ""
         output = good.before.outcome.output
-        given = await self._quote("Input", good.scene["input"], _VALUE, Clues(values_in(output), self._terms))
-        return now, "\n".join(
-            [f"### {good.name}", given, *then, await self._quote("It returned", output, _VALUE)]
+        answer = Clues(values_in(output), self._terms)
+        then = await self._given(good, answer, _GOOD_PAGE, like=failure)
+        if page := _main_text(good, like=failure):
+            around = await asyncio.to_thread(excerpt, page, answer, _GOOD_PAGE // 2)
+            clues = replace(clues, values=(*clues.values, *answer.values), earlier=page, surroundings=around)
+        shown = [f"### {good.name}", *then, await self._quote("It returned", output, _VALUE)]
+        return await self._given(failure, clues, _FAILING_PAGE), "\n".join(shown)
+
+    async def _given(
+        self, example: Example, clues: Clues, limit: int, like: Example | None = None
+    ) -> list[str]:
+        """Shows an example's input and reads. Its main page or long argument gets `limit` characters."""
+        given, calls = example.scene["input"], example.scene["calls"]
+        long = _long_arguments(example)
+        lines = [await self._quote("Input", given | dict.fromkeys(long, "(below)"), _VALUE)]
+        for name, text in long.items():
+            passages = await asyncio.to_thread(excerpt, text, clues, limit // len(long))
+            lines.append(quote_page(f"Its argument {show(name)}, of {len(text):,} characters", passages))
+        main = _main_read(example, like)
+        lines += await asyncio.to_thread(
+            quote_reads, [c for c in calls if c is not main], clues, _OTHER_READS
         )
+        return lines + (await asyncio.to_thread(quote_read, main, clues, limit) if main else [])
 
     def _clues(self, example: Example) -> Clues:
         failure, expected = example.before.outcome.failure, example.case and example.case.get("expected")
@@ -185,7 +199,8 @@ class Briefing:
         examples = self._examples
         cases = [example for example in examples.named("C") if example is not examples.last_good]
         runs = [example for example in examples.named("R") if example is not examples.last_good]
-        lines = [await self._in_brief(example) for example in cases[:_SHOWN_CASES] + runs[:_SHOWN_RUNS]]
+        shown = cases[:_SHOWN_CASES] + runs[:_SHOWN_RUNS]
+        lines = [await self._list(shown)] if shown else []
         if runs:
             lines.append(
                 "Nobody has checked the runs R1, R2 and so on, but their answers were probably right."
@@ -196,9 +211,16 @@ class Briefing:
             lines.append(f"Held back from you: {count(len(examples.held_back), 'case')}.")
         return "\n".join(lines)
 
+    async def _list(self, examples: list[Example], like: Example | None = None) -> str:
+        """Shows examples in brief. Those that look the same share a line."""
+        names: dict[str, list[str]] = {}
+        for example in examples:
+            names.setdefault(await self._in_brief(example, like), []).append(example.name)
+        return "\n".join(f"{', '.join(same)}. {line}" for line, same in names.items())
+
     async def _in_brief(self, example: Example, like: Example | None = None) -> str:
         """Shows an example on one line, without what it shares with `like`."""
-        parts = [f"{example.name}.", await self._quote("Input", example.scene["input"], _SHORT_VALUE)]
+        parts = [await self._quote("Input", example.scene["input"], _SHORT_VALUE)]
         if example.before.ok:
             parts.append(await self._quote("It returns", example.before.outcome.output, _SHORT_VALUE))
         elif not (like and like.before.shown() == example.before.shown()):
@@ -254,33 +276,28 @@ class Briefing:
             else quote(f"Feedback{source}", case["criteria"])
         )
 
-    async def _quote(self, label: str, value: Any, limit: int, clues: Clues | None = None) -> str:
-        """Quotes a value with its files' text. With `clues`, a long argument is shown by its telling passages."""
+    async def _quote(self, label: str, value: Any, limit: int) -> str:
+        """Quotes a value with the start of its files' text."""
         described = await self._viewer.describe(value, 2 * limit)
-        if clues and any(isinstance(item, str) and len(item) > limit for item in value.values()):
-            share = _GOOD_PAGE // len(value)
-            for name, item in value.items():
-                if isinstance(item, str):
-                    described = {**described, name: await asyncio.to_thread(excerpt, item, clues, share)}
         return quote(label, described, limit if described == value else 4 * limit)
 
 
-def _reads_side_by_side(calls: list[Call], good: Example | None, clues: Clues) -> tuple[list[str], list[str]]:
-    """Quotes the reads of the good run and of the failing one. The last page that was read gets most room."""
-    pages = [call for call in calls if page_of(call)]
-    if not pages:
-        then = quote_reads(good.scene["calls"], clues, _OTHER_READS) if good else []
-        return then, quote_reads(calls, clues, _OTHER_READS)
-    last, then = pages[-1], []
-    earlier = [call for call in reversed(good.scene["calls"]) if page_of(call)] if good else []
-    if good and earlier:
-        twin = next((call for call in earlier if call["args"]["url"] == last["args"]["url"]), earlier[0])
-        page, answer = page_of(twin) or "", values_in(good.before.outcome.output)
-        then = quote_read(twin, Clues(answer, clues.terms), _GOOD_PAGE)
-        around = excerpt(page, Clues(answer, clues.terms), _GOOD_PAGE // 2)
-        clues = replace(clues, values=(*clues.values, *answer), earlier=page, surroundings=around)
-    others = quote_reads([call for call in calls if call is not last], clues, _OTHER_READS)
-    return then, [*others, *quote_read(last, clues, _FAILING_PAGE)]
+def _long_arguments(example: Example) -> dict[str, str]:
+    given = example.scene["input"]
+    return {name: text for name, text in given.items() if isinstance(text, str) and len(text) > _VALUE // 2}
+
+
+def _main_read(example: Example, like: Example | None = None) -> Call | None:
+    """Returns the last page that an example read, or the one with the same address as the last of `like`."""
+    pages = [call for call in reversed(example.scene["calls"]) if page_of(call)]
+    other = _main_read(like) if like else None
+    same = [call for call in pages if other and call["args"]["url"] == other["args"]["url"]]
+    return next(iter(same or pages), None)
+
+
+def _main_text(example: Example, like: Example) -> str:
+    call = _main_read(example, like)
+    return (page_of(call) or "") if call else "\n".join(_long_arguments(example).values())
 
 
 def _literals(source: str) -> str:

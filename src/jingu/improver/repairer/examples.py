@@ -54,6 +54,8 @@ class Examples:
             examples.failures.append([await examples._add_failure(runs, fault) for fault in group])
         good = await _good_runs(runs, found, examples.failures[0][0]) if examples.failures else []
         passing = [case for case in reversed(found.cases) if found.baseline[case["id"]][1] == "passed"]
+        # Criteria are the owner's instructions, so they are the last to be held back.
+        passing.sort(key=lambda case: "criteria" not in case)
         visible = min(_MOST_CASES, (len(passing) + 1) // 2)
         for position, case in enumerate(passing):
             if position < visible or (good and good[0]["scene_id"] == case["id"]):
