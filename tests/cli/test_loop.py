@@ -154,6 +154,9 @@ def test_cases_are_added_edited_and_retired(cli, name, file):
     cli("cases", "retire", name, edited["id"][:8])
     assert len(cli.json("cases", name)) == 3
     assert edited["id"][:8] in cli("cases", name, "--retired").stdout
+    assert "retired by owner" in cli("cases", "history", name).stdout
+    (entry,) = cli.json("cases", "history", name, case["id"][:8])
+    assert '{"total": 7} must give 4.9' in cli("cases", "restore", name, entry["id"]).stdout
     assert "exactly one" in cli("cases", "add", name, "total=7", status=2).stderr
 
 

@@ -10,7 +10,7 @@ from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.store import Page
 from jingu.skills.publishing.catalog import SkillView
 from jingu.skills.publishing.publisher import Preview
-from jingu.skills.records import Case, Kind, Policy, Status, Version
+from jingu.skills.records import Case, EarlierCase, Kind, Policy, Status, Version
 
 routes = router("Skills")
 _CASES = "Each is `{input, expected | raises | criteria, calls?, now?, seed?}`."
@@ -168,3 +168,17 @@ async def edit_case(request: Request, name: str, case_id: str, body: EditCase) -
 @routes.delete("/skills/{name}/cases/{case_id}")
 async def retire_case(request: Request, name: str, case_id: str) -> Case:
     return await services_of(request).library.cases.retire(name, case_id, actor="owner")
+
+
+@routes.get("/skills/{name}/case-history")
+async def case_history(
+    request: Request, name: str, case: str = "", cursor: Cursor = None, limit: Limit = 200
+) -> Page[EarlierCase]:
+    """Lists what cases were before they were replaced, edited or retired, newest first. `case` picks one."""
+    return await services_of(request).library.cases.history(name, case, cursor=cursor, limit=limit)
+
+
+@routes.post("/skills/{name}/case-history/{entry_id}/restore")
+async def restore_case(request: Request, name: str, entry_id: str) -> Case:
+    """Makes an earlier value active and trusted. The value that it replaces joins the history."""
+    return await services_of(request).library.cases.restore(name, entry_id, actor="owner")

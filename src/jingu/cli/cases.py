@@ -133,6 +133,42 @@ def retire(name: str, case_id: str, as_json: bool) -> None:
     views.report(as_json, case, f"Retired case {case['id'][:8]}: {views.brief(case['input'], 100)}")
 
 
+@cases.command()
+@click.argument("name")
+@click.argument("case_id", default="")
+@json_option
+def history(name: str, case_id: str, as_json: bool) -> None:
+    """List what cases were before they were replaced, edited or retired.
+
+    \b
+    Example:
+      jingu cases history shipping 3fa2
+    """
+    columns: views.Columns = {
+        "Entry": lambda e: e["id"],
+        "Case": lambda e: e["case_id"][:8],
+        "Input": lambda e: views.brief(e["case"]["input"], 60),
+        "Had to": lambda e: _demand(e["case"]),
+        "Then": lambda e: f"{e['action']} by {e['actor']}",
+    }
+    views.listing(as_json, connect().case_history(name, case_id), columns, "There are no earlier values.")
+
+
+@cases.command()
+@click.argument("name")
+@click.argument("entry_id")
+@json_option
+def restore(name: str, entry_id: str, as_json: bool) -> None:
+    """Bring back an earlier value of a case. `jingu cases history` lists the entries.
+
+    \b
+    Example:
+      jingu cases restore shipping 9c41d07be2
+    """
+    case = connect().restore_case(name, entry_id)
+    views.report(as_json, case, _sentence(case))
+
+
 def _members(client: Client, skill: Record, options: Record) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     if "expected" in given:

@@ -260,6 +260,17 @@ class Client(AgentMethods, InstallationMethods):
     def retire_case(self, skill: Skill | str, case: Case | str) -> Case:
         return Case.of(self.request("DELETE", _path("skills", skill, _path("cases", case))))
 
+    def case_history(self, skill: Skill | str, case: Case | str = "") -> list[dict[str, Any]]:
+        """List what one case, or all, were before they were replaced, edited or retired. Newest first."""
+        case_id = case if isinstance(case, str) else case["id"]
+        return list(self._list(_path("skills", skill, "/case-history"), case=case_id))
+
+    def restore_case(self, skill: Skill | str, entry_id: str) -> Case:
+        """Make the value in an entry of `case_history` active and trusted."""
+        return Case.of(
+            self.request("POST", _path("skills", skill, _path("case-history", entry_id, "/restore")))
+        )
+
     def improve(self, skill: Skill | str) -> Improvement:
         """Tries to improve the skill now, and waits."""
         answer = self.request("POST", _path("skills", skill, "/improve"))

@@ -175,6 +175,19 @@ class Case(Scene):
     order: str
 
 
+class EarlierCase(TypedDict):
+    """A case as it was before it was replaced, edited or retired."""
+
+    id: str
+    order: str
+    at: float
+    skill: str
+    case_id: str
+    action: Literal["replaced", "retired"]
+    actor: str
+    case: Case
+
+
 class Verdict(TypedDict):
     score: Literal[0, 1] | None
     source: Source

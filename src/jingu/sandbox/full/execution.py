@@ -125,9 +125,9 @@ class Execution:
         except Lost as lost:
             self._status = lost.status
         finally:
-            for pending in (self._timer, *self._calls):
-                if pending:
-                    pending.cancel()
+            self._timer.cancel()
+            for call in self._calls:
+                call.cancel()
             if self._calls:
                 self._signal(signal.SIGKILL)
                 await asyncio.wait(self._calls)

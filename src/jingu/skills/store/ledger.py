@@ -18,10 +18,20 @@ from jingu.platform.errors import NotFound
 from jingu.platform.messaging.notices import NOTICES
 from jingu.platform.security.audit import AUDIT
 from jingu.platform.store import Collection, In, Page, Range
-from jingu.platform.values import clip
+from jingu.platform.values import clip, fingerprint
 from jingu.sandbox.signature import Signature
-from jingu.skills.records import Case, Change, ChangeState, Folder, Skill, Version, Write, version_id
-from jingu.skills.store.case_store import CASES
+from jingu.skills.records import (
+    Case,
+    Change,
+    ChangeState,
+    EarlierCase,
+    Folder,
+    Skill,
+    Version,
+    Write,
+    version_id,
+)
+from jingu.skills.store.case_store import CASE_HISTORY, CASES
 from jingu.skills.store.change_store import CHANGES, ChangeStore
 
 T = TypeVar("T")
@@ -34,7 +44,7 @@ SKILLS = Collection[Skill](
 )
 VERSIONS = Collection[Version]("versions", ("skill",), (("skill",),))
 
-_WRITTEN_ONCE: dict[str, Collection[Any]] = {c.name: c for c in (VERSIONS, NOTICES, AUDIT)}
+_WRITTEN_ONCE: dict[str, Collection[Any]] = {c.name: c for c in (VERSIONS, NOTICES, AUDIT, CASE_HISTORY)}
 _REVISED: dict[str, Collection[Any]] = {c.name: c for c in (CASES, CHANGES)}
 
 
@@ -91,6 +101,20 @@ class Draft:
 
     def retire_case(self, id_: str) -> None:
         self._write(CASES, id_, {"state": "retired"})
+
+    def keep_earlier_case(self, old: Case, *, retired: bool) -> None:
+        """Adds a case's value to its history. Each value is kept once."""
+        earlier: EarlierCase = {
+            "id": fingerprint(old["id"], old["order"])[:10],
+            "order": self._platform.clock.new_id(),
+            "at": self._platform.clock.now(),
+            "skill": old["skill"],
+            "case_id": old["id"],
+            "action": "retired" if retired else "replaced",
+            "actor": self.actor,
+            "case": old,
+        }
+        self._write(CASE_HISTORY, earlier["id"], earlier)
 
     def put_change(self, change: Change) -> None:
         self._write(CHANGES, change["id"], change)
@@ -185,6 +209,9 @@ class Ledger:
         """Commits a draft and returns the skill, or None if another transition came first."""
         if not draft.changed:
             return draft.skill
+        for write in draft.writes:
+            if write["collection"] == CASES.name and (old := await self._store.get(CASES, write["id"])):
+                draft.keep_earlier_case(old, retired=write["values"]["state"] == "retired")
         base = draft.skill["revision"]
         skill: Skill = {
             **draft.skill,

@@ -1,4 +1,4 @@
-"""Checks, adds, edits and retires a skill's test cases."""
+"""Checks, adds, edits, retires and restores a skill's test cases."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from jingu.skills.execution.scripts import check_script, script_input
 from jingu.skills.files.run_files import files_in
 from jingu.skills.files.sent_files import SentFiles
 from jingu.skills.outside_calls.calls import read_call, scene_id
-from jingu.skills.records import Case, Scene, Skill
+from jingu.skills.records import Case, EarlierCase, Scene, Skill
 from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import is_python
 from jingu.skills.store.case_store import MAX_CASES, CaseStore
@@ -188,6 +188,32 @@ class Cases:
                 draft.retire_case(case["id"])
                 draft.audit("retire case", case=case["id"])
             return {**case, "state": "retired"}
+
+        return (await self._ledger.transact(name, actor, edit))[1]
+
+    async def history(
+        self, name: str, case_id: str = "", *, cursor: str | None = None, limit: int = 50
+    ) -> Page[EarlierCase]:
+        """Returns the earlier values of one case, or of all the skill's cases, newest first."""
+        skill = await self._ledger.get(name)
+        case_id = case_id and (await self.get(skill, case_id))["id"]
+        return await self.stored.history(skill["name"], case_id, cursor=cursor, limit=limit)
+
+    async def restore(self, name: str, earlier_id: str, *, actor: str) -> Case:
+        """Makes an earlier value of a case active again. The value that it replaces joins the history."""
+
+        async def edit(draft: Draft) -> Case:
+            earlier = await self.stored.find_earlier(earlier_id.lower())
+            if earlier is None or earlier["skill"] != draft.skill["name"]:
+                raise NotFound(
+                    f"The case history of {draft.skill['name']} has no entry {clip(earlier_id, 80)!r}."
+                )
+            case: Case = {**earlier["case"], "state": "active", "order": self._platform.clock.new_id()}
+            # The owner chose this value, so it is trusted whoever first gave it.
+            (stored,) = await self.stage(draft, [{**case, "trusted": True}])
+            if draft.changed:
+                draft.audit("restore case", case=case["id"], earlier=earlier["id"])
+            return stored
 
         return (await self._ledger.transact(name, actor, edit))[1]
 
