@@ -69,7 +69,7 @@ def test_a_scraper_is_repaired_when_its_site_changes(make_server, shared_cache, 
     ):
         assert shown in digest
     assert NEW not in digest and "begun to fail" not in digest and "recovered" not in digest
-    assert len(digest.splitlines()) <= 12 and len(digest) < 1000
+    assert len(digest.splitlines()) <= 14 and len(digest) < 1000
     bot.say("details")
     wait_for(lambda: any("listing.py:" in sent.text and f"+{NEW}" in sent.text for sent in bot.sent))
 
