@@ -8,6 +8,7 @@ _OPENINGS = {
     "writer": "You write a skill",
     "judge": "You are a judge. Check if an assistant",
     "reflection": "You review a task",
+    "reviewer": "You review",
     "verdict": "You read a message",
     "compare": "You are a judge. Say which",
     "repairer": "You repair",
@@ -26,7 +27,8 @@ class Roles:
     """`asked` has each part's requests. A part with no script gives no opinion."""
 
     def __init__(self):
-        self._scripts, self.asked = {"verdict": [read_verdict]}, defaultdict(list)
+        self._scripts = {"verdict": [read_verdict], "reviewer": [{"reason": "Sound.", "coincidence": False}]}
+        self.asked = defaultdict(list)
 
     def play(self, role, *replies):
         """In order, then the last for good. A function is given the request, and a dict is sent as JSON."""
