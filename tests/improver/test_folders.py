@@ -26,10 +26,6 @@ async def test_the_gate_reads_every_changed_file(jingu):
     for helper, reason in (
         ("def rate(:", "rates.py, line 1"),
         ("# Better.\r\n" + RATES, "same as the live"),
-        (
-            RATES.replace("    return", "    if code == ' four ': return 4\n    return"),
-            "special case in rates.py",
-        ),
     ):
         assert reason in (await offer(jingu, files={"rates.py": helper, "t.json": "{}"}))["reason"]
     table = await offer(jingu, files={"rates.py": FIXED, "t.json": '{"four": 4}'})

@@ -56,7 +56,8 @@ def judge(as_json: bool) -> None:
             f"({found['rate']:.0%}).\n"
             f"It passed {count(found['false_passes'], 'wrong one')} and failed "
             f"{count(found['false_fails'], 'right one')}.\n"
-            f"Its word alone {'may put a change' if found['trusted'] else 'puts no change'} live."
+            "On a skill with no count of its own, its word alone "
+            f"{'may put a change' if found['trusted'] else 'puts no change'} live."
         )
     views.report(as_json, found, text)
 

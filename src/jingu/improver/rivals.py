@@ -105,6 +105,13 @@ async def compare_candidates(
     return contest
 
 
+def probe_time_limit(found: Findings, code: Code, replays: list[Replay]) -> float:
+    """Returns the seconds that a run on a derived input may take, going by the cases and the given replays."""
+    seen = [replay for replay, _ in found.baseline.values()] + replays
+    slowest = max((replay.outcome.seconds for replay in seen if replay.ok), default=0.0)
+    return _PROBE_S[code.folder["runtime"]] + 10 * slowest
+
+
 async def _scenes(found: Findings, sample: list[Run], outdated_before: float) -> list[tuple[Scene, str]]:
     """Returns the unlabelled stored runs with their ids, then inputs derived from them and from the cases."""
     settled = {fingerprint(case["input"], case["calls"]) for case in found.trusted}
@@ -138,9 +145,8 @@ async def _answers(
     gated: list[tuple[Run, Replay]],
 ) -> dict[int, Replay]:
     """By position, for as many scenes as can be answered from the recordings in the time allowed."""
-    seen = [replay for replay, _ in found.baseline.values()] + [replay for _, replay in gated]
-    slowest = max((replay.outcome.seconds for replay in seen if replay.ok), default=0.0)
-    answers, timeouts, spent, limit = {}, 0, 0.0, _PROBE_S[code.folder["runtime"]] + 10 * slowest
+    answers, timeouts, spent = {}, 0, 0.0
+    limit = probe_time_limit(found, code, [replay for _, replay in gated])
     deadline = time.monotonic() + _DEADLINE_S
     # What the gate has just seen work need not run again.
     known = {fingerprint(scene_of(run)): r for run, r in gated if r.ok and r.outcome.seconds < limit}

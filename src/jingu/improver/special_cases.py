@@ -15,7 +15,7 @@ from typing import Any
 
 from jingu.improver.candidate import Report
 from jingu.improver.probes import derive_inputs
-from jingu.improver.rivals import Contest, Probe
+from jingu.improver.rivals import Contest, Probe, probe_time_limit
 from jingu.improver.syntax import parse
 from jingu.judge.budget import Budget
 from jingu.judge.reflection import Findings
@@ -62,6 +62,8 @@ class SpecialCases:
         self._blobs, self._replayer, self._found = blobs, replayer, found
         self._report, self._probes = contest.winner, contest.probes
         self._budget = Budget(_BUDGET_S)
+        replays = [*self._report.tried.values(), *(pair.after for pair in self._report.pairs)]
+        self._timeout_s = probe_time_limit(found, self._report.code or found.live, replays)
 
     async def find(self, answers: set[str]) -> list[SpecialCase]:
         """`answers` are the ids of the cases that came after the candidate, so no branch was written for them."""
@@ -125,7 +127,7 @@ class SpecialCases:
     async def _run(self, code: Code, scene: Scene, fresh: LiveReads | None = None) -> Replay:
         skill = self._report.as_granted(self._found.skill)
         return await self._budget.replay(
-            partial(self._replayer.run, skill, code, scene_of(scene), fresh=fresh)
+            partial(self._replayer.run, skill, code, scene_of(scene), fresh=fresh, timeout_s=self._timeout_s)
         )
 
     async def _break(self, branch: Branch) -> Code:
