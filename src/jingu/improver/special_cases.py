@@ -45,7 +45,7 @@ class Branch:
     condition: str = ""
     body: str = ""
     constant: bool = True
-    """It gives a value that does not depend on the input."""
+    """It returns a value that does not depend on the input."""
 
 
 @dataclass(frozen=True)
@@ -177,11 +177,13 @@ def _branches(path: str, source: str, inputs: list[Any]) -> Iterator[Branch]:
         tree = parse(source)
     except SyntaxError:
         return
+    returned = {node.value for node in ast.walk(tree) if isinstance(node, ast.Return)}
     for node in ast.walk(tree):
         for condition, body in _arms(node):
             text = "\n".join(map(ast.unparse, body))
-            yield Branch(path, body[0], _FAILURE, condition, text, _is_constant(body[-1]))
-        if isinstance(node, ast.Constant) and type(node.value) in (str, int, float) and node.value in inputs:
+            returns = node in returned or isinstance(body[-1], ast.Return)
+            yield Branch(path, body[0], _FAILURE, condition, text, returns and _is_constant(body[-1]))
+        if isinstance(node, ast.Constant) and _names_an_input(node.value, inputs):
             other = "'no such input'" if isinstance(node.value, str) else "987_654_321"
             yield Branch(path, node, other, f"literal {node.value!r}", f"literal {node.value!r}")
 
@@ -207,5 +209,9 @@ def _arms(node: ast.AST) -> Iterator[tuple[str, list[ast.stmt] | list[ast.expr]]
 
 
 def _is_constant(node: ast.stmt | ast.expr) -> bool:
-    gives_value = isinstance(node, ast.Return | ast.expr)
-    return gives_value and not any(isinstance(part, ast.Name) for part in ast.walk(node))
+    return not any(isinstance(part, ast.Name) for part in ast.walk(node))
+
+
+def _names_an_input(literal: object, inputs: list[Any]) -> bool:
+    """A single digit or character may equal an input by chance."""
+    return type(literal) in (str, int, float) and len(str(literal)) > 1 and literal in inputs
