@@ -31,6 +31,8 @@ _CHANCE = 1e-4
 """The most that a streak may be likely, if runs were independent."""
 _LEAST_SHIFT = 1.2
 """In powers of ten: about 16 times."""
+_LEAST_GROWTH = 1.7
+"""About 50 times. Lengths have heavy tails, and a longer answer is seldom a fault."""
 _LEAST_STANDARD_ERRORS = 4.0
 
 
@@ -198,7 +200,8 @@ def _symptoms(runs: list[Features], window: int, inputs: dict[str, int]) -> Iter
             if not rough or abs(median(new) - median(rough)) < _LEAST_SHIFT / 2:
                 continue
             old = _levels(before, measure, path)
-            if shift := _shift(old, new):
+            shift = _shift(old, new)
+            if shift and not (measure == "size" and 0 < shift < _LEAST_GROWTH):
                 limit, direction = median(old) + 0.4 * shift, 1 if shift > 0 else -1
                 symptom = Symptom(
                     path=path, measure=measure, kind="", limit=limit, direction=direction, inputs=inputs
