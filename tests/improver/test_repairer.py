@@ -150,6 +150,25 @@ async def test_it_reads_a_files_text_and_sees_local_values_in_the_full_runtime(j
     assert ("At offset 300000" in found, "300003" in size) == (True, True)
 
 
+async def test_a_snippet_runs_in_a_scripts_place_and_a_yes_grants_nothing(jingu, model):
+    asking = ("ask", {"kind": "permission", "question": "May it read rates.example?"})
+    requests = repairer(model, [("try", {"snippet": "import sys\nprint(sys.argv[1][::-1])"}), asking])
+    files = {"scripts/fare.py": "import sys\nprint(int(sys.argv[1]))\n"}
+    await jingu.call(
+        "PUT", "/skills/trip", {"markdown": "---\ndescription: Fares.\n---\nRun it.\n", "files": files}
+    )
+    for distance in ("3km", "4km"):
+        await jingu.post("/skills/trip/scripts/scripts/fare.py", {"args": [distance]})
+    await jingu.settle()
+    assert "mk3" in results(requests[1])[0]
+    assert "May it read rates.example?" in await jingu.digest()
+    (question,) = await jingu.items("/decisions")
+    await jingu.decide(question, "yes")
+    await jingu.settle()
+    assert "The owner answered: Yes." in requests[2].text
+    assert (await jingu.get("/skills/trip"))["permissions"] == {}
+
+
 async def test_held_back_cases_reach_it_through_no_tool_and_no_objection(jingu, model):
     unsigned = PRICE_FIXED.replace("'$', '')", "'$', '').replace('-', '')")
     requests = repairer(
@@ -206,6 +225,7 @@ async def test_only_the_owner_changes_a_label_that_it_doubts(jingu, model, choic
     (question,) = await jingu.items("/decisions")
     assert [case["expected"] for case in await jingu.items("/skills/price/cases")] == [70_001]
     assert ("Suggested: 7" in question["detail"], len(requests)) == (True, 2)
+    assert "The text says 7." in await jingu.digest()
     await jingu.decide(question, choice)
     await jingu.settle()
     assert [case["expected"] for case in await jingu.items("/skills/price/cases")] == labels
