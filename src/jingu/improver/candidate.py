@@ -59,7 +59,6 @@ class Report:
     """It fails on runs recorded before an outside service changed."""
     outdated_before: float = 0.0
     """When the outside service that it follows had changed, if it fails on recordings from before."""
-    counter_example: tuple[Case, Replay] | None = None
 
     @property
     def passed(self) -> bool:

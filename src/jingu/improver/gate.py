@@ -155,11 +155,9 @@ class Gate:
             result, before = await self._reflection.grade(found, case, replay), found.baseline[case["id"]][1]
             report.results[case["id"]] = replay, result
             if result == "failed" and case["trusted"]:
-                report.counter_example = report.counter_example or (case, replay)
                 if before == "passed":
                     broken.append(case)
                 if timed_out(replay) or (before == "passed" and not _reads_a_service(case)):
-                    report.counter_example = case, replay
                     raise _Objection(
                         f"For {brief(case['input'])} it gives {replay.shown()}, not {wanted(case)}."
                     )
@@ -170,7 +168,7 @@ class Gate:
             raise _Objection(self._why_no_fix(report))
         for case in broken:
             if not self._predates(report, case):
-                report.counter_example = case, (replay := report.results[case["id"]][0])
+                replay = report.results[case["id"]][0]
                 raise _Objection(f"For {brief(case['input'])} it gives {replay.shown()}, not {wanted(case)}.")
         report.outdated = broken
         passed = sum(report.results[case["id"]][1] == "passed" for case in found.trusted)
