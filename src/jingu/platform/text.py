@@ -19,9 +19,10 @@ BOMS = {
 _DECLARED = re.compile(rb"""<(?:\?xml|meta)[^>]*?(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _NON_ASCII_PHRASE = re.compile(rb"[ -~]{0,16}+((?:[\x80-\xff]++[0-9@-~]?)++)[\n\r -~]{0,16}")
 _PREFERRED = ("cp1252", "gb18030")
-"""A few letters fit many encodings about equally well. These two then win."""
-_SINGLE_BYTE = ("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r")
-_MULTIBYTE = ("cp932", "euc_jis_2004", "big5hkscs", "cp949", "utf-8", "utf-16-le", "utf-16-be")
+"""A few letters fit many encodings about equally well. These two win a close call."""
+_COMMON = (*_PREFERRED, "cp1251", "cp932", "big5hkscs", "utf-8", "utf-16-le", "utf-16-be")
+_RARE = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "euc_jis_2004", "cp949")
+"""These count only when the evidence for them is clear."""
 
 
 class Detected(NamedTuple):
@@ -92,9 +93,8 @@ def detect_encoding(data: bytes) -> Detected:
     if best in _PREFERRED:
         return Detected(best)
     text = data[:100_000].decode(best, "replace")
-    close = [name for name in others if scores[name] * 1.2 > scores[best] or scores[best] < 0.01]
-    rivals = [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]
-    if rivals or scores[best] < 0.01:
+    close = [name for name in others if scores[name] * 1.2 > scores[best] or scores[best] < 0.003]
+    if rivals := [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]:
         return Detected(best, f"is not UTF-8, and may be in {', '.join([best, *rivals])} or another encoding")
     return Detected(best)
 
@@ -109,12 +109,19 @@ def _is_utf8(data: bytes) -> bool:
 def _scores(sample: bytes) -> dict[str, float]:
     import chardet
 
-    encodings = (*_PREFERRED, *_SINGLE_BYTE, *_MULTIBYTE)
     found = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=encodings, compat_names=False, no_match_encoding=None
+        sample,
+        ignore_threshold=True,
+        include_encodings=_COMMON + _RARE,
+        compat_names=False,
+        no_match_encoding=None,
     )
     scores = {each["encoding"]: each["confidence"] for each in found if each["encoding"]}
-    return scores | {name: scores[name] * 1.25 + 0.012 for name in _PREFERRED if name in scores}
+    return {
+        name: score * 1.25 if name in _PREFERRED else score
+        for name, score in scores.items()
+        if name in _COMMON or score > max(0.04, 2 * scores.get("cp1252", 0))
+    }
 
 
 def _plain_utf16(data: bytes) -> str | None:
