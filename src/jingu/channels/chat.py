@@ -12,8 +12,8 @@ from jingu.channels.allow_list import AllowList
 from jingu.channels.attachments import Attachments
 from jingu.channels.health import ChannelError, Health
 from jingu.channels.inbox import Inbox
-from jingu.channels.letters import retry_waiting
 from jingu.channels.received import Attachment, ReceivedMessage
+from jingu.channels.waiting_messages import retry_waiting
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.messaging.messages import Message, Receiver
@@ -29,7 +29,7 @@ Client = TypeVar("Client", bound=Closable)
 
 
 class ChatChannel(ABC, Generic[Client]):
-    """A `Channel` to the outbox and a `InboxChannel` to its inbox.
+    """A `Channel` to the outbox and an `InboxChannel` to its inbox.
 
     `app.py` lists the chat channels, and attaches and starts those that are set up.
     """
@@ -38,7 +38,7 @@ class ChatChannel(ABC, Generic[Client]):
     interactive = True
     max_file_bytes: int
     _error_class: Callable[[int, str], ChannelError]
-    """The service's error class."""
+    """The channel's own subclass of `ChannelError`, made from the service's error code and its words."""
     _rate_limit_error: str
     """The error of a message that waits because the service asked for that."""
 
@@ -88,19 +88,24 @@ class ChatChannel(ABC, Generic[Client]):
         return next((self._refusals[chat] for chat in self.owner_chats() if chat in self._refusals), "ok")
 
     @abstractmethod
-    def parts(self, message: Message) -> int: ...
+    def parts(self, message: Message) -> int:
+        """Returns how many sends the message takes. Always the same for the same message."""
 
     @abstractmethod
-    async def send(self, chat: str, message: Message, part: int) -> str: ...
+    async def send(self, chat: str, message: Message, part: int) -> str:
+        """Sends one part and returns the service's id for it. Raises `Undelivered`."""
 
     @abstractmethod
-    async def typing(self, chat: str) -> None: ...
+    async def typing(self, chat: str) -> None:
+        """Shows that an answer is on its way, if the service can. Never raises."""
 
     @abstractmethod
-    async def complete(self, received: ReceivedMessage) -> ReceivedMessage | None: ...
+    async def complete(self, received: ReceivedMessage) -> ReceivedMessage | None:
+        """Fills in what takes a further request, or returns the message as it is. None drops it."""
 
     @abstractmethod
-    def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]: ...
+    def fetch(self, attachment: Attachment) -> AsyncGenerator[bytes]:
+        """Downloads an attachment, in chunks."""
 
     @abstractmethod
     async def _new_client(self) -> Client:
@@ -108,7 +113,11 @@ class ChatChannel(ABC, Generic[Client]):
 
     @abstractmethod
     async def _listen(self) -> None:
-        """Receives messages until cancelled."""
+        """Receives messages until cancelled. A channel that gets them by webhook returns once it is connected.
+
+        On connecting, call `self._inbox.resume()` for messages left from before a restart, and
+        `self._record_success()`, which makes the status "ok".
+        """
 
     async def _run(self) -> None:
         if not self._closed:

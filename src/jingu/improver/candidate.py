@@ -22,7 +22,7 @@ class Candidate:
     proposer: str
     summary: str
     plausibility: float = 1.0
-    """From 0 to 1: how likely it is to be the real fix, before any evidence."""
+    """From 0 to 1: how likely it is to be the real fix, before any evidence. A guess should give less than 1."""
     doubt: str = ""
     """Why it should not go live unasked even if it passes."""
     seen: frozenset[str] | None = None

@@ -31,7 +31,7 @@ class Diagnosis(Protocol):
 
     @property
     def key(self) -> str:
-        """The same for the same state of the evidence."""
+        """Returns a hash of the evidence, which tells whether anything has changed since the last attempt."""
 
     @property
     def owner_key(self) -> str:
@@ -56,7 +56,7 @@ class Proposer(Protocol[ProposerFound, ProposedCandidate, AnyReport]):
         so_far: list[AnyReport],
         submit: Callable[[ProposedCandidate], Awaitable[AnyReport]],
     ) -> str:
-        """Submits candidates, if those `so_far` are not good enough. It may take its own out of `so_far` again.
+        """Submits candidates, unless a report in `so_far` is `complete` already. It may take its own out again.
 
         Returns a sentence on what it tried in vain, or ''.
         """

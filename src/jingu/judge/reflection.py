@@ -92,7 +92,7 @@ class Findings:
 
     @property
     def key(self) -> str:
-        """The same for the same state of the evidence."""
+        """Returns a hash of the evidence, which tells whether anything has changed since the last attempt."""
         demands = sorted((case["id"], wanted(case, 10_000), case["trusted"]) for case in self.cases)
         failing = sorted(fault.id for fault in self.faults)
         skill, answers = self.skill, self.skill.get("clarifications", [])

@@ -93,8 +93,9 @@ def detect_encoding(data: bytes) -> Detected:
     if best in _PREFERRED:
         return Detected(best)
     text = data[:100_000].decode(best, "replace")
-    close = [name for name in others if scores[name] * 1.2 > scores[best] or scores[best] < 0.003]
-    if rivals := [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]:
+    close = [name for name in others if scores[name] * 1.2 > scores[best]]
+    rivals = [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]
+    if rivals or scores[best] < 0.003:
         return Detected(best, f"is not UTF-8, and may be in {', '.join([best, *rivals])} or another encoding")
     return Detected(best)
 

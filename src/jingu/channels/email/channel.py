@@ -8,7 +8,7 @@ from datetime import datetime
 from jingu.channels.email.compose import compose
 from jingu.channels.email.settings import EmailSettings, address_in, check, sender_of, server_of
 from jingu.channels.email.smtp import deliver
-from jingu.channels.letters import idempotency_key
+from jingu.channels.waiting_messages import idempotency_key
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.messaging.messages import Message, Undelivered

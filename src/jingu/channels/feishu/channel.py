@@ -14,8 +14,8 @@ from jingu.channels.feishu import events, long_connection
 from jingu.channels.feishu.api import RATE_LIMITED, Api, FeishuError, Identity, open_api
 from jingu.channels.feishu.cards import Item, as_json, lay_out
 from jingu.channels.feishu.settings import FeishuSettings
-from jingu.channels.letters import idempotency_key
 from jingu.channels.received import Attachment, ReceivedMessage
+from jingu.channels.waiting_messages import idempotency_key
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured

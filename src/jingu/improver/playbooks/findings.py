@@ -36,7 +36,7 @@ class Findings:
 
     @property
     def key(self) -> str:
-        """The same for the same state of the evidence."""
+        """Returns a hash of the evidence, which tells whether anything has changed since the last attempt."""
         return fingerprint(min(self.versions), sorted((f.id, f.use["source"]) for f in self.faults))
 
     def reflection(self) -> str:
