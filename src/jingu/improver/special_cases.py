@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -188,7 +188,7 @@ def _branches(path: str, source: str, inputs: list[Any]) -> Iterator[Branch]:
             yield Branch(path, node, other, f"literal {node.value!r}", f"literal {node.value!r}")
 
 
-def _arms(node: ast.AST) -> Iterator[tuple[str, list[ast.stmt] | list[ast.expr]]]:
+def _arms(node: ast.AST) -> Iterator[tuple[str, Sequence[ast.stmt | ast.expr]]]:
     """Yields each condition that the node tests, with the code that then runs."""
     match node:
         case ast.If(test=test, body=body, orelse=orelse):
