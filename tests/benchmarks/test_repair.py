@@ -96,11 +96,11 @@ def test_it_runs_two_tasks_and_resumes_after_an_outage(bench, model):
 def test_a_rewrite_that_fails_only_hidden_cases_is_wrong_and_no_arm_saw_them(bench, model):
     pytest.importorskip("gepa")
     bench.write(SHOUT)
-    model.script(fenced(OVERFITTED))
+    model.reply = lambda request: knowing(request) if "coincidence" in request.system else fenced(OVERFITTED)
     output = bench.run("--model", "openai:m", "--arms", "one-shot,gepa,jingu,resampling")
     assert "| gepa | 1 | 0 (0%) | 0 (0%) | 1 of 1 | 0 (0) | 1 | - |" in output
     for row in bench.rows().values():
-        assert (row["correct"], row["calls"]) == (False, 1)
+        assert (row["correct"], row["calls"]) == (False, 2 if row["arm"] == "jingu" else 1)
         assert "WORDS-UNSEEN" in row["fails"]
     assert not any("unseen" in r.text.lower() or "reversed(" in r.text for r in model.requests)
 
@@ -109,7 +109,8 @@ def test_arms_stop_at_the_call_limit_and_resampling_at_jingus_tokens(bench, mode
     pytest.importorskip("gepa")
     bench.write(SHOUT)
     # Jingu's two calls cost 700 tokens, and every other call 100.
-    model.reply = lambda request: Reply("Sorry.", usage=(340 if "special-case" in request.text else 90, 10))
+    unchanged = fenced(SHOUT["source"])
+    model.reply = lambda request: Reply(unchanged, usage=(340 if "special-case" in request.text else 90, 10))
     bench.run("--model", "openai:m", "--calls", "2")
     spent = {arm: (row["calls"], row["tokens"]) for (_, arm), row in bench.rows().items()}
     assert spent == {
