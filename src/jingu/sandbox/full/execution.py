@@ -119,7 +119,7 @@ class Execution:
         )
         try:
             with self._watchdog.watching(
-                pid, Watched(os.getsid(pid), scratch.path, scratch.printed_bytes, self._over_limit)
+                pid, Watched(parent.pid, scratch.path, scratch.printed_bytes, self._over_limit)
             ):
                 await self._converse(wall_s + 2 * _GRACE_S)
         except Lost as lost:

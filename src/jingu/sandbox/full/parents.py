@@ -107,6 +107,10 @@ class Parent:
         self._control.setblocking(False)
 
     @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
