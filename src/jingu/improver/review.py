@@ -32,7 +32,7 @@ async def review_candidate(judge: Judge, found: Findings, report: Report) -> Rev
     if not judge.available(found.skill):
         return Review()
     try:
-        opinion = await judge.review(found.context, found.skill, _describe(found, report))
+        opinion = await judge.review(found.context, found.skill, await _describe(judge, found, report))
     except ModelError as error:
         return Review(f"It could not be reviewed: {error}")
     if opinion["score"] == UNKNOWN:
@@ -42,11 +42,14 @@ async def review_candidate(judge: Judge, found: Findings, report: Report) -> Rev
     return Review()
 
 
-def _describe(found: Findings, report: Report) -> str:
+async def _describe(judge: Judge, found: Findings, report: Report) -> str:
     lines = [f"Skill: {found.skill['name']}", f"Description: {found.skill['description'] or '(none)'}"]
     for fault, after in report.fixed[:_FIXES_SHOWN]:
         fix = {"before": brief_answer(fault.before), "problem": fault.should(), "now": brief_answer(after)}
-        lines += [quote("Input", fault.scene["input"], 1000), quote("Result", fix)]
+        lines += [
+            quote("Input", await judge.files.describe(fault.scene["input"]), 3000),
+            quote("Result", fix),
+        ]
     passed = sum(report.results[case["id"]][1] == "passed" for case in found.trusted)
     lines.append(f"The new code passes {count(passed, 'case')} that the owner gave.")
     diffs = [

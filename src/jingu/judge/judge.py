@@ -31,6 +31,9 @@ _WINDOW = 100
 _READS_SHOWN = 5000
 """Characters of what a run read."""
 _EXAMPLES = 3
+_CRITERIA = (
+    "Criteria (if worded as a complaint about an earlier output, a good output does not have that fault)"
+)
 _A, _B, _TIE = range(3)
 _REVIEW = (
     "You review a change to a Python program that someone else wrote. It passes the known examples. Say whether "
@@ -156,7 +159,7 @@ class Judge:
             return blind
         lines = [
             *await self._setting(skill, scene, output),
-            prompts.quote("Criteria", criteria),
+            prompts.quote(_CRITERIA, criteria),
             await self._quote("Output", output),
         ]
         return await self._ask(context, skill, scene, prompts.MEETS, "\n".join(lines), _Score)
@@ -168,7 +171,7 @@ class Judge:
         if await self.cannot_see(scene, old, new):
             return None
         setting = await self._setting(skill, scene, old, new)
-        setting += [prompts.quote("Criteria", criteria)] if criteria else []
+        setting += [prompts.quote(_CRITERIA, criteria)] if criteria else []
         picks = []
         for first, second in ((old, new), (new, old)):
             outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]

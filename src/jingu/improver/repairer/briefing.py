@@ -42,7 +42,9 @@ class Briefing:
         failures, last_good = await self._failures_by_kind()
         sections = {
             "What it must do": self._description(),
-            "The owner's instructions, which you must follow": "\n".join(self._owners_words(history)),
+            "The owner's instructions: follow them, and ask if one contradicts the description": "\n".join(
+                self._owners_words(history)
+            ),
             "The live code": self._files(),
             "The last good run before the first failure": last_good,
             "What goes wrong": failures,
