@@ -198,7 +198,8 @@ def model(folder, faults=tuple(NONSENSE)):
             load.wait(10)
             if server.http.get("/health").status_code != 200:
                 problems.append(f"/health failed while the model's fault was: {fault}")
-        standin.script(fenced(PRICE_FIXED))
+        approval = '{"coincidence": false}'
+        standin.reply = lambda request: approval if "coincidence" in request.system else fenced(PRICE_FIXED)
         wait_for(lambda: try_to_improve("price") == PRICE_FIXED, PATIENCE_S)
         result = verdict(load, [server], faults=len(faults), model_calls=len(standin.requests))
     return {**result, "problems": problems + result["problems"]}

@@ -148,7 +148,7 @@ def test_only_an_address_beyond_loopback_is_warned_of():
 
 def test_the_demo_ignores_the_users_settings_and_keeps_nothing(cli, home, model):
     shown = cli("demo", env={**model.settings(), "JINGU_RUN_TIMEOUT_S": "nonsense"}).stdout
-    for line in ("+    if total >= 50:", "0.0  (version 2)", "[Adopt 1] [Revert 1]", "Reverted."):
+    for line in ("`>=`", "0.0  (version 2)", "[Adopt 1] [Revert 1]", "Reverted."):
         assert line in shown
     assert not model.requests
     assert not home.exists()

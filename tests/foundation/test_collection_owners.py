@@ -8,7 +8,7 @@ import jingu
 
 SOURCE = Path(jingu.__file__).parent
 LEDGER = "skills/store/ledger.py"
-JOURNALLED = (".CASES", ".CHANGES", ".NOTICES", ".AUDIT")
+JOURNALLED = (".CASES", ".CASE_HISTORY", ".CHANGES", ".NOTICES", ".AUDIT")
 """The ledger writes these on behalf of their owners, so that a skill's transition is all or nothing."""
 BACKUPS = "platform/backups/"
 """Backups and migrations see every collection."""

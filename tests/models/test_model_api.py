@@ -8,6 +8,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
+from jingu.platform.context import CallContext
 from jingu.sandbox.types import Answer, Failure
 from jingu.skills.execution.replay import RecordedCalls
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
@@ -56,7 +57,10 @@ def make_skill(make_models, server, monkeypatch):
         for name, value in ENVIRONMENT.items():
             monkeypatch.setenv(name, value)
         record = {"name": "asker", "permissions": {"llm": llm}, "private": private}
-        capabilities, session = Capabilities(models.platform, models, None), Session((record,), "trace")
+        capabilities, session = (
+            Capabilities(models.platform, models, None),
+            Session((record,), CallContext("owner", "skill", private=record["private"])),
+        )
         skill = Skill(lambda capability, args: capabilities.serve(session, capability, args))
         skill.record, skill.calls = record, session.calls
         return skill

@@ -26,6 +26,7 @@ async def test_each_permission_is_needed(jingu, starter):
 
 
 async def test_fresh_starters_give_the_owner_and_the_improver_nothing_to_do(make_jingu, model):
+    model.reply = lambda request: '{"score": 1}' if "You are a judge" in request.system else "A summary."
     jingu = await make_jingu(**model.settings())
     for name in starter_names():
         await publish(jingu, name)

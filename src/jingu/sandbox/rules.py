@@ -9,7 +9,7 @@ contextlib, copy, csv, dataclasses, datetime, decimal, difflib, email.utils, enu
 functools, graphlib, hashlib, heapq, hmac, html, html.parser, io (StringIO, BytesIO), ipaddress, itertools, \
 json, keyword, math, numbers, operator, pprint, random, re, shlex, statistics, string, struct, textwrap, time, \
 tomllib, typing, unicodedata, urllib.parse, uuid, xml.etree.ElementTree, zlib, zoneinfo, \
-__future__, collections.abc, html.entities, json.decoder, sys (maxsize, float_info, exit) and types (SimpleNamespace).
+__future__, collections.abc, html.entities, json.decoder, sys (maxsize, float_info, exit), types (SimpleNamespace).
 Not available: files, network, os, subprocess, threads, async, eval, exec, open, input, globals, locals, \
 metaclasses, __del__, interpreter internals such as __globals__, private attributes of library objects, \
 and changing modules or library classes. Time, memory and output are limited."""
