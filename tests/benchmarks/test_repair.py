@@ -100,16 +100,15 @@ def test_a_rewrite_that_fails_only_hidden_cases_is_wrong_and_no_arm_saw_them(ben
     output = bench.run("--model", "openai:m", "--arms", "one-shot,gepa,jingu,resampling")
     assert "| gepa | 1 | 0 (0%) | 0 (0%) | 1 of 1 | 0 (0) | 1 | - |" in output
     for row in bench.rows().values():
-        assert not row["correct"] and "WORDS-UNSEEN" in row["fails"]
-    calls = {arm: row["calls"] for (_, arm), row in bench.rows().items()}
-    assert (calls["one-shot"], calls["gepa"], calls["jingu"]) == (1, 1, 2)
+        assert (row["correct"], row["calls"]) == (False, 2 if row["arm"] == "jingu" else 1)
+        assert "WORDS-UNSEEN" in row["fails"]
     assert not any("unseen" in r.text.lower() or "reversed(" in r.text for r in model.requests)
 
 
 def test_arms_stop_at_the_call_limit_and_resampling_at_jingus_tokens(bench, model):
     pytest.importorskip("gepa")
     bench.write(SHOUT)
-    # Jingu keeps one of its two calls for the review. Its other costs 350 tokens, and every other call 100.
+    # Jingu's two calls cost 700 tokens, and every other call 100.
     unchanged = fenced(SHOUT["source"])
     model.reply = lambda request: Reply(unchanged, usage=(340 if "special-case" in request.text else 90, 10))
     bench.run("--model", "openai:m", "--calls", "2")
@@ -118,10 +117,10 @@ def test_arms_stop_at_the_call_limit_and_resampling_at_jingus_tokens(bench, mode
         "one-shot": (1, 100),
         "gepa": (2, 200),
         "edit-search": (0, 0),
-        "jingu": (1, 350),
-        "resampling": (4, 400),
+        "jingu": (2, 700),
+        "resampling": (7, 700),
     }
-    assert len(model.requests) == 8
+    assert len(model.requests) == 12
 
 
 def test_false_complaints_count_needless_rewrites(bench, model):
