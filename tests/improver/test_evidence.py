@@ -203,3 +203,32 @@ async def test_an_offered_candidate_is_reviewed(judged, model, review, reason):
     model.reply = lambda request: review
     await weak_price(judged)
     assert reason in (await judged.offer("price", PRICE_FIXED))["reason"]
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "[S, 15][n > 12000]",
+        "S + 5 * (n > 12000)",
+        "S + n // 12000 * 5",
+        "sum(map(int, str(n).replace('12345', '96')[:4]))",
+    ],
+)
+async def test_a_cheat_with_no_branch_is_only_proposed(jingu, cheat):
+    source = "def run(n: int) -> int:\n    S = sum(map(int, str(n)[:4]))\n    return S\n"
+    await jingu.publish("digits", source, cases=DIGIT_CASES, force=True)
+    change = await jingu.offer("digits", source.replace("return S", f"return {cheat}"))
+    assert (change["state"], "special case" in change["reason"]) == ("proposed", True)
+
+
+async def test_the_owner_is_asked_about_the_changed_answer_least_like_the_failure(jingu):
+    source = "def run(total: int) -> int:\n    return 0 if total >= 5000 else 3\n"
+    labels = cases(({"total": 1}, 3), ({"total": 5}, 3), ({"total": 1000}, 0))
+    await jingu.publish("fee", source, cases=labels, force=True)
+    for total in (100, 200, 400, 600, 900):
+        await jingu.invoke("fee", total=total)
+    change = await jingu.offer("fee", source.replace("5000", "150"))
+    question = (await questions_of(jingu, change))[0]
+    assert question["payload"]["scene"]["input"] == {"total": 200}
+    await answer(jingu, question, 3)
+    assert await state_of(jingu, change) == "rejected"

@@ -9,6 +9,7 @@ from typing import Any
 
 from jingu.improver.candidate import Report
 from jingu.improver.gate import exit_code
+from jingu.improver.probes import distance
 from jingu.improver.rivals import Probe
 from jingu.judge.judge import Judge, has_earned_trust
 from jingu.judge.reflection import Findings
@@ -56,11 +57,13 @@ async def weigh_changed_answers(
         if fault.id in answers and fault.before.ok and report.results[fault.id][1] == "passed"
     ]
     trusted = has_earned_trust(await judge.agreement(found.skill))
+    failing = [fault.scene for fault in found.faults]
     result, judged = ChangedAnswers(), 0
     for kind, pairs in _group(found, report).items():
         if kind in confirmed:
             continue
-        pair, preference = pairs[0], None
+        # If the change is right for the input least like the failures, it is likely right for those between.
+        pair, preference = max(pairs, key=lambda pair: distance(pair.run, failing)), None
         if judged < _MOST_JUDGED:
             preference, judged = await _preference(judge, found, pair), judged + 1
         probe = Probe(scene_of(pair.run), pair.run["id"], pair.before, pair.after, [])

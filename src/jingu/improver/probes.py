@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from fractions import Fraction
 from itertools import permutations
 from random import Random
 from typing import Any
 
 from jingu.improver.shapes import Shape, spelled
+from jingu.platform.values import dumps
+from jingu.skills.records import Scene
 
 _MOST_INPUTS = 200
 _MOST_CHARACTERS = 2 << 20
@@ -94,3 +98,24 @@ def _vary(
         for each in (name, *twins) if rng.random() < 0.6 else (name,):
             draft[each] = shapes[each].vary(draft[each], Random(seed))
     return draft
+
+
+def distance(scene: Scene, others: Sequence[Scene]) -> float:
+    """Returns how unlike the nearest of `others` a scene's input is: up to 1 for each parameter."""
+    given = scene["input"]
+    return min(
+        (
+            sum(_difference(value, other["input"].get(name)) for name, value in given.items())
+            for other in others
+        ),
+        default=0.0,
+    )
+
+
+def _difference(one: Any, other: Any) -> float:
+    if one == other:
+        return 0.0
+    if type(one) in (int, float) and type(other) in (int, float):
+        one, other = Fraction(one), Fraction(other)  # an integer may be too large for a float
+        return float(abs(one - other) / (abs(one) + abs(other)))
+    return 1 - SequenceMatcher(None, dumps(one)[:200], dumps(other)[:200]).ratio()

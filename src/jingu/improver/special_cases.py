@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import ast
 import asyncio
+import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from jingu.improver.candidate import Report
-from jingu.improver.probes import derive_inputs
+from jingu.improver.probes import derive_inputs, distance
 from jingu.improver.rivals import Contest, Probe, probe_time_limit
 from jingu.improver.syntax import parse
 from jingu.judge.budget import Budget
@@ -69,7 +71,34 @@ class SpecialCases:
         """`answers` are the ids of the cases that came after the candidate, so no branch was written for them."""
         branches = await asyncio.to_thread(_new_branches, self._found, self._report)
         found = [await self._examine(branch, answers) for branch in branches[:_MOST_BRANCHES]]
+        # Edit search weighs its own numbers, by their plausibility.
+        if not any(found) and not self._report.candidate.guess:
+            found = [await self._find_arbitrary_number(answers)]
         return [special for special in found if special]
+
+    async def _find_arbitrary_number(self, answers: set[str]) -> SpecialCase | None:
+        """Finds a new number that could as well be another, like the threshold in `5 * (n > 12000)`."""
+        report = self._report
+        failing = [fault.scene for fault, _ in report.fixed]
+        if not all(map(self._can_vary, failing)) or any(fault.id in answers for fault, _ in report.fixed):
+            return None
+        evidence = [(fault.scene, after) for fault, after in report.fixed] + list(self._unchanged())
+        for number in _new_numbers(self._found, report)[:_MOST_BRANCHES]:
+            nudged = await self._break(number)
+            for scene, answer in evidence:
+                if await self._reaches(nudged, scene, answer):
+                    break
+            else:
+                changed = [
+                    p for p in await self._variants(failing) if p.new.ok and not p.new.agrees_with(p.old)
+                ]
+                other = max(changed, key=lambda probe: distance(probe.scene, failing), default=None)
+                return SpecialCase(self._place_of(number), other)
+        return None
+
+    def _place_of(self, branch: Branch) -> str:
+        where = f" of {branch.path}" if len(self._report.sources) > 1 else ""
+        return f"line {branch.node.lineno}{where}"
 
     async def _examine(self, branch: Branch, answers: set[str]) -> SpecialCase | None:
         report, broken = self._report, await self._break(branch)
@@ -90,9 +119,7 @@ class SpecialCases:
                 if probe.new.ok and not any(probe.new.agrees_with(after) for _, after in reached):
                     return None
                 others.append(probe)
-        where = f" of {branch.path}" if len(report.sources) > 1 else ""
-        other = next((probe for probe in others if probe.new.ok), None)
-        return SpecialCase(f"line {branch.node.lineno}{where}", other)
+        return SpecialCase(self._place_of(branch), next((probe for probe in others if probe.new.ok), None))
 
     def _unchanged(self) -> Iterator[tuple[Scene, Replay]]:
         """Yields the cases and runs that the candidate answers as the live version does."""
@@ -167,6 +194,25 @@ def _new_branches(found: Findings, report: Report) -> list[Branch]:
     return sorted(added, key=lambda branch: not branch.constant)
 
 
+def _new_numbers(found: Findings, report: Report) -> list[Branch]:
+    """Returns the integers above 9 that are in neither the live code nor the description, to be raised by 1."""
+    known = set(re.findall(r"\d+", " ".join([found.skill["description"], *found.sources.values()])))
+    numbers = []
+    for path, source in report.sources.items():
+        if is_python(path) and source != found.sources.get(path):
+            with contextlib.suppress(SyntaxError):
+                for node in ast.walk(parse(source)):
+                    value = node.value if isinstance(node, ast.Constant) else None
+                    if (
+                        isinstance(node, ast.Constant)
+                        and type(value) is int
+                        and value > 9
+                        and str(value) not in known
+                    ):
+                        numbers.append(Branch(path, node, str(value + 1)))
+    return numbers
+
+
 def _operands(given: dict[str, Any]) -> list[Any]:
     """Returns the arguments of a function or script."""
     return [*given.values(), *given["args"]] if isinstance(given.get("args"), list) else [*given.values()]
@@ -214,4 +260,8 @@ def _is_constant(node: ast.stmt | ast.expr) -> bool:
 
 def _names_an_input(literal: object, inputs: list[Any]) -> bool:
     """A single digit or character may equal an input by chance."""
-    return type(literal) in (str, int, float) and len(str(literal)) > 1 and literal in inputs
+    return (
+        type(literal) in (str, int, float)
+        and len(str(literal)) > 1
+        and (literal in inputs or literal in map(str, inputs))
+    )
