@@ -297,3 +297,28 @@ async def test_a_value_of_the_wrong_type_is_asked_for_again_and_may_be_cancelled
     await answer_to(bot, bot.press, bot.sent[0], "1. Wrong")
     await answer_to(bot, bot.say, "3.5")
     assert [case["expected"] for case in await jingu.items("/skills/half/cases")] == [3.5]
+
+
+@pytest.mark.parametrize("kind", ["verdict", "answer", "label"])
+async def test_an_answer_over_rest_is_read_in_the_return_type_or_refused(make_jingu, model, kind):
+    Script(model, judge=lambda prompt: 0)
+    jingu = await make_jingu(**(model.settings() if kind == "verdict" else {}))
+    for type_, refused, kept in (("int", "banana", 0), ("str", [1], "0")):
+        name, improver = f"as-{type_}", jingu.services.improver
+        await jingu.publish(name, f"def run(n: int) -> {type_}:\n    return {type_}(n)\n", policy="off")
+        run = await jingu.invoke(name, n=7)
+        await jingu.settle()
+        if kind == "answer":
+            payload = {"options": {}, "scene": None, "run_id": run["id"]}
+            choices = [{"key": "other", "label": "Something else", "asks": "What?"}]
+            await jingu.services.platform.decisions.ask(kind, name, "?", choices, skill=name, payload=payload)
+        elif kind == "label":
+            await jingu.feedback(run, ok=True)
+            (case,) = await jingu.items(f"/skills/{name}/cases")
+            skill = await jingu.services.library.ledger.get(name)
+            await improver.clarifications.ask_about_label(skill, "", "Is it?", case, {})
+        (question,) = await jingu.items(f"/decisions?skill={name}")
+        choice = "wrong" if kind == "verdict" else "other"
+        assert "cannot return that" in str(await jingu.decide(question, choice, value=refused, status=422))
+        await jingu.decide(question, choice, value="0")
+        assert [case["expected"] for case in await jingu.items(f"/skills/{name}/cases")] == [kept]

@@ -14,6 +14,7 @@ from jingu.skills.library import Library
 from jingu.skills.records import Case, Clarification, Skill
 from jingu.skills.store.ledger import Draft
 from jingu.skills.test_cases.feedback import MAX_NOTE
+from jingu.skills.test_cases.right_answers import read_right_answer
 
 CLARIFY = "clarification"
 MOST_OPEN = 3
@@ -100,7 +101,9 @@ class Clarifications:
             await cases.retire(name, payload["case"], actor=reply.actor)
             return "The case is retired."
         if reply.choice in ("change", "other"):
-            label = payload["suggested"] if reply.choice == "change" else {"expected": reply.value}
+            label = payload["suggested"]
+            if reply.choice == "other":
+                label = {"expected": await read_right_answer(self._library.ledger, name, reply.value)}
             case = await cases.edit(name, payload["case"], label, actor=reply.actor)
             return f"The case now expects {wanted(case)}."
         answer = _ANSWERS.get(reply.choice) or self._platform.mask(str(reply.value).strip())

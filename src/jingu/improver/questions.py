@@ -15,6 +15,7 @@ from jingu.skills.library import Library
 from jingu.skills.outside_calls.calls import scene_id
 from jingu.skills.records import Change, Skill
 from jingu.skills.store.ledger import Draft
+from jingu.skills.test_cases.right_answers import read_right_answer
 
 KIND = "answer"
 MOST = 3
@@ -91,7 +92,9 @@ class Questions:
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload = decision["payload"]
-        demand = payload["options"].get(reply.choice, {"expected": reply.value})
+        demand = payload["options"].get(reply.choice) or {
+            "expected": await read_right_answer(self._library.ledger, decision["skill"], reply.value)
+        }
         run_id = payload.get("run_id", "")
         scene = payload["scene"] or await self._library.runs.get(run_id)
 

@@ -23,6 +23,7 @@ from jingu.skills.outside_calls.calls import outside_trouble
 from jingu.skills.records import Case, Run, Skill, Verdict
 from jingu.skills.store.ledger import REVIEW
 from jingu.skills.store.stats import BUCKET_S
+from jingu.skills.test_cases.right_answers import read_right_answer
 
 JUDGE, VERDICT = "judge", "verdict"
 DOUBTS_A_DAY = 3
@@ -137,7 +138,9 @@ class Scoring:
                 )
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
-        given = {"ok": True} if reply.choice == "right" else {"ok": False, "expected": reply.value}
+        given: dict[str, Any] = {"ok": reply.choice == "right"}
+        if not given["ok"]:
+            given["expected"] = await read_right_answer(self._library.ledger, decision["skill"], reply.value)
         await self._library.feedback.give(
             decision["payload"]["run_id"], given, actor=reply.actor, trusted=True
         )

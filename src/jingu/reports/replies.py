@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 from jingu.improver.changes import Changes
+from jingu.improver.clarifications import CLARIFY
 from jingu.improver.needs import describe_needs
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
@@ -16,16 +17,17 @@ from jingu.platform.values import clip, read_typed
 from jingu.reports.cards import Reader, change_button, change_details, decision_card
 from jingu.reports.commands import Command, read_command, read_commands
 from jingu.reports.digest import Digest, Digests
-from jingu.sandbox.schema import Schema, mismatch, wanted
+from jingu.sandbox.schema import mismatch, wanted
 from jingu.skills.dependencies.errors import InstallFailed
 from jingu.skills.library import Library
 from jingu.skills.records import Change
+from jingu.skills.test_cases.right_answers import output_schema
 
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
 _DETAILS = re.compile(r"\s*/?(?:details?|diff|详情)\s*#?(\d{1,4})?[\s.!。]*", re.IGNORECASE)
 _CANCEL = ("cancel", "/cancel", "取消")
-_ABOUT_OUTPUT = ("verdict", "answer")
-"""The kinds of decision whose value is what a skill should have answered."""
+_ABOUT_OUTPUT = (("verdict", "wrong"), ("answer", "other"), (CLARIFY, "other"))
+"""The kinds of decision, and their choices, whose value is what a skill should have answered."""
 
 
 class Replies:
@@ -107,21 +109,15 @@ class Replies:
         text = f"{problem} {choice.get('asks', '')} Reply with the value, or cancel.".strip()
         return {**plain(text), "about": about, "wants_reply": True}
 
-    async def _output_schema(self, decision: Decision) -> Schema:
-        if decision["kind"] not in _ABOUT_OUTPUT or not (
-            skill := await self._library.ledger.find(decision["skill"])
-        ):
-            return {}
-        signature = (await self._library.ledger.version(skill))["signature"]
-        return signature["output"] if signature else {}
-
     async def _give_value(self, incoming: Incoming, about: str) -> Message:
         _, id_, choice = about.split(":")
         text, decision = incoming.text.strip(), await self._platform.decisions.get(id_)
         if text.lower().rstrip(".!。") in _CANCEL:
             await self._platform.marks.delete(_asking(incoming))
             return plain("Cancelled. Nothing was kept.")
-        value, schema = read_typed(text), await self._output_schema(decision)
+        is_output = (decision["kind"], choice) in _ABOUT_OUTPUT
+        schema = await output_schema(self._library.ledger, decision["skill"]) if is_output else {}
+        value = read_typed(text)
         if decision["payload"].get("text") and not isinstance(value, str) and value is not None:
             value = text
         if mismatch(schema, value) and not mismatch(schema, text):

@@ -1,0 +1,30 @@
+"""Checks what an owner says that a skill should have answered, before it becomes a trusted case."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jingu.platform.errors import Invalid
+from jingu.platform.values import read_typed
+from jingu.sandbox.schema import Schema, mismatch
+from jingu.skills.store.ledger import Ledger
+
+
+async def output_schema(ledger: Ledger, name: str) -> Schema:
+    """Returns the schema of what the live version returns. It is empty if any value will do."""
+    skill = await ledger.find(name)
+    signature = (await ledger.version(skill))["signature"] if skill else None
+    return signature["output"] if signature else {}
+
+
+async def read_right_answer(ledger: Ledger, name: str, value: Any) -> Any:
+    """Returns the value in the skill's return type, parsing text that does not fit it.
+
+    Raises `Invalid` for another type, since no rewrite could pass such a case.
+    """
+    schema = await output_schema(ledger, name)
+    if isinstance(value, str) and mismatch(schema, value):
+        value = read_typed(value)
+    if problem := mismatch(schema, value, "value"):
+        raise Invalid(f"{name} cannot return that: {problem.rstrip('.')}. The question is still open.")
+    return value
