@@ -322,3 +322,17 @@ async def test_an_answer_over_rest_is_read_in_the_return_type_or_refused(make_ji
         assert "cannot return that" in str(await jingu.decide(question, choice, value=refused, status=422))
         await jingu.decide(question, choice, value="0")
         assert [case["expected"] for case in await jingu.items(f"/skills/{name}/cases")] == [kept]
+
+
+async def test_a_full_digest_gives_its_last_lines_to_questions_before_live_changes(jingu, bot):
+    await shipping_on_trial(jingu)
+    choices = [{"key": "fine", "label": "This is fine"}]
+    for number in range(11):
+        await jingu.services.platform.decisions.ask(
+            "drift", str(number), f"Is s{number} broken?", choices, detail="was: 1\n" * 6
+        )
+    first = await jingu.digest()
+    assert "shipping" not in first and "Is s8 broken? Reply: details 9" in first
+    assert [label for label, _ in (await answer_to(bot, bot.say, "details 9")).buttons] == ["This is fine"]
+    second = await jingu.digest()
+    assert "shipping" in second and (first + second).count("broken?") == 11

@@ -18,6 +18,7 @@ from jingu.reports.cards import (
     decision_card,
     grants,
     notice_card,
+    one_line,
     text_block,
 )
 from jingu.skills.records import Change
@@ -25,7 +26,7 @@ from jingu.skills.records import Change
 _MOST_LINES = 32
 _MOST_CHARS = 2400
 _MOST_TITLES = 6
-"""Changes that are shown by their title alone, once the cards have filled the digest."""
+"""Changes and questions that are shown by their title alone, once the cards have filled the digest."""
 
 
 class Item(TypedDict):
@@ -67,8 +68,11 @@ class DigestLayout:
     def add_question(self, decision: Decision) -> None:
         number, skill = len(self.items) + 1, decision["skill"]
         if not self._add(decision_card(number, decision, self._reader, private=skill in self._private)):
-            self.waiting.add(decision["id"])
-            return
+            if len(self._titles) >= _MOST_TITLES:
+                self.waiting.add(decision["id"])
+                return
+            how = f"Reply: details {number}" if self._reader.in_chat else f"jingu decisions {decision['id']}"
+            self._titles.append(f"{number}. {one_line(decision['question'])} {how}")
         self._counts["question"] += 1
         self.items.append({"number": number, "kind": "decision", "ref": decision["id"], "skill": skill})
 
