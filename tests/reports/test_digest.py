@@ -336,3 +336,14 @@ async def test_a_full_digest_gives_its_last_lines_to_questions_before_live_chang
     assert [label for label, _ in (await answer_to(bot, bot.say, "details 9")).buttons] == ["This is fine"]
     second = await jingu.digest()
     assert "shipping" in second and (first + second).count("broken?") == 11
+
+
+async def test_an_offer_says_what_it_changes_and_encoded_data_is_closed(make_jingu):
+    jingu = await make_jingu()
+    source = "def run(data: str) -> int:\n    return len(data) + 1\n"
+    case = {"input": {"data": base64.b64encode(random.Random(0).randbytes(900)).decode()}, "expected": 1200}
+    await jingu.publish("size", source, cases=[case], force=True, policy="ask")
+    await jingu.offer("size", source.replace(" + 1", ""))
+    digest = await jingu.digest()
+    assert "Fix: Line 2: `return len(data) + 1` becomes `return len(data)`. Offered by owner." in digest
+    assert digest.count('{"data": "(data)"…}') == digest.count('"(data)') > 0

@@ -12,6 +12,7 @@ from jingu.improver.attempt import run_attempt
 from jingu.improver.attempt_log import RETRY_S, AttemptLog, Outcome
 from jingu.improver.changes import Changes
 from jingu.improver.clarifications import Clarifications
+from jingu.improver.edit_summary import summarise_edit
 from jingu.improver.kinds import Diagnosis, SkillKind
 from jingu.improver.questions import Questions
 from jingu.judge.drift.watch import DriftWatch
@@ -132,8 +133,9 @@ class Improver:
             live = await self._ledger.version(skill)
             folder = await FolderReader(self._platform).read(skill["kind"], {"files": files}, live)
             text = live["text"] if source is None else self._platform.mask(source)
+            summary = f"{await summarise_edit(self._platform.blobs, live, text, folder)} Offered by {actor}."
             for kind in self.kinds:
-                if candidate := kind.read_offer(skill, live, text, folder, f"Offered by {actor}."):
+                if candidate := kind.read_offer(skill, live, text, folder, summary):
                     return await self._gate_offer(kind, skill, candidate)
         raise Invalid("A playbook's text and its files are tested apart. Offer one at a time.")
 

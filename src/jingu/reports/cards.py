@@ -20,7 +20,8 @@ _MOST_LINES = 6
 _DIFF_LINES = 60
 _DIFF_FILES = 3
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_LONG_WORD = re.compile(r"[A-Za-z0-9+/=_-]{48,}…?")
+_LONG_WORD = re.compile(r"([A-Za-z0-9+/=_-]{48,}…?)")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _HEADLINES = {
     "trial": "rewritten, live on trial",
     "proposed": "a fix awaits your decision",
@@ -48,12 +49,25 @@ def text_block(text: str) -> Block:
 
 def one_line(text: str, limit: int = _LINE_CHARS) -> str:
     """Returns text on one short line, without encoded data."""
+    line = ""
+    for at, part in enumerate(_LONG_WORD.split(text.replace("\n", " "))):
+        if len(line) > limit:
+            break
+        is_data = at % 2 and len(re.findall("[/_-]", part)) <= len(part) / 12
+        line += "(data)" + (_closing(line) if part.endswith("…") else "") if is_data else part
+    return clip(line, limit)
 
-    def hide(word: re.Match[str]) -> str:
-        is_path = len(re.findall("[/_-]", word[0])) > len(word[0]) / 12
-        return word[0] if is_path else "(data)"
 
-    return clip(_LONG_WORD.sub(hide, text.replace("\n", " ")), limit)
+def _closing(start: str) -> str:
+    """Returns the quote and brackets that end JSON which was cut inside a string, or else an ellipsis."""
+    outside, quote, _ = _JSON_STRING.sub("", start).partition('"')
+    brackets = ""
+    for mark in outside:
+        if mark in "[{":
+            brackets = ("]" if mark == "[" else "}") + brackets
+        elif mark in "]}":
+            brackets = brackets[1:]
+    return quote + ("…" + brackets if brackets or not quote else "")
 
 
 def _few_lines(text: str, limit: int) -> str:
