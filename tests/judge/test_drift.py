@@ -118,3 +118,15 @@ async def test_a_fix_for_a_drift_reaches_the_owner(make_jingu, web, model, good,
     await scrape(jingu, web, 1, "cost")
     assert (await jingu.invoke("prices", url=f"{web.url}/p"))["output"] == [3.5, 20.0]
     assert "is drifting" not in str(await jingu.items("/decisions"))
+
+
+async def test_a_publish_of_comments_and_formatting_keeps_the_profile_and_the_drift(make_jingu, web):
+    jingu = await start(make_jingu, web)
+    await jingu.publish("prices", "# Prices.\n" + SCRAPER.replace("ctx, url", "ctx,\n  url"))
+    await scrape(jingu, web, 10, "cost")
+    (question,) = await jingu.items("/decisions")
+    await jingu.publish("prices", SCRAPER.replace("List the", "Give the"))
+    await scrape(jingu, web, 1, "cost")
+    assert (await jingu.items("/decisions"), len(await bad_runs(jingu))) == ([question], 11)
+    await jingu.decide(question, "fine")
+    assert await bad_runs(jingu) == []

@@ -6,6 +6,7 @@ from asyncio import to_thread
 from typing import Any, TypedDict
 
 from jingu.judge.drift.detector import Drift, DriftDetector, Profile
+from jingu.judge.drift.same_code import is_same_code
 from jingu.platform.base import Platform
 from jingu.platform.clock import time_of
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
@@ -46,7 +47,8 @@ class DriftWatch:
     async def current(self, skill: Skill) -> Drift | None:
         """Return the drift that the live version is in, if any."""
         stored = await self._store.get(PROFILES, skill["name"])
-        return stored["profile"]["drift"] if stored and stored["version"] == skill["version"] else None
+        drift = stored["profile"]["drift"] if stored else None
+        return drift if stored and drift and await self._describes(stored, skill) else None
 
     async def check(self, skill: Skill, *, suspicious: bool = False) -> Drift | None:
         """Read the skill's new runs, and act on a drift that begins, goes on or ends.
@@ -66,7 +68,7 @@ class DriftWatch:
                     await to_thread(detector.observe, run["input"], run.get("output"), run["id"])
             drift = detector.suspect() if suspicious else stored["profile"]["drift"]
             if earlier and drift is not earlier:
-                await self._unmark(skill["name"], skill["version"], earlier["first_bad"])
+                await self._unmark(skill["name"], earlier["first_bad"])
                 await self._close(earlier, "Its answers look as they did before.")
             if drift:
                 await self._mark(skill, drift, [id_ for id_ in drift["bad"] if id_ not in marked])
@@ -104,14 +106,27 @@ class DriftWatch:
             if stored and drift and drift["first_bad"] == payload["first_bad"]:
                 DriftDetector(stored["profile"]).accept()
                 await self._store.put(PROFILES, stored)
-            await self._unmark(name, payload["version"], payload["first_bad"], _FINE)
+            await self._unmark(name, payload["first_bad"], _FINE)
         await self._platform.jobs.enqueue(REVIEW, name)
         return f"Those runs no longer count against {name}, and such answers are now expected."
 
+    async def _describes(self, stored: StoredProfile, skill: Skill) -> bool:
+        """Return whether the profile is of the live version, or of another with the same code."""
+        if stored["version"] == skill["version"]:
+            return True
+        if stored["version"] > skill["last_version"]:
+            return False
+        ledger = self._library.ledger
+        profiled, live = await ledger.version(skill, stored["version"]), await ledger.version(skill)
+        return await is_same_code(self._platform.blobs, profiled, live)
+
     async def _load(self, skill: Skill) -> StoredProfile:
-        """Return the live version's profile. A new version starts afresh, unless it is the fix for a drift."""
+        """Return the live version's profile. New code starts afresh, unless it is the fix for a drift."""
         stored = await self._store.get(PROFILES, skill["name"])
-        if stored and stored["version"] == skill["version"]:
+        if stored and await self._describes(stored, skill):
+            if stored["version"] != skill["version"]:
+                stored["version"] = skill["version"]
+                await self._store.put(PROFILES, stored)
             return stored
         profile = DriftDetector().profile
         if stored and (drift := stored["profile"]["drift"]):
@@ -138,9 +153,9 @@ class DriftWatch:
                 await self._library.runs.judge(id_, _verdict(run, drift))
         await self._recount(skill["name"], ids)
 
-    async def _unmark(self, name: str, version: int, first: str, verdict: Verdict | None = None) -> None:
+    async def _unmark(self, name: str, first: str, verdict: Verdict | None = None) -> None:
         """Take the drift verdict off the runs from `first` on, and give them `verdict` if there is one."""
-        where = {"version": version, "source": "drift", "id": Range(gte=first)}
+        where = {"source": "drift", "id": Range(gte=first)}
         ids = [row["id"] for row in await self._library.runs.outline(name, _MOST_MARKED, **where)]
         for id_ in ids:
             if verdict:
@@ -175,7 +190,6 @@ class DriftWatch:
             payload={
                 "first_bad": drift["first_bad"],
                 "example": drift["bad"][-1],
-                "version": skill["version"],
             },
         )
 
