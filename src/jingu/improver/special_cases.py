@@ -263,5 +263,5 @@ def _names_an_input(literal: object, inputs: list[Any]) -> bool:
     return (
         type(literal) in (str, int, float)
         and len(str(literal)) > 1
-        and (literal in inputs or literal in map(str, inputs))
+        and (literal in inputs or literal in [str(value) for value in inputs])
     )
