@@ -36,9 +36,9 @@ def test_values_are_read_as_their_parameters_types(cli, echo):
     assert given("text=@@me", "n=" + "9" * 5000) == {"text": "@me", "n": 10**5000 - 1}
     Path("note.txt").write_text("42 元\n", encoding="utf-16")
     assert given("text=@note.txt", "n=@-", stdin="12\n") == {"text": "42 元\n", "n": 12}
-    Path("note.txt").write_text("万丹", encoding="gbk")
+    Path("note.txt").write_text("佐藤", encoding="shift_jis")
     assert "--encoding" in cli("run", echo, "text=@note.txt", status=1).stderr
-    assert cli.json("--encoding", "gbk", "run", echo, "text=@note.txt")["input"] == {"text": "万丹"}
+    assert cli.json("--encoding", "sjis", "run", echo, "text=@note.txt")["input"] == {"text": "佐藤"}
     assert given("--input", '{"n": 1, "text": "a"}', "n=2") == {"n": 2, "text": "a"}
 
 

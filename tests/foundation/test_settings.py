@@ -68,7 +68,7 @@ def test_typed_values_are_read_as_meant(typed, value):
         ("имя,город\nИван,Москва", "cp1251"),
         ("名前,都市\n田中,東京", "shift_jis"),
         ("name,n\n高雄,1\n", "big5"),
-        ("name,n\n山田,1\n", "shift_jis"),
+        ("name,n\n価格,1\n", "shift_jis"),
         ("姓名,城市\n張三,台北", "big5"),
         ('用 <meta charset="gbk"> 声明', "utf-8"),
     ],

@@ -84,14 +84,14 @@ async def test_short_files_are_read_rightly(tools, data, text):
 
 
 async def test_a_file_in_a_doubtful_encoding_is_read_and_edited_once_that_is_given(tools):
-    (file := tools.workspace / "a").write_bytes("万丹".encode("gbk"))
-    with pytest.raises(Invalid, match=r"not UTF-8.*gb18030.*`encoding`"):
+    (file := tools.workspace / "a").write_bytes("佐藤".encode("shift_jis"))
+    with pytest.raises(Invalid, match=r"not UTF-8.*cp932.*`encoding`"):
         await tools.call("read_file", path="a")
     with pytest.raises(Invalid, match="no encoding 'hex'"):
         await tools.call("read_file", path="a", encoding="hex")
-    assert await tools.call("read_file", path="a", encoding="GBK") == "万丹"
-    await tools.call("edit_file", path="a", old="丹", new="一", encoding="gbk")
-    assert file.read_bytes() == "万一".encode("gbk")
+    assert await tools.call("read_file", path="a", encoding="SJIS") == "佐藤"
+    await tools.call("edit_file", path="a", old="藤", new="一", encoding="shift_jis")
+    assert file.read_bytes() == "佐一".encode("shift_jis")
 
 
 async def test_a_failed_edit_says_why_and_changes_nothing(tools):
@@ -103,8 +103,8 @@ async def test_a_failed_edit_says_why_and_changes_nothing(tools):
         ("café", "茶", "has no .茶"),
     ]:
         with pytest.raises(Invalid, match=why):
-            await tools.call("edit_file", path="a", old=old, new=new)
-    await tools.call("edit_file", path="a", old="café", new="thé")
+            await tools.call("edit_file", path="a", old=old, new=new, encoding="cp1252")
+    await tools.call("edit_file", path="a", old="café", new="thé", encoding="cp1252")
     assert file.read_bytes() == b"th\xe9 a a \x81"
 
 

@@ -22,7 +22,7 @@ _PREFERRED = ("cp1252", "gb18030")
 """A few letters fit many encodings about equally well. These two win a close call."""
 _COMMON = (*_PREFERRED, "cp1251", "cp932", "big5hkscs", "utf-8", "utf-16-le", "utf-16-be")
 _RARE = ("cp1250", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "koi8-r", "euc_jis_2004", "cp949")
-"""These count only when the evidence for them is clear."""
+"""These win only when the evidence for them is clear."""
 
 
 class Detected(NamedTuple):
@@ -89,13 +89,14 @@ def detect_encoding(data: bytes) -> Detected:
         phrases.setdefault(found[1], found[0])
     if not (scores := _scores(data if maybe_utf16 else b"".join(phrases.values()))):
         return Detected("utf-8", "" if _is_utf8(data) else "is in no encoding that can be detected")
-    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+    clear = max(0.04, *(2 * scores.get(name, 0) for name in _PREFERRED))
+    best, *others = sorted(scores, key=lambda name: (name in _RARE and scores[name] <= clear, -scores[name]))
     if best in _PREFERRED:
         return Detected(best)
     text = data[:100_000].decode(best, "replace")
     close = [name for name in others if scores[name] * 1.2 > scores[best]]
-    rivals = [name for name in close[:2] if data[:100_000].decode(name, "replace") != text]
-    if rivals or scores[best] < 0.003:
+    rivals = [name for name in close[:3] if data[:100_000].decode(name, "replace") != text]
+    if rivals or scores[best] < 0.01:
         return Detected(best, f"is not UTF-8, and may be in {', '.join([best, *rivals])} or another encoding")
     return Detected(best)
 
@@ -118,11 +119,7 @@ def _scores(sample: bytes) -> dict[str, float]:
         no_match_encoding=None,
     )
     scores = {each["encoding"]: each["confidence"] for each in found if each["encoding"]}
-    return {
-        name: score * 1.25 if name in _PREFERRED else score
-        for name, score in scores.items()
-        if name in _COMMON or score > max(0.04, 2 * scores.get("cp1252", 0))
-    }
+    return {name: score * 1.25 + 0.002 if name in _PREFERRED else score for name, score in scores.items()}
 
 
 def _plain_utf16(data: bytes) -> str | None:
