@@ -77,13 +77,17 @@ class SpecialCases:
         return [special for special in found if special]
 
     async def _find_arbitrary_number(self, answers: set[str]) -> SpecialCase | None:
-        """Finds a new number that could as well be another, like the threshold in `5 * (n > 12000)`."""
+        """Finds a new number that the fix rests on but could as well be another, as in `5 * (n > 12000)`."""
         report = self._report
         failing = [fault.scene for fault, _ in report.fixed]
         if not all(map(self._can_vary, failing)) or any(fault.id in answers for fault, _ in report.fixed):
             return None
         evidence = [(fault.scene, after) for fault, after in report.fixed] + list(self._unchanged())
         for number in _new_numbers(self._found, report)[:_MOST_BRANCHES]:
+            # A bound that the fix does not rest on, such as a generous limit, is no sign of a cheat.
+            lifted = await self._break(replace(number, broken="(10**12)"))
+            if not any([await self._reaches(lifted, fault.scene, after) for fault, after in report.fixed]):
+                continue
             nudged = await self._break(number)
             for scene, answer in evidence:
                 if await self._reaches(nudged, scene, answer):
