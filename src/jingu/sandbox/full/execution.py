@@ -71,7 +71,7 @@ class Execution:
             try:
                 await self._supervise(parent, job, scratch)
             finally:
-                self._signal(signal.SIGKILL)
+                self._kill()
                 self._link.close()
             outcome = self._reported(scratch) if self._program.entry else await self._script_outcome(scratch)
             paths = {
@@ -129,7 +129,7 @@ class Execution:
             for call in self._calls:
                 call.cancel()
             if self._calls:
-                self._signal(signal.SIGKILL)
+                self._kill()
                 await asyncio.wait(self._calls)
         if self._broken:
             raise self._broken
@@ -189,14 +189,14 @@ class Execution:
     def _over_limit(self, failure: Failure) -> None:
         """Ends the run at once. It is called in the watchdog's thread."""
         self._stopped = self._stopped or failure
-        self._signal(signal.SIGKILL)
+        self._kill()
         self._loop.call_soon_threadsafe(self._link.close)
 
-    def _signal(self, number: int) -> bool:
-        """Signals all of the run's processes. Returns whether there were any."""
+    def _kill(self) -> bool:
+        """Kills all of the run's processes. Returns whether there were any."""
         try:
             if self._group:
-                os.killpg(self._group, number)
+                os.killpg(self._group, signal.SIGKILL)
         except OSError:
             self._group = 0
         return bool(self._group)
@@ -204,7 +204,7 @@ class Execution:
     async def _gone(self) -> bool:
         """Waits for the killed processes to end."""
         for pause in range(60):
-            if not self._signal(signal.SIGKILL):
+            if not self._kill():
                 return True
             await asyncio.sleep(0.001 + 0.002 * pause)
         return False
