@@ -204,6 +204,9 @@ class Worker:
         if type(error) is PermissionError and error.errno == errno.EACCES:
             advice = "A skill reads only its own folder, and writes only in its working directory and TMPDIR."
             return replace(failure, message=f"{failure.message}. {advice}")
+        if type(error) is RuntimeError and failure.message == "can't start new thread":
+            # The stacks ran into the process's memory limit before the watchdog had counted them.
+            return replace(failure, type="TooManyProcesses", message="the run had no room for more threads")
         if unset:
             message = (
                 f"The environment variable {unset} is not set. A skill gets the secrets that it is granted: "
