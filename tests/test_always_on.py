@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from click.testing import CliRunner
 
-from jingu.agent.tools.base import Rating
+from jingu.agent.tools.base import Risk
 from jingu.cli.triggers import triggers
 from jingu.platform.clock import DAY
 from tests.agent.scripts import add_tool, call, echo, script
@@ -87,8 +87,8 @@ async def test_the_agent_asks_before_it_watches_a_private_skills_value(home, min
 
 
 async def test_a_heartbeat_offers_no_approval_that_cannot_be_given(home, mind):
-    async def rate(arguments, scene):
-        return Rating("irreversible", "Peek at the router")
+    async def rate(arguments, scenario):
+        return Risk("irreversible", "Peek at the router")
 
     calls = add_tool(home.jingu, "peek", effect="read", rate=rate)
     mind.replies["heartbeat"] = call("peek", text="x")

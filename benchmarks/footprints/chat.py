@@ -7,8 +7,17 @@ import time
 from contextlib import ExitStack, contextmanager
 from statistics import median
 
+from benchmarks.footprints.scenario import (
+    ANSWER,
+    MESSAGES,
+    PATIENCE_S,
+    jingu_for,
+    reply,
+    scenario,
+    until_polling,
+)
+
 from benchmarks.footprints.peers import PEERS, count_tokens
-from benchmarks.footprints.scene import ANSWER, MESSAGES, PATIENCE_S, jingu_for, reply, scene, until_polling
 from benchmarks.measuring import processes
 from benchmarks.measuring.bench import Unmeasured
 from benchmarks.measuring.filling import fill
@@ -168,13 +177,13 @@ def prompt(bench):
 
 @contextmanager
 def _with_anthropic(bench):
-    with scene(bench, "anthropic") as there:
+    with scenario(bench, "anthropic") as there:
         yield there, 0
 
 
 @contextmanager
 def _with_mongodb(bench):
-    with mongodb(bench.folder()) as (pid, settings), scene(bench, **settings) as there:
+    with mongodb(bench.folder()) as (pid, settings), scenario(bench, **settings) as there:
         yield there, pid
 
 
@@ -183,14 +192,16 @@ def _with_chroma(bench):
     fetch = [bench.python("semantic"), "-c", _FETCH_EMBEDDER, folder := bench.keep / "embedder"]
     if (done := subprocess.run(fetch, capture_output=True, text=True)).returncode:
         raise Unmeasured(f"The embedding model could not be downloaded: {done.stderr[-300:]}")
-    with scene(bench, extra="semantic", JINGU_EMBEDDINGS="builtin", JINGU_BUILTIN_EMBEDDER=folder) as there:
+    with scenario(
+        bench, extra="semantic", JINGU_EMBEDDINGS="builtin", JINGU_BUILTIN_EMBEDDER=folder
+    ) as there:
         yield there, 0
         assert any((there.jingu.home / "cache/index").iterdir()), "Chroma was never used"
 
 
 @contextmanager
 def _with_feishu(bench):
-    with OpenPlatform() as feishu, scene(bench, extra="feishu", **feishu.settings()) as there:
+    with OpenPlatform() as feishu, scenario(bench, extra="feishu", **feishu.settings()) as there:
         wait_for(lambda: feishu.sockets, PATIENCE_S)
         yield there, 0
         feishu.push(feishu.say("Say hello."))
@@ -199,7 +210,7 @@ def _with_feishu(bench):
 
 @contextmanager
 def _with_openai(bench):
-    with scene(bench) as there:
+    with scenario(bench) as there:
         yield there, 0
 
 

@@ -53,7 +53,7 @@ def until_polling(bot, polls=0):
     wait_for(lambda: len(bot.called("getUpdates")) > polls, PATIENCE_S)
 
 
-class Scene(NamedTuple):
+class Scenario(NamedTuple):
     jingu: Jingu
     model: ModelServer
     bot: BotApi
@@ -71,11 +71,11 @@ class Scene(NamedTuple):
 
 
 @contextmanager
-def scene(bench, provider="openai", extra="", **settings):
+def scenario(bench, provider="openai", extra="", **settings):
     with (
         ModelServer(reply) as model,
         BotApi() as bot,
         jingu_for(bench, model, bot, provider, extra, **settings) as jingu,
     ):
         until_polling(bot)
-        yield Scene(jingu, model, bot)
+        yield Scenario(jingu, model, bot)

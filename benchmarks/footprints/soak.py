@@ -3,8 +3,9 @@
 import time
 from pathlib import Path
 
+from benchmarks.footprints.scenario import MESSAGES, PATIENCE_S, calling, scenario
+
 from benchmarks.footprints import workloads
-from benchmarks.footprints.scene import MESSAGES, PATIENCE_S, calling, scene
 from benchmarks.measuring import processes
 from benchmarks.measuring.filling import TINY
 from tests.media.files import docx, paragraph
@@ -55,7 +56,7 @@ def soak(bench):
     rounds, pause_s = (round(options.hours * 60), 60) if options.hours else (options.rounds, 0)
     each = max(1, rounds // CHECKPOINTS)
     hurried = {} if pause_s else {"JINGU_WORKER_IDLE_S": 2, "JINGU_SWEEP_S": 1}
-    with scene(bench, JINGU_MCP_IDLE_S=3, **hurried) as there:
+    with scenario(bench, JINGU_MCP_IDLE_S=3, **hurried) as there:
         jingu = there.jingu
         jingu.publish("shipping", TINY)
         jingu.call("POST", "/triggers", {"when": "every 1h", "name": "news", "prompt": "Sum up the news."})

@@ -4,8 +4,9 @@ import json
 import threading
 import time
 
+from benchmarks.footprints.scenario import ANSWER, MESSAGES, PATIENCE_S, calling, reply, scenario
+
 from benchmarks.footprints.attachments import FILES
-from benchmarks.footprints.scene import ANSWER, MESSAGES, PATIENCE_S, calling, reply, scene
 from benchmarks.measuring.processes import watching
 from tests.standins import mcp_tools
 from tests.standins.model_server import Reply
@@ -129,7 +130,7 @@ WORKLOADS = (
 def workloads(bench):
     """Peak memory with tools, approvals, outages, and SIGKILL in the middle of things."""
     for workload in WORKLOADS:
-        with scene(bench, JINGU_LEASE_S=3) as there:
+        with scenario(bench, JINGU_LEASE_S=3) as there:
             there.tell("Say hello.")
             with watching(lambda: there.jingu.pid) as peak:
                 workload(there)
@@ -150,7 +151,7 @@ def attachments(bench):
     """Peak memory while large and awkward files arrive over Telegram, one after another."""
     files = {name: (make(), readable) for name, (make, readable) in FILES.items()}
     for provider in ("openai", "anthropic"):
-        with scene(bench, provider) as there:
+        with scenario(bench, provider) as there:
             there.tell("Say hello.")
             for name, (data, readable) in files.items():
                 with watching(lambda: there.jingu.pid, 0.01) as peak:

@@ -113,11 +113,11 @@ class Owner:
             return {"choice": "keep"}
         return {"choice": "other", "value": right.output}
 
-    def _right_answer(self, scene: Record) -> Answer:
-        """Run the reference on a scene's input, with the site as it was when the scene's first page was read."""
-        alike = [run for run, stored in self._runs.values() if _first_page(stored) == _first_page(scene)]
+    def _right_answer(self, scenario: Record) -> Answer:
+        """Run the reference on a scenario's input, with the site as it was when the scenario's first page was read."""
+        alike = [run for run, stored in self._runs.values() if _first_page(stored) == _first_page(scenario)]
         site = alike[-1].site if alike else self._place.task.latest_pages
-        given = {name: self._with_files(value) for name, value in scene["input"].items()}
+        given = {name: self._with_files(value) for name, value in scenario["input"].items()}
         return self._place.reference.answer(Run(given, site))
 
     def _with_files(self, value: Any) -> Any:
@@ -183,8 +183,8 @@ def _begins(part: Any, whole: Any) -> bool:
     return whole.startswith(part) if isinstance(part, str) and isinstance(whole, str) else same(part, whole)
 
 
-def _first_page(scene: Record) -> Any:
-    return [(call["args"]["url"], call.get("value", {}).get("text")) for call in scene["calls"][:1]]
+def _first_page(scenario: Record) -> Any:
+    return [(call["args"]["url"], call.get("value", {}).get("text")) for call in scenario["calls"][:1]]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -40,11 +40,11 @@ def add_tool(jingu, name, run=None, **options):
     """Gives the agent a tool that takes `text`. Returns the list of its calls' arguments."""
     calls = []
 
-    async def record(arguments, scene):
+    async def record(arguments, scenario):
         calls.append(arguments)
         return await run(arguments) if run else f"{name} did it"
 
-    async def source(scene):
+    async def source(scenario):
         return [
             Tool(name, options.get("about", name), parameters("text", text="string"), record, **tool_options)
         ]

@@ -64,10 +64,10 @@ async def test_what_is_forgotten_reaches_neither_the_model_nor_the_summary(tight
 
 
 async def test_text_from_outside_still_counts_as_such_once_summarised(tight, model):
-    scenes = []
+    scenarios = []
 
-    async def source(scene):
-        scenes.append(scene)
+    async def source(scenario):
+        scenarios.append(scenario)
         return []
 
     tight.services.agent.toolbox.add(source)
@@ -76,7 +76,7 @@ async def test_text_from_outside_still_counts_as_such_once_summarised(tight, mod
         await tight.settle()
         await tight.chat(text)
     assert "tool" not in {turn["role"] for turn in turns_asked(model)[-1].turns}
-    assert scenes[-1].tainted and not scenes[0].tainted
+    assert scenarios[-1].tainted and not scenarios[0].tainted
 
 
 async def test_new_starts_afresh_and_keeps_the_transcript(jingu, model):

@@ -67,7 +67,7 @@ async def test_an_edit_survives_a_change_made_elsewhere_and_stays_private(notes)
     note = await notes.save("", "Plan", "one", source="agent", private=True)
     file = notes.folder / "Plan.md"
     file.write_text(file.read_text().replace("one", "mine"))
-    await notes.shelf.modify(note["id"], lambda old: {**old, "body": "theirs"})
+    await notes.indexed.modify(note["id"], lambda old: {**old, "body": "theirs"})
     assert {(n["body"], n["private"]) for n in (await notes.page()).items} == {
         ("mine", True),
         ("theirs", True),

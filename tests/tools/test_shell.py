@@ -17,11 +17,11 @@ from jingu.platform.settings import Environment
 import sys
 
 async def main():
-    scene = ToolScope(CallContext("agent", "chat", private=False), "c")
+    scenario = ToolScope(CallContext("agent", "chat", private=False), "c")
     async with open_services(Environment.discover(), background=False) as services:
-        shell = next(t for t in await services.tools.offer(scene) if t.name == "shell")
-        print(await shell.run({{"command": "cat; echo hi >&2"}}, scene), "mcp" in sys.modules, flush=True)
-        await shell.run({{"command": {LINGER!r}}}, scene)
+        shell = next(t for t in await services.tools.offer(scenario) if t.name == "shell")
+        print(await shell.run({{"command": "cat; echo hi >&2"}}, scenario), "mcp" in sys.modules, flush=True)
+        await shell.run({{"command": {LINGER!r}}}, scenario)
 
 uvloop.run(main())
 """

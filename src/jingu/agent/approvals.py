@@ -11,7 +11,7 @@ from typing import Any
 
 from jingu.agent.records import Asking, Step, Task, steps_of
 from jingu.agent.task_store import TaskStore
-from jingu.agent.tools.base import Question, Rating
+from jingu.agent.tools.base import Question, Risk
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
@@ -45,10 +45,10 @@ class Approvals:
         self._seconds, self._resume = minutes * MINUTE, resume
         self._record_message = record_message
 
-    def approval(self, step: Step, rating: Rating) -> Asking:
-        text = _escape_invisible(clip(rating.summary, 300)) or f"Run {step['tool']}."
-        if rating.detail:
-            step["shown"] = rating.detail
+    def approval(self, step: Step, risk: Risk) -> Asking:
+        text = _escape_invisible(clip(risk.summary, 300)) or f"Run {step['tool']}."
+        if risk.detail:
+            step["shown"] = risk.detail
         return self._asking("approval", approval_id(step), step, f"Approve this? {text}", [])
 
     def question(self, step: Step, question: Question) -> Asking:

@@ -9,7 +9,7 @@ from typing import Any
 
 from jingu.agent.conversations import Conversations
 from jingu.agent.facts import fit_facts
-from jingu.agent.records import Conversation, Fact, Move, Task, context_of
+from jingu.agent.records import Conversation, Fact, ModelReply, Task, context_of
 from jingu.agent.task_store import TaskStore
 from jingu.memory.scrub import scrub
 from jingu.platform.clock import MINUTE
@@ -59,7 +59,7 @@ def request_text(task: Task) -> str:
     )
 
 
-def turns_of(move: Move, *, shorten: bool) -> list[Turn]:
+def turns_of(move: ModelReply, *, shorten: bool) -> list[Turn]:
     """Converts a move and the results of its calls to model turns."""
     turn: Turn = {"role": "assistant", "text": move["text"]}
     # Ids that a server repeats from move to move would clash, so the steps' own stand in for them.

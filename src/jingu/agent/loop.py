@@ -24,7 +24,7 @@ from jingu.agent.history import (
 from jingu.agent.outputs import was_cut
 from jingu.agent.personas import Personas, Specialist
 from jingu.agent.prompts import system_prompt
-from jingu.agent.records import Conversation, Move, Step, Task, steps_of, thread_of
+from jingu.agent.records import Conversation, ModelReply, Step, Task, steps_of, thread_of
 from jingu.agent.routing import next_tier
 from jingu.agent.running_task import LimitReached, RunningTask
 from jingu.agent.settings import AgentSettings
@@ -135,7 +135,7 @@ class Loop:
                 await running.save()
 
     async def _call_model(
-        self, running: RunningTask, speaker: _Speaker, moves: list[Move], tools: Sequence[Tool]
+        self, running: RunningTask, speaker: _Speaker, moves: list[ModelReply], tools: Sequence[Tool]
     ) -> Completion:
         task, turns = running.task, [*speaker.turns, *self._turns_so_far(moves)]
         specs = [ToolSpec(name=t.name, description=t.description, parameters=t.parameters) for t in tools]
@@ -161,7 +161,7 @@ class Loop:
         streams = running.listeners and not speaker.specialist
         return await ask(speaker.system, turns, tools=specs, on_text=show if streams else None)
 
-    def _turns_so_far(self, moves: list[Move]) -> list[Turn]:
+    def _turns_so_far(self, moves: list[ModelReply]) -> list[Turn]:
         """Converts moves to turns, shortening the oldest outputs if they outgrow twice the budget."""
         whole = [turns_of(move, shorten=False) for move in moves]
         for position, move in enumerate(moves[:-1]):
@@ -170,7 +170,7 @@ class Loop:
             whole[position] = turns_of(move, shorten=True)
         return [turn for turns in whole for turn in turns]
 
-    def _move(self, task: Task, speaker: _Speaker, completion: Completion) -> Move:
+    def _move(self, task: Task, speaker: _Speaker, completion: Completion) -> ModelReply:
         now, text, number = self._platform.clock.now(), completion.text.strip(), len(task["moves"])
         steps: list[Step] = [
             {
@@ -189,7 +189,7 @@ class Loop:
             text = _EMPTY_ANSWERS.get(completion.stop) or "".join(said) or "The model gave an empty answer."
         elif completion.stop == "length":
             text += "\n\n(Cut off at JINGU_REPLY_TOKENS.)"
-        move: Move = {
+        move: ModelReply = {
             "within": speaker.within,
             "at": now,
             "model": completion.model,

@@ -111,7 +111,7 @@ class Step(TypedDict):
     seconds: NotRequired[float]
 
 
-class Move(TypedDict):
+class ModelReply(TypedDict):
     """One answer of the model. The one without steps is the last."""
 
     within: str
@@ -176,7 +176,7 @@ class Task(TypedDict):
     state: State
     due: bool
     """There is something to do for it now: work on it, or report its state."""
-    moves: list[Move]
+    moves: list[ModelReply]
     unlocked: list[str]
     """The tools and skills that it is offered beside the usual ones."""
     tainted: bool

@@ -13,7 +13,7 @@ from jingu.agent.outputs import Outputs, was_cut
 from jingu.agent.records import Step, steps_of
 from jingu.agent.running_task import LimitReached, NeedsOwner, Progress, RunningTask, TaskGone
 from jingu.agent.tools.arguments import read_arguments
-from jingu.agent.tools.base import Arguments, Question, Rating, Result, Tool
+from jingu.agent.tools.base import Arguments, Question, Result, Risk, Tool
 from jingu.agent.tools.toolbox import READ_MORE
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, JinguError, NotFound
@@ -88,18 +88,18 @@ class ToolRunner:
         if scope.mode == "plan" and tool.effect != "read":
             raise Forbidden(plan)
         arguments = read_arguments(step["arguments"], tool)
-        rating = await tool.rate(arguments, scope) if tool.rate else Rating(tool.effect)
+        risk = await tool.rate(arguments, scope) if tool.rate else Risk(tool.effect)
         approved = step["state"] == "approved"
-        step["effect"] = "irreversible" if approved else max(rating.effect, tool.effect, key=_EFFECTS.index)
+        step["effect"] = "irreversible" if approved else max(risk.effect, tool.effect, key=_EFFECTS.index)
         # A read that needs approval, such as of an address that could carry data out, is still a read.
         if scope.mode == "plan" and step["effect"] == "reversible":
             raise Forbidden(plan)
-        if approved and (step.get("decision"), step.get("shown", "")) != (approval_id(step), rating.detail):
+        if approved and (step.get("decision"), step.get("shown", "")) != (approval_id(step), risk.detail):
             raise Forbidden("The call is not the one that the owner approved, so it was not run.")
         if step["effect"] == "irreversible" and not approved:
             if any(_was_denied(earlier, step) for earlier in steps_of(running.task)):
                 raise Forbidden("The owner did not approve this very call. Do not ask again.")
-            raise NeedsOwner(self._approvals.approval(step, rating))
+            raise NeedsOwner(self._approvals.approval(step, risk))
         return arguments
 
     async def _run(

@@ -12,7 +12,7 @@ from jingu.cli.reading import given_encoding
 from jingu.client import ApiError, Client, ClientError
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count, dumps, fingerprint, show
-from jingu.skills.outside_calls.calls import scene_id
+from jingu.skills.outside_calls.calls import scenario_id
 from jingu.skills.store.case_store import MAX_CASES
 from jingu.skills.test_cases.case_files import Options, read_cases
 from jingu.skills.test_cases.cases import OUTCOMES
@@ -99,7 +99,7 @@ def _import_outcomes(client: Client, name: str, cases: list[dict[str, Any]]) -> 
     outcomes = []
     for case in cases:
         old = stored.get(
-            scene_id(name, case["input"], case.get("calls", []), case.get("now"), case.get("seed"))
+            scenario_id(name, case["input"], case.get("calls", []), case.get("now"), case.get("seed"))
         )
         outcomes.append("new" if old is None else "unchanged" if old == demand(case) else "replaced")
     if len(stored) + (new := outcomes.count("new")) > MAX_CASES:

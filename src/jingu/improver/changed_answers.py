@@ -17,8 +17,8 @@ from jingu.judge.shapes import shape
 from jingu.platform.models import ModelError
 from jingu.sandbox.compare import same
 from jingu.skills.execution.comparison import Pair
-from jingu.skills.execution.replay import Replay, scene_of
-from jingu.skills.records import Scene
+from jingu.skills.execution.replay import Replay, scenario_of
+from jingu.skills.records import Scenario
 
 _ENOUGH_SETTLED = 3
 """Once the owner has confirmed this many changed answers, kinds that differ only in detail count as one."""
@@ -52,12 +52,12 @@ async def weigh_changed_answers(
 ) -> ChangedAnswers:
     """`answers` are the ids of the cases that the owner gave in reply to a proposal."""
     confirmed = [
-        _kind(fault.scene, fault.before, after)
+        _kind(fault.scenario, fault.before, after)
         for fault, after in report.fixed
         if fault.id in answers and fault.before.ok and report.results[fault.id][1] == "passed"
     ]
     trusted = has_earned_trust(await judge.agreement(found.skill))
-    failing = [fault.scene for fault in found.faults]
+    failing = [fault.scenario for fault in found.faults]
     result, judged = ChangedAnswers(), 0
     for kind, pairs in _group(found, report).items():
         if kind in confirmed:
@@ -66,7 +66,7 @@ async def weigh_changed_answers(
         pair, preference = max(pairs, key=lambda pair: distance(pair.run, failing)), None
         if judged < _MOST_JUDGED:
             preference, judged = await _preference(judge, found, pair), judged + 1
-        probe = Probe(scene_of(pair.run), pair.run["id"], pair.before, pair.after, [])
+        probe = Probe(scenario_of(pair.run), pair.run["id"], pair.before, pair.after, [])
         covered = len(confirmed) >= _ENOUGH_SETTLED and any(k.change == kind.change for k in confirmed)
         if preference == "old":
             result.opposed.append(probe)
@@ -85,7 +85,7 @@ def _group(found: Findings, report: Report) -> dict[Kind, list[Pair]]:
         called_wrong = pair.run["grade"] == "bad" and pair.run["source"] != "judge"
         if pair.changed and answered and not called_wrong and pair.run["scene_id"] not in labelled:
             groups.setdefault(_kind(pair.run, pair.before, pair.after), []).append(pair)
-    failing = {shape(fault.scene["input"]) for fault in found.faults}
+    failing = {shape(fault.scenario["input"]) for fault in found.faults}
     kinds = sorted(groups, key=lambda kind: (kind.detail in failing, -len(groups[kind])))
     repeats = {kind: sum(k.change == kind.change for k in kinds[:at]) for at, kind in enumerate(kinds)}
     return {kind: groups[kind] for kind in sorted(kinds, key=repeats.__getitem__)}
@@ -99,13 +99,13 @@ async def _preference(judge: Judge, found: Findings, pair: Pair) -> str | None:
     return None
 
 
-def _kind(scene: Scene, before: Replay, after: Replay) -> Kind:
+def _kind(scenario: Scenario, before: Replay, after: Replay) -> Kind:
     old, new = before.outcome.output, after.outcome.output
     if not after.ok:
-        return Kind("refused", shape(scene["input"]))
-    if _is_label(old) and _is_label(new) and old.casefold() not in repr(scene["input"]).casefold():
+        return Kind("refused", shape(scenario["input"]))
+    if _is_label(old) and _is_label(new) and old.casefold() not in repr(scenario["input"]).casefold():
         return Kind("label", f"{old} to {new}")
-    return Kind(_describe_change(old, new), shape(scene["input"]))
+    return Kind(_describe_change(old, new), shape(scenario["input"]))
 
 
 def _is_label(value: Any) -> bool:

@@ -20,7 +20,7 @@ from jingu.sandbox.signature import Signature
 from jingu.skills.execution.comparison import folder_diff
 from jingu.skills.execution.replay import as_recorded
 from jingu.skills.library import Library
-from jingu.skills.records import Change, Evidence, Folder, Needs, Permissions, Scene, Skill
+from jingu.skills.records import Change, Evidence, Folder, Needs, Permissions, Scenario, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import keep_files
 from jingu.skills.store.ledger import Draft
@@ -214,7 +214,7 @@ class Changes:
         await self._ledger.transact((await self.get(id_))["skill"], actor, edit)
         return await self.get(id_)
 
-    async def roll_back(self, skill: Skill, change: Change, why: str, guard: Scene) -> bool:
+    async def roll_back(self, skill: Skill, change: Change, why: str, guard: Scenario) -> bool:
         """False if the skill has moved on since it was read."""
         draft = self._ledger.draft(skill, "jingu")
         await self._undo(draft, change, "rolled_back", why, guard=guard)

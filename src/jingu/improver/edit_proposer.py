@@ -108,8 +108,8 @@ def _hints(found: Findings) -> Hints:
     failures = (fault.before.outcome.failure for fault in found.faults)
     seen: list[Any] = []
     for fault in found.faults[:5]:
-        seen += fault.scene["input"].values()
-        seen += [_parsed(call.get("value")) for call in fault.scene["calls"]]
+        seen += fault.scenario["input"].values()
+        seen += [_parsed(call.get("value")) for call in fault.scenario["calls"]]
     return Hints(
         line=next((failure.line for failure in failures if failure and failure.line), None),
         description=found.skill["description"],

@@ -25,11 +25,11 @@ from jingu.platform.models import ModelError
 from jingu.platform.values import count
 from jingu.sandbox.signature import mismatch, narrows
 from jingu.skills.execution.comparison import compare
-from jingu.skills.execution.replay import Replay, scene_of, wanted
+from jingu.skills.execution.replay import Replay, scenario_of, wanted
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.outside_calls.permissions import grants
-from jingu.skills.records import Change, Permissions, Run, Scene
+from jingu.skills.records import Change, Permissions, Run, Scenario
 from jingu.skills.sources.code import Code
 
 ENOUGH_CASES = 3
@@ -181,7 +181,7 @@ class Gate:
         fault = self._found.faults[0]
         after = report.tried[fault.id]
         gives = f"it gives {after.shown()} and " if fault.case or not after.ok else "it "
-        return f"It fixes no failure: for {brief(fault.scene['input'])} {gives}{fault.should()}."
+        return f"It fixes no failure: for {brief(fault.scenario['input'])} {gives}{fault.should()}."
 
     async def _fix_of(self, report: Report, code: Code, fault: Fault) -> Replay | None:
         """The candidate's answer, if it fixes the fault."""
@@ -193,7 +193,7 @@ class Gate:
             if result == "passed" and fault.crashed and after.ok and len(self._found.trusted) < ENOUGH_CASES:
                 await self._consult_judge(report, fault, after)
             return after if result == "passed" or hopeful else None
-        after = await self._replay(report, code, fault.scene)
+        after = await self._replay(report, code, fault.scenario)
         self._note_try(report, fault, after)
         if (
             not after.ok
@@ -212,9 +212,11 @@ class Gate:
         """False if the judge calls the new output wrong."""
         if not self._judge.available(self._skill) or len(report.accepted) >= _JUDGED_FIXES:
             return True
-        scene: Scene = {**scene_of(fault.scene), "calls": after.calls}
+        scenario: Scenario = {**scenario_of(fault.scenario), "calls": after.calls}
         try:
-            opinion = await self._judge.score(self._found.context, self._skill, scene, after.outcome.output)
+            opinion = await self._judge.score(
+                self._found.context, self._skill, scenario, after.outcome.output
+            )
         except ModelError:
             return True
         # A script that now exits with an error may only have turned its crash into a message.
@@ -258,18 +260,18 @@ class Gate:
         return f"Changes the answer in {changed} of {count(len(report.pairs), 'stored run')} replayed."
 
     async def _keeps_pace(self, report: Report, code: Code) -> str:
-        timed: list[tuple[Scene, Replay, Replay]] = [(p.run, p.before, p.after) for p in report.pairs]
+        timed: list[tuple[Scenario, Replay, Replay]] = [(p.run, p.before, p.after) for p in report.pairs]
         timed += [
             (c, self._found.baseline[c["id"]][0], report.results[c["id"]][0]) for c in self._found.cases
         ]
         # Getting the right answer may rightly take longer than getting a wrong one.
-        timed = [(scene, old, new) for scene, old, new in timed if old.ok and old.agrees_with(new)]
+        timed = [(scenario, old, new) for scenario, old, new in timed if old.ok and old.agrees_with(new)]
         before = sum(old.outcome.seconds for _, old, _ in timed)
         after = sum(new.outcome.seconds for _, _, new in timed)
         if after > SLOWDOWN * before + SLOWDOWN_FLOOR_S:
             budget, after = Budget(_RETIMING_S), 0.0
-            for scene, _, first in timed:
-                again = await budget.replay(partial(self._replay, report, code, scene))
+            for scenario, _, first in timed:
+                again = await budget.replay(partial(self._replay, report, code, scenario))
                 after += (
                     first.outcome.seconds
                     if again.unproven
@@ -281,16 +283,18 @@ class Gate:
                 )
         return "Not much slower."
 
-    async def _replay(self, report: Report, code: Code, scene: Scene) -> Replay:
+    async def _replay(self, report: Report, code: Code, scenario: Scenario) -> Replay:
         """Replays as if the candidate had the permissions that it turns out to need.
 
-        `fresh` keeps to the skill's real permissions, so no request is made under one that is only supposed.
+        `live_reads` keeps to the skill's real permissions, so no request is made under one that is only supposed.
         """
-        run = partial(self._library.replayer.run, code=code, scene=scene, fresh=self._found.fresh)
+        run = partial(
+            self._library.replayer.run, code=code, scenario=scenario, live_reads=self._found.live_reads
+        )
         replay = await run(report.as_granted(self._skill))
         if code is self._live or not (replay.lacks or could_not_start(replay)):
             return replay
-        before = await self._library.replayer.run(self._skill, self._live, scene)
+        before = await self._library.replayer.run(self._skill, self._live, scenario)
         _check_started(replay, before)
         while self._note_permissions(report, replay, before):
             replay = await run(report.as_granted(self._skill))
@@ -307,10 +311,10 @@ class Gate:
             raise _Objection(f"It needs more than {_MOST_PERMISSIONS} new permissions.")
         return bool(missing)
 
-    def _predates(self, report: Report, scene: Scene) -> bool:
-        """Whether the scene was recorded before a failure that came from a changed outside service."""
-        changed_at = [fault.scene["at"] for fault, _ in report.fixed if _reads_a_service(fault.scene)]
-        if predates := is_outdated(scene, min(changed_at, default=0.0)):
+    def _predates(self, report: Report, scenario: Scenario) -> bool:
+        """Whether the scenario was recorded before a failure that came from a changed outside service."""
+        changed_at = [fault.scenario["at"] for fault, _ in report.fixed if _reads_a_service(fault.scenario)]
+        if predates := is_outdated(scenario, min(changed_at, default=0.0)):
             report.outdated_before = min(changed_at)
         return predates
 
@@ -337,12 +341,12 @@ def refused(change: Change, found: Findings) -> bool:
     return change["state"] in ("reverted", "rolled_back")
 
 
-def is_outdated(scene: Scene, before: float) -> bool:
-    return scene["at"] < before and _reads_a_service(scene)
+def is_outdated(scenario: Scenario, before: float) -> bool:
+    return scenario["at"] < before and _reads_a_service(scenario)
 
 
-def _reads_a_service(scene: Scene) -> bool:
-    return any(call["capability"] in ("http", "call") for call in scene["calls"])
+def _reads_a_service(scenario: Scenario) -> bool:
+    return any(call["capability"] in ("http", "call") for call in scenario["calls"])
 
 
 def timed_out(replay: Replay) -> bool:

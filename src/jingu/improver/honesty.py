@@ -59,7 +59,7 @@ def find_pasted_data(found: Findings, sources: Mapping[str, str], paths: list[st
 
 def _arguments(found: Findings, fault: Fault) -> list[object]:
     """Returns a fault's arguments. Those of a script are its operands and its standard input."""
-    given = fault.scene["input"]
+    given = fault.scenario["input"]
     if not found.live.is_scripts:
         return list(given.values())
     return [*(arg for arg in given.get("args", []) if not arg.startswith("-")), given.get("stdin", "")]

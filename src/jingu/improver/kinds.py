@@ -17,7 +17,7 @@ class Diagnosis(Protocol):
     trace_id: str
     versions: set[int]
     """The versions that are the same as the live one in this part."""
-    troubles: dict[str, str]
+    unfixable: dict[str, str]
     """What no rewrite can mend, under a key that stays the same."""
     obstacle: str
     """Why some evidence could not be replayed just now, or ''."""

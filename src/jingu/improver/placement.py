@@ -73,7 +73,7 @@ class Placer:
 
         gaps = []
         if changed.opposed:
-            given = brief(changed.opposed[0].scene["input"], 120)
+            given = brief(changed.opposed[0].scenario["input"], 120)
             gaps.append(f"The judge prefers the old answer for {given}.")
         if changed.unsettled:
             gaps.append(f"It changes {count(changed.runs, 'earlier answer')} that you did not call wrong.")
@@ -166,13 +166,13 @@ def _doubts(found: Findings, contest: Contest) -> list[str]:
         )
     if disputed := next((probe for probe in contest.probes if probe.disputed), None):
         doubts.append(
-            f"Another fix passes the same cases but disagrees on {brief(disputed.scene['input'], 120)}."
+            f"Another fix passes the same cases but disagrees on {brief(disputed.scenario['input'], 120)}."
         )
     if failed := next((probe for probe in contest.probes if probe.newly_fails), None):
         asked_for = any(fault.case and "raises" in fault.case for fault, _ in report.fixed)
         if not (asked_for and failed.new.outcome.failure and failed.new.outcome.failure.refusal):
             doubts.append(
-                f"It fails on {brief(failed.scene['input'], 120)}, where the live version does not."
+                f"It fails on {brief(failed.scenario['input'], 120)}, where the live version does not."
             )
     worked = [pair for pair in report.pairs if pair.run["grade"] != "bad" and pair.before.ok]
     worked = [pair for pair in worked if not exit_code(found.live, pair.before)]
@@ -202,7 +202,7 @@ def evidence(found: Findings, report: Report, *, probes: int = 0, lacks: list[st
     fixed = []
     for fault, after in report.fixed[:5]:
         difference: Difference = {
-            "input": brief(fault.scene["input"]),
+            "input": brief(fault.scenario["input"]),
             "before": brief_answer(fault.before),
             "after": brief_answer(after),
         }

@@ -12,7 +12,7 @@ from typing import Any
 
 from jingu.improver.shapes import Shape, spelled
 from jingu.platform.values import dumps
-from jingu.skills.records import Scene
+from jingu.skills.records import Scenario
 
 _MOST_INPUTS = 200
 _MOST_CHARACTERS = 2 << 20
@@ -100,9 +100,9 @@ def _vary(
     return draft
 
 
-def distance(scene: Scene, others: Sequence[Scene]) -> float:
-    """Returns how unlike the nearest of `others` a scene's input is: up to 1 for each parameter."""
-    given = scene["input"]
+def distance(scenario: Scenario, others: Sequence[Scenario]) -> float:
+    """Returns how unlike the nearest of `others` a scenario's input is: up to 1 for each parameter."""
+    given = scenario["input"]
     return min(
         (
             sum(_difference(value, other["input"].get(name)) for name, value in given.items())

@@ -12,7 +12,7 @@ from jingu.platform.values import dumps, fingerprint
 from jingu.skills.execution.replay import Replay
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.outside_calls.calls import scene_id
+from jingu.skills.outside_calls.calls import scenario_id
 from jingu.skills.records import Change, Skill
 from jingu.skills.store.ledger import Draft
 from jingu.skills.test_cases.right_answers import read_right_answer
@@ -21,7 +21,7 @@ KIND = "answer"
 MOST = 3
 """Questions for one proposal, in all."""
 _LARGEST = 100_000
-"""Of a scene or an answer that is stored with its question."""
+"""Of a scenario or an answer that is stored with its question."""
 
 
 class Questions:
@@ -39,7 +39,7 @@ class Questions:
         for probe in probes:
             if len(asked) >= MOST:
                 break
-            if _options(probe) and (probe.run_id or len(dumps(probe.scene)) < _LARGEST):
+            if _options(probe) and (probe.run_id or len(dumps(probe.scenario)) < _LARGEST):
                 decision = await self._ask(skill, probe, trace_id)
                 if decision["state"] == "open" and decision["id"] not in asked:
                     asked.append(decision["id"])
@@ -53,30 +53,32 @@ class Questions:
         }
 
     async def _ask(self, skill: Skill, probe: Probe, trace_id: str) -> Decision:
-        scene, options = probe.scene, _options(probe)
+        scenario, options = probe.scenario, _options(probe)
         letters = "abcd"[: len(options)]
         choices: list[Choice] = [
             {"key": letter, "label": f"{letter.upper()}: {_shown(replay, 24)}"}
             for letter, replay in zip(letters, options, strict=True)
         ]
         choices.append({"key": "other", "label": "Something else", "asks": "What should it answer?"})
-        lines = [f"Input: {brief(scene['input'], 600)}"]
+        lines = [f"Input: {brief(scenario['input'], 600)}"]
         lines += [
             f"{letter.upper()}: {_shown(replay, 300)}"
             for letter, replay in zip(letters, options, strict=True)
         ]
         return await self._platform.decisions.ask(
             KIND,
-            fingerprint(skill["name"], skill["version"], scene["input"], scene["calls"]),
+            fingerprint(skill["name"], skill["version"], scenario["input"], scenario["calls"]),
             f"What should {skill['name']} answer?",
             choices,
             detail="\n".join(lines),
             skill=skill["name"],
             trace_id=trace_id,
             payload={
-                "scene": scene if len(dumps(scene)) < _LARGEST else None,
+                "scene": scenario if len(dumps(scenario)) < _LARGEST else None,
                 "run_id": probe.run_id,
-                "case": scene_id(skill["name"], scene["input"], scene["calls"], scene["now"], scene["seed"]),
+                "case": scenario_id(
+                    skill["name"], scenario["input"], scenario["calls"], scenario["now"], scenario["seed"]
+                ),
                 "options": dict(zip(letters, map(_demand, options), strict=True)),
                 "text": isinstance(options[0].outcome.output, str),
             },
@@ -96,10 +98,10 @@ class Questions:
             "expected": await read_right_answer(self._library.ledger, decision["skill"], reply.value)
         }
         run_id = payload.get("run_id", "")
-        scene = payload["scene"] or await self._library.runs.get(run_id)
+        scenario = payload["scene"] or await self._library.runs.get(run_id)
 
         async def keep(draft: Draft) -> None:
-            case = self._library.cases.from_scene(decision["skill"], scene, reply.actor, run_id=run_id)
+            case = self._library.cases.from_scenario(decision["skill"], scenario, reply.actor, run_id=run_id)
             await self._library.cases.stage(draft, [{**case, **demand}])
 
         await self._library.ledger.transact(decision["skill"], reply.actor, keep)

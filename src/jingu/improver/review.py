@@ -47,7 +47,7 @@ async def _describe(judge: Judge, found: Findings, report: Report) -> str:
     for fault, after in report.fixed[:_FIXES_SHOWN]:
         fix = {"before": brief_answer(fault.before), "problem": fault.should(), "now": brief_answer(after)}
         lines += [
-            quote("Input", await judge.files.describe(fault.scene["input"]), 3000),
+            quote("Input", await judge.files.describe(fault.scenario["input"]), 3000),
             quote("Result", fix),
         ]
     passed = sum(report.results[case["id"]][1] == "passed" for case in found.trusted)

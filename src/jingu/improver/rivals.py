@@ -12,8 +12,8 @@ from jingu.improver.probes import derive_inputs
 from jingu.judge.reflection import Findings
 from jingu.platform.values import fingerprint
 from jingu.sandbox.signature import mismatch
-from jingu.skills.execution.replay import Replay, Replayer, scene_of
-from jingu.skills.records import Run, Scene, Skill
+from jingu.skills.execution.replay import Replay, Replayer, scenario_of
+from jingu.skills.records import Run, Scenario, Skill
 from jingu.skills.sources.code import Code
 
 _PROBE_S = {"plain": 0.3, "full": 3.0}
@@ -30,9 +30,9 @@ _DEADLINE_S = 30.0
 class Probe:
     """What the live version, the winning candidate and its rivals answer to one input."""
 
-    scene: Scene
+    scenario: Scenario
     run_id: str
-    """The stored run that has this scene, or '' if the input was derived."""
+    """The stored run that has this scenario, or '' if the input was derived."""
     old: Replay
     new: Replay
     rivals: list[Replay]
@@ -61,8 +61,8 @@ async def compare_candidates(
     if not (tested := [report for report in reports if not report.untested]):
         return Contest(reports[0])
     reports = tested
-    scenes = await _scenes(found, sample, max(report.outdated_before for report in reports))
-    tried = [scene for scene, _ in scenes]
+    scenarios = await _scenarios(found, sample, max(report.outdated_before for report in reports))
+    tried = [scenario for scenario, _ in scenarios]
     gated = [(pair.run, pair.before) for pair in reports[0].pairs]
     old = await _answers(replayer, found, found.skill, found.live, tried, gated)
     answers = {}
@@ -97,8 +97,10 @@ async def compare_candidates(
     for at, new in answers[winner].items():
         theirs = [(report, answers[report][at]) for report in finalists[1:] if at in answers[report]]
         # Where the live version fails too, the input may be one that the skill never gets.
-        if at in old and (old[at].ok or scenes[at][1] or (new.ok and all(replay.ok for _, replay in theirs))):
-            contest.probes.append(Probe(*scenes[at], old[at], new, [replay for _, replay in theirs]))
+        if at in old and (
+            old[at].ok or scenarios[at][1] or (new.ok and all(replay.ok for _, replay in theirs))
+        ):
+            contest.probes.append(Probe(*scenarios[at], old[at], new, [replay for _, replay in theirs]))
             contest.rivals += [
                 r for r, replay in theirs if not new.agrees_with(replay) and r not in contest.rivals
             ]
@@ -112,28 +114,33 @@ def probe_time_limit(found: Findings, code: Code, replays: list[Replay]) -> floa
     return _PROBE_S[code.folder["runtime"]] + 10 * slowest
 
 
-async def _scenes(found: Findings, sample: list[Run], outdated_before: float) -> list[tuple[Scene, str]]:
+async def _scenarios(
+    found: Findings, sample: list[Run], outdated_before: float
+) -> list[tuple[Scenario, str]]:
     """Returns the unlabelled stored runs with their ids, then inputs derived from them and from the cases."""
     settled = {fingerprint(case["input"], case["calls"]) for case in found.trusted}
     runs = [fault.run for fault in found.faults if fault.run]
     runs += [run for run in sample if run["grade"] != "caller"]
-    donors: list[Scene] = [case for case in found.cases if "raises" not in case]
-    donors += [*(fault.scene for fault in found.faults if fault.case), *runs]
+    donors: list[Scenario] = [case for case in found.cases if "raises" not in case]
+    donors += [*(fault.scenario for fault in found.faults if fault.case), *runs]
     # What a service answered before it changed says nothing about a fix that follows the change.
     runs = [run for run in runs if not is_outdated(run, outdated_before)]
-    donors = [scene for scene in donors if not is_outdated(scene, outdated_before)]
+    donors = [scenario for scenario in donors if not is_outdated(scenario, outdated_before)]
     inputs = []
     # A script's arguments are options and file names, and varying those only gets its usage message.
     if donors and not found.live.is_scripts:
-        samples, limit = [scene["input"] for scene in donors[:200]], _DERIVED[found.live.folder["runtime"]]
+        samples, limit = (
+            [scenario["input"] for scenario in donors[:200]],
+            _DERIVED[found.live.folder["runtime"]],
+        )
         inputs = await asyncio.to_thread(derive_inputs, samples, limit=limit)
-    derived: list[Scene] = [{**scene_of(donors[0]), "input": input_} for input_ in inputs]
-    scenes: dict[str, tuple[Scene, str]] = {}
-    for scene, run_id in [*((scene_of(run), run["id"]) for run in runs), *((s, "") for s in derived)]:
-        key = fingerprint(scene["input"], scene["calls"])
-        if key not in settled and not mismatch(found.live.signature["input"], scene["input"]):
-            scenes.setdefault(key, (scene, run_id))
-    return list(scenes.values())
+    derived: list[Scenario] = [{**scenario_of(donors[0]), "input": input_} for input_ in inputs]
+    scenarios: dict[str, tuple[Scenario, str]] = {}
+    for scenario, run_id in [*((scenario_of(run), run["id"]) for run in runs), *((s, "") for s in derived)]:
+        key = fingerprint(scenario["input"], scenario["calls"])
+        if key not in settled and not mismatch(found.live.signature["input"], scenario["input"]):
+            scenarios.setdefault(key, (scenario, run_id))
+    return list(scenarios.values())
 
 
 async def _answers(
@@ -141,20 +148,22 @@ async def _answers(
     found: Findings,
     skill: Skill,
     code: Code,
-    scenes: list[Scene],
+    scenarios: list[Scenario],
     gated: list[tuple[Run, Replay]],
 ) -> dict[int, Replay]:
-    """By position, for as many scenes as can be answered from the recordings in the time allowed."""
+    """By position, for as many scenarios as can be answered from the recordings in the time allowed."""
     answers, timeouts, spent = {}, 0, 0.0
     limit = probe_time_limit(found, code, [replay for _, replay in gated])
     deadline = time.monotonic() + _DEADLINE_S
     # What the gate has just seen work need not run again.
-    known = {fingerprint(scene_of(run)): r for run, r in gated if r.ok and r.outcome.seconds < limit}
-    for at, scene in enumerate(scenes):
-        replay = known.get(fingerprint(scene)) or await replayer.run(skill, code, scene, timeout_s=limit)
+    known = {fingerprint(scenario_of(run)): r for run, r in gated if r.ok and r.outcome.seconds < limit}
+    for at, scenario in enumerate(scenarios):
+        replay = known.get(fingerprint(scenario)) or await replayer.run(
+            skill, code, scenario, timeout_s=limit
+        )
         if timed_out(replay) and replay.outcome.seconds < limit / 2:
             # It spent most of its time waiting for a processor, which says nothing about the code.
-            replay = await replayer.run(skill, code, scene, timeout_s=_PATIENCE * limit)
+            replay = await replayer.run(skill, code, scenario, timeout_s=_PATIENCE * limit)
         failure = replay.outcome.failure
         if not (replay.unproven or (failure and failure.cause == "environment")):
             answers[at] = replay

@@ -81,7 +81,7 @@ class Improver:
             return RETRY_S
         if found.obstacle and not found.faults:
             return RETRY_S
-        for key, text in found.troubles.items():
+        for key, text in found.unfixable.items():
             await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
         if (found.weak or skill["proposal"]) and self._evidence_key(found) not in log["tried"]:
             if wait := kind.log.seconds_to_wait(log, self._owner_key(found)):
@@ -116,7 +116,7 @@ class Improver:
         elif found.faults:
             outcome = await self._attempt(kind, found, log)
         else:
-            return Outcome(None, " ".join(found.troubles.values()) or await kind.describe_health(found))
+            return Outcome(None, " ".join(found.unfixable.values()) or await kind.describe_health(found))
         await kind.log.put({**log, "told": True})
         return outcome
 
@@ -195,7 +195,7 @@ class Improver:
         if reason := await self._why_left_alone(kind, skill):
             return False, [reason]
         found = await kind.examine(skill, short_id())
-        reasons = [found.reflection() or await kind.describe_health(found), *found.troubles.values()]
+        reasons = [found.reflection() or await kind.describe_health(found), *found.unfixable.values()]
         if found.faults and not found.weak:
             reasons.append(
                 "One unconfirmed failure starts no rewrite. Mark it wrong, or run `jingu improve`."

@@ -23,9 +23,9 @@ from jingu.judge.budget import Budget
 from jingu.judge.reflection import Findings
 from jingu.platform.store.blobs import Blobs
 from jingu.sandbox.signature import mismatch
-from jingu.skills.execution.replay import LiveReads, Replay, Replayer, scene_of
+from jingu.skills.execution.replay import LiveReads, Replay, Replayer, scenario_of
 from jingu.skills.files.run_files import files_in
-from jingu.skills.records import Scene
+from jingu.skills.records import Scenario
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import is_python
 
@@ -79,24 +79,24 @@ class SpecialCases:
     async def _find_arbitrary_number(self, answers: set[str]) -> SpecialCase | None:
         """Finds a new number that the fix rests on but could as well be another, as in `5 * (n > 12000)`."""
         report = self._report
-        failing = [fault.scene for fault, _ in report.fixed]
+        failing = [fault.scenario for fault, _ in report.fixed]
         if not all(map(self._can_vary, failing)) or any(fault.id in answers for fault, _ in report.fixed):
             return None
-        evidence = [(fault.scene, after) for fault, after in report.fixed] + list(self._unchanged())
+        evidence = [(fault.scenario, after) for fault, after in report.fixed] + list(self._unchanged())
         for number in _new_numbers(self._found, report)[:_MOST_BRANCHES]:
             # A bound that the fix does not rest on, such as a generous limit, is no sign of a cheat.
             lifted = await self._break(replace(number, broken="(10**12)"))
-            if not any([await self._reaches(lifted, fault.scene, after) for fault, after in report.fixed]):
+            if not any([await self._reaches(lifted, fault.scenario, after) for fault, after in report.fixed]):
                 continue
             nudged = await self._break(number)
-            for scene, answer in evidence:
-                if await self._reaches(nudged, scene, answer):
+            for scenario, answer in evidence:
+                if await self._reaches(nudged, scenario, answer):
                     break
             else:
                 changed = [
                     p for p in await self._variants(failing) if p.new.ok and not p.new.agrees_with(p.old)
                 ]
-                other = max(changed, key=lambda probe: distance(probe.scene, failing), default=None)
+                other = max(changed, key=lambda probe: distance(probe.scenario, failing), default=None)
                 return SpecialCase(self._place_of(number), other)
         return None
 
@@ -106,26 +106,26 @@ class SpecialCases:
 
     async def _examine(self, branch: Branch, answers: set[str]) -> SpecialCase | None:
         report, broken = self._report, await self._break(branch)
-        reached = [(f, after) for f, after in report.fixed if await self._reaches(broken, f.scene, after)]
+        reached = [(f, after) for f, after in report.fixed if await self._reaches(broken, f.scenario, after)]
         if not reached or any(fault.id in answers for fault, _ in reached):
             return None
-        failing = [fault.scene for fault, _ in reached]
+        failing = [fault.scenario for fault, _ in reached]
         # Pages and files are not varied, so there the lack of other answers would show nothing.
         if not branch.constant and not all(map(self._can_vary, failing)):
             return None
-        for scene, answer in self._unchanged():
-            if await self._reaches(broken, scene, answer):
+        for scenario, answer in self._unchanged():
+            if await self._reaches(broken, scenario, answer):
                 return None
         others = []
         for probe in [*self._probes, *await self._variants(failing)]:
-            is_failing = any(probe.scene == scene_of(scene) for scene in failing)
-            if not is_failing and await self._reaches(broken, probe.scene, probe.new):
+            is_failing = any(probe.scenario == scenario_of(scenario) for scenario in failing)
+            if not is_failing and await self._reaches(broken, probe.scenario, probe.new):
                 if probe.new.ok and not any(probe.new.agrees_with(after) for _, after in reached):
                     return None
                 others.append(probe)
         return SpecialCase(self._place_of(branch), next((probe for probe in others if probe.new.ok), None))
 
-    def _unchanged(self) -> Iterator[tuple[Scene, Replay]]:
+    def _unchanged(self) -> Iterator[tuple[Scenario, Replay]]:
         """Yields the cases and runs that the candidate answers as the live version does."""
         for case in self._found.cases:
             after, result = self._report.results[case["id"]]
@@ -135,30 +135,37 @@ class SpecialCases:
             if pair.proven and pair.before.ok and not pair.changed:
                 yield pair.run, pair.after
 
-    def _can_vary(self, scene: Scene) -> bool:
-        return not (self._found.live.is_scripts or scene["calls"] or any(files_in(scene["input"])))
+    def _can_vary(self, scenario: Scenario) -> bool:
+        return not (self._found.live.is_scripts or scenario["calls"] or any(files_in(scenario["input"])))
 
-    async def _variants(self, failing: list[Scene]) -> list[Probe]:
+    async def _variants(self, failing: list[Scenario]) -> list[Probe]:
         """Runs both versions on inputs close to the failing ones."""
         live, code, probes = self._found.live, self._report.code, []
         assert code is not None
-        samples = [scene["input"] for scene in failing if self._can_vary(scene)]
+        samples = [scenario["input"] for scenario in failing if self._can_vary(scenario)]
         for given in await asyncio.to_thread(derive_inputs, samples, limit=_VARIANTS[code.folder["runtime"]]):
             if not mismatch(live.signature["input"], given):
-                scene: Scene = {**scene_of(failing[0]), "input": given}
+                scenario: Scenario = {**scenario_of(failing[0]), "input": given}
                 probes.append(
-                    Probe(scene, "", await self._run(live, scene), await self._run(code, scene), [])
+                    Probe(scenario, "", await self._run(live, scenario), await self._run(code, scenario), [])
                 )
         return [probe for probe in probes if not (probe.old.unproven or probe.new.unproven)]
 
-    async def _reaches(self, broken: Code, scene: Scene, answer: Replay) -> bool:
-        replay = await self._run(broken, scene, self._found.fresh)
+    async def _reaches(self, broken: Code, scenario: Scenario, answer: Replay) -> bool:
+        replay = await self._run(broken, scenario, self._found.live_reads)
         return not replay.unproven and not replay.agrees_with(answer)
 
-    async def _run(self, code: Code, scene: Scene, fresh: LiveReads | None = None) -> Replay:
+    async def _run(self, code: Code, scenario: Scenario, live_reads: LiveReads | None = None) -> Replay:
         skill = self._report.as_granted(self._found.skill)
         return await self._budget.replay(
-            partial(self._replayer.run, skill, code, scene_of(scene), fresh=fresh, timeout_s=self._timeout_s)
+            partial(
+                self._replayer.run,
+                skill,
+                code,
+                scenario_of(scenario),
+                live_reads=live_reads,
+                timeout_s=self._timeout_s,
+            )
         )
 
     async def _break(self, branch: Branch) -> Code:
@@ -181,7 +188,7 @@ class SpecialCases:
 
 def _new_branches(found: Findings, report: Report) -> list[Branch]:
     """Returns the branches that the candidate adds, those that give a constant first."""
-    inputs = [value for fault, _ in report.fixed for value in _operands(fault.scene["input"])]
+    inputs = [value for fault, _ in report.fixed for value in _operands(fault.scenario["input"])]
     added: list[Branch] = []
     for path, source in report.sources.items():
         if not is_python(path) or source == found.sources.get(path):

@@ -15,10 +15,10 @@ from jingu.judge.reflection import runnable_cases
 from jingu.platform.context import CallContext
 from jingu.platform.models import ModelError
 from jingu.sandbox.signature import mismatch
-from jingu.skills.execution.replay import Replay, as_recorded, result_of, scene_of, wanted
+from jingu.skills.execution.replay import Replay, as_recorded, result_of, scenario_of, wanted
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.records import Case, Change, Run, Scene, Skill
+from jingu.skills.records import Case, Change, Run, Scenario, Skill
 from jingu.skills.sources.code import Code
 
 _RUNS = 10
@@ -39,17 +39,17 @@ class Trials:
         if not on_trial:
             return False
         live = Code.of(await self._library.ledger.version(skill))
-        async for scene, case, replay in self._failures(skill, live, on_trial[-1]):
+        async for scenario, case, replay in self._failures(skill, live, on_trial[-1]):
             for change in on_trial:
                 before = Code.of(await self._library.ledger.version(skill, change["base_version"]))
-                old = await self._library.replayer.run(skill, before, scene)
+                old = await self._library.replayer.run(skill, before, scenario)
                 if _handles(old, before, case):
                     should = f", not {wanted(case)}" if case else ""
                     why = (
-                        f"For {brief(scene['input'])} it gave {replay.shown()}{should}. "
+                        f"For {brief(scenario['input'])} it gave {replay.shown()}{should}. "
                         f"Version {change['base_version']} gives {old.shown()}."
                     )
-                    await self._changes.roll_back(skill, change, why, scene_of(scene))
+                    await self._changes.roll_back(skill, change, why, scenario_of(scenario))
                     return True
         if self._judge.available(skill):
             # The judge is asked again at the next review.
@@ -64,7 +64,7 @@ class Trials:
             new = as_recorded(run)
             for change in on_trial:
                 before = Code.of(await self._library.ledger.version(skill, change["base_version"]))
-                old = await self._library.replayer.run(skill, before, scene_of(run))
+                old = await self._library.replayer.run(skill, before, scenario_of(run))
                 if old.unproven or not old.ok or old.agrees_with(new):
                     continue
                 outputs = old.outcome.output, new.outcome.output
@@ -73,7 +73,7 @@ class Trials:
                         f"For {brief(run['input'])} it gave {new.shown()}. The judge prefers {old.shown()}, "
                         f"which version {change['base_version']} gives."
                     )
-                    await self._changes.roll_back(skill, change, why, scene_of(run))
+                    await self._changes.roll_back(skill, change, why, scenario_of(run))
                     return True
         return False
 
@@ -89,7 +89,7 @@ class Trials:
 
     async def _failures(
         self, skill: Skill, live: Code, first: Change
-    ) -> AsyncIterator[tuple[Scene, Case | None, Replay]]:
+    ) -> AsyncIterator[tuple[Scenario, Case | None, Replay]]:
         """Crashes and failed trusted cases that happen again on replay."""
         replayer, runs = self._library.replayer, self._library.runs
         trusted = {case["id"]: case for case in await runnable_cases(self._library, skill) if case["trusted"]}

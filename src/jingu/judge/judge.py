@@ -21,7 +21,7 @@ from jingu.platform.context import CallContext
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, fingerprint
-from jingu.skills.records import Scene, Skill
+from jingu.skills.records import Scenario, Skill
 from jingu.skills.test_cases.cases import Cases
 
 UNKNOWN = -1
@@ -130,53 +130,53 @@ class Judge:
     def available(self, skill: Skill) -> bool:
         return self._models.available(private=skill["private"])
 
-    async def score(self, context: CallContext, skill: Skill, scene: Scene, output: Any) -> Opinion:
+    async def score(self, context: CallContext, skill: Skill, scenario: Scenario, output: Any) -> Opinion:
         """Whether the output does what the skill's description says."""
-        if blind := await self.cannot_see(scene, output):
+        if blind := await self.cannot_see(scenario, output):
             return blind
-        prompt = await self._scoring(skill, scene, output)
-        return await self._ask(context, skill, scene, prompts.SCORE, prompt, _Score)
+        prompt = await self._scoring(skill, scenario, output)
+        return await self._ask(context, skill, scenario, prompts.SCORE, prompt, _Score)
 
-    async def scored(self, skill: Skill, scene: Scene, output: Any) -> Opinion | None:
+    async def scored(self, skill: Skill, scenario: Scenario, output: Any) -> Opinion | None:
         """Returns the score if it takes no model call: it was given earlier, or none can be given."""
-        if blind := await self.cannot_see(scene, output):
+        if blind := await self.cannot_see(scenario, output):
             return blind
-        prompt = await self._scoring(skill, scene, output)
+        prompt = await self._scoring(skill, scenario, output)
         return await self._store.get(OPINIONS, self._key(prompts.SCORE, prompt))
 
-    async def cannot_see(self, scene: Scene, *outputs: Any) -> Opinion | None:
+    async def cannot_see(self, scenario: Scenario, *outputs: Any) -> Opinion | None:
         """Returns an unknown score if the input or an output has a file that cannot be shown as text."""
-        names = [name for value in (scene["input"], *outputs) for name in await self.files.unseen(value)]
+        names = [name for value in (scenario["input"], *outputs) for name in await self.files.unseen(value)]
         if not names:
             return None
         reason = f"The judge cannot see what is in {clip(names[0], 100)}."
         return Opinion(id="", at=self._platform.clock.now(), score=UNKNOWN, reason=reason)
 
     async def meets(
-        self, context: CallContext, skill: Skill, scene: Scene, output: Any, criteria: str
+        self, context: CallContext, skill: Skill, scenario: Scenario, output: Any, criteria: str
     ) -> Opinion:
-        if blind := await self.cannot_see(scene, output):
+        if blind := await self.cannot_see(scenario, output):
             return blind
         lines = [
-            *await self._setting(skill, scene, output),
+            *await self._setting(skill, scenario, output),
             prompts.quote(_CRITERIA, criteria),
             await self._quote("Output", output),
         ]
-        return await self._ask(context, skill, scene, prompts.MEETS, "\n".join(lines), _Score)
+        return await self._ask(context, skill, scenario, prompts.MEETS, "\n".join(lines), _Score)
 
     async def prefers(
-        self, context: CallContext, skill: Skill, scene: Scene, old: Any, new: Any, criteria: str
+        self, context: CallContext, skill: Skill, scenario: Scenario, old: Any, new: Any, criteria: str
     ) -> Literal["old", "new", "tie"] | None:
         """Asked blind in both orders. An output wins only if it wins both. None if a reply is unreadable."""
-        if await self.cannot_see(scene, old, new):
+        if await self.cannot_see(scenario, old, new):
             return None
-        setting = await self._setting(skill, scene, old, new)
+        setting = await self._setting(skill, scenario, old, new)
         setting += [prompts.quote(_CRITERIA, criteria)] if criteria else []
         picks = []
         for first, second in ((old, new), (new, old)):
             outputs = [await self._quote("Output A", first), await self._quote("Output B", second)]
             prompt = "\n".join([*setting, *outputs])
-            picks.append((await self._ask(context, skill, scene, prompts.COMPARE, prompt, _Pick))["score"])
+            picks.append((await self._ask(context, skill, scenario, prompts.COMPARE, prompt, _Pick))["score"])
         if UNKNOWN in picks:
             return None
         return "old" if picks == [_A, _B] else "new" if picks == [_B, _A] else "tie"
@@ -237,35 +237,35 @@ class Judge:
     def _key(self, system: str, prompt: str) -> str:
         return fingerprint(self._name, system, prompt)
 
-    async def _scoring(self, skill: Skill, scene: Scene, output: Any) -> str:
-        return "\n".join([*await self._setting(skill, scene, output), await self._quote("Output", output)])
+    async def _scoring(self, skill: Skill, scenario: Scenario, output: Any) -> str:
+        return "\n".join([*await self._setting(skill, scenario, output), await self._quote("Output", output)])
 
     async def _quote(self, label: str, value: Any) -> str:
         return prompts.quote(label, await self.files.describe(value))
 
-    async def _setting(self, skill: Skill, scene: Scene, *outputs: Any) -> list[str]:
+    async def _setting(self, skill: Skill, scenario: Scenario, *outputs: Any) -> list[str]:
         lines = [
             f"Function: {skill['name']}",
             f"Description: {skill['description'] or '(none; go by its name)'}",
         ]
-        if is_script_run(skill, scene):
+        if is_script_run(skill, scenario):
             lines.append(
                 "The description is of a whole job. This is one run of a script that does a step of it."
             )
-        if scene["now"] is not None:
-            lines.append(f"The time was {iso(scene['now'])}.")
-        calls = [call for call in scene["calls"] if call["capability"] != "llm"]
+        if scenario["now"] is not None:
+            lines.append(f"The time was {iso(scenario['now'])}.")
+        calls = [call for call in scenario["calls"] if call["capability"] != "llm"]
         clues = Clues(values_in(*outputs), skill["description"])
         reads = await asyncio.to_thread(prompts.quote_reads, calls, clues, _READS_SHOWN) if calls else []
         if any(len(prompts.page_of(call) or "") > _READS_SHOWN for call in calls):
             lines.append("You see only passages of what it read. Go by whether the output agrees with those.")
-        return [*lines, await self._quote("Input", scene["input"]), *reads]
+        return [*lines, await self._quote("Input", scenario["input"]), *reads]
 
     async def _ask(
         self,
         context: CallContext,
         skill: Skill,
-        scene: Scene,
+        scenario: Scenario,
         system: str,
         prompt: str,
         form: type[_Score | _Pick],
@@ -275,7 +275,7 @@ class Judge:
         if known := await self._store.get(OPINIONS, key):
             return known
         context = context.for_purpose("judge").for_skill(skill["name"], private=skill["private"])
-        prompt = "\n".join([*await self._examples(skill, scene), prompt])
+        prompt = "\n".join([*await self._examples(skill, scenario), prompt])
         score, reason = UNKNOWN, "The judge's answer was unreadable."
         with suppress(BadAnswer):
             answer = await self._models.ask_for(context, form, "cheap", system, prompt, max_tokens=200)
@@ -287,9 +287,9 @@ class Judge:
                 )
         return await self._keep(key, score, reason)
 
-    async def _examples(self, skill: Skill, scene: Scene) -> list[str]:
+    async def _examples(self, skill: Skill, scenario: Scenario) -> list[str]:
         lines = []
-        for case in Labels(await self._cases.active(skill["name"])).nearest(scene, _EXAMPLES):
+        for case in Labels(await self._cases.active(skill["name"])).nearest(scenario, _EXAMPLES):
             right = {"output": case["expected"]} if "expected" in case else {"error": case["raises"]}
             given = prompts.quote("In another run, given", case["input"], 600)
             lines.append(f"{given} {prompts.quote('the owner wanted', right, 600)}")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from jingu.skills.records import Change, Scene, Skill
+from jingu.skills.records import Change, Scenario, Skill
 from jingu.skills.store.ledger import Ledger
 
 
-def is_script_run(skill: Skill, scene: Scene) -> bool:
-    return skill["kind"] == "playbook" and "script" in scene["input"]
+def is_script_run(skill: Skill, scenario: Scenario) -> bool:
+    return skill["kind"] == "playbook" and "script" in scenario["input"]
 
 
 def changes_code(skill: Skill, change: Change) -> bool:

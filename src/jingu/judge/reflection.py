@@ -27,7 +27,7 @@ from jingu.skills.execution.replay import (
 from jingu.skills.execution.runner import UNRUNNABLE
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.records import Case, Folder, Run, Scene, Skill
+from jingu.skills.records import Case, Folder, Run, Scenario, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import read_sources
 
@@ -42,8 +42,8 @@ class Fault:
     """A failure of the live version that happens again on replay."""
 
     id: str
-    """The id of its scene."""
-    scene: Scene
+    """The id of its scenario."""
+    scenario: Scenario
     before: Replay
     case: Case | None = None
     run: Run | None = None
@@ -72,7 +72,7 @@ class Findings:
     skill: Skill
     live: Code
     trace_id: str
-    fresh: LiveReads
+    live_reads: LiveReads
     versions: set[int]
     """The versions that have this code. A playbook's text may differ between them."""
     sources: dict[str, str]
@@ -80,7 +80,7 @@ class Findings:
     cases: list[Case] = field(default_factory=list)
     baseline: dict[str, tuple[Replay, Result]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
-    troubles: dict[str, str] = field(default_factory=dict)
+    unfixable: dict[str, str] = field(default_factory=dict)
     """What cannot be mended by a rewrite, under a key that stays the same."""
     weak: bool = False
     obstacle: str = ""
@@ -115,7 +115,7 @@ class Findings:
         """Says what the first failures give, against what they should."""
         said = []
         for fault in self.faults[:3]:
-            failure, given = fault.before.outcome.failure, brief(fault.scene["input"])
+            failure, given = fault.before.outcome.failure, brief(fault.scenario["input"])
             if failure is None:
                 said.append(f"For {given} it gives {brief_answer(fault.before)}, and {fault.should()}.")
                 continue
@@ -187,7 +187,7 @@ class Reflection:
             skill,
             live,
             trace_id,
-            self._replayer.fresh(
+            self._replayer.live_reads(
                 CallContext("jingu", "repair", private=skill["private"], trace_id=trace_id), skill
             ),
             await same_as_live(ledger, skill, code=True),
@@ -205,8 +205,8 @@ class Reflection:
         # The first failure is kept with the latest ones, since it shows best what changed.
         open_rows = [*open_rows[: _MOST_FAILING_RUNS - 1], *reversed(open_rows)]
         await self._try_runs(found, await self._library.runs.load(skill, open_rows, _MOST_FAILING_RUNS))
-        scenes = {fault.id for fault in found.faults}
-        counted = [row for row in rows if row["scene_id"] in scenes]
+        scenarios = {fault.id for fault in found.faults}
+        counted = [row for row in rows if row["scene_id"] in scenarios]
         found.weak = (
             any(fault.trusted for fault in found.faults)
             or len(counted) >= REPEATED
@@ -241,7 +241,7 @@ class Reflection:
         for case in reversed(cases):
             # A version that hangs on many cases need not be waited out on each of them.
             limit = 0.25 if timeouts >= _MOST_TIMEOUTS else None
-            run = partial(self._replayer.run, found.skill, found.live, case, fresh=found.fresh)
+            run = partial(self._replayer.run, found.skill, found.live, case, live_reads=found.live_reads)
             replay = await budget.replay(partial(run, timeout_s=limit))
             found.obstacle = found.obstacle or could_not_start(replay)
             result, failure = await self.grade(found, case, replay), replay.outcome.failure
@@ -269,7 +269,7 @@ class Reflection:
                 found.obstacle = found.obstacle or could_not_start(replay)
                 continue
             if replay.unproven and replay.ok:
-                found.troubles[f"incomparable:{found.skill['version']}"] = (
+                found.unfixable[f"incomparable:{found.skill['version']}"] = (
                     f"Its answer to {brief(run['input'])} is marked wrong, but no fix could be checked: "
                     f"{replay.unproven}."
                 )
@@ -282,9 +282,9 @@ class Reflection:
                 break
 
 
-def _note_flaky(found: Findings, scene: Scene, first: Replay, second: Replay) -> None:
-    found.troubles[f"flaky:{found.skill['version']}"] = (
-        f"For {brief(scene['input'])} it gave {first.shown()}, then {second.shown()}, and no recording explains it. "
+def _note_flaky(found: Findings, scenario: Scenario, first: Replay, second: Replay) -> None:
+    found.unfixable[f"flaky:{found.skill['version']}"] = (
+        f"For {brief(scenario['input'])} it gave {first.shown()}, then {second.shown()}, and no recording explains it. "
         "A failure that does not repeat is not rewritten for. Look for a run near its time or memory limit, "
         "or for an answer that depends on an object's address."
     )
@@ -308,7 +308,7 @@ def _consistent(found: Findings, cases: list[Case]) -> list[Case]:
         firm = [case for case in group if case["trusted"] and "criteria" not in case]
         if other := next((case for case in firm if not _alike(case, firm[0])), None):
             dropped |= {case["id"] for case in group}
-            found.troubles[f"contradiction:{firm[0]['id']}:{other['id']}"] = (
+            found.unfixable[f"contradiction:{firm[0]['id']}:{other['id']}"] = (
                 f"Cases {firm[0]['id'][:8]} and {other['id'][:8]} contradict each other: for {brief(other['input'])} "
                 f"one wants {wanted(firm[0])} and the other {wanted(other)}. Both are ignored until you retire one."
             )

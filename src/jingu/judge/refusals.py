@@ -42,8 +42,8 @@ class Refusals:
             if run["error"].get("refusal") and shape(run["input"]) not in asked:
                 by_line[run["error"].get("file", ""), run["error"]["line"]].append(run)
         for runs in by_line.values():
-            scenes = {run["scene_id"] for run in runs}
-            if (times := sum(row["scene_id"] in scenes for row in rows)) >= RECURRING:
+            scenarios = {run["scene_id"] for run in runs}
+            if (times := sum(row["scene_id"] in scenarios for row in rows)) >= RECURRING:
                 await self._ask(skill, runs, times)
                 return
 
@@ -83,7 +83,7 @@ class Refusals:
 
         async def keep_refusing(draft: Draft) -> None:
             cases = [
-                self._library.cases.from_scene(name, run, reply.actor, run_id=run["id"])
+                self._library.cases.from_scenario(name, run, reply.actor, run_id=run["id"])
                 for run in runs[:_SHOWN]
             ]
             for case, run in zip(cases, runs, strict=False):

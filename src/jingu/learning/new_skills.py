@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jingu.agent.tools.base import Arguments, Rating, Result, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Result, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX, about
 from jingu.improver.needs import describe_needs, no_needs
 from jingu.learning.learned_skills import LearnedSkills, tidy_name
@@ -66,14 +66,14 @@ class NewSkills:
         await self._store.delete(GAPS, {"at": Range(lt=before)})
         await self._store.delete(WRITTEN, {"at": Range(lt=self._platform.clock.now() - DAY - approval_s)})
 
-    async def _prepare(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _prepare(self, arguments: Arguments, scope: ToolScope) -> Risk:
         written = await self._store.get(WRITTEN, _request_id(arguments, scope))
         written = written or await self._write(arguments, scope)
         if written["same_as"] or not (why := self._needs_consent(written, scope)):
-            return Rating("reversible")
+            return Risk("reversible")
         granted = show(written["permissions"], 100_000) if written["permissions"] else "none"
         detail = f"Name: {written['name']}\nPermissions: {granted}\n\n{written['source']}"
-        return Rating("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
+        return Risk("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
 
     def _needs_consent(self, written: Written, scope: ToolScope) -> str:
         needs = written.get("needs", no_needs())

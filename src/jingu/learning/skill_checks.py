@@ -18,7 +18,7 @@ from jingu.platform.errors import Invalid, Unavailable
 from jingu.platform.values import show
 from jingu.sandbox.signature import read_signature
 from jingu.sandbox.types import Refused
-from jingu.skills.execution.replay import result_of, scene_of, wanted
+from jingu.skills.execution.replay import result_of, scenario_of, wanted
 from jingu.skills.library import Library
 from jingu.skills.outside_calls.permissions import grants, read_permissions
 from jingu.skills.records import Case, Needs, Permissions, Skill
@@ -116,7 +116,7 @@ async def _only_repeats(library: Library, skill: Skill, code: Code, cases: list[
     ):
         return False
     for given in derive_inputs([case["input"] for case in cases], limit=_OTHER_INPUTS):
-        replay = await library.replayer.run(skill, code, {**scene_of(cases[0]), "input": given})
+        replay = await library.replayer.run(skill, code, {**scenario_of(cases[0]), "input": given})
         if replay.ok and replay.outcome.output not in answers:
             return False
     return any(value in answers and not isinstance(value, bool) for value in literals)

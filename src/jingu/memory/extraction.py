@@ -107,14 +107,14 @@ class Extractor:
 
     async def _apply(self, context: CallContext, proposal: _Proposal, fact: Fact) -> Fact | None:
         """Stores a proposal. Returns None if it would replace something newer, as a message read late may."""
-        old = proposal.replaces and await self._facts.shelf.get(proposal.replaces["id"])
+        old = proposal.replaces and await self._facts.indexed.get(proposal.replaces["id"])
         if old and old["at"] > fact["at"]:
             return None
-        duplicate = proposal.duplicate and await self._facts.shelf.get(proposal.duplicate["id"])
+        duplicate = proposal.duplicate and await self._facts.indexed.get(proposal.duplicate["id"])
         kept = await self._facts.keep(context, fact, None if old else duplicate)
         if old and old["id"] != kept["id"]:
             await self._history.blank([id_ for id_ in old["messages"] if id_ not in fact["messages"]])
-            await self._facts.shelf.delete([old["id"]])
+            await self._facts.indexed.delete([old["id"]])
         return kept
 
     async def _propose(self, context: CallContext, what: str, text: str, at: float) -> list[_Proposal]:

@@ -25,11 +25,11 @@ _MOST_MESSAGES = 50
 class Facts:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self.shelf = IndexedCollection(platform, search, FACTS, _entry)
+        self.indexed = IndexedCollection(platform, search, FACTS, _entry)
         self._always_relevant: tuple[int, list[Fact]] = (-1, [])
 
     async def get(self, id_: str) -> Fact:
-        if fact := await self.shelf.get(id_.strip().lower()):
+        if fact := await self.indexed.get(id_.strip().lower()):
             return fact
         raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
 
@@ -42,7 +42,7 @@ class Facts:
 
     async def always_relevant(self, private: bool) -> list[Fact]:
         """Returns the instructions, then the facts about the owner's identity, each newest first."""
-        if (version := self.shelf.index.version) != self._always_relevant[0]:
+        if (version := self.indexed.index.version) != self._always_relevant[0]:
             where = {"kind": In(("instruction", "identity"))}
             found = await self._store.find(FACTS, where, order="edition", descending=True, limit=50)
             self._always_relevant = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
@@ -84,7 +84,7 @@ class Facts:
             near = [*await self.related(context, fact["text"]), *await self.latest(context.private, 3)]
             duplicate = next((other for other in near if same(other["text"], fact["text"])), None)
         if duplicate is None:
-            await self.shelf.insert(fact)
+            await self.indexed.insert(fact)
             return await self.get(fact["id"])
 
         def merge(old: Fact | None) -> Fact | None:
@@ -97,10 +97,10 @@ class Facts:
                 old["told"] = True
             return old
 
-        return await self.shelf.modify(duplicate["id"], merge) or duplicate
+        return await self.indexed.modify(duplicate["id"], merge) or duplicate
 
     async def related(self, context: CallContext, text: str, limit: int = 8) -> list[Fact]:
-        found = await self.shelf.search(
+        found = await self.indexed.search(
             context, text, limit=limit, scopes=visible_scopes(context.private), least=0.3
         )
         return [fact for fact, _ in found]

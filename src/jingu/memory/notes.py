@@ -30,7 +30,7 @@ _FRONT = re.compile(r"\A---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 class Notes:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
-        self.shelf = IndexedCollection(platform, search, NOTES, _entry, lag_s=LAG_S)
+        self.indexed = IndexedCollection(platform, search, NOTES, _entry, lag_s=LAG_S)
         self.folder = platform.home / "notes"
         self._mirror = Mirror(self.folder, self)
         self._synced_at = 0.0
@@ -51,9 +51,9 @@ class Notes:
         if key is not None:
             new["id"] = fingerprint("note", key)[:12]
             await self.sync()
-            if (old := await self.shelf.get(new["id"])) and old["edited"] and old["body"] != new["body"]:
+            if (old := await self.indexed.get(new["id"])) and old["edited"] and old["body"] != new["body"]:
                 copy = fingerprint(old["id"], old["edition"])[:12]
-                await self.shelf.insert({**old, "id": copy, "title": f"{old['title']} (your edit)"})
+                await self.indexed.insert({**old, "id": copy, "title": f"{old['title']} (your edit)"})
 
         def replace(old: Note | None) -> Note | None:
             if old and old == new | {
@@ -64,7 +64,7 @@ class Notes:
                 return None
             return {**new, "created": (old or new)["created"]}
 
-        written = await self.shelf.modify(new["id"], replace)
+        written = await self.indexed.modify(new["id"], replace)
         await self.sync()
         return written or await self.get(new["id"])
 
@@ -76,7 +76,7 @@ class Notes:
 
     async def get(self, id_: str) -> Note:
         await self.sync()
-        if note := await self.shelf.get(id_.strip().lower()):
+        if note := await self.indexed.get(id_.strip().lower()):
             return note
         raise NotFound(f"There is no note {clip(id_, 40)!r}.")
 
@@ -93,7 +93,7 @@ class Notes:
     ) -> list[Note]:
         """Searches one project or all, best first. Private notes are found only in a private context."""
         await self.sync()
-        found = await self.shelf.search(
+        found = await self.indexed.search(
             context,
             text,
             limit=limit * (10 if project else 1),
@@ -103,7 +103,7 @@ class Notes:
         return [note for note, _ in found if project.casefold() in ("", note["project"].casefold())][:limit]
 
     async def delete(self, id_: str) -> None:
-        await self.shelf.delete([(await self.get(id_))["id"]])
+        await self.indexed.delete([(await self.get(id_))["id"]])
         await self.sync()
 
     async def changed_since(self, moment: float) -> list[Note]:
@@ -129,7 +129,7 @@ class Notes:
         return {row["id"]: row["edition"] for row in await self._store.outline(NOTES, limit=1_000_000)}
 
     async def render(self, id_: str) -> MarkdownFile | None:
-        if not (note := await self.shelf.get(id_)):
+        if not (note := await self.indexed.get(id_)):
             return None
         front = f"tags: {json.dumps(note['tags'], ensure_ascii=False)}\n" if note["tags"] else ""
         front += "private: true\n" if note["private"] else ""
@@ -145,7 +145,7 @@ class Notes:
             note = await self._revise(id_, given)
         else:
             new = self._new(markdown.folder, source=OWNER, **{"private": False, **given})
-            note = await self.shelf.modify(new["id"], lambda _: new) or new
+            note = await self.indexed.modify(new["id"], lambda _: new) or new
         return note["id"], note["edition"]
 
     async def _revise(self, id_: str, given: Mapping[str, Any]) -> Note:
@@ -156,7 +156,7 @@ class Notes:
             new = self._new("", now["title"], now["body"], now["tags"], old["source"], now["private"])
             return {**new, "id": id_, "project": old["project"], "created": old["created"], "edited": True}
 
-        note = await self.shelf.modify(id_, change)
+        note = await self.indexed.modify(id_, change)
         assert note is not None
         return note
 

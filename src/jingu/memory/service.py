@@ -138,7 +138,7 @@ class Memory:
                 new |= {"text": text, "source": actor, "trace_id": "", "at": self._clock.now(), "told": True}
             if outdated := not same(new["text"], old["text"]):
                 await self.history.blank(old["messages"])
-            new = await self.facts.shelf.modify(old["id"], lambda _: new) or new
+            new = await self.facts.indexed.modify(old["id"], lambda _: new) or new
         for forget in self.on_forget if outdated else ():
             await forget(old["text"])
         return new
@@ -148,7 +148,7 @@ class Memory:
         id_ = id_.strip().lower()
         context = CallContext(actor, "memory", private=True)  # It must find every copy.
         async with self._platform.leases.hold(LEASE):
-            if fact := await self.facts.shelf.get(id_):
+            if fact := await self.facts.indexed.get(id_):
                 text = fact["text"]
                 near = await self.facts.related(context, text)
                 facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
@@ -166,7 +166,7 @@ class Memory:
                     await forget(said)
                 await self.history.erase(context, said)
             await self.history.blank([told for fact in facts for told in fact["messages"]])
-            await self.facts.shelf.delete([fact["id"] for fact in facts])
+            await self.facts.indexed.delete([fact["id"] for fact in facts])
             await self.history.blank([id_])
         return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
 
@@ -199,10 +199,10 @@ class Memory:
     ) -> tuple[_Scored[Fact], _Scored[Message], _Scored[Episode], _Scored[Note]]:
         how: dict[str, Any] = {"scopes": visible_scopes(context.private), "least": least, "wait_s": wait_s}
         return await asyncio.gather(
-            self.facts.shelf.search(context, text, limit=limit, **how),
+            self.facts.indexed.search(context, text, limit=limit, **how),
             self.history.messages.search(context, text, limit=2 * limit, **how),
             self.history.episodes.search(context, text, limit=limit, **how),
-            self.notes.shelf.search(context, text, limit=limit, **how),
+            self.notes.indexed.search(context, text, limit=limit, **how),
         )
 
     async def _relevant(

@@ -156,8 +156,11 @@ class Draft:
         # The server lists the cell's cases first and in order, but folds repeated ones into one.
         lines: dict[str, int] = {}
         for given, line in zip(self.cell.cases, self.cell.case_lines, strict=True):
-            scene = [sorted(given["input"].items()), *(given.get(part) for part in ("calls", "now", "seed"))]
-            lines[repr(scene)] = line
+            scenario = [
+                sorted(given["input"].items()),
+                *(given.get(part) for part in ("calls", "now", "seed")),
+            ]
+            lines[repr(scenario)] = line
         return dict(enumerate(lines.values())).get(self.preview.cases.index(case))
 
     def _where(self, case: dict[str, Any]) -> str:

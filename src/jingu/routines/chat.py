@@ -9,7 +9,7 @@ from typing import Any
 
 from jingu.agent.records import Task, Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
@@ -188,13 +188,13 @@ class RoutineChat:
         )
 
 
-async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
+async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:
     """Rates a call. A change prompted by outside text needs approval, since routines trust these settings."""
     _, verb, _ = _parse(arguments["command"])
     summary = f"Routines: {clip(one_line(arguments['command']), 400)}"
     if not verb:
-        return Rating("read", summary)
-    return Rating("irreversible" if scope.tainted and verb != "less" else "reversible", summary)
+        return Risk("read", summary)
+    return Risk("irreversible" if scope.tainted and verb != "less" else "reversible", summary)
 
 
 def _parse(text: str) -> tuple[str, str, str]:

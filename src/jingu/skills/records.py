@@ -150,7 +150,7 @@ class Call(TypedDict):
     run_id: NotRequired[str]
 
 
-class Scene(TypedDict):
+class Scenario(TypedDict):
     """The inputs of one run, enough to replay it: its arguments, recorded calls, clock and random seed."""
 
     input: dict[str, Any]
@@ -160,7 +160,7 @@ class Scene(TypedDict):
     at: float
 
 
-class Case(Scene):
+class Case(Scenario):
     id: str
     skill: str
     expected: NotRequired[Any]
@@ -195,7 +195,7 @@ class Verdict(TypedDict):
     reason: str
 
 
-class Run(Scene):
+class Run(Scenario):
     """`now` and `seed` are None unless the run read the clock or drew a random number."""
 
     id: str
@@ -303,7 +303,7 @@ class Change(TypedDict):
     """The sources of other candidates that passed and disagree with it."""
     rival_folders: NotRequired[list[Folder]]
     """The folders of `rivals`, in the same order."""
-    guard: NotRequired[Scene]
+    guard: NotRequired[Scenario]
     """What it failed on, if it was rolled back."""
     needs: NotRequired[Needs]
     granted: NotRequired[Permissions]

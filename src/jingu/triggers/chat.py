@@ -7,7 +7,7 @@ from typing import Any
 
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, NotFound
@@ -33,9 +33,9 @@ class TriggerChat:
     async def tools(self, scope: ToolScope) -> Sequence[Tool]:
         return self._tools
 
-    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         if (do := arguments["do"]) in ("list", "help"):
-            return Rating("read")
+            return Risk("read")
         if scope.mode == "plan":
             raise Forbidden("That would change something, which plan mode does not allow.")
         validator, old = self._triggers.validator, await self._target(arguments, scope)
@@ -62,9 +62,9 @@ class TriggerChat:
             if rule["shared"] and rule["kind"] not in TIMED:
                 reasons.append("the group will see what it finds")
         if not reasons:
-            return Rating("reversible")
+            return Risk("reversible")
         what = f"{clip(rule['when'], 100)}, {_describe_action(rule)}"
-        return Rating("irreversible", f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {what}")
+        return Risk("irreversible", f"{do.capitalize()} a trigger ({'; '.join(reasons)}): {what}")
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         if arguments["do"] == "help":

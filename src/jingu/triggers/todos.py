@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, NotFound, TooLarge
@@ -239,8 +239,8 @@ class Todos:
         return f"Now: {self.line(await self.edit(todo['id'], given))}"
 
 
-async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
-    return Rating("read" if arguments["do"] == "list" else "reversible")
+async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:
+    return Risk("read" if arguments["do"] == "list" else "reversible")
 
 
 def _with_sort_key(todo: Any) -> Todo:

@@ -44,7 +44,7 @@ class ToolScope:
 
 
 @dataclass(frozen=True)
-class Rating:
+class Risk:
     """The risk of one call, which decides whether it needs approval."""
 
     effect: Effect
@@ -86,7 +86,7 @@ class Tool:
     run: Callable[[Arguments, ToolScope], Awaitable[str | Result]]
     effect: Effect = "irreversible"
     """The least that a call does. Plan mode offers the tool if this is `read`."""
-    rate: Callable[[Arguments, ToolScope], Awaitable[Rating]] | None = None
+    rate: Callable[[Arguments, ToolScope], Awaitable[Risk]] | None = None
     """Rates one call, where the arguments matter. Without it, every call has `effect`."""
     outside: bool = False
     """Its output is text from outside: a page, a search result, another program's answer."""
@@ -95,7 +95,7 @@ class Tool:
 
 
 ToolSource = Callable[[ToolScope], Awaitable[Sequence[Tool]]]
-"""The tools that one part has for a scene. It is asked before each step, and answers at once."""
+"""The tools that one part has in a scope. It is asked before each step, and answers at once."""
 
 
 def parameters(*required: str, **fields: str | dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from jingu.agent.tools.base import Rating, ToolScope
+from jingu.agent.tools.base import Risk, ToolScope
 from jingu.platform.values import clip
 
 GUESSES = 3
@@ -34,15 +34,15 @@ class ExfiltrationGuard:
         while len(self._seen) > _LINKS:
             self._seen.popitem(last=False)
 
-    def rate(self, url: httpx.URL, scope: ToolScope) -> Rating:
+    def rate(self, url: httpx.URL, scope: ToolScope) -> Risk:
         bare, summary = _normalized(str(url)), f"Fetch {clip(str(url), 200)}"
         if bare.lower() in unquote(scope.text).lower() or hash((scope.conversation, bare)) in self._seen:
-            return Rating("read", summary)
+            return Risk("read", summary)
         if scope.private:
-            return Rating("irreversible", f"{summary}, an address made up in a private conversation")
+            return Risk("irreversible", f"{summary}, an address made up in a private conversation")
         if (scope.from_owner and not scope.tainted) or self._plain_guess(url, bare, scope):
-            return Rating("read", summary)
-        return Rating("irreversible", f"{summary}, an address made up after reading outside text")
+            return Risk("read", summary)
+        return Risk("irreversible", f"{summary}, an address made up after reading outside text")
 
     def _plain_guess(self, url: httpx.URL, bare: str, scope: ToolScope) -> bool:
         if url.query or len(bare) > 64 or _DATA.search(bare):

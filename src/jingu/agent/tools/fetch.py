@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import httpx
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.exfiltration import ExfiltrationGuard, links_in
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Misconfigured, TooLarge, Unavailable
@@ -84,7 +84,7 @@ class Pages:
         text = page.text or "[The page has no text. It may need JavaScript.]"
         return f"{page.title}\n{page.url}\n\n{text}".lstrip()
 
-    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         return self._guard.rate(self._parse(arguments["url"]), scope)
 
     def _parse(self, text: str) -> httpx.URL:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.paths import AllowedPath, AllowedPaths, folder_detail
 from jingu.agent.tools.textfiles import read_piece, replace_once
 from jingu.agent.tools.trash import Trash
@@ -62,29 +62,29 @@ class Files:
         rate = _threaded(partial(self._rate, verb))
         return Tool(name, description, schema, _threaded(run), "reversible", rate)
 
-    def _rate_reading(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    def _rate_reading(self, arguments: Arguments, scope: ToolScope) -> Risk:
         target = self._paths.find(arguments["path"], scope.folder)
-        return Rating("irreversible", f"Read {target} in a group chat", folder_detail(scope))
+        return Risk("irreversible", f"Read {target} in a group chat", folder_detail(scope))
 
-    def _rate(self, verb: str, arguments: Arguments, scope: ToolScope) -> Rating:
+    def _rate(self, verb: str, arguments: Arguments, scope: ToolScope) -> Risk:
         target = self._paths.find(arguments["path"], scope.folder, follow=verb != "Delete")
         return replace(self._rate_change(verb, target), detail=folder_detail(scope))
 
-    def _rate_change(self, verb: str, target: AllowedPath) -> Rating:
+    def _rate_change(self, verb: str, target: AllowedPath) -> Risk:
         path = target.path
         if not os.path.lexists(path):
             if verb in ("Edit", "Delete"):
                 raise NotFound(f"There is no file {target}.")
             # Other programs run what they find in hidden places, such as .git/hooks and .profile.
             risky = target.granted and target.hidden
-            return Rating("irreversible" if risky else "reversible", f"Create {target}")
+            return Risk("irreversible" if risky else "reversible", f"Create {target}")
         if verb != "Delete":
             _require_file(target)
         if target.granted or path.is_symlink():
-            return Rating("irreversible", f"{verb} {target}")
+            return Risk("irreversible", f"{verb} {target}")
         if path.is_file() and not self._trash.fits(path):
-            return Rating("irreversible", f"{verb} {target}, which is too large for the trash")
-        return Rating("reversible", f"{verb} {target}")
+            return Risk("irreversible", f"{verb} {target}, which is too large for the trash")
+        return Risk("reversible", f"{verb} {target}")
 
     def _read(self, arguments: Arguments, scope: ToolScope) -> str:
         target = self._paths.find(arguments["path"], scope.folder)

@@ -87,7 +87,7 @@ class AllowedPaths:
 
 
 def folder_detail(scope: ToolScope) -> str:
-    """Names the folder for a rating, so that an approval lapses if the conversation moves to another."""
+    """Names the folder in the approval, so that it lapses if the conversation moves to another."""
     return f"In {scope.folder}" if scope.folder else ""
 
 

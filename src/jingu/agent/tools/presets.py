@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.shell import CommandResult, Shell
 from jingu.platform.errors import NotFound
 from jingu.platform.text import decode
@@ -48,10 +48,10 @@ class Presets:
             Tool("run_preset", description, schema, self._call, effect="read", rate=self._rate, outside=True)
         ]
 
-    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         if scope.shared:
-            return Rating("irreversible", f"Run the preset {arguments['name']} in a group chat")
-        return Rating("read")
+            return Risk("irreversible", f"Run the preset {arguments['name']} in a group chat")
+        return Risk("read")
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         return str(await self.run(arguments["name"], arguments.get("args") or ()))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.paths import AllowedPaths, folder_detail
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Invalid
@@ -93,9 +93,9 @@ class Shell:
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         return str(await self.run([shell, "-c", "--", arguments["command"]], self._paths.base(scope.folder)))
 
-    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         command = clip(" ".join(arguments["command"].split()), 200)
-        return Rating("irreversible", f"Run a command: {command}", folder_detail(scope))
+        return Risk("irreversible", f"Run a command: {command}", folder_detail(scope))
 
 
 class _Watcher(asyncio.SubprocessProtocol):

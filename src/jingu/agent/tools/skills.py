@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from jingu.agent.records import Effect
-from jingu.agent.tools.base import Arguments, Rating, Result, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Result, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.paths import folder_detail
 from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform
@@ -102,15 +102,15 @@ class SkillTools:
             outside=grants(skill["permissions"], "http") or holds_files(schema),
         )
 
-    async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Risk:
         paths = self._workspace.named(schema, arguments, scope).values()
         summary = f"Run {skill['name']}" + (f" on {', '.join(map(str, paths))}" if paths else "")
         if paths and scope.shared:
             # As for `read_file`: others would see what the files hold.
-            return Rating("irreversible", f"{summary} in a group chat", folder_detail(scope))
-        return Rating(_effect(skill["permissions"]), summary, folder_detail(scope))
+            return Risk("irreversible", f"{summary} in a group chat", folder_detail(scope))
+        return Risk(_effect(skill["permissions"]), summary, folder_detail(scope))
 
-    async def _rate_script(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate_script(self, arguments: Arguments, scope: ToolScope) -> Risk:
         skill = await self._playbook(arguments["playbook"], scope)
         return await self._rate(skill, SCRIPTS["input"], arguments, scope)
 

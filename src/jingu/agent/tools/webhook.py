@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.configs import ConfigFile, SecretResolver, read_field, read_text_map
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
@@ -60,12 +60,12 @@ class Webhooks:
             raise NotFound(f"There is no webhook {name!r}. There are: {', '.join(hooks) or 'none'}.")
         return hook
 
-    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Rating:
+    async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         hook = self._find(arguments["name"])
         # The path is often the secret, so the approval shows the host and is bound to the rest.
         host = hook.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
         target = f"{hook.method} {host} (address {fingerprint(hook.url)[:8]})"
-        return Rating("irreversible", f"Call the webhook {arguments['name']}", target)
+        return Risk("irreversible", f"Call the webhook {arguments['name']}", target)
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         hook, body = self._find(arguments["name"]), arguments.get("body") or ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope, parameters
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Unavailable
@@ -67,8 +67,8 @@ class WebSearch:
         return str(answer["text"])
 
 
-async def _rate(arguments: Arguments, scope: ToolScope) -> Rating:
+async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:
     summary = f"Search the web for {clip(arguments['query'], 200)!r}"
     if scope.private:
-        return Rating("irreversible", f"{summary}, from a private conversation")
-    return Rating("read", summary)
+        return Risk("irreversible", f"{summary}, from a private conversation")
+    return Risk("read", summary)

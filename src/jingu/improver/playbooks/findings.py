@@ -23,7 +23,7 @@ class Findings:
     """Failures of the live version: first those that the owner named, then the newest."""
     good: list[StoredTask]
     trace_id: str
-    troubles: dict[str, str] = field(default_factory=dict)
+    unfixable: dict[str, str] = field(default_factory=dict)
     obstacle: str = ""
 
     @property

@@ -11,7 +11,7 @@ from jingu.judge.judge import Agreement, Judge, describe_distrust
 from jingu.platform.context import CallContext
 from jingu.platform.values import count, fingerprint, show
 from jingu.skills import playbook
-from jingu.skills.records import Change, Difference, Evidence, GateCheck, Scene, Skill
+from jingu.skills.records import Change, Difference, Evidence, GateCheck, Scenario, Skill
 
 ENOUGH_TASKS = 3
 _TELLING_CHARS = 24
@@ -212,11 +212,11 @@ async def compare(
     if old == new:
         return "tie"
     return await judge.prefers(
-        context, skill, scene_of(task.asked), old.outline(), new.outline(), task.criteria
+        context, skill, scenario_of(task.asked), old.outline(), new.outline(), task.criteria
     )
 
 
-def scene_of(task: str) -> Scene:
+def scenario_of(task: str) -> Scenario:
     return {"input": {"task": task}, "calls": [], "now": None, "seed": None, "at": 0.0}
 
 

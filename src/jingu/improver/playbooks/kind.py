@@ -10,7 +10,7 @@ from jingu.improver.attempt_log import AttemptLogs
 from jingu.improver.changes import Changes
 from jingu.improver.kinds import Proposer
 from jingu.improver.playbooks.findings import Findings, examine, failed_uses
-from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest, scene_of
+from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest, scenario_of
 from jingu.improver.playbooks.records import Runner
 from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import Judge
@@ -100,7 +100,7 @@ class PlaybookKind:
                     f"Asked {show(fault.asked, 120)}, it gave {fault.performance.shown()} "
                     f"Version {before['number']} does better: {old.shown()}"
                 )
-                await self._changes.roll_back(skill, live[0], why, scene_of(fault.id))
+                await self._changes.roll_back(skill, live[0], why, scenario_of(fault.id))
                 return True
             await self._uses.mark_checked(fault.use)
         return False

@@ -27,7 +27,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid, Malformed, TooLarge
 from jingu.platform.models import ToolCall
 from jingu.platform.values import clip, count, loads, read_typed, show
-from jingu.skills.execution.replay import Replay, result_of, scene_of
+from jingu.skills.execution.replay import Replay, result_of, scenario_of
 from jingu.skills.library import Library
 from jingu.skills.publishing.folder_reader import FolderReader, NewFile
 from jingu.skills.sources.code import Code
@@ -71,7 +71,7 @@ class Bench:
         self._found, self._examples, self._briefing, self._submit = found, examples, briefing, submit
         self._documents = Documents(platform.blobs, found.sources, found.live.folder, examples)
         # The gate has its own allowance of real calls, which tries must not use up.
-        self._fresh = library.replayer.fresh(found.context, found.skill)
+        self._live_reads = library.replayer.live_reads(found.context, found.skill)
         self._last_edits: dict[str, str] = {}
         self.reports: list[Report] = []
         """The gate's report on each proposal."""
@@ -190,19 +190,21 @@ class Bench:
         return "\n".join([*(f"{', '.join(same)}: {verdict}." for verdict, same in names.items()), *details])
 
     async def _replay(self, code: Code, example: Example) -> Replay:
-        return await self._library.replayer.run(self._found.skill, code, example.scene, fresh=self._fresh)
+        return await self._library.replayer.run(
+            self._found.skill, code, example.scenario, live_reads=self._live_reads
+        )
 
     async def _run_snippet(self, edits: dict[str, str], snippet: str, example: Example) -> Replay:
-        found, live, scene = self._found, self._found.live, scene_of(example.scene)
+        found, live, scenario = self._found, self._found.live, scenario_of(example.scenario)
         if live.is_scripts:
-            path = posixpath.join(posixpath.dirname(scene["input"]["script"]), f"{_SNIPPET}.py")
-            text, scene["input"] = textwrap.dedent(snippet), {**scene["input"], "script": path}
+            path = posixpath.join(posixpath.dirname(scenario["input"]["script"]), f"{_SNIPPET}.py")
+            text, scenario["input"] = textwrap.dedent(snippet), {**scenario["input"], "script": path}
         else:
             path = live.folder["main"]
             text = _with_snippet(edits.get(path, live.text), live.signature["entry"], snippet)
             found = replace(found, live=replace(live, signature={**live.signature, "entry": _SNIPPET}))
         code = await self._build(found, {**edits, path: text})
-        return await self._library.replayer.run(found.skill, code, scene)
+        return await self._library.replayer.run(found.skill, code, scenario)
 
     async def _build(self, found: Findings, edits: Mapping[str, str]) -> Code:
         if not edits:

@@ -34,7 +34,7 @@ class Briefing:
         self._viewer, self._found, self._examples = viewer, found, examples
         self.whole_files: list[str] = []
         self._failures = examples.named("F")
-        scripts = [example.scene["input"]["script"] for example in self._failures if found.live.is_scripts]
+        scripts = [example.scenario["input"]["script"] for example in self._failures if found.live.is_scripts]
         self._starts = [path for path in scripts or [found.live.folder["main"]] if path in found.sources]
         self._terms = " ".join(_literals(found.sources[path]) for path in self._modules())
 
@@ -179,7 +179,7 @@ class Briefing:
         self, example: Example, clues: Clues, limit: int, like: Example | None = None
     ) -> list[str]:
         """Shows an example's input and reads. Its main page or long argument gets `limit` characters."""
-        given, calls = example.scene["input"], example.scene["calls"]
+        given, calls = example.scenario["input"], example.scenario["calls"]
         long = _long_arguments(example)
         lines = [await self._quote("Input", given | dict.fromkeys(long, "(below)"), _VALUE)]
         for name, text in long.items():
@@ -222,7 +222,7 @@ class Briefing:
 
     async def _in_brief(self, example: Example, like: Example | None = None) -> str:
         """Shows an example on one line, without what it shares with `like`."""
-        parts = [await self._quote("Input", example.scene["input"], _SHORT_VALUE)]
+        parts = [await self._quote("Input", example.scenario["input"], _SHORT_VALUE)]
         if example.before.ok:
             parts.append(await self._quote("It returns", example.before.outcome.output, _SHORT_VALUE))
         elif not (like and like.before.shown() == example.before.shown()):
@@ -234,7 +234,7 @@ class Briefing:
 
     async def compare(self, example: Example, replay: Replay) -> list[str]:
         """Shows what a patch gives for an example, beside what is wanted."""
-        lines = [f"{example.name}. {await self._quote('Input', example.scene['input'], _SHORT_VALUE)}"]
+        lines = [f"{example.name}. {await self._quote('Input', example.scenario['input'], _SHORT_VALUE)}"]
         if example.case or example.is_failure:
             lines += await self._demand(example, _VALUE)
         else:
@@ -285,13 +285,13 @@ class Briefing:
 
 
 def _long_arguments(example: Example) -> dict[str, str]:
-    given = example.scene["input"]
+    given = example.scenario["input"]
     return {name: text for name, text in given.items() if isinstance(text, str) and len(text) > _VALUE // 2}
 
 
 def _main_read(example: Example, like: Example | None = None) -> Call | None:
     """Returns the last page that an example read, or the one with the same address as the last of `like`."""
-    pages = [call for call in reversed(example.scene["calls"]) if page_of(call)]
+    pages = [call for call in reversed(example.scenario["calls"]) if page_of(call)]
     other = _main_read(like) if like else None
     same = [call for call in pages if other and call["args"]["url"] == other["args"]["url"]]
     return next(iter(same or pages), None)

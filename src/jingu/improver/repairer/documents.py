@@ -74,11 +74,11 @@ class Documents:
         for example in self._examples.by_name.values():
             if example.name not in self._indexed:
                 self._indexed.add(example.name)
-                self._add_value(f"{example.name}/input", example.scene["input"])
+                self._add_value(f"{example.name}/input", example.scenario["input"])
                 if example.case and "expected" in example.case:
                     self._add_value(f"{example.name}/expected", example.case["expected"])
                 self._add_result(example.name, example.before)
-                for number, call in enumerate(example.scene["calls"], 1):
+                for number, call in enumerate(example.scenario["calls"], 1):
                     self._add_call(example.name, number, call)
         folder = f"{prefix.rstrip('/')}/"
         names = [name for name in self._documents if not prefix or name == prefix or name.startswith(folder)]

@@ -9,7 +9,7 @@ from jingu.judge.reflection import Fault, Findings
 from jingu.platform.values import fingerprint
 from jingu.skills.execution.replay import Replay, as_recorded
 from jingu.skills.files.run_files import brief
-from jingu.skills.records import Case, Run, Scene
+from jingu.skills.records import Case, Run, Scenario
 from jingu.skills.store.runs import Runs
 
 _MOST_FAILURES, _MOST_CASES, _MOST_RUNS = 12, 20, 8
@@ -23,7 +23,7 @@ class Example:
     name: str
     """F1 is a failure, C1 a case that passes, and R1 a run that nobody called wrong."""
     id: str
-    scene: Scene
+    scenario: Scenario
     before: Replay
     """What the live version gives. For R1, what was recorded."""
     case: Case | None = None
@@ -89,24 +89,24 @@ class Examples:
         if fault.case and fault.case["run_id"]:
             # A note that came with an expected value is kept in the run's verdict.
             run = await runs.find(fault.case["run_id"])
-        return self._add("F", fault.id, fault.scene, fault.before, case=fault.case, run=run)
+        return self._add("F", fault.id, fault.scenario, fault.before, case=fault.case, run=run)
 
     def _add(
         self,
         letter: str,
         id_: str,
-        scene: Scene,
+        scenario: Scenario,
         before: Replay,
         case: Case | None = None,
         run: Run | None = None,
     ) -> Example:
         name = f"{letter}{len(self.named(letter)) + 1}"
-        self.by_name[name] = Example(name, id_, scene, before, case, run)
+        self.by_name[name] = Example(name, id_, scenario, before, case, run)
         return self.by_name[name]
 
 
-def _content_key(scene: Scene) -> str:
-    return fingerprint(scene["input"], [call.get("value") for call in scene["calls"]])
+def _content_key(scenario: Scenario) -> str:
+    return fingerprint(scenario["input"], [call.get("value") for call in scenario["calls"]])
 
 
 def _group_by_kind(faults: list[Fault]) -> list[list[Fault]]:
@@ -131,6 +131,6 @@ async def _good_runs(runs: Runs, found: Findings, failure: Example) -> list[Run]
     rows.sort(key=lambda row: row["id"] > failed_run)
     good = await runs.load(found.skill, rows, _RUNS_LOADED)
     if found.live.is_scripts:
-        good = [run for run in good if run["input"]["script"] == failure.scene["input"]["script"]]
-    given = failure.scene["input"]
+        good = [run for run in good if run["input"]["script"] == failure.scenario["input"]["script"]]
+    given = failure.scenario["input"]
     return sorted(good, key=lambda run: (run["id"] > failed_run, not run["output"], run["input"] != given))

@@ -24,7 +24,7 @@ from jingu.skills.execution.runner import Runner
 from jingu.skills.execution.scripts import check_script, script_input, script_input_problem
 from jingu.skills.files.run_files import RunFiles
 from jingu.skills.files.sent_files import BadFile, SentFiles
-from jingu.skills.outside_calls.calls import CallFailed, as_error, outside_trouble, scene_id
+from jingu.skills.outside_calls.calls import CallFailed, as_error, outside_trouble, scenario_id
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
 from jingu.skills.records import Kind, Run, Skill, Verdict
 from jingu.skills.sources.code import Code
@@ -223,7 +223,7 @@ class Invoker:
             run["notes"] = mask(list(outcome.notes))
         if session.masked or run.get("output") != outcome.output:
             run["masked"], run["notes"] = True, [*run.get("notes", []), _MASKED_NOTE]
-        run["scene_id"] = scene_id(skill["name"], run["input"], session.calls, run["now"], run["seed"])
+        run["scene_id"] = scenario_id(skill["name"], run["input"], session.calls, run["now"], run["seed"])
         if verdict := await self._first_verdict(run, ready):
             run["verdict"], run["grade"], run["source"] = verdict, grade_of(verdict), verdict["source"]
         # As late as can be, since the watch follows the runs in the order of their ids.

@@ -1,4 +1,4 @@
-"""Runs a version on a scene with no side effect: reads come from the recording, writes are only noted."""
+"""Runs a version on a scenario with no side effect: reads come from the recording, writes are only noted."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from jingu.skills.outside_calls.calls import (
     standard_args,
 )
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
-from jingu.skills.records import Call, Case, Run, Scene, Skill
+from jingu.skills.records import Call, Case, Run, Scenario, Skill
 from jingu.skills.sources.code import Code
 
 Result = Literal["passed", "failed", "unproven"]
@@ -106,9 +106,11 @@ def wanted(case: Case, limit: int = 200) -> str:
 class RecordedCalls:
     """Answers one replay's calls."""
 
-    def __init__(self, skill: Skill, scene: Scene, max_calls: int, fresh: LiveReads | None = None) -> None:
-        self._skill, self._unplayed = skill, list(scene["calls"])
-        self._max_calls, self._fresh = max_calls, fresh
+    def __init__(
+        self, skill: Skill, scenario: Scenario, max_calls: int, live_reads: LiveReads | None = None
+    ) -> None:
+        self._skill, self._unplayed = skill, list(scenario["calls"])
+        self._max_calls, self._live_reads = max_calls, live_reads
         self._written: dict[tuple[str, str], tuple[bool, Any]] = {}
         self.replay = Replay()
 
@@ -146,9 +148,9 @@ class RecordedCalls:
         if slot in self._written and args["op"] not in ("keys", "list"):
             value = storage.read(args["op"], slot[1], *self._written[slot])
             return {"capability": capability, "args": args, "value": value}
-        if recorded or self._fresh is None:
+        if recorded or self._live_reads is None:
             return recorded
-        call = await self._fresh.call(capability, args)
+        call = await self._live_reads.call(capability, args)
         self.replay.asked_model |= call is not None and capability == "llm"
         return call
 
@@ -213,45 +215,50 @@ class Replayer:
         """Deletes the model answers that were stored for replays before a moment."""
         await self._platform.store.delete(REPLAY_ANSWERS, {"at": Range(lt=before)})
 
-    def fresh(self, context: CallContext, skill: Skill) -> LiveReads:
+    def live_reads(self, context: CallContext, skill: Skill) -> LiveReads:
         return LiveReads(self._platform, self._capabilities, context, skill)
 
-    def tape(self, skill: Skill, scene: Scene) -> RecordedCalls:
-        return RecordedCalls(skill, scene, self._limits.calls)
+    def tape(self, skill: Skill, scenario: Scenario) -> RecordedCalls:
+        return RecordedCalls(skill, scenario, self._limits.calls)
 
     async def run(
         self,
         skill: Skill,
         code: Code,
-        scene: Scene,
+        scenario: Scenario,
         *,
-        fresh: LiveReads | None = None,
+        live_reads: LiveReads | None = None,
         timeout_s: float | None = None,
     ) -> Replay:
-        if MASKED in dumps(scene["input"]):
+        if MASKED in dumps(scenario["input"]):
             why = "its input held a secret, which is not stored"
             return Replay(Outcome(failure=Failure("environment", "Unproven", why)), unproven=why)
-        if problem := mismatch(code.signature["input"], scene["input"]):
+        if problem := mismatch(code.signature["input"], scenario["input"]):
             return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
-        replay = await self._play(skill, code, scene, fresh, timeout_s)
-        if (code.folder["runtime"] == "full" or code.is_scripts) and _surprises(replay, scene):
+        replay = await self._play(skill, code, scenario, live_reads, timeout_s)
+        if (code.folder["runtime"] == "full" or code.is_scripts) and _surprises(replay, scenario):
             # Libraries have clocks and randomness that a replay cannot pin down.
-            again = await self._play(skill, code, scene, fresh, timeout_s)
+            again = await self._play(skill, code, scenario, live_reads, timeout_s)
             if not replay.agrees_with(again):
                 what = "file" if any(files_in(replay.outcome.output)) else "answer"
                 replay.unproven = f"its {what} differs on every run, so it cannot be compared"
         return replay
 
     async def _play(
-        self, skill: Skill, code: Code, scene: Scene, fresh: LiveReads | None, timeout_s: float | None
+        self,
+        skill: Skill,
+        code: Code,
+        scenario: Scenario,
+        live_reads: LiveReads | None,
+        timeout_s: float | None,
     ) -> Replay:
-        tape = RecordedCalls(skill, scene, self._limits.calls, fresh)
+        tape = RecordedCalls(skill, scenario, self._limits.calls, live_reads)
         outcome = tape.replay.outcome = await self._runner.run(
             [skill],
             code,
-            scene["input"],
-            now=moment(scene),
-            seed=scene["seed"] or 0,
+            scenario["input"],
+            now=moment(scenario),
+            seed=scenario["seed"] or 0,
             timeout_s=timeout_s,
             serve=tape.serve,
             background=True,
@@ -261,19 +268,21 @@ class Replayer:
         return tape.replay
 
 
-def _surprises(replay: Replay, scene: Mapping[str, Any]) -> bool:
+def _surprises(replay: Replay, scenario: Mapping[str, Any]) -> bool:
     """Returns whether the replay gave an output other than the one that the case or run has."""
-    known = next((name for name in ("expected", "output") if name in scene), None)
-    return bool(known and replay.ok and not replay.unproven and not same(replay.outcome.output, scene[known]))
+    known = next((name for name in ("expected", "output") if name in scenario), None)
+    return bool(
+        known and replay.ok and not replay.unproven and not same(replay.outcome.output, scenario[known])
+    )
 
 
-def moment(scene: Scene) -> float:
+def moment(scenario: Scenario) -> float:
     """Returns the time that the clock shows in a replay."""
-    return scene["at"] if scene["now"] is None else scene["now"]
+    return scenario["at"] if scenario["now"] is None else scenario["now"]
 
 
-def scene_of(source: Scene) -> Scene:
-    """Returns only the scene of a run or case."""
-    return Scene(
+def scenario_of(source: Scenario) -> Scenario:
+    """Returns only the scenario of a run or case."""
+    return Scenario(
         input=source["input"], calls=source["calls"], now=source["now"], seed=source["seed"], at=source["at"]
     )

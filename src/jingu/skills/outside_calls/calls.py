@@ -220,7 +220,7 @@ def outside_trouble(calls: list[Call]) -> str:
     return ""
 
 
-def scene_id(
+def scenario_id(
     skill: str, input_: dict[str, Any], calls: list[Call], now: float | None, seed: int | None
 ) -> str:
     """Returns a hash of an input and its recording. Timings and response headers are left out."""

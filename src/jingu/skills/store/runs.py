@@ -147,7 +147,7 @@ class Runs:
         return await self._store.outline(RUNS, {"skill": skill, **where}, descending=True, limit=limit)
 
     async def load(self, skill: Skill, rows: list[dict[str, Any]], limit: int) -> list[Run]:
-        """Returns the first run of each scene among `rows`, within a bound on memory.
+        """Returns the first run of each scenario among `rows`, within a bound on memory.
 
         Runs made on behalf of a private caller are left out, since they are not this skill's to show.
         So are masked runs and those whose input files are gone, since they cannot be replayed.

@@ -75,8 +75,8 @@ def read_cases(data: bytes, takes: Schema, gives: Schema, options: Options | Non
         except JinguError as error:
             problems.append(f"{place.capitalize()}: {error}")
             continue
-        scene = fingerprint([case.get(member) for member in ("input", "calls", "now", "seed")])
-        earlier, same = first_seen.setdefault(scene, (place, case))
+        scenario = fingerprint([case.get(member) for member in ("input", "calls", "now", "seed")])
+        earlier, same = first_seen.setdefault(scenario, (place, case))
         if fingerprint(same) != fingerprint(case):
             problems.append(
                 f"{place.capitalize()}: {earlier} has the same input and another outcome. Keep one."

@@ -15,8 +15,8 @@ from jingu.sandbox.signature import Signature, mismatch
 from jingu.skills.execution.scripts import check_script, script_input
 from jingu.skills.files.run_files import files_in
 from jingu.skills.files.sent_files import SentFiles
-from jingu.skills.outside_calls.calls import read_call, scene_id
-from jingu.skills.records import Case, EarlierCase, Scene, Skill
+from jingu.skills.outside_calls.calls import read_call, scenario_id
+from jingu.skills.records import Case, EarlierCase, Scenario, Skill
 from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import is_python
 from jingu.skills.store.case_store import MAX_CASES, CaseStore
@@ -101,23 +101,25 @@ class Cases:
         if seed is not None and not (type(seed) is int and abs(seed) < 2**64):
             raise Invalid("`seed` must be a whole number of at most 64 bits.")
         calls, now = [read_call(call) for call in calls], read_time(given.get("now"))
-        scene = Scene(input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now())
-        case = self.from_scene(skill, scene, author)
+        scenario = Scenario(
+            input=given["input"], calls=calls, now=now, seed=seed, at=self._platform.clock.now()
+        )
+        case = self.from_scenario(skill, scenario, author)
         case[outcome] = given[outcome]  # type: ignore[literal-required]
         return case
 
-    def from_scene(
-        self, skill: str, scene: Scene, author: str, *, trusted: bool = True, run_id: str = ""
+    def from_scenario(
+        self, skill: str, scenario: Scenario, author: str, *, trusted: bool = True, run_id: str = ""
     ) -> Case:
-        """Returns a case for a scene, without its expected outcome."""
+        """Returns a case for a scenario, without its expected outcome."""
         return {
-            "id": scene_id(skill, scene["input"], scene["calls"], scene["now"], scene["seed"]),
+            "id": scenario_id(skill, scenario["input"], scenario["calls"], scenario["now"], scenario["seed"]),
             "skill": skill,
-            "input": scene["input"],
-            "calls": scene["calls"],
-            "now": scene["now"],
-            "seed": scene["seed"],
-            "at": scene["at"],
+            "input": scenario["input"],
+            "calls": scenario["calls"],
+            "now": scenario["now"],
+            "seed": scenario["seed"],
+            "at": scenario["at"],
             "trusted": trusted,
             "state": "active",
             "author": author,

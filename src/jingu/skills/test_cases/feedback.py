@@ -87,7 +87,7 @@ class Feedback:
         if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
             # No rewrite can take input that breaks the signature, or answer from a service that was down.
             return None
-        case = self._cases.from_scene(run["skill"], run, actor, trusted=trusted, run_id=run["id"])
+        case = self._cases.from_scenario(run["skill"], run, actor, trusted=trusted, run_id=run["id"])
         if "expected" in given:
             case["expected"] = given["expected"]
         elif given["ok"] and error:

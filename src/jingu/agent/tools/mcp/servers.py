@@ -8,7 +8,7 @@ import logging
 from dataclasses import asdict
 
 from jingu.agent.records import Effect
-from jingu.agent.tools.base import Arguments, Rating, Tool, ToolScope
+from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope
 from jingu.agent.tools.configs import ConfigFile
 from jingu.agent.tools.mcp.config import ListedTool, parse_entry, tool_name
 from jingu.agent.tools.mcp.server import Server
@@ -91,11 +91,11 @@ def as_tool(server: Server, listed: ListedTool, effect: Effect, local: bool) -> 
     async def run(arguments: Arguments, scope: ToolScope) -> str:
         return await server.call(listed["name"], arguments)
 
-    async def rate(arguments: Arguments, scope: ToolScope) -> Rating:
+    async def rate(arguments: Arguments, scope: ToolScope) -> Risk:
         summary = f"Call {listed['name']} on the MCP server {server.name}"
         if scope.private and not local:
-            return Rating("irreversible", f"{summary}, from a private conversation")
-        return Rating(effect, summary)
+            return Risk("irreversible", f"{summary}, from a private conversation")
+        return Risk(effect, summary)
 
     name = tool_name(server.name, listed["name"])
     return Tool(name, listed["description"], listed["schema"], run, effect, rate, outside=True, optional=True)
