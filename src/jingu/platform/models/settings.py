@@ -127,7 +127,7 @@ class Lineup:
         return [t for t in self.tiers[tier] if t.local] or [t for t in self.everything if t.local]
 
     def embedder(self, variable: str, text: str) -> Target:
-        if _split(variable, text)[0] == "anthropic":
+        if split_model(variable, text)[0] == "anthropic":
             raise Misconfigured(f"{variable} names {text}, but Anthropic serves no embeddings.")
         return self._target(variable, text)
 
@@ -150,7 +150,7 @@ class Lineup:
         return [Target(endpoint, DEFAULT_MODELS[endpoint.provider][tier]) for endpoint in keyed]
 
     def _target(self, variable: str, text: str) -> Target:
-        provider, model = _split(variable, text)
+        provider, model = split_model(variable, text)
         if provider not in self.endpoints:
             prefix = _PREFIXES[provider]
             needs = f"{prefix}_BASE_URL" if provider == "local" else f"{prefix}_API_KEY or {prefix}_BASE_URL"
@@ -158,7 +158,7 @@ class Lineup:
         return Target(self.endpoints[provider], model)
 
 
-def _split(variable: str, text: str) -> tuple[str, str]:
+def split_model(variable: str, text: str) -> tuple[str, str]:
     provider, _, model = (part.strip() for part in text.replace("：", ":").partition(":"))
     if provider.lower() not in _PREFIXES or not model:
         raise Misconfigured(
@@ -170,7 +170,7 @@ def _split(variable: str, text: str) -> tuple[str, str]:
 def _price(text: str) -> tuple[str, tuple[float, float]]:
     if not (match := _PRICE.fullmatch(text)):
         raise Misconfigured(f"JINGU_MODEL_PRICES must be like openai:my-model=0.5/1.5, not {text!r}.")
-    return ":".join(_split("JINGU_MODEL_PRICES", match[1])), (float(match[2]), float(match[3]))
+    return ":".join(split_model("JINGU_MODEL_PRICES", match[1])), (float(match[2]), float(match[3]))
 
 
 def _endpoints(settings: ModelSettings) -> dict[str, Endpoint]:

@@ -1,0 +1,1 @@
+"""Prompt skills: Markdown with `{{ name }}` placeholders, which a model answers."""
