@@ -94,6 +94,8 @@ class ToolRunner:
         # A read that needs approval, such as of an address that could carry data out, is still a read.
         if scope.mode == "plan" and step["effect"] == "reversible":
             raise Forbidden(plan)
+        if tool.owner_only and not scope.trusted:
+            step["effect"] = "irreversible"
         if approved and (step.get("decision"), step.get("shown", "")) != (approval_id(step), risk.detail):
             raise Forbidden("The call is not the one that the owner approved, so it was not run.")
         if step["effect"] == "irreversible" and not approved:

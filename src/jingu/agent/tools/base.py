@@ -42,6 +42,11 @@ class ToolScope:
     def private(self) -> bool:
         return self.context.private
 
+    @property
+    def trusted(self) -> bool:
+        """The owner started the task, and no text from outside can have steered the model."""
+        return self.from_owner and not self.tainted
+
 
 @dataclass(frozen=True)
 class Risk:
@@ -92,6 +97,9 @@ class Tool:
     """Its output is text from outside: a page, a search result, another program's answer."""
     optional: bool = False
     """One of possibly many, so it is offered only when it suits the message or the model looks for it."""
+    owner_only: bool = False
+    """A call changes what Jingu believes or may do. Unless `ToolScope.trusted`, it waits for the owner's
+    approval, which no grant covers."""
 
 
 ToolSource = Callable[[ToolScope], Awaitable[Sequence[Tool]]]
