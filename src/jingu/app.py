@@ -29,6 +29,8 @@ from jingu.channels.chat import ChatChannel
 from jingu.channels.email import Email, EmailSettings
 from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.dashboard import mount_dashboard
+from jingu.evaluation.answers import prune_answers
+from jingu.evaluation.evaluator import Evaluator
 from jingu.improver.candidate import CodeProposer
 from jingu.improver.clarifications import CLARIFY
 from jingu.improver.code_kind import CodeKind
@@ -138,6 +140,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     web, search = Web(), Search(platform, models)
     library = Library(platform, sandbox, models, web)
     judge = Judge(platform, models, library.cases)
+    evaluator = Evaluator(platform, library, models, judge)
     improver = Improver(platform, library, models)
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)
@@ -154,6 +157,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         models=models,
         library=library,
         judge=judge,
+        evaluator=evaluator,
         improver=improver,
         watch=watch,
         digests=digests,
@@ -323,6 +327,7 @@ def _pruners(s: Services) -> None:
     """Lists what drops its expired records in the hourly upkeep."""
     s.upkeep.pruners += [
         s.models.spend.prune,
+        partial(prune_answers, s.platform),
         s.memory.prune,
         s.agent.prune,
         s.todos.prune,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from jingu.agent.service import Agent
 from jingu.agent.tools.standard import StandardTools
+from jingu.evaluation.evaluator import Evaluator
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
@@ -36,6 +37,7 @@ class Services:
     models: Models
     library: Library
     judge: Judge
+    evaluator: Evaluator
     improver: Improver
     watch: Watch
     digests: Digests

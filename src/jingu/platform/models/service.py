@@ -107,6 +107,30 @@ class Models:
         """Returns the `provider:model` that the owner has set up under this name, or ''."""
         return next((t.name for t in self._lineup.everything if model in (t.model, t.name)), "")
 
+    def resolve(self, model: str, *, private: bool) -> str:
+        """Returns the `provider:model` that is tried first for a tier or a model. Raises `NoModel`."""
+        return self._first(model, private).name
+
+    def is_local(self, model: str) -> bool:
+        """Returns whether a `provider:model` may see private data."""
+        return self._first(model, False).local
+
+    def calls_at_once(self, model: str, *, private: bool) -> int:
+        """Returns how many calls the provider behind a tier or a model is sent at once."""
+        local = self.available(private=private) and self._first(model, private).endpoint.local
+        return self.settings.local_concurrency if local else self.settings.concurrency
+
+    async def price(self, model: str, sent: int, received: int, private: bool) -> float | None:
+        """Returns what so many tokens cost on a tier or a model, or None if its price is unknown."""
+        await self._prices.load(target := self._first(model, private))
+        return self._prices.cost(target, Usage(sent, received))
+
+    def _first(self, model: str, private: bool) -> Target:
+        tier: Tier = "strong" if model == "strong" else "cheap"
+        if not (targets := self._lineup.choose(tier, private, "" if model in TIERS else model)):
+            raise NoModel(self._lineup.why_none(private))
+        return targets[0]
+
     def describe(self) -> dict[str, list[str]]:
         return {tier: [target.name for target in self._lineup.tiers[tier]] for tier in TIERS}
 
@@ -161,12 +185,13 @@ class Models:
         json: bool = False,
         schema: dict[str, Any] | None = None,
         prefer: str = "",
+        fall_back: bool = True,
     ) -> Completion:
         """Returns the first answer that one of the tier's models gives. Raises `ModelError`.
 
         With `on_text` the text is streamed; once some has been, a failure is final. `json` asks for an
         object, and `schema` for one of that shape. A private context keeps the call to local models.
-        `prefer` names a `provider:model` to try before the tier's.
+        `prefer` names a `provider:model` to try before the tier's. Without `fall_back`, only the first is tried.
         """
         if not (targets := self._lineup.choose(tier, context.private, prefer)):
             raise NoModel(self._lineup.why_none(context.private))
@@ -175,6 +200,7 @@ class Models:
         )
         request = prepare(request, self._platform.mask)
         call = _Call(tier, request, context, background, on_text)
+        targets = targets if fall_back else targets[:1]
         # A model that just failed goes last and is not left out, since it may be the only one.
         return await self._first_answer(call, sorted(targets, key=self._cooling), self.settings.deadline_s)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -32,6 +33,9 @@ from jingu.skills.sources.code import Code
 
 Result = Literal["passed", "failed", "unproven"]
 MAX_FRESH_CALLS = 40
+AskModel = Callable[[dict[str, Any], int], Awaitable[Any]]
+"""Answers an `llm` call in the recording's place, or gives None. It takes the arguments, and how many
+times the run has made this very call before."""
 
 
 @dataclass
@@ -107,8 +111,15 @@ class RecordedCalls:
     """Answers one replay's calls."""
 
     def __init__(
-        self, skill: Skill, scenario: Scenario, max_calls: int, live_reads: LiveReads | None = None
+        self,
+        skill: Skill,
+        scenario: Scenario,
+        max_calls: int,
+        live_reads: LiveReads | None = None,
+        ask_model: AskModel | None = None,
     ) -> None:
+        self._ask_model = ask_model
+        self._asked: Counter[str] = Counter()
         self._skill, self._unplayed = skill, list(scenario["calls"])
         self._max_calls, self._live_reads = max_calls, live_reads
         self._written: dict[tuple[str, str], tuple[bool, Any]] = {}
@@ -140,6 +151,10 @@ class RecordedCalls:
             raise CallFailed(
                 "environment", "PermissionError", f"The skill lacks {lacking.what} in its permissions."
             )
+        if capability == "llm" and self._ask_model:
+            self._asked[key := fingerprint(args)] += 1
+            value = await self._ask_model(args, self._asked[key] - 1)
+            return None if value is None else {"capability": capability, "args": args, "value": value}
         slot = (capability, args.get("key", args.get("path", "")))
         if is_write(capability, args):
             if "op" in args:
@@ -229,16 +244,17 @@ class Replayer:
         *,
         live_reads: LiveReads | None = None,
         timeout_s: float | None = None,
+        ask_model: AskModel | None = None,
     ) -> Replay:
         if MASKED in dumps(scenario["input"]):
             why = "its input held a secret, which is not stored"
             return Replay(Outcome(failure=Failure("environment", "Unproven", why)), unproven=why)
         if problem := mismatch(code.signature["input"], scenario["input"]):
             return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
-        replay = await self._play(skill, code, scenario, live_reads, timeout_s)
+        replay = await self._play(skill, code, scenario, live_reads, timeout_s, ask_model)
         if (code.folder["runtime"] == "full" or code.is_scripts) and _surprises(replay, scenario):
             # Libraries have clocks and randomness that a replay cannot pin down.
-            again = await self._play(skill, code, scenario, live_reads, timeout_s)
+            again = await self._play(skill, code, scenario, live_reads, timeout_s, ask_model)
             if not replay.agrees_with(again):
                 what = "file" if any(files_in(replay.outcome.output)) else "answer"
                 replay.unproven = f"its {what} differs on every run, so it cannot be compared"
@@ -251,8 +267,9 @@ class Replayer:
         scenario: Scenario,
         live_reads: LiveReads | None,
         timeout_s: float | None,
+        ask_model: AskModel | None,
     ) -> Replay:
-        tape = RecordedCalls(skill, scenario, self._limits.calls, live_reads)
+        tape = RecordedCalls(skill, scenario, self._limits.calls, live_reads, ask_model)
         outcome = tape.replay.outcome = await self._runner.run(
             [skill],
             code,

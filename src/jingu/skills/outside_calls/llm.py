@@ -84,8 +84,14 @@ class SkillModels:
         self._thoughts: dict[tuple[str, str], dict[str, Any]] = {}
         """The thinking behind recent tool calls, by trace and call id. Some models need it back."""
 
-    async def answer(self, context: CallContext, args: dict[str, Any]) -> tuple[Any, float | None]:
-        """Returns the call's value and its cost."""
+    def asked_for(self, args: dict[str, Any]) -> str:
+        """Returns the tier or the `provider:model` that the call being served goes to."""
+        return self._models.configured(sdk_model.get() or "") or "cheap"
+
+    async def answer(
+        self, context: CallContext, args: dict[str, Any], *, only: str = ""
+    ) -> tuple[Any, float | None]:
+        """Returns the call's value and its cost. `only` names the one model to ask, as background work."""
         args, model = standard_llm_args(args), sdk_model.get()
         if "embed" in args:
             return await self._embed(context, args["embed"])
@@ -102,7 +108,9 @@ class SkillModels:
             max_tokens=max(1, min(max_tokens, MAX_TOKENS)),
             json=args.get("json", False),
             schema=args.get("schema"),
-            prefer=self._models.configured(model or ""),
+            prefer=only or self._models.configured(model or ""),
+            fall_back=not only,
+            background=bool(only),
         )
         # An SDK must learn that an answer was cut short, which text alone cannot say.
         if args.keys() <= _SIMPLE and (model is None or completion.stop == "end"):

@@ -1,0 +1,1 @@
+"""Scores a skill's versions on its cases, with no side effect."""
