@@ -124,6 +124,7 @@ async def open_services(
             platform.jobs.start()
             platform.schedule.start()
             platform.tasks.keep("outbox", platform.outbox.resume)
+            platform.tasks.keep("language", platform.language.keep_loading)
             platform.tasks.keep("watch", services.watch.follow)
             platform.tasks.keep("agent", services.agent.keep_resuming)
         yield services
@@ -297,6 +298,7 @@ def _commands(s: Services) -> None:
     add("routines", "List routines; NAME on, off or run; quiet 22-7", partial(routines.command, ""))
     add("thinking", "on, off, less, more, or about QUESTION", partial(routines.command, THINKING))
     add("draft", "Turn notes into a draft", routines.draft_command)
+    add("language", "en, zh or auto: the language of fixed messages", s.platform.language.command)
     add("learn", "Write the last task up as a playbook", s.learning.learn_command)
     add("learned", "What I have learned, and what I could not", s.learning.learned_command)
 

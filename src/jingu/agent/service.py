@@ -189,6 +189,7 @@ class Agent:
         """Returns the immediate reply, and the id of the task that the message starts or resumes."""
         for hook in self.on_owner_active:
             hook()
+        await self._platform.language.observe(trigger.text)
         if trigger.key and (known := await self.tasks.find(_task_id(trigger.key))):
             self._queue.schedule(known["conversation"])
             return None, known["id"]

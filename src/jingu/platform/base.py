@@ -15,6 +15,7 @@ from jingu.platform.background.schedule import Schedule
 from jingu.platform.background.tasks import Tasks
 from jingu.platform.clock import Clock
 from jingu.platform.home import occupy, server_name
+from jingu.platform.language import OwnerLanguage
 from jingu.platform.messaging.decisions import Decisions
 from jingu.platform.messaging.notices import Notices
 from jingu.platform.messaging.outbox import Outbox
@@ -38,6 +39,7 @@ class Platform:
     settings: Settings
     limits: LimitSettings
     zone: ZoneInfo
+    language: OwnerLanguage
     clock: Clock
     store: Store
     blobs: Blobs
@@ -87,6 +89,8 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
             audit, notices = Audit(store, clock), Notices(store, clock)
             vault = Vault(store, clock, audit, mask, env.home, settings.vault_key)
             credentials, _ = await vault.unlock()
+            language = OwnerLanguage(Marks(store), settings.language)
+            await language.load()
             yield Platform(
                 env=env.backed_by(credentials),
                 home=env.home,
@@ -94,6 +98,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 settings=settings,
                 limits=limits,
                 zone=zone,
+                language=language,
                 clock=clock,
                 store=store,
                 blobs=Blobs(store, clock),

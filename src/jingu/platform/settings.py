@@ -134,6 +134,11 @@ class Settings:
         "The dashboard's address, for links in mail. Where the server listens by default.",
     )
     timezone: str = setting("JINGU_TIMEZONE", "", "The owner's IANA time zone. The machine's by default.")
+    language: str = setting(
+        "JINGU_LANGUAGE",
+        "",
+        "`en` or `zh`, for fixed messages in chat. By default, the one that you write in.",
+    )
     log_level: str = setting("JINGU_LOG_LEVEL", "info", "`debug`, `info`, `warning` or `error`.")
     log_format: str = setting(
         "JINGU_LOG_FORMAT", "text", "`text` or `json`, for standard error. The log file is always JSON."

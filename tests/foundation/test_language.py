@@ -1,0 +1,60 @@
+import ast
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+import jingu
+from jingu.platform.errors import Misconfigured
+from jingu.platform.language.catalogue import LANGUAGES, translations
+
+_ARGUMENT = {"tr": 0, "mark": 0, "tr_count": 2}
+
+
+def marked_messages():
+    """Yields each marked message, with the fields that its call fills in, or None for a constant."""
+    for path in sorted(Path(jingu.__file__).parent.rglob("*.py")):
+        if "jingu.platform.language" not in (source := path.read_text()):
+            continue
+        for call in ast.walk(ast.parse(source)):
+            if isinstance(call, ast.Call) and (name := getattr(call.func, "id", "")) in _ARGUMENT:
+                text = call.args[_ARGUMENT[name]]
+                assert not isinstance(text, ast.JoinedStr), f"{path}:{call.lineno} translates an f-string"
+                given = {keyword.arg for keyword in call.keywords} | ({"n"} if name == "tr_count" else set())
+                if isinstance(text, ast.Constant):
+                    yield text.value, None if name == "mark" else given
+
+
+def fields(text):
+    return {name for _, name, _, _ in Formatter().parse(text) if name}
+
+
+@pytest.mark.parametrize("language", sorted(LANGUAGES.keys() - {"en"}))
+def test_every_marked_message_has_a_translation_with_the_same_fields(language):
+    marked, catalogue = list(marked_messages()), translations(language)
+    assert {text for text, _ in marked} == catalogue.keys()
+    for text, given in marked:
+        assert fields(catalogue[text]) == fields(text), text
+        assert given in (None, fields(text)), text
+
+
+async def test_the_command_outranks_the_setting_which_outranks_what_the_owner_writes(make_jingu, model):
+    async def after(*messages):
+        for message in messages:
+            await jingu.chat(message)
+        return "zh" if "中文" in (await jingu.chat("/language"))["text"] else "en"
+
+    model.reply = lambda request: "OK"
+    jingu = await make_jingu(**model.settings())
+    assert await after("What does 你好 mean?", "これは日本語の文章です") == "en"
+    assert await after("帮我看看 docker compose logs", "ok", "https://example.org/a/b") == "zh"
+    await jingu.restart(**model.settings())
+    assert await after() == "zh"
+    assert await after("Back to English now") == "en"
+    await jingu.restart(**model.settings(), JINGU_LANGUAGE="zh_CN.UTF-8")
+    assert await after("This is still English") == "zh"
+    assert await after("/language English", "你好") == "en"
+    assert "/language zh" in (await jingu.chat("/language klingon"))["text"]
+    assert await after("/language auto") == "zh"
+    with pytest.raises(Misconfigured, match="JINGU_LANGUAGE"):
+        await jingu.restart(JINGU_LANGUAGE="klingon")
