@@ -351,6 +351,8 @@ def _sandbox_limits(limits: LimitSettings) -> Limits:
         output_bytes=limits.output_bytes,
         json_depth=limits.json_depth,
         workers=limits.workers,
+        open_runs=limits.open_runs,
+        warm_workers=limits.warm_workers,
         call_depth=CALL_DEPTH,
         queue=limits.queue,
         idle_s=limits.worker_idle_s,

@@ -83,7 +83,7 @@ async def test_a_refused_source_is_a_failure_of_the_run(sandbox):
 
 
 async def test_workers_start_on_demand_are_reused_and_stay_under_the_cap():
-    async with Sandbox(Limits(workers=3)) as sandbox:
+    async with Sandbox(Limits(workers=2, warm_workers=3)) as sandbox:
         assert set(sandbox.known_walls()) == {"language", "process", "seccomp", "landlock"}
         assert sandbox.stats() == {"workers": 0, "parents": 0, "busy": 0, "waiting": 0}
         for _ in range(3):
@@ -96,22 +96,62 @@ async def test_workers_start_on_demand_are_reused_and_stay_under_the_cap():
         assert sandbox.stats() == {"workers": 3, "parents": 0, "busy": 0, "waiting": 0}
 
 
-async def test_a_run_does_not_wait_long_for_its_skills_stuck_worker_in_a_full_pool():
-    async with Sandbox(Limits(workers=4)) as sandbox:
-        for n in range(3):
-            await output(sandbox, program(f"def run(): return {n}", f"s{n}"))
+@pytest.mark.parametrize("source", [WAITS, "import time\ndef run(): time.sleep(60)"])
+async def test_waiting_runs_hold_no_place_for_computing(source):
+    async with Sandbox(Limits(workers=2, timeout_s=100)) as sandbox:
+        runs = [
+            asyncio.create_task(sandbox.run(program(source, f"s{n}"), {}, serve=Door())) for n in range(5)
+        ]
+        await until(lambda: sandbox.stats()["workers"] == 5)
+        assert await output(sandbox, returning(1)) == 1
+        assert not any(run.done() for run in runs)
+        for run in runs:
+            run.cancel()
+        await asyncio.wait(runs)
+
+
+async def test_an_answer_waits_for_a_place_but_the_gate_does_not():
+    async with Sandbox(Limits(workers=1, timeout_s=100)) as sandbox:
         door = Door()
-        runs = [asyncio.create_task(sandbox.run(program(WAITS), {}, serve=door))]
-        await until(lambda: door.knocks == 1)
-        runs += [asyncio.create_task(sandbox.run(program(WAITS), {}, serve=door)) for _ in range(2)]
-        await until(lambda: door.knocks == 3)
-        assert sandbox.stats() == {"workers": 4, "parents": 0, "busy": 3, "waiting": 0}
+        waiting = asyncio.create_task(output(sandbox, WAITS, serve=door))
+        spinning = asyncio.create_task(sandbox.run(program("def run():\n while True: pass", "spin"), {}))
+        await until(lambda: door.knocks and sandbox.stats()["workers"] == 2)
         door.opened.set()
-        assert [outcome.output for outcome in await asyncio.gather(*runs)] == ["in"] * 3
+        await sandbox.check(program(WAITS))
+        assert await output(sandbox, returning(1), background=True) == 1
+        assert (waiting.done(), sandbox.stats()["waiting"]) == (False, 1)
+        spinning.cancel()
+        assert await waiting == "in"
+
+
+async def test_candidates_do_not_push_out_the_workers_of_live_skills():
+    async with Sandbox(Limits(workers=2, warm_workers=3)) as sandbox:
+        for n in range(12):
+            await output(sandbox, returning(n), background=n >= 3)
+        assert sandbox.stats()["workers"] == 3 + 2
+
+
+@pytest.mark.parametrize(
+    ("change", "look"),
+    [
+        ("calendar.HTMLCalendar.cssclasses.append('x')", "len(calendar.HTMLCalendar.cssclasses)"),
+        (
+            "json.JSONEncoder.__init__(json.JSONEncoder, separators=';=')",
+            "json.dumps([1, 2], sort_keys=True)",
+        ),
+        ("textwrap.TextWrapper.__init__(json.dumps)", "hasattr(json.dumps, 'width')"),
+        ("typing.final(textwrap.TextWrapper)", "hasattr(textwrap.TextWrapper, '__final__')"),
+    ],
+)
+async def test_a_change_to_a_library_ends_with_its_run(sandbox, change, look):
+    source = f"import calendar, json, textwrap, typing\ndef run():\n seen = {look}\n {change}\n return seen, {look}"
+    before, after = await output(sandbox, source)
+    assert before != after
+    assert await output(sandbox, source) == [before, after]
 
 
 async def test_a_slow_skill_fills_only_its_own_share_and_the_queue():
-    async with Sandbox(Limits(workers=4, queue=2)) as sandbox:
+    async with Sandbox(Limits(workers=4, open_runs=4, queue=2)) as sandbox:
         door, slow = Door(), program(WAITS, "slow")
         runs = [asyncio.create_task(sandbox.run(slow, {}, serve=door)) for _ in range(5)]
         await until(lambda: door.knocks == 3)
@@ -126,7 +166,7 @@ async def test_a_slow_skill_fills_only_its_own_share_and_the_queue():
 
 
 async def test_background_work_waits_and_leaves_room():
-    async with Sandbox(Limits(workers=2, queue=0)) as sandbox:
+    async with Sandbox(Limits(workers=2, open_runs=2, queue=0)) as sandbox:
         door = Door()
         runs = asyncio.gather(*(output(sandbox, WAITS, serve=door, background=True) for _ in range(4)))
         await until(lambda: door.knocks == 1)

@@ -79,7 +79,7 @@ async def test_an_idempotency_key_runs_the_skill_once(jingu):
 
 
 async def test_overload_is_a_429_that_says_when_to_retry(make_jingu):
-    jingu = await make_jingu(JINGU_WORKERS=2, JINGU_MAX_WAITING_RUNS=1)
+    jingu = await make_jingu(JINGU_WORKERS=2, JINGU_OPEN_RUNS=2, JINGU_MAX_WAITING_RUNS=1)
     await jingu.publish("slow", "import time\ndef run():\n    time.sleep(0.3)\n")
     answers = await asyncio.gather(*(jingu.http.post("/v1/skills/slow/invoke") for _ in range(8)))
     assert {(a.status_code, a.headers.get("retry-after")) for a in answers} == {(200, None), (429, "1")}

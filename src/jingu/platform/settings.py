@@ -219,14 +219,22 @@ class LimitSettings:
         "JINGU_RUN_DISK_MB", 256, "MiB a `full` run may write to its scratch folder.", least=1
     )
     processes: int = setting("JINGU_RUN_PROCESSES", 32, "Processes in one `full` run.", least=1)
-    parents: int = setting("JINGU_WARM_PARENTS", 4, "Environments that keep a warm process at once.", least=1)
+    parents: int = setting(
+        "JINGU_WARM_PARENTS", 4, "Environments that keep a warm process while idle.", least=1
+    )
     unwalled_runs: bool = setting(
         "JINGU_UNWALLED_RUNS",
         False,
         "Allow `full` runs without seccomp or Landlock. They can then do all that you can.",
     )
     calls: int = setting("JINGU_MAX_CALLS", 50, "Outside calls in a run.")
-    workers: int = setting("JINGU_WORKERS", 8, "Sandbox processes at most.", least=2)
+    workers: int = setting(
+        "JINGU_WORKERS", 8, "Callers' runs that compute at once. The gate has half as many more.", least=2
+    )
+    open_runs: int = setting(
+        "JINGU_OPEN_RUNS", 64, "Callers' runs under way, with those that wait for an answer.", least=2
+    )
+    warm_workers: int = setting("JINGU_WARM_WORKERS", 128, "Idle `plain` workers that are kept.", least=1)
     queue: int = setting("JINGU_MAX_WAITING_RUNS", 256, "Runs that may wait before the answer is 429.")
     worker_idle_s: float = setting("JINGU_WORKER_IDLE_S", 30.0, "Seconds until an idle worker exits.")
     install_s: float = setting(

@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from jingu.sandbox.guards import Guards, check_template, is_dunder, owned
+from jingu.sandbox.library_snapshot import LibrarySnapshot
 
 _WHOLE = """__future__ abc array base64 binascii bisect calendar cmath collections collections.abc colorsys
 contextlib copy csv dataclasses datetime decimal difflib email.utils enum fnmatch fractions functools graphlib
@@ -163,6 +164,8 @@ class Modules:
     def __init__(self, guards: Guards, extra: Sequence[str], on_random: Callable[[], None]) -> None:
         self._guards, self._extra, self._on_random = guards, extra, on_random
         self._views: dict[str, ModuleType] = {}
+        self._snapshots: dict[str, LibrarySnapshot] = {}
+        self._imported: set[str] = set()
         self._replaced: dict[str, dict[str, Any]] = {
             "operator": {"attrgetter": guards.attrgetter, "methodcaller": guards.methodcaller},
             "dataclasses": {"dataclass": _own_classes_only(dataclasses.dataclass)},
@@ -209,7 +212,15 @@ class Modules:
                     for alias in node.names:
                         self._view(alias.name)
 
+    def changed(self) -> bool:
+        """Returns whether anything in a module that this worker's skill has imported was altered."""
+        return any(self._snapshots[name].changed() for name in self._imported if name in self._snapshots)
+
+    def forget_imports(self) -> None:
+        self._imported.clear()
+
     def _view(self, name: str) -> ModuleType:
+        self._imported.add(name)
         if name in self._views:
             return self._views[name]
         if not importable(name, self._extra):
@@ -234,7 +245,7 @@ class Modules:
         parent, _, child = name.rpartition(".")
         if parent:
             setattr(self._view(parent), child, view)
-        self._views[name] = view
+        self._views[name], self._snapshots[name] = view, LibrarySnapshot(module)
         return view
 
     def _public(self, name: str, module: ModuleType) -> list[str]:

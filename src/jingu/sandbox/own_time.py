@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+_HAS_PROC = os.path.isdir("/proc/self")
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 
 
@@ -25,6 +26,8 @@ class OwnTime:
         """`processor_s` is what the processes had used before the run. If unknown, the first sample finds it."""
         self.interval_s = min(0.25, max(0.02, limit_s / 20))
         self.seconds = 0.0
+        self.asleep = False
+        """Whether the last sample found it using no processor, and not wanting one."""
         self._processor_s, self._sampled = processor_s, time.monotonic()
 
     def sample(self, pids: Iterable[int], *, waits_for_server: bool) -> float:
@@ -36,6 +39,7 @@ class OwnTime:
             0.0 if self._processor_s is None else processor_s - self._processor_s,
         )
         self._processor_s, self._sampled = processor_s, now
+        self.asleep = _HAS_PROC and not ready and used <= 0
         # A late sample means that the server was held up, and the run may have been waiting for it.
         slept = 0.0 if ready or waits_for_server else 2 * self.interval_s
         self.seconds += min(max(used, slept), elapsed + (1 / _TICKS_A_SECOND if ready else 0))

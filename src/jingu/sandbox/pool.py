@@ -9,8 +9,9 @@ import signal
 import tempfile
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,9 +22,9 @@ from jingu.sandbox.full.watchdog import Watchdog
 from jingu.sandbox.kernel import Kernel, missing_walls
 from jingu.sandbox.link import Link, Lost, Overdue
 from jingu.sandbox.own_time import OwnTime, Starved
+from jingu.sandbox.places import Place, Places
 from jingu.sandbox.roster import START_S, Roster
 from jingu.sandbox.source import refusal
-from jingu.sandbox.turns import Turns
 from jingu.sandbox.types import (
     Answer,
     Busy,
@@ -62,9 +63,12 @@ class Sandbox:
         """`full` runs keep their files in `directory`, and can read none of the folders in `private`."""
         self.limits = limits
         # Each depth of ctx.call has places of its own, so a caller never waits for a place that callers hold.
-        self._turns = [Turns(limits.workers, limits.queue)]
-        self._turns += [Turns(max(1, limits.workers // 2), None) for _ in range(limits.call_depth)]
-        self._roster = Roster(limits, self._turns)
+        self._by_depth = [Places(limits.workers, limits.open_runs, limits.queue)]
+        halves = (max(1, limits.workers // 2), limits.open_runs // 2)
+        self._by_depth += [Places(*halves) for _ in range(limits.call_depth)]
+        self._background = Places(*halves)
+        """For the gate and the owner's actions, which never queue behind callers."""
+        self._roster = Roster(limits)
         self._full_limits = replace(limits, memory_bytes=limits.full_memory_bytes)
         self._parents = Parents(
             self._full_limits, directory or Path(tempfile.gettempdir(), "jingu-runs"), private
@@ -101,35 +105,29 @@ class Sandbox:
         if depth > self.limits.call_depth:
             message = f"skills may call each other only {self.limits.call_depth} deep"
             return Outcome(failure=Failure("skill", "RecursionError", message))
-        turns, party = self._turns[depth], None if background and not depth else program.skill
-        await turns.take(party)
+        limit = max(1e-3, self.limits.timeout_s if timeout_s is None else timeout_s)
         try:
-            limit = max(1e-3, self.limits.timeout_s if timeout_s is None else timeout_s)
-            request = ("run", input, time.time() if now is None else now, seed, limit, not background)
-            return await self._perform(program, request, limit, serve)
+            async with self._place(program.skill, depth, background=background) as place:
+                request = ("run", input, time.time() if now is None else now, seed, limit, not background)
+                return await self._perform(program, request, limit, serve, place, background=background)
         except Refused as refused:
             return Outcome(failure=Failure("skill", "Refused", str(refused), refused.line))
-        finally:
-            turns.give_back(party)
 
     async def run_full(
         self, program: FullProgram, request: Request, *, depth: int = 0, background: bool = False
     ) -> Outcome:
         """As `run`, in a fork of the warm parent of the program's environment."""
-        turns, party = self._turns[depth], None if background and not depth else program.skill
-        await turns.take(party)
         try:
             async with (
-                self._parents.use(program.environment, nested=depth > 0) as parent,
+                self._place(program.skill, depth, background=background) as place,
+                self._parents.use(program.environment) as parent,
                 parent.folder(program) as folder,
             ):
-                execution = Execution(program, request, self._full_limits, self._watchdog)
+                execution = Execution(program, request, self._full_limits, self._watchdog, place)
                 return await execution.perform(self._parents, parent, folder)
         except (Lost, OSError) as error:
             reason = f"no worker could be started: {error}" if isinstance(error, OSError) else _NO_PARENT
             return Outcome(failure=Failure("environment", "WorkerLost", reason))
-        finally:
-            turns.give_back(party)
 
     def full_problem(self) -> str:
         """Says which walls of the `full` runtime are down on this machine, or ''."""
@@ -147,9 +145,9 @@ class Sandbox:
     async def check(self, program: Program) -> None:
         """Compiles the program and runs its top level. Raises `Refused`, or `Busy` if it cannot be tried."""
         limit = self.limits.timeout_s
-        async with self._turn(program.skill):
+        async with Place(self._background, program.skill) as place:
             request = ("define", None, time.time(), 0, limit, True)
-            failure = (await self._perform(program, request, limit, None)).failure
+            failure = (await self._perform(program, request, limit, None, place, background=False)).failure
         if failure and failure.cause == "environment":
             raise Busy(failure.message)
         if failure and failure.type == Refused.__name__:
@@ -171,7 +169,7 @@ class Sandbox:
         Each try of one edit on one check may use `try_s` of processor time.
         """
         verdicts = dict.fromkeys(range(len(edits)), "slow")
-        async with self._turn(None):
+        async with Place(self._background, program.skill):
             with contextlib.suppress(TimeoutError, Refused):
                 async with asyncio.timeout(budget_s):
                     for limit in sorted({min(_GLANCE_S, try_s), try_s}):
@@ -183,7 +181,7 @@ class Sandbox:
 
     async def walls(self) -> dict[str, str]:
         """For each wall, "on" or why not, as a new worker finds when it raises them."""
-        async with self._turn(""):
+        async with Place(self._background, ""):
             try:
                 self._roster.drop(await self._roster.start(None))
             except Lost:
@@ -197,23 +195,26 @@ class Sandbox:
         return dict(self._roster.walls)
 
     def stats(self) -> dict[str, int]:
+        every = [*self._by_depth, self._background]
         return {
             "workers": self._roster.size,
             "parents": len(self._parents),
-            "busy": sum(turns.busy for turns in self._turns),
-            "waiting": sum(turns.waiting for turns in self._turns),
+            "busy": sum(places.open.used for places in every),
+            "waiting": sum(places.waiting for places in every),
         }
 
-    @contextlib.asynccontextmanager
-    async def _turn(self, party: str | None) -> AsyncIterator[None]:
-        await self._turns[0].take(party)
-        try:
-            yield
-        finally:
-            self._turns[0].give_back(party)
+    def _place(self, skill: str, depth: int, *, background: bool) -> Place:
+        return Place(self._background if background and not depth else self._by_depth[depth], skill)
 
     async def _perform(
-        self, program: Program, request: tuple[Any, ...], limit: float, serve: Serve | None
+        self,
+        program: Program,
+        request: tuple[Any, ...],
+        limit: float,
+        serve: Serve | None,
+        place: Place,
+        *,
+        background: bool,
     ) -> Outcome:
         link, reusable = None, False
         try:
@@ -223,9 +224,11 @@ class Sandbox:
             except (ValueError, TypeError, RecursionError) as error:
                 return Outcome(failure=Failure("caller", "InvalidInput", f"the input is not JSON: {error}"))
             started = time.monotonic()
-            message = await self._receive(link, limit)
+            message = await self._receive(link, limit, place)
             if message[0] == "ask":
-                message = await self._converse(link, message, limit, started, serve)
+                message = await self._converse(
+                    link, message, limit, started, serve and partial(place.answer, serve), place
+                )
             outcome, reusable = _outcome(message)
             return outcome
         except Overdue:
@@ -240,11 +243,11 @@ class Sandbox:
             return Outcome(failure=Failure("environment", "WorkerLost", reason))
         finally:
             if link and reusable:
-                self._roster.keep(program, link)
+                self._roster.keep(program, link, background=background)
             elif link:
                 self._roster.drop(link)
 
-    async def _receive(self, link: Link, limit: float) -> list[Any]:
+    async def _receive(self, link: Link, limit: float, place: Place) -> list[Any]:
         """Returns a running worker's next message. Raises `Overdue` if it is stuck, `Starved` or `Lost`."""
         own = OwnTime(limit)
         deadline = time.monotonic() + max(self.limits.wall_s, limit) + 4 * _GRACE_S
@@ -253,11 +256,12 @@ class Sandbox:
                 return await link.receive(own.interval_s)
             if own.sample([link.pid], waits_for_server=link.transferring) > limit + _GRACE_S:
                 raise Overdue
+            place.observe(asleep=own.asleep)
             if time.monotonic() > deadline:
                 raise Overdue if own.seconds > limit else Starved
 
     async def _converse(
-        self, link: Link, message: list[Any], limit: float, started: float, serve: Serve | None
+        self, link: Link, message: list[Any], limit: float, started: float, serve: Serve | None, place: Place
     ) -> list[Any]:
         """Answers `ctx` calls until the run ends."""
         wall_s = max(self.limits.wall_s, limit)
@@ -265,7 +269,7 @@ class Sandbox:
             async with asyncio.timeout(started + wall_s - time.monotonic()) as wall:
                 while message[0] == "ask":
                     await _answer(link, message, serve)
-                    message = await self._receive(link, limit)
+                    message = await self._receive(link, limit, place)
                 return message
         except TimeoutError:
             if not wall.expired():

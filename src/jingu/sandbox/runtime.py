@@ -78,6 +78,7 @@ class Runtime:
         modules = self._modules = Modules(self.guards, limits.extra_modules, self.chance.prepare)
         for name in _COMMON.split():
             modules.load(name)
+        modules.forget_imports()
         self._builtins = self._make_builtins(modules)
         # typing evaluates string annotations, for get_type_hints and singledispatch.
         for name in ("typing", "annotationlib"):
@@ -150,6 +151,7 @@ class Runtime:
     def end(self) -> None:
         """Frees what the run made. Suspended generators run their `finally` here, so keep the timer going."""
         self._scope.clear()
+        self.guards.spent |= self._modules.changed()
         decimal.setcontext(decimal.Context())
         sys.setrecursionlimit(RECURSION_LIMIT)
 

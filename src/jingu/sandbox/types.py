@@ -30,6 +30,10 @@ class Limits:
     """Printed text kept. More is cut; more than `output_bytes` ends the run."""
     json_depth: int = 64
     workers: int = 8
+    """Callers' runs that compute at once."""
+    open_runs: int = 64
+    """Callers' runs that have begun, whether they compute or wait."""
+    warm_workers: int = 128
     call_depth: int = 4
     queue: int = 256
     """Runs that may wait for a worker before `Busy` is raised."""
@@ -40,7 +44,7 @@ class Limits:
     disk_bytes: int = 256 << 20
     processes: int = 32
     parents: int = 4
-    """Warm parents of the `full` runtime."""
+    """Idle parents of the `full` runtime that stay warm."""
     unwalled: bool = False
     """Allow the `full` runtime where seccomp or Landlock is missing."""
 

@@ -14,6 +14,7 @@ from jingu.platform.errors import Unavailable
 from jingu.platform.store import Collection, Range, Store
 
 log = logging.getLogger(__name__)
+_FIRST_PAUSE_S = 0.01
 
 
 class Lease(TypedDict):
@@ -36,8 +37,10 @@ class Leases:
     async def hold(self, name: str) -> AsyncIterator[None]:
         """Waits for the lease. If another server takes it over, or could have, the body ends with `Unavailable`."""
         async with self._locks.setdefault(name, asyncio.Lock()):
+            pause = _FIRST_PAUSE_S
             while not await self._take(name):
-                await asyncio.sleep(self.seconds / 30)
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.2, self.seconds / 30)
             renewal = None
             try:
                 async with asyncio.timeout_at(self._expiry()) as held:

@@ -13,11 +13,12 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from motor.motor_asyncio import AsyncIOMotorClient, AsyncIOMotorCollection
 from pymongo import UpdateOne, WriteConcern
-from pymongo.errors import DuplicateKeyError, PyMongoError
+from pymongo.errors import BulkWriteError, PyMongoError
 
 from jingu.platform.errors import Conflict, Misconfigured, Unavailable
 from jingu.platform.store.base import (
@@ -30,6 +31,7 @@ from jingu.platform.store.base import (
     Store,
     field_value,
 )
+from jingu.platform.store.batching import Batcher
 
 Record = dict[str, Any]
 
@@ -40,6 +42,7 @@ _CONTROL = "jingu.control"
 """
 _LOOK_S = 0.5
 """How long a writer relies on what it has read from `_CONTROL`."""
+_DUPLICATE_KEY = 11000
 _HOLD_S = 10.0
 """How long `hold` outlives a backup that was killed."""
 
@@ -71,6 +74,8 @@ class MongoStore(Store):
         except (PyMongoError, ValueError) as error:
             raise Misconfigured(f"JINGU_MONGODB_URL is not a usable MongoDB URL: {error}") from error
         self._ready: dict[Collection[Any], AsyncIOMotorCollection[Record]] = {}
+        self._reads: dict[Collection[Any], Batcher[str, tuple[int, str] | None]] = {}
+        self._inserts: dict[Collection[Any], Batcher[Record, bool]] = {}
         self._preparing: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._rules: dict[str, _WriteRules] = defaultdict(_WriteRules)
         self._control = self._database[_CONTROL]
@@ -102,7 +107,9 @@ class MongoStore(Store):
             async with self._preparing[collection.name]:
                 if collection not in self._ready:
                     await self._prepare(collection)
-                    self._ready[collection] = self._database[collection.name]
+                    handle = self._ready[collection] = self._database[collection.name]
+                    self._reads[collection] = Batcher(partial(_read_many, handle))
+                    self._inserts[collection] = Batcher(partial(_insert_many, handle))
         return self._ready[collection]
 
     async def _prepare(self, collection: Collection[Any]) -> None:
@@ -233,17 +240,15 @@ class MongoStore(Store):
 
     async def _insert(self, collection: Collection[Any], row: Row) -> bool:
         with _translated():
-            handle = await self._writable(collection)
-            try:
-                await handle.insert_one(self._record(collection, row, random.getrandbits(62)))
-            except DuplicateKeyError:
-                return False
-            return True
+            await self._writable(collection)
+            return await self._inserts[collection].submit(
+                self._record(collection, row, random.getrandbits(62))
+            )
 
     async def _read(self, collection: Collection[Any], id_: str) -> tuple[int, str] | None:
         with _translated():
-            found = await (await self._open(collection)).find_one({"_id": id_}, {"stamp": 1, "body": 1})
-        return (found["stamp"], found["body"]) if found else None
+            await self._open(collection)
+            return await self._reads[collection].submit(id_)
 
     async def _swap(self, collection: Collection[Any], row: Row, stamp: int) -> bool:
         with _translated():
@@ -286,6 +291,25 @@ class MongoStore(Store):
     async def _delete(self, collection: Collection[Any], conditions: list[Condition]) -> int:
         with _translated():
             return (await (await self._writable(collection)).delete_many(_filter(conditions))).deleted_count
+
+
+async def _read_many(handle: AsyncIOMotorCollection[Record], ids: list[str]) -> list[tuple[int, str] | None]:
+    cursor = handle.find({"_id": {"$in": list(set(ids))}}, {"stamp": 1, "body": 1})
+    found = {record["_id"]: (record["stamp"], record["body"]) for record in await cursor.to_list(None)}
+    return [found.get(id_) for id_ in ids]
+
+
+async def _insert_many(handle: AsyncIOMotorCollection[Record], records: list[Record]) -> list[bool]:
+    """Returns for each record whether its id was free."""
+    taken = set()
+    try:
+        await handle.insert_many(records, ordered=False)
+    except BulkWriteError as error:
+        faults = error.details["writeErrors"] + error.details["writeConcernErrors"]
+        if other := next((fault for fault in faults if fault["code"] != _DUPLICATE_KEY), None):
+            raise PyMongoError(other["errmsg"]) from None
+        taken = {fault["index"] for fault in faults}
+    return [index not in taken for index in range(len(records))]
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from jingu.platform.store.base import (
     Store,
     field_value,
 )
+from jingu.platform.store.batching import Batcher
 from jingu.platform.values import batched_by_size
 
 T = TypeVar("T")
@@ -40,7 +41,6 @@ class _Write(NamedTuple):
     sql: str
     arguments: Sequence[Any]
     synced: bool
-    done: asyncio.Future[int]
 
 
 class SQLiteStore(Store):
@@ -52,8 +52,9 @@ class SQLiteStore(Store):
         self._prepared: set[Collection[Any]] = set()
         self._fields: dict[str, tuple[str, ...]] = {}
         """Each table's fields. Writes keep up those that another release added, too."""
-        self._waiting: list[_Write] = []
-        self._flusher: asyncio.Task[None] | None = None
+        self._writes = Batcher[_Write, int](
+            lambda batch: self._run_on(self._write_thread, partial(self._commit, batch))
+        )
         self._synchronous = ""
         try:
             # Never an existing file: closing it would drop the locks of this process's other connections.
@@ -123,8 +124,7 @@ class SQLiteStore(Store):
         await asyncio.gather(*(self._insert(collection, row) for row in rows))
 
     async def close(self) -> None:
-        if self._flusher:
-            await self._flusher
+        await self._writes.drain()
         self._write_thread.shutdown()
         self._read_thread.shutdown()
         for connection in (self._getter, self._reader, self._writer):
@@ -167,31 +167,7 @@ class SQLiteStore(Store):
     def _write(
         self, collection: Collection[Any], sql: str, arguments: Sequence[Any], *, synced: bool = True
     ) -> asyncio.Future[int]:
-        done: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Write(sql, arguments, synced and not collection.transient, done))
-        if self._flusher is None:
-            self._flusher = asyncio.create_task(self._flush())
-        return done
-
-    async def _flush(self) -> None:
-        try:
-            while self._waiting:
-                batch, self._waiting = self._waiting, []
-                await self._commit_and_report(batch)
-        finally:
-            self._flusher = None
-
-    async def _commit_and_report(self, batch: list[_Write]) -> None:
-        try:
-            counts = await self._run_on(self._write_thread, lambda: self._commit(batch))
-        except Exception as error:  # noqa: BLE001 - every waiting writer must hear of it
-            for write in batch:
-                if not write.done.done():
-                    write.done.set_exception(error)
-        else:
-            for write, changed in zip(batch, counts, strict=True):
-                if not write.done.done():
-                    write.done.set_result(changed)
+        return self._writes.submit(_Write(sql, arguments, synced and not collection.transient))
 
     def _commit(self, batch: list[_Write]) -> list[int]:
         self._check_file()

@@ -20,6 +20,7 @@ from jingu.sandbox.full.watchdog import Watchdog, Watched, disk_excess, printed_
 from jingu.sandbox.link import Link, Lost, Overdue
 from jingu.sandbox.output import too_many_file_bytes
 from jingu.sandbox.own_time import OwnTime
+from jingu.sandbox.places import Place
 from jingu.sandbox.types import FILE_MARK, Failure, File, Limits, Outcome, Serve, timed_out
 
 _START_S = 120.0
@@ -48,9 +49,11 @@ class Request:
 
 
 class Execution:
-    def __init__(self, program: FullProgram, request: Request, limits: Limits, watchdog: Watchdog) -> None:
+    def __init__(
+        self, program: FullProgram, request: Request, limits: Limits, watchdog: Watchdog, place: Place
+    ) -> None:
         self._program, self._request, self._limits, self._watchdog = program, request, limits, watchdog
-        self._loop = asyncio.get_running_loop()
+        self._place, self._loop = place, asyncio.get_running_loop()
         self._group = 0
         self._calls: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -151,7 +154,7 @@ class Execution:
 
     async def _answer(self, number: int, capability: str, args: dict[str, Any]) -> None:
         try:
-            answer = await self._request.serve(capability, args)
+            answer = await self._place.answer(self._request.serve, capability, args)
         except Exception as error:  # noqa: BLE001 - the server's own fault, raised again in `_supervise`
             self._broken = error
             self._link.close()
@@ -166,6 +169,7 @@ class Execution:
         """Stops a run that has used up its own time, or the time that it may take in all."""
         pids, limit = processes_by(os.getpgid)[self._group], self._request.timeout_s
         used = own.sample(pids, waits_for_server=bool(self._calls) or self._link.transferring)
+        self._place.observe(asleep=own.asleep)
         out_of_time = time.monotonic() >= wall_ends
         if used >= limit or (out_of_time and used >= 0.9 * limit):
             self._stop(timed_out(limit))

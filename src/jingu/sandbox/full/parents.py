@@ -177,7 +177,6 @@ class Parents:
         """Their working files go in `root`. No run may read the folders in `private`."""
         self._limits, self._root, self._private = limits, root, private
         self._parents: dict[Path, Parent] = {}
-        self._freed = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()
         self._sweeper: asyncio.TimerHandle | None = None
         self._closed = False
@@ -186,33 +185,25 @@ class Parents:
         return len(self._parents)
 
     @contextlib.asynccontextmanager
-    async def use(self, environment: Path, *, nested: bool) -> AsyncIterator[Parent]:
-        """Gives the environment's parent, waiting for room under the cap. Raises `Lost` or OSError.
-
-        A `nested` run may pass the cap, since the run that called it holds a parent until it ends.
-        """
-        parent = await self._find(environment, nested)
+    async def use(self, environment: Path) -> AsyncIterator[Parent]:
+        """Gives the environment's parent. Only idle parents yield to the cap. Raises `Lost` or OSError."""
+        if self._closed:
+            raise Lost
+        if environment in self._parents and not self._parents[environment].alive:
+            self._retire(environment)
+        parent = self._parents.get(environment) or self._start(environment)
         parent.runs += 1
+        self._retire_surplus()
         try:
             yield parent
         finally:
             parent.runs, parent.idle_since = parent.runs - 1, time.monotonic()
-            self._freed.set()
+            self._retire_surplus()
 
-    async def _find(self, environment: Path, nested: bool) -> Parent:
-        while not self._closed:
-            if parent := self._parents.get(environment):
-                if parent.alive:
-                    return parent
-                self._retire(environment)
-            idle = sorted((p.idle_since, key) for key, p in self._parents.items() if not p.runs)
-            for _, key in idle[: max(0, len(self._parents) + 1 - self._limits.parents)]:
-                self._retire(key)
-            if nested or len(self._parents) < self._limits.parents:
-                return self._start(environment)
-            self._freed.clear()
-            await self._freed.wait()
-        raise Lost
+    def _retire_surplus(self) -> None:
+        idle = sorted((parent.idle_since, key) for key, parent in self._parents.items() if not parent.runs)
+        for _, key in idle[: max(0, len(self._parents) - self._limits.parents)]:
+            self._retire(key)
 
     def _start(self, environment: Path) -> Parent:
         parent = self._parents[environment] = Parent(environment, self._root, self._private, self._limits)
@@ -240,7 +231,6 @@ class Parents:
 
     async def close(self) -> None:
         self._closed = True
-        self._freed.set()
         if self._sweeper:
             self._sweeper.cancel()
         for environment in list(self._parents):

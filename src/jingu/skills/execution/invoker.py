@@ -26,6 +26,7 @@ from jingu.skills.files.run_files import RunFiles
 from jingu.skills.files.sent_files import BadFile, SentFiles
 from jingu.skills.outside_calls.calls import CallFailed, as_error, outside_trouble, scenario_id
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
+from jingu.skills.outside_calls.storage_lock import StorageLock
 from jingu.skills.records import Kind, Run, Skill, Verdict
 from jingu.skills.sources.code import Code
 from jingu.skills.store.case_store import CaseStore
@@ -33,7 +34,7 @@ from jingu.skills.store.ledger import REVIEW, Ledger
 from jingu.skills.store.runs import UNJUDGED, Runs, grade_of
 
 CALL_DEPTH = 4
-_CACHED_SKILLS = 64
+_CACHED_SKILLS = 256
 _RECENT_RUNS = 50
 _MASKED_NOTE = "A secret is masked in the stored run, so it is not replayed and makes no case."
 
@@ -135,7 +136,9 @@ class Invoker:
                 "environment", "PermissionError", f"{name} is private; only a private skill may call it."
             )
         context = replace(outer.context, caller=f"skill:{outer.context.skill}", skill=skill["name"])
-        session = Session((*outer.chain, skill), context, self._nested, budget=outer.budget)
+        session = Session(
+            (*outer.chain, skill), context, self._nested, budget=outer.budget, locks=outer.locks
+        )
         return await self._run(session, _Request(input_, for_program=True))
 
     async def _prepare(self, skill: Skill, number: int) -> _Ready:
@@ -249,6 +252,10 @@ class Invoker:
     async def _execute(
         self, session: Session, ready: _Ready, input_: dict[str, Any], now: float, seed: int
     ) -> Outcome:
+        name = session.chain[-1]["name"]
+        lock = StorageLock(self._platform.leases, name)
+        # A skill that calls itself goes on under its caller's lock.
+        session.locks = {name: lock, **session.locks}
         try:
             outcome = await self._runner.run(
                 session.chain,
@@ -264,6 +271,8 @@ class Invoker:
             raise Overloaded(
                 "Too many runs are waiting (JINGU_MAX_WAITING_RUNS). Try again shortly."
             ) from error
+        finally:
+            await lock.release()
         failure = outcome.failure
         if failure and (trouble := outside_trouble(session.calls)):
             # A skill that trips over an error page is not to be rewritten for it.

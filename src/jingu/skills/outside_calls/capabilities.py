@@ -28,6 +28,7 @@ from jingu.skills.outside_calls.calls import (
 from jingu.skills.outside_calls.llm import SkillModels
 from jingu.skills.outside_calls.requests import Requests, require
 from jingu.skills.outside_calls.storage import Storage
+from jingu.skills.outside_calls.storage_lock import StorageLock
 from jingu.skills.records import Call, Run, Skill
 
 MAX_NOTIFY_CHARS = 8000
@@ -45,6 +46,8 @@ class Session:
     calls: list[Call] = field(default_factory=list)
     budget: list[int] = field(default_factory=lambda: [0])
     """Calls made so far, shared with nested runs so that they cannot multiply the limit."""
+    locks: dict[str, StorageLock] = field(default_factory=dict)
+    """By skill, for this run and those that called it."""
     recorded_bytes: int = 0
     cost: float | None = 0.0
     mark: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -140,7 +143,9 @@ class Capabilities:
             return await self._notify(session, args["text"])
         if capability == "call":
             return await self._call(session, call)
-        return await self._storage.serve(session.chain[-1]["name"], capability, args)
+        name = session.chain[-1]["name"]
+        await session.locks[name].acquire()
+        return await self._storage.serve(name, capability, args)
 
     async def _notify(self, session: Session, text: str) -> None:
         if session.context.private:

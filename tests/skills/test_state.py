@@ -1,0 +1,28 @@
+"""Runs that share a skill's state give the result of some order of them."""
+
+import asyncio
+import uuid
+
+COUNTER = """\
+def run(ctx, again: int = 0, crash: bool = False):
+    count = ctx.state.get("count", 0) + 1
+    if crash:
+        raise KeyError("after reading")
+    ctx.state.set("count", count)
+    return ctx.call("counter", again=again - 1) if again else count
+"""
+PERMISSIONS = {"state": True, "call": ["counter"]}
+
+
+async def test_two_servers_lose_no_update(make_jingu, mongodb, tmp_path):
+    shared = {"JINGU_MONGODB_URL": f"{mongodb}/t{uuid.uuid4().hex}", "JINGU_VAULT_KEY": "A" * 43 + "="}
+    servers = [await make_jingu(**shared, JINGU_HOME=tmp_path / name) for name in "ab"]
+    await servers[0].publish("counter", COUNTER, permissions=PERMISSIONS, policy="off")
+    runs = await asyncio.gather(*(server.invoke("counter") for _ in range(15) for server in servers))
+    assert sorted(run["output"] for run in runs) == list(range(1, 31))
+
+
+async def test_crashes_and_calls_to_itself_keep_the_order(jingu):
+    await jingu.publish("counter", COUNTER, permissions=PERMISSIONS, policy="off")
+    runs = await asyncio.gather(*(jingu.invoke("counter", again=1, crash=n % 3 == 0) for n in range(12)))
+    assert sorted(run["output"] for run in runs if run["status"] == "ok") == list(range(2, 17, 2))
