@@ -16,6 +16,7 @@ from jingu.improver.changes import Affected
 from jingu.improver.service import Explanation
 from jingu.judge.judge import Agreement
 from jingu.platform.clock import iso
+from jingu.platform.errors import Invalid
 from jingu.platform.messaging.decisions import Decision, Reply
 from jingu.platform.store import Page
 from jingu.platform.values import dumps
@@ -26,6 +27,7 @@ routes = router("Changes")
 
 class Offer(Body):
     source: str | None = Field(None, description="The new source or SKILL.md. By default, the live one.")
+    prompt: str | None = Field(None, description="The new text of a prompt skill, in place of `source`.")
     files: dict[str, Any] | None = Field(
         None, description="The other files, replaced as a whole, as in `PUT`."
     )
@@ -61,8 +63,10 @@ async def explain_skill(request: Request, name: str) -> Explanation:
 @routes.post("/skills/{name}/changes")
 async def offer_change(request: Request, name: str, body: Offer) -> Change:
     """Puts an outside candidate through the same gate and policy."""
-    improver = services_of(request).improver
-    return await improver.offer(name, body.source, body.files, actor="owner")
+    if body.source is not None and body.prompt is not None:
+        raise Invalid("Give `source` or `prompt`, but not both.")
+    text = body.source if body.prompt is None else body.prompt
+    return await services_of(request).improver.offer(name, text, body.files, actor="owner")
 
 
 @routes.get("/changes")

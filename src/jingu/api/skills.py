@@ -32,6 +32,9 @@ class Configure(_Settings):
 class Publish(_Settings):
     source: str | None = Field(None, examples=["def run(a: int, b: int) -> int:\n    return a + b\n"])
     markdown: str | None = Field(None, description="A playbook's SKILL.md, in place of `source`.")
+    prompt: str | None = Field(
+        None, description="Markdown with `{{ name }}` placeholders, in place of `source`."
+    )
     entry: str | None = None
     main: str | None = Field(None, description="The file name of `source`. By default, `skill.py`.")
     files: dict[str, Any] | None = Field(

@@ -48,7 +48,7 @@ def run(
 
     A value is read as its parameter's type, so 007 stays text for a str, and a file parameter takes a path.
     @FILE is a file's text, @- is standard input, @@ is a leading @, and PARAMETER:=JSON is taken exactly as
-    written. PARAMETER@=PATH sends a file even with a key that cannot read the skill's signature.
+    written. PARAMETER@=PATH sends a file to any input of a prompt, or with a key that cannot read the signature.
 
     \b
     Examples:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from jingu.cli.reading import read_source
-from jingu.client.folders import Listing, find_main, is_playbook, list_folder, take_main
+from jingu.client.folders import Listing, find_main, is_markdown, list_folder, take_main
 from jingu.platform.errors import Invalid
 from jingu.platform.text import decode
 from jingu.skills.dependencies.imports import Imports, imported_modules
@@ -35,7 +35,7 @@ class LocalSkill:
 
     @property
     def python(self) -> bool:
-        return not is_playbook(self.main)
+        return not is_markdown(self.main)
 
 
 def gather(
@@ -51,9 +51,9 @@ def gather(
         root, main, listing = whole.parents[known_main.count("/")], known_main, Listing()
     else:
         root, main, listing = path.parent, path.name, Listing()
-    text = read_source(root / main, python=not is_playbook(main))
+    text = read_source(root / main, python=not is_markdown(main))
     included = dict(_included(root, include))
-    if not path.is_dir() and not is_playbook(main):
+    if not path.is_dir() and not is_markdown(main):
         listing = _needed_files(root, main, text, included, known_files)
     listing.files |= included
     for sent in included:

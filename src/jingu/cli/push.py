@@ -18,6 +18,7 @@ from jingu.cli.options import settings_from, settings_options
 from jingu.cli.reading import FILE, read_cases
 from jingu.cli.views import Record
 from jingu.client import ApiError
+from jingu.client.folders import TEXT_MEMBER, kind_of
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count
 
@@ -26,6 +27,11 @@ from jingu.platform.values import count
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option("--name", help="The skill's name. By default, the file's or the folder's.")
 @click.option("--main", metavar="FILE", help="A folder's main file, where several could be it.")
+@click.option(
+    "--kind",
+    type=click.Choice(["playbook", "prompt"], False),
+    help="What a .md file is, if the rule is wrong.",
+)
 @click.option("--entry", metavar="FUNCTION", help="The function to call. By default `run`, or the only one.")
 @click.option(
     "--include",
@@ -51,6 +57,7 @@ def push(
     path: Path,
     name: str | None,
     main: str | None,
+    kind: str | None,
     entry: str | None,
     include: tuple[Path, ...],
     dependencies: tuple[str, ...],
@@ -67,12 +74,16 @@ def push(
     A Python file brings the modules that it imports, the data files that it names and its requirements. A
     folder goes whole, without caches, virtual environments, .env files and what .gitignore ignores.
 
+    A new .md file with a {{ name }} placeholder is a prompt, unless it is called SKILL.md or its front matter
+    has a `name` and no `output`. Any other is a playbook. A skill that is live keeps its kind.
+
     Settings that are not given are kept. Options that grant something may be repeated.
 
     \b
     Examples:
       jingu push shipping.py --cases cases.json
       jingu push scraper.py --host shop.example.com --dry-run
+      jingu push classify.md
       jingu push skills/pdf
     """
     name, client = name or _name_of(path), connect()
@@ -87,6 +98,12 @@ def push(
         known_main=live["main"] if live else "",
         known_files=current.files if current else (),
     )
+    if kind and local.python:
+        raise click.UsageError(f"--kind says what a .md file is, and {local.main} is none.")
+    kind = kind_of(local.main, local.text, kind or (live.kind if live else ""))
+    if kind == "prompt":
+        local.listing.left_out |= dict.fromkeys(local.listing.files, "a prompt is its text alone")
+        local.listing.files.clear()
     files: dict[str, Any] = dict(local.listing.files)
     if live and not path.is_dir():
         files = _files_to_keep(live, local, overwrite) | files
@@ -103,12 +120,14 @@ def push(
     if live and clash and not dry_run:
         refuse(clash, live["version"], diff, as_json)
     if not as_json:
-        _show_files(local, [known for known in (current.files if current else ()) if known not in files])
+        _show_files(
+            local, kind, [known for known in (current.files if current else ()) if known not in files]
+        )
     if offer:
         with working(f"Offering a change to {name}"):
             change = client.offer(name, text, files=files)
         return emit_json(change) if as_json else views.change(change)
-    body |= {"source" if local.python else "markdown": text, "files": files, "force": force}
+    body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force}
     # A copy under another name is no new version.
     if local.python and local.main.endswith(".py") and (diff or not live):
         body["main"] = local.main
@@ -197,7 +216,7 @@ def _clash(live: Record, file: Path) -> str:
     )
 
 
-def _show_files(local: LocalSkill, dropped: list[str]) -> None:
+def _show_files(local: LocalSkill, kind: str, dropped: list[str]) -> None:
     if local.listing.files:
         say(f"Sending {views.some([local.main, *sorted(local.listing.files)])}.")
     reasons: dict[str, list[str]] = {}
@@ -207,7 +226,7 @@ def _show_files(local: LocalSkill, dropped: list[str]) -> None:
         say(f"Left out {views.some(paths)}: {reason}.", "dim")
     if dropped:
         say(f"No longer in the skill: {views.some(dropped)}.")
-    if not (local.python or local.listing.files) and (local.root / "scripts").is_dir():
+    if kind == "playbook" and not local.listing.files and (local.root / "scripts").is_dir():
         say(f"Only the text is sent. For its scripts too: jingu push {shlex.quote(str(local.root))}")
 
 
@@ -219,12 +238,20 @@ def _summary(skill: Record, live: Record | None, cases: list[Any] | None) -> str
     if skill["runtime"] == "full":
         needs = f", with {views.some(skill['dependencies'])}" if skill["dependencies"] else ""
         lines.append(f"It runs in the full runtime{needs}.")
+    if skill["kind"] == "prompt" and (live or cases):
+        lines.append(f"No case was run, since that costs model calls. To score it: jingu eval {name}")
+    if skill["kind"] == "playbook" and not live and "{{" in skill["markdown"] and not skill["files"]:
+        lines.append(
+            "It is a playbook. If you meant a prompt, push it with --kind prompt and another --name."
+        )
     scripts = [file["path"] for file in skill["files"] if file["path"].endswith(".py")]
     if skill["status"] == "disabled":
         lines.append(f"It is disabled. To use it: jingu skills enable {name}")
-    elif not live and skill["kind"] == "code":
+    elif not live and skill["kind"] != "playbook":
         needs = "".join(f" {parameter}=..." for parameter in skill["input_schema"].get("required", ()))
-        lines.append(f"Try it: jingu run {name}{needs}")
+        lines.append(
+            f"{'It is a prompt skill. ' * (skill['kind'] == 'prompt')}Try it: jingu run {name}{needs}"
+        )
     elif not live and scripts:
         lines.append(
             f"Run a script: jingu script {name} {shlex.quote(scripts[0]) if len(scripts) == 1 else 'PATH'}"

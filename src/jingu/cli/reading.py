@@ -109,8 +109,10 @@ def read_input(schema: Schema, pairs: Sequence[str], whole: str | None, client: 
         wanted = known.get(name, others if isinstance(others, dict) else {})
         if left.endswith(":"):
             value = _with_uploads(wanted, read_json(text_of(text), name), client)
+        elif left.endswith("@") and not (takes_file(wanted) or takes_file_list(wanted)):
+            value = read_value(FILE_SCHEMA, text, client)
         else:
-            value = read_value(wanted or FILE_SCHEMA if left.endswith("@") else wanted, text, client)
+            value = read_value(wanted, text, client)
         if name not in seen:
             given[name] = value
         elif takes_file_list(wanted) and isinstance(value, list) and isinstance(given[name], list):

@@ -31,7 +31,7 @@ def skills() -> None:
 @skills.command("list")
 @click.argument("name", required=False)
 @click.option("--status", type=click.Choice(["active", "disabled", "archived"], False))
-@click.option("--kind", type=click.Choice(["code", "playbook"], False))
+@click.option("--kind", type=click.Choice(["code", "playbook", "prompt"], False))
 @json_option
 @click.pass_context
 def list_skills(context: click.Context, /, name: str | None, as_json: bool, **filters: Any) -> None:
@@ -164,7 +164,7 @@ def _describe(skill: Record) -> None:
             "Status": skill["status"] + (", private" if skill["private"] else ""),
             "Policy": skill["policy"],
             "Takes": "\n".join(takes),
-            "Runtime": skill["runtime"],
+            "Runtime": "" if skill["kind"] == "prompt" else skill["runtime"],
             "Dependencies": ", ".join(skill["dependencies"]),
             "Files": views.some([skill["main"], *(file["path"] for file in skill["files"])], 100),
             "Permissions": show(skill["permissions"], 4000) if skill["permissions"] else "none",

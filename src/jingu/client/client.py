@@ -23,6 +23,7 @@ from jingu.client.files import (
     stored_files,
     takes_file,
 )
+from jingu.client.folders import TEXT_MEMBER
 from jingu.client.installation import InstallationMethods
 from jingu.client.publishing import (
     Files,
@@ -63,6 +64,9 @@ class Settings(TypedDict, total=False):
 class Publishing(Settings, total=False):
     source: str
     markdown: str
+    prompt: str
+    kind: Literal["playbook", "prompt"]
+    """What a `.md` file is. By default the live skill's kind, or else a prompt if it has placeholders."""
     entry: str
     files: Files
     """The version's other files. They replace those that it has, and are added to a folder's own."""
@@ -88,7 +92,7 @@ class Client(AgentMethods, InstallationMethods):
     def publish(
         self, what: Publishable | None = None, name: str = "", **options: Unpack[Publishing]
     ) -> Skill:
-        """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=` or `markdown=`.
+        """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=`, `markdown=` or `prompt=`.
 
         The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
         """
@@ -287,8 +291,12 @@ class Client(AgentMethods, InstallationMethods):
 
         Without `files` or a folder, it has the live version's other files.
         """
-        read = {"source": source} if isinstance(source, str) else read_publishable(source)[1]
-        body = {"source": read.get("source", read.get("markdown"))}
+        read = (
+            {"source": source}
+            if isinstance(source, str)
+            else read_publishable(source, "", self._kind(skill))[1]
+        )
+        body: dict[str, Any] = {"source": next(read[name] for name in TEXT_MEMBER.values() if name in read)}
         url = _path("skills", skill)
         if files is not None or "files" in read:
             body["files"] = pack_files(self, url, by_path(read.get("files", {})) | by_path(files or {}))
@@ -345,10 +353,24 @@ class Client(AgentMethods, InstallationMethods):
                 raise RunFailed(error.status, error.detail, error.problem) from None
             raise
 
-    def _schemas(self, skill: Skill | str, version: int | None = None) -> dict[str, Any]:
-        """Returns the `input` and `output` schemas, or nothing if the skill is new or closed to this key."""
+    def _kind(self, skill: Skill | str) -> str:
+        """Returns the skill's kind, or '' if it is new."""
         try:
-            return dict(self.version(skill, version or self.skill(skill).version).raw["signature"] or {})
+            return self.skill(skill).kind
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return ""
+
+    def _schemas(self, skill: Skill | str, version: int | None = None) -> dict[str, Any]:
+        """Returns the `input` and `output` schemas, or nothing if the skill is new or closed to this key.
+
+        A prompt has none to go by either, since any of its inputs takes a file.
+        """
+        try:
+            if (live := self.skill(skill)).kind == "prompt":
+                return {}
+            return dict(self.version(skill, version or live.version).raw["signature"] or {})
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
@@ -384,14 +406,17 @@ class Client(AgentMethods, InstallationMethods):
     ) -> Any:
         body: dict[str, Any] = {}
         if what is not None:
-            if "source" in options or "markdown" in options:
+            if options.keys() & TEXT_MEMBER.values():
                 raise ClientError("Give a function or a file, or else text and `name=`, but not both.")
-            own_name, body = read_publishable(what, options.get("main", ""))
+            own_name, body = read_publishable(what, options.get("main", ""), options.get("kind", ""))
             name = name or re.sub(r"[^a-z0-9]+", "-", own_name.lower()).strip("-")
+            if name and "source" not in body and "kind" not in options:
+                body = read_publishable(what, options.get("main", ""), self._kind(name))[1]
         if not name:
             raise ClientError("Give the skill a `name=` of lowercase letters, digits and hyphens.")
         skill, own_files = _path("skills", name), body.get("files", {})
         body |= options
+        body.pop("kind", None)
         progress = body.pop("progress", None)
         if "cases" in options:
             body["cases"] = self._cases(name, options["cases"])

@@ -17,6 +17,10 @@ from pathspec import GitIgnoreSpec
 from jingu.client.errors import ClientError
 from jingu.client.files import read_local
 
+TEXT_MEMBER = {"code": "source", "playbook": "markdown", "prompt": "prompt"}
+"""The member of a request, and of a skill as it is shown, that holds each kind's text."""
+_FRONT_MATTER = re.compile(r"\s*+-{3,}\s.*?\n-{3}", re.DOTALL)
+_PLACEHOLDER = re.compile(r"(?<!\\)\{\{\s*+[^\W\d]\w*+(?: *+: *+file)?\s*+\}\}")
 _MANIFEST = "jingu-skill.json"
 _CASE_FILES = "jingu-case-files"
 _MAX_FILES = 20_000
@@ -149,8 +153,24 @@ def find_main(root: Path, files: Collection[str], known: str = "") -> str:
     )
 
 
-def is_playbook(main: str) -> bool:
+def is_markdown(main: str) -> bool:
     return main.lower().endswith((".md", ".markdown"))
+
+
+def kind_of(main: str, text: str, known: str = "") -> str:
+    """Returns the kind of skill that a main file is. `known` is that of the live skill, which Markdown keeps.
+
+    New Markdown is a prompt if it has a `{{ name }}` placeholder, unless it bears a mark of the Agent Skills
+    format: it is called SKILL.md, or its front matter has a `name` and no `output`.
+    """
+    if not is_markdown(main):
+        return "code"
+    if known in ("playbook", "prompt"):
+        return known
+    front = _FRONT_MATTER.match(text := text.removeprefix("\ufeff").replace("\r", "\n"))
+    keys = re.findall(r"""(?m)^["']?(\w+)["']?\s*:""", front[0].lower()) if front else []
+    marked = Path(main).name.lower() == "skill.md" or ("name" in keys and "output" not in keys)
+    return "prompt" if _PLACEHOLDER.search(text) and not marked else "playbook"
 
 
 def take_main(listing: Listing, main: str) -> None:

@@ -17,7 +17,7 @@ from jingu.client.bundle import bundle, own_modules
 from jingu.client.connection import Connection
 from jingu.client.errors import ApiError, ClientError
 from jingu.client.files import read_local
-from jingu.client.folders import find_main, is_playbook, list_folder, take_main
+from jingu.client.folders import TEXT_MEMBER, find_main, is_markdown, kind_of, list_folder, take_main
 from jingu.client.values import clip
 
 Publishable = Callable[..., Any] | str | os.PathLike[str]
@@ -29,8 +29,8 @@ _INLINE_BYTES = 512 << 10
 _PROGRESS_EVERY_S = 0.5
 
 
-def read_publishable(what: Publishable, main: str = "") -> tuple[str, dict[str, Any]]:
-    """Returns the name that it suggests, and its members of the request."""
+def read_publishable(what: Publishable, main: str = "", kind: str = "") -> tuple[str, dict[str, Any]]:
+    """Returns the name that it suggests, and its members of the request. `kind` settles what Markdown is."""
     if callable(what):
         source, entry = bundle(what)
         modules = own_modules(what, source)
@@ -39,23 +39,25 @@ def read_publishable(what: Publishable, main: str = "") -> tuple[str, dict[str, 
         raise ClientError("That is text and not a file's path. Write publish(name=..., source=...).")
     path = Path(what).expanduser().absolute()
     if not os.path.isdir(path):
-        return path.parent.name if path.stem.lower() == "skill" else path.stem, _read_text(path)
+        return path.parent.name if path.stem.lower() == "skill" else path.stem, _read_text(path, kind)
     listing = list_folder(path)
     main = main or find_main(path, listing.files)
     take_main(listing, main)
-    named = {} if is_playbook(main) else {"main": main}
-    return path.resolve().name, {**_read_text(path / main), **named, "files": listing.files}
+    text = _read_text(path / main, kind)
+    named = {"main": main} if "source" in text else {}
+    return path.resolve().name, text if "prompt" in text else {**text, **named, "files": listing.files}
 
 
-def _read_text(path: Path) -> dict[str, Any]:
-    data, playbook = read_local(path), is_playbook(path.name)
+def _read_text(path: Path, kind: str) -> dict[str, Any]:
+    data = read_local(path)
     try:
         encoding: str = json.detect_encoding(data)
-        if encoding == "utf-8" and not playbook:
+        if encoding == "utf-8" and not is_markdown(path.name):
             encoding = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)[0]
-        return {"markdown" if playbook else "source": data.decode(encoding)}
+        text = data.decode(encoding)
     except (ValueError, SyntaxError) as error:
         raise ClientError(f"Cannot read {clip(str(path), 300)}: {error}") from None
+    return {TEXT_MEMBER[kind_of(path.name, text, kind)]: text}
 
 
 def by_path(files: Files) -> dict[str, Any]:

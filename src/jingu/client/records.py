@@ -121,6 +121,7 @@ class Skill(Record):
     input_schema: dict[str, Any] | None
     output_schema: dict[str, Any] | None
     markdown: str | None
+    prompt: str | None
     runtime: str
     """`plain` or `full`."""
     dependencies: list[str]
@@ -132,13 +133,13 @@ class Skill(Record):
 
     @property
     def text(self) -> str:
-        """Its source or its SKILL.md."""
-        return self.source or self.markdown or ""
+        """Its source, its SKILL.md or its prompt."""
+        return self.source or self.markdown or self.prompt or ""
 
     @property
     def signature(self) -> str:
         names = ", ".join((self.input_schema or {}).get("properties", ()))
-        return f"{self.name}({names})" if self.kind == "code" else self.name
+        return f"{self.name}({names})" if self.kind != "playbook" else self.name
 
     def __repr__(self) -> str:
         return f"<Skill {self.signature} v{self.version} {self.status}: {show(self.description, 60)}>"

@@ -148,8 +148,12 @@ class SkillMagics(Magics):
             _display(client.skills())
             return None
         skill = client.skill(name) if name else None
-        if skill and skill.kind != "code" and command in ("load", "form"):
-            raise ClientError(f"{skill.name} is a playbook, so it has no Python source.")
+        if skill and (skill.kind, command) in (
+            ("playbook", "load"),
+            ("playbook", "form"),
+            ("prompt", "load"),
+        ):
+            raise ClientError(f"{skill.name} is a {skill.kind}, so it has no Python source.")
         if skill and command == "load":
             alone = self._cell_text.split() == ["%skill", *words]
             self.shell.set_next_input(write_cell(skill), replace=alone)

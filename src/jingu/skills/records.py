@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from jingu.sandbox.signature import Signature
 from jingu.sandbox.types import Cause
 
-Kind = Literal["code", "playbook"]
+Kind = Literal["code", "playbook", "prompt"]
 Runtime = Literal["plain", "full"]
 Policy = Literal["auto", "ask", "off"]
 Status = Literal["active", "disabled", "archived"]

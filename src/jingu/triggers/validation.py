@@ -14,6 +14,7 @@ from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.signature import mismatch
 from jingu.skills.library import Library
+from jingu.skills.sources.code import input_schema
 from jingu.triggers.actions import irreversible_effects, uses_event
 from jingu.triggers.conditions import parse_condition
 from jingu.triggers.records import TIMED, Rule
@@ -173,7 +174,7 @@ class Validator:
                 )
             return
         # What comes from the event can be checked only when there is one.
-        schema = signature["input"]
+        schema = input_schema(signature, given)
         properties: dict[str, Any] = {
             key: {} if uses_event(given.get(key)) else kind for key, kind in schema["properties"].items()
         }

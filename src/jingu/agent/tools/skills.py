@@ -62,7 +62,7 @@ class SkillTools:
         wanted = [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]
         found = [await self._library.ledger.find(name) for name in wanted]
         skills = [skill for skill in found if skill and visible(skill, scope)]
-        tools = [await self._code_tool(skill) for skill in skills if skill["kind"] == "code"]
+        tools = [await self._code_tool(skill) for skill in skills if skill["kind"] != "playbook"]
         if playbooks := [skill for skill in skills if skill["kind"] == "playbook"]:
             tools.append(self.loader(playbooks))
             versions = [await self._library.ledger.version(skill) for skill in playbooks]

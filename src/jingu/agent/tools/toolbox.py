@@ -79,7 +79,7 @@ class Toolbox:
         tools = _matching_tools(arguments["query"], await self._provided(scope))
         lines = [f"{tool.name}: {clip(tool.description, 200)}" for tool in tools]
         for skill in skills:
-            name = PREFIX + skill["name"] if skill["kind"] == "code" else f"playbook {skill['name']}"
+            name = PREFIX + skill["name"] if skill["kind"] != "playbook" else f"playbook {skill['name']}"
             lines.append(f"{name}: {about(skill)}")
         unlocks = [*(tool.name for tool in tools), *(PREFIX + skill["name"] for skill in skills)]
         return Result("\n".join(lines) or "No skill or tool fits.", unlocks=unlocks)

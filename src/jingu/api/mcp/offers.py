@@ -34,6 +34,11 @@ def _offered(skill: Skill) -> bool:
     return skill["status"] == "active" and not skill["private"]
 
 
+def _offered_as(kind: Kind) -> Kind:
+    """A prompt skill is a tool, as a code skill is."""
+    return "code" if kind == "prompt" else kind
+
+
 class Offers:
     def __init__(self, services: Services) -> None:
         self._catalog, self._ledger = services.library.catalog, services.library.ledger
@@ -43,7 +48,7 @@ class Offers:
         """Lists the caller's skills by name. Only those with a new revision are read again."""
         offers = []
         for row in await self._ledger.outline("active"):
-            if _open_to(caller, row["id"]) and kind in (None, row["kind"]):
+            if _open_to(caller, row["id"]) and kind in (None, _offered_as(row["kind"])):
                 revision, offer = self._known.get(row["id"], (-1, None))
                 if revision != row["revision"]:
                     offer = await self._read(row["id"])
@@ -57,7 +62,7 @@ class Offers:
     async def get(self, caller: Caller, name: str, kind: Kind) -> Skill:
         """Returns an offered skill. The error is the same for a skill that is missing and one that is withheld."""
         skill = await self._ledger.find(name) if _open_to(caller, name.lower()) else None
-        if skill is None or not _offered(skill) or skill["kind"] != kind:
+        if skill is None or not _offered(skill) or _offered_as(skill["kind"]) != _offered_as(kind):
             what = "tool" if kind == "code" else "playbook"
             raise NotFound(f"There is no {what} {clip(name, 80)!r}. List the {what}s again.")
         return skill

@@ -19,6 +19,7 @@ from xml.parsers import expat
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
+    from pypdf import PdfReader
 
 PICTURE_BYTES = 1_000_000
 TOO_BIG = "it unpacks to more than I may hold in memory. Send a part of it, or a smaller copy."
@@ -36,13 +37,24 @@ class Refused(Exception):
     pass
 
 
-def pdf(data: bytes, limit: int) -> str:
+def _open_pdf(data: bytes) -> PdfReader:
     import pypdf
 
     reader = pypdf.PdfReader(io.BytesIO(data))
     # Many files are encrypted only to limit printing, and open with an empty password.
     if reader.is_encrypted and not reader.decrypt(""):
         raise Refused("it is encrypted. Send a copy without the password.")
+    return reader
+
+
+def pdf_pages(data: bytes, limit: int) -> int:
+    return len(_open_pdf(data).pages)
+
+
+def pdf(data: bytes, limit: int) -> str:
+    import pypdf
+
+    reader = _open_pdf(data)
     pages, size, read, broken = [], 0, 0, 0
     for number, page in enumerate(reader.pages, 1):
         try:
@@ -204,7 +216,7 @@ def _flattened(image: Picture, size: tuple[int, int]) -> Picture:
 
 
 def main() -> None:
-    read = {"pdf": pdf, "docx": docx, "picture": picture}[sys.argv[1]]
+    read = {"pdf": pdf, "pdf_pages": pdf_pages, "docx": docx, "picture": picture}[sys.argv[1]]
     size, limit, memory, seconds = map(int, sys.argv[2:])
     for kind, most in (
         (resource.RLIMIT_DATA, memory),

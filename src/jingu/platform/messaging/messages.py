@@ -15,6 +15,8 @@ class Image(TypedDict):
     media_type: str
     data: str
     """Base64."""
+    pages: NotRequired[int]
+    """Of a PDF, which models take as they take a picture."""
 
 
 class Block(TypedDict):

@@ -23,7 +23,7 @@ from jingu.platform.models.request import Request
 from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Endpoint, Target
 from jingu.platform.models.transport import TIMEOUT, TransportError, http_client, lost
-from jingu.platform.models.types import ANY_TOOL, Stop, ToolCall, Turn, Usage
+from jingu.platform.models.types import ANY_TOOL, PDF, Stop, ToolCall, Turn, Usage
 from jingu.platform.values import fingerprint
 
 Block = dict[str, Any]
@@ -140,7 +140,10 @@ def _signed_blocks(turn: Turn, target: Target, body: dict[str, Any]) -> list[Blo
 
 def _blocks(turn: Turn) -> list[Block]:
     blocks: list[Block] = [
-        {"type": "image", "source": {"type": "base64", "media_type": i["media_type"], "data": i["data"]}}
+        {
+            "type": "document" if i["media_type"] == PDF else "image",
+            "source": {"type": "base64", "media_type": i["media_type"], "data": i["data"]},
+        }
         for i in turn.get("images", ())
     ]
     if turn["text"].strip():

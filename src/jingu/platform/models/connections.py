@@ -103,7 +103,7 @@ def starved(answer: Answer, request: Request) -> bool:
     return answer.stop == "length" and (answer.thought or not (answer.text.strip() or request.tools))
 
 
-def explain(target: Target, failure: Failure, mask: Mask) -> str:
+def explain(target: Target, failure: Failure, mask: Mask, request: Request | None = None) -> str:
     """Returns the cause and the remedy, for the owner."""
     endpoint, status = target.endpoint, failure.status
     detail = clip(printable(" ".join(mask(failure.detail).split())), 300).rstrip(".")
@@ -127,6 +127,8 @@ def explain(target: Target, failure: Failure, mask: Mask) -> str:
             remedy += " The URL usually ends in /v1."
     elif status in (402, 429):
         remedy = "Wait, or check the account's credit and rate limits."
+    elif status in (400, 415, 422, 500) and request and any(turn.get("images") for turn in request.turns):
+        remedy = "The request held an image or a PDF, which this model may not take. Choose one that does."
     else:
         remedy = "Try again later." if failure.passing else "Send less, or choose another model."
     return f"{target.name} answered {status}{f': {detail}' if detail else ''}. {remedy}"

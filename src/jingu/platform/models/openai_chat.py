@@ -10,7 +10,7 @@ from jingu.platform.models.adapter import Answer, Failure, Quirk, data_url, numb
 from jingu.platform.models.request import Request
 from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Target
-from jingu.platform.models.types import ANY_TOOL, Image, Stop, ToolCall, Turn, Usage
+from jingu.platform.models.types import ANY_TOOL, PDF, Image, Stop, ToolCall, Turn, Usage
 
 PATH = "/chat/completions"
 _STANDARD_MEMBERS = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "index"}
@@ -79,10 +79,16 @@ def _user(texts: list[str], images: list[Image]) -> Iterator[dict[str, Any]]:
         parts: list[Any] = [{"type": "text", "text": text} for text in texts]
         yield {
             "role": "user",
-            "content": parts + [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in images],
+            "content": parts + [_attachment(image) for image in images],
         }
     elif texts:
         yield {"role": "user", "content": "\n\n".join(texts)}
+
+
+def _attachment(image: Image) -> dict[str, Any]:
+    if image["media_type"] == PDF:
+        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": data_url(image)}}
+    return {"type": "image_url", "image_url": {"url": data_url(image)}}
 
 
 def _assistant(turn: Turn, target: Target, quirks: frozenset[Quirk]) -> dict[str, Any]:

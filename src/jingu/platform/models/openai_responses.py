@@ -17,7 +17,7 @@ from jingu.platform.models.adapter import (
 from jingu.platform.models.request import Request
 from jingu.platform.models.schemas import is_strict
 from jingu.platform.models.settings import Target
-from jingu.platform.models.types import ANY_TOOL, Stop, ToolCall, Turn, Usage
+from jingu.platform.models.types import ANY_TOOL, PDF, Image, Stop, ToolCall, Turn, Usage
 
 PATH = "/responses"
 Item = dict[str, Any]
@@ -50,10 +50,16 @@ def body(target: Target, request: Request, quirks: frozenset[Quirk]) -> dict[str
     return sent
 
 
+def _attachment(image: Image) -> Item:
+    if image["media_type"] == PDF:
+        return {"type": "input_file", "filename": "attachment.pdf", "file_data": data_url(image)}
+    return {"type": "input_image", "image_url": data_url(image)}
+
+
 def _items(turn: Turn, target: Target) -> Iterator[Item]:
     text = turn["text"]
     if turn["role"] != "assistant":
-        images = [{"type": "input_image", "image_url": data_url(image)} for image in turn.get("images", ())]
+        images = [_attachment(image) for image in turn.get("images", ())]
         content = [{"type": "input_text", "text": text}] * bool(text) + images if images else text
         if turn["role"] == "tool":
             yield {"type": "function_call_output", "call_id": turn["call_id"], "output": content}

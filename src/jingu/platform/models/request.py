@@ -56,7 +56,7 @@ class Request:
 
     @property
     def _images(self) -> int:
-        return sum(len(turn.get("images", ())) for turn in self.turns)
+        return sum(max(1, image.get("pages", 1)) for turn in self.turns for image in turn.get("images", ()))
 
 
 def prepare(request: Request, mask: Mask) -> Request:

@@ -266,7 +266,7 @@ class Models:
                 # The next model may be cheaper, or counted against the other cap.
                 problems.append(error)
             except Failure as failure:
-                problems.append(ModelError(explain(target, failure, self._platform.mask)))
+                problems.append(ModelError(explain(target, failure, self._platform.mask, call.request)))
                 self._cool(target, failure)
             else:
                 self._failed_at.pop(target.name, None)

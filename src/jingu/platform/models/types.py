@@ -12,6 +12,7 @@ from jingu.platform.messaging.messages import Image as Image
 
 Tier = Literal["cheap", "strong"]
 Stop = Literal["end", "tools", "length", "refusal"]
+PDF = "application/pdf"
 ANY_TOOL = "*"
 """As `force_tool`: the model must call a tool, and chooses which."""
 

@@ -27,8 +27,8 @@ from jingu.skills.files.sent_files import BadFile, SentFiles
 from jingu.skills.outside_calls.calls import CallFailed, as_error, outside_trouble, scenario_id
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
 from jingu.skills.outside_calls.storage_lock import StorageLock
-from jingu.skills.records import Kind, Run, Skill, Verdict
-from jingu.skills.sources.code import Code
+from jingu.skills.records import Run, Skill, Verdict
+from jingu.skills.sources.code import Code, input_schema
 from jingu.skills.store.case_store import CaseStore
 from jingu.skills.store.ledger import REVIEW, Ledger
 from jingu.skills.store.runs import UNJUDGED, Runs, grade_of
@@ -97,7 +97,7 @@ class Invoker:
         for_program: bool = False,
     ) -> Run:
         """Runs one of a playbook's scripts, as `invoke` runs a skill. `given` is `{args?, stdin?, files?}`."""
-        skill, input_ = await self._runnable(name, "playbook"), script_input(path, given)
+        skill, input_ = await self._runnable(name, scripts=True), script_input(path, given)
         ready = await self._prepare(skill, skill["version"])
         check_script(skill["name"], ready.code.folder, input_["script"])
         return await self._call(context, skill, _Request(input_, None, wait, for_program), idempotency_key)
@@ -117,15 +117,17 @@ class Invoker:
                 return await self._runs.wait(run["id"]) or run
             return run
 
-    async def _runnable(self, name: str, kind: Kind = "code") -> Skill:
+    async def _runnable(self, name: str, *, scripts: bool = False) -> Skill:
         skill = await self._ledger.get(name)
         if skill["status"] != "active":
             raise Conflict(f"{skill['name']} is {skill['status']}. Set its status to active to call it.")
-        if skill["kind"] == kind:
+        if (skill["kind"] == "playbook") == scripts:
             return skill
-        if kind == "code":
+        if not scripts:
             raise Conflict(f"{skill['name']} is a playbook: it is followed by an agent, not invoked.")
-        raise Conflict(f"{skill['name']} is a code skill, so it has no scripts. Invoke it instead.")
+        raise Conflict(
+            f"{skill['name']} is a {skill['kind']} skill, so it has no scripts. Invoke it instead."
+        )
 
     async def _nested(self, outer: Session, name: str, input_: dict[str, Any]) -> Run:
         if len(outer.chain) > CALL_DEPTH:
@@ -194,7 +196,7 @@ class Invoker:
         self, session: Session, code: Code, given: dict[str, Any]
     ) -> tuple[dict[str, Any], str | None]:
         """Returns the input with its files stored, and why it is refused, if it is."""
-        schema, caller = code.signature["input"], session.context.caller
+        schema, caller = input_schema(code.signature, given), session.context.caller
         try:
             input_ = await self._sent_files.store_input(schema, given, caller, session.sent_files)
         except BadFile as error:
@@ -226,7 +228,9 @@ class Invoker:
             run["notes"] = mask(list(outcome.notes))
         if session.masked or run.get("output") != outcome.output:
             run["masked"], run["notes"] = True, [*run.get("notes", []), _MASKED_NOTE]
-        run["scene_id"] = scenario_id(skill["name"], run["input"], session.calls, run["now"], run["seed"])
+        # A prompt's case is its input alone: the model's answer is what is tested, and no recording.
+        heard = [] if ready.code.is_prompt else session.calls
+        run["scene_id"] = scenario_id(skill["name"], run["input"], heard, run["now"], run["seed"])
         if verdict := await self._first_verdict(run, ready):
             run["verdict"], run["grade"], run["source"] = verdict, grade_of(verdict), verdict["source"]
         # As late as can be, since the watch follows the runs in the order of their ids.
@@ -306,6 +310,8 @@ class Invoker:
         if error:
             reason = f"{error['type']}: {error['message']}"
             return {"score": 0, "source": "execution", "cause": error["cause"], "reason": reason}
+        if ready.code.is_prompt:
+            return None
         if problem := wrong_type(ready.code.signature["output"], run["output"], run.get("notes", ())):
             cause: Any = "environment" if outside_trouble(run["calls"]) else "skill"
             return {

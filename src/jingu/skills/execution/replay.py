@@ -29,7 +29,7 @@ from jingu.skills.outside_calls.calls import (
 )
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
 from jingu.skills.records import Call, Case, Run, Scenario, Skill
-from jingu.skills.sources.code import Code
+from jingu.skills.sources.code import Code, input_schema
 
 Result = Literal["passed", "failed", "unproven"]
 MAX_FRESH_CALLS = 40
@@ -144,9 +144,8 @@ class RecordedCalls:
         recorded = next((call for call in self._unplayed if matches(call, capability, args)), None)
         if recorded:
             self._unplayed.remove(recorded)
-        if (lacking := missing_grant(self._skill["permissions"], capability, args)) and not (
-            recorded and "error" in recorded
-        ):
+        lacking = missing_grant(self._skill["permissions"], capability, args)
+        if lacking and self._skill["kind"] != "prompt" and not (recorded and "error" in recorded):
             self.replay.lacks = lacking.what
             raise CallFailed(
                 "environment", "PermissionError", f"The skill lacks {lacking.what} in its permissions."
@@ -249,7 +248,7 @@ class Replayer:
         if MASKED in dumps(scenario["input"]):
             why = "its input held a secret, which is not stored"
             return Replay(Outcome(failure=Failure("environment", "Unproven", why)), unproven=why)
-        if problem := mismatch(code.signature["input"], scenario["input"]):
+        if problem := mismatch(input_schema(code.signature, scenario["input"]), scenario["input"]):
             return Replay(Outcome(failure=Failure("caller", "InvalidInput", problem)))
         replay = await self._play(skill, code, scenario, live_reads, timeout_s, ask_model)
         if (code.folder["runtime"] == "full" or code.is_scripts) and _surprises(replay, scenario):

@@ -23,6 +23,8 @@ from jingu.skills.dependencies.requirements import UnknownImport, requirements_o
 from jingu.skills.files.run_files import RunFiles, files_in
 from jingu.skills.outside_calls import model_api, placeholders
 from jingu.skills.outside_calls.calls import CallFailed, missing_grant, standard_args
+from jingu.skills.prompts.run import run_prompt
+from jingu.skills.prompts.template import Prompt
 from jingu.skills.records import Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import is_python, named_entries, read_sources, write_files
@@ -71,6 +73,8 @@ class Runner:
         `sent_files` stand in for the stored files of the input.
         Raises `Busy` when the queue is full; `background` runs wait instead.
         """
+        if code.is_prompt:
+            return await run_prompt(Prompt.parse(code.text), input_ or {}, serve, self._run_files.read)
         skill, depth = chain[-1], len(chain) - 1
         timeout_s = timeout_s or skill["timeout_s"] or self._platform.limits.timeout_s
         if code.folder["runtime"] == "plain" and not code.is_scripts:

@@ -22,6 +22,7 @@ from jingu.skills.outside_calls.calls import (
     as_answer,
     is_write,
     missing_grant,
+    misuse,
     standard_args,
     without_cookies,
 )
@@ -120,7 +121,11 @@ class Capabilities:
         try:
             # A caller needs the right to call its callee, but not to call its callee's callees.
             chain = session.chain[-1:] if capability == "call" else session.chain
-            require(chain, lambda permissions: missing_grant(permissions, capability, args))
+            # A prompt is its one model call, so whoever may run it needs no further grant.
+            if session.chain[-1]["kind"] != "prompt":
+                require(chain, lambda permissions: missing_grant(permissions, capability, args))
+                if capability == "llm" and "model" in args:
+                    raise misuse("Only a prompt skill names its `model`.")
             call["value"] = await self._dispatch(session, call)
         except CallFailed as failed:
             call["error"] = failed.error

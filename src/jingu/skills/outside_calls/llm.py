@@ -15,6 +15,7 @@ from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.models import Completion, Image, Models, NoModel, Stop, Tool, ToolCall, Turn, read_json
+from jingu.platform.models.settings import TIERS
 from jingu.platform.models.typed import type_adapter
 from jingu.platform.search.settings import SearchSettings
 from jingu.platform.values import dumps, loads
@@ -34,6 +35,8 @@ class LlmArgs(TypedDict, total=False):
     """The user's last message, or '' if the conversation does not end with one."""
     system: str
     max_tokens: int
+    model: str
+    """Of a prompt skill: a tier, or the one `provider:model` that may answer."""
     images: list[Image]
     history: list[Turn]
     """The turns before `prompt`."""
@@ -86,7 +89,7 @@ class SkillModels:
 
     def asked_for(self, args: dict[str, Any]) -> str:
         """Returns the tier or the `provider:model` that the call being served goes to."""
-        return self._models.configured(sdk_model.get() or "") or "cheap"
+        return args.get("model") or self._models.configured(sdk_model.get() or "") or "cheap"
 
     async def answer(
         self, context: CallContext, args: dict[str, Any], *, only: str = ""
@@ -98,9 +101,10 @@ class SkillModels:
         turns: list[Turn] = [self._with_thinking(turn, context.trace_id) for turn in args.get("history", ())]
         turns.append({"role": "user", "text": args["prompt"], "images": args.get("images", [])})
         max_tokens = args.get("max_tokens", _CTX_TOKENS if model is None else _SDK_TOKENS)
+        asked = only or self.asked_for(args)
         completion = await self._models.chat(
             context,
-            "cheap",
+            "strong" if args.get("model") == "strong" else "cheap",
             args.get("system", ""),
             turns,
             tools=args.get("tools", ()),
@@ -108,8 +112,8 @@ class SkillModels:
             max_tokens=max(1, min(max_tokens, MAX_TOKENS)),
             json=args.get("json", False),
             schema=args.get("schema"),
-            prefer=only or self._models.configured(model or ""),
-            fall_back=not only,
+            prefer="" if asked in TIERS else asked,
+            fall_back=not only and args.get("model", "cheap") in TIERS,
             background=bool(only),
         )
         # An SDK must learn that an answer was cut short, which text alone cannot say.
@@ -118,7 +122,8 @@ class SkillModels:
         self._keep_thinking(completion, context.trace_id)
         wants_json = (args.get("json") or "schema" in args) and completion.stop == "end"
         reply: LlmReply = {
-            "text": _bare_json(completion.text) if wants_json else completion.text,
+            # A prompt skill reads the reply itself, since its output need not be an object.
+            "text": _bare_json(completion.text) if wants_json and "model" not in args else completion.text,
             "calls": completion.calls,
             "stop": completion.stop,
             "input_tokens": completion.input_tokens,

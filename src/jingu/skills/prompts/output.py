@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.models import read_json
 from jingu.platform.models.schemas import rewritten
 from jingu.platform.models.types import BadAnswer
-from jingu.platform.values import clip, loads
+from jingu.platform.values import clip, dumps, loads
 from jingu.sandbox.schema import Schema, step
 
 _WRAPPER = "answer"
@@ -125,15 +124,17 @@ def _readings(schema: Schema, text: str) -> Iterator[Any]:
             yield found
         return
     text = fenced[1].strip() if (fenced := _FENCED.search(text)) else text
-    value: Any = text
-    with suppress(JinguError):
+    try:
         value = loads(text)
+    except JinguError:
+        value = found if _WRAPPER in (found := read_json(text) or {}) else text
     if isinstance(value, dict) and (_WRAPPER in value or len(value) == 1):
         value = value.get(_WRAPPER, *list(value.values())[:1])
     yield value
     labels = [choice for choice in schema.get("enum", ()) if isinstance(choice, str)]
-    if not isinstance(value, dict | list):
-        bare = (value if isinstance(value, str) else text).strip("\"'`*. \n").casefold()
+    if not isinstance(value, dict | list | None):
+        yield (written := value if isinstance(value, str) else dumps(value))
+        bare = written.strip("\"'`*. \n").casefold()
         yield from (label for label in labels if label.casefold() == bare)
 
 

@@ -11,14 +11,20 @@ from typing import Any
 from jingu.platform.errors import Invalid, Misconfigured
 from jingu.platform.models.settings import TIERS, split_model
 from jingu.platform.values import clip
-from jingu.sandbox.schema import Schema
+from jingu.sandbox.schema import FILE, Schema
+from jingu.sandbox.signature import Signature
 from jingu.sandbox.source import tidy
+from jingu.skills import playbook
 from jingu.skills.outside_calls.llm import MAX_TOKENS
 from jingu.skills.prompts import front_matter
-from jingu.skills.prompts.output import read_schema
+from jingu.skills.prompts.output import for_signature, read_schema
+from jingu.skills.sources.code import PROMPT_ENTRY
 
 _DEFAULT_TOKENS = 4096
-_BRACES = re.compile(r"(?P<literal>\\\{\{)|\{\{(?!\{)(?:[^\S\n]*+(?P<name>[^\W\d]\w*+)[^\S\n]*+\}\})?")
+_FIRST_LINE_CHARS = 300
+_BRACES = re.compile(
+    r"(?P<literal>\\\{\{)|\{\{(?!\{)(?:[^\S\n]*+(?P<name>[^\W\d]\w*+)(?P<file> *+: *+file)?[^\S\n]*+\}\})?"
+)
 """An escaped `{{`, a placeholder, or else a `{{` that is neither."""
 _MODEL_ENTRY = re.compile(r"""^(["']?model["']?[ \t]*:).*?([ \t]+#.*)?$(?:\n[ \t]+[^\s#].*)*""", re.I | re.M)
 
@@ -59,6 +65,24 @@ class Prompt:
             output=read_schema(fields["output"]) if "output" in fields else None,
             max_tokens=max_tokens,
             placeholders=_placeholders(text, start),
+        )
+
+    @property
+    def signature(self) -> Signature:
+        """Every input is required. It is listed as text, unless it is written `{{ name: file }}`."""
+        files = {found["name"] for found in _BRACES.finditer(self.body) if found["file"]}
+        inputs = {name: FILE if name in files else {"type": "string"} for name in self.placeholders}
+        return Signature(
+            entry=PROMPT_ENTRY,
+            doc=self.description or clip(playbook.describe(self.body), _FIRST_LINE_CHARS),
+            input={
+                "type": "object",
+                "properties": inputs,
+                "required": [*inputs],
+                "additionalProperties": False,
+            },
+            output={"type": "string"} if self.output is None else for_signature(self.output),
+            ctx=False,
         )
 
     def render(self, values: Mapping[str, str]) -> str:
@@ -112,8 +136,8 @@ def _placeholders(text: str, start: int) -> tuple[str, ...]:
             line = text.count("\n", 0, found.start()) + 1
             written = re.split(r"(?<=\}\})|\n", text[found.start() : found.start() + 60])[0]
             raise Invalid(
-                f"Line {line}: {written!r} is not a placeholder. Write {{{{ name }}}}, with a name of letters, "
-                "digits and underscores, or \\{{ for the braces themselves.",
+                f"Line {line}: {written!r} is not a placeholder. Write {{{{ name }}}} or {{{{ name: file }}}}, "
+                "with a name of letters, digits and underscores, or \\{{ for the braces themselves.",
                 line=line,
             )
     return tuple(dict.fromkeys(names))

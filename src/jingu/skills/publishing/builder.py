@@ -16,6 +16,7 @@ from jingu.skills.dependencies.environments import Environments, Progress
 from jingu.skills.dependencies.imports import imported_modules
 from jingu.skills.dependencies.requirements import requirements_of
 from jingu.skills.execution.runner import UNRUNNABLE, Runner
+from jingu.skills.prompts.template import Prompt
 from jingu.skills.records import Folder, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import named_entries, read_sources
@@ -45,6 +46,10 @@ class Builder:
         Raises `Invalid`, with the `line`, if the code is at fault, and `Unavailable` if the machine is.
         """
         text, main = self.check_text(text), folder["main"]
+        if skill["kind"] == "prompt":
+            if folder["files"] or folder["declared"]:
+                raise Invalid("A prompt skill is its text alone. It has no other files and no dependencies.")
+            return Code(text, Prompt.parse(text).signature, folder)
         sources = {**await read_sources(self._platform.blobs, folder), main: text}
         helpers = (await asyncio.to_thread(imported_modules, sources, main)).local
         try:

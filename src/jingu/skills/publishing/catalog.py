@@ -47,6 +47,7 @@ class SkillView(TypedDict):
     input_schema: NotRequired[dict[str, Any]]
     output_schema: NotRequired[dict[str, Any]]
     markdown: NotRequired[str]
+    prompt: NotRequired[str]
 
 
 class Catalog:
@@ -79,8 +80,11 @@ class Catalog:
             "files": version["folder"]["files"],
         }
         if signature := version["signature"]:
-            view["source"], view["entry"] = version["text"], signature["entry"]
             view["input_schema"], view["output_schema"] = signature["input"], signature["output"]
+        if signature and skill["kind"] == "code":
+            view["source"], view["entry"] = version["text"], signature["entry"]
+        elif signature:
+            view["prompt"] = version["text"]
         else:
             view["markdown"] = version["text"]
         return view

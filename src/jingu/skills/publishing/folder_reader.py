@@ -13,11 +13,10 @@ from jingu.platform.errors import Conflict, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
 from jingu.skills.dependencies.declarations import parse_requirement
 from jingu.skills.records import Folder, Kind, SkillFile, Version
-from jingu.skills.sources.folders import as_text, empty_folder, is_python, with_files
+from jingu.skills.sources.folders import DEFAULT_MAIN, as_text, empty_folder, is_python, with_files
 from jingu.skills.sources.paths import (
     MAX_FILES,
     MAX_SKILL_BYTES,
-    SKILL_FILE,
     Layout,
     too_many_files,
     why_not_allowed,
@@ -116,10 +115,10 @@ def _paths(folder: Folder) -> list[str]:
 
 
 def _checked_main(kind: Kind, main: str) -> str:
-    if kind == "playbook":
-        if main.lower() != SKILL_FILE.lower():
-            raise Invalid(f"A playbook's `main` is always {SKILL_FILE}.")
-        return SKILL_FILE
+    if kind != "code":
+        if main.lower() != DEFAULT_MAIN[kind].lower():
+            raise Invalid(f"A {kind}'s `main` is always {DEFAULT_MAIN[kind]}.")
+        return DEFAULT_MAIN[kind]
     if reason := why_not_allowed(main) or ("" if is_python(main) else "it must end in .py"):
         raise Invalid(f"`main` cannot be {clip(main, 200)!r}: {reason}.")
     return main

@@ -6,10 +6,11 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 
 from typing_extensions import TypedDict
 
+from jingu.client.folders import TEXT_MEMBER
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
 from jingu.platform.values import clip, count
@@ -109,7 +110,7 @@ class Publisher:
         code = await self._build(skill, given, await self._folders.read(skill["kind"], given, live), live)
         old = Code.of(live) if live else Code("", code.signature, empty_folder(skill["kind"]))
         sent = await self._cases.receive(name, given.get("cases") or [], code, actor)
-        replayable = live and code != old and not code.is_scripts
+        replayable = live and code != old and skill["kind"] == "code"
         runs = await self._runs.sample(skill, _PREVIEW_RUNS) if replayable else []
         return {
             "live_version": live["number"] if live else None,
@@ -147,12 +148,14 @@ class Publisher:
 
     async def _begin(self, name: str, given: Mapping[str, Any], actor: str) -> tuple[Draft, Version | None]:
         check_name(name)
-        texts = [member for member in ("source", "markdown") if given.get(member) is not None]
+        kinds = [kind for kind in get_args(Kind) if given.get(TEXT_MEMBER[kind]) is not None]
         skill = await self._ledger.find(name)
-        if len(texts) > 1 or not (texts or skill):
-            raise Invalid("Give `source` for a code skill or `markdown` for a playbook.")
-        kind: Kind = "playbook" if texts == ["markdown"] else "code"
-        if skill and texts and kind != skill["kind"]:
+        if len(kinds) > 1 or not (kinds or skill):
+            raise Invalid(
+                "Give `source` for a code skill, `markdown` for a playbook or `prompt` for a prompt."
+            )
+        kind: Kind = kinds[0] if kinds else "code"
+        if skill and kinds and kind != skill["kind"]:
             raise Conflict(f"{name} is a {skill['kind']} skill. Publish the {kind} under another name.")
         draft = self._ledger.draft(skill or self._blank(name, kind, actor), actor)
         revived = {"status": "active"} if draft.skill["status"] == "archived" else {}
@@ -163,7 +166,7 @@ class Publisher:
         self, skill: Skill, given: Mapping[str, Any], folder: Folder, live: Version | None
     ) -> Code:
         """Returns the code to publish. It is the live code itself if the owner changed nothing."""
-        text = given.get("source" if skill["kind"] == "code" else "markdown")
+        text = given.get(TEXT_MEMBER[skill["kind"]])
         old = Code.of(live) if live else None
         if text is not None:
             text = self._builder.check_text(text)
@@ -201,6 +204,9 @@ class Publisher:
     async def _try_cases(
         self, skill: Skill, code: Code, live: Version | None, sent: list[Case], *, stored_too: bool
     ) -> list[CaseResult]:
+        if code.is_prompt:
+            # Its cases cost model calls, and no prompt passes them all. The owner asks for an evaluation.
+            return []
         sent_ids, results = {case["id"] for case in sent}, []
         stored = await self._cases.active(skill["name"]) if stored_too else []
         for case in sent + [case for case in stored if case["trusted"] and case["id"] not in sent_ids]:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
+from typing import Any
 
-from jingu.sandbox.schema import FILE
+from jingu.sandbox.schema import FILE, Schema
 from jingu.sandbox.signature import Signature
 from jingu.sandbox.types import Program
 from jingu.skills.records import Folder, Version
 from jingu.skills.sources.folders import empty_folder
 
+PROMPT_ENTRY = "<prompt>"
+"""The `entry` in a prompt's signature. No function can have this name."""
 SCRIPTS = Signature(
     entry="",
     doc="",
@@ -45,6 +49,29 @@ class Code:
     def is_scripts(self) -> bool:
         return not self.signature["entry"]
 
+    @property
+    def is_prompt(self) -> bool:
+        return self.signature["entry"] == PROMPT_ENTRY
+
     def program(self, skill: str) -> Program:
         """Returns the code as the `plain` runtime takes it."""
         return Program(self.text, self.signature["entry"], skill)
+
+
+def input_schema(signature: Signature, given: dict[str, Any]) -> Schema:
+    """Returns the schema that this input must fit. Where a prompt lists text, a file or any JSON but null will do."""
+    schema = signature["input"]
+    if signature["entry"] != PROMPT_ENTRY:
+        return schema
+    widened = {
+        name: FILE if _is_sent_file(value) else {}
+        for name, value in given.items()
+        if value is not None and schema["properties"].get(name, FILE) != FILE
+    }
+    return {**schema, "properties": schema["properties"] | widened}
+
+
+def _is_sent_file(value: Any) -> bool:
+    return isinstance(value, dict) and (
+        "base64" in value or bool(re.match("[0-9a-f]{64}/", str(value.get("id"))))
+    )

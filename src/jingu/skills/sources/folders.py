@@ -10,7 +10,7 @@ from jingu.platform.store.blobs import Blobs
 from jingu.platform.text import decode
 from jingu.skills.records import Folder, Kind, Runtime, SkillFile
 
-DEFAULT_MAIN: dict[Kind, str] = {"code": "skill.py", "playbook": "SKILL.md"}
+DEFAULT_MAIN: dict[Kind, str] = {"code": "skill.py", "playbook": "SKILL.md", "prompt": "prompt.md"}
 MAX_TEXT_BYTES = 1 << 20
 """Larger files are data: they are not searched or shown line by line."""
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")

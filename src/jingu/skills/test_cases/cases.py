@@ -17,7 +17,7 @@ from jingu.skills.files.run_files import files_in
 from jingu.skills.files.sent_files import SentFiles
 from jingu.skills.outside_calls.calls import read_call, scenario_id
 from jingu.skills.records import Case, EarlierCase, Scenario, Skill
-from jingu.skills.sources.code import SCRIPTS, Code
+from jingu.skills.sources.code import SCRIPTS, Code, input_schema
 from jingu.skills.sources.folders import is_python
 from jingu.skills.store.case_store import MAX_CASES, CaseStore
 from jingu.skills.store.ledger import Draft, Ledger
@@ -55,7 +55,8 @@ class Cases:
                 return self.read_one(skill, item, None, author)
             item["input"] = script_input(script, item["input"])
             check_script(skill, code.folder, item["input"]["script"])
-        item["input"] = await self._sent_files.store_input(code.signature["input"], item["input"], author)
+        schema = input_schema(code.signature, item["input"])
+        item["input"] = await self._sent_files.store_input(schema, item["input"], author)
         if "expected" in item:
             item["expected"] = await self.store_expected(item["expected"], code, author)
         return self.read_one(skill, item, code.signature, author)
@@ -92,7 +93,7 @@ class Cases:
             raise Invalid(f"there is no member {min(unknown)!r}. There are: {', '.join(_MEMBERS)}.")
         given = self._platform.mask({k: v for k, v in given.items() if v is not None or k == "expected"})
         outcome = outcome_of(given)
-        takes = signature["input"] if signature and outcome != "raises" else {}
+        takes = input_schema(signature, given["input"]) if signature and outcome != "raises" else {}
         if problem := mismatch(takes, given["input"], formats=True):
             raise Invalid(problem)
         seed, calls = given.get("seed"), given.get("calls", [])

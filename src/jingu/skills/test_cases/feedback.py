@@ -34,8 +34,9 @@ class Feedback:
     ) -> tuple[Run, Case | None]:
         """Takes `{ok, expected?, note?}`. Returns the run with its verdict, and the case that came of it."""
         run, given = await self._runs.get(run_id), dict(given)
+        skill = await self._ledger.get(run["skill"])
         if "expected" in given:
-            version = await self._ledger.version(await self._ledger.get(run["skill"]), run["version"])
+            version = await self._ledger.version(skill, run["version"])
             given["expected"] = await self._cases.store_expected(given["expected"], Code.of(version), actor)
         given = self._platform.mask(given)
         note = (given.get("note") or "").strip()
@@ -47,7 +48,10 @@ class Feedback:
             raise Invalid(
                 f"The run gave {as_recorded(run).shown()}, so `ok` and `expected` contradict each other."
             )
-        case = self._case(run, given, note, actor, trusted)
+        # A prompt's case is its input alone, so a later word on the same input replaces it.
+        case = self._case(
+            {**run, "calls": []} if skill["kind"] == "prompt" else run, given, note, actor, trusted
+        )
         if case and await self._files.missing(dict(case)):
             # The verdict still counts, and the run's notes say which file is gone.
             case = None

@@ -74,7 +74,11 @@ def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, 
         load = partial(download, f"{route}/files/{quote(file['path'])}", version=version["number"])
         files[file["path"]] = _File(file["sha256"], file["executable"], load)
     manifest: dict[str, Any] = {"format": 1, "name": skill["name"], "exported_as": folder}
-    if signature := version["signature"]:
+    if (signature := version["signature"]) and skill["kind"] == "prompt":
+        path, own = skill["main"], signature["doc"]
+        files[path], markdown = _made(skill["prompt"]), _about(skill, signature, folder, path)
+        manifest |= {"source": path, "written": fingerprint(markdown)}
+    elif signature:
         path = _source_path(skill, folder)
         files[path], markdown = _made(skill["source"]), _about(skill, signature, folder, path)
         manifest |= {"source": path, "entry": skill["entry"], "written": fingerprint(markdown)}
@@ -120,9 +124,12 @@ def _source_path(skill: dict[str, Any], folder: str) -> str:
 
 
 def _about(skill: dict[str, Any], signature: Signature, folder: str, path: str) -> str:
-    """Tells an agent outside Jingu how to use a code skill."""
+    """Tells an agent outside Jingu how to use a code skill or a prompt."""
     fields = {"name": folder, "description": short_description(skill["description"], folder)}
-    use = f"Call the Python function `{skill['entry']}` in [{path}]({quote(path)})."
+    if skill["kind"] == "prompt":
+        use = f"Fill in the placeholders of the prompt in [{path}]({quote(path)}), and answer it."
+    else:
+        use = f"Call the Python function `{skill['entry']}` in [{path}]({quote(path)})."
     if signature["ctx"]:
         use += (
             f" Its `ctx` parameter needs Jingu: `jingu import` this folder, then `jingu run {skill['name']}`."

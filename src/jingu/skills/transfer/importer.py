@@ -10,6 +10,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from jingu.client import ApiError, Client
+from jingu.client.folders import TEXT_MEMBER
 from jingu.client.values import dumps
 from jingu.platform.errors import JinguError
 from jingu.platform.values import batched_by_size, count, fingerprint
@@ -26,7 +27,7 @@ Consent = Callable[[str, dict[str, Any]], bool]
 
 _BATCH_BYTES = 1 << 20
 _DIFFERENCES = {
-    **dict.fromkeys(("source", "markdown", "entry"), "its text"),
+    **dict.fromkeys((*TEXT_MEMBER.values(), "entry"), "its text"),
     "main": "the name of its source",
     "dependencies": "its dependencies",
 }
@@ -233,7 +234,7 @@ def _new_version(package: Package, live: dict[str, Any]) -> dict[str, Any]:
     if not (main or live) and package.files and is_python(package.source_path):
         main = package.source_path  # It stays beside the modules that it imports.
     stated = {
-        "source" if package.kind == "code" else "markdown": package.text,
+        TEXT_MEMBER[package.kind]: package.text,
         "entry": package.entry or None,
         "main": main or None,
         "dependencies": package.dependencies,

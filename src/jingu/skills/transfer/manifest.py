@@ -38,7 +38,7 @@ class Manifest(_Strict):
     original_head: str | None = None
     """The author's front matter, where export had to write another."""
     source: str = ""
-    """The path of a code skill's source."""
+    """The path of a code skill's source, or of a prompt, which ends in `.md`."""
     main: str = ""
     """The source's name within the version. Without it, a new skill with files takes `source`."""
     entry: str = ""

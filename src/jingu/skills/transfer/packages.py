@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from jingu.client.folders import is_markdown
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.text import detect_encoding
 from jingu.platform.values import fingerprint
@@ -198,10 +199,13 @@ def _apply_manifest(package: Package, files: dict[str, TreeFile], given_name: st
         if manifest.source not in files:
             raise Invalid(f"The source {manifest.source}, which {MANIFEST} names, is not there.")
         if manifest.written not in ("", fingerprint(package.text)):
-            package.skipped.append((SKILL_FILE, "it was edited, but a code skill's is made from its source"))
-        package.kind, package.entry = "code", manifest.entry
+            package.skipped.append((SKILL_FILE, "it was edited, but it is made from the skill's source"))
+        package.kind, package.entry = "prompt" if is_markdown(manifest.source) else "code", manifest.entry
         package.main, package.source_path = manifest.main, manifest.source
         package.text = _text(manifest.source, files.pop(manifest.source))
+        if package.kind == "prompt":
+            package.skipped += [(path, "a prompt is its text alone") for path in files]
+            files.clear()
     elif manifest.original_head is not None and manifest.written == fingerprint(parts.head):
         package.text = manifest.original_head + parts.rest
     elif manifest.original_head is not None:
