@@ -31,12 +31,15 @@ from jingu.channels.telegram import Telegram, TelegramSettings
 from jingu.dashboard import mount_dashboard
 from jingu.evaluation.answers import prune_answers
 from jingu.evaluation.evaluator import Evaluator
+from jingu.evaluation.rechecks import RECHECK, Rechecks
+from jingu.evaluation.service import Evaluations
 from jingu.improver.candidate import CodeProposer
 from jingu.improver.clarifications import CLARIFY
 from jingu.improver.code_kind import CodeKind
 from jingu.improver.edit_proposer import EditProposer
 from jingu.improver.playbooks.kind import PlaybookKind
 from jingu.improver.playbooks.proposer import PlaybookEditor
+from jingu.improver.playbooks.task_cases import TaskCases
 from jingu.improver.questions import KIND as RIGHT_ANSWER
 from jingu.improver.repairer.proposer import ModelProposer
 from jingu.improver.service import IMPROVE, IMPROVE_PLAYBOOK, Improver
@@ -125,6 +128,7 @@ async def open_services(
             platform.schedule.start()
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("language", platform.language.keep_loading)
+            platform.tasks.keep("rechecks", services.rechecks.notice_change)
             platform.tasks.keep("watch", services.watch.follow)
             platform.tasks.keep("agent", services.agent.keep_resuming)
         yield services
@@ -152,6 +156,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     triggers = Triggers(platform, agent, library, tools, todos, web)
     thinking = Thinking(platform, models, memory, agent)
     routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
+    task_cases = TaskCases(platform, TaskReplayer(platform, models, agent), judge)
+    evaluations = Evaluations(platform, library, models, evaluator, task_cases.load)
     platform.mask.add(library.keys.owner_token)
     return Services(
         platform=platform,
@@ -159,6 +165,8 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         library=library,
         judge=judge,
         evaluator=evaluator,
+        evaluations=evaluations,
+        rechecks=Rechecks(platform, library, models, evaluations),
         improver=improver,
         watch=watch,
         digests=digests,
@@ -246,6 +254,7 @@ def _jobs(s: Services) -> None:
         (WRITE_UP, s.learning.new_playbooks.write_up, 1),
         (REVIEW_TASK, s.learning.reviews.review_task, 1),
         (HEAR_VERDICT, s.learning.reviews.hear_verdict, 1),
+        (RECHECK, s.rechecks.recheck, 1),
         (UPKEEP, s.upkeep.prune_all, 1),
     ]
     for kind, handler, at_once in table:

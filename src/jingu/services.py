@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from jingu.agent.service import Agent
 from jingu.agent.tools.standard import StandardTools
 from jingu.evaluation.evaluator import Evaluator
+from jingu.evaluation.rechecks import Rechecks
+from jingu.evaluation.service import Evaluations
 from jingu.improver.service import Improver
 from jingu.improver.watch import Watch
 from jingu.judge.judge import Judge
@@ -38,6 +40,8 @@ class Services:
     library: Library
     judge: Judge
     evaluator: Evaluator
+    evaluations: Evaluations
+    rechecks: Rechecks
     improver: Improver
     watch: Watch
     digests: Digests
@@ -61,6 +65,7 @@ class Services:
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""
+        await self.rechecks.notice_change()
         await self.watch.sweep()
         await self.agent.drain()
         await self.platform.jobs.drain()

@@ -13,6 +13,7 @@ from jingu import __version__
 from jingu.api import (
     changes,
     chat,
+    evaluation,
     files,
     memory,
     operations,
@@ -42,7 +43,7 @@ _ROUTERS = (
         owner.routes,
     ),
     *(transfer.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
-    *(files.routes, triggers.public),
+    *(evaluation.routes, files.routes, triggers.public),
 )
 
 

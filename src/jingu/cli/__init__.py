@@ -39,6 +39,7 @@ COMMANDS = {
     "runs": ("jingu.cli.runs:runs", "List runs, or show one."),
     "feedback": ("jingu.cli.runs:feedback", "Say whether a run's answer was right."),
     "cases": ("jingu.cli.cases:cases", "List, add, edit, import and retire a skill's cases."),
+    "eval": ("jingu.cli.evaluation:evaluate", "Score a skill on its cases, or compare two versions."),
     "improve": ("jingu.cli.changes:improve", "Try to improve a skill now."),
     "why": ("jingu.cli.changes:why", "Say why a skill is or is not improving."),
     "changes": ("jingu.cli.changes:changes", "List changes, or show one with its diff and evidence."),

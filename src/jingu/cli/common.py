@@ -136,10 +136,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def working(label: str) -> Iterator[None]:
-    """Shows a spinner and the time so far on stderr, if that is a terminal."""
+def working(label: str) -> Iterator[Callable[[str], None]]:
+    """Shows a spinner and the time so far on stderr, if that is a terminal. Yields what changes the label."""
     if not sys.stderr.isatty():
-        yield
+        yield lambda _: None
         return
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -151,8 +151,8 @@ def working(label: str) -> Iterator[None]:
         transient=True,
         redirect_stdout=False,
     ) as progress:
-        progress.add_task(plain(label), total=None)
-        yield
+        task = progress.add_task(plain(label), total=None)
+        yield lambda text: progress.update(task, description=plain(text))
 
 
 def _console(stream: TextIO) -> Console:

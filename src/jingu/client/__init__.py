@@ -2,6 +2,7 @@
 
 from jingu.client.client import Client
 from jingu.client.errors import ApiError, ClientError, Unreachable
+from jingu.client.evaluation import Evaluation
 from jingu.client.records import (
     Case,
     Change,
@@ -22,6 +23,7 @@ __all__ = [
     "Client",
     "ClientError",
     "Decision",
+    "Evaluation",
     "Improvement",
     "Preview",
     "Records",

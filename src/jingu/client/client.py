@@ -13,6 +13,7 @@ from urllib.parse import quote
 from jingu.client.agent import AgentMethods
 from jingu.client.connection import UNTIL_DONE, Json, route
 from jingu.client.errors import ApiError, ClientError
+from jingu.client.evaluation import EvaluationMethods
 from jingu.client.files import (
     Schema,
     StoredFile,
@@ -83,7 +84,7 @@ class Publishing(Settings, total=False):
     """Publish even if it fails cases."""
 
 
-class Client(AgentMethods, InstallationMethods):
+class Client(AgentMethods, EvaluationMethods, InstallationMethods):
     """A Jingu server, found by itself unless `url` and `token` are given.
 
     A skill, run, change or decision may be named by its object or by its name or id.

@@ -11,9 +11,9 @@ from jingu.client.values import count, printable
 
 _MAX_DIFF_ROWS = 600
 _TONES = {
-    "good": ("good", "passed", "adopted", "active", "right"),
-    "bad": ("bad", "failed", "rejected", "rolled back", "wrong", "error"),
-    "warn": ("trial", "proposed", "unproven", "environment", "open", "disabled"),
+    "good": ("good", "passed", "adopted", "active", "right", "won"),
+    "bad": ("bad", "failed", "rejected", "rolled back", "wrong", "error", "lost"),
+    "warn": ("trial", "proposed", "unproven", "environment", "open", "disabled", "stale"),
 }
 _STYLE = """
 .jingu{--line:var(--jp-border-color2,#ddd);--dim:var(--jp-ui-font-color2,#666);--good:#2e9e5b;--bad:#dc4545;

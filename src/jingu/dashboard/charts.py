@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
+from jingu.evaluation.records import Score
 from jingu.platform.models.spend import DaySpend
 from jingu.platform.values import count
 from jingu.reports.weekly.wording import percent
@@ -18,6 +19,8 @@ class Column(NamedTuple):
     tip: str
     height: float | None
     """From 0 to 1, or None if nothing is known."""
+    span: Sequence[float] = ()
+    """The heights between which the true figure probably lies."""
 
 
 class Chart(NamedTuple):
@@ -57,18 +60,34 @@ def success(days: Mapping[str, Counts]) -> Chart:
 def spend(days: Sequence[DaySpend]) -> Chart:
     """Charts the spend in dollars, or in tokens when no call had a known price."""
     if any(day["cost"] for day in days):
-        return _bars("Spend by day", {d["day"]: d["cost"] for d in days}, money, lambda top: f"${top:g}")
-    tokens = {day["day"]: float(day["tokens"]) for day in days}
+        return _bars(
+            "Spend by day", {_day(d["day"]): d["cost"] for d in days}, money, lambda top: f"${top:g}"
+        )
+    tokens = {_day(day["day"]): float(day["tokens"]) for day in days}
     return _bars("Tokens by day", tokens, lambda n: f"{n:,.0f} tokens", _compact)
 
 
+def scores(versions: Sequence[Score]) -> Chart:
+    columns = [Column(_version(each), each["summary"], each["score"], each["interval"]) for each in versions]
+    return Chart("Score by version", columns, ["0%", "50%", "100%"], line=True)
+
+
+def costs(versions: Sequence[Score]) -> Chart:
+    dollars = {_version(each): 1000 * (each["cost_per_case"] or 0) for each in versions}
+    return _bars("Cost of 1,000 cases", dollars, money, lambda top: f"${top:g}")
+
+
+def _version(score: Score) -> str:
+    return f"v{score['version']}{'*' if score['stale'] else ''}"
+
+
 def _bars(
-    title: str, days: Mapping[str, float], tip: Callable[[float], str], tick: Callable[[float], str]
+    title: str, figures: Mapping[str, float], tip: Callable[[float], str], tick: Callable[[float], str]
 ) -> Chart:
-    most = max(days.values()) or 1
+    most = max(figures.values()) or 1
     unit = 10.0 ** math.floor(math.log10(most))
     top = next((unit * step for step in (1, 2, 4, 6, 8) if unit * step >= most), unit * 10)
-    columns = [Column(_day(day), f"{_day(day)}: {tip(n)}", n / top or None) for day, n in days.items()]
+    columns = [Column(label, f"{label}: {tip(n)}", n / top or None) for label, n in figures.items()]
     return Chart(title, columns, [tick(0), tick(top / 2), tick(top)])
 
 

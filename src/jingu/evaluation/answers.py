@@ -42,6 +42,8 @@ class Budget:
     """Of the calls whose price is known."""
     stopped: bool = False
     """Set this to end an evaluation early."""
+    failed: bool = False
+    """A call met an outage or the daily cap."""
 
     @property
     def used_up(self) -> bool:
@@ -56,7 +58,9 @@ class NoAnswer(Exception):
 class Answers:
     """Serves one evaluation. Answers are never shared between skills, since one may be private."""
 
-    def __init__(self, platform: Platform, skill: str, budget: Budget) -> None:
+    def __init__(self, platform: Platform, skill: str, budget: Budget, *, fresh: bool = False) -> None:
+        """With `fresh`, no stored answer is found."""
+        self._fresh = fresh
         self._platform, self._skill, self._budget = platform, skill, budget
         self._locks: dict[str, asyncio.Lock] = {}
         self._failures: dict[str, int] = {}
@@ -64,7 +68,7 @@ class Answers:
         """Why a source is asked no more."""
 
     async def find(self, key: str) -> StoredAnswer | None:
-        return await self._platform.store.get(ANSWERS, key)
+        return None if self._fresh else await self._platform.store.get(ANSWERS, key)
 
     async def get(
         self, key: str, source: str, ask: Callable[[], Awaitable[tuple[Any, float | None]]]
@@ -94,6 +98,7 @@ class Answers:
             value, cost = await ask()
         except ModelError as error:
             self._budget.calls_made -= 1
+            self._budget.failed = True
             self._failures[source] = self._failures.get(source, 0) + 1
             if isinstance(error, CapReached | NoModel) or self._failures[source] >= _FAILURES_IN_A_ROW:
                 self._given_up[source] = str(error)

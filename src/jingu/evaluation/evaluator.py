@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from jingu.evaluation.answers import Answers, Budget, NoAnswer
@@ -12,7 +13,7 @@ from jingu.evaluation.model_calls import ModelCalls
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
-from jingu.platform.errors import Invalid
+from jingu.platform.errors import Invalid, Misconfigured
 from jingu.platform.models import Models, NoModel, estimate_tokens
 from jingu.platform.values import clip, dumps, fingerprint, show
 from jingu.skills.execution.replay import Replay, result_of
@@ -94,7 +95,7 @@ class Evaluator:
         Scorings of one skill take turns, so that a model's server can reuse the start of the prompt.
         """
         context = context.for_skill(skill["name"], private=skill["private"])
-        self._check_model(model, private=context.private)
+        self.check_model(model, private=context.private)
         answers, done = Answers(self._platform, skill["name"], budget or Budget()), 0
 
         async def score_case(case: Case) -> CaseResult:
@@ -112,17 +113,30 @@ class Evaluator:
 
     async def estimate(self, skill: Skill, code: Code, cases: Sequence[Case], model: str = "") -> Estimate:
         """Returns what `score` would spend. It calls no model."""
-        context = CallContext("owner", "evaluation", private=skill["private"], skill=skill["name"])
-        self._check_model(model, private=context.private)
-        answers, parts = Answers(self._platform, skill["name"], Budget()), []
-        for case in cases:
-            if may_use_models(skill) or "criteria" in case:
-                calls = self._calls(context, answers, model, dry=True)
-                parts += await self._estimate_case(skill, code, case, calls)
-        return add_estimates(parts)
+        return await self.estimate_all(skill, [code], cases, model)
 
-    def _check_model(self, model: str, *, private: bool) -> None:
-        if ":" in model and private and not self._models.is_local(model):
+    async def estimate_all(
+        self, skill: Skill, codes: Sequence[Code], cases: Sequence[Case], model: str, *, fresh: bool = False
+    ) -> Estimate:
+        """Estimates several versions. A request that they share counts once."""
+        context = CallContext("owner", "evaluation", private=skill["private"], skill=skill["name"])
+        self.check_model(model, private=context.private)
+        answers = Answers(self._platform, skill["name"], Budget(), fresh=fresh)
+        parts: dict[str, Estimate] = {}
+        for code, case in product(codes, cases):
+            if may_use_models(skill) or "criteria" in case:
+                parts |= await self._estimate_case(
+                    skill, code, case, self._calls(context, answers, model, dry=True)
+                )
+        return add_estimates(list(parts.values()))
+
+    def check_model(self, model: str, *, private: bool) -> None:
+        """Raises `Invalid` unless `model` is '', a tier, or a model that is set up and may see the data."""
+        try:
+            remote = ":" in model and not self._models.is_local(model)
+        except Misconfigured as error:
+            raise Invalid(str(error)) from error
+        if remote and private:
             raise Invalid(f"Private data goes only to a local model, which {model} is not.")
         if ":" not in model and model not in ("", "cheap", "strong"):
             raise Invalid(f"`model` is cheap, strong or provider:name, not {show(model, 80)}.")
@@ -159,24 +173,28 @@ class Evaluator:
         judges = self._models.describe()["cheap"][:1]
         return fingerprint(judges, skill["description"], case["id"], case["criteria"], output)
 
-    async def _estimate_case(self, skill: Skill, code: Code, case: Case, calls: ModelCalls) -> list[Estimate]:
+    async def _estimate_case(
+        self, skill: Skill, code: Code, case: Case, calls: ModelCalls
+    ) -> dict[str, Estimate]:
+        """Returns an estimate for each request of a case, by the request's key."""
         replay = await self._replayer.run(skill, code, case, ask_model=calls.answer)
-        parts = [Estimate(cached=len(calls.used))]
+        parts, private, output = (
+            dict.fromkeys(calls.used, Estimate(cached=1)),
+            skill["private"],
+            replay.outcome.output,
+        )
         if calls.missing:
-            model, args = calls.missing
+            key, model, args = calls.missing
             recorded = [call.get("value") for call in case["calls"] if call["capability"] == "llm"]
             replies = recorded or ([case["expected"]] if "expected" in case else [])
             reply = max((estimate_tokens(dumps(reply)) for reply in replies), default=_GUESSED_REPLY)
             times = max(1, len(recorded) - len(calls.used))
-            parts.append(
-                await self.price(model, times, _request_tokens(args), reply, private=skill["private"])
-            )
+            parts[key] = await self.price(model, times, _request_tokens(args), reply, private=private)
         if "criteria" in case and (calls.missing or grade(case, replay) == (None, "")):
-            output = replay.outcome.output
-            if not calls.missing and await calls.answers.find(self._verdict_key(skill, case, output)):
-                return [*parts, Estimate(cached=1)]
+            key = self._verdict_key(skill, case, calls.missing or output)
             sent = _JUDGE_PROMPT + estimate_tokens(dumps([case["input"], case["criteria"], output]))
-            parts.append(await self.price("cheap", 1, sent, _JUDGE_REPLY, private=skill["private"]))
+            judging = await self.price("cheap", 1, sent, _JUDGE_REPLY, private=private)
+            parts[key] = Estimate(cached=1) if await calls.answers.find(key) else judging
         return parts
 
     async def price(self, model: str, calls: int, sent: int, received: int, *, private: bool) -> Estimate:

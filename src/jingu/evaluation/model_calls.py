@@ -31,8 +31,8 @@ class ModelCalls:
     made: int = 0
     resolved: dict[str, str] = field(default_factory=dict)
     """The `provider:model` behind each tier or model that was asked for."""
-    missing: tuple[str, dict[str, Any]] | None = None
-    """The model and the arguments of the call at which a dry run ended."""
+    missing: tuple[str, str, dict[str, Any]] | None = None
+    """The key, the model and the arguments of the call at which a dry run ended."""
     problem: str = ""
 
     @property
@@ -65,7 +65,7 @@ class ModelCalls:
         elif stored := await self.answers.find(key):
             self.used[key] = stored
         else:
-            self.missing = model, args
+            self.missing = key, model, args
             return None
         return self.used[key]["value"]
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from jingu.notebooks.widgets.base import Panel
 
 _NAMED = ("load", "form", "chart")
-_COMMANDS = ("list", *_NAMED, "runs", "changes", "decisions")
+_COMMANDS = ("list", *_NAMED, "eval", "runs", "changes", "decisions")
 _HELP = """\
 %%skill NAME [--publish] [--force] [--base N] [--replace N]
     Tries the cell in the sandbox, against its cases and stored runs, and shows what would change.
@@ -45,6 +45,7 @@ _HELP = """\
 %skill runs [NAME]        mark runs right or wrong
 %skill changes [NAME]     review changes: Adopt or Revert
 %skill chart NAME         success by version
+%skill eval NAME          its score on its cases; also --version N, --against N, --fresh, --yes
 %skill decisions [NAME]   answer Jingu's questions"""
 
 
@@ -142,6 +143,9 @@ class SkillMagics(Magics):
             raise ClientError(
                 f"%skill takes one of: {', '.join(_COMMANDS)}. To write a skill, start a cell with %%skill NAME."
             )
+        if command == "eval":
+            _evaluate(client, words[1:])
+            return None
         if len(words) > 2 or (command in _NAMED and not name):
             raise ClientError(f"Write `%skill {command} NAME`, with the name of one skill.")
         if command == "list":
@@ -174,6 +178,29 @@ def _cell_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--replace", type=int)
     asked: argparse.Namespace = parser.parse_args(words)
     return asked
+
+
+def _evaluate(client: Client, words: list[str]) -> None:
+    parser: Any = MagicArgumentParser(prog="%skill eval")  # type: ignore[no-untyped-call]
+    parser.add_argument("name", metavar="NAME")
+    for flag in ("--version", "--against"):
+        parser.add_argument(flag, type=int)
+    for flag in ("--fresh", "--yes"):
+        parser.add_argument(flag, action="store_true")
+    options = vars(parser.parse_args(words))
+    name, agreed = options.pop("name"), options.pop("yes")
+    quote = client.estimate(name, **options)
+    if quote["calls"] and not agreed:
+        _display(_Said("warn", f"{quote['summary']} Add --yes to go on."))
+        return
+    status: Any = display(_Said("plain", quote["summary"]), display_id=True)  # type: ignore[no-untyped-call]
+
+    def progress(done: int, total: int) -> None:
+        status.update(_Said("plain", f"{quote['summary']} {done:,} of {total:,} done."))
+
+    result = client.evaluate(name, progress=progress, **options)
+    status.update(_Said("plain", f"Model calls made: {result['model_calls']:,}."))
+    _display(result)
 
 
 def _display(value: object) -> None:

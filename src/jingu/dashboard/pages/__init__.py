@@ -16,6 +16,7 @@ SECTIONS = (
     Section("approvals", "Approvals", "/approvals"),
     Section("skills", "Skills", "/skills"),
     Section("cases"),
+    Section("evaluation"),
     Section("files"),
     Section("changes", "Changes", "/changes"),
     Section("traces", "Traces", "/traces"),
