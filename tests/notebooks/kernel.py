@@ -1,6 +1,7 @@
 """An IPython shell in this process, whose outputs tests can read and click."""
 
 import atexit
+from types import SimpleNamespace
 
 import pytest
 
@@ -36,8 +37,12 @@ class Kernel:
         self.shell.kernel = None
         self.shell.set_next_input = lambda text, replace: setattr(self, "next_input", (text, replace))
         self.shown = []
-        monkeypatch.setattr("jingu.notebooks.magics.display", lambda value: self.shown.append(value))
+        monkeypatch.setattr("jingu.notebooks.magics.display", self._display)
         self.run("%load_ext jingu")
+
+    def _display(self, value, display_id=False):
+        self.shown.append(value)
+        return SimpleNamespace(update=self.shown.append)
 
     def close(self):
         self.shell.magics_manager.registry["SkillMagics"].detach()

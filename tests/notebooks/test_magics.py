@@ -176,3 +176,11 @@ assert await count(Path("words.txt")) == 2
 """)
     assert "1 of 1 case passed" in kernel.text
     assert client.invoke(name, text=b"a b c").output == 3
+
+
+def test_eval_shows_two_versions_side_by_side(kernel, client, name):
+    kernel.run(f"%%skill {name} --publish\n{SHIPPING}")
+    fix(client, name)
+    kernel.run(f"%skill eval {name} --version 1 --against 2")
+    for part in ("Version 1 passes 3 of 4", "wins 0 and loses 1", "could be chance", "Score by version"):
+        assert part in kernel.text

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -43,15 +45,26 @@ def evaluate(name: str, last: bool, yes: bool, as_json: bool, **options: Any) ->
         if quote["calls"] and not yes:
             _confirm()
         with working("Evaluating") as relabel:
-            result = client.evaluate(
-                name, progress=lambda done, total: relabel(f"Evaluating: {done:,} of {total:,}"), **options
-            )
+            result = client.evaluate(name, progress=_reporter(relabel), **options)
     if as_json:
         emit_json(result)
     else:
         _show(result)
     if result.untold or (result.comparison and result.comparison["against"]["untold"]):
         raise click.exceptions.Exit(1)
+
+
+def _reporter(relabel: Callable[[str], None]) -> Callable[[int, int], None]:
+    """Returns what shows progress: on the spinner, or in a log as a line for each tenth."""
+    tenths = {0}
+
+    def report(done: int, total: int) -> None:
+        relabel(text := f"Evaluating: {done:,} of {total:,}")
+        if not sys.stderr.isatty() and 10 * done // total not in tenths:
+            tenths.add(10 * done // total)
+            say(text, err=True)
+
+    return report
 
 
 def _confirm() -> None:
