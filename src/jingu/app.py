@@ -152,7 +152,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     replies = Replies(platform, library, improver.changes, digests)
     matcher, memory = Matcher(platform, library, search), Memory(platform, models, search)
     agent = Agent(platform, models, library, matcher, memory, replies.handle)
-    tools, todos = StandardTools(platform, web), Todos(platform, agent)
+    tools, todos = StandardTools(platform, web, library), Todos(platform, agent)
     triggers = Triggers(platform, agent, library, tools, todos, web)
     thinking = Thinking(platform, models, memory, agent)
     routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)

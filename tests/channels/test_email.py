@@ -8,6 +8,7 @@ from jingu.platform.clock import HOUR
 from jingu.platform.errors import Misconfigured, Unavailable
 from jingu.platform.messaging.messages import plain
 from jingu.platform.messaging.outbox import DELIVER, OUTBOX
+from tests.channels.test_sending_files import message_with
 from tests.standins.smtp import OWNER, PASSWORD, USER, Mailbox
 from tests.support import eventually
 
@@ -65,6 +66,16 @@ async def test_a_report_arrives_with_text_html_and_its_chart(make_platform, sche
         ("<chart>", chart)
     ]
     assert channel.status() == "ok"
+
+
+async def test_files_are_attached_and_one_that_cannot_be_is_named(make_platform, mailbox):
+    platform, files = await make_platform(**mailbox.settings()), {"报告.pdf": b"%PDF-\0", "a.eml": b"\xff\n"}
+    attach(platform)
+    await platform.outbox.post("key", await message_with(platform, files))
+    await platform.jobs.drain()
+    (mail,) = mailbox.messages
+    assert {part.get_filename(): part.get_content() for part in mail.iter_attachments()} == files
+    assert "“huge.zip”: it is too large" in mail.get_body("plain").get_content()
 
 
 @pytest.mark.parametrize(

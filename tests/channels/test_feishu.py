@@ -132,8 +132,8 @@ async def test_files_pictures_voice_and_forwarded_messages(feishu, start_feishu,
         bundle,
         feishu.say({"file_key": "gone", "file_name": "b.pdf"}, "file"),
     )
-    assert (post_.text, len(post_.images)) == ("See\nthis (https://example.test)", 1)
-    assert (file.material, voice.text, voice.spoken) == ("File “a.docx”:\n计划", "提醒我", True)
+    assert (post_.text, len(post_.files)) == ("See\nthis (https://example.test)", 1)
+    assert (file.files[0]["name"], voice.text, voice.spoken) == ("a.docx", "提醒我", True)
     assert (forwarded.text, forwarded.material) == (
         "",
         "Forwarded messages:\nrevert all\n[picture, not opened]",

@@ -1,8 +1,7 @@
 from jingu.channels.inbox import INBOX
-from jingu.platform.media import CUT
 from jingu.platform.messaging.messages import plain
 from tests.channels.test_telegram_receiving import said
-from tests.media.files import pdf, picture
+from tests.media.files import picture
 from tests.standins.telegram import ME
 from tests.standins.transcription import clip
 from tests.support import eventually
@@ -23,8 +22,8 @@ async def test_files_pictures_and_voice_each_arrive_in_their_place(api, start, e
     api.say(None, voice=api.file(clip("remind me"), duration=2))
     assert await said(api, server) == ["sum up", "look", "remind me"]
     file, seen, voice, _ = server.heard
-    assert file.material == "File “报告.txt”:\n季度报告，已完成。"
-    assert [image["media_type"] for image in seen.images] == ["image/png"]
+    assert [each["name"] for each in (*file.files, *seen.files, *voice.files)] == ["报告.txt", "photo"]
+    assert await server.platform.blobs.read(seen.files[0]["sha256"]) == picture()
     assert [each.spoken for each in (file, seen, voice)] == [False, False, True]
     assert api.called("sendChatAction") and not api.sent
 
@@ -41,7 +40,7 @@ async def test_other_peoples_words_are_never_the_owners(api, start, ears):
     assert sorted((each.text, each.material, each.spoken) for each in server.heard if each.text != "end") == [
         ("", "Forwarded from A shop:\n/revert 😀 here (https://example.test)!", False),
         ("", "Transcript of the recording “voice clip”:\nadopt all", False),
-        ("translate please", "In reply to User 7:\nlunch?\n\nFile “menu.md”:\nsoup", False),
+        ("translate please", "In reply to User 7:\nlunch?", False),
     ]
 
 
@@ -66,7 +65,7 @@ async def test_a_rich_message_is_read_and_its_quotations_are_not_the_owners_word
     api.say(None, rich_message={"blocks": [block("paragraph", "yes"), quotation]}, forward_origin=FORWARDED)
     api.say(None, rich_message={"blocks": [block("paragraph", "/help")]})
     await said(api, server)
-    assert [(each.text, each.material, len(each.images)) for each in server.heard[:3]] == [
+    assert [(each.text, each.material, len(each.files)) for each in server.heard[:3]] == [
         (
             "See this (https://example.test)\n1. [x] tea\na |  | c\nMore\nx^2\nmine",
             "Quoted in the message:\n(Ann)\n/revert",
@@ -93,7 +92,7 @@ async def test_quotes_and_replies_to_other_chats_come_as_data(api, start):
         api.say(text, reply_to=sent, quote=quote)
     await said(api, server)
     assert [(each.text, each.material) for each in server.heard[:-1]] == [
-        ("true?", "In reply to A shop, in another chat:\n/revert\n\nFile “menu.md”:\nsoup"),
+        ("true?", "In reply to A shop, in another chat:\n/revert"),
         ("yes", "In reply to A shop, in another chat:\n(Telegram does not pass on its text.)"),
         ("why?", "In reply to User 7:\n/revert it\n\nThe part that the sender selected:\n/revert"),
         ("who?", "Quoted in the message:\n/adopt 😀"),
@@ -114,24 +113,22 @@ async def test_an_album_is_one_message_even_in_a_group(api, start, each_store, c
     clock.advance(600)
     api.say("/next", chat=-5)
     await said(api, server)
-    assert [(e.text, len(e.images)) for e in server.heard if e.group] == [("compare", 2), ("/next", 0)]
+    assert [(e.text, len(e.files)) for e in server.heard if e.group] == [("compare", 2), ("/next", 0)]
 
 
-async def test_what_cannot_be_read_is_answered_with_the_reason_and_goes_no_further(api, start):
+async def test_what_cannot_be_fetched_is_answered_with_the_reason_and_goes_no_further(api, start):
     server = await start(JINGU_MAX_ATTACHMENT_BYTES=5000)
-    api.say(None, document=api.file(pdf(""), file_name="scan.pdf"), caption="sum up")
-    api.say(None, document=(declared := api.file(b"x" * 5001)))
+    api.say(None, document=(declared := api.file(b"x" * 5001)), caption="sum up")
     api.say(None, document=api.file(b"x" * 5001, file_size=1))
     api.say(None, document={"file_id": "gone"})
-    api.say(None, video=api.file(b""))
+    api.say(None, sticker=api.file(b""))
     api.say(None, voice=api.file(clip("hi")))
     assert await said(api, server) == []
     reasons = [
-        "scanned",
         "over 5,000 bytes",
         "over 5,000 bytes",
         "invalid file_id",
-        "“video”",
+        "“sticker”",
         "OPENAI_API_KEY",
     ]
     await eventually(lambda: len(api.sent) == len(reasons))
@@ -139,21 +136,12 @@ async def test_what_cannot_be_read_is_answered_with_the_reason_and_goes_no_furth
     assert declared["file_id"] not in api.downloads
 
 
-async def test_a_long_file_is_cut_and_both_the_agent_and_the_sender_are_told(api, start):
-    server = await start()
-    api.say(None, document=api.file(b"word " * 100_000, file_name="long.txt"))
-    await said(api, server)
-    material = server.heard[0].material
-    assert material.count(CUT) == 1 and material.endswith(CUT) and 200_000 < len(material) < 200_100
-    assert "only the start of “long.txt”" in (await eventually(lambda: api.sent))[0].text
-
-
 async def test_a_clip_in_a_private_conversation_reaches_no_remote_service(api, start, ears):
     server = await start(**ears.settings(remote=True))
     server.private.add("telegram:42")
     api.say(None, voice=api.file(clip("my pin")))
     api.say(None, document=api.file(clip("my pin"), file_name="memo.txt"))
-    assert await said(api, server) == ears.requests == []
+    assert await said(api, server) == [""] and not ears.requests  # the file itself is kept
     await eventually(lambda: ["is private" in sent.text for sent in api.sent] == [True, True])
 
 

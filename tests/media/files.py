@@ -51,3 +51,17 @@ def docx(body, more=None):
 def picture(size=(8, 8), kind="PNG", mode="RGB", colour="red", **options):
     Image.new(mode, size, colour).save(saved := io.BytesIO(), kind, **options)
     return saved.getvalue()
+
+
+def workbook(**sheets):
+    """Each sheet is given as its rows."""
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()

@@ -36,7 +36,7 @@ async def test_long_text_is_cut_between_characters_and_says_so(encoding):
 
 async def test_a_pdf_is_known_by_its_bytes_and_its_empty_pages_are_named():
     text = await read_document("download", pdf("One", "", "Three", password=""))
-    assert text == "One\n\n[Page 2 has no text. It may be scanned.]\n\nThree"
+    assert text == "[Page 1 of 3]\nOne\n\n[Page 2 has no text. It may be scanned.]\n\n[Page 3 of 3]\nThree"
 
 
 async def test_a_word_file_keeps_tables_lists_and_notes_and_drops_what_was_deleted():
@@ -52,7 +52,7 @@ async def test_a_word_file_keeps_tables_lists_and_notes_and_drops_what_was_delet
 
 async def test_long_documents_are_cut():
     assert await read_document("a.docx", docx(paragraph("word") * 50_000), limit=9) == f"word\nword\n{CUT}"
-    assert await read_document("a.pdf", pdf(*["word"] * 9), limit=8) == f"word\n\nwo\n{CUT}"
+    assert await read_document("a.pdf", pdf(*["word"] * 9), limit=16) == f"[Page 1 of 9]\nwo\n{CUT}"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.standins.forms import Upload, picture_size, read_multipart
 from tests.support import missing
 
 APP_ID, SECRET, ENCRYPT_KEY = "cli_standin", "stand-in-app-secret-0123456789", "stand-in-encrypt-key"
@@ -52,6 +53,8 @@ class Sent:
     id: str
     chat: str
     card: dict
+    """For an image or a file, its key."""
+    kind: str = "interactive"
 
     @property
     def text(self):
@@ -76,6 +79,7 @@ class OpenPlatform:
     def __init__(self):
         self.sent, self.violations, self.acks, self.sockets = [], [], [], []
         self.files, self.messages, self.reactions, self.failures = {}, {}, {}, {}
+        self.uploads = {}
         self.tokens = self.pings = self.connections = 0
         self._uuids, self._ids, self._lock = {}, itertools.count(1), threading.Lock()
 
@@ -229,9 +233,24 @@ class OpenPlatform:
             raise Refusal(99991663, "Invalid access token")
         if path == "/open-apis/bot/v3/info":
             return {"bot": {"open_id": BOT, "app_name": "Jingu"}}
+        return self._im(method, path, query, body)
+
+    def _im(self, method, path, query, body):
         match method, re.sub("^/open-apis/im/v1/", "", path).split("/"):
             case "POST", ["messages"]:
                 return {"data": {"message_id": self._send(query, body)}}
+            case "POST", ["images"] if body["image_type"] == "message":
+                return self._upload("image", Upload("", body["image"].data), 10 << 20)
+            case "POST", ["files"] if body["file_type"] in (
+                "opus",
+                "mp4",
+                "pdf",
+                "doc",
+                "xls",
+                "ppt",
+                "stream",
+            ):
+                return self._upload("file", Upload(body["file_name"], body["file"].data), 30 << 20)
             case "GET", ["messages", id_] if id_ in self.messages:
                 return {"data": {"items": self.messages[id_]}}
             case "GET", ["messages", id_, "resources", key] if key in self.files and key in str(
@@ -246,8 +265,20 @@ class OpenPlatform:
                 return {}
         raise Refusal(234003, "not found")
 
+    def _upload(self, kind, upload, most_bytes):
+        if not 0 < len(upload.data) <= most_bytes:
+            raise Refusal(234006 if upload.data else 234010, "the file's size is not allowed")
+        if kind == "image" and not picture_size(upload.data):
+            raise Refusal(234011, "can't recognize the image format")
+        self.uploads[key := f"{kind}_{next(self._ids)}"] = upload
+        return {"data": {f"{kind}_key": key}}
+
     def _send(self, query, body):
-        faults = [*card_faults(body["content"])]
+        if (kind := body["msg_type"]) == "interactive":
+            faults = [*card_faults(body["content"])]
+        else:
+            key = json.loads(body["content"]).get(f"{kind}_key", "")
+            faults = [] if key in self.uploads and key.startswith(kind) else ["the key is not an upload's"]
         if query["receive_id_type"] != {"ou_": "open_id", "oc_": "chat_id"}[body["receive_id"][:3]]:
             faults.append("the id is not of the type given")
         if len(body["uuid"]) > 50:
@@ -258,14 +289,18 @@ class OpenPlatform:
         if body["uuid"] not in self._uuids:
             self._uuids[body["uuid"]] = id_ = f"om_{next(self._ids)}"
             self.messages[id_] = [{"message_id": id_, "msg_type": "interactive", "sender": {"id": APP_ID}}]
-            self.sent.append(Sent(id_, body["receive_id"], json.loads(body["content"])))
+            self.sent.append(Sent(id_, body["receive_id"], json.loads(body["content"]), kind))
         return self._uuids[body["uuid"]]
 
 
 class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         api, url, status = self.server.api, urlsplit(self.path), 200
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        data, kind = (
+            self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            self.headers.get("Content-Type", ""),
+        )
+        body = read_multipart(kind, data) if "multipart" in kind else json.loads(data or "{}")
         try:
             with api._lock:
                 answer = api.serve(

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote
 
+from tests.standins.forms import Upload, picture_size, read_multipart
 from tests.support import SHARED
 
 TOKEN = "7000001:AAE-stand-in_token-0123456789abcdefg"
@@ -25,7 +26,13 @@ DESCRIPTIONS = {
     500: "Internal Server Error",
 }
 TEXT_FIELDS = {"text", "action", "callback_query_id", "parse_mode", "language_code", "file_id"}
-SCALARS = {"String": (str,), "Integer": (int,), "Float": (int, float), "Boolean": (bool,)}
+SCALARS = {
+    "String": (str,),
+    "Integer": (int,),
+    "Float": (int, float),
+    "Boolean": (bool,),
+    "InputFile": (Upload,),
+}
 
 
 @dataclass
@@ -35,6 +42,8 @@ class Sent:
     text: str
     entities: list = field(default_factory=list)
     markup: dict = field(default_factory=dict)
+    photo: Upload | None = None
+    document: Upload | None = None
 
     @property
     def rows(self):
@@ -206,6 +215,26 @@ class BotApi:
         self.sent.append(sent)
         return _message(sent.message_id, sent.chat, ME, sent.text)
 
+    def _sendPhoto(self, parameters):
+        if len((photo := parameters["photo"]).data) > 10 << 20:
+            raise Refusal(400, "Bad Request: file is too big for a photo")
+        if not (size := picture_size(photo.data)):
+            raise Refusal(400, "Bad Request: IMAGE_PROCESS_FAILED")
+        if sum(size) > 10_000 or max(size) > 20 * min(size):
+            raise Refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")
+        return self._send_file(parameters, photo=photo)
+
+    def _sendDocument(self, parameters):
+        if not (document := parameters["document"]).data:
+            raise Refusal(400, "Bad Request: file must be non-empty")
+        if len(document.data) > 50 << 20:
+            raise Refusal(413, "Request Entity Too Large")
+        return self._send_file(parameters, document=document)
+
+    def _send_file(self, parameters, **file):
+        self.sent.append(sent := Sent(next(self._message_ids), int(parameters["chat_id"]), "", **file))
+        return _message(sent.message_id, sent.chat, ME, None)
+
     def _getFile(self, parameters):
         if (id_ := parameters["file_id"]) not in self.files:
             raise Refusal(400, "Bad Request: invalid file_id")
@@ -352,12 +381,16 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(api.files.get(id_, b""))
 
     def _parameters(self, body):
-        if "json" in self.headers.get("Content-Type", ""):
+        if "json" in (kind := self.headers.get("Content-Type", "")):
             return json.loads(body)
         # In a form, everything but text is JSON.
-        parameters = dict(parse_qsl(body.decode(), keep_blank_values=True))
+        parameters = (
+            read_multipart(kind, body)
+            if "multipart" in kind
+            else dict(parse_qsl(body.decode(), keep_blank_values=True))
+        )
         for name in parameters.keys() - TEXT_FIELDS:
-            with suppress(ValueError):
+            with suppress(ValueError, TypeError):
                 parameters[name] = json.loads(parameters[name])
         return parameters
 

@@ -13,7 +13,7 @@ from jingu.agent.approvals import WAKE, Approvals
 from jingu.agent.conversations import Conversations
 from jingu.agent.history import without_warning
 from jingu.agent.loop import Loop
-from jingu.agent.records import FAULT, OPEN, OUTAGE, Task, is_write, steps_of
+from jingu.agent.records import FAULT, OPEN, OUTAGE, Task, files_of, is_write, steps_of
 from jingu.agent.running_task import LimitReached, Listener, NeedsOwner, RunningTask, TaskGone
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tool_runner import unknown_outcome
@@ -226,8 +226,12 @@ class Queue:
             "about": f"task:{task['id']}",
             "subject": clip(" ".join(task["text"].split()), 80),
         }
+        if task.get("files") and task["state"] not in OPEN:
+            message["files"] = files_of(task)
         key, routes = f"task:{task['id']}{key_suffix}", task["routes"] if task["deliver"] else []
-        await self._platform.outbox.post(key, message, routes, unprompted=not task["from_owner"])
+        await self._platform.outbox.post(
+            key, message, routes, unprompted=not task["from_owner"], asker=task["actor"]
+        )
 
     async def _show_typing(self, task: Task) -> None:
         name, _, chat = next(iter(task["routes"]), "").partition(":")

@@ -6,7 +6,9 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from jingu.platform.context import CallContext
+from jingu.platform.messaging.messages import StoredFile
 from jingu.platform.models import Image, Tier
+from jingu.skills.records import RunFile
 
 Mode = Literal["plan", "build"]
 Effect = Literal["read", "reversible", "irreversible"]
@@ -39,6 +41,8 @@ class Trigger:
     material: str = ""
     """Attached files or an event's content. It is data, never the owner's word."""
     images: tuple[Image, ...] = ()
+    files: tuple[StoredFile, ...] = ()
+    """Uploads. They are saved where the tools reach them, and read into `material` and `images`."""
     routes: tuple[str, ...] = ()
     """The chats that get the task's questions and its answer, each as `channel:chat`."""
     deliver: bool = True
@@ -160,6 +164,10 @@ class Task(TypedDict):
     material: str
     images: list[Image]
     """Dropped when the task ends."""
+    uploads: NotRequired[list[StoredFile]]
+    """The files that came with the message."""
+    files: NotRequired[list[RunFile]]
+    """The files that go to the owner with the answer."""
     facts: list[Fact]
     forgotten: NotRequired[bool]
     """It mentions something that the owner asked to forget, so the model no longer sees it."""
@@ -199,6 +207,11 @@ def context_of(task: Task) -> CallContext:
 
 def steps_of(task: Task) -> list[Step]:
     return [step for move in task["moves"] for step in move["steps"]]
+
+
+def files_of(task: Task) -> list[StoredFile]:
+    """Returns the files of a task's answer, as a message takes them."""
+    return [{"name": f["name"], "size": f["size"], "sha256": f["sha256"]} for f in task.get("files", ())]
 
 
 def is_write(step: Step) -> bool:

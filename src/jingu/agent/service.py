@@ -19,6 +19,7 @@ from jingu.agent.outputs import Outputs
 from jingu.agent.personas import Personas
 from jingu.agent.queue import Queue
 from jingu.agent.records import (
+    OPEN,
     QUOTED,
     Conversation,
     State,
@@ -33,9 +34,11 @@ from jingu.agent.running_task import Listener
 from jingu.agent.settings import AgentSettings
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tool_runner import ToolRunner
+from jingu.agent.tools.saved_files import SavedFiles
 from jingu.agent.tools.skills import SkillTools
 from jingu.agent.tools.toolbox import Toolbox
 from jingu.agent.typed_answers import TypedAnswers
+from jingu.agent.uploads import Uploads
 from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.background.tasks import report
@@ -48,6 +51,7 @@ from jingu.platform.models import Models
 from jingu.platform.values import clip, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
+from jingu.skills.records import RunFile
 
 MAX_MESSAGE_CHARS = 100_000
 _MOST_QUEUED = 50
@@ -62,6 +66,8 @@ class Answer(TypedDict):
     task: str | None
     """None for a command."""
     state: State
+    files: list[RunFile]
+    """What the agent sends with its answer. Each `url` is a path under /v1."""
 
 
 class Agent:
@@ -79,6 +85,8 @@ class Agent:
         self.settings = settings = platform.env.load(AgentSettings)
         self.tasks = tasks = TaskStore(platform.store)
         self._outputs = Outputs(platform, settings.output_chars)
+        self._saved, self._run_files = SavedFiles(platform), library.run_files
+        self._uploads = Uploads(platform, self._saved, settings.output_chars)
         self.conversations = Conversations(platform, tasks, self._outputs, settings.conversation_days)
         self.history = History(tasks, self.conversations, models, settings.context_tokens)
         self.personas = Personas(platform, models)
@@ -132,7 +140,9 @@ class Agent:
         if task_id:
             return await self.answer_of(task_id, listener)
         name = trigger.conversation
-        return Answer(text=text, trace_id=short_id(), pending=[], conversation=name, task=None, state="done")
+        return Answer(
+            text=text, trace_id=short_id(), pending=[], conversation=name, task=None, state="done", files=[]
+        )
 
     async def answer_of(self, task_id: str, listener: Listener | None = None) -> Answer:
         """Waits until the task has ended or asks something."""
@@ -146,6 +156,7 @@ class Agent:
             "conversation": task["conversation"],
             "task": task["id"],
             "state": task["state"],
+            "files": [] if task["state"] in OPEN else task.get("files", []),
         }
 
     async def receive(self, incoming: Incoming) -> None:
@@ -158,7 +169,7 @@ class Agent:
             key=f"{incoming.channel}:{incoming.id}",
             actor=f"{incoming.channel}:{incoming.user}",
             material=incoming.material,
-            images=incoming.images,
+            files=incoming.files,
             routes=(route,),
             shared=incoming.group,
             spoken=incoming.spoken,
@@ -174,15 +185,18 @@ class Agent:
         await self.cancel(conversation, actor=actor)
         async for task in self.tasks.scan(conversation):
             answers = [step["decision"] for step in steps_of(task) if "decision" in step]
+            await self._run_files.release(task["id"])
             await self._memory.drop([task["id"], *answers])
             for answered in answers:
                 await self._platform.decisions.redact(answered, {"task": task["id"]})
         await self.conversations.delete(conversation, actor=actor)
+        await self._saved.delete_private(conversation)
 
     async def prune(self, before: float) -> None:
         await self._platform.decisions.prune((APPROVAL, QUESTION), before)
         await self.conversations.prune()
         await self._outputs.prune()
+        await self._saved.prune()
         await self._dispatcher.prune()
 
     async def _dispatch(self, trigger: Trigger, incoming: Incoming) -> tuple[Message | None, str | None]:
@@ -193,6 +207,8 @@ class Agent:
         if trigger.key and (known := await self.tasks.find(_task_id(trigger.key))):
             self._queue.schedule(known["conversation"])
             return None, known["id"]
+        if trigger.files:
+            trigger = await self._uploads.open(trigger, await self.conversations.peek(trigger.conversation))
         return await self._dispatcher.handle(trigger, incoming) or (None, (await self.submit(trigger))["id"])
 
     async def _with_quote(self, trigger: Trigger, about: str) -> Trigger:
@@ -226,6 +242,7 @@ class Agent:
         task = self._new_task(id_, trigger, conversation, material)
         if not await self.tasks.insert(task):
             return await self.task(id_)
+        await self._run_files.hold(id_, [file["sha256"] for file in trigger.files])
         if trigger.from_owner:
             await self._record_message(task, id_, task["text"])
             for hook in self.on_message:
@@ -247,7 +264,12 @@ class Agent:
     def _conversation_changes(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}
         if not conversation["title"]:
-            values["title"] = clip(" ".join(scrub(trigger.text[:400]).split()), 80)
+            values["title"] = clip(
+                " ".join(
+                    scrub(trigger.text[:400] or ", ".join(file["name"] for file in trigger.files)).split()
+                ),
+                80,
+            )
         if trigger.from_owner and is_hard(trigger):
             values["strong_until"] = self._clock.now() + self.settings.route_minutes * MINUTE
         return values
@@ -268,6 +290,7 @@ class Agent:
             "text": trigger.text,
             "material": material,
             "images": list(trigger.images),
+            "uploads": list(trigger.files),
             "facts": find_facts(trigger.text) if trigger.from_owner else [],
             "routes": list(trigger.routes),
             "deliver": trigger.deliver,

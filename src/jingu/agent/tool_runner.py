@@ -14,6 +14,7 @@ from jingu.agent.records import Step, steps_of
 from jingu.agent.running_task import LimitReached, NeedsOwner, Progress, RunningTask, TaskGone
 from jingu.agent.tools.arguments import read_arguments
 from jingu.agent.tools.base import Arguments, Question, Result, Risk, Tool
+from jingu.agent.tools.send_file import with_files
 from jingu.agent.tools.toolbox import READ_MORE
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, JinguError, NotFound
@@ -134,7 +135,7 @@ class ToolRunner:
         step["state"], step["ok"], step["output"] = "done", result.ok, text if result.ok else f"Error: {text}"
         if result.ref:
             step["ref"] = result.ref
-        await running.save()
+        await running.save(files=with_files(running.task.get("files", ()), result.files))
         running.emit({**_progress("result", step, without_warning(step["output"])), "ok": result.ok})
 
     async def _audit(self, running: RunningTask, step: Step, action: str, **detail: str) -> None:

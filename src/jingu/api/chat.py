@@ -22,9 +22,12 @@ from jingu.api.http import json_response, services_of
 from jingu.api.routing import Body, Cursor, Limit, router
 from jingu.platform.errors import Invalid, JinguError, Unavailable
 from jingu.platform.media import read_picture
+from jingu.platform.messaging.messages import MAX_FILES, StoredFile
 from jingu.platform.models import Image, Tier
 from jingu.platform.store import Page
 from jingu.platform.values import dumps, fingerprint
+from jingu.sandbox.schema import FILE
+from jingu.skills.files.sent_files import SentFiles
 
 routes = router("Agent")
 _QUIET_S = 15
@@ -36,6 +39,11 @@ class Chat(Body):
     text: str = Field(examples=["Say hello."])
     material: str = Field("", description="Text for the agent to read as data, and not as your word.")
     images: list[str] = Field([], description="JPEG, PNG, GIF, WebP or BMP files, in base64.", max_length=10)
+    files: list[dict[str, Any]] = Field(
+        [],
+        description="Files of any type: `{name, base64}`, `{name, text}`, or `{id}` from `POST /files`.",
+        max_length=MAX_FILES,
+    )
     stream: bool = Field(False, description="Server-sent events: `text`, `call` and `result`, then `answer`.")
 
 
@@ -109,6 +117,7 @@ async def chat(request: Request, body: Chat) -> Response:
         body.text,
         material=body.material,
         images=tuple([await _picture(number, data) for number, data in enumerate(body.images, 1)]),
+        files=await _stored(request, body.files),
         key=f"rest:{fingerprint(key, body.conversation, body.text)}" if key else "",
     )
     if body.stream:
@@ -117,6 +126,12 @@ async def chat(request: Request, body: Chat) -> Response:
     if said["state"] == "failed" and said["task"] and not (await agent.task(said["task"]))["moves"]:
         raise Unavailable(said["text"], trace_id=said["trace_id"], task=said["task"])
     return json_response(said)
+
+
+async def _stored(request: Request, files: list[dict[str, Any]]) -> tuple[StoredFile, ...]:
+    schema = {"type": "object", "properties": {"files": {"type": "array", "items": FILE}}}
+    stored = await SentFiles(services_of(request).platform).store_input(schema, {"files": files}, "owner")
+    return tuple(stored["files"])
 
 
 async def _picture(number: int, encoded: str) -> Image:

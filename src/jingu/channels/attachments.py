@@ -1,4 +1,4 @@
-"""Fetches a message's attachments, one at a time and only into memory, and turns them into what the agent takes."""
+"""Fetches a message's attachments, one at a time: transcribes speech, and stores files for the agent."""
 
 from __future__ import annotations
 
@@ -18,16 +18,13 @@ from jingu.platform.media import (
     Transcriber,
     Unreadable,
     audio_format,
-    is_picture,
-    read_document,
-    read_picture,
     shorten,
 )
 from jingu.platform.media.isolation import label
-from jingu.platform.models.types import CapReached, Image
+from jingu.platform.messaging.messages import MAX_FILES, StoredFile
+from jingu.platform.models.types import CapReached
 from jingu.platform.settings import MIB
 
-MAX_ATTACHMENTS = 10
 FETCH_LIMIT_S = 180
 
 
@@ -35,7 +32,7 @@ FETCH_LIMIT_S = 180
 class ReadAttachments:
     speech: list[str] = field(default_factory=list)
     material: list[str] = field(default_factory=list)
-    images: list[Image] = field(default_factory=list)
+    files: list[StoredFile] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """For the sender: what could not be read, or only in part."""
 
@@ -66,13 +63,13 @@ class Attachments:
         opened = ReadAttachments()
         if received["quoted"]:
             opened.add("", "the forwarded text", received["quoted"])
-        for attachment in received["attachments"][:MAX_ATTACHMENTS]:
+        for attachment in received["attachments"][:MAX_FILES]:
             try:
                 await self._open(source, received["chat"], attachment, opened)
             except (Unreadable, Misconfigured, CapReached) as error:
                 opened.remarks.append(str(error))
-        if len(received["attachments"]) > MAX_ATTACHMENTS:
-            opened.remarks.append(f"I opened only the first {MAX_ATTACHMENTS} attachments of that message.")
+        if len(received["attachments"]) > MAX_FILES:
+            opened.remarks.append(f"I opened only the first {MAX_FILES} attachments of that message.")
         return opened
 
     async def _open(
@@ -80,26 +77,21 @@ class Attachments:
     ) -> None:
         name = attachment["name"]
         if attachment["kind"] == "other":
-            raise Unreadable(name, "I take text, pictures, voice clips, and txt, md, docx and pdf files.")
+            raise Unreadable(name, "I take text, pictures, voice clips and files. Send it as a file.")
         self._platform.tasks.spawn("typing", source.typing(chat))
         async with self._turn:
             data = await self._fetch(source, attachment)
-            if attachment["kind"] == "picture" or is_picture(data):
-                opened.images.append(await read_picture(name, data))
-            elif attachment["kind"] == "voice" or audio_format(data):
+            if attachment["kind"] != "voice":
+                sha256 = await self._platform.blobs.put(data)
+                opened.files.append({"name": name, "size": len(data), "sha256": sha256})
+            if attachment["kind"] == "voice" or audio_format(data):
                 private = await self._is_private(f"{source.name}:{chat}")
-                words = await self._transcriber.transcribe(
-                    CallContext(source.name, "transcription", private=private),
-                    name,
-                    data,
-                    seconds=attachment["seconds"],
-                )
+                context = CallContext(source.name, "transcription", private=private)
+                words = await self._transcriber.transcribe(context, name, data, seconds=attachment["seconds"])
                 if attachment["kind"] == "voice":
                     opened.speech.append(words)
                 else:
                     opened.add(f"Transcript of the recording {label(name)}:\n", label(name), words)
-            else:
-                opened.add(f"File {label(name)}:\n", label(name), await read_document(name, data))
 
     async def _fetch(self, source: InboxChannel, attachment: Attachment) -> bytes:
         own = self._platform.limits.attachment_bytes

@@ -165,7 +165,7 @@ class Inbox:
         opened = await self._attachments.open(self._source, received)
         if opened.remarks:
             await self._reply(f"{id_}:remarks", received, "\n".join(dict.fromkeys(opened.remarks)))
-        if received["attachments"] and not (opened.speech or opened.material or opened.images):
+        if received["attachments"] and not (opened.speech or opened.material or opened.files):
             # A caption asks about its file, and means nothing without it.
             return
         about = await self._about(f"{self._channel}:{received['chat']}", received["refers_to"])
@@ -187,7 +187,7 @@ class Inbox:
             action=received["action"],
             about=about,
             group=received["group"],
-            images=tuple(opened.images),
+            files=tuple(opened.files),
             material="\n\n".join(opened.material),
             spoken=bool(opened.speech),
         )

@@ -13,6 +13,7 @@ from jingu.cli.common import connect, emit_json, json_option, plain, say
 from jingu.cli.reading import file_text, given_encoding
 from jingu.client import Client, ClientError
 from jingu.client.chat import stream_chat
+from jingu.client.files import read_local
 from jingu.platform.values import clip
 
 _LEAVE = ("/quit", "/exit")
@@ -27,7 +28,14 @@ _LEAVE = ("/quit", "/exit")
     "files",
     multiple=True,
     type=click.Path(True, dir_okay=False, allow_dash=True, path_type=Path),
-    help="Attach a text, PDF or Word file, or - for standard input.",
+    help="Attach a file of any type, or - for standard input.",
+)
+@click.option(
+    "--save",
+    "folder",
+    default=".",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to save the files that the agent sends. The default is here. Nothing is overwritten.",
 )
 @click.option("--plan/--build", "plan", default=None, help="Set the conversation's mode.")
 @click.option("--private", is_flag=True, help="Use only a local model in this conversation.")
@@ -36,6 +44,7 @@ def chat(
     words: tuple[str, ...],
     conversation: str,
     files: tuple[Path, ...],
+    folder: Path,
     plan: bool | None,
     private: bool,
     as_json: bool,
@@ -49,23 +58,24 @@ def chat(
       jingu chat
       jingu chat -f report.pdf what does this conclude
     """
-    client, material = connect(), "\n\n".join(map(_attachment, files))
+    client = connect()
+    uploads = [_upload(client, path) for path in files]
     settings = {"mode": None if plan is None else "plan" if plan else "build", "private": private or None}
     if any(settings.values()):
         client.configure_conversation(conversation, **settings)
     if words or not sys.stdin.isatty():
         text = " ".join(words) or file_text(sys.stdin.buffer.read())
         if as_json:
-            return emit_json(client.chat(text, conversation, material=material))
-        sys.exit(_exchange(client, conversation, text, material)["state"] in ("failed", "cancelled"))
+            return emit_json(client.chat(text, conversation, files=uploads))
+        sys.exit(_exchange(client, conversation, text, uploads, folder)["state"] in ("failed", "cancelled"))
     with suppress(ImportError):
         import readline  # noqa: F401 - loading it gives `input` line editing
     say(f"Conversation {conversation}. /help lists the commands; Ctrl-D leaves.", "dim")
     while (typed := _read()) is not None and typed.lower() not in _LEAVE:
         if typed:
             try:
-                _exchange(client, conversation, typed, material)
-                material = ""
+                _exchange(client, conversation, typed, uploads, folder)
+                uploads = []
             except ClientError as error:
                 say(f"Error: {error}", "red", err=True)
     return None
@@ -81,22 +91,22 @@ def _read() -> str | None:
         return None
 
 
-def _attachment(path: Path) -> str:
-    import asyncio
+def _upload(client: Client, path: Path) -> dict[str, Any]:
+    from jingu.platform.media import is_document, is_picture
 
-    from jingu.platform.media import read_document
-
-    name, data = (
-        ("input.txt", sys.stdin.buffer.read()) if str(path) == "-" else (path.name, path.read_bytes())
-    )
-    return f"{name}:\n{asyncio.run(read_document(name, data, encoding=given_encoding()))}"
+    name, data = ("input.txt", sys.stdin.buffer.read()) if str(path) == "-" else (path.name, read_local(path))
+    if given_encoding() and not (is_document(name, data) or is_picture(data)):
+        data = file_text(data).encode()
+    return {"id": client.upload(data, name)["id"]}
 
 
-def _exchange(client: Client, conversation: str, text: str, material: str) -> dict[str, Any]:
+def _exchange(
+    client: Client, conversation: str, text: str, uploads: list[dict[str, Any]], folder: Path
+) -> dict[str, Any]:
     """Prints the answer as it comes, and returns it."""
     shown = ""
     try:
-        for event in stream_chat(client, conversation, text, material=material):
+        for event in stream_chat(client, conversation, text, files=uploads):
             if event["type"] == "text":
                 shown += event["text"]
                 click.echo(plain(event["text"]), nl=False)
@@ -105,6 +115,8 @@ def _exchange(client: Client, conversation: str, text: str, material: str) -> di
                 say()
             if event["type"] == "answer":
                 _conclude(event, shown.strip())
+                for path in client.save(event["files"], folder):
+                    say(f"Saved {path}", "dim", err=True)
                 return event
             shown = ""
             if event["type"] == "call" or not event["ok"]:

@@ -12,7 +12,12 @@ from jingu.client.connection import Connection, Json, route
 
 class AgentMethods(Connection):
     def chat(self, text: str, conversation: str = "default", **members: Any) -> Json:
-        """Send a message, and wait until the agent is done or needs you."""
+        """Send a message, and wait until the agent is done or needs you.
+
+        `files` takes local paths too. `save(answer["files"])` saves the files that come back.
+        """
+        if files := members.get("files"):
+            members["files"] = [file if isinstance(file, dict) else self.upload(file) for file in files]
         return self._json("POST", "/chat", {"conversation": conversation, "text": text, **members})
 
     def conversations(self, *, background: bool = False, limit: int | None = 50) -> list[Json]:

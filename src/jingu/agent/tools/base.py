@@ -8,6 +8,7 @@ from typing import Any
 
 from jingu.agent.records import Effect, Mode
 from jingu.platform.context import CallContext
+from jingu.skills.records import RunFile
 
 Arguments = dict[str, Any]
 
@@ -69,6 +70,8 @@ class Result:
     """What the call made or used: a run's id, or a playbook as `name@version`."""
     unlocks: Sequence[str] = ()
     """Tools, or skills as `skill_NAME`, to offer for the rest of the task."""
+    files: Sequence[RunFile] = ()
+    """They are sent to the owner with the task's answer."""
 
 
 class Question(Exception):

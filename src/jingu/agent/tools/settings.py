@@ -17,6 +17,20 @@ class ToolSettings:
     trash_mb: float = setting(
         "JINGU_TRASH_MB", 256.0, "MiB of earlier file contents kept for undoing. The oldest go first."
     )
+    keep_days: int = setting(
+        "JINGU_KEEP_FILES_DAYS",
+        90,
+        "Days that files stay in `uploads/`, `downloads/` and `outputs/`.",
+        least=1,
+    )
+    keep_mb: float = setting(
+        "JINGU_KEEP_FILES_MB",
+        2048.0,
+        "MiB that those folders may fill. Past it, the oldest files go once a day old.",
+    )
+    python_s: float = setting(
+        "JINGU_PYTHON_TIMEOUT_S", 60.0, "Seconds that the agent's own Python code may take.", least=0.01
+    )
     shell_s: float = setting(
         "JINGU_SHELL_TIMEOUT_S", 120.0, "Seconds that a shell command or preset may take.", least=0.01
     )

@@ -56,7 +56,10 @@ class Shell:
         self._paths, self._timeout_s = paths, settings.shell_s
         self._variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._variables |= {name: env.get(name) for name in settings.shell_variables if env.get(name)}
-        description, schema = "Run a command; the owner must approve", parameters("command", command="string")
+        description, schema = (
+            "Run a command, unsandboxed. The owner must approve, so prefer other tools.",
+            parameters("command", command="string"),
+        )
         self.tool = Tool("shell", description, schema, self._command, rate=self._rate, outside=True)
 
     async def run(self, argv: Sequence[str], folder: Path) -> CommandResult:
@@ -91,7 +94,7 @@ class Shell:
 
     async def _command(self, arguments: Arguments, scope: ToolScope) -> str:
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        return str(await self.run([shell, "-c", "--", arguments["command"]], self._paths.base(scope.folder)))
+        return str(await self.run([shell, "-c", "--", arguments["command"]], self._paths.base(scope)))
 
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         command = clip(" ".join(arguments["command"].split()), 200)

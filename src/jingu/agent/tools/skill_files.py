@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from jingu.agent.tools.base import Arguments, ToolScope
-from jingu.agent.tools.paths import AllowedPath, AllowedPaths
+from jingu.agent.tools.paths import AllowedPath, AllowedPaths, read_whole
+from jingu.agent.tools.saved_files import OUTPUTS
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
-from jingu.platform.errors import Invalid, NotFound, TooLarge
+from jingu.platform.errors import Invalid
 from jingu.sandbox.schema import Schema
 from jingu.skills.files.run_files import RunFiles
 from jingu.skills.files.sent_files import Location, locate_files, replaced, with_file_schema
 from jingu.skills.records import Run
 
 _PATH: Schema = {"type": "string", "description": "The path of a file, as read_file takes it."}
-_OUTPUTS = "outputs"
 
 
 def with_paths(schema: Schema) -> Schema:
@@ -34,33 +34,23 @@ class WorkspaceFiles:
     def named(self, schema: Schema, arguments: Arguments, scope: ToolScope) -> dict[Location, AllowedPath]:
         """Returns the files that the arguments name. The file tools' bounds apply."""
         paths = {at: path for at, path in locate_files(schema, arguments) if isinstance(path, str)}
-        return {at: self._paths.find(path, scope.folder) for at, path in paths.items()}
+        return {at: self._paths.find(path, scope) for at, path in paths.items()}
 
     async def attach(self, schema: Schema, arguments: Arguments, scope: ToolScope) -> Arguments:
         """Returns the arguments with a stored file in place of each path."""
         stored = {}
         for at, target in self.named(schema, arguments, scope).items():
-            data = await asyncio.to_thread(self._read, target)
+            data = await asyncio.to_thread(read_whole, target, self._limit)
             stored[at] = await self._files.put(target.path.name, data, from_caller=True)
         attached: Arguments = replaced(arguments, stored)
         return attached
-
-    def _read(self, target: AllowedPath) -> bytes:
-        if not target.path.is_file():
-            raise NotFound(f"There is no file {target}.")
-        if target.path.stat().st_size > self._limit:
-            raise TooLarge(f"{target} is over {self._limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
-        try:
-            return target.path.read_bytes()
-        except OSError as error:
-            raise Invalid(f"{target}: {error.strerror}.") from error
 
     async def save_output(self, run: Run, scope: ToolScope) -> Any:
         """Saves a run's files in a new folder of the workspace. Returns its output with `{path, size}` for each."""
         saved: dict[Location, Any] = {}
         taken: set[Path] = set()
         for at, file in locate_files({}, run["output"]):
-            folder = self._paths.find(f"{_OUTPUTS}/{run['id']}").path
+            folder = self._paths.find(str(self._paths.own_root(scope) / OUTPUTS / run["id"]), scope).path
             # The name comes from the skill, so it may lead nowhere but down.
             name = Path(*(part for part in file["name"].replace("\0", "").split("/") if part != ".."))
             path = folder / (name if name.name else "file")
@@ -68,8 +58,7 @@ class WorkspaceFiles:
                 path = path.with_stem(f"{path.stem}-{len(taken) + 1}")
             taken.add(path)
             await asyncio.to_thread(_write, path, await self._files.read(file))
-            shown = str(path) if scope.folder else str(self._paths.find(str(path)))
-            saved[at] = {"path": shown, "size": file["size"]}
+            saved[at] = {"path": self._paths.shown(path, scope), "size": file["size"]}
         return replaced(run["output"], saved)
 
 

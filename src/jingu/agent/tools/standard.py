@@ -7,13 +7,16 @@ from collections.abc import Sequence
 
 from jingu.agent.records import EXPLORATION, routine_conversation
 from jingu.agent.tools.base import Tool, ToolScope
+from jingu.agent.tools.documents import Documents
 from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.files import Files
 from jingu.agent.tools.mcp.conversation_servers import ConversationServers
 from jingu.agent.tools.mcp.servers import Servers
-from jingu.agent.tools.paths import AllowedPaths
 from jingu.agent.tools.presets import Presets
+from jingu.agent.tools.python import Python
+from jingu.agent.tools.saved_files import SavedFiles
+from jingu.agent.tools.send_file import send_file_tool
 from jingu.agent.tools.settings import ToolSettings
 from jingu.agent.tools.shell import Shell
 from jingu.agent.tools.trash import Trash
@@ -22,20 +25,24 @@ from jingu.agent.tools.websearch import WebSearch
 from jingu.platform.base import Platform
 from jingu.platform.network.web import Web
 from jingu.platform.settings import MIB
+from jingu.skills.library import Library
 
 
 class StandardTools:
-    def __init__(self, platform: Platform, web: Web) -> None:
+    def __init__(self, platform: Platform, web: Web, library: Library) -> None:
         settings, home, guard = platform.env.load(ToolSettings), platform.home, ExfiltrationGuard()
-        self.paths = AllowedPaths(home, settings.folders)
+        saved = SavedFiles(platform)
+        self.paths = saved.paths
         shell = Shell(platform.env, settings, self.paths)
         self.presets = Presets(home / "presets", shell)
-        self.pages = Pages(web, settings, platform.mask, guard)
-        self._files = Files(self.paths, Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB)))
+        self.pages = Pages(web, settings, platform.mask, guard, saved)
+        trash = Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB))
+        self._files = Files(self.paths, trash, Documents(platform.limits.attachment_bytes))
         self._webhooks = Webhooks(platform, web, settings)
         self._servers = Servers(platform, settings)
         self.conversation_servers = ConversationServers(platform, settings)
-        self._fixed = [shell.tool, self.pages.tool]
+        send_file = send_file_tool(platform, library.run_files, self.paths)
+        self._fixed = [shell.tool, self.pages.tool, Python(platform, library, saved).tool, send_file]
         if settings.tavily_key:
             platform.mask.add(settings.tavily_key)
             self._fixed.append(WebSearch(web, settings, platform.mask, guard).tool)

@@ -26,7 +26,7 @@ def _bom_and_encoding(head: bytes, given: str | None) -> tuple[bytes, str]:
         return b"", ""
     if (name := detect_encoding(head).encoding).startswith("utf-16"):
         return b"", name
-    raise Invalid("This is not a text file.")
+    raise Invalid("This is not a text file. run_python can open it.")
 
 
 def _sure_encoding(data: bytes) -> str:

@@ -8,10 +8,14 @@ from datetime import datetime
 from jingu.channels.email.compose import compose
 from jingu.channels.email.settings import EmailSettings, address_in, check, sender_of, server_of
 from jingu.channels.email.smtp import deliver
+from jingu.channels.outgoing_files import FileRefused, load_file
 from jingu.channels.waiting_messages import idempotency_key
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.messaging.messages import Message, Undelivered
+from jingu.platform.messaging.messages import Message, Undelivered, card
+
+ATTACHED_BYTES = 14_000_000
+"""In one mail. As base64 this stays under 20 MB, which the large providers all take."""
 
 
 class Email:
@@ -44,10 +48,13 @@ class Email:
 
     async def send(self, chat: str, message: Message, part: int) -> str:
         id_, at = await idempotency_key(self._platform, f"{self.name}:{chat}", message)
+        message, files = await self._attachments(message)
         try:
             sender = sender_of(self._settings)
             try:
-                mail = compose(message, sender, chat, id_, datetime.fromtimestamp(at, self._platform.zone))
+                mail = compose(
+                    message, sender, chat, id_, datetime.fromtimestamp(at, self._platform.zone), files
+                )
             except (ValueError, TypeError) as error:
                 raise Undelivered(f"Cannot make a mail for {chat}: {error}", permanent=True) from None
             await deliver(self._settings, mail, chat)
@@ -59,3 +66,14 @@ class Email:
             raise
         self._problems.pop(chat, None)
         return id_
+
+    async def _attachments(self, message: Message) -> tuple[Message, list[tuple[str, bytes]]]:
+        """Returns the files that fit in one mail, and the message with a line about each other one."""
+        files, cards, room = [], list(message["cards"]), ATTACHED_BYTES
+        for file in message.get("files", ()):
+            try:
+                files.append((file["name"], await load_file(self._platform, file, room, "this mail")))
+                room -= file["size"]
+            except FileRefused as refusal:
+                cards.append(card({"style": "text", "text": str(refusal)}))
+        return {**message, "cards": cards}, files

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import html
+import mimetypes
+from collections.abc import Sequence
 from datetime import datetime
 from email import policy
 from email.headerregistry import Address
@@ -16,7 +18,14 @@ _PRE = '<pre style="background:#f6f8fa;color:#1f2328;padding:8px;white-space:pre
 _DIFF_COLOURS = {"+": "#116329", "-": "#a40e26"}
 
 
-def compose(message: Message, sender: tuple[str, str], to: str, id_: str, at: datetime) -> EmailMessage:
+def compose(
+    message: Message,
+    sender: tuple[str, str],
+    to: str,
+    id_: str,
+    at: datetime,
+    files: Sequence[tuple[str, bytes]] = (),
+) -> EmailMessage:
     text = printable(as_text(message))
     mail = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     mail["From"] = Address(_one_line(sender[0]), *sender[1].split("@"))
@@ -34,6 +43,12 @@ def compose(message: Message, sender: tuple[str, str], to: str, id_: str, at: da
     for name, data in message.get("images", {}).items():
         image = base64.b64decode(data)
         page.add_related(image, "image", "png", cid=f"<{name}>", disposition="inline", filename=f"{name}.png")
+    for name, content in files:
+        kind, packing = mimetypes.guess_type(name)
+        # A `message/` or `multipart/` part may not be base64.
+        if not kind or packing or kind.startswith(("message/", "multipart/")):
+            kind = "application/octet-stream"
+        mail.add_attachment(content, *kind.split("/"), filename=_one_line(name))
     return mail
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import AsyncGenerator, Iterator
@@ -24,6 +25,7 @@ _RATE_LIMIT_CODES = (429, 230020, 99991400)
 _BAD_CREDENTIALS = (514, 10003, 10014, 10015, 1000040344, 1000040345)
 _STALE_TOKEN = (99991661, 99991663, 99991664, 99991665, 99991668)
 _NO_PERMISSION = (230027, 99991672, 99991679)
+_UPLOAD_S = 120
 _MESSAGES = "/open-apis/im/v1/messages"
 
 
@@ -77,15 +79,23 @@ class Api:
             raise Misconfigured("The Feishu app has no bot. Add that feature in the developer console.")
         return Identity(bot["open_id"], bot.get("app_name", ""))
 
-    async def send(self, chat: str, card: str, key: str) -> str:
-        """Sends a card and returns its id. Feishu drops a second message with the same `key` for an hour."""
+    async def send(self, chat: str, content: str, key: str, kind: str = "interactive") -> str:
+        """Sends a message and returns its id. Feishu drops a second message with the same `key` for an hour."""
         answer = await self._call(
             "POST",
             _MESSAGES,
             params={"receive_id_type": "open_id" if chat.startswith("ou_") else "chat_id"},
-            json={"receive_id": chat, "msg_type": "interactive", "content": card, "uuid": key},
+            json={"receive_id": chat, "msg_type": kind, "content": content, "uuid": key},
         )
         return str(answer["data"].get("message_id", ""))
+
+    async def upload(self, kind: str, name: str, data: bytes) -> str:
+        """Uploads an `image` or a `file`, and returns the content of a message that shows it."""
+        form = {"image_type": "message"} if kind == "image" else {"file_type": "stream", "file_name": name}
+        answer = await self._call(
+            "POST", f"/open-apis/im/v1/{kind}s", data=form, files={kind: (kind, data)}, timeout=_UPLOAD_S
+        )
+        return json.dumps({f"{kind}_key": answer["data"].get(f"{kind}_key", "")})
 
     async def message(self, id_: str) -> list[dict[str, Any]]:
         """Returns the message and, if it is a bundle of forwarded ones, those after it."""

@@ -14,19 +14,21 @@ from jingu.channels.feishu import events, long_connection
 from jingu.channels.feishu.api import RATE_LIMITED, Api, FeishuError, Identity, open_api
 from jingu.channels.feishu.cards import Item, as_json, lay_out
 from jingu.channels.feishu.settings import FeishuSettings
+from jingu.channels.outgoing_files import FileRefused, load_file
 from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.channels.waiting_messages import idempotency_key
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured
-from jingu.platform.media import Unreadable
-from jingu.platform.messaging.messages import Message, Receiver, Undelivered, plain
+from jingu.platform.media import Unreadable, is_picture
+from jingu.platform.messaging.messages import Message, Receiver, StoredFile, Undelivered, plain
 from jingu.platform.settings import MIB
 from jingu.platform.values import fingerprint
 
 log = logging.getLogger(__name__)
 
 PACE_S = 0.25
+IMAGE_BYTES, FILE_BYTES = 10_000_000, 30_000_000
 CHECK_EVERY_S = 5 * MINUTE
 _BAD_CONTENT = (230001, 230022, 230025, 230028, 230099)
 _SHUT = {
@@ -126,17 +128,22 @@ class Feishu(ChatChannel[Api]):
                 await api.unreact(*reaction)
 
     def parts(self, message: Message) -> int:
-        return len(lay_out(message))
+        return len(lay_out(message)) + len(message.get("files", ()))
 
     async def send(self, chat: str, message: Message, part: int) -> str:
         if part:
             await asyncio.sleep(PACE_S)
         if self._laid_out is None or self._laid_out[0] is not message or self._laid_out[1] != chat:
             self._laid_out = (message, chat, lay_out(message, group=not chat.startswith("ou_")))
-        items = self._laid_out[2][part]
+        cards = self._laid_out[2]
         letter, _ = await idempotency_key(self._platform, f"{self.name}:{chat}", message)
         try:
-            sent = await self._send(chat, items, fingerprint(letter, part))
+            if part < len(cards):
+                sent = await self._send(chat, cards[part], fingerprint(letter, part))
+            else:
+                sent = await self._send_file(
+                    chat, message["files"][part - len(cards)], fingerprint(letter, part)
+                )
         except Misconfigured as error:
             raise Undelivered(str(error)) from None
         except FeishuError as error:
@@ -160,6 +167,25 @@ class Feishu(ChatChannel[Api]):
                 raise
             log.warning("Sending again as plain text. %s", error)
         return await api.send(chat, as_json(items, plain=True), fingerprint(key))
+
+    async def _send_file(self, chat: str, file: StoredFile, key: str) -> str:
+        try:
+            return await self._upload(chat, file, key)
+        except FileRefused as refusal:
+            return await self._send(chat, lay_out(plain(str(refusal)))[0], fingerprint(key, "refused"))
+
+    async def _upload(self, chat: str, file: StoredFile, key: str) -> str:
+        """Sends a picture as an image. Any other file, or an image that is refused, goes as a file."""
+        api, data = await self._open(), await load_file(self._platform, file, FILE_BYTES, "Feishu")
+        for kind in ("image", "file") if is_picture(data) and len(data) <= IMAGE_BYTES else ("file",):
+            try:
+                return await api.send(chat, await api.upload(kind, file["name"], data), key, kind)
+            except FeishuError as error:
+                # A missing permission to upload must not hold up the messages behind this one.
+                if error.temporary or error.code in _SHUT:
+                    raise
+                why = str(error).rstrip(".")
+        raise FileRefused(file, why)
 
     async def _new_client(self) -> Api:
         return await open_api(self.settings)

@@ -12,7 +12,7 @@ from typing import Any
 from jingu.channels.received import Attachment, ReceivedMessage, attachment, new_message
 
 MESSAGE, PRESS = "im.message.receive_v1", "card.action.trigger"
-_NAMES = {"media": "video", "interactive": "card", "share_chat": "group card", "share_user": "contact"}
+_NAMES = {"interactive": "card", "share_chat": "group card", "share_user": "contact"}
 
 
 def read_press(event: dict[str, Any]) -> ReceivedMessage | None:
@@ -107,7 +107,7 @@ def _content(id_: str, kind: str, raw: str, *, own: bool) -> tuple[str, list[Att
         return _post(id_, content)
     if kind == "image":
         return "", [_picture(id_, content)]
-    if kind == "file":
+    if kind in ("file", "media"):
         return "", [_file(id_, content)]
     if kind == "audio":
         ref, seconds = f"{id_} {content.get('file_key')} file", content.get("duration", 0) / 1000

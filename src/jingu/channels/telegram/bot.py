@@ -20,6 +20,8 @@ from jingu.platform.errors import Misconfigured
 from jingu.platform.security.masking import Mask
 from jingu.platform.values import clip
 
+_UPLOAD_S = 120
+
 
 class _Refusal(TelegramError):
     def __init__(self, code: int, detail: str, retry_after: float = 0.0) -> None:
@@ -106,6 +108,12 @@ class Bot:
                 reply_markup=markup,
                 link_preview_options=telegram.LinkPreviewOptions(is_disabled=True),
             )
+        return str(sent.message_id)
+
+    async def send_file(self, chat: str, name: str, data: bytes, *, as_photo: bool) -> str:
+        send = self._bot.send_photo if as_photo else self._bot.send_document
+        with self._translated():
+            sent = await send(chat, data, filename=name, read_timeout=_UPLOAD_S, write_timeout=_UPLOAD_S)
         return str(sent.message_id)
 
     async def download(self, file_id: str) -> AsyncGenerator[bytes]:

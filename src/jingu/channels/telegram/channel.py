@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from jingu.channels.attachments import Attachments
 from jingu.channels.chat import ChatChannel
+from jingu.channels.outgoing_files import FileRefused, load_file
 from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.channels.telegram.connection import LONG_POLL_S, TelegramSettings, open_bot
 from jingu.channels.telegram.errors import RATE_LIMITED, BotApiError
@@ -20,8 +21,8 @@ from jingu.channels.telegram.layout import Part, lay_out
 from jingu.channels.telegram.updates import Identity, read
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
-from jingu.platform.media import Unreadable
-from jingu.platform.messaging.messages import Message, Receiver, Undelivered
+from jingu.platform.media import Unreadable, picture_format
+from jingu.platform.messaging.messages import Message, Receiver, StoredFile, Undelivered
 from jingu.platform.settings import MIB
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PACE_S, GROUP_PACE_S = 1.0, 3.0
+PHOTO_BYTES, DOCUMENT_BYTES = 10_000_000, 50_000_000
 
 
 class Telegram(ChatChannel["Bot"]):
@@ -69,13 +71,17 @@ class Telegram(ChatChannel["Bot"]):
             ) from None
 
     def parts(self, message: Message) -> int:
-        return len(self._parts(message))
+        return len(self._parts(message)) + len(message.get("files", ()))
 
     async def send(self, chat: str, message: Message, part: int) -> str:
         if part:
             await asyncio.sleep(GROUP_PACE_S if chat.startswith("-") else PACE_S)
+        texts = self._parts(message)
         try:
-            sent = await self._send(chat, self._parts(message)[part])
+            if part < len(texts):
+                sent = await self._send(chat, texts[part])
+            else:
+                sent = await self._send_file(chat, message["files"][part - len(texts)])
         except Misconfigured as error:
             raise Undelivered(str(error)) from None
         except BotApiError as error:
@@ -99,6 +105,25 @@ class Telegram(ChatChannel["Bot"]):
             log.warning("Sending again as plain text. %s", error)
             buttons_at_fault = any(word in error.detail.lower() for word in ("button", "markup"))
         return await bot.send(chat, replace(part, entities=[], rows=[] if buttons_at_fault else part.rows))
+
+    async def _send_file(self, chat: str, file: StoredFile) -> str:
+        try:
+            return await self._upload(chat, file)
+        except FileRefused as refusal:
+            return await self._send(chat, Part(str(refusal)))
+
+    async def _upload(self, chat: str, file: StoredFile) -> str:
+        """Sends a picture as a photo. Any other file, or a photo that is refused for its shape, goes as a document."""
+        bot, data = await self._open(), await load_file(self._platform, file, DOCUMENT_BYTES, "Telegram")
+        is_photo = picture_format(data) in ("jpeg", "png") and len(data) <= PHOTO_BYTES
+        for as_photo in (True, False) if is_photo else (False,):
+            try:
+                return await bot.send_file(chat, file["name"], data, as_photo=as_photo)
+            except BotApiError as error:
+                if error.code not in (400, 413) or _is_blocked(error):
+                    raise
+                detail = error.detail
+        raise FileRefused(file, f"Telegram refused it ({detail})")
 
     def _parts(self, message: Message) -> list[Part]:
         if self._laid_out is None or self._laid_out[0] is not message:

@@ -10,7 +10,7 @@ from jingu.channels.received import Attachment, ReceivedMessage, attachment, new
 from jingu.channels.telegram.content import entities, read_content
 from jingu.platform.values import fingerprint
 
-_OTHER = ("animation", "checklist", "dice", "paid_media", "poll", "sticker", "story", "video", "video_note")
+_OTHER = ("animation", "checklist", "dice", "paid_media", "poll", "sticker", "story", "video_note")
 
 
 class Identity(NamedTuple):
@@ -145,7 +145,12 @@ def _attachments(message: dict[str, Any], *, own: bool) -> list[Attachment]:
     if sizes := message.get("photo"):
         file = max(sizes, key=lambda size: size.get("width", 0))
         return [attachment("picture", "photo", file.get("file_id", ""), file.get("file_size", 0))]
-    for kind, name in (("voice", "voice clip"), ("audio", "recording"), ("document", "document")):
+    for kind, name in (
+        ("voice", "voice clip"),
+        ("audio", "recording"),
+        ("video", "video.mp4"),
+        ("document", "document"),
+    ):
         if file := message.get(kind):
             return [
                 attachment(

@@ -29,6 +29,7 @@ class Unreadable(Invalid):
 
     def __init__(self, name: str, why: str) -> None:
         super().__init__(f"I cannot read {label(name)}: {why}")
+        self.why = why
 
 
 def label(name: str) -> str:
@@ -36,12 +37,13 @@ def label(name: str) -> str:
     return f"“{clip(' '.join(printable(name).split()), 100)}”" if name.strip() else "that file"
 
 
-async def read_apart(kind: str, name: str, data: bytes, limit: int) -> Any:
+async def read_apart(kind: str, name: str, data: bytes, limit: int, start: str = "") -> Any:
     """Reads the bytes as `kind` in a child process. One child runs at a time, and writes no file."""
     async with _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-B", _READER, kind),
             *map(str, (len(data), limit, _allowance(), SECONDS)),
+            json.dumps(start[:200]),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""The child process that reads a PDF, a Word file or a picture: bytes in, one JSON object out.
+"""The child process that reads a PDF, a Word file, a workbook or a picture: bytes in, one JSON object out.
 
 It is run by path and imports nothing of Jingu's, which keeps it small. Each reader stops once it has
 more than `limit` characters.
@@ -7,14 +7,17 @@ more than `limit` characters.
 from __future__ import annotations
 
 import base64
+import csv
+import datetime
 import io
 import json
+import re
 import resource
 import sys
 import unicodedata
 import zipfile
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from xml.parsers import expat
 
 if TYPE_CHECKING:
@@ -47,19 +50,23 @@ def _open_pdf(data: bytes) -> PdfReader:
     return reader
 
 
-def pdf_pages(data: bytes, limit: int) -> int:
+def pdf_pages(data: bytes, limit: int, _: str) -> int:
     return len(_open_pdf(data).pages)
 
 
-def pdf(data: bytes, limit: int) -> str:
+def pdf(data: bytes, limit: int, start: str) -> str:
     import pypdf
 
     reader = _open_pdf(data)
     pages, size, read, broken = [], 0, 0, 0
-    for number, page in enumerate(reader.pages, 1):
+    last, first = len(reader.pages), int(start) if start.isdecimal() else 1
+    if start and not (start.isdecimal() and 1 <= first <= last):
+        raise Refused(f"its pages are 1 to {last}.")
+    for number in range(first, last + 1):
         try:
-            text = _plain_letters(page.extract_text().strip())
+            text = _plain_letters(reader.pages[number - 1].extract_text().strip())
             read += bool(text)
+            text = f"[Page {number} of {last}]\n{text}" if text and last > 1 else text
         except (MemoryError, pypdf.errors.LimitReachedError):
             raise Refused(TOO_BIG) from None
         except Exception:  # noqa: BLE001 - one bad page need not cost the others
@@ -130,14 +137,69 @@ class _WordText:
             self.add(text)
 
 
-def docx(data: bytes, limit: int) -> str:
-    archive, words = zipfile.ZipFile(io.BytesIO(data)), _WordText()
-    names = archive.namelist()
+def office(data: bytes, limit: int, start: str) -> str:
+    archive = zipfile.ZipFile(io.BytesIO(data))
     if any(entry.flag_bits & 1 for entry in archive.infolist()):
         raise Refused("it is encrypted. Send a copy without the password.")
+    return _workbook(data, limit, start) if "xl/workbook.xml" in archive.namelist() else _docx(archive, limit)
+
+
+def _workbook(data: bytes, limit: int, start: str) -> str:
+    """Returns each sheet as CSV, with every row's number before it."""
+    # openpyxl would import these if it could, and they would take most of the memory.
+    sys.modules["numpy"] = sys.modules["PIL"] = None  # type: ignore[assignment]
+    import openpyxl
+
+    values, formulas = (
+        openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=only, keep_links=False)
+        for only in (True, False)
+    )
+    names = [sheet.title for sheet in values.worksheets]
+    folded = [name.strip().casefold() for name in names]
+    if start and start.casefold() not in folded:
+        raise Refused(f"its sheets are {', '.join(names)}.")
+    text = io.StringIO()
+    text.write(
+        f"[Sheets: {', '.join(names)}. Each row is its number, then its cells as CSV from column A.]\n"
+    )
+    writer = csv.writer(text, lineterminator="\n")
+    for name in names[folded.index(start.casefold()) if start else 0 :]:
+        text.write(f"\n[Sheet {name}{'' if values[name].sheet_state == 'visible' else ' (hidden)'}]\n")
+        # Many programs record a wrong size, which would hide rows.
+        values[name].reset_dimensions()
+        formulas[name].reset_dimensions()
+        for number, rows in enumerate(zip(values[name].rows, formulas[name].rows, strict=True), 1):
+            cells = [_cell(*pair) for pair in zip(*rows, strict=True)]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                text.write(f"{number}: ")
+                writer.writerow(cells)
+            if text.tell() > limit + 1:
+                return text.getvalue()
+    return text.getvalue()
+
+
+def _cell(cell: Any, written: Any) -> str:
+    value = cell.value
+    if value is None:
+        # A program other than a spreadsheet leaves a formula with no value. One that gives "" has the type "str".
+        uncalculated = written.data_type == "f" and cell.data_type != "str"
+        return f"{getattr(written.value, 'text', written.value)} [not calculated]" if uncalculated else ""
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if "%" in cell.number_format and not re.search(r'"[^"]*%|\\%', cell.number_format):
+            return f"{value * 100:.15g}%"
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return str(value)
+
+
+def _docx(archive: zipfile.ZipFile, limit: int) -> str:
+    names, words = archive.namelist(), _WordText()
     bodies = [name for name in names if name.startswith("word/document") and name.endswith(".xml")]
     if not bodies:
-        raise Refused("its format is not supported. I read txt, md, docx and pdf files.")
+        raise Refused("its format is not supported. I read text, docx, xlsx and pdf files.")
     for name in (min(bodies), *(n for n in ("word/footnotes.xml", "word/endnotes.xml") if n in names)):
         parser = expat.ParserCreate(namespace_separator=" ")
         parser.StartElementHandler, parser.EndElementHandler = words.start, words.end
@@ -156,7 +218,7 @@ def _no_doctype(*_: object) -> None:
     raise ValueError("Word writes no document type, and entities can expand without end")
 
 
-def picture(data: bytes, limit: int) -> dict[str, str]:
+def picture(data: bytes, limit: int, _: str) -> dict[str, str]:
     """Returns the picture upright, at most `limit` pixels a side, and without its time and place."""
     # Where memory is short, a smaller picture is better than none.
     for side in (limit, limit * 3 // 4):
@@ -216,8 +278,8 @@ def _flattened(image: Picture, size: tuple[int, int]) -> Picture:
 
 
 def main() -> None:
-    read = {"pdf": pdf, "pdf_pages": pdf_pages, "docx": docx, "picture": picture}[sys.argv[1]]
-    size, limit, memory, seconds = map(int, sys.argv[2:])
+    read = {"pdf": pdf, "pdf_pages": pdf_pages, "office": office, "picture": picture}[sys.argv[1]]
+    size, limit, memory, seconds = map(int, sys.argv[2:6])
     for kind, most in (
         (resource.RLIMIT_DATA, memory),
         (resource.RLIMIT_CPU, seconds + 1),
@@ -228,7 +290,7 @@ def main() -> None:
             resource.setrlimit(kind, (most, most))
     answer: dict[str, object]
     try:
-        answer = {"result": read(sys.stdin.buffer.read(size), limit)}
+        answer = {"result": read(sys.stdin.buffer.read(size), limit, json.loads(sys.argv[6]))}
     except Refused as refusal:
         answer = {"why": str(refusal)}
     except MemoryError:

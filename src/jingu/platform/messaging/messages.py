@@ -10,6 +10,17 @@ from typing_extensions import TypedDict
 
 from jingu.platform.errors import Unavailable
 
+MAX_FILES = 10
+"""The most files that one message of the owner's may bring."""
+
+
+class StoredFile(TypedDict):
+    """A file whose content is the blob `sha256`."""
+
+    name: str
+    size: int
+    sha256: str
+
 
 class Image(TypedDict):
     media_type: str
@@ -40,6 +51,8 @@ class Card(TypedDict):
 
 class Message(TypedDict):
     cards: list[Card]
+    files: NotRequired[list[StoredFile]]
+    """They follow the cards, and go only to the owner's own chat."""
     subject: NotRequired[str]
     """For email."""
     html: NotRequired[str]
@@ -77,9 +90,9 @@ class Incoming:
     action: str = ""
     about: str = ""
     group: bool = False
-    images: tuple[Image, ...] = ()
+    files: tuple[StoredFile, ...] = ()
     material: str = ""
-    """The text of attached files and forwarded messages. It is data, not the owner's word."""
+    """Forwarded messages and transcripts of recordings. It is data, not the owner's word."""
     spoken: bool = False
     """`text` is the transcript of a voice clip."""
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from jingu.platform.background.jobs import Jobs
 from jingu.platform.background.leases import Leases
 from jingu.platform.clock import DAY, MINUTE, Clock
-from jingu.platform.messaging.messages import Channel, Message, Undelivered, as_text
+from jingu.platform.messaging.messages import Channel, Message, Undelivered, as_text, plain
 from jingu.platform.messaging.quiet_hours import QuietHours
 from jingu.platform.store import Collection, In, Range, Store
 from jingu.platform.values import fingerprint
@@ -88,16 +88,18 @@ class Outbox:
         *,
         unprompted: bool = False,
         quotable: bool = False,
+        asker: str = "",
     ) -> list[str]:
         """Stores the message, once for each `key`, for the routes it returns: the owner's by default.
 
         Quiet hours hold it back if it is `unprompted`, as any is that names no route to answer on.
         A reply to a `quotable` one brings its text to a model, so that must not be private.
+        Files that were meant for a group go to the `asker`'s own chat, or else to the owner's.
         """
         unprompted = unprompted or routes is None
         routes = self.owner_routes() if routes is None else list(routes)
         quiet = unprompted and bool(await self.quiet.left())
-        for route in routes:
+        for route, content in self._addressed(message, routes, asker).items():
             id_ = fingerprint(key, route)
             about = {"about": QUOTABLE + id_} if quotable else {}
             letter: OutboxMessage = {
@@ -106,7 +108,7 @@ class Outbox:
                 "order": self._clock.new_id(),
                 "at": self._clock.now(),
                 "state": "held" if quiet else "waiting",
-                "message": self._mask({**about, **message}),
+                "message": self._mask({**about, **content}),
                 "sent_parts": 0,
                 "failures": 0,
                 "not_before": 0.0,
@@ -116,6 +118,24 @@ class Outbox:
             await self._store.insert(OUTBOX, letter)
             await self._jobs.enqueue(DELIVER, route)
         return routes
+
+    def _addressed(self, message: Message, routes: Sequence[str], asker: str) -> dict[str, Message]:
+        """Returns what each route gets, so that no file goes to a chat that others read."""
+        addressed = dict.fromkeys(routes, message)
+        files = message.get("files")
+        for route in routes if files else ():
+            name = route.partition(":")[0]
+            own = (
+                [f"{name}:{chat}" for chat in self.channels[name].owner_chats()]
+                if name in self.channels
+                else []
+            )
+            if files and route not in own:
+                addressed[route] = {**message, "files": []}
+                for private in [asker] if asker in own else own[:1]:
+                    names = plain("\n".join(file["name"] for file in files))
+                    addressed.setdefault(private, {**names, "files": files})
+        return addressed
 
     async def send_now(self, key: str, routes: Sequence[str]) -> str:
         """Tries the routes at once, quiet hours or not. Returns why the message `key` has not arrived, or ''."""

@@ -79,17 +79,24 @@ class Web:
 
     async def fetch(self, hop: Hop, admit: Admit, *, timeout_s: float, max_bytes: int) -> dict[str, Any]:
         """Follows redirects, and returns `{status, headers, text, url}` for any status. Raises `WebError`."""
+        response, body, url = await self.follow(hop, admit, timeout_s=timeout_s, max_bytes=max_bytes)
+        return {
+            "status": response.status_code,
+            "headers": {k: v for k, v in response.headers.items() if k != "set-cookie"},
+            "text": decode(body, response.charset_encoding),
+            "url": str(url),
+        }
+
+    async def follow(
+        self, hop: Hop, admit: Admit, *, timeout_s: float, max_bytes: int
+    ) -> tuple[httpx.Response, bytes, httpx.URL]:
+        """Follows redirects, and returns the last response with its body and URL. Raises `WebError`."""
         deadline = asyncio.get_running_loop().time() + timeout_s
         for _ in range(MAX_REDIRECTS + 1):
             async with _translating_errors(hop, deadline, timeout_s):
                 response, body = await self._send(admit(hop), max_bytes)
                 if not response.has_redirect_location:
-                    return {
-                        "status": response.status_code,
-                        "headers": {k: v for k, v in response.headers.items() if k != "set-cookie"},
-                        "text": decode(body, response.charset_encoding),
-                        "url": str(hop.url),
-                    }
+                    return response, body, hop.url
                 hop = _redirected(hop, response)
         raise WebError("ConnectionError", f"{hop.host} redirected more than {MAX_REDIRECTS} times.")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import codecs
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypedDict, cast
 from urllib.parse import quote
 
@@ -131,6 +131,11 @@ class RunFiles:
                 # An output can also hold data that merely names somebody else's file.
                 is_own = sha256 in given or blob["used"] >= run["at"]
                 await self._record(run["id"], sha256, key if is_own else "")
+
+    async def hold(self, holder: str, hashes: Iterable[str]) -> None:
+        """Keeps files for as long as runs are kept, whatever the disk cap, or until `release(holder)`."""
+        for sha256 in hashes:
+            await self._record(holder, sha256, "")
 
     async def expire(self, before: float) -> None:
         """Drops the files that have not been used since `before`."""
