@@ -21,10 +21,10 @@ FORMS = [
 ]
 
 
-async def test_six_tools_are_always_offered_and_cost_little(tools):
+async def test_ten_tools_are_always_offered_and_cost_little(tools):
     offered = await tools.offered()
-    assert list(offered) == ["read_file", "write_file", "edit_file", "delete_file", "shell", "fetch"]
-    assert [name for name, tool in offered.items() if tool.effect == "read"] == ["read_file", "fetch"]
+    changing = [name for name, tool in offered.items() if tool.effect != "read"]
+    assert changing == ["move_file", "write_file", "edit_file", "delete_file", "shell"] and len(offered) == 10
     sent = [
         {
             "type": "function",
@@ -32,7 +32,7 @@ async def test_six_tools_are_always_offered_and_cost_little(tools):
         }
         for t in offered.values()
     ]
-    assert estimate_tokens(json.dumps(sent, separators=(",", ":"))) < 380
+    assert estimate_tokens(json.dumps(sent, separators=(",", ":"))) < 690
 
 
 async def test_every_change_in_the_workspace_can_be_undone(tools):

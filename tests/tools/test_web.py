@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -72,12 +73,12 @@ async def test_a_page_that_cannot_be_read_says_why(tools, web):
     }
     for path, error, why in [
         ("/big", TooLarge, "JINGU_FETCH_MAX_BYTES"),
-        ("/pdf", Invalid, "not text"),
-        ("/png", Invalid, "image/png"),
         ("/gone", Unavailable, "404"),
     ]:
         with pytest.raises(error, match=why):
             await tools.call("fetch", url=web.url + path)
+    for path, why in (("/pdf", "downloads/pdf .*damaged"), ("/png", "downloads/png.png .*image/png")):
+        assert re.search(why, await tools.call("fetch", url=web.url + path))
     with pytest.raises(Invalid, match="http"):
         await tools.call("fetch", url=(tools.workspace / "a").as_uri())
 

@@ -95,7 +95,7 @@ class Pages:
         except Invalid as error:
             raise Misconfigured(f"JINGU_FETCH_PRIVATE_HOSTS: {error}") from error
         schema = parameters("url", url="string")
-        description = "Read a web page or PDF. A file is also saved in downloads/"
+        description = "Read a web page or PDF. Files are saved in downloads/"
         self.tool = Tool("fetch", description, schema, self._call, "read", self._rate, outside=True)
 
     async def read(self, url: str) -> Page:

@@ -41,7 +41,7 @@ class Files:
         read = Tool(
             "read_file",
             f"Read a text, PDF, docx or xlsx file, or list a folder (. is {scope.folder or 'the workspace'}). "
-            "start: a page number or sheet name",
+            "start: page or sheet",
             parameters("path", path="string", offset="integer", start="string", encoding="string"),
             self._read,
             "read",
@@ -50,7 +50,7 @@ class Files:
         )
         search = Tool(
             "search_files",
-            "Find a literal text, in any case, in the names and contents of the files under path",
+            "Find literal text in file names and contents, ignoring case",
             parameters("query", query="string", path="string"),
             self._search.search,
             "read",

@@ -26,10 +26,9 @@ from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import empty_folder, with_files
 
 _DESCRIPTION = (
-    "Run Python in a sandbox: no network, nothing kept between calls. Its working directory has only copies of "
-    "`files` (files or folders), at the same paths. Well-known libraries (pandas, openpyxl, matplotlib, pypdf, "
-    "python-docx, reportlab...) install on import. Returns what it prints. Files that it writes there are saved "
-    "under outputs/; originals never change."
+    "Run Python in a fresh sandbox with no network. Its working directory has only copies of `files` (files or "
+    "folders), at the same paths. Well-known libraries (pandas, openpyxl, matplotlib, python-docx...) install on "
+    "import. Returns what it prints. Files it writes there are saved under outputs/; originals never change."
 )
 _SCRIPT = "main.py"
 _MOST_FILES, _LISTED = 500, 40

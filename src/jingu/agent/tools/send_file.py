@@ -26,7 +26,7 @@ def send_file_tool(platform: Platform, files: RunFiles, paths: AllowedPaths) -> 
         where = "to the owner's own chat, not to this group" if scope.shared else "to the owner"
         return Result(f"{file['name']} goes {where}, with your answer. Give no link to it.", files=[file])
 
-    description = "Send the owner a file or picture with your answer. They get no file unless you send it."
+    description = "Send the owner a file or picture. They get none unless you do"
     return Tool("send_file", description, parameters("path", path="string"), send, "read")
 
 

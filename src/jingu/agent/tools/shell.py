@@ -57,7 +57,7 @@ class Shell:
         self._variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._variables |= {name: env.get(name) for name in settings.shell_variables if env.get(name)}
         description, schema = (
-            "Run a command, unsandboxed. The owner must approve, so prefer other tools.",
+            "Run a command. Needs approval, so prefer other tools",
             parameters("command", command="string"),
         )
         self.tool = Tool("shell", description, schema, self._command, rate=self._rate, outside=True)

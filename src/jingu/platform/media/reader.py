@@ -148,7 +148,7 @@ def _workbook(data: bytes, limit: int, start: str) -> str:
     """Returns each sheet as CSV, with every row's number before it."""
     # openpyxl would import these if it could, and they would take most of the memory.
     sys.modules["numpy"] = sys.modules["PIL"] = None  # type: ignore[assignment]
-    import openpyxl
+    import openpyxl  # type: ignore[import-untyped]
 
     values, formulas = (
         openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=only, keep_links=False)
