@@ -40,6 +40,10 @@ from jingu.improver.edit_proposer import EditProposer
 from jingu.improver.playbooks.kind import PlaybookKind
 from jingu.improver.playbooks.proposer import PlaybookEditor
 from jingu.improver.playbooks.task_cases import TaskCases
+from jingu.improver.prompts.candidate import PromptProposer
+from jingu.improver.prompts.cheaper import CheaperModel
+from jingu.improver.prompts.kind import PromptKind
+from jingu.improver.prompts.proposer import PromptEditor
 from jingu.improver.questions import KIND as RIGHT_ANSWER
 from jingu.improver.repairer.proposer import ModelProposer
 from jingu.improver.service import IMPROVE, IMPROVE_PLAYBOOK, Improver
@@ -197,11 +201,13 @@ def _skill_kinds(s: Services) -> None:
         EditProposer(library),
         ModelProposer(platform, library, models, judge.files),
     ]
+    for_prompts: list[PromptProposer] = [PromptEditor(platform, models), CheaperModel(models)]
     for_playbooks = [PlaybookEditor(platform, models)]
     replayer = TaskReplayer(platform, models, s.agent)
     s.improver.kinds += [
         CodeKind(platform, library, judge, s.improver, for_code),
         PlaybookKind(platform, library.ledger, judge, s.improver.changes, replayer, for_playbooks),
+        PromptKind(platform, library, models, s.evaluator, s.improver, for_prompts),
     ]
 
 

@@ -1,7 +1,8 @@
 import pytest
 
-from jingu.improver.attempt_log import PLAYBOOK_ATTEMPTS
-from jingu.improver.playbooks.edits import Edit, apply_edits
+from jingu.improver.attempt_log import TEXT_ATTEMPTS
+from jingu.improver.playbooks.proposer import apply_edits
+from jingu.improver.text_edits import Edit
 from jingu.learning.new_playbooks import GRACE_S
 from jingu.platform.errors import Invalid
 from tests.agent.scripts import add_tool, call
@@ -241,7 +242,7 @@ async def test_a_job_and_an_attempt_log_of_the_first_release_still_lead_to_an_ed
         "reason": "",
     }
     platform = jingu.services.platform
-    await platform.store.put(PLAYBOOK_ATTEMPTS, {**old, "told": True, "owners_word": ["a task"]})
+    await platform.store.put(TEXT_ATTEMPTS, {**old, "told": True, "owners_word": ["a task"]})
     await platform.jobs.enqueue("improve-playbook", "trip")
     await jingu.settle()
     assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]

@@ -27,10 +27,17 @@ routes = router("Changes")
 
 class Offer(Body):
     source: str | None = Field(None, description="The new source or SKILL.md. By default, the live one.")
-    prompt: str | None = Field(None, description="The new text of a prompt skill, in place of `source`.")
+    prompt: str | None = Field(None, description="The new prompt, in place of `source`.")
     files: dict[str, Any] | None = Field(
         None, description="The other files, replaced as a whole, as in `PUT`."
     )
+
+
+class Limits(Body):
+    calls: int | None = Field(
+        None, ge=1, description="The most model calls. By default, JINGU_IMPROVE_CALLS."
+    )
+    usd: float | None = Field(None, ge=0, description="The most US dollars. By default, JINGU_IMPROVE_USD.")
 
 
 class Revert(Body):
@@ -48,9 +55,9 @@ class Improved(TypedDict):
 
 
 @routes.post("/skills/{name}/improve")
-async def improve_skill(request: Request, name: str) -> Improved:
+async def improve_skill(request: Request, name: str, body: Limits) -> Improved:
     """Tries now, and waits. If an attempt is under way, waits for that one."""
-    outcome = await services_of(request).improver.improve(name)
+    outcome = await services_of(request).improver.improve(name, calls=body.calls, usd=body.usd)
     return {"change": outcome.change, "reason": outcome.reason}
 
 
@@ -63,10 +70,11 @@ async def explain_skill(request: Request, name: str) -> Explanation:
 @routes.post("/skills/{name}/changes")
 async def offer_change(request: Request, name: str, body: Offer) -> Change:
     """Puts an outside candidate through the same gate and policy."""
-    if body.source is not None and body.prompt is not None:
-        raise Invalid("Give `source` or `prompt`, but not both.")
+    improver = services_of(request).improver
+    if None not in (body.source, body.prompt):
+        raise Invalid("Give `source` or `prompt`, not both.")
     text = body.source if body.prompt is None else body.prompt
-    return await services_of(request).improver.offer(name, text, body.files, actor="owner")
+    return await improver.offer(name, text, body.files, actor="owner")
 
 
 @routes.get("/changes")

@@ -23,16 +23,19 @@ from jingu.skills.records import ChangeState
 
 @click.command()
 @click.argument("name")
+@click.option("--calls", type=click.IntRange(1), help="The most model calls for a prompt or a playbook.")
+@click.option("--usd", type=click.FloatRange(0), help="The most US dollars for a prompt or a playbook.")
 @json_option
-def improve(name: str, as_json: bool) -> None:
+def improve(name: str, calls: int | None, usd: float | None, as_json: bool) -> None:
     """Try to improve a skill now, and wait for the result.
 
     \b
     Example:
       jingu improve shipping
+      jingu improve triage --calls 500 --usd 0.50
     """
     with working(f"Improving {name}"):
-        result = connect().improve(name)
+        result = connect().improve(name, calls=calls, usd=usd)
     if result["change"] and not as_json:
         views.change(result["change"])
     else:

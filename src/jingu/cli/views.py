@@ -116,6 +116,9 @@ def change(item: Record) -> None:
     if examples:
         say()
         differences(list(examples.values()))
+    if lost := evidence.get("lost"):
+        say("\nLost:")
+        differences(lost)
     if checks := evidence["checks"]:
         say()
         rows = [[c["name"], "passed" if c["passed"] else "FAILED", c["detail"]] for c in checks]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jingu.improver.attempt_log import Outcome
 from jingu.improver.kinds import AnyCandidate, AnyReport, Found, SkillKind
+from jingu.improver.spending import Spending
 from jingu.platform.errors import Conflict, Unavailable
 from jingu.platform.models import ModelError
 from jingu.skills.store.ledger import Ledger
@@ -15,6 +16,7 @@ async def run_attempt(
     ledger: Ledger,
     kind: SkillKind[Found, AnyCandidate, AnyReport],
     found: Found,
+    spending: Spending,
     offered: AnyCandidate | None = None,
 ) -> Outcome:
     """Asks the proposers, or gates only what is `offered`. If the skill changes meanwhile, gates again."""
@@ -23,7 +25,7 @@ async def run_attempt(
     interrupted = False
     for _ in range(_MOST_ROUNDS):
         try:
-            round_ = await kind.start_round(found, offered=offered is not None)
+            round_ = await kind.start_round(found, spending, offered=offered is not None)
             for candidate in carried:
                 await round_.submit(candidate)
         except Unavailable as error:
@@ -42,11 +44,18 @@ async def run_attempt(
             notes.append(f"{what}: {error}")
             interrupted = True
         draft = ledger.draft(found.skill, "jingu")
-        change = await round_.conclude(draft)
+        try:
+            change = await round_.conclude(draft)
+        except ModelError as error:
+            if offered:
+                raise
+            return Outcome(None, f"The fix could not be tested: {error}", interrupted=True)
         if await ledger.commit(draft):
             if change and change["state"] != "rejected":
                 return Outcome(change, change["reason"])
-            tried = tuple(filter(None, notes)) or ((change["reason"],) if change else ())
+            # Proposers never hear how a candidate did on the held-back cases.
+            unheard = change and (not any(notes) or "scores" in change["evidence"])
+            tried = (*filter(None, notes), *([change["reason"]] if change and unheard else []))
             return Outcome(change, " ".join(["No fix was found.", *tried]), interrupted, tried)
         skill = await ledger.get(found.skill["name"])
         if skill["version"] != found.skill["version"]:

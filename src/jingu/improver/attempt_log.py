@@ -55,15 +55,16 @@ class AttemptLog(TypedDict):
 
 
 CODE_ATTEMPTS = Collection[AttemptLog]("efforts")
-PLAYBOOK_ATTEMPTS = Collection[AttemptLog]("playbook_efforts")
+TEXT_ATTEMPTS = Collection[AttemptLog]("playbook_efforts")
+"""For a playbook's text and for prompts. No skill has both."""
 
 
 class AttemptLogs:
     """The logs of one kind of skill."""
 
-    def __init__(self, platform: Platform, *, playbooks: bool) -> None:
+    def __init__(self, platform: Platform, *, text: bool) -> None:
         self._store, self._clock = platform.store, platform.clock
-        self._collection = PLAYBOOK_ATTEMPTS if playbooks else CODE_ATTEMPTS
+        self._collection = TEXT_ATTEMPTS if text else CODE_ATTEMPTS
 
     async def get(self, skill: Skill) -> AttemptLog:
         empty: AttemptLog = {

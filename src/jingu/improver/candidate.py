@@ -53,6 +53,8 @@ class Report:
     fixed: list[tuple[Fault, Replay]] = field(default_factory=list)
     accepted: list[Fault] = field(default_factory=list)
     """Fixed faults whose new output the judge accepts."""
+    by_chance: set[str] = field(default_factory=set)
+    """The cases that it fails, or that cannot be told, through a model's answer."""
     pairs: list[Pair] = field(default_factory=list)
     outdated: list[Case] = field(default_factory=list)
     breaks_old_runs: bool = False
@@ -83,7 +85,7 @@ class Report:
 
     def complete(self, found: Findings) -> bool:
         """It passed, and no trusted case is known to fail."""
-        failing = {id_ for id_, (_, result) in self.results.items() if result == "failed"}
+        failing = {id_ for id_, (_, result) in self.results.items() if result == "failed"} - self.by_chance
         return self.passed and not failing & {c["id"] for c in found.trusted} - {
             c["id"] for c in self.outdated
         }

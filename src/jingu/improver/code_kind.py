@@ -11,8 +11,12 @@ from jingu.improver.building import CandidateBuilder
 from jingu.improver.candidate import Candidate, CodeProposer
 from jingu.improver.code_round import CodeRound
 from jingu.improver.gate import Gate
+from jingu.improver.kinds import UNCONFIRMED
 from jingu.improver.placement import Placer
+from jingu.improver.prompts.passages import has_prompts
+from jingu.improver.significance import scores_of
 from jingu.improver.service import Improver
+from jingu.improver.spending import Spending
 from jingu.improver.trial import Trials
 from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.parts import has_code, other_part_waits
@@ -46,9 +50,9 @@ class CodeKind:
         improver: Improver,
         proposers: Sequence[CodeProposer],
     ) -> None:
-        self.proposers, self.log = proposers, AttemptLogs(platform, playbooks=False)
+        self.proposers, self.log = proposers, AttemptLogs(platform, text=False)
         self._library, self._judge, self._settings = library, judge, platform.env.load(ImproverSettings)
-        self._changes, self._drift = improver.changes, improver.drift
+        self._changes, self._drift, self._blobs = improver.changes, improver.drift, platform.blobs
         self._reflection = Reflection(platform.blobs, library, judge)
         self._builder = CandidateBuilder(platform, library)
         self._placer = Placer(platform.blobs, library.replayer, judge, improver.questions)
@@ -67,24 +71,26 @@ class CodeKind:
     async def examine(self, skill: Skill, trace_id: str, *, asked: bool = False) -> Findings:
         if asked:
             await self._drift.check(skill)
-        found = await self._reflection.reflect(skill, trace_id)
+        prompted = await has_prompts(self._blobs, self._library.ledger, skill)
+        found = await self._reflection.reflect(skill, trace_id, has_prompts=prompted)
         if asked and not found.faults and await self._drift.check(skill, suspicious=True):
-            return await self._reflection.reflect(skill, trace_id)
+            return await self._reflection.reflect(skill, trace_id, has_prompts=prompted)
         return found
 
-    async def start_round(self, found: Findings, *, offered: bool) -> CodeRound:
+    async def start_round(self, found: Findings, spending: Spending, *, offered: bool) -> CodeRound:
         sample = await self._library.runs.sample(found.skill, self._settings.replayed_runs)
-        history = await self._changes.history(found.skill, code=True)
+        history = [c for c in await self._changes.history(found.skill, code=True) if not scores_of(c)]
         gate = Gate(self._library, self._builder, self._reflection, self._judge, found, history, sample)
         round_ = CodeRound(self._changes, gate, self._placer, found, history, sample)
         await round_.load_proposal(test_it=not offered)
         return round_
 
-    def read_offer(
+    async def read_offer(
         self, skill: Skill, live: Version, text: str, folder: Folder, summary: str
     ) -> Candidate | None:
         only_files = folder != live["folder"] and tidy(text) == live["text"]
-        return Candidate(text, folder, "outside", summary) if skill["kind"] == "code" or only_files else None
+        is_code = skill["kind"] == "code" or (skill["kind"] == "playbook" and only_files)
+        return Candidate(text, folder, "outside", summary) if is_code else None
 
     async def check_trial(self, skill: Skill) -> bool:
         return await self._trials.check(skill)
@@ -93,13 +99,19 @@ class CodeKind:
         version = found.skill["version"]
         if found.obstacle:
             return f"Version {version} cannot be run just now, so nothing is rewritten. {found.obstacle}"
+        if found.has_prompts:
+            return await self._drift.describe_doubt(found.skill) or "No recent run has crashed in its code."
         passed = sum(found.baseline[case["id"]][1] == "passed" for case in found.trusted)
         return await self._drift.describe_doubt(found.skill) or (
             f"There is nothing to fix: version {version} passes {passed} of "
             f"{count(len(found.trusted), 'trusted case')}, fails none, and has no recent failure of its own making."
         )
 
-    async def describe_limits(self, skill: Skill) -> list[str]:
+    def why_not_yet(self, found: Findings) -> str:
+        return UNCONFIRMED
+
+    async def describe_limits(self, found: Findings) -> list[str]:
+        skill = found.skill
         grades = [row["grade"] for row in await self._library.runs.outline(skill["name"], 50)]
         limits = [
             f"{count(grades.count(cause), 'recent run')} failed through the {cause}'s fault: no rewrite for that."

@@ -46,7 +46,7 @@ class CodeRound:
         """Reads the open proposal. With `test_it`, it and its rivals become the round's first candidates."""
         skill, live = self._found.skill, self._found.live
         proposal = await self._changes.get(skill["proposal"]) if skill["proposal"] else None
-        if proposal is None or not changes_code(skill, proposal):
+        if proposal is None or not changes_code(skill, proposal) or "scores" in proposal["evidence"]:
             return
         self._proposal = proposal
         if not test_it:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -33,6 +34,11 @@ class EditProposer:
     ) -> str:
         if found.live.folder["runtime"] != "plain":
             return ""
+        found = replace(
+            found,
+            cases=[case for case in found.cases if not found.is_held_back(case)],
+            faults=[fault for fault in found.faults if not found.is_held_back(fault.scenario)],
+        )
         failing = [f.case for f in found.faults if f.case and "criteria" not in f.case]
         failing = [case for case in failing if case["trusted"]] or failing
         missing_key = any(

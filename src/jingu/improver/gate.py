@@ -19,7 +19,7 @@ from jingu.improver.needs import (
 from jingu.improver.review import Review, review_candidate
 from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.judge import Judge
-from jingu.judge.reflection import Fault, Findings, Reflection, could_not_start
+from jingu.judge.reflection import Fault, Findings, Reflection, could_not_start, is_models_answer
 from jingu.platform.errors import Invalid, TooLarge, Unavailable
 from jingu.platform.models import ModelError
 from jingu.platform.values import count
@@ -154,7 +154,10 @@ class Gate:
             replay = await budget.replay(partial(self._replay, report, code, case))
             result, before = await self._reflection.grade(found, case, replay), found.baseline[case["id"]][1]
             report.results[case["id"]] = replay, result
-            if result == "failed" and case["trusted"]:
+            varies = replay.asked_model or case["id"] in found.model_errors or before == "unproven"
+            if result != "passed" and varies and (is_models_answer(found, replay) or _lacks_answer(found, replay)):
+                report.by_chance.add(case["id"])
+            elif result == "failed" and case["trusted"]:
                 if before == "passed":
                     broken.append(case)
                 if timed_out(replay) or (before == "passed" and not _reads_a_service(case)):
@@ -317,6 +320,11 @@ class Gate:
         if predates := is_outdated(scenario, min(changed_at, default=0.0)):
             report.outdated_before = min(changed_at)
         return predates
+
+
+def _lacks_answer(found: Findings, replay: Replay) -> bool:
+    """A gate asks a model only so many times."""
+    return found.has_prompts and replay.unproven.startswith("ctx.llm")
 
 
 def _check_started(after: Replay, before: Replay) -> None:

@@ -6,8 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from jingu.improver.attempt_log import AttemptLogs
+from jingu.improver.spending import Spending
 from jingu.skills.records import Change, Folder, Skill, Version
 from jingu.skills.store.ledger import Draft
+
+UNCONFIRMED = "One unconfirmed failure starts no rewrite. Mark it wrong, or run `jingu improve`."
 
 
 class Diagnosis(Protocol):
@@ -80,7 +83,7 @@ class Round(Protocol[AnyCandidate, AnyReport]):
 
 
 class SkillKind(Protocol[Found, AnyCandidate, AnyReport]):
-    """One improvable part of a skill. A playbook with scripts has two."""
+    """One improvable part of a skill. A playbook with scripts has two, and so has code with prompts."""
 
     part: str
     """Names it to the owner when a skill has several."""
@@ -101,9 +104,11 @@ class SkillKind(Protocol[Found, AnyCandidate, AnyReport]):
     async def examine(self, skill: Skill, trace_id: str, *, asked: bool = False) -> Found:
         """Gathers the evidence. `asked` says that the owner suspects a fault."""
 
-    async def start_round(self, found: Found, *, offered: bool) -> Round[AnyCandidate, AnyReport]: ...
+    async def start_round(
+        self, found: Found, spending: Spending, *, offered: bool
+    ) -> Round[AnyCandidate, AnyReport]: ...
 
-    def read_offer(
+    async def read_offer(
         self, skill: Skill, live: Version, text: str, folder: Folder, summary: str
     ) -> AnyCandidate | None:
         """Returns an outside edit as a candidate, or None if it is to another part."""
@@ -114,7 +119,10 @@ class SkillKind(Protocol[Found, AnyCandidate, AnyReport]):
     async def describe_health(self, found: Found) -> str:
         """Says how a skill with no fault stands."""
 
-    async def describe_limits(self, skill: Skill) -> list[str]:
+    def why_not_yet(self, found: Found) -> str:
+        """Says why faults that are not `weak` start no attempt."""
+
+    async def describe_limits(self, found: Found) -> list[str]:
         """Says what else keeps the skill from being improved."""
 
     def what_would_help(self, found: Found) -> str:

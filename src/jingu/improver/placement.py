@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+from jingu.evaluation.statistics import paired_p_value
+from jingu.improver.significance import RISK
 from jingu.improver.candidate import Report
 from jingu.improver.changed_answers import weigh_changed_answers
 from jingu.improver.edits import DOUBTFUL
@@ -157,7 +159,10 @@ def _changed_writes(found: Findings, report: Report) -> int:
 
 def _doubts(found: Findings, contest: Contest) -> list[str]:
     report, doubts = contest.winner, []
-    results = [report.results[case["id"]][1] for case in found.trusted if case not in report.outdated]
+    settled = [case for case in found.trusted if case not in report.outdated and case["id"] not in report.by_chance]
+    results = [report.results[case["id"]][1] for case in settled]
+    if worse := _worse_than_chance(found, report):
+        doubts.append(worse)
     if failing := results.count("failed"):
         doubts.append(f"It still fails {count(failing, 'trusted case')}.")
     if unproven := results.count("unproven"):
@@ -185,6 +190,15 @@ def _doubts(found: Findings, contest: Contest) -> list[str]:
         elif candidate.plausibility < _plausibility_needed(found, contest):
             doubts.append("An edit of this kind often passes this many cases by coincidence.")
     return doubts
+
+
+def _worse_than_chance(found: Findings, report: Report) -> str:
+    """A fix that changes what a model is asked may lose some cases by chance, and no more than that."""
+    won = sum(report.results[id_][1] == "passed" for id_ in found.model_errors if id_ in report.results)
+    lost = sum((found.baseline[id_][1], report.results[id_][1]) == ("passed", "failed") for id_ in report.by_chance)
+    if paired_p_value(lost, won) > RISK:
+        return ""
+    return f"It changes what the model is asked, and so loses {count(lost, 'case')} and wins {won}."
 
 
 def _plausibility_needed(found: Findings, contest: Contest) -> float:

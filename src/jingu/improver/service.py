@@ -15,6 +15,7 @@ from jingu.improver.clarifications import Clarifications
 from jingu.improver.edit_summary import summarise_edit
 from jingu.improver.kinds import Diagnosis, SkillKind
 from jingu.improver.questions import Questions
+from jingu.improver.spending import BudgetSettings, Spending
 from jingu.judge.drift.watch import DriftWatch
 from jingu.platform.base import Platform
 from jingu.platform.clock import iso, short_id
@@ -44,8 +45,13 @@ class Improver:
         self._platform, self._ledger, self._models = platform, library.ledger, models
         self.changes, self.questions = Changes(platform, library), Questions(platform, library)
         self.clarifications, self.drift = Clarifications(platform, library), DriftWatch(platform, library)
+        self._budget = platform.env.load(BudgetSettings)
         self.kinds: list[AnyKind] = []
         """Filled by `app.py`. A skill's parts are tried in this order."""
+
+    def budget(self, calls: int | None = None, usd: float | None = None) -> Spending:
+        """Returns a new budget for one attempt. What is not given comes from the settings."""
+        return Spending(calls or self._budget.calls, self._budget.usd if usd is None else usd)
 
     async def review(self, skill: Skill) -> float | None:
         """Checks the skill's trials, and queues an attempt if there is new evidence.
@@ -86,17 +92,19 @@ class Improver:
         if (found.weak or skill["proposal"]) and self._evidence_key(found) not in log["tried"]:
             if wait := kind.log.seconds_to_wait(log, self._owner_key(found)):
                 return wait
-            if (await self._attempt(kind, found, log)).interrupted:
+            if (await self._attempt(kind, found, log, self.budget())).interrupted:
                 return RETRY_S
         await kind.log.put({**log, "looked": stamp})
         return 0.0
 
-    async def improve(self, name: str) -> Outcome:
+    async def improve(self, name: str, *, calls: int | None = None, usd: float | None = None) -> Outcome:
         """Tries each part of a skill now, until one gives a fix."""
         outcomes: dict[str, Outcome] = {}
+        spending, again = self.budget(calls, usd), (calls, usd) != (None, None)
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             for kind in await self._kinds_of(await self._ledger.get(name)):
-                outcome = outcomes[kind.part] = await self._improve_now(kind, await self._ledger.get(name))
+                skill = await self._ledger.get(name)
+                outcome = outcomes[kind.part] = await self._improve_now(kind, skill, spending, again=again)
                 if outcome.succeeded:
                     return outcome
         if len({each.reason for each in outcomes.values()}) == 1:
@@ -104,17 +112,17 @@ class Improver:
         change = next((each.change for each in outcomes.values() if each.change), None)
         return Outcome(change, " ".join(f"{part}: {each.reason}" for part, each in outcomes.items()))
 
-    async def _improve_now(self, kind: AnyKind, skill: Skill) -> Outcome:
+    async def _improve_now(self, kind: AnyKind, skill: Skill, spending: Spending, *, again: bool) -> Outcome:
         """Makes an attempt, unless one has just dealt with this evidence and nobody has heard its result."""
         if reason := await self._why_left_alone(kind, skill):
             return Outcome(None, reason)
         log, found = await kind.log.get(skill), await kind.examine(skill, short_id(), asked=True)
         just_fixed = not found.faults and log["change"] in skill["stack"][-1:]
-        just_tried = log["tried"][-1:] == [self._evidence_key(found)] and not skill["cautious"]
+        just_tried = log["tried"][-1:] == [self._evidence_key(found)] and not (skill["cautious"] or again)
         if not log["told"] and (just_fixed or just_tried):
             outcome = Outcome(await self.changes.get(log["change"]) if log["change"] else None, log["reason"])
         elif found.faults:
-            outcome = await self._attempt(kind, found, log)
+            outcome = await self._attempt(kind, found, log, spending)
         else:
             return Outcome(None, " ".join(found.unfixable.values()) or await kind.describe_health(found))
         await kind.log.put({**log, "told": True})
@@ -125,7 +133,7 @@ class Improver:
     ) -> Change:
         """Puts an outside candidate through the same gate and policy. What is left out stays as it is."""
         if source is None and files is None:
-            raise Invalid("Give `source`, `files` or both.")
+            raise Invalid("Give `source` or `prompt`, `files`, or both.")
         if len((source or "").encode("utf-8", "replace")) > (limit := self._platform.limits.source_bytes):
             raise TooLarge(f"The source is over {limit:,} bytes (JINGU_MAX_SOURCE_BYTES).")
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
@@ -134,8 +142,9 @@ class Improver:
             folder = await FolderReader(self._platform).read(skill["kind"], {"files": files}, live)
             text = live["text"] if source is None else self._platform.mask(source)
             summary = f"{await summarise_edit(self._platform.blobs, live, text, folder)} Offered by {actor}."
-            for kind in self.kinds:
-                if candidate := kind.read_offer(skill, live, text, folder, summary):
+            # The narrowest kind first: an edit to a prompt in code is an edit to the code as well.
+            for kind in reversed(self.kinds):
+                if candidate := await kind.read_offer(skill, live, text, folder, summary):
                     return await self._gate_offer(kind, skill, candidate)
         raise Invalid("A playbook's text and its files are tested apart. Offer one at a time.")
 
@@ -143,15 +152,15 @@ class Improver:
         found = await kind.examine(skill, short_id())
         if found.obstacle and not found.faults:
             raise Unavailable(await kind.describe_health(found))
-        change = (await run_attempt(self._ledger, kind, found, candidate)).change
+        change = (await run_attempt(self._ledger, kind, found, self.budget(), candidate)).change
         if change is None:
             raise Conflict("That is the open proposal, and the failure that it fixed is gone.")
         if change["state"] == "proposed":
             await kind.log.mark_tried(await kind.log.get(skill), self._evidence_key(found))
         return change
 
-    async def _attempt(self, kind: AnyKind, found: Diagnosis, log: AttemptLog) -> Outcome:
-        outcome = await run_attempt(self._ledger, kind, found)
+    async def _attempt(self, kind: AnyKind, found: Diagnosis, log: AttemptLog, spending: Spending) -> Outcome:
+        outcome = await run_attempt(self._ledger, kind, found, spending)
         if outcome.missed and outcome.tried is not None and found.faults:
             would_help = await self._what_would_help(kind, found)
             outcome = replace(outcome, reason=f"{outcome.reason} {would_help}")
@@ -197,9 +206,7 @@ class Improver:
         found = await kind.examine(skill, short_id())
         reasons = [found.reflection() or await kind.describe_health(found), *found.unfixable.values()]
         if found.faults and not found.weak:
-            reasons.append(
-                "One unconfirmed failure starts no rewrite. Mark it wrong, or run `jingu improve`."
-            )
+            reasons.append(kind.why_not_yet(found))
         for change in await self._ledger.changes([*skill["stack"][-1:], skill["proposal"]]):
             waits = change["state"] == "proposed"
             state = "awaits your decision" if waits else f"is live as version {change['version']}"
@@ -210,7 +217,7 @@ class Improver:
             reasons.append(
                 "The last change was undone, so the next is only proposed until you adopt or publish."
             )
-        return found.weak, reasons + await kind.describe_limits(skill)
+        return found.weak, reasons + await kind.describe_limits(found)
 
     async def _describe_progress(self, kind: AnyKind, found: Diagnosis) -> list[str]:
         """Says how the last attempt ended, and what comes next."""

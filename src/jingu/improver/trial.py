@@ -35,7 +35,8 @@ class Trials:
         for change in reversed(await live_changes(self._library.ledger, skill, code=True)):
             if change["state"] != "trial":
                 break
-            on_trial.append(change)
+            # A prompt's trial is statistical: see `prompts/trial.py`.
+            on_trial += [] if "scores" in change["evidence"] else [change]
         if not on_trial:
             return False
         live = Code.of(await self._library.ledger.version(skill))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.judge.parts import is_script_run, live_changes, same_as_live
+from jingu.judge.split import input_key, is_held_back
 from jingu.platform.context import CallContext
 from jingu.platform.store.blobs import Blobs
 from jingu.platform.values import clip, count, fingerprint
@@ -85,6 +86,20 @@ class Findings:
     weak: bool = False
     obstacle: str = ""
     """Why some evidence could not be replayed just now, such as a failed install."""
+    has_prompts: bool = False
+    """A model's wrong answers are then left to the prompt improver, and the split into held-back cases binds."""
+    held_back: list[Case] = field(default_factory=list)
+    """With `has_prompts`: the cases that no proposer may see."""
+    model_errors: set[str] = field(default_factory=set)
+    """With `has_prompts`: the cases on which a model's answer was wrong. They are no faults of the code."""
+
+    def is_held_back(self, scenario: Scenario) -> bool:
+        """Returns whether it has the input of a held-back case."""
+        return bool(self.held_back) and input_key(scenario) in self._held_back_keys
+
+    @cached_property
+    def _held_back_keys(self) -> set[str]:
+        return {input_key(case) for case in self.held_back}
 
     @property
     def trusted(self) -> list[Case]:
@@ -150,6 +165,11 @@ async def sources_of(blobs: Blobs, text: str, folder: Folder) -> dict[str, str]:
     return {path: tidy(source) for path, source in sources.items()}
 
 
+def is_models_answer(found: Findings, replay: Replay) -> bool:
+    """Returns whether code with prompts ran to its end on what a model told it."""
+    return found.has_prompts and replay.ok and any(call["capability"] == "llm" for call in replay.calls)
+
+
 def could_not_start(replay: Replay) -> str:
     """Returns why the machine could not run the code at all, as after a failed install, or ''."""
     failure = replay.outcome.failure
@@ -180,23 +200,32 @@ class Reflection:
             if row["version"] in versions and (row["source"] == "owner" or row["id"] >= recent[-1]["id"])
         ]
 
-    async def reflect(self, skill: Skill, trace_id: str) -> Findings:
+    async def reflect(self, skill: Skill, trace_id: str, *, has_prompts: bool = False) -> Findings:
+        """With `has_prompts`, the skill's own model is asked only if the recordings show a fault in the code."""
+        if not has_prompts:
+            return await self._reflect(skill, trace_id, has_prompts=False, live=True)
+        found = await self._reflect(skill, trace_id, has_prompts=True, live=False)
+        return await self._reflect(skill, trace_id, has_prompts=True, live=True) if found.faults else found
+
+    async def _reflect(self, skill: Skill, trace_id: str, *, has_prompts: bool, live: bool) -> Findings:
         ledger = self._library.ledger
-        live = Code.of(await ledger.version(skill))
+        code = Code.of(await ledger.version(skill))
         found = Findings(
             skill,
-            live,
+            code,
             trace_id,
             self._replayer.live_reads(
                 CallContext("jingu", "repair", private=skill["private"], trace_id=trace_id), skill
             ),
             await same_as_live(ledger, skill, code=True),
-            await sources_of(self._blobs, live.text, live.folder),
+            await sources_of(self._blobs, code.text, code.folder),
+            has_prompts=has_prompts,
         )
         changes = await live_changes(ledger, skill, code=True)
         outdated = {id_ for change in changes for id_ in change["evidence"]["outdated_cases"]}
         cases = [case for case in await runnable_cases(self._library, skill) if case["id"] not in outdated]
-        await self._try_cases(found, _consistent(found, cases))
+        found.held_back = list(filter(is_held_back, cases)) if has_prompts else []
+        await self._try_cases(found, _consistent(found, cases), found.live_reads if live else None)
         rows = await self.failing_runs(skill)
         covered = {
             case["id"] for case in cases if found.baseline.get(case["id"], (None, ""))[1] != "unproven"
@@ -235,34 +264,39 @@ class Reflection:
             return "unproven" if better is None else "passed" if better == "new" else "failed"
         return "passed"
 
-    async def _try_cases(self, found: Findings, cases: list[Case]) -> None:
+    async def _try_cases(self, found: Findings, cases: list[Case], live_reads: LiveReads | None) -> None:
         budget, timeouts = Budget(CASES_S), 0
         # The newest first: if time runs out, they are the likeliest to fail.
         for case in reversed(cases):
             # A version that hangs on many cases need not be waited out on each of them.
             limit = 0.25 if timeouts >= _MOST_TIMEOUTS else None
-            run = partial(self._replayer.run, found.skill, found.live, case, live_reads=found.live_reads)
+            run = partial(self._replayer.run, found.skill, found.live, case, live_reads=live_reads)
             replay = await budget.replay(partial(run, timeout_s=limit))
             found.obstacle = found.obstacle or could_not_start(replay)
-            result, failure = await self.grade(found, case, replay), replay.outcome.failure
+            failure, models_word = replay.outcome.failure, is_models_answer(found, replay)
+            result = result_of(case, replay) if models_word else await self.grade(found, case, replay)
             if failure and failure.type == "Timeout":
                 timeouts += 1
             elif failure and (failure.cause == "environment" or failure.type == "InvalidInput"):
                 result = "passed" if result == "passed" else "unproven"
-            elif result == "failed":
+            elif result == "failed" and not models_word:
                 again = await run()
                 if not again.agrees_with(replay):
                     _note_flaky(found, case, replay, again)
                     continue
             found.cases.append(case)
             found.baseline[case["id"]] = replay, result
-            if result == "failed":
+            if models_word and result != "passed":
+                found.model_errors.add(case["id"])
+            elif result == "failed":
                 found.faults.append(Fault(case["id"], case, replay, case=case))
         found.cases.reverse()
         found.faults.reverse()
 
     async def _try_runs(self, found: Findings, runs: list[Run]) -> None:
         for run in runs:
+            if run["source"] != "execution" and is_models_answer(found, as_recorded(run)):
+                continue
             replay = await self._replayer.run(found.skill, found.live, run)
             failure = replay.outcome.failure
             if replay.unproven and failure and failure.type in UNRUNNABLE:

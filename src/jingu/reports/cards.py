@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from jingu.improver.needs import describe_needs
+from jingu.improver.significance import describe_costs, describe_scores
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Block, Button, Card
 from jingu.platform.messaging.notices import Notice
@@ -121,13 +122,16 @@ def change_button(verb: str, label: str, change: Change) -> Button:
 
 def _summary(change: Change) -> list[Block]:
     evidence = change["evidence"]
-    blocks = [text_block(f"Wrong: {_what_was_wrong(change)}\nFix: {one_line(change['summary'])}")]
+    scores = evidence.get("scores")
+    wrong = "" if scores and not scores["judged"] else f"Wrong: {_what_was_wrong(change)}\n"
+    blocks = [text_block(f"{wrong}Fix: {one_line(change['summary'])}")]
     # An input that the skill really got says more than one made up for a case.
     examples = sorted(evidence["fixed"], key=lambda example: "run_id" not in example)
     examples += evidence["blast_radius"]["examples"]
     if example := next((each for each in examples if each["before"] != each["after"]), None):
         blocks.append({"style": "code", "text": _before_and_after(example)})
     lines = [f"Evidence: {summarise(evidence)}"]
+    lines += [f"Cost: {describe_costs(scores)}."] if scores else []
     if change["state"] == "proposed":
         lacks = [lack for lack in evidence["lacks"] or [change["reason"]] if "Adopting it grants" not in lack]
         lines += [f"Not live because: {one_line(' '.join(lacks))}"] if lacks else []
@@ -155,6 +159,8 @@ def _before_and_after(example: Difference) -> str:
 
 def summarise(evidence: Evidence) -> str:
     """Returns the evidence in a few words."""
+    if scores := evidence.get("scores"):
+        return f"{describe_scores(scores)}."
     parts, blast = [], evidence["blast_radius"]
     checks = {check["name"] for check in evidence["checks"]}
     if "compiles" in checks and "cases" not in checks:
@@ -175,6 +181,7 @@ def change_details(change: Change) -> Card:
     lines = [clip(change["reflection"], 1000), f"Fix ({change['proposer']}): {clip(change['summary'], 500)}"]
     lines += [f"{check['name']}: {clip(check['detail'], 300)}" for check in change["evidence"]["checks"]]
     lines += [clip(change["reason"], 1000), f"All of it: jingu changes {id_}"]
+    lines += [f"Lost: {one_line(lost['input'], _VALUE_CHARS)}" for lost in change["evidence"].get("lost", [])[:3]]
     if change["evidence"]["blast_radius"]["changed"] > 1:
         lines.append(f"Past answers that would differ: jingu affected {id_}")
     blocks: list[Block] = [

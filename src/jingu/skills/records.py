@@ -245,6 +245,34 @@ class GateCheck(TypedDict):
     detail: str
 
 
+class Scores(TypedDict):
+    """How a prompt or a playbook did against the live version on the held-back cases. Costs are in US dollars."""
+
+    cases: int
+    before: int
+    after: int
+    judged: bool
+    """A judge compared the versions, so there is no `before` or `after`."""
+    won: int
+    lost: int
+    p_value: float
+    level: float
+    """The highest `p_value` that passes."""
+    margin: float
+    """How much worse a cheaper model may be. It is 0 for a candidate that must be better."""
+    baseline: str
+    looks: int
+    """The candidates tested against this `baseline` so far."""
+    case_ids: NotRequired[list[str]]
+    search_calls: NotRequired[int]
+    search_cost: NotRequired[float | None]
+    cost_before: NotRequired[float | None]
+    """Of one call, on average. None if a price is unknown."""
+    cost_after: NotRequired[float | None]
+    monthly_calls: NotRequired[int]
+    monthly_saving: NotRequired[float]
+
+
 class Evidence(TypedDict):
     checks: list[GateCheck]
     trusted_cases: int
@@ -261,6 +289,9 @@ class Evidence(TypedDict):
     outdated_before: NotRequired[float]
     """When that service had changed, or 0."""
     questions: list[str]
+    scores: NotRequired[Scores]
+    lost: NotRequired[list[Difference]]
+    """With `scores`: some of the cases that it lost. `fixed` has some that it won."""
 
 
 class Needs(TypedDict):

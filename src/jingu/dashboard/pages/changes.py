@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import get_args
 
 from jingu.dashboard.folder_diff import compare_folders
+from jingu.improver.significance import dollars
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.store import Page
 from jingu.skills.records import Change, ChangeState
@@ -37,6 +38,7 @@ async def one_change(visit: Visit) -> View:
         diffs=await compare_folders(
             services.platform.blobs, before["text"], before["folder"], change["source"], change["folder"]
         ),
+        dollars=dollars,
         questions=[d for d in reversed(asked.items) if d["id"] in change["evidence"]["questions"]],
     )
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from jingu.improver.attempt_log import AttemptLogs
 from jingu.improver.changes import Changes
-from jingu.improver.kinds import Proposer
+from jingu.improver.kinds import UNCONFIRMED, Proposer
 from jingu.improver.playbooks.findings import Findings, examine, failed_uses
 from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest, scenario_of
 from jingu.improver.playbooks.records import Runner
 from jingu.improver.playbooks.uses import PlaybookUses
+from jingu.improver.spending import Spending
 from jingu.judge.judge import Judge
 from jingu.judge.parts import live_changes, other_part_waits, same_as_live
 from jingu.platform.base import Platform
@@ -44,7 +45,7 @@ class PlaybookKind:
         runner: Runner,
         proposers: Sequence[PlaybookProposer],
     ) -> None:
-        self.proposers, self.log = proposers, AttemptLogs(platform, playbooks=True)
+        self.proposers, self.log = proposers, AttemptLogs(platform, text=True)
         self._ledger, self._judge, self._changes, self._runner = ledger, judge, changes, runner
         self._uses = PlaybookUses(platform)
 
@@ -68,7 +69,7 @@ class PlaybookKind:
             await self._uses.recent(skill), self._runner, skill, live["text"], versions, trace_id
         )
 
-    async def start_round(self, found: Findings, *, offered: bool) -> PlaybookRound:
+    async def start_round(self, found: Findings, spending: Spending, *, offered: bool) -> PlaybookRound:
         history, guards = await self._changes.history(found.skill, code=False), []
         for change in [change for change in history if "guard" in change][:_GUARDS]:
             use = await self._uses.find(found.skill, change["guard"]["input"]["task"])
@@ -77,7 +78,7 @@ class PlaybookKind:
         gate = Gate(self._runner, self._judge, found, history, guards)
         return PlaybookRound(self._ledger, self._judge, self._changes, gate, found, history)
 
-    def read_offer(
+    async def read_offer(
         self, skill: Skill, live: Version, text: str, folder: Folder, summary: str
     ) -> Candidate | None:
         only_text = skill["kind"] == "playbook" and folder == live["folder"]
@@ -111,7 +112,10 @@ class PlaybookKind:
             f"An edit would be tried on {count(len(found.good), 'task')} that went well."
         )
 
-    async def describe_limits(self, skill: Skill) -> list[str]:
+    def why_not_yet(self, found: Findings) -> str:
+        return UNCONFIRMED
+
+    async def describe_limits(self, found: Findings) -> list[str]:
         return []
 
     def what_would_help(self, found: Findings) -> str:

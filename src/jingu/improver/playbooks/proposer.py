@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from jingu.improver.playbooks.edits import MOST_CHARS, MOST_EDITS, Edit, apply_edits
 from jingu.improver.playbooks.findings import Findings
 from jingu.improver.playbooks.gate import Candidate, Report
+from jingu.improver.text_edits import Bounds, Edit, check_mostly_kept
 from jingu.judge.prompts import DATA_RULE, quote
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
@@ -16,6 +16,7 @@ from jingu.platform.values import clip
 from jingu.skills import playbook
 from jingu.skills.records import Change
 
+BOUNDS = Bounds(edits=3, characters=400)
 _CALLS = 2
 _SHOWN_FAULTS = 2
 _LONGEST_SHOWN = 40_000
@@ -24,9 +25,7 @@ _EDIT = (
     "would have prevented the failures, for every task of that kind. Never write one task or its answer into it. "
     f"{DATA_RULE} Reply with JSON only: "
     '{"summary": "what you changed and why", "edits": [{"op": "replace", "find": "...", "text": "..."}]}. '
-    "`op` is replace, delete, insert_after (a new line below the one with `find`) or append (no `find`). "
-    f"`find` is copied exactly and stands once in the playbook. At most {MOST_EDITS} edits, and {MOST_CHARS} "
-    "characters in each `find` and `text`."
+    f"{BOUNDS.explain()}"
 )
 
 
@@ -34,6 +33,17 @@ _EDIT = (
 class _Proposal:
     summary: str = ""
     edits: list[Edit]
+
+
+def apply_edits(markdown: str, edits: list[Edit]) -> str:
+    """Raises `Invalid` with what the model should mend. The front matter is out of reach."""
+    BOUNDS.check_count(edits)
+    head, _, old = playbook.split(markdown)
+    new = old
+    for number, edit in enumerate(edits, 1):
+        new = BOUNDS.apply(new, edit, number)
+    check_mostly_kept(old, new)
+    return head + new
 
 
 class PlaybookEditor:

@@ -137,6 +137,7 @@ class Bench:
     async def _objection(self, report: Report) -> str:
         """Says why a proposal fell short. Of the held-back cases, it gives only a count."""
         failed = {id_: replay for id_, (replay, result) in report.results.items() if result == "failed"}
+        failed = {id_: replay for id_, replay in failed.items() if id_ not in report.by_chance}
         lines = ["It is not a full fix." if report.passed else "The gate refused it."]
         if hidden := sum(case["id"] in failed and case["trusted"] for case in self._examples.held_back):
             lines.append(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from jingu.judge.reflection import Fault, Findings
+from jingu.judge.split import is_held_back
+from jingu.sandbox.types import Outcome
 from jingu.platform.values import fingerprint
 from jingu.skills.execution.replay import Replay, as_recorded
 from jingu.skills.files.run_files import brief
@@ -37,7 +39,9 @@ class Example:
 class Examples:
     """The visible examples. The briefing and the tools reach cases and runs only through this."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, split: bool) -> None:
+        """With `split`, the skill has prompts, and every input has its side for good."""
+        self._split = split
         self.by_name: dict[str, Example] = {}
         self.failures: list[list[Example]] = []
         """Grouped by kind. In each group, cases come first, then runs from the oldest."""
@@ -49,18 +53,22 @@ class Examples:
     @classmethod
     async def choose(cls, runs: Runs, found: Findings) -> Examples:
         """Makes visible the failures, the newer half of the passing cases, and some earlier runs."""
-        examples = cls()
-        for group in _group_by_kind(found.faults):
+        examples = cls(split=found.has_prompts)
+        faults = [_masked(f) if found.is_held_back(f.scenario) else f for f in found.faults]
+        for group in _group_by_kind(list(filter(None, faults))):
             examples.failures.append([await examples._add_failure(runs, fault) for fault in group])
         good = await _good_runs(runs, found, examples.failures[0][0]) if examples.failures else []
         passing = [case for case in reversed(found.cases) if found.baseline[case["id"]][1] == "passed"]
         # Criteria are the owner's instructions, so they are the last to be held back.
         passing.sort(key=lambda case: "criteria" not in case)
         visible = min(_MOST_CASES, (len(passing) + 1) // 2)
+        if found.has_prompts:
+            passing, visible = [case for case in passing if not is_held_back(case)], _MOST_CASES
         for position, case in enumerate(passing):
             if position < visible or (good and good[0]["scene_id"] == case["id"]):
                 examples._add("C", case["id"], case, found.baseline[case["id"]][0], case=case)
         examples.held_back = [case for case in found.cases if examples.find(case["id"]) is None]
+        examples.held_back += [case for case in found.held_back if case not in examples.held_back]
         examples._held_back_keys = {_content_key(case) for case in examples.held_back}
         added = [examples.add_run(run) for run in good[:_MOST_RUNS]]
         examples.last_good = next(filter(None, added), None)
@@ -76,7 +84,7 @@ class Examples:
         """Makes a run visible, unless it repeats a held-back case."""
         if known := self.find(run["scene_id"]):
             return known
-        if _content_key(run) in self._held_back_keys:
+        if _content_key(run) in self._held_back_keys or (self._split and is_held_back(run)):
             return None
         return self._add("R", run["scene_id"], run, as_recorded(run), run=run)
 
@@ -103,6 +111,15 @@ class Examples:
         name = f"{letter}{len(self.named(letter)) + 1}"
         self.by_name[name] = Example(name, id_, scenario, before, case, run)
         return self.by_name[name]
+
+
+def _masked(fault: Fault) -> Fault | None:
+    """Of a crash on a held-back input, keeps the type of the error and its place. A wrong answer is left out."""
+    if (failure := fault.before.outcome.failure) is None:
+        return None
+    scenario = Scenario(input={"held back": "It cannot be shown or tried."}, calls=[], now=None, seed=None, at=0.0)
+    bare = replace(failure, message="(held back)", traceback="")
+    return Fault(f"masked:{fault.id}", scenario, Replay(Outcome(failure=bare)))
 
 
 def _content_key(scenario: Scenario) -> str:

@@ -14,6 +14,7 @@ from jingu.improver.repairer.instructions import TOOLS, system_prompt
 from jingu.improver.repairer.patches import has_patch, summary_of
 from jingu.judge.files import FileViewer
 from jingu.judge.reflection import Findings
+from jingu.judge.split import Quotes
 from jingu.platform.base import Platform
 from jingu.platform.models import Completion, ModelError, Models, Turn, estimate_tokens
 from jingu.platform.models.replies import without_thinking
@@ -52,6 +53,9 @@ class ModelProposer:
         if not self._models.available(private=found.skill["private"]):
             return ""
         examples = await Examples.choose(self._library.runs, found)
+        if not examples.failures:
+            return "It fails only on held-back cases, which no proposer may see."
+        history = [c for c in history if not Quotes(c["diff"], c["reason"]).any_of(found.held_back)]
         briefing = Briefing(self._viewer, found, examples)
         bench = Bench(self._platform, self._library, found, examples, briefing, submit)
         waiting = await Clarifications(self._platform, self._library).open(found.skill)
