@@ -26,6 +26,7 @@ class Gateway:
     def __init__(self, task: Server, proposer: Server, out: Path) -> None:
         self.task, self._proposer, self._answers = task, proposer, out / "answers"
         self._answers.mkdir(parents=True, exist_ok=True)
+        self._http = httpx.Client(timeout=_WAIT_S, limits=httpx.Limits(max_keepalive_connections=0))
         self.task_calls: set[str] = set()
         """The distinct prompts. One that is asked again is free in every arm."""
         self.proposer_calls = 0
@@ -47,7 +48,7 @@ class Gateway:
         if not path.exists():
             headers = {"Authorization": f"Bearer {os.environ.get('OPENAI_API_KEY', 'none')}"}
             url = f"{server.url.rstrip('/')}/chat/completions"
-            response = httpx.post(url, json=body, headers=headers, timeout=_WAIT_S).raise_for_status()
+            response = self._http.post(url, json=body, headers=headers).raise_for_status()
             part = path.with_suffix(f".{os.getpid()}")
             part.write_bytes((response.json()["choices"][0]["message"]["content"] or "").encode())
             part.replace(path)

@@ -1,6 +1,7 @@
 """Splits a skill's cases, for good, into those that proposers may see and those that are held back.
 
-The side follows from the input alone. So it survives new labels, export and import, and a run lands where its case does.
+The side follows from the input alone. So it outlasts new labels, export and import,
+and a run lands where its case does.
 """
 
 from __future__ import annotations

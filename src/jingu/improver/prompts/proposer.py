@@ -112,7 +112,7 @@ class PromptEditor:
         lines = [f"{quote('Dropped', report.candidate.summary)} {result}."]
         lines += [quote("Its edits", [vars(edit) for edit in reply.edits], 1500)]
         lines += [
-            f"It broke: {_case_line(c)} {quote('gave', shown(report.results[c['id']]))}" for c in broken[:5]
+            f"It broke: {_case_line(c)} and got {_data(shown(report.results[c['id']]))}" for c in broken[:5]
         ]
         return "\n".join(lines)
 
@@ -155,7 +155,7 @@ def _briefing(found: Findings, history: list[Change], best: Report, tries: list[
         "How the prompt is used": _usage(found),
         "The best prompt so far, which your edits apply to": "\n\n".join(passages),
         f"It fails {len(failures)} of the {scored} cases that it was run on": _grouped(failures, best),
-        "More labelled cases. The first ones make the best examples, since they are not scored": "\n".join(
+        "More labelled cases. Any that you use as an example is left out of the scoring": "\n".join(
             _within(_OTHERS_ROOM, [_case_line(case) for case in others])
         ),
         "Earlier changes, not to be repeated": _earlier_changes(found, history),
@@ -170,7 +170,10 @@ def _usage(found: Findings) -> str:
         fits = (
             f"The reply must fit this JSON Schema: {dumps(schema)}" if schema else "The reply is the answer."
         )
-        return f"It is sent as one user message, with each {{{{ name }}}} filled in. Write \\{{{{ for two braces. {fits}"
+        return (
+            "It is sent as one user message, with each {{ name }} filled in. "
+            f"Write \\{{{{ for the two braces themselves. {fits}"
+        )
     paths = dict.fromkeys([found.live.folder["main"], *(p.path for p in found.passages if p.literal)])
     code = "\n".join(
         f"{path}:\n{fenced(clip(found.sources[path], _CODE_ROOM // len(paths)))}" for path in paths
