@@ -276,7 +276,9 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
             self.request("POST", _path("skills", skill, _path("case-history", entry_id, "/restore")))
         )
 
-    def improve(self, skill: Skill | str, *, calls: int | None = None, usd: float | None = None) -> Improvement:
+    def improve(
+        self, skill: Skill | str, *, calls: int | None = None, usd: float | None = None
+    ) -> Improvement:
         """Tries to improve the skill now, and waits. `calls` and `usd` set the budget for a prompt or a playbook."""
         budget = {name: most for name, most in (("calls", calls), ("usd", usd)) if most is not None}
         answer = self.request("POST", _path("skills", skill, "/improve"), budget or None)

@@ -14,8 +14,8 @@ from jingu.improver.gate import Gate
 from jingu.improver.kinds import UNCONFIRMED
 from jingu.improver.placement import Placer
 from jingu.improver.prompts.passages import has_prompts
-from jingu.improver.significance import scores_of
 from jingu.improver.service import Improver
+from jingu.improver.significance import scores_of
 from jingu.improver.spending import Spending
 from jingu.improver.trial import Trials
 from jingu.judge.judge import Judge, describe_distrust

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from jingu.improver.candidate import Candidate, Report, Submit

@@ -155,7 +155,11 @@ class Gate:
             result, before = await self._reflection.grade(found, case, replay), found.baseline[case["id"]][1]
             report.results[case["id"]] = replay, result
             varies = replay.asked_model or case["id"] in found.model_errors or before == "unproven"
-            if result != "passed" and varies and (is_models_answer(found, replay) or _lacks_answer(found, replay)):
+            if (
+                result != "passed"
+                and varies
+                and (is_models_answer(found, replay) or _lacks_answer(found, replay))
+            ):
                 report.by_chance.add(case["id"])
             elif result == "failed" and case["trusted"]:
                 if before == "passed":

@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 from jingu.evaluation.statistics import paired_p_value
-from jingu.improver.significance import RISK
 from jingu.improver.candidate import Report
 from jingu.improver.changed_answers import weigh_changed_answers
 from jingu.improver.edits import DOUBTFUL
@@ -15,6 +14,7 @@ from jingu.improver.needs import describe_needs
 from jingu.improver.questions import Questions
 from jingu.improver.review import review_candidate
 from jingu.improver.rivals import Contest, Probe, compare_candidates
+from jingu.improver.significance import RISK
 from jingu.improver.special_cases import SpecialCases
 from jingu.judge.judge import Judge, describe_distrust
 from jingu.judge.reflection import Findings
@@ -159,7 +159,9 @@ def _changed_writes(found: Findings, report: Report) -> int:
 
 def _doubts(found: Findings, contest: Contest) -> list[str]:
     report, doubts = contest.winner, []
-    settled = [case for case in found.trusted if case not in report.outdated and case["id"] not in report.by_chance]
+    settled = [
+        case for case in found.trusted if case not in report.outdated and case["id"] not in report.by_chance
+    ]
     results = [report.results[case["id"]][1] for case in settled]
     if worse := _worse_than_chance(found, report):
         doubts.append(worse)
@@ -195,7 +197,9 @@ def _doubts(found: Findings, contest: Contest) -> list[str]:
 def _worse_than_chance(found: Findings, report: Report) -> str:
     """A fix that changes what a model is asked may lose some cases by chance, and no more than that."""
     won = sum(report.results[id_][1] == "passed" for id_ in found.model_errors if id_ in report.results)
-    lost = sum((found.baseline[id_][1], report.results[id_][1]) == ("passed", "failed") for id_ in report.by_chance)
+    lost = sum(
+        (found.baseline[id_][1], report.results[id_][1]) == ("passed", "failed") for id_ in report.by_chance
+    )
     if paired_p_value(lost, won) > RISK:
         return ""
     return f"It changes what the model is asked, and so loses {count(lost, 'case')} and wins {won}."

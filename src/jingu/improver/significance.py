@@ -47,7 +47,9 @@ class Look:
         """The fewest cases that show a model to be within `MARGIN`, if it ties on all."""
         return math.ceil(NormalDist().inv_cdf(self.level) ** 2 * (1 - MARGIN) / MARGIN)
 
-    def test(self, pairs: Sequence[tuple[bool, bool]], *, margin: float = 0.0, judged: bool = False) -> Scores:
+    def test(
+        self, pairs: Sequence[tuple[bool, bool]], *, margin: float = 0.0, judged: bool = False
+    ) -> Scores:
         """Tests pairs of (the live version passed, the candidate passed). With a `margin`, a tie is enough.
 
         `judged` pairs say only which of the two a judge preferred.
@@ -184,5 +186,7 @@ def scored_evidence(
         detail = f"{describe_scores(scores).capitalize()}."
         evidence["checks"].append({"name": "held back", "passed": passes(scores), "detail": detail})
         costs = describe_costs(scores)
-        evidence["checks"].append({"name": "budget", "passed": True, "detail": f"{costs[0].upper()}{costs[1:]}."})
+        evidence["checks"].append(
+            {"name": "budget", "passed": True, "detail": f"{costs[0].upper()}{costs[1:]}."}
+        )
     return evidence

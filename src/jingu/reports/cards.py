@@ -181,7 +181,9 @@ def change_details(change: Change) -> Card:
     lines = [clip(change["reflection"], 1000), f"Fix ({change['proposer']}): {clip(change['summary'], 500)}"]
     lines += [f"{check['name']}: {clip(check['detail'], 300)}" for check in change["evidence"]["checks"]]
     lines += [clip(change["reason"], 1000), f"All of it: jingu changes {id_}"]
-    lines += [f"Lost: {one_line(lost['input'], _VALUE_CHARS)}" for lost in change["evidence"].get("lost", [])[:3]]
+    lines += [
+        f"Lost: {one_line(lost['input'], _VALUE_CHARS)}" for lost in change["evidence"].get("lost", [])[:3]
+    ]
     if change["evidence"]["blast_radius"]["changed"] > 1:
         lines.append(f"Past answers that would differ: jingu affected {id_}")
     blocks: list[Block] = [

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import get_args
 
 from jingu.dashboard.folder_diff import compare_folders
-from jingu.improver.significance import dollars
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
+from jingu.improver.significance import dollars
 from jingu.platform.store import Page
 from jingu.skills.records import Change, ChangeState
 

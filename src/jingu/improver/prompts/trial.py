@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from jingu.evaluation.evaluator import Evaluator
 from jingu.improver.changes import Changes
 from jingu.improver.prompts import traffic
 from jingu.improver.prompts.findings import Findings

@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from jingu.judge.reflection import Fault, Findings
 from jingu.judge.split import is_held_back
-from jingu.sandbox.types import Outcome
 from jingu.platform.values import fingerprint
+from jingu.sandbox.types import Outcome
 from jingu.skills.execution.replay import Replay, as_recorded
 from jingu.skills.files.run_files import brief
 from jingu.skills.records import Case, Run, Scenario
@@ -117,7 +117,9 @@ def _masked(fault: Fault) -> Fault | None:
     """Of a crash on a held-back input, keeps the type of the error and its place. A wrong answer is left out."""
     if (failure := fault.before.outcome.failure) is None:
         return None
-    scenario = Scenario(input={"held back": "It cannot be shown or tried."}, calls=[], now=None, seed=None, at=0.0)
+    scenario = Scenario(
+        input={"held back": "It cannot be shown or tried."}, calls=[], now=None, seed=None, at=0.0
+    )
     bare = replace(failure, message="(held back)", traceback="")
     return Fault(f"masked:{fault.id}", scenario, Replay(Outcome(failure=bare)))
 
