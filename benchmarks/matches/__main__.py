@@ -14,6 +14,7 @@ from pathlib import Path
 import yaml
 
 from jingu.app import open_services
+from jingu.memory.facts import Labels
 from jingu.platform.context import CallContext
 from jingu.platform.settings import Environment
 from jingu.starters import find_starter
@@ -103,7 +104,7 @@ async def speed(embeddings, skills, messages):
                 )
                 await asyncio.gather(*said)
             for _ in range(500):
-                await services.memory.facts.add(CONTEXT, sentence())
+                await services.memory.remember(CONTEXT, sentence(), Labels())
         async with opened(home, embeddings) as services:
             before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
             await services.matcher.match(CONTEXT, "warm up")

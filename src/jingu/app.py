@@ -19,6 +19,7 @@ from jingu.agent.approvals import APPROVAL, QUESTION, WAKE
 from jingu.agent.history import SUMMARISE
 from jingu.agent.service import Agent
 from jingu.agent.tools.base import ToolSource
+from jingu.agent.tools.memory import memory_tools
 from jingu.agent.tools.notes import note_tools
 from jingu.agent.tools.standard import StandardTools
 from jingu.agent.traces import task_events
@@ -58,7 +59,7 @@ from jingu.learning.reviews import HEAR_VERDICT, REVIEW_TASK
 from jingu.learning.service import Learning
 from jingu.learning.task_replay import TaskReplayer
 from jingu.memory import Memory
-from jingu.memory.extraction import EXTRACT
+from jingu.memory.labelling import EXTRACT, LABEL
 from jingu.platform.background.jobs import Handler
 from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform, open_platform
@@ -245,7 +246,8 @@ def _jobs(s: Services) -> None:
         (JUDGE, s.watch.scoring.score_runs, 1),
         (REVIEW, s.watch.review_skill, 2),
         (DIGEST, s.digests.send_hourly, 1),
-        (EXTRACT, s.memory.extractor.extract, 1),
+        (EXTRACT, s.memory.labeller.extract, 1),
+        (LABEL, s.memory.labeller.label, 1),
         (SUMMARISE, s.agent.history.summarise, 1),
         (WAKE, s.agent.approvals.wake_task, 1),
         (FIRE, s.triggers.runner.advance, 4),
@@ -298,6 +300,7 @@ def _tools(s: Services) -> None:
         s.trigger_chat.tools,  # timers and event triggers
         s.routine_chat.tools,  # routines and thinking
         s.tools.offer,  # files, shell, fetch, web search, presets, webhooks and MCP servers
+        memory_tools(s.memory),  # remembering, correcting and forgetting
         note_tools(s.memory),  # searching memory and saving notes
         s.learning.new_skills.offer,  # writing a new skill
     ]
@@ -323,8 +326,13 @@ def _listeners(s: Services) -> None:
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
     agent.on_owner_active += [s.thinking.interrupt]
     agent.on_message += [s.thinking.on_message, s.routine_chat.on_message, reviews.on_message]
+    agent.on_finished.append(agent.eraser.task_ended)
     agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
-    s.memory.on_forget += [agent.history.forget, s.thinking.questions.forget, s.thinking.journal.forget]
+    s.memory.forgetting.listeners += [
+        agent.eraser.erase,
+        s.thinking.questions.forget,
+        s.thinking.journal.forget,
+    ]
     s.platform.store.observers |= {
         "runs": metrics.count_run,
         "model_calls": metrics.count_model_call,

@@ -97,7 +97,6 @@ async def test_a_fact_is_recalled_in_a_new_conversation_after_a_restart_until_fo
     await jingu.chat("/forget dog Biscuit", "second")
     await jingu.chat("What is my dog called?", "third")
     assert "Biscuit" not in turns_asked(model)[-1].text
-    assert (await jingu.get("/conversations/first"))["facts"] == []
 
 
 async def test_hard_turns_go_to_the_strong_model_for_a_while_and_spend_shows_the_saving(

@@ -103,5 +103,5 @@ async def test_the_agents_tools_are_small_and_keep_to_their_scene(jingu):
     await save.run({"title": "Kettles", "body": "Buy the red one."}, ToolScope(PUBLIC, "one", tainted=True))
     await save.run({"title": "Kettles", "body": "A secret."}, ToolScope(PRIVATE, "one"))
     found = await search.run({"query": "kettle"}, scope)
-    assert "red one" in found and "secret" not in found
+    assert "red one" in found.text and "secret" not in found.text and found.outside
     assert await recalled(jingu, "kettles") == ""

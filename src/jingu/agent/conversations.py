@@ -65,13 +65,13 @@ class Conversations:
         return CallContext(trigger.source, "chat", private=await self.is_private(trigger.conversation))
 
     async def redact(self, edit: Callable[[Conversation], Mapping[str, Any]]) -> AsyncIterator[Conversation]:
-        """Sets the values that `edit` returns in each of the owner's conversations, and yields it."""
+        """Sets the values that `edit` returns in each conversation, and yields it."""
 
         def apply(stored: Conversation | None) -> Any:
             edited = stored and {**stored, **edit(stored)}
             return None if edited == stored else edited
 
-        async for conversation in self._store.scan(CONVERSATIONS, {"background": False}):
+        async for conversation in self._store.scan(CONVERSATIONS):
             await self._store.modify(CONVERSATIONS, conversation["id"], apply)
             yield conversation
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -115,23 +114,6 @@ class History:
         """Returns the facts noted in the conversation so far."""
         return _facts_of(conversation, await self._unsummarised(conversation), 2 * _FACT_TOKENS)
 
-    async def forget(self, text: str) -> None:
-        """Hides from the model the turns, facts and summary sentences that mention `text`."""
-
-        def purge(conversation: Conversation) -> dict[str, Any]:
-            sentences = re.split(r"(?<=[.!?\n。！？])", conversation["summary"])
-            return {
-                "facts": [fact for fact in conversation["facts"] if not _mentions(fact["text"], text)],
-                "summary": "".join(sentence for sentence in sentences if not _mentions(sentence, text)),
-                "title": "" if _mentions(conversation["title"], text) else conversation["title"],
-            }
-
-        async for conversation in self._conversations.redact(purge):
-            for task in await self._unsummarised(conversation):
-                facts = [fact for fact in task["facts"] if not _mentions(fact["text"], text)]
-                if facts != task["facts"] or _mentions(f"{task['text']} {task['answer']}", text):
-                    await self._tasks.update(task["id"], {"facts": facts, "forgotten": True})
-
     async def _unsummarised(self, conversation: Conversation) -> list[Task]:
         return await self._tasks.within(conversation["id"], Range(gt=conversation["summarised"]), _MOST_TASKS)
 
@@ -197,12 +179,3 @@ class History:
 
 def _facts_of(conversation: Conversation, tasks: Iterable[Task], tokens: int) -> list[Fact]:
     return fit_facts([*conversation["facts"], *(fact for task in tasks for fact in task["facts"])], tokens)
-
-
-def _mentions(sentence: str, forgotten: str) -> bool:
-    def words(text: str) -> set[str]:
-        found = re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]{3,}|\d+", text.casefold())
-        return set(found) - {"the", "owner", "and", "that", "has", "their", "are", "was", "我", "的", "是"}
-
-    wanted = words(forgotten)
-    return bool(wanted) and len(wanted & words(sentence)) > 0.6 * len(wanted)

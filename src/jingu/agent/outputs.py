@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TypedDict
 
 from jingu.platform.base import Platform
@@ -43,6 +44,11 @@ class Outputs:
         if output is None or output["conversation"] != conversation:
             raise NotFound(f"There is no cut text {id_!r} in this conversation. They are kept for a week.")
         return self._piece(id_, output["text"], offset) or f"It ends at {len(output['text'])}."
+
+    async def redact(self, edit: Callable[[Output], Output]) -> None:
+        async for output in self._store.scan(OUTPUTS, batch=10):
+            if (edited := edit(output)) != output:
+                await self._store.put(OUTPUTS, edited)
 
     async def delete_in(self, conversation: str) -> None:
         await self._store.delete(OUTPUTS, {"conversation": conversation})

@@ -13,6 +13,7 @@ from jingu.agent.commands import Commands
 from jingu.agent.conversations import Conversations, check_name
 from jingu.agent.dispatcher import DigestReplies, Dispatcher
 from jingu.agent.facts import find_facts
+from jingu.agent.forgetting import ConversationEraser
 from jingu.agent.history import History
 from jingu.agent.loop import Loop
 from jingu.agent.outputs import Outputs
@@ -91,6 +92,7 @@ class Agent:
         self.history = History(tasks, self.conversations, models, settings.context_tokens)
         self.personas = Personas(platform, models)
         skills = SkillTools(platform, library, matcher)
+        self.eraser = ConversationEraser(tasks, self.conversations, self._outputs)
         self.toolbox = Toolbox(skills, self._outputs)
         self._queue = queue = Queue(platform, tasks, self.conversations)
         self.commands = Commands(platform, models, memory, skills, queue)

@@ -66,7 +66,7 @@ class ToolRunner:
         started = time.monotonic()
         result = await self._run(running, step, tool, arguments, nested)
         step["seconds"] = round(time.monotonic() - started, 4)
-        await self._finish(running, step, result, outside=tool.outside)
+        await self._finish(running, step, result, outside=tool.outside or result.outside)
 
     def _limit_repeats(self, running: RunningTask, step: Step) -> None:
         done = [earlier for earlier in steps_of(running.task) if earlier["state"] == "done"]

@@ -8,24 +8,40 @@ from pydantic import Field
 
 from jingu.api.http import services_of
 from jingu.api.routing import Body, Cursor, Limit, router
+from jingu.memory.facts import Labels
 from jingu.memory.findings import Finding
 from jingu.memory.notes import OWNER
+from jingu.memory.profile import OVERFLOW_RULE
+from jingu.memory.sentences import withheld
 from jingu.platform.context import CallContext
 from jingu.platform.store import Page
 
 routes = router("Memory")
-_KIND = "preference, fact, identity, instruction or lesson."
+_KIND = "preference, fact, identity, instruction, constraint or lesson."
+_TOPICS = "Search words for the requests in which it matters. By default a model gives them."
 
 
 class NewMemory(Body):
     text: str
-    kind: str = Field("", description=f"{_KIND} By default, its wording decides.")
+    kind: str = Field("", description=f"{_KIND} By default it is a fact until a model has labelled it.")
     private: bool = False
+    topics: str = Field("", description=_TOPICS)
+    value: str = Field("", description="The words that forgetting it takes out of conversations.")
+    replaces: str = Field(
+        "", description="The id of a memory that it outdates, whose text is kept as history."
+    )
 
 
 class ChangeMemory(Body):
     text: str | None = None
     kind: str | None = Field(None, description=_KIND)
+    topics: str = Field("", description=_TOPICS)
+    pinned: bool | None = Field(None, description="It goes first in the profile.")
+    private: bool | None = None
+
+
+class Restore(Body):
+    number: int = Field(1, description="A place in the memory's `history`, where 1 is the latest.")
 
 
 class NewNote(Body):
@@ -44,7 +60,12 @@ class ChangeNote(Body):
 
 
 def _public(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in record.items() if name not in ("edition", "messages", "edited")}
+    internal = ("edition", "messages", "edited", "kind_chosen")
+    return {name: value for name, value in record.items() if name not in internal}
+
+
+def _saved(fact: Mapping[str, Any]) -> dict[str, Any]:
+    return {**_public(fact), "withheld": withheld(fact["text"])}
 
 
 def _listing(page: Page[Any]) -> Page[dict[str, Any]]:
@@ -61,10 +82,24 @@ async def list_memories(
 
 @routes.post("/memory", status_code=201)
 async def add_memory(request: Request, body: NewMemory) -> dict[str, Any]:
-    """Adds a memory, and returns the memory as it is kept: scrubbed, and merged with one that says the same."""
+    """Adds a memory, and returns it as it is kept. `withheld` says if something was taken out."""
     memory = services_of(request).memory
     context = CallContext(OWNER, "memory", private=body.private)
-    return _public(await memory.remember(context, body.text, kind=body.kind))
+    labels = Labels(body.kind, body.topics, body.value)
+    return _saved(await memory.remember(context, body.text, labels, replaces=body.replaces))
+
+
+@routes.get("/memory/profile")
+async def get_profile(request: Request, private: bool = False) -> dict[str, Any]:
+    """Shows the memories in every prompt (`items`) and those that did not fit, for an open or a private chat."""
+    profile = await services_of(request).memory.facts.profile(private=private)
+    return {
+        "items": [_public(fact) for fact in profile.facts],
+        "overflow": [_public(fact) for fact in profile.overflow],
+        "tokens": profile.tokens,
+        "limit": profile.limit,
+        "rule": OVERFLOW_RULE,
+    }
 
 
 @routes.get("/memory/search")
@@ -97,13 +132,24 @@ async def get_memory(request: Request, id: str) -> dict[str, Any]:
 
 @routes.patch("/memory/{id}")
 async def correct_memory(request: Request, id: str, body: ChangeMemory) -> dict[str, Any]:
-    return _public(await services_of(request).memory.correct(id, text=body.text, kind=body.kind, actor=OWNER))
+    """Changes a memory. Its old text goes to its `history`."""
+    labels = Labels(body.kind or "", body.topics)
+    fact = await services_of(request).memory.correct(
+        id, text=body.text, labels=labels, pinned=body.pinned, private=body.private, actor=OWNER
+    )
+    return _saved(fact)
+
+
+@routes.post("/memory/{id}/restore")
+async def restore_memory(request: Request, id: str, body: Restore) -> dict[str, Any]:
+    """Brings back an earlier text. The present one goes to the history."""
+    return _public(await services_of(request).memory.restore(id, body.number, actor=OWNER))
 
 
 @routes.delete("/memory/{id}", status_code=204)
 async def forget_memory(request: Request, id: str) -> None:
-    """Erases a memory, or a message or an episode that a search found, from the store and every index."""
-    await services_of(request).memory.forget(id, actor=OWNER)
+    """Erases a memory, or a message or an episode that a search found, and takes its value out of conversations."""
+    await services_of(request).memory.forgetting.forget(id, actor=OWNER)
 
 
 @routes.get("/notes")

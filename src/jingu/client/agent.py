@@ -60,6 +60,15 @@ class AgentMethods(Connection):
     def correct_memory(self, memory_id: str, **members: Any) -> Json:
         return self._json("PATCH", route("memory", memory_id), members)
 
+    def memory(self, memory_id: str) -> Json:
+        return self._json("GET", route("memory", memory_id))
+
+    def memory_profile(self) -> Json:
+        return self._json("GET", "/memory/profile")
+
+    def restore_memory(self, memory_id: str, number: int = 1) -> Json:
+        return self._json("POST", route("memory", memory_id, "restore"), {"number": number})
+
     def forget_memory(self, memory_id: str) -> None:
         self.request("DELETE", route("memory", memory_id))
 

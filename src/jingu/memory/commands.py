@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from jingu.memory import findings
+from jingu.memory.erasure import Erasure, names_in
+from jingu.memory.facts import Labels
 from jingu.memory.findings import Finding
-from jingu.memory.records import KINDS
-from jingu.memory.scrub import REMOVED
+from jingu.memory.forgetting import Forgotten
+from jingu.memory.profile import OVERFLOW_RULE
+from jingu.memory.records import KINDS, Fact
+from jingu.memory.replies import describe_kept, describe_remains
 from jingu.memory.sentences import same
 from jingu.memory.service import Memory
 from jingu.platform.context import CallContext
@@ -33,14 +40,28 @@ async def _remember(memory: Memory, context: CallContext, text: str) -> str:
         return "Say what to remember, as in: /remember I take my coffee black"
     kind, colon, rest = text.replace("：", ":").partition(":")
     named = bool(colon) and kind.strip().lower() in KINDS
-    fact = await memory.remember(
-        context, text[len(text) - len(rest) :] if named else text, kind=kind if named else ""
-    )
-    dropped = "\nPhone, ID and card numbers and tokens are never kept." if REMOVED in fact["text"] else ""
-    return f"Remembered ({fact['kind']}, {fact['id']}): {fact['text']}{dropped}"
+    text = memory.facts.validate(text[len(text) - len(rest) :] if named else text)
+    reading = await memory.labeller.read(context, text)
+    labels = replace(reading.labels, kind=kind) if named else reading.labels
+    old = reading.replaces
+    kept = await memory.remember(context, text, labels, replaces=old["id"] if old else "")
+    return await describe_kept(memory, kept, old, private=context.private)
 
 
 async def _list(memory: Memory, context: CallContext, text: str) -> str:
+    match text.lower().split():
+        case ["profile"]:
+            return await _profile(memory, context)
+        case ["history", id_]:
+            return _history(await _visible(memory, context, id_))
+        case ["restore", id_, *number] if not number or (len(number) == 1 and number[0].isdecimal()):
+            fact = await _visible(memory, context, id_)
+            fact = await memory.restore(fact["id"], int(number[0]) if number else 1, actor=context.caller)
+            return f"Restored: {fact['text']}"
+        case ["pin" | "unpin" as verb, id_]:
+            fact = await _visible(memory, context, id_)
+            await memory.correct(fact["id"], labels=Labels(), pinned=verb == "pin", actor=context.caller)
+            return await _profile(memory, context)
     kind = text.lower().removesuffix("s")
     if text and kind not in KINDS:
         return await _search(memory, context, text)
@@ -49,7 +70,30 @@ async def _list(memory: Memory, context: CallContext, text: str) -> str:
     if not facts:
         return "I remember nothing yet. Tell me something, or use /remember."
     more = "\nThere are more. Add words to find one, as in: /memory coffee" * (len(facts) > _LISTED)
-    return _lines(memory, [findings.of_fact(fact, 0) for fact in facts[:_LISTED]]) + more
+    return f"{_facts(memory, facts[:_LISTED])}{more}\nAlso: /memory profile, /memory history ID"
+
+
+async def _profile(memory: Memory, context: CallContext) -> str:
+    profile = await memory.facts.profile(private=context.private)
+    lines = [f"In every prompt ({profile.tokens} of {profile.limit} tokens):"]
+    lines.append(_facts(memory, profile.facts) or "Nothing yet.")
+    if profile.overflow:
+        lines.append(f"\n{len(profile.overflow)} did not fit. {OVERFLOW_RULE} To pin one: /memory pin ID")
+        lines.append(_facts(memory, profile.overflow[:_LISTED]))
+    return "\n".join(lines)
+
+
+def _history(fact: Fact) -> str:
+    earlier = [f"{number}. {old['text']}" for number, old in enumerate(fact.get("history", []), 1)]
+    end = f"To bring one back: /memory restore {fact['id']} NUMBER" if earlier else "It has no earlier text."
+    return "\n".join([f"Now: {fact['text']}", *earlier, end])
+
+
+async def _visible(memory: Memory, context: CallContext, id_: str) -> Fact:
+    fact = await memory.facts.get(id_)
+    if fact["private"] and not context.private:
+        raise NotFound(f"There is no memory {id_!r}.")
+    return fact
 
 
 async def _search(memory: Memory, context: CallContext, text: str) -> str:
@@ -61,24 +105,32 @@ async def _search(memory: Memory, context: CallContext, text: str) -> str:
 async def _forget(memory: Memory, context: CallContext, text: str) -> str:
     if not text:
         return "Say what to forget, in words or by its id from /memory."
-    try:
-        await memory.forget(text, actor=context.caller)
-    except NotFound:
-        pass
-    else:
-        return "Forgotten."
-    found = [f for f in await memory.find(context, text) if f["type"] != "note"]
-    wanted = terms(text)
+    forget = partial(memory.forgetting.forget, actor=context.caller)
+    with suppress(NotFound):
+        return _forgotten("Forgotten.", await forget(text), context)
+    found, wanted = await memory.find(context, text), terms(text)
     exact = [f for f in found if same(f["text"], text)]
     fitting = exact or [f for f in found if wanted and wanted <= terms(f["text"])]
-    # Forgetting cannot be undone, so words must pick out one thing.
-    chosen = [f for f in fitting if f["type"] == "memory"] or fitting
-    if chosen and all(same(f["text"], chosen[0]["text"]) for f in chosen):
-        await memory.forget(chosen[0]["id"], actor=context.caller)
-        return f"Forgotten: {chosen[0]['text']}"
-    if not found:
+    # Forgetting cannot be undone, so words must pick out one memory, or else one value.
+    facts = [f for f in fitting if f["type"] == "memory"]
+    if facts and all(same(f["text"], facts[0]["text"]) for f in facts):
+        return _forgotten(f"Forgotten: {facts[0]['text']}", await forget(facts[0]["id"]), context)
+    names = {name for f in fitting for name in names_in(f["text"]) if terms(name) & wanted}
+    if fitting and not facts and (names or len(fitting) == 1):
+        erasure = Erasure(text, list(names), () if names else [text])
+        return _forgotten("Forgotten.", await memory.forgetting.erase(erasure), context)
+    if not (choices := [f for f in facts or found if f["type"] != "note"]):
         return "I remember nothing like that."
-    return f"Nothing is forgotten yet. Send /forget and one of these ids:\n{_lines(memory, chosen or found)}"
+    return f"Nothing is forgotten yet. Send /forget and one of these ids:\n{_lines(memory, choices)}"
+
+
+def _forgotten(heading: str, forgotten: Forgotten, context: CallContext) -> str:
+    erased = f"Erased from past conversations: {', '.join(forgotten.values)}" if forgotten.values else ""
+    return "\n".join(filter(None, [heading, erased, describe_remains(forgotten, private=context.private)]))
+
+
+def _facts(memory: Memory, facts: Iterable[Fact]) -> str:
+    return _lines(memory, [findings.of_fact(fact, 0) for fact in facts])
 
 
 def _lines(memory: Memory, found: Iterable[Finding]) -> str:

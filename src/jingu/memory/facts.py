@@ -1,18 +1,20 @@
-"""Stores long-term memories, and merges duplicates."""
+"""Stores long-term memories. Only identical text merges, and a replaced text is kept as history."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from jingu.memory.records import KINDS, Fact, Kind, scope, visible_scopes
+from jingu.memory.profile import Profile, build_profile
+from jingu.memory.records import KINDS, EarlierText, Fact, Kind, MemorySettings, scope, visible_scopes
 from jingu.memory.scrub import REMOVED
-from jingu.memory.sentences import clean, likely_kind, one_line, same
+from jingu.memory.sentences import clean, one_line, same
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search import IndexedCollection, Search, SearchEntry
-from jingu.platform.store import Collection, In, Page
+from jingu.platform.store import Collection, Page
 from jingu.platform.values import clip
 
 FACTS = Collection[Fact]("memories", ("kind", "edition"), (("kind",), ("edition",)))
@@ -22,11 +24,21 @@ LEASE = "memory"
 _MOST_MESSAGES = 50
 
 
+@dataclass(frozen=True)
+class Labels:
+    """What is said about a memory beside its text. Each is as in `Fact`, or '' if nobody has said."""
+
+    kind: str = ""
+    topics: str = ""
+    value: str = ""
+
+
 class Facts:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
+        self._profile_tokens = platform.env.load(MemorySettings).profile_tokens
         self.indexed = IndexedCollection(platform, search, FACTS, _entry)
-        self._always_relevant: tuple[int, list[Fact]] = (-1, [])
+        self._every: tuple[int, list[Fact]] = (-1, [])
 
     async def get(self, id_: str) -> Fact:
         if fact := await self.indexed.get(id_.strip().lower()):
@@ -40,20 +52,24 @@ class Facts:
             FACTS, where, cursor=cursor, order="edition", descending=True, limit=limit
         )
 
-    async def always_relevant(self, private: bool) -> list[Fact]:
-        """Returns the instructions, then the facts about the owner's identity, each newest first."""
-        if (version := self.indexed.index.version) != self._always_relevant[0]:
-            where = {"kind": In(("instruction", "identity"))}
-            found = await self._store.find(FACTS, where, order="edition", descending=True, limit=50)
-            self._always_relevant = version, sorted(found, key=lambda fact: fact["kind"] != "instruction")
-        return [fact for fact in self._always_relevant[1] if private or not fact["private"]]
+    async def visible(self, *, private: bool) -> list[Fact]:
+        """Returns every memory that a conversation may see. The caller must not change them."""
+        await self.indexed.follow()
+        if (version := self.indexed.index.version) != self._every[0]:
+            self._every = version, [fact async for fact in self._store.scan(FACTS)]
+        return [fact for fact in self._every[1] if private or not fact["private"]]
 
-    async def add(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
-        """Keeps the owner's sentence as it is. Without a `kind`, its wording decides."""
-        text = self.validate(text)
-        fact = self.new(context, read_kind(kind) if kind else likely_kind(text), text)
-        async with self._platform.leases.hold(LEASE):
-            return await self.keep(context, fact)
+    async def profile(self, *, private: bool) -> Profile:
+        return build_profile(await self.visible(private=private), self._profile_tokens)
+
+    async def with_text(self, text: str, *, private: bool) -> Fact | None:
+        return next((fact for fact in await self.visible(private=private) if same(fact["text"], text)), None)
+
+    async def related(self, context: CallContext, text: str, limit: int = 8) -> list[Fact]:
+        found = await self.indexed.search(
+            context, text, limit=limit, scopes=visible_scopes(context.private), least=0.3
+        )
+        return [fact for fact, _ in found]
 
     def validate(self, text: str) -> str:
         if len(text := one_line(text)) > MAX_FACT:
@@ -64,11 +80,11 @@ class Facts:
             raise Invalid(dropped if REMOVED in text else "Say what to remember.")
         return text
 
-    def new(self, context: CallContext, kind: Kind, text: str) -> Fact:
-        return {
+    def new(self, context: CallContext, text: str, labels: Labels) -> Fact:
+        fact: Fact = {
             "id": short_id(),
-            "kind": kind,
-            "text": text,
+            "kind": "fact",
+            "text": self.validate(text),
             "source": context.caller,
             "trace_id": context.trace_id,
             "at": self._clock.now(),
@@ -77,37 +93,32 @@ class Facts:
             "messages": [],
             "edition": "",
         }
+        return self.labelled(fact, labels)
 
-    async def keep(self, context: CallContext, fact: Fact, duplicate: Fact | None = None) -> Fact:
-        """Stores the fact, or merges it into its duplicate. The caller holds `LEASE`."""
-        if duplicate is None:
-            near = [*await self.related(context, fact["text"]), *await self.latest(context.private, 3)]
-            duplicate = next((other for other in near if same(other["text"], fact["text"])), None)
-        if duplicate is None:
-            await self.indexed.insert(fact)
-            return await self.get(fact["id"])
+    def labelled(self, fact: Fact, labels: Labels) -> Fact:
+        """Returns a copy with the labels that are given. A value that is not in the text is ignored."""
+        fact = fact.copy()
+        if labels.kind:
+            fact["kind"], fact["kind_chosen"] = read_kind(labels.kind), True
+        if labels.topics:
+            fact["topics"] = clean(one_line(labels.topics), self._platform.mask, MAX_FACT)
+        if (value := one_line(labels.value)) and value.casefold() in fact["text"].casefold():
+            fact["value"] = value
+        return fact
 
-        def merge(old: Fact | None) -> Fact | None:
-            if old is None:
-                return None
-            old["messages"] = list(dict.fromkeys([*old["messages"], *fact["messages"]]))[-_MOST_MESSAGES:]
-            # An open memory shows nothing of a private conversation, and a thought does not restate the owner.
-            if fact["told"] and fact["private"] == old["private"] and fact["at"] >= old["at"]:
-                old["at"], old["source"], old["trace_id"] = fact["at"], fact["source"], fact["trace_id"]
-                old["told"] = True
-            return old
+    async def keep(self, new: Fact, old: Fact | None = None) -> Fact:
+        """Stores a memory, in place of `old` if that is given. The caller holds `LEASE`."""
+        twin = await self.with_text(new["text"], private=True)
+        if old and twin and twin["id"] != old["id"]:
+            kept = await self.put(_superseded(old, _merged(twin, new)))
+            await self.indexed.delete([twin["id"]])
+            return kept
+        if twin and not (old and old["text"] != new["text"]):
+            return await self.put(_merged(twin, new))
+        return await self.put(_superseded(old, new) if old else new)
 
-        return await self.indexed.modify(duplicate["id"], merge) or duplicate
-
-    async def related(self, context: CallContext, text: str, limit: int = 8) -> list[Fact]:
-        found = await self.indexed.search(
-            context, text, limit=limit, scopes=visible_scopes(context.private), least=0.3
-        )
-        return [fact for fact, _ in found]
-
-    async def latest(self, private: bool, limit: int) -> Sequence[Fact]:
-        found = await self._store.find(FACTS, order="edition", descending=True, limit=limit + 50)
-        return [fact for fact in found if private or not fact["private"]][:limit]
+    async def put(self, fact: Fact) -> Fact:
+        return await self.indexed.modify(fact["id"], lambda _: fact) or fact
 
 
 def read_kind(text: str) -> Kind:
@@ -117,5 +128,42 @@ def read_kind(text: str) -> Kind:
     raise Invalid(f"A memory's kind is one of {', '.join(KINDS)}, not {clip(text, 40)!r}.")
 
 
+def _merged(old: Fact, new: Fact) -> Fact:
+    """Joins two tellings of one text. Privacy only rises, and a thought does not restate the owner."""
+    if not new["told"]:
+        return old
+    merged: Fact = {**old, **new, "id": old["id"], "text": old["text"], "at": max(old["at"], new["at"])}
+    merged["kind"] = new["kind"] if new.get("kind_chosen") else old["kind"]
+    merged["private"] = old["private"] or new["private"]
+    merged["messages"] = _joined(old["messages"], new["messages"])
+    return merged
+
+
+def _superseded(old: Fact, new: Fact) -> Fact:
+    """Returns `new` under the old memory's id, with the old text first in its history."""
+    earlier = EarlierText(
+        text=old["text"],
+        at=old["at"],
+        source=old["source"],
+        topics=old.get("topics", ""),
+        value=old.get("value", ""),
+    )
+    history = [earlier, *old.get("history", []), *new.get("history", [])]
+    return {
+        **new,
+        "id": old["id"],
+        "kind": new["kind"] if new.get("kind_chosen") else old["kind"],
+        "kind_chosen": new.get("kind_chosen", False) or old.get("kind_chosen", False),
+        "private": old["private"] or new["private"],
+        "pinned": old.get("pinned", False) or new.get("pinned", False),
+        "history": history,
+    }
+
+
+def _joined(*lists: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(id_ for ids in lists for id_ in ids))[-_MOST_MESSAGES:]
+
+
 def _entry(fact: Fact) -> SearchEntry:
-    return SearchEntry(fact["text"], "", scope(fact["private"]), fact["private"])
+    head = f"{fact['text']}\n{fact.get('topics', '')}".strip()
+    return SearchEntry(head, "", scope(fact["private"]), fact["private"])

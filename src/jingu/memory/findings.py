@@ -34,9 +34,10 @@ def of_fact(fact: Fact, score: float) -> Finding:
 
 def of_message(message: Message, score: float, query: str) -> Finding:
     # What the owner only asked says less about them than what they told.
-    weight = 0.9 if message["tells"] else 0.4
+    weight = 0.4 if message["text"].endswith(("?", "？")) else 0.8
+    label = "the owner said, outdated" if message.get("outdated") else "the owner said"
     text = excerpt(message["text"], query)
-    return _finding(message, "message", "the owner said", text, message["at"], score * weight)
+    return _finding(message, "message", label, text, message["at"], score * weight)
 
 
 def of_episode(episode: Episode, score: float) -> Finding:

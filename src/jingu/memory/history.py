@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
+from jingu.memory.erasure import Erasure
 from jingu.memory.records import Episode, MemorySettings, Message, message_id, scope
-from jingu.memory.sentences import repeats
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
-from jingu.platform.context import CallContext
 from jingu.platform.search import IndexedCollection, Search, SearchEntry
 from jingu.platform.store import Collection, Page, Range, Store
 
@@ -50,12 +49,29 @@ class MessageHistory:
         if ids:
             self.messages.index.purge(ids)
 
-    async def erase(self, context: CallContext, text: str) -> None:
-        """Erases the messages and episodes that repeat `text`."""
-        said = await self.messages.search(context, text, limit=200, least=0)
-        await self.blank([message["id"] for message, _ in said if repeats(message["text"], text)])
-        done = await self.episodes.search(context, text, limit=200, least=0)
-        await self.episodes.delete([e["id"] for e, _ in done if repeats(_episode_entry(e).text, text)])
+    async def outdate(self, ids: Sequence[str]) -> None:
+        for id_ in ids:
+            await self.messages.modify(id_, lambda message: message and {**message, "outdated": True})
+
+    async def erase(self, erasure: Erasure) -> None:
+        """Takes a forgotten value out of the messages and episodes."""
+        await self._edit(erasure, erasure.apply)
+
+    async def make_private(self, ids: Sequence[str]) -> None:
+        for id_ in ids:
+            await self.messages.modify(id_, lambda message: message and {**message, "private": True})
+
+    async def make_private_if_holding(self, value: Erasure) -> None:
+        await self._edit(value, lambda record: {**record, "private": True})
+
+    async def _edit(self, erasure: Erasure, change: Callable[[Any], Any]) -> None:
+        both: tuple[tuple[Collection[Any], IndexedCollection[Any]], ...]
+        both = (MESSAGES, self.messages), (EPISODES, self.episodes)
+        for collection, indexed in both:
+            ids = [row["id"] async for row in self._store.scan(collection) if erasure.apply(row) != row]
+            for id_ in ids:
+                await indexed.modify(id_, lambda record: record and change(record))
+            indexed.index.purge(())
 
     async def prune(self) -> None:
         oldest = self._clock.now() - self._settings.message_days * DAY

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jingu.memory.erasure import Erasure
 from jingu.memory.history import LAG_S
 from jingu.memory.mirror import MarkdownFile, Mirror
 from jingu.memory.records import Note, scope, visible_scopes
@@ -100,7 +101,8 @@ class Notes:
             scopes=visible_scopes(context.private),
             least=0.5,
         )
-        return [note for note, _ in found if project.casefold() in ("", note["project"].casefold())][:limit]
+        wanted = [note for note, _ in found if project.casefold() in ("", note["project"].casefold())]
+        return [for_model(note) for note in wanted[:limit]]
 
     async def delete(self, id_: str) -> None:
         await self.indexed.delete([(await self.get(id_))["id"]])
@@ -110,10 +112,26 @@ class Notes:
         """Returns the notes added or changed after `moment`, oldest first, without private ones."""
         await self.sync()
         found = await self._store.find(NOTES, {"updated": Range(gt=moment)}, order="updated", limit=1000)
-        return [note for note in found if not note["private"]]
+        return [for_model(note) for note in found if not note["private"]]
 
     async def recent(self, limit: int) -> list[Note]:
-        return await self._store.find(NOTES, order="updated", descending=True, limit=limit)
+        found = await self._store.find(NOTES, order="updated", descending=True, limit=limit)
+        return [for_model(note) for note in found]
+
+    async def hide(self, erasure: Erasure) -> None:
+        """Hides a forgotten value from models. The notes are the owner's own, so their text is not edited."""
+
+        def mark(note: Note | None) -> Note | None:
+            if note and (
+                found := erasure.passages_in("\n".join([note["title"], note["body"], *note["tags"]]))
+            ):
+                return {**note, "hidden": sorted({*note.get("hidden", []), *found})}
+            return None
+
+        await self.sync()
+        for id_ in await self.versions():
+            await self.indexed.modify(id_, mark)
+        await self.sync()
 
     async def sync(self) -> None:
         self._synced_at = self._clock.now()
@@ -154,6 +172,7 @@ class Notes:
                 raise NotFound(f"There is no note {id_!r}.")
             now = {**old, **given}
             new = self._new("", now["title"], now["body"], now["tags"], old["source"], now["private"])
+            new["hidden"] = old.get("hidden", [])
             return {**new, "id": id_, "project": old["project"], "created": old["created"], "edited": True}
 
         note = await self.indexed.modify(id_, change)
@@ -182,6 +201,12 @@ class Notes:
             "edited": source == OWNER,
             "edition": "",
         }
+
+
+def for_model(note: Note) -> Note:
+    """Returns a note without its forgotten passages."""
+    hidden = note.get("hidden")
+    return Erasure("", hidden).apply(note) if hidden else note
 
 
 def _parse(markdown: MarkdownFile) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """Defines memory's records. Times are seconds since the epoch, and the search index sets `edition`."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NotRequired, get_args
 
 from typing_extensions import TypedDict
 
 from jingu.platform.settings import setting
 from jingu.platform.values import fingerprint
 
-Kind = Literal["preference", "fact", "identity", "instruction", "lesson"]
+Kind = Literal["preference", "fact", "identity", "instruction", "lesson", "constraint"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 OPEN, PRIVATE = "open", "private"
 
@@ -27,6 +27,22 @@ class MemorySettings:
     episodes: int = setting(
         "JINGU_KEEP_EPISODES", 2000, "The most records of past tasks that are kept.", least=1
     )
+    profile_tokens: int = setting(
+        "JINGU_PROFILE_TOKENS", 250, "The size of the profile, which is in every prompt.", least=0
+    )
+    recall_tokens: int = setting(
+        "JINGU_RECALL_TOKENS", 250, "The most that search adds to a prompt from memory.", least=0
+    )
+
+
+class EarlierText(TypedDict):
+    """What a memory said before it was replaced."""
+
+    text: str
+    at: float
+    source: str
+    topics: str
+    value: str
 
 
 class Fact(TypedDict):
@@ -44,6 +60,16 @@ class Fact(TypedDict):
     """It comes from the owner's words, and not from the agent's thoughts."""
     messages: list[str]
     """The messages that told it."""
+    topics: NotRequired[str]
+    """Search words for the requests in which it matters. Absent until someone has been asked for them."""
+    value: NotRequired[str]
+    """The words of the text that it discloses, which forgetting takes out of conversations."""
+    kind_chosen: NotRequired[bool]
+    """The kind is not just the default."""
+    pinned: NotRequired[bool]
+    """The owner put it first in the profile."""
+    history: NotRequired[list[EarlierText]]
+    """Newest first."""
     edition: str
 
 
@@ -58,10 +84,10 @@ class Message(TypedDict):
     trace_id: str
     at: float
     private: bool
-    tells: bool
-    """It may hold a fact worth remembering."""
     pending: bool
-    """The model has yet to read it."""
+    """An earlier release queued it for the model to read."""
+    outdated: NotRequired[bool]
+    """What it told has been replaced, so only a search finds it."""
     edition: str
 
 
@@ -89,6 +115,8 @@ class Note(TypedDict):
     private: bool
     edited: bool
     """The owner wrote this text, so saving under the same key must not lose it."""
+    hidden: NotRequired[list[str]]
+    """Forgotten passages, which stay in the owner's text but are shown to no model."""
     edition: str
 
 

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from jingu.memory import findings
-from jingu.memory.extraction import EXTRACT, Extractor
-from jingu.memory.facts import LEASE, Facts, read_kind
+from jingu.memory.facts import LEASE, Facts, Labels
 from jingu.memory.findings import Finding
+from jingu.memory.forgetting import Forgetting
 from jingu.memory.history import MessageHistory
-from jingu.memory.notes import OWNER, Notes
-from jingu.memory.records import Episode, Fact, Message, Note, episode_id, message_id, visible_scopes
-from jingu.memory.sentences import clean, may_hold_fact, same
+from jingu.memory.labelling import EXTRACT, Labeller
+from jingu.memory.notes import OWNER, Notes, for_model
+from jingu.memory.profile import line_tokens
+from jingu.memory.records import (
+    Episode,
+    Fact,
+    MemorySettings,
+    Message,
+    Note,
+    episode_id,
+    message_id,
+    visible_scopes,
+)
+from jingu.memory.sentences import clean
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
@@ -22,11 +33,13 @@ from jingu.platform.errors import NotFound
 from jingu.platform.models import Models
 from jingu.platform.search import Search
 from jingu.platform.search.words import words
-from jingu.platform.values import clip
 
-RECALLED = 5
 CHAT = "chat"
 """The source of a note that the agent wrote without having read anything from outside."""
+TRUSTED_SOURCES = (OWNER, CHAT)
+"""A note from anywhere else may have been made from a web page, and hold its orders."""
+_MOST_FACTS, _MOST_OTHERS = 20, 3
+_LEAST_SCORE = 0.7
 _MAX_MESSAGE = 4000
 _RECALL_S = 30.0
 """For a store that hangs. Vectors and loading have shorter limits of their own."""
@@ -38,17 +51,29 @@ _Scored = list[tuple[T, float]]
 
 class Memory:
     def __init__(self, platform: Platform, models: Models, search: Search) -> None:
-        self._platform, self._models, self._clock = platform, models, platform.clock
+        self._platform, self._clock = platform, platform.clock
+        self._recall_tokens = platform.env.load(MemorySettings).recall_tokens
         self.facts, self.history = Facts(platform, search), MessageHistory(platform, search)
         self.notes = Notes(platform, search)
-        self.extractor = Extractor(platform, models, self.facts, self.history)
-        self.on_forget: list[Callable[[str], Awaitable[None]]] = []
-        """Each is called with the text of what is forgotten, to drop its own copies."""
+        self.labeller = Labeller(platform, models, self.facts, self.history)
+        self.forgetting = Forgetting(platform, self.facts, self.history, self.notes)
+
+    async def profile(self, context: CallContext, *, project: str = "", shared: bool = False) -> list[str]:
+        """Returns the lines that are in every prompt, in any project, or none if `shared`. Never raises."""
+        if shared:
+            return []
+        try:
+            async with asyncio.timeout(_RECALL_S):
+                profile = await self.facts.profile(private=context.private)
+        except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
+            report("reading the profile", error)
+            return []
+        return [fact["text"] for fact in profile.facts]
 
     async def recall(
         self, context: CallContext, text: str, *, conversation: str, project: str = "", shared: bool = False
     ) -> list[str]:
-        """Returns the five most relevant memories as lines for the prompt, or none if `shared`. Never raises."""
+        """Returns what suits a message and is not in the profile, as lines for the prompt. Never raises."""
         if shared:
             return []
         try:
@@ -64,13 +89,12 @@ class Memory:
     async def record_message(
         self, context: CallContext, key: str, text: str, *, conversation: str, shared: bool
     ) -> None:
-        """Stores the owner's message once per `key`, and queues memory extraction. Never raises."""
+        """Stores the owner's message once per `key`, for recall in other conversations. Never raises."""
         if shared:
             return
         try:
             if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
                 return
-            tells = may_hold_fact(text)
             message: Message = {
                 "id": message_id(key),
                 "text": text,
@@ -79,24 +103,21 @@ class Memory:
                 "trace_id": context.trace_id,
                 "at": self._clock.now(),
                 "private": context.private,
-                "tells": tells,
-                "pending": tells and self._models.available(private=context.private),
+                "pending": False,
                 "edition": "",
             }
-            if await self.history.messages.insert(message) and message["pending"]:
-                # After a crash between the two, `prune` finds the message and asks again.
-                await self._platform.jobs.enqueue(EXTRACT, message["id"])
+            await self.history.messages.insert(message)
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("keeping a message", error)
 
     async def record_thought(self, context: CallContext, text: str) -> list[Fact]:
         """Offers the agent's own conclusion to long-term memory, and returns what was kept or merged.
 
-        It never becomes an instruction, or replaces what the owner told. Raises `ModelError`.
+        It never enters the profile, or replaces what the owner told. Raises `ModelError`.
         """
         if not words(text := clean(text, self._platform.mask, _MAX_MESSAGE)):
             return []
-        return await self.extractor.record_thought(context, text)
+        return await self.labeller.record_thought(context, text)
 
     async def record_episode(
         self, context: CallContext, key: str, *, asked: str, outcome: str, tools: Sequence[str], lesson: str
@@ -124,51 +145,67 @@ class Memory:
         await self.history.blank([message_id(key) for key in keys])
         await self.history.episodes.delete([episode_id(key) for key in keys])
 
-    async def remember(self, context: CallContext, text: str, *, kind: str = "") -> Fact:
-        return await self.facts.add(context, text, kind=kind)
+    async def remember(
+        self, context: CallContext, text: str, labels: Labels, *, replaces: str = "", message: str = ""
+    ) -> Fact:
+        """Keeps the owner's sentence. `replaces` is a memory's id, and `message` the key of the one that told it."""
+        new = self.facts.new(context, text, labels)
+        new["messages"] = [message_id(message)] if message else []
+        async with self._platform.leases.hold(LEASE):
+            return await self._keep(new, await self.facts.get(replaces) if replaces else None)
 
     async def correct(
-        self, id_: str, *, text: str | None = None, kind: str | None = None, actor: str
+        self,
+        id_: str,
+        *,
+        text: str | None = None,
+        labels: Labels,
+        pinned: bool | None = None,
+        private: bool | None = None,
+        actor: str,
     ) -> Fact:
-        """Changes a memory. The messages that told the old text are no longer recalled."""
+        """Applies the owner's changes to a memory. Its old text goes to its history."""
         async with self._platform.leases.hold(LEASE):
             old = await self.facts.get(id_)
-            new: Fact = {**old, "kind": old["kind"] if kind is None else read_kind(kind)}
-            if text is not None and (text := self.facts.validate(text)) != old["text"]:
-                new |= {"text": text, "source": actor, "trace_id": "", "at": self._clock.now(), "told": True}
-            if outdated := not same(new["text"], old["text"]):
-                await self.history.blank(old["messages"])
-            new = await self.facts.indexed.modify(old["id"], lambda _: new) or new
-        for forget in self.on_forget if outdated else ():
-            await forget(old["text"])
-        return new
+            fact = self.facts.labelled(old, labels)
+            if text is not None and self.facts.validate(text) != old["text"]:
+                context = CallContext(actor, "memory", private=old["private"])
+                fact = await self._keep(self.facts.new(context, text, labels), old)
+            if pinned is not None:
+                fact["pinned"] = pinned
+            if private is not None:
+                fact["private"] = private
+            if private and not old["private"]:
+                await self._make_private(fact)
+            return await self.facts.put(fact)
 
-    async def forget(self, id_: str, *, actor: str) -> None:
-        """Erases a memory, a message or an episode, and the others of those that say the same."""
-        id_ = id_.strip().lower()
-        context = CallContext(actor, "memory", private=True)  # It must find every copy.
-        async with self._platform.leases.hold(LEASE):
-            if fact := await self.facts.indexed.get(id_):
-                text = fact["text"]
-                near = await self.facts.related(context, text)
-                facts = [fact, *(other for other in near if other["id"] != id_ and same(other["text"], text))]
-            elif (message := await self.history.messages.get(id_)) and (text := message["text"]):
-                near = await self.facts.related(context, text, 50)
-                facts = [fact for fact in near if id_ in fact["messages"]]
-            elif await self.history.episodes.get(id_):
-                await self.history.episodes.delete([id_])
-                return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
+    async def restore(self, id_: str, number: int, *, actor: str) -> Fact:
+        """Brings back a text from a memory's history, where 1 is the latest. The present one goes there."""
+        history = (await self.facts.get(id_)).get("history", [])
+        if not 1 <= number <= len(history):
+            raise NotFound(f"That memory has no earlier text {number}. It has {len(history)}.")
+        old = history[number - 1]
+        labels = Labels(topics=old["topics"], value=old["value"])
+        return await self.correct(id_, text=old["text"], labels=labels, actor=actor)
+
+    async def _keep(self, new: Fact, old: Fact | None) -> Fact:
+        twin = await self.facts.with_text(new["text"], private=True)
+        kept = await self.facts.keep(new, old)
+        if old:
+            await self.history.outdate([id_ for id_ in old["messages"] if id_ not in kept["messages"]])
+        if kept["private"]:
+            if twin and not twin["private"]:
+                await self._make_private(kept)
             else:
-                raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
-            # What was asked for goes last, so that asking again finishes an interrupted erasure.
-            for said in dict.fromkeys([*(fact["text"] for fact in facts), text]):
-                for forget in self.on_forget:
-                    await forget(said)
-                await self.history.erase(context, said)
-            await self.history.blank([told for fact in facts for told in fact["messages"]])
-            await self.facts.indexed.delete([fact["id"] for fact in facts])
-            await self.history.blank([id_])
-        return await self._platform.audit.record(actor, "forget", f"memory:{id_}")
+                await self.history.make_private(kept["messages"])
+        if "topics" not in kept:
+            await self.labeller.schedule()
+        return kept
+
+    async def _make_private(self, fact: Fact) -> None:
+        """Keeps what told a memory, and what repeats it, from being recalled in open conversations."""
+        await self.history.make_private(fact["messages"])
+        await self.history.make_private_if_holding(await self.forgetting.erasure_of([fact]))
 
     async def find(self, context: CallContext, text: str, *, limit: int = 10) -> list[Finding]:
         """Searches memories, messages, episodes and notes. Private ones are found only in a private context."""
@@ -179,7 +216,7 @@ class Memory:
             *(findings.of_fact(*pair) for pair in facts),
             *(findings.of_message(m, score, text) for m, score in messages if m["id"] not in told),
             *(findings.of_episode(*pair) for pair in episodes),
-            *(findings.of_note(note, score, text) for note, score in notes),
+            *(findings.of_note(for_model(note), score, text) for note, score in notes),
         ]
         return sorted(found, key=lambda finding: -finding["score"])[:limit]
 
@@ -192,6 +229,7 @@ class Memory:
         async for message in self.history.pending():
             if not await self._platform.jobs.pending(EXTRACT, message["id"]):
                 await self._platform.jobs.enqueue(EXTRACT, message["id"])
+        await self.labeller.schedule()
         await self.notes.sync()
 
     async def _search_all(
@@ -200,7 +238,7 @@ class Memory:
         how: dict[str, Any] = {"scopes": visible_scopes(context.private), "least": least, "wait_s": wait_s}
         return await asyncio.gather(
             self.facts.indexed.search(context, text, limit=limit, **how),
-            self.history.messages.search(context, text, limit=2 * limit, **how),
+            self.history.messages.search(context, text, limit=limit, **how),
             self.history.episodes.search(context, text, limit=limit, **how),
             self.notes.indexed.search(context, text, limit=limit, **how),
         )
@@ -209,26 +247,31 @@ class Memory:
         self, context: CallContext, text: str, conversation: str, project: str
     ) -> list[Finding]:
         self.notes.sync_soon()
-        facts, messages, episodes, notes = await self._search_all(context, text, RECALLED, 1.0, _LOADING_S)
-        always_relevant = await self.facts.always_relevant(context.private)
-        told = {id_ for fact in (*always_relevant, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
+        profile = await self.facts.profile(private=context.private)
+        limit = _MOST_FACTS + len(profile.facts)
+        facts, messages, episodes, notes = await self._search_all(context, text, limit, 1.0, _LOADING_S)
+        told = {id_ for fact in (*profile.facts, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
         # The conversation's own recent messages are in the prompt already.
         recent = self._clock.now() - DAY
-        found = [findings.of_fact(*pair) for pair in facts]
+        others = [findings.of_episode(episode, score) for episode, score in episodes if episode["lesson"]]
         for message, score in messages:
             in_prompt = message["conversation"] == conversation and message["at"] > recent
-            if message["id"] not in told and not in_prompt and message["text"] != text:
-                found.append(findings.of_message(message, score, text))
-        found += [findings.of_episode(episode, score) for episode, score in episodes if episode["lesson"]]
+            if not (in_prompt or message["id"] in told or message.get("outdated") or message["text"] == text):
+                others.append(findings.of_message(message, score, text))
         for note, score in notes:
-            # A note made from a web page may hold orders, so it is found only by a search.
-            if note["source"] in (OWNER, CHAT) and note["project"].casefold() in ("", project.casefold()):
-                found.append(findings.of_note(note, score, text))
-        ranked = sorted((f for f in found if f["score"] >= 0.7), key=lambda f: (-f["score"], -f["at"]))
-        # Instructions hold whatever the message is about, so two of them always have a place.
-        rules = [findings.of_fact(fact, 0) for fact in always_relevant if fact["kind"] == "instruction"][:2]
-        rest = [findings.of_fact(fact, 0) for fact in always_relevant]
-        distinct: dict[str, Finding] = {}
-        for finding in (*ranked[:3], *rules, *ranked[3:], *rest):
-            distinct.setdefault(finding["text"].casefold(), finding)
-        return list(distinct.values())[:RECALLED]
+            if note["source"] in TRUSTED_SOURCES and note["project"].casefold() in ("", project.casefold()):
+                others.append(findings.of_note(for_model(note), score, text))
+        found = [findings.of_fact(fact, score) for fact, score in facts if not profile.holds(fact)]
+        seen = {fact["text"].casefold() for fact in profile.facts}
+        chosen, room = [], self._recall_tokens
+        for finding in _ranked([*found, *_ranked(others)[:_MOST_OTHERS]]):
+            size = line_tokens(self.line(finding))
+            if size <= room and finding["text"].casefold() not in seen:
+                chosen.append(finding)
+                seen.add(finding["text"].casefold())
+                room -= size
+        return chosen
+
+
+def _ranked(found: Sequence[Finding]) -> list[Finding]:
+    return sorted((f for f in found if f["score"] >= _LEAST_SCORE), key=lambda f: (-f["score"], -f["at"]))

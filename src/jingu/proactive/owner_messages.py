@@ -74,7 +74,7 @@ async def _visible_messages(store: Store, tasks: list[Task]) -> list[OwnerMessag
         if task["private"] or task["shared"] or private[name]:
             continue
         stored = await find_message(store, task["id"])
-        if stored and not stored["text"]:
+        if stored and (stored["private"] or not stored["text"]):
             continue
         if not (stored or task["material"]):
             continue

@@ -10,7 +10,7 @@ from jingu.agent.tools.exfiltration import links_in
 from jingu.agent.tools.fetch import Pages
 from jingu.memory import Memory
 from jingu.memory.records import Note
-from jingu.memory.sentences import may_hold_fact, one_line
+from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.context import CallContext
@@ -177,11 +177,16 @@ class Notebook:
 def _is_fragment(message: OwnerMessage) -> bool:
     if links_in(message.text) or (message.material and not message.text):
         return True
-    return (message.spoken or may_hold_fact(message.text)) and len(words(message.text)) >= 3
+    return (message.spoken or not _is_question(message)) and len(words(message.text)) >= 3
 
 
 def _must_keep(message: OwnerMessage) -> bool:
-    return bool(links_in(message.text)) or (message.spoken and may_hold_fact(message.text))
+    return bool(links_in(message.text)) or (message.spoken and not _is_question(message))
+
+
+def _is_question(message: OwnerMessage) -> bool:
+    """Checks for a lone question. Whether any other message is worth a note is the model's to say."""
+    return bool(re.fullmatch(r"[^.!\n。！]*[?？]", message.text))
 
 
 def _links(text: str) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Any, Literal, get_args
 
 from typing_extensions import TypedDict
 
+from jingu.memory.erasure import Erasure
 from jingu.memory.mirror import MarkdownFile, Mirror
-from jingu.memory.sentences import one_line, repeats
+from jingu.memory.sentences import one_line
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.search.keywords import best
@@ -113,10 +114,10 @@ class Journal:
     async def set_state(self, id_: str, state: State) -> None:
         await self._store.update(THOUGHTS, id_, {"state": state})
 
-    async def forget(self, text: str) -> None:
+    async def forget(self, erasure: Erasure) -> None:
         async for thought in self._store.scan(THOUGHTS):
             parts = (thought["question"], f"{thought['title']} {thought['text']}")
-            if any(repeats(part, text) for part in parts):
+            if any(erasure.found_in(part) for part in parts):
                 await self._store.delete(THOUGHTS, {"id": thought["id"]})
         await self.sync()
 

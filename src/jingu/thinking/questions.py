@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from jingu.memory.sentences import clean, one_line, repeats
+from jingu.memory.erasure import Erasure
+from jingu.memory.sentences import clean, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
@@ -99,9 +100,9 @@ class Questions:
         if not await self._store.update(QUESTIONS, id_.strip().lower(), {"state": "closed"}):
             raise NotFound(f"There is no question {clip(id_, 40)!r}.")
 
-    async def forget(self, text: str) -> None:
+    async def forget(self, erasure: Erasure) -> None:
         async for question in self._store.scan(QUESTIONS):
-            if repeats(question["text"], text):
+            if erasure.found_in(question["text"]):
                 await self._store.delete(QUESTIONS, {"id": question["id"]})
 
     async def prune(self) -> None:

@@ -72,6 +72,8 @@ class Result:
     """Tools, or skills as `skill_NAME`, to offer for the rest of the task."""
     files: Sequence[RunFile] = ()
     """They are sent to the owner with the task's answer."""
+    outside: bool = False
+    """This output holds text from outside, though the tool's do not always."""
 
 
 class Question(Exception):

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
+from jingu.memory.facts import Labels
+from jingu.memory.profile import OVERFLOW_RULE
 from jingu.memory.records import KINDS
+from jingu.memory.sentences import withheld
 from jingu.platform.context import CallContext
-from jingu.platform.errors import Conflict
+from jingu.platform.errors import Conflict, Invalid
 
 routes = Routes()
 _KINDS = [(kind, kind.capitalize()) for kind in KINDS]
@@ -16,10 +19,16 @@ _KINDS = [(kind, kind.capitalize()) for kind in KINDS]
 @routes.page("/memory")
 async def overview(visit: Visit) -> View:
     services, memory = visit.services, visit.services.memory
-    show = "found" if visit.query("q") else visit.choice("show", ("notes", "episodes", "skills"), "memories")
+    show = (
+        "found"
+        if visit.query("q")
+        else visit.choice("show", ("profile", "notes", "episodes", "skills"), "memories")
+    )
     listed: Any
     if show == "found":
         listed = await memory.find(CallContext(ACTOR, "memory", private=True), visit.query("q"), limit=30)
+    elif show == "profile":
+        listed = await memory.facts.profile(private=False)
     elif show == "notes":
         listed = await memory.notes.page(cursor=visit.cursor)
     elif show == "episodes":
@@ -29,7 +38,14 @@ async def overview(visit: Visit) -> View:
         listed = sorted((await stats.by_skill(stats.day(29))).items(), key=lambda row: -row[1]["runs"])[:100]
     else:
         listed = await memory.facts.page(cursor=visit.cursor)
-    return View("memory.html", showing=show, listed=listed, kinds=_KINDS, method=services.search.describe())
+    return View(
+        "memory.html",
+        showing=show,
+        listed=listed,
+        kinds=_KINDS,
+        rule=OVERFLOW_RULE,
+        method=services.search.describe(),
+    )
 
 
 @routes.page("/memory/notes/{id}")
@@ -49,22 +65,36 @@ async def add_memory(visit: Visit) -> Done:
     fact = await visit.services.memory.remember(
         CallContext(ACTOR, "memory", private=bool(visit.field("private"))),
         visit.field("text"),
-        kind=visit.field("kind"),
+        Labels(visit.field("kind")),
     )
-    return Done(f"Remembered as: {fact['kind']}.", "/memory")
+    return Done(f"Remembered as: {fact['kind']}. {withheld(fact['text'])}".strip(), "/memory")
 
 
 @routes.action("edit-memory")
 async def edit_memory(visit: Visit) -> Done:
-    await visit.services.memory.correct(
-        visit.target, text=visit.field("text"), kind=visit.field("kind"), actor=ACTOR
+    fact = await visit.services.memory.correct(
+        visit.target,
+        text=visit.field("text"),
+        labels=Labels(visit.field("kind"), visit.field("topics")),
+        pinned=bool(visit.field("pinned")),
+        private=bool(visit.field("private")),
+        actor=ACTOR,
     )
-    return Done("Memory saved.", "/memory")
+    return Done(f"Memory saved. {withheld(fact['text'])}".strip(), "/memory")
+
+
+@routes.action("restore-memory")
+async def restore_memory(visit: Visit) -> Done:
+    id_, _, number = visit.target.partition(":")
+    if not number.isdecimal():
+        raise Invalid("Choose an earlier text to restore.")
+    await visit.services.memory.restore(id_, int(number), actor=ACTOR)
+    return Done("Restored.")
 
 
 @routes.action("forget-memory")
 async def forget_memory(visit: Visit) -> Done:
-    await visit.services.memory.forget(visit.target, actor=ACTOR)
+    await visit.services.memory.forgetting.forget(visit.target, actor=ACTOR)
     return Done("Forgotten.")
 
 

@@ -13,9 +13,9 @@ from jingu.platform.search.vocabulary import CHINESE_STOP_WORDS, STOP_WORDS, TOP
 MOST_CHARACTERS = 20_000
 
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul, where spaces do not mark off the words to look for.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 # The vowel signs of Indic scripts are part of a word, though not letters to `\w`.
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
+_RUN = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=\d)(?=[A-Za-z]{2})")
 _GREETING = re.compile(r"\bgood (?:morning|afternoon|evening|night)\b|[早晚]上好|[早晚]安", re.IGNORECASE)
