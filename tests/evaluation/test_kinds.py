@@ -25,6 +25,18 @@ async def test_a_call_to_a_vendors_api_goes_to_the_model_that_it_names(jingu, mo
     assert [request.model for request in model.requests] == ["strong-model"] * 2
 
 
+async def test_a_prompt_that_moves_to_a_model_already_tried_costs_nothing(jingu, model):  # noqa: F811
+    prompt = "---\nmodel: strong\noutput: {enum: [billing]}\n---\nWhich team? {{ text }}"
+    await jingu.call("PUT", "/skills/triage", {"prompt": prompt, "policy": "off"})
+    await jingu.post("/skills/triage/cases", {"cases": CASES[:3]})
+    model.reply = lambda request: "no idea" if "ticket 2" in request.text else '"billing"'
+    tried = await jingu.post("/skills/triage/evaluate", {"model": "cheap"})
+    assert (tried["passed"], tried["untold"], tried["model_calls"], tried["versions"]) == (2, 0, 4, [])
+    await jingu.call("PUT", "/skills/triage", {"prompt": prompt.replace("strong", "cheap"), "force": True})
+    moved = await jingu.post("/skills/triage/evaluate")
+    assert (moved["passed"], moved["model_calls"], moved["models"]) == (2, 0, {"cheap": "openai:cheap-model"})
+
+
 async def test_a_playbook_is_scored_on_its_scripts_and_its_tasks(jingu, roles, used):  # noqa: F811
     await jingu.call("PATCH", "/skills/trip", {"policy": "off"})
     await trip(jingu, roles, "Bern", wrong=True)

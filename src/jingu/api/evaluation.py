@@ -7,7 +7,7 @@ from pydantic import Field
 
 from jingu.api.http import services_of
 from jingu.api.routing import Body, router
-from jingu.evaluation.records import Evaluation, Quote
+from jingu.evaluation.records import Evaluation, Quote, Report
 
 routes = router("Evaluation")
 
@@ -57,6 +57,6 @@ async def evaluation_progress(request: Request, name: str) -> dict[str, int]:
 @routes.get("/skills/{name}/evaluation")
 async def latest_evaluation(
     request: Request, name: str, version: int | None = None, against: int | None = None
-) -> Evaluation:
+) -> Report:
     """Returns a version's latest score, beside that of `against` or of the version scored before it."""
     return await services_of(request).evaluations.latest(name, version=version, against=against)

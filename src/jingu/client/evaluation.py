@@ -50,13 +50,13 @@ class Evaluation(Record):
 
     def html(self) -> Html:
         parts = [div("title", f"Evaluation of {self.skill}"), _score(self)]
+        if self.versions:
+            parts.append(_plot(self.versions))
         if self.confusions:
             rows = ([c["count"], c["field"], mono(c["expected"]), mono(c["got"])] for c in self.confusions)
             parts += [div("head", "Commonest confusions"), table(("Cases", "Field", "Expected", "Got"), rows)]
         if self.comparison:
             parts.append(self._side_by_side(self.comparison))
-        if self.versions:
-            parts.append(_plot(self.versions))
         return join(*parts)
 
     def _side_by_side(self, comparison: Json) -> Html:

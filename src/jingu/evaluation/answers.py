@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -106,6 +106,12 @@ class Answers:
         self._failures[source] = 0
         self._budget.dollars_spent += cost or 0.0
         return value, cost
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Returns the sum, or None if any cost is unknown."""
+    known = list(costs)
+    return None if None in known else sum(cost or 0.0 for cost in known)
 
 
 async def forget_answers(platform: Platform, skill: str) -> None:

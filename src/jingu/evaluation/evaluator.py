@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
-from jingu.evaluation.answers import Answers, Budget, NoAnswer
+from jingu.evaluation.answers import Answers, Budget, NoAnswer, total_cost
 from jingu.evaluation.model_calls import ModelCalls
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.platform.base import Platform
@@ -54,12 +54,6 @@ class Estimate(NamedTuple):
     """The calls whose answers are stored."""
     dollars: float | None = 0.0
     """None if a price is unknown."""
-
-
-def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Returns the sum, or None if any cost is unknown."""
-    known = list(costs)
-    return None if None in known else sum(cost or 0.0 for cost in known)
 
 
 def add_estimates(parts: Sequence[Estimate]) -> Estimate:
@@ -219,8 +213,8 @@ def grade(case: Case, replay: Replay) -> tuple[bool | None, str]:
 
 
 def _request_tokens(args: dict[str, Any]) -> int:
-    text = dumps({name: value for name, value in args.items() if name not in ("images", "documents")})
-    return estimate_tokens(text) + _IMAGE * len([*args.get("images", ()), *args.get("documents", ())])
+    pictures = sum(image.get("pages", 1) for image in args.get("images", ()))
+    return estimate_tokens(dumps({**args, "images": []})) + _IMAGE * pictures
 
 
 async def _map(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int) -> list[R]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from jingu.evaluation.answers import Answers, NoAnswer, StoredAnswer
+from jingu.evaluation.answers import Answers, NoAnswer, StoredAnswer, total_cost
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, Misconfigured
@@ -37,8 +37,7 @@ class ModelCalls:
 
     @property
     def cost(self) -> float | None:
-        costs = [answer["cost"] for answer in self.used.values()]
-        return None if None in costs else sum(cost or 0.0 for cost in costs)
+        return total_cost(answer["cost"] for answer in self.used.values())
 
     async def answer(self, args: dict[str, Any], repeats: int) -> Any:
         """Returns the call's value, or None if there is none to be had. It fits `AskModel`."""
@@ -52,8 +51,9 @@ class ModelCalls:
 
     async def _answer(self, args: dict[str, Any], repeats: int) -> Any:
         model = self._model(args)
-        # An SDK's call has other defaults than that of `ctx.llm`.
-        key = fingerprint(self.context.skill, model, args, repeats, sdk_model.get() is None)
+        # What counts is the model that answers. An SDK's call has other defaults than that of `ctx.llm`.
+        request = {**args, "model": model} if "model" in args else args
+        key = fingerprint(self.context.skill, model, request, repeats, sdk_model.get() is None)
 
         async def ask() -> tuple[Any, float | None]:
             value, cost = await self.skill_models.answer(self.context, args, only=model)

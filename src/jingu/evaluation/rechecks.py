@@ -81,7 +81,7 @@ class Rechecks:
 
     async def _changed_tiers(self, plan: Plan, was: dict[str, str]) -> list[str]:
         """Describes each changed tier that the live version asks for. No model is called to find out."""
-        asked = set(TIERS) if plan.tasks else set()
+        asked: set[str] = set(TIERS) if plan.tasks else set()
         if may_use_models(plan.skill):
             dry = replace(plan, budget=Budget(calls=0))
             asked |= (await self._evaluations.score(dry, plan.versions[0])).score["models"].keys()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, NotRequired
+from typing import Any
 
 from typing_extensions import TypedDict
 
@@ -88,12 +88,15 @@ class Result(TypedDict):
     error: str
 
 
-class Evaluation(Score):
+class Report(Score):
     comparison: Comparison | None
     versions: list[Score]
     """The latest score of each version, oldest first."""
-    results: NotRequired[list[Result]]
-    model_calls: NotRequired[int]
+
+
+class Evaluation(Report):
+    results: list[Result]
+    model_calls: int
     """Those made now."""
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from jingu.evaluation.answers import Answers, Budget, forget_answers
 from jingu.evaluation.evaluator import CaseResult, Evaluator, add_estimates
 from jingu.evaluation.history import History
-from jingu.evaluation.records import CaseRow, Evaluation, LoadTasks, Quote, Result, Score, TaskCase
+from jingu.evaluation.records import CaseRow, Evaluation, LoadTasks, Quote, Report, Result, Score, TaskCase
 from jingu.evaluation.summary import AnyCase, cases_key, compare, describe_estimate, row_of, score_of
 from jingu.evaluation.tasks import TaskScorer
 from jingu.platform.base import Platform
@@ -91,7 +91,7 @@ class Evaluations:
             parts.append(await self._tasks.estimate(skill, text, plan.tasks, fresh=plan.fresh))
         calls, cached, dollars = estimate = add_estimates(parts)
         cases = len(plan.everything)
-        summary = describe_estimate(cases, estimate)
+        summary = describe_estimate(cases, len(codes), estimate)
         return Quote(cases=cases, calls=calls, cached=cached, dollars=dollars, summary=summary)
 
     async def run(self, plan: Plan) -> Evaluation:
@@ -157,9 +157,7 @@ class Evaluations:
         score = score_of(skill["name"], version["number"], clock.now(), plan.everything, results)
         return Scored(score, rows, results)
 
-    async def latest(
-        self, name: str, *, version: int | None = None, against: int | None = None
-    ) -> Evaluation:
+    async def latest(self, name: str, *, version: int | None = None, against: int | None = None) -> Report:
         """Returns a kept score, by default the live version's or else the newest. Raises `NotFound`.
 
         Without `against`, it is compared with the nearest earlier version that has a score.

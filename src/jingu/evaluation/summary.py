@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jingu.evaluation.evaluator import CaseResult, Estimate, total_cost
+from jingu.evaluation.answers import total_cost
+from jingu.evaluation.evaluator import CaseResult, Estimate
 from jingu.evaluation.records import CaseRow, ChangedCase, Comparison, Confusion, Score, TaskCase
 from jingu.evaluation.statistics import interval, paired_p_value
 from jingu.platform.values import clip, count, fingerprint, printable
@@ -169,6 +170,8 @@ def compare(score: Score, rows: Sequence[CaseRow], against: Score, theirs: Seque
         text += f" {verdict} ({describe_p_value(p_value)})."
     if score["models"] and against["models"] and model_names(score) != model_names(against):
         text += f" They ran on different models: {model_names(against)}, then {model_names(score)}."
+    if max(len(won), len(lost)) > _LISTED:
+        text += f" At most {_LISTED} of each are listed."
     return Comparison(
         against=against,
         compared=len(pairs),
@@ -185,13 +188,12 @@ def model_names(score: Score) -> str:
     return ", ".join(sorted(set(score["models"].values())))
 
 
-def describe_estimate(cases: int, estimate: Estimate) -> str:
+def describe_estimate(cases: int, versions: int, estimate: Estimate) -> str:
+    work = count(cases, "case") + (f" on {versions} versions" if versions > 1 else "")
     stored = f" It reuses {count(estimate.cached, 'stored answer')}." if estimate.cached else ""
     if not estimate.calls:
-        return f"Running {count(cases, 'case')} takes no model call.{stored}"
+        return f"Running {work} takes no model call.{stored}"
     price = "The price is unknown; JINGU_MODEL_PRICES sets it."
     if (dollars := estimate.dollars) is not None:
         price = "That costs under $0.01." if dollars < 0.01 else f"That costs about ${dollars:,.2f}."
-    return (
-        f"Running {count(cases, 'case')} takes about {count(estimate.calls, 'model call')}. {price}{stored}"
-    )
+    return f"Running {work} takes about {count(estimate.calls, 'model call')}. {price}{stored}"

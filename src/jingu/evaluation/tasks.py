@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from jingu.evaluation.answers import Answers, Budget, NoAnswer
-from jingu.evaluation.evaluator import CaseResult, Estimate, Evaluator, add_estimates, total_cost
+from jingu.evaluation.answers import Answers, Budget, NoAnswer, total_cost
+from jingu.evaluation.evaluator import CaseResult, Estimate, Evaluator, add_estimates
 from jingu.evaluation.records import TaskCase
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
