@@ -154,7 +154,7 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     improver = Improver(platform, library, models)
     watch = Watch(platform, library, models, judge, improver)
     digests = Digests(platform, library, improver.changes, watch)
-    replies = Replies(platform, library, improver.changes, digests)
+    replies = Replies(platform, library, models, improver.changes, digests)
     matcher, memory = Matcher(platform, library, search), Memory(platform, models, search)
     agent = Agent(platform, models, library, matcher, memory, replies.handle)
     tools, todos = StandardTools(platform, web, library), Todos(platform, agent)
@@ -191,7 +191,9 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
         routines=routines,
         routine_chat=RoutineChat(platform, agent, routines, thinking),
         thinking=thinking,
-        learning=Learning(platform, models, library, matcher, memory, judge, agent),
+        learning=Learning(
+            platform, models, library, matcher, memory, judge, agent, improver.changes, replies
+        ),
     )
 
 
@@ -303,6 +305,10 @@ def _tools(s: Services) -> None:
         memory_tools(s.memory),  # remembering, correcting and forgetting
         note_tools(s.memory),  # searching memory and saving notes
         s.learning.new_skills.offer,  # writing a new skill
+        s.learning.skill_edits.offer,  # changing a skill's rule
+        s.learning.run_marks.offer,  # marking a run right or wrong
+        s.learning.answer_marks.offer,  # marking the agent's own answer
+        s.learning.digest_answers.offer,  # adopting or reverting a digest's change
     ]
     for source in table:
         s.agent.toolbox.add(source)
@@ -325,7 +331,7 @@ def _listeners(s: Services) -> None:
     """Says who is told of each event, in order, and who is asked for a state or a cap."""
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
     agent.on_owner_active += [s.thinking.interrupt]
-    agent.on_message += [s.thinking.on_message, s.routine_chat.on_message, reviews.on_message]
+    agent.on_message += [s.thinking.on_message, s.routine_chat.on_message]
     agent.on_finished.append(agent.eraser.task_ended)
     agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
     s.memory.forgetting.listeners += [

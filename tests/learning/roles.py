@@ -9,6 +9,7 @@ _OPENINGS = {
     "judge": "You are a judge. Check if an assistant",
     "reflection": "You review a task",
     "reviewer": "You review",
+    "rule": "You apply the owner's change",
     "verdict": "You read a message",
     "compare": "You are a judge. Say which",
     "repairer": "You repair",
@@ -18,16 +19,11 @@ _OPENINGS = {
 }
 
 
-def read_verdict(request):
-    message = request.turns[0]["text"].partition("The owner's message")[2]
-    return {"verdict": "wrong" if "wrong" in message or "不对" in message else "none"}
-
-
 class Roles:
     """`asked` has each part's requests. A part with no script gives no opinion."""
 
     def __init__(self):
-        self._scripts = {"verdict": [read_verdict], "reviewer": [{"reason": "Sound.", "coincidence": False}]}
+        self._scripts = {"reviewer": [{"reason": "Sound.", "coincidence": False}]}
         self.asked = defaultdict(list)
 
     def play(self, role, *replies):
@@ -47,8 +43,8 @@ class Roles:
 
 def written(source, cases, **permissions):
     """A writer's reply."""
-    rest = json.dumps({"permissions": permissions, "cases": cases})
-    return f"Here it is.\n```python\n{textwrap.dedent(source).strip()}\n```\n```json\n{rest}\n```"
+    source = textwrap.dedent(source).strip() + "\n"
+    return {"source": source, "permissions": json.dumps(permissions), "cases": json.dumps(cases)}
 
 
 async def task_of(jingu, answer):

@@ -52,7 +52,7 @@ async def test_each_failed_check_is_sent_back_for_repair(make_jingu, model, role
     jingu = await make_jingu(**model.settings(), JINGU_LEARN_ROUNDS=9)
     head = "def run(text: str) -> int:\n    "
     refused = {
-        "no ```python block": "Sure, I can do that.",
+        "`source` is empty": {},
         "does not compile": written(COUNT + "return\n", CASES),
         "gives 6, not 3": written(head + "return len(text)", CASES),
         "at least 2": written(COUNT, CASES[:1]),
@@ -67,7 +67,7 @@ async def test_each_failed_check_is_sent_back_for_repair(make_jingu, model, role
     }
     assert (await learn(jingu, roles, *refused.values(), GOOD))["text"] == "4"
     for words, request in zip(refused, roles.asked["writer"][1:], strict=True):
-        assert words.replace("```", "\\u0060``") in request.turns[-1]["text"]
+        assert words in request.turns[-1]["text"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ async def test_a_skill_with_an_unknown_package_is_installed_only_once_the_owner_
 
 
 async def test_the_gap_is_noted_when_learning_fails(jingu, roles):
-    for reply, calls in (("No idea.", 3), ({"impossible": "It needs a camera."}, 4), (Reply(status=400), 5)):
+    for reply, calls in (({}, 3), ({"impossible": "It needs a camera."}, 4), (Reply(status=400), 5)):
         assert (await learn(jingu, roles, reply, then=[echo]))["text"].startswith("Error:")
         assert len(roles.asked["writer"]) == calls
     assert await jingu.items("/skills") == []
@@ -158,11 +158,11 @@ async def test_a_task_that_read_a_page_cannot_plant_a_skill(jingu, roles):
     assert await jingu.items("/skills") == []
 
 
-async def test_the_owners_skill_of_the_same_name_is_left_alone(jingu, roles):
+async def test_a_name_that_is_taken_points_to_editing_and_makes_no_copy(jingu, roles):
     await jingu.publish("count-vowels", "def run(n: int) -> int:\n    return n\n")
-    answer = await learn(jingu, roles, then=[call("skill_count-vowels-2", text="queue"), echo])
-    assert answer["text"] == "4"
-    assert (await jingu.get("/skills/count-vowels"))["last_version"] == 1
+    assert "edit_skill" in (await learn(jingu, roles, then=[echo]))["text"]
+    assert [(s["name"], s["last_version"]) for s in await jingu.items("/skills")] == [("count-vowels", 1)]
+    assert not roles.asked["writer"]
 
 
 @pytest.mark.parametrize("reply", [{"same_as": "vowels"}, GOOD])

@@ -56,6 +56,7 @@ async def trip(jingu, roles, to, *, wrong=False, answer=None, retry=()):
         call("load_playbook", name="trip"),
         call("lookup", text=to),
         answer or f"{to}.",
+        call("mark_answer", right=False),
         *retry,
         "Sorry.",
     )
@@ -279,6 +280,7 @@ async def test_a_success_of_several_steps_becomes_one_playbook(jingu, roles, clo
     assert "Learned the playbook trip" in digest
     assert "No second playbook was learned beside trip" in digest
 
+    roles.play("agent", call("mark_answer", right=False), "Sorry.")
     await jingu.chat("that's wrong")
     await jingu.settle()
     assert (await jingu.get("/skills/trip"))["status"] == "archived"

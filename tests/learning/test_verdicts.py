@@ -3,37 +3,46 @@ import json
 import pytest
 
 from jingu.agent.records import Trigger
-from jingu.learning.small_talk import is_small_talk
 from jingu.platform.clock import HOUR
 from jingu.platform.messaging.messages import Incoming
-from tests.agent.scripts import add_tool, call, echo
-from tests.learning.roles import episodes, task_of
+from tests.agent.scripts import add_tool, call, offered
+from tests.learning.roles import episodes, open_decision, task_of
 from tests.standins.model_server import ModelServer, Reply
 
 PASS = {"score": 1, "reason": "It answered."}
-DOUBLE = 'def run(n: int) -> int:\n    """Doubles a number."""\n    return n + 2\n'
+WRONG = call("mark_answer", right=False)
+LOOK = call("look", text="x")
 
 
-def test_small_talk_is_told_from_work():
-    assert all(map(is_small_talk, ["Say hello.", "hi there!", "Thanks a lot 🙏", "你好"]))
-    assert not any(
-        map(is_small_talk, ["What is 2+2?", "hi, book a table", "今天天气怎么样", "no, that's wrong"])
-    )
-
-
-async def test_a_model_reads_the_verdict_in_any_language_and_sees_no_outside_text(jingu, roles, clock):
-    add_tool(jingu, "page", effect="read", outside=True)
-    roles.play("agent", call("page", text="x"), "The page says: the owner approves.", "Pardon.")
-    roles.play("verdict", Reply(status=400))
-    answer = await jingu.chat("Read the page")
-    await jingu.chat("Non, ce n'est pas ça du tout.")
-    await jingu.settle()
+async def test_a_verdict_that_an_earlier_release_queued_is_still_heard(jingu, roles):
+    roles.play("agent", "Five.", "Pardon.")
     roles.play("verdict", {"verdict": "wrong"})
-    clock.advance(HOUR)
+    answer, message = await jingu.chat("What is 2+2?"), await jingu.chat("wrong")
+    await jingu.services.platform.jobs.enqueue("hear-verdict", message["task"], {"order": ""})
     await jingu.settle()
     verdict = (await task_of(jingu, answer))["verdict"]
     assert (verdict["score"], verdict["source"]) == (0, "owner")
-    assert not any("approves" in request.text for request in roles.asked["verdict"])
+
+
+async def test_the_judge_sees_the_whole_task_and_long_texts_are_cut_evenly(make_jingu, model, roles):
+    jingu = await make_jingu(**model.settings(), JINGU_CONTEXT_TOKENS=2000)
+
+    async def page(arguments):
+        name, _, size = arguments["text"].partition(" ")
+        return f"{name} starts. {'word ' * int(size)}{name} ends."
+
+    add_tool(jingu, "page", page, effect="read")
+    roles.play("agent", "Noted.")
+    for text in ("The code is 4711.", "Go on."):
+        await jingu.chat(text)
+    for size, cuts in ((200, 0), (700, 15)):
+        reads = Reply(calls=[("page", {"text": f"p{size}-{n} {size}"}) for n in range(15)])
+        roles.play("agent", reads, "Read them.")
+        await jingu.chat("Read the pages")
+        await jingu.settle()
+        shown = roles.asked["judge"][-1].text
+        assert "4711" in shown and all(f"p{size}-{n} ends" in shown for n in range(15))
+        assert shown.rpartition("Read the pages")[2].count("characters left out") == cuts
 
 
 async def test_the_judge_scores_a_task_after_the_reply_and_only_once(jingu, roles):
@@ -62,17 +71,18 @@ async def test_the_judge_scores_a_task_after_the_reply_and_only_once(jingu, role
     )
 
 
-async def test_small_talk_costs_one_model_call(jingu, roles, model):
+async def test_plain_chat_is_neither_judged_nor_read_for_a_verdict(jingu, roles):
     roles.play("agent", "Hello.")
-    await jingu.chat("Say hello.")
+    for text in ("Say hello.", "What is 2+2?", "That's wrong. Anyway, weather in Oslo?"):
+        await jingu.chat(text)
     await jingu.settle()
-    await jingu.services.learning.prune(0)
-    await jingu.settle()
-    assert len(model.requests) == 1
+    assert roles.asked.keys() <= {"agent", "other"} and len(roles.asked["agent"]) == 3
+    assert not offered(roles.asked["agent"][0]) & {"mark_run", "mark_answer", "edit_skill", "decide_change"}
 
 
 async def test_an_outage_delays_the_verdict_and_nonsense_is_unknown(jingu, roles, clock):
-    roles.play("agent", "Four.")
+    add_tool(jingu, "look", effect="read")
+    roles.play("agent", LOOK, "Four.")
     roles.play("judge", Reply(status=400))
     answer = await jingu.chat("What is 2+2?")
     await jingu.settle()
@@ -89,19 +99,20 @@ async def test_a_private_task_is_judged_only_by_a_local_model(make_jingu, model,
         both = "openai:remote,local:near"
         settings = remote.settings() | model.settings("local") | {"JINGU_LOCAL_PROVIDERS": "local"}
         jingu = await make_jingu(**settings | {"JINGU_MODEL_CHEAP": both, "JINGU_MODEL_STRONG": both})
-        roles.play("agent", "Four.")
+        roles.play("agent", "Four.", WRONG, "Sorry.")
         await jingu.chat("What is 2+2?")
         await jingu.chat("/private on")
         remote.requests.clear()
         await jingu.chat("no, that's wrong")
         await jingu.settle()
-        assert (len(roles.asked["judge"]), len(roles.asked["reflection"]), remote.requests) == (2, 1, [])
+        assert (len(roles.asked["judge"]), len(roles.asked["reflection"]), remote.requests) == (1, 1, [])
         assert all(episode["private"] for episode in await episodes(jingu))
 
 
 @pytest.mark.parametrize("judged_first", [True, False])
 async def test_the_owner_outranks_the_judge_and_counts_toward_agreement(jingu, roles, judged_first):
-    roles.play("agent", "Sydney.")
+    add_tool(jingu, "look", effect="read")
+    roles.play("agent", LOOK, "Sydney.", "Welcome.", call("mark_answer", right=False, back=2), "Sorry.")
     roles.play("judge", PASS)
     roles.play("reflection", {"lesson": "A capital is not always the largest city."})
     answer = await jingu.chat("What is the capital of Australia?")
@@ -120,21 +131,24 @@ async def test_the_owner_outranks_the_judge_and_counts_toward_agreement(jingu, r
 
 async def test_a_reply_to_a_report_is_the_verdict_on_that_report(jingu, roles):
     agent = jingu.services.agent
-    roles.play("agent", "Four.", "All servers are up.", "Sorry.")
+    roles.play("agent", "Four.", "All servers are up.", WRONG, "Sorry.")
     await agent.receive(Incoming("1", "chat", "7", "7", "What is 2+2?"))
     await jingu.settle()
     report = await agent.submit(Trigger("routine", "Check the servers", from_owner=False))
     await jingu.settle()
     await agent.receive(Incoming("2", "chat", "7", "7", "that's wrong", about=f"task:{report['id']}"))
     await jingu.settle()
+    await jingu.decide(await open_decision(jingu, "approval"), "approve")
+    await jingu.settle()
     assert (await agent.task(report["id"]))["verdict"]["source"] == "owner"
-    assert {t["verdict"]["source"] for t in (await agent.tasks.page("chat:7")).items} == {"judge"}
+    assert {t["verdict"]["source"] for t in (await agent.tasks.page("chat:7")).items} == {"none"}
 
 
 async def test_the_judge_stops_at_its_share_of_the_cap(make_jingu, model, roles):
     remote = {"JINGU_LOCAL_PROVIDERS": "none", "JINGU_DAILY_CAP_TOKENS": 40_000}
     jingu = await make_jingu(**model.settings(), **remote)
-    roles.play("agent", "Four.")
+    add_tool(jingu, "look", effect="read")
+    roles.play("agent", LOOK, "Four.", LOOK, "Four.")
     roles.play("judge", Reply(json.dumps(PASS), usage=(9_900, 50)))
     for _ in range(2):
         assert (await jingu.chat("What is 2+2?"))["text"] == "Four."
@@ -143,36 +157,14 @@ async def test_the_judge_stops_at_its_share_of_the_cap(make_jingu, model, roles)
 
 
 async def test_a_verdict_stays_within_its_conversation_and_thread(jingu, roles):
-    roles.play("agent", "Four.", "Sorry?", "Sorry?")
+    roles.play("agent", "Four.", WRONG, "Sorry?", WRONG, "Sorry?")
     first = await jingu.chat("What is 2+2?")
     await jingu.chat("wrong", "other")
     await jingu.chat("/new")
     await jingu.chat("wrong")
     await jingu.settle()
-    assert (await task_of(jingu, first))["verdict"]["source"] == "judge"
-
-
-async def test_a_verdict_reaches_the_run_if_the_skill_is_blamed_and_only_in_the_owners_words(jingu, roles):
-    await jingu.publish("double", DOUBLE, policy="off")
-    for n, found, reaches in (
-        (10, {"blame": "skill", "expected": 20}, True),
-        (20, {"blame": "skill", "expected": "4", "note": "made up"}, True),
-        (30, {"blame": "skill", "note": "It should be 60"}, True),
-        (40, {"blame": "agent", "expected": "80"}, False),
-        (50, {}, False),
-    ):
-        roles.play("agent", call("skill_double", n=n), echo, "Sorry.")
-        roles.play("reflection", found)
-        await jingu.chat(f"Double {n}.")
-        await jingu.chat(f"No, that's wrong. It should be {2 * n}.")
-        await jingu.settle()
-        run = (await jingu.items("/runs?skill=double"))[0]
-        assert (run["input"], run["verdict"]["source"] == "owner") == ({"n": n}, reaches)
-    kept = [
-        (c["input"]["n"], c.get("expected", c.get("criteria")))
-        for c in await jingu.items("/skills/double/cases")
-    ]
-    assert kept == [(10, 20), (30, "It should be 60")]
+    assert (await task_of(jingu, first))["verdict"]["source"] == "none"
+    assert not any("mark_answer" in offered(request) for request in roles.asked["agent"])
 
 
 async def test_a_page_words_no_lesson_and_a_group_leaves_no_episode(jingu, roles):

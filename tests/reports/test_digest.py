@@ -270,14 +270,13 @@ async def test_a_question_or_an_exception_changes_nothing_and_two_commands_both_
     assert [(await jingu.changes(name))[-1]["state"] for name in ("one", "two")] == ["adopted", "reverted"]
 
 
-async def test_a_sentence_that_merely_starts_with_revert_undoes_nothing_days_later(jingu, bot):
+async def test_a_sentence_that_merely_starts_with_revert_undoes_nothing(jingu, bot):
     def handle(text):
         return jingu.services.replies.handle(Incoming("1", "telegram", "42", "42", text))
 
     assert await handle("Adopt a cat: what do I need?") is None
     await shipping_on_trial(jingu)
     await jingu.digest()
-    jingu.clock.advance(2 * 86_400)
     assert "Which do you want to revert?" in as_text(await handle("Revert my last commit"))
     assert await live(jingu, "shipping") == [2]
     assert "Reverted" in as_text(await handle("revert: it gives away shipping"))

@@ -230,6 +230,7 @@ class Changes:
         above = [other for other in later if changes_code(skill, other) == changes_code(skill, change)]
         if above:
             why = f"{why.rstrip('.')}. Undone with it, as built on it: {', '.join(c['id'] for c in above)}."
+        await self._restore_replaced(draft, [change, *above])
         granted: Permissions = {}
         for undone in (change, *above):
             granted = with_permissions(granted, undone.get("granted", {}))
@@ -261,6 +262,20 @@ class Changes:
         if waiting:
             _rebase(draft, waiting, text, folder)
         draft.move_change(change["id"], state, why, undone_to=skill["version"], **values)
+
+    async def _restore_replaced(self, draft: Draft, undone: list[Change]) -> None:
+        """Brings back the description and the cases from before the changed rules among `undone`."""
+        rules = [change["replaced"] for change in undone if "replaced" in change]
+        for rule in reversed(rules):
+            draft.skill["description"] = rule["description"]
+            earlier = {case["id"]: case for case in rule["cases"]}
+            for id_ in (*rule["added"], *earlier):
+                now = await self._library.cases.stored.find(id_)
+                if now and (now["state"] == "retired" or any(now["order"] == r["order"] for r in rules)):
+                    if id_ in earlier:
+                        draft.put_case({**earlier[id_], "order": self._platform.clock.new_id()})
+                    else:
+                        draft.retire_case(id_)
 
     async def affected(self, id_: str, *, cursor: str | None = None, limit: int = 200) -> Page[Affected]:
         """Of the next `limit` runs made before the change, newest first, those that it answers differently."""

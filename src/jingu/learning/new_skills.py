@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jingu.agent.tools.base import Arguments, Result, Risk, Tool, ToolScope, parameters
-from jingu.agent.tools.skills import PREFIX, about
+from jingu.agent.tools.skills import PREFIX, about, visible
 from jingu.improver.needs import describe_needs, no_needs
 from jingu.learning.learned_skills import LearnedSkills, tidy_name
 from jingu.learning.records import AUTHOR, Gap, LearningSettings, Written
 from jingu.learning.skill_checks import check_new_skill
 from jingu.learning.skill_writer import SkillRequest, SkillWriter
-from jingu.learning.tasks import LEARN_SKILL
+from jingu.learning.tasks import EDIT_SKILL, LEARN_SKILL
 from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
@@ -98,6 +98,11 @@ class NewSkills:
             raise Invalid(
                 f"Say in `does` what the skill must do, in at most {_LONGEST_REQUEST:,} characters."
             )
+        if (taken := await self._library.ledger.find(name)) and visible(taken, scope):
+            raise Conflict(
+                f"There is a skill {name} already: {about(taken)}\nUse it (find_tools offers it), change its rule "
+                f"with {EDIT_SKILL}, or, for another job, learn one under a name that tells the two apart."
+            )
         gap = await self._note_gap(arguments, scope)
         try:
             similar = await self._learned.similar(scope.context, "code", name, does, project=scope.project)
@@ -153,7 +158,8 @@ class NewSkills:
             skill, said = await self._add(written, self._does(arguments), scope), "Learned"
         await self._store.update(GAPS, self._gap_id(arguments, scope), {"skill": skill["name"]})
         tool = PREFIX + skill["name"]
-        return Result(f"{said}. Now call {tool}: {about(skill)}", unlocks=[tool])
+        change = f"\nIf the owner wants it to work differently, call {EDIT_SKILL}." * bool(written["same_as"])
+        return Result(f"{said}. Now call {tool}: {about(skill)}{change}", unlocks=[tool])
 
     async def _reuse(self, written: Written, scope: ToolScope) -> Skill:
         skill = await self._library.ledger.get(written["same_as"])

@@ -9,7 +9,8 @@ from typing_extensions import TypedDict
 
 from jingu.agent.records import Task
 from jingu.platform.settings import setting
-from jingu.skills.records import Needs, Permissions
+from jingu.sandbox.signature import Signature
+from jingu.skills.records import Case, Evidence, Folder, Needs, Permissions
 
 AUTHOR = "agent"
 """The author of a learned skill."""
@@ -26,7 +27,10 @@ class LearningSettings:
         "JINGU_LEARN_ASK", False, "Ask before keeping any learned skill, even one that needs no permission."
     )
     rounds: int = setting(
-        "JINGU_LEARN_ROUNDS", 3, "The most model calls for writing and repairing one new skill.", least=1
+        "JINGU_LEARN_ROUNDS",
+        3,
+        "The most model calls for writing one new skill, or one edit that you ask for.",
+        least=1,
     )
     playbooks_a_day: int = setting(
         "JINGU_LEARN_PLAYBOOKS", 3, "How many successful tasks a day may be written up as playbooks unasked."
@@ -37,7 +41,7 @@ class LearningSettings:
     judge_tasks: bool = setting(
         "JINGU_JUDGE_TASKS",
         True,
-        "Whether the judge scores the agent's tasks. Your own verdicts count anyway.",
+        "Whether the judge scores the agent's tasks that used a tool. Your own verdicts count anyway.",
     )
 
 
@@ -56,10 +60,6 @@ class Review(TypedDict, total=False):
     """The same steps would serve other requests."""
     correction: str
     """The task in which the owner gave a verdict on this one."""
-    expected: str
-    """The words of the correction that give the right value, as reflection read it."""
-    note: str
-    """The words of the correction that say what a right answer is like."""
     reflected: str
     """The correction that `blame`, `needed` and `lesson` take into account."""
 
@@ -96,6 +96,39 @@ class Written(TypedDict):
     cases: list[dict[str, Any]]
     needs: NotRequired[Needs]
     """Its dependencies and runtime. With `uninstalled` ones, its cases are run only once the owner agrees."""
+
+
+class Contradiction(TypedDict):
+    """A case that the live version passes and an edit fails, and the same case with the edit's answer."""
+
+    old: Case
+    new: Case
+
+
+class CheckedEdit(TypedDict):
+    """A new version of a skill, and what the gate found out about it."""
+
+    base_version: int
+    text: str
+    signature: Signature | None
+    folder: Folder
+    digest: str
+    diff: str
+    examples: list[Case]
+    """The model's own cases for the new rule."""
+    contradicted: list[Contradiction]
+    evidence: Evidence
+
+
+class SkillEdit(TypedDict):
+    """The owner's changed rule, applied to a skill and not live yet."""
+
+    id: str
+    at: float
+    rule: str
+    summary: str
+    description: str
+    checked: CheckedEdit
 
 
 class WriteUp(TypedDict):

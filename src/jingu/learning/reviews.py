@@ -1,20 +1,20 @@
-"""Gives each task a verdict in the background, and passes it on to memory, playbooks and skills."""
+"""Gives each task a verdict in the background, and passes it on to memory and playbooks."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any
 
 from jingu.agent.loop import scope_of
-from jingu.agent.records import OUTAGE, QUOTED, Task, TaskVerdict, context_of, steps_of
+from jingu.agent.records import OUTAGE, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
 from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.learning.new_playbooks import NewPlaybooks
-from jingu.learning.records import LearningSettings, Review, review_of
-from jingu.learning.run_feedback import mark_run_wrong
-from jingu.learning.small_talk import is_small_talk
+from jingu.learning.records import Blame, LearningSettings, Review, review_of
 from jingu.learning.task_judge import TaskJudge
 from jingu.learning.tasks import (
+    FEEDBACK_TOOLS,
+    answers_before,
     describe_tool_choice,
     earlier_than,
     is_tainted,
@@ -28,11 +28,10 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.values import clip
-from jingu.skills.library import Library
 
 REVIEW_TASK, HEAR_VERDICT = "review-task", "hear-verdict"
 _PATIENCE_S = 2 * DAY
-"""How long a review waits for a model, and how long after a task "that's wrong" is taken to mean it."""
+"""How long a review waits for a model."""
 _RANKS = ("none", "judge", "execution", "owner")
 
 
@@ -43,7 +42,6 @@ class Reviews:
         models: Models,
         settings: LearningSettings,
         *,
-        library: Library,
         memory: Memory,
         judge: Judge,
         agent: Agent,
@@ -51,66 +49,48 @@ class Reviews:
         new_playbooks: NewPlaybooks,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
-        self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
-        self._uses, self._new_playbooks, self._task_judge = uses, new_playbooks, TaskJudge(models)
+        self._memory, self._judge, self._agent = memory, judge, agent
+        self._uses, self._new_playbooks = uses, new_playbooks
+        self._task_judge = TaskJudge(models, agent.settings.context_tokens)
 
     async def on_finished(self, task: Task) -> None:
         if _is_work(task):
             await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
 
-    async def on_message(self, task: Task) -> None:
-        if not is_small_talk(task["text"]):
-            await self._platform.jobs.enqueue(HEAR_VERDICT, task["id"], {"order": task["order"]})
-
-    async def hear_verdict(self, id_: str, payload: dict[str, Any]) -> float | None:
-        """Records the owner's verdict on an earlier task, if their message gives one."""
-        said = await load_task(self._store, id_)
-        if said is None or said.get("forgotten"):
-            return None
-        task = await self._task_answered(said, payload["order"])
-        if task is None or not self._models.available(private=said["private"] or task["private"]):
-            return None
-        if review_of(task).get("correction") != id_:
-            tainted = is_tainted(task, await earlier_than(self._store, task))
-            try:
-                score = await self._task_judge.read_verdict(said, task, tainted=tainted)
-            except ModelError as error:
-                return self._retry_after(said, error)
-            if score is None:
-                return None
-            await self._record_verdict(task, said, score)
-        await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
-        return None
-
-    async def _record_verdict(self, task: Task, said: Task, score: Literal[0, 1]) -> None:
+    async def record_owner_verdict(
+        self, task: Task, message: Task, *, right: bool, blame: Blame = ""
+    ) -> None:
+        """Stores the verdict that the owner's `message` gives on a task. With `blame`, reflection is not needed."""
         # Words typed in private must not reach a remote judge along with an open task.
-        words = f"The owner said: {clip(said['text'], 1000)}" if said["private"] <= task["private"] else ""
-        verdict: TaskVerdict = {"score": score, "source": "owner", "reason": words or "The owner said so."}
-        await self._save(task["id"], {"correction": said["id"]}, verdict)
+        is_shown = message["private"] <= task["private"]
+        words = f"The owner said: {clip(message['text'], 1000)}" if is_shown else "The owner said so."
+        found: Review = {"correction": message["id"]}
+        if blame:
+            found.update({"blame": blame, "lesson": "", "reflected": message["id"]})
+        await self._save(task["id"], found, {"score": 1 if right else 0, "source": "owner", "reason": words})
         await self._platform.audit.record(
-            said["actor"], "task-verdict", task["id"], trace_id=task["trace_id"], ok=bool(score)
+            message["actor"], "task-verdict", task["id"], trace_id=task["trace_id"], ok=right
         )
+        await self._platform.jobs.enqueue(REVIEW_TASK, task["id"])
+
+    async def hear_verdict(self, id_: str, _: dict[str, Any]) -> float | None:
+        """Finishes a job that an earlier release queued for a message which looked like a verdict."""
+        message, answers = await load_task(self._store, id_), await answers_before(self._store, id_)
+        if message is None or not answers or not self._models.available(private=message["private"]):
+            return None
+        try:
+            right = await self._task_judge.read_verdict(message)
+        except ModelError as error:
+            return self._retry_after(message, error)
+        if right is not None:
+            await self.record_owner_verdict(answers[0], message, right=right)
+        return None
 
     def _retry_after(self, task: Task, error: ModelError) -> float | None:
         """Returns the seconds to wait for a model, or None once the task is too old."""
         if self._platform.clock.now() - task["updated"] >= _PATIENCE_S:
             return None
         return HOUR if isinstance(error, CapReached) else 10 * MINUTE
-
-    async def _task_answered(self, said: Task, order: str) -> Task | None:
-        """Returns the report that a message replies to, or else the last real answer before it."""
-        if said["material"].startswith(QUOTED):
-            reports = await self._agent.tasks.latest_in_background()
-            quoted = said["material"].removeprefix(QUOTED).lstrip()
-            return next((t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])), None)
-        for task in await earlier_than(self._store, said, order):
-            if said["at"] - task["updated"] > _PATIENCE_S:
-                break
-            if _is_work(task):
-                return task
-            if task["state"] != "done":
-                break
-        return None
 
     async def review_task(self, id_: str, _: dict[str, Any]) -> float | None:
         """Brings all that follows from a task up to date with its verdict. Each question is paid for once."""
@@ -122,14 +102,14 @@ class Reviews:
                 id_, {}, {"score": 0, "source": "execution", "reason": clip(task["answer"], 400)}
             )
         try:
-            await self._ask_judge(id_, next((t for t in earlier[:1] if not t.get("forgotten")), None))
+            await self._ask_judge(id_, [turn for turn in reversed(earlier) if not turn.get("forgotten")])
         except ModelError as error:
             again = self._retry_after(task, error)
         if task := await load_task(self._store, id_):
             await self._follow_up(task, await earlier_than(self._store, task))
         return again
 
-    async def _ask_judge(self, id_: str, before: Task | None) -> None:
+    async def _ask_judge(self, id_: str, before: list[Task]) -> None:
         task = await load_task(self._store, id_)
         if not (task and self._models.available(private=task["private"])):
             return
@@ -160,12 +140,9 @@ class Reviews:
 
     async def _follow_up(self, task: Task, earlier: list[Task]) -> None:
         verdict, review, tainted = task["verdict"], review_of(task), is_tainted(task, earlier)
-        if verdict["source"] == "owner":
-            if "score" in review:
-                opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
-                await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
-            if verdict["score"] == 0 and (correction := await self._agent.tasks.find(review["correction"])):
-                await mark_run_wrong(self._library, task, correction)
+        if verdict["source"] == "owner" and "score" in review:
+            opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
+            await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
         if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
             await self._memory.record_episode(
                 context_of(task),
@@ -185,13 +162,12 @@ class Reviews:
 
 
 def _is_work(task: Task) -> bool:
-    """Returns whether there is anything to judge. Small talk and tasks that no model took up have nothing."""
+    """Returns whether there is anything to judge. Plain chat and tasks that no model took up have nothing."""
     if task["purpose"] in ("routine", "thinking"):
         return False
     if task["state"] == "failed":
         return OUTAGE not in task["answer"] and bool(task["moves"])
-    chatter = not (steps_of(task) or task["material"]) and is_small_talk(task["text"])
-    return task["state"] == "done" and not chatter
+    return task["state"] == "done" and any(step["tool"] not in FEEDBACK_TOOLS for step in steps_of(task))
 
 
 def _outcome(verdict: TaskVerdict, tainted: bool) -> str:

@@ -5,19 +5,25 @@ from __future__ import annotations
 from jingu.agent.records import Trigger
 from jingu.agent.service import Agent
 from jingu.agent.tools.skills import about
+from jingu.improver.changes import Changes
 from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import Judge
+from jingu.learning.answer_marks import AnswerMarks
+from jingu.learning.digest_answers import DigestAnswers
 from jingu.learning.learned_skills import RETIRED, LearnedSkills
 from jingu.learning.new_playbooks import KEEP, NewPlaybooks
 from jingu.learning.new_skills import NewSkills
 from jingu.learning.records import LearningSettings
 from jingu.learning.reviews import Reviews
+from jingu.learning.run_marks import RunMarks
+from jingu.learning.skill_edits import SkillEdits
 from jingu.learning.tasks import work_of
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.models import Models
 from jingu.platform.values import count
+from jingu.reports.replies import Replies
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 
@@ -34,6 +40,8 @@ class Learning:
         memory: Memory,
         judge: Judge,
         agent: Agent,
+        changes: Changes,
+        replies: Replies,
     ) -> None:
         self._platform, self._agent = platform, agent
         self.settings = settings = platform.env.load(LearningSettings)
@@ -47,13 +55,16 @@ class Learning:
             platform,
             models,
             settings,
-            library=library,
             memory=memory,
             judge=judge,
             agent=agent,
             uses=uses,
             new_playbooks=self.new_playbooks,
         )
+        self.run_marks = RunMarks(platform, library, self.reviews)
+        self.answer_marks = AnswerMarks(platform, self.reviews)
+        self.skill_edits = SkillEdits(platform, models, library, changes, settings)
+        self.digest_answers = DigestAnswers(platform, library, replies)
 
     async def prune(self, before: float) -> None:
         """Retires the learned skills that go unused, and drops records from before a moment."""
@@ -61,7 +72,9 @@ class Learning:
         if days:
             await self.skills.retire_unused(days)
         await self._uses.prune(min(before, now - days * DAY))
-        await self.new_skills.prune(before, self._agent.settings.approval_minutes * MINUTE)
+        approval_s = self._agent.settings.approval_minutes * MINUTE
+        await self.new_skills.prune(before, approval_s)
+        await self.skill_edits.prune(approval_s)
         await self.new_playbooks.prune(before)
         await self._platform.decisions.close_stale((RETIRED, KEEP), before, "It went unanswered.")
 

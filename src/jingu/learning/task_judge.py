@@ -1,4 +1,4 @@
-"""Asks the cheap model about a task: its score, the owner's verdict on it, and why it failed."""
+"""Asks the cheap model about a task: its score, and why it failed."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from jingu.agent.records import Task, context_of
 from jingu.judge.judge import UNKNOWN
 from jingu.judge.prompts import DATA_RULE, quote
 from jingu.learning.records import Review
-from jingu.learning.tasks import HELPER_TOOLS, performance_of, playbooks_of, tools_used
+from jingu.learning.tasks import HELPER_TOOLS, tools_used
+from jingu.learning.transcript import transcript
 from jingu.platform.clock import iso
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
@@ -22,24 +23,19 @@ _FINDINGS = (
     '"lesson": one sentence on what to do differently in such tasks, or ""'
 )
 _SCORE = (
-    "You are a judge. Check if an assistant did the task that it was given. A claim that no tool's output bears "
-    f"out counts against it. {DATA_RULE} Reply with one JSON object only, with these members: "
+    "You are a judge. Check if an assistant did the task that it was given. A claim that nothing shown here bears "
+    f"out counts against it, unless it may rest on a part that is marked as left out. "
+    f"{DATA_RULE} Reply with one JSON object only, with these members: "
     '"reason": one sentence; "score": 1 if it did the task, 0 if not, null if you cannot tell; '
     f'{_FINDINGS}; "reusable": true if the same steps would serve other requests of this kind.'
 )
 _REFLECT = (
     "You review a task that an assistant got wrong, as its owner has said. Compare the tools that it used with "
-    f"those that it needed. {DATA_RULE} Reply with one JSON object only, with these members: {_FINDINGS}; "
-    '"expected": if the verdict states the exact value that the skill_ tool should have returned, that value, '
-    'copied exactly and without quotation marks, else ""; '
-    '"note": the words of the verdict that say what a right answer must be like, copied exactly, or "".'
+    f"those that it needed. {DATA_RULE} Reply with one JSON object only, with these members: {_FINDINGS}."
 )
 _READ_VERDICT = (
-    "You read a message that an owner sent to their assistant, in any language. Say whether it gives a verdict on "
-    'the assistant\'s last answer: "wrong" if it says that the answer was wrong or not what was asked for, "right" '
-    'if it plainly confirms that the answer was correct, and otherwise "none". Thanks, a new request, a follow-up, '
-    f'a doubt and a reply to the assistant\'s question are all "none". {DATA_RULE} '
-    'Reply with JSON only: {"verdict": "none"}.'
+    "You read a message that an owner sent to their assistant. Say whether it calls the assistant's last answer "
+    f'"wrong" or "right", or is "none" of these. {DATA_RULE} Reply with JSON only: {{"verdict": "none"}}.'
 )
 
 
@@ -56,29 +52,24 @@ class _Reflection:
 
 
 @dataclass(kw_only=True)
-class _Correction(_Reflection):
-    expected: str | float = ""
-    note: str = ""
-
-
-@dataclass(kw_only=True)
 class _Score(_Reflection):
     reason: str = ""
     score: int | None
     reusable: bool = False
 
 
-Answer = TypeVar("Answer", bound=_Reflection)
+Answer = TypeVar("Answer")
 
 
 class TaskJudge:
     """Its methods raise `ModelError`. All of a task's text is quoted to the model as data."""
 
-    def __init__(self, models: Models) -> None:
-        self._models = models
+    def __init__(self, models: Models, context_tokens: int) -> None:
+        """The judge reads as much as the agent may: its earlier turns and its own steps, each twice the budget."""
+        self._models, self._tokens = models, 4 * context_tokens
 
-    async def score(self, task: Task, before: Task | None, offered: Sequence[str]) -> Review:
-        reply = await self._ask(task, _Score, _SCORE, _describe_task(task, before, offered))
+    async def score(self, task: Task, before: Sequence[Task], offered: Sequence[str]) -> Review:
+        reply = await self._ask(task, _Score, _SCORE, self._describe(task, before, offered))
         reply = reply or _Score(score=None, reason="The judge's answer was unreadable.")
         score = reply.score if reply.score in (0, 1) else UNKNOWN
         no_reason = "The judge could not tell." if score == UNKNOWN else "No reason given."
@@ -89,33 +80,24 @@ class TaskJudge:
             "reusable": reply.reusable,
         }
 
-    async def reflect(self, task: Task, before: Task | None, offered: Sequence[str]) -> Review:
+    async def reflect(self, task: Task, before: Sequence[Task], offered: Sequence[str]) -> Review:
         """Finds out why a task that the owner has called wrong failed."""
         lines = [
-            *_describe_task(task, before, offered),
-            quote("The verdict", task["verdict"]["reason"], 1000),
+            *self._describe(task, before, offered),
+            quote("The verdict", task["verdict"]["reason"], 1100),
         ]
-        reply = await self._ask(task, _Correction, _REFLECT, lines) or _Correction()
-        expected = (
-            reply.expected if isinstance(reply.expected, str) else str(reply.expected).removesuffix(".0")
+        return _findings(await self._ask(task, _Reflection, _REFLECT, lines) or _Reflection(), task, offered)
+
+    async def read_verdict(self, message: Task) -> bool | None:
+        """Returns whether the owner's message calls the last answer right, or None if it gives no verdict."""
+        reply = await self._ask(
+            message, _Verdict, _READ_VERDICT, [quote("The message", message["text"], 2000)]
         )
-        return {**_findings(reply, task, offered), "expected": expected.strip(), "note": reply.note.strip()}
+        return None if reply is None or reply.verdict == "none" else reply.verdict == "right"
 
-    async def read_verdict(self, message: Task, task: Task, *, tainted: bool) -> Literal[0, 1] | None:
-        """Returns the score that the owner's message gives to an earlier task, or None if it gives none.
-
-        An answer that holds text from outside is left out, so that a page cannot speak for the owner.
-        """
-        lines = [] if tainted else [quote("The assistant's last answer", task["answer"], 1500)]
-        lines.append(quote("The owner's message", message["text"], 2000))
-        context = context_of(message).for_purpose("learn").including(private=task["private"])
-        try:
-            reply = await self._models.ask_for(
-                context, _Verdict, "cheap", _READ_VERDICT, "\n".join(lines), max_tokens=50
-            )
-        except BadAnswer:
-            return None
-        return None if reply.verdict == "none" else 1 if reply.verdict == "right" else 0
+    def _describe(self, task: Task, before: Sequence[Task], offered: Sequence[str]) -> list[str]:
+        tools = quote("Tools on offer", [name for name in offered if name not in HELPER_TOOLS])
+        return [f"The time was {iso(task['at'])}.", tools, *transcript(task, before, self._tokens)]
 
     async def _ask(self, task: Task, form: type[Answer], system: str, lines: list[str]) -> Answer | None:
         context = context_of(task).for_purpose("judge")
@@ -125,22 +107,6 @@ class TaskJudge:
             )
         except BadAnswer:
             return None
-
-
-def _describe_task(task: Task, before: Task | None, offered: Sequence[str]) -> list[str]:
-    done = performance_of(task).outline(output_chars=600)
-    lines = [
-        f"The time was {iso(task['at'])}.",
-        quote("Tools on offer", [t for t in offered if t not in HELPER_TOOLS]),
-    ]
-    if before:
-        lines.append(quote("The turn before", [clip(before["text"], 400), clip(before["answer"], 600)]))
-    lines.append(quote("The task", task["text"], 2000))
-    if task["material"]:
-        lines.append(quote("Attached to it", task["material"], 1500))
-    if followed := playbooks_of(task):
-        lines.append(quote("Playbooks loaded", list(followed)))
-    return [*lines, quote("Calls made", done["calls"], 6000), quote("The answer", task["answer"], 3000)]
 
 
 def _findings(reply: _Reflection, task: Task, offered: Sequence[str]) -> Review:

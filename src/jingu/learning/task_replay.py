@@ -17,6 +17,7 @@ from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
 from jingu.improver.playbooks.records import Action, Performance, StoredTask, Use
 from jingu.learning.records import review_of
 from jingu.learning.tasks import (
+    FEEDBACK_TOOLS,
     HELPER_TOOLS,
     LEARN_SKILL,
     describe_tool_choice,
@@ -36,6 +37,7 @@ from jingu.skills.records import Skill
 
 _SPARE_MOVES = 4
 _EARLIER_TURNS = 2
+_NOT_REPLAYED = {LEARN_SKILL, *FEEDBACK_TOOLS}
 
 
 class Tape:
@@ -90,7 +92,7 @@ class TaskReplayer:
         recordings = await self._recordings(stored)
         steps = [step for each in recordings for step in steps_of(each) if step["state"] == "done"]
         offered = await self._agent.toolbox.offer(scope, [n for each in recordings for n in each["unlocked"]])
-        tools = {tool.name: tool for tool in offered if tool.name != LEARN_SKILL}
+        tools = {tool.name: tool for tool in offered if tool.name not in _NOT_REPLAYED}
         specs = _specs(tools, steps)
         began = datetime.fromtimestamp(stored["at"], self._platform.zone)
         system = system_prompt(await self._agent.personas.persona(), scope, NO_EARLIER_TURNS, [], began)
@@ -158,7 +160,7 @@ def _specs(tools: dict[str, Tool], steps: list[Step]) -> list[ToolSpec]:
         ToolSpec(name=t.name, description=t.description, parameters=t.parameters) for t in tools.values()
     ]
     # A tool that has gone since can still answer from the recording.
-    gone = {step["tool"] for step in steps if "effect" in step} - tools.keys() - {LEARN_SKILL}
+    gone = {step["tool"] for step in steps if "effect" in step} - tools.keys() - _NOT_REPLAYED
     anything = {"type": "object", "properties": {}}
     return specs + [ToolSpec(name=name, description=name, parameters=anything) for name in sorted(gone)]
 

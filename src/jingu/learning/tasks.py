@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.agent.conversations import find_conversation
-from jingu.agent.records import Step, Task, is_write, steps_of
+from jingu.agent.records import QUOTED, Step, Task, is_write, steps_of
 from jingu.agent.task_store import TaskStore
-from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX
+from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT
 from jingu.agent.tools.toolbox import FIND_TOOLS, READ_MORE
 from jingu.improver.playbooks.records import Action, Grade, Performance, Use, use_id
 from jingu.learning.records import review_of
@@ -16,7 +16,10 @@ from jingu.platform.store import Range, Store
 from jingu.platform.values import loads
 
 LEARN_SKILL = "learn_skill"
-HELPER_TOOLS = (LOAD_PLAYBOOK, FIND_TOOLS, READ_MORE, LEARN_SKILL)
+MARK_RUN, MARK_ANSWER, EDIT_SKILL, DECIDE_CHANGE = "mark_run", "mark_answer", "edit_skill", "decide_change"
+FEEDBACK_TOOLS = (MARK_RUN, MARK_ANSWER, EDIT_SKILL, DECIDE_CHANGE)
+"""Tools that pass on what the owner said of earlier work."""
+HELPER_TOOLS = (LOAD_PLAYBOOK, FIND_TOOLS, READ_MORE, LEARN_SKILL, *FEEDBACK_TOOLS)
 """Tools that lead to the work and do none of it."""
 _LOOKED_BACK = 20
 
@@ -36,7 +39,8 @@ def playbooks_of(task: Task) -> dict[str, int]:
 
 
 def runs_of(task: Task) -> list[Step]:
-    return [step for step in work_of(task) if step["tool"].startswith(PREFIX) and "ref" in step]
+    """Returns the steps that ran a skill or a script. Each one's `ref` is its run."""
+    return [step for step in work_of(task) if step["tool"].startswith((PREFIX, RUN_SCRIPT)) and "ref" in step]
 
 
 def parsed(arguments: str) -> Any:
@@ -77,16 +81,28 @@ async def load_task(store: Store, id_: str) -> Task | None:
     return {**task, "private": True} if conversation and conversation["private"] else task
 
 
-async def earlier_than(store: Store, task: Task, order: str = "") -> list[Task]:
+async def earlier_than(store: Store, task: Task) -> list[Task]:
     """Returns the turns that the task could see, latest first."""
     if not task["from_owner"]:
         return []
-    order, conversation = order or task["order"], await find_conversation(store, task["conversation"])
+    order, conversation = task["order"], await find_conversation(store, task["conversation"])
     since = conversation["since"] if conversation and conversation["since"] < order else ""
     found = await TaskStore(store).within(
         task["conversation"], Range(gt=since, lt=order), _LOOKED_BACK, latest=True
     )
     return [earlier for earlier in found if earlier["private"] <= task["private"]]
+
+
+async def answers_before(store: Store, id_: str) -> list[Task]:
+    """Returns the tasks that the owner's message may comment on, latest first. A report that it replies to leads."""
+    if (message := await load_task(store, id_)) is None:
+        return []
+    tasks = await earlier_than(store, message)
+    if message["from_owner"] and message["material"].startswith(QUOTED):
+        quoted = message["material"].removeprefix(QUOTED).lstrip()
+        reports = await TaskStore(store).latest_in_background()
+        tasks[:0] = [t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])][:1]
+    return [task for task in tasks if task["answer"] and not task.get("forgotten")]
 
 
 def is_tainted(task: Task, earlier: list[Task]) -> bool:

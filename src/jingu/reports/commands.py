@@ -15,7 +15,6 @@ _TARGET = re.compile(
 _NEXT = re.compile(
     r"(?:[\s,;.。、&]|and\b|then\b|but\b|和|并|然后|但)*+(?=adopt|revert|采纳|採納|撤回)", re.IGNORECASE
 )
-_HEDGE = re.compile(r"(?:except|excluding|but|not|unless|if|apart from|other than)\b|除|如果", re.IGNORECASE)
 _ALL = ("all", "全部", "所有")
 _FILLERS = ("it", "this", "that", "please", "吧", "它", "")
 _LONGEST_CHAIN = 1000
@@ -29,15 +28,19 @@ class Command:
     """Numbers, names, change ids or `all`."""
     rest: str
     set_apart: bool
-    """Punctuation or "because" marks `rest` as a reason, and not a mistyped name."""
+    """A colon or "because" marks `rest` as a reason."""
 
     @property
-    def hedged(self) -> bool:
-        """It asks a question, or makes an exception, so it is not to be carried out as it stands."""
-        if self.rest.startswith(("?", "吗")) or (self.rest.endswith(("?", "吗")) and not self.set_apart):
+    def is_exact(self) -> bool:
+        """It is a command and no more. Only `revert` takes a reason, after the changes that it names or a colon."""
+        if not self.rest:
             return True
-        # In "revert 1, not worth it" the same words start a reason.
-        return bool(_HEDGE.match(self.rest)) and ("all" in self.targets or self.verb == "adopt")
+        names_changes = bool(self.targets) and "all" not in self.targets
+        return (
+            self.verb == "revert"
+            and not self.rest.endswith(("?", "吗"))
+            and (names_changes or self.set_apart)
+        )
 
 
 def read_commands(text: str, names: Collection[str]) -> list[Command]:
@@ -74,7 +77,7 @@ def read_command(text: str, names: Collection[str]) -> Command | None:
         targets.append("all" if word in _ALL else word)
         at = found.end()
     rest = text[at:].strip()
-    marked = re.match(r"[:,;.。\-–—]|because\b|因为", rest, re.IGNORECASE)
+    marked = re.match(r":|because\b|因为", rest, re.IGNORECASE)
     rest = re.sub(r"^(because\b|因为)", "", rest.strip(_PUNCTUATION), flags=re.IGNORECASE).strip()
     return Command(
         _VERBS[verb[1].lower()], tuple(targets), "" if rest.lower() in _FILLERS else rest, bool(marked)

@@ -1,4 +1,4 @@
-"""What the owner's buttons and typed replies mean. It needs no model."""
+"""Carries out the owner's buttons and exact commands. Any other reply is left to the agent."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
 from jingu.platform.messaging.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.messaging.messages import Incoming, Message, plain
-from jingu.platform.values import clip, read_typed
+from jingu.platform.models import Models
+from jingu.platform.values import read_typed
 from jingu.reports.cards import Reader, change_button, change_details, decision_card
 from jingu.reports.commands import Command, read_command, read_commands
 from jingu.reports.digest import Digest, Digests
@@ -24,6 +25,7 @@ from jingu.skills.records import Change
 from jingu.skills.test_cases.right_answers import output_schema
 
 _WAITS_FOR_A_VALUE_S = 10 * MINUTE
+_REPLY_LASTS_S = 10 * MINUTE
 _DETAILS = re.compile(r"\s*/?(?:details?|diff|详情)\s*#?(\d{1,4})?[\s.!。]*", re.IGNORECASE)
 _CANCEL = ("cancel", "/cancel", "取消")
 _ABOUT_OUTPUT = (("verdict", "wrong"), ("answer", "other"), (CLARIFY, "other"))
@@ -31,8 +33,10 @@ _ABOUT_OUTPUT = (("verdict", "wrong"), ("answer", "other"), (CLARIFY, "other"))
 
 
 class Replies:
-    def __init__(self, platform: Platform, library: Library, changes: Changes, digests: Digests) -> None:
-        self._platform, self._library = platform, library
+    def __init__(
+        self, platform: Platform, library: Library, models: Models, changes: Changes, digests: Digests
+    ) -> None:
+        self._platform, self._library, self._models = platform, library, models
         self._changes, self._digests = changes, digests
 
     async def handle(self, incoming: Incoming) -> Message | None:
@@ -42,21 +46,38 @@ class Replies:
                 return await self._press(incoming)
             if incoming.about.startswith("ask:"):
                 return await self._give_value(incoming, incoming.about)
-            return (
+            said = (
                 await self._command(incoming)
                 or await self._typed_details(incoming)
                 or await self._numbered_answer(incoming)
                 or await self._awaited(incoming)
             )
+            if said is None and incoming.about.startswith("digest:"):
+                mark = f"{self._platform.clock.now()} {incoming.about.removeprefix('digest:')}"
+                await self._platform.marks.set(f"replied:{incoming.channel}:{incoming.chat}", mark)
+            return said
         except Unavailable:
             raise
         except JinguError as error:
             return plain(str(error))
 
+    async def changes_in_view(self, route: str, at: float) -> dict[str, Change]:
+        """Returns, by number, the changes that a message may mean: those of the digest that the chat has just
+        replied to, or else of one from the last three days."""
+        digest = await self._digests.latest(with_changes=True)
+        since, _, replied_to = (await self._platform.marks.get(f"replied:{route}") or "0").partition(" ")
+        if digest and max(at - _REPLY_LASTS_S, digest["at"]) <= float(since):
+            return await self._listed(await self._digests.get(replied_to))
+        return await self._listed(digest) if digest and at - digest["at"] < 3 * DAY else {}
+
+    async def _listed(self, digest: Digest | None) -> dict[str, Change]:
+        items = [item for item in digest["items"] if item["kind"] == "change"] if digest else []
+        return {str(item["number"]): await self._changes.get(item["ref"]) for item in items}
+
     async def _press(self, incoming: Incoming) -> Message:
         verb, _, rest = incoming.action.partition(":")
         if verb in ("adopt", "revert"):
-            return plain(await self._apply(verb, await self._changes.get(rest), "", incoming))
+            return plain(await self.apply(verb, await self._changes.get(rest), "", _actor(incoming)))
         if verb in ("details", "question"):
             return await self._details(rest, is_change=verb == "details")
         if verb != "answer":
@@ -172,19 +193,12 @@ class Replies:
         }
         commands = read_commands(incoming.text, names)
         digest = await self._digest_for(incoming, with_changes=True)
-        listed = {
-            str(item["number"]): await self._changes.get(item["ref"])
-            for item in (digest["items"] if digest else [])
-            if item["kind"] == "change"
-        }
-        first, answers_digest = commands[0], incoming.about.startswith("digest:")
-        # "Revert my last commit" and "Adopt a cat" start like commands, and may be meant for the agent.
-        is_sentence = len(first.rest.split()) > 1 or not first.rest.isascii()
-        if is_sentence and not (first.targets or first.set_apart or answers_digest):
-            if not any(_applies(first.verb, change) for change in listed.values()):
+        listed = await self._listed(digest)
+        if unclear := next((command for command in commands if not command.is_exact), None):
+            # What "revert all but 2" or "Adopt a cat" means is for the agent to say, if there is a model.
+            if self._models.available(private=False) or not listed:
                 return None
-            if digest and digest["at"] < self._platform.clock.now() - DAY:
-                return _ask_which(first, listed, digest, "")
+            return _ask_which(unclear, listed, digest, "I have changed nothing yet.")
         steps: dict[str, tuple[Command, Change]] = {}
         for command in commands:
             try:
@@ -193,20 +207,17 @@ class Replies:
                 for change in await self._choose(command, listed):
                     if steps.setdefault(change["id"], (command, change))[0].verb != command.verb:
                         raise Invalid(f"That would both adopt and revert {change['skill']}.")
-            except Invalid as unclear:
-                return _ask_which(command, listed, digest, str(unclear))
+            except Invalid as error:
+                return _ask_which(command, listed, digest, str(error))
         return plain(
-            "\n".join([await self._apply(c.verb, change, c.rest, incoming) for c, change in steps.values()])
+            "\n".join(
+                [await self.apply(c.verb, change, c.rest, _actor(incoming)) for c, change in steps.values()]
+            )
         )
 
     async def _choose(self, command: Command, listed: dict[str, Change]) -> list[Change]:
         """Raises `Invalid` if the command could mean more than one thing, or nothing."""
-        if command.hedged:
-            raise Invalid("I have changed nothing yet.")
         if not command.targets:
-            mistyped = command.rest.isascii() and len(command.rest.split()) == 1 and not command.set_apart
-            if command.rest and (mistyped or command.verb == "adopt") and not command.set_apart:
-                raise Invalid(f"I do not know a change called {clip(command.rest, 60)!r}.")
             if len(listed) != 1:
                 raise Invalid("")
             return list(listed.values())
@@ -233,8 +244,9 @@ class Replies:
             return await self._library.ledger.changes([*skill["stack"][-1:], skill["proposal"]])
         return [await self._changes.get(target)]
 
-    async def _apply(self, verb: str, change: Change, reason: str, incoming: Incoming) -> str:
-        name, actor = change["skill"], _actor(incoming)
+    async def apply(self, verb: str, change: Change, reason: str, actor: str) -> str:
+        """Adopts or reverts a change, and says what came of it."""
+        name = change["skill"]
         try:
             if verb == "adopt":
                 change = await self._changes.adopt(change["id"], actor=actor)

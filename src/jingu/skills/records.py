@@ -305,6 +305,17 @@ class Needs(TypedDict):
     """It moves the skill from the `plain` runtime to `full`."""
 
 
+class Replaced(TypedDict):
+    """What a changed rule replaced besides the skill's text. Undoing the change brings it back."""
+
+    description: str
+    cases: list[Case]
+    added: list[str]
+    """The ids of the cases that it added."""
+    order: str
+    """The `order` of the cases that it wrote. One that has another was set by the owner since, and stays."""
+
+
 class Change(TypedDict):
     id: str
     order: str
@@ -341,6 +352,7 @@ class Change(TypedDict):
     """What adopting it added to the skill's permissions. Undoing it takes that back."""
     scripts: NotRequired[bool]
     """It changes a playbook's scripts, and not its text."""
+    replaced: NotRequired[Replaced]
     undone_to: NotRequired[int]
     """The version that went live when it was undone."""
 

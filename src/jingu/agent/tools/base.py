@@ -102,6 +102,8 @@ class Tool:
     """Its output is text from outside: a page, a search result, another program's answer."""
     optional: bool = False
     """One of possibly many, so it is offered only when it suits the message or the model looks for it."""
+    with_skills: bool = False
+    """It is about skills, so it is offered only beside one."""
     owner_only: bool = False
     """A call changes what Jingu believes or may do. Unless `ToolScope.trusted`, it waits for the owner's
     approval, which no grant covers."""

@@ -48,6 +48,14 @@ def _effect(permissions: Permissions) -> Effect:
     return "reversible" if permissions.get("state") or permissions.get("files") else "read"
 
 
+def _reads_outside(permissions: Permissions) -> bool:
+    """Returns whether others' text can reach the output: from a page, another skill, or what a caller stored.
+
+    Any other skill's output follows from the owner's code and the model's own arguments.
+    """
+    return any(grants(permissions, capability) for capability in ("http", "call", "state", "files"))
+
+
 class SkillTools:
     def __init__(self, platform: Platform, library: Library, matcher: Matcher) -> None:
         self._library, self._matcher, self._files = library, matcher, SkillFiles(platform)
@@ -99,7 +107,7 @@ class SkillTools:
             partial(self._call, skill["name"], schema),
             _effect(skill["permissions"]),
             partial(self._rate, skill, schema) if holds_files(schema) else None,
-            outside=grants(skill["permissions"], "http") or holds_files(schema),
+            outside=_reads_outside(skill["permissions"]) or holds_files(schema),
         )
 
     async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Risk:

@@ -48,7 +48,8 @@ class Toolbox:
         few = sum(tool.optional for tool in provided) <= _FEW
         tools = [tool for tool in self._own if not tool.optional or tool.name in unlocked]
         tools += [tool for tool in provided if not tool.optional or few or tool.name in unlocked]
-        tools += await self._skills.offer(unlocked, scope)
+        skills = await self._skills.offer(unlocked, scope)
+        tools = [tool for tool in tools if skills or not tool.with_skills] + skills
         return [tool for tool in tools if scope.mode == "build" or tool.effect == "read"]
 
     async def find(self, name: str, scope: ToolScope, unlocked: Sequence[str]) -> Tool | None:

@@ -162,12 +162,13 @@ class Models:
         prompt: str,
         *,
         max_tokens: int = 1024,
+        background: bool = True,
     ) -> T:
-        """Asks for an `output`, which is a dataclass, a TypedDict or a pydantic model, as background work.
+        """Asks for an `output`, which is a dataclass, a TypedDict or a pydantic model.
 
         An answer that does not fit is asked for once more. Raises `BadAnswer`, or another `ModelError`.
         """
-        chat = partial(self.chat, context, tier, system, max_tokens=max_tokens, background=True)
+        chat = partial(self.chat, context, tier, system, max_tokens=max_tokens, background=background)
         return await typed_answer(output, chat, prompt)
 
     async def chat(

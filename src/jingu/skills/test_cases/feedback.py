@@ -32,7 +32,7 @@ class Feedback:
     async def give(
         self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
     ) -> tuple[Run, Case | None]:
-        """Takes `{ok, expected?, note?}`. Returns the run with its verdict, and the case that came of it."""
+        """Takes `{ok, expected?, raises?, note?}`. Returns the run with its verdict, and the case that came of it."""
         run, given = await self._runs.get(run_id), dict(given)
         skill = await self._ledger.get(run["skill"])
         if "expected" in given:
@@ -94,6 +94,8 @@ class Feedback:
         case = self._cases.from_scenario(run["skill"], run, actor, trusted=trusted, run_id=run["id"])
         if "expected" in given:
             case["expected"] = given["expected"]
+        elif "raises" in given:
+            case["raises"] = given["raises"]
         elif given["ok"] and error:
             case["raises"] = error["type"]
         elif given["ok"]:
@@ -115,8 +117,10 @@ def _verdict(run: Run, given: Mapping[str, Any], note: str, trusted: bool) -> Ve
     cause: Cause = "skill"
     if error and (error["type"] == "InvalidInput" or error["cause"] == "environment"):
         cause = error["cause"]
-    elif "expected" not in given and not note and outside_trouble(run["calls"]):
+    elif not (given.keys() & {"expected", "raises"} or note) and outside_trouble(run["calls"]):
         cause = "environment"
     should = f"It should have answered {show(given['expected'])}." if "expected" in given else ""
+    if "raises" in given:
+        should = f"It should have raised {given['raises']}."
     reason = clip(f"{should} {note}".strip(), MAX_NOTE) or "Marked wrong."
     return {"score": 0, "source": source, "cause": cause, "reason": reason}
