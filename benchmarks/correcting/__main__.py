@@ -108,7 +108,10 @@ def converse(options, item):
                 front.script = scripted(turn)
                 if (said := server.say(turn["owner"])) != turn["answer"]:
                     raise RuntimeError(f"The scripted turn went astray: {said}")
-            answer = server.chat(item["message"])
+            reply = server.http.post("/v1/chat", json={"conversation": "main", "text": item["message"]})
+            answer = (
+                reply.json() if reply.is_success else {"text": reply.text, "pending": [], "state": "failed"}
+            )
             stored = [
                 {"skill": name, "input": case["input"]}
                 | {k: case[k] for k in ("expected", "raises", "criteria") if k in case}
@@ -147,6 +150,7 @@ def main():
     for result in results:
         if not result["passed"]:
             print(f"Missed: {result['message']}\n  stored {result['stored']}, asked {result['asked']}")
+            print(f"  answered {result['answer'][:200]!r}")
     for title, has_case in (
         ("Corrections that became the right case", True),
         ("Look-alikes that became none", False),

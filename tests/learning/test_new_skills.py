@@ -112,7 +112,7 @@ async def test_a_skill_with_an_unknown_package_is_installed_only_once_the_owner_
 
 
 async def test_the_gap_is_noted_when_learning_fails(jingu, roles):
-    for reply, calls in (({}, 3), ({"impossible": "It needs a camera."}, 4), (Reply(status=400), 5)):
+    for reply, calls in (({}, 3), ({"impossible": "It needs a camera."}, 4), (Reply(status=401), 5)):
         assert (await learn(jingu, roles, reply, then=[echo]))["text"].startswith("Error:")
         assert len(roles.asked["writer"]) == calls
     assert await jingu.items("/skills") == []

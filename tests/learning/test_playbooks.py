@@ -62,7 +62,8 @@ async def trip(jingu, roles, to, *, wrong=False, answer=None, retry=()):
     )
     await jingu.chat(f"Please plan a weekend trip to {to}", to)
     if wrong:
-        await jingu.chat("no, that's wrong, I need the price", to)
+        for approval in (await jingu.chat("no, that's wrong, I need the price", to))["pending"]:
+            await jingu.decide(approval, "approve")
     await jingu.settle()
 
 

@@ -99,7 +99,7 @@ async def test_a_private_task_is_judged_only_by_a_local_model(make_jingu, model,
         both = "openai:remote,local:near"
         settings = remote.settings() | model.settings("local") | {"JINGU_LOCAL_PROVIDERS": "local"}
         jingu = await make_jingu(**settings | {"JINGU_MODEL_CHEAP": both, "JINGU_MODEL_STRONG": both})
-        roles.play("agent", "Four.", WRONG, "Sorry.")
+        roles.play("agent", WRONG, "Sorry.")
         await jingu.chat("What is 2+2?")
         await jingu.chat("/private on")
         remote.requests.clear()

@@ -28,6 +28,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.values import clip
+from jingu.skills.library import Library
 
 REVIEW_TASK, HEAR_VERDICT = "review-task", "hear-verdict"
 _PATIENCE_S = 2 * DAY
@@ -42,6 +43,7 @@ class Reviews:
         models: Models,
         settings: LearningSettings,
         *,
+        library: Library,
         memory: Memory,
         judge: Judge,
         agent: Agent,
@@ -49,7 +51,7 @@ class Reviews:
         new_playbooks: NewPlaybooks,
     ) -> None:
         self._platform, self._store, self._models, self._settings = platform, platform.store, models, settings
-        self._memory, self._judge, self._agent = memory, judge, agent
+        self._library, self._memory, self._judge, self._agent = library, memory, judge, agent
         self._uses, self._new_playbooks = uses, new_playbooks
         self._task_judge = TaskJudge(models, agent.settings.context_tokens)
 

@@ -55,6 +55,7 @@ class Learning:
             platform,
             models,
             settings,
+            library=library,
             memory=memory,
             judge=judge,
             agent=agent,
