@@ -1,8 +1,6 @@
 import json
 import re
 
-import pytest
-
 from jingu.platform.messaging.messages import Incoming
 from tests.agent.scripts import call, echo, offered
 from tests.harness import cases
@@ -128,15 +126,20 @@ async def test_a_changed_rule_updates_code_cases_and_description_and_one_word_un
     assert len(await jingu.items("/skills/discount/cases")) == 2
 
 
-@pytest.mark.parametrize("member", ["markdown", "prompt"])
-async def test_a_playbook_or_prompt_with_no_case_against_it_is_edited_at_once(jingu, roles, member):
+async def test_a_playbook_is_edited_at_once_and_a_prompts_cases_follow_its_new_rule(jingu, roles):
     text = "---\ndescription: The discount.\n---\nGive a discount of 10% on {{ total }}.\n"
-    await jingu.call("PUT", "/skills/discount", {member: text})
-    roles.play("rule", rule(("10%", "15%"), file=(await jingu.get("/skills/discount"))["main"]))
-    roles.play("agent", EDIT, echo)
-    assert "No case of the owner's has tested it" in (await jingu.chat("The discount is now 15%."))["text"]
-    skill = await jingu.get("/skills/discount")
-    assert (skill[member], skill["description"]) == (text.replace("10%", "15%"), "The discount: 15%.")
+    roles.play("other", lambda request: "15" if "of 15%" in request.text else "10")
+    for name, member in (("steps", "markdown"), ("discount", "prompt")):
+        given = {member: text, "cases": cases(({"total": "100"}, "10")) * (member == "prompt")}
+        main = (await jingu.call("PUT", f"/skills/{name}", given))["main"]
+        roles.play("rule", rule(("10%", "15%"), file=main))
+        roles.play("agent", call("edit_skill", name=name, change="It is 15% now."), echo)
+        answer = await jingu.chat("The discount is now 15%.")
+        said = await approve(jingu, answer) if member == "prompt" else answer["text"]
+        assert ("No case of the owner's has tested it" in said) == (member == "markdown")
+        skill = await jingu.get(f"/skills/{name}")
+        assert (skill[member], skill["description"]) == (text.replace("10%", "15%"), "The discount: 15%.")
+    assert await demands(jingu) == {"100": "15"}
 
 
 async def test_an_edit_does_not_overwrite_what_the_owner_published_while_it_waited(jingu, roles):

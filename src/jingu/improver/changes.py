@@ -273,7 +273,8 @@ class Changes:
                 now = await self._library.cases.stored.find(id_)
                 if now and (now["state"] == "retired" or any(now["order"] == r["order"] for r in rules)):
                     if id_ in earlier:
-                        draft.put_case({**earlier[id_], "order": self._platform.clock.new_id()})
+                        earlier[id_]["order"] = self._platform.clock.new_id()
+                        draft.put_case(earlier[id_])
                     else:
                         draft.retire_case(id_)
 

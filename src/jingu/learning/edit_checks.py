@@ -13,7 +13,8 @@ from typing import Any
 
 from jingu.improver.honesty import code_digest
 from jingu.improver.inspection import capabilities_used, swallowed_error
-from jingu.judge.reflection import could_not_start, runnable_cases
+from jingu.judge.parts import is_script_run
+from jingu.judge.reflection import could_not_start
 from jingu.learning.records import AUTHOR, CheckedEdit, Contradiction
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
@@ -55,7 +56,8 @@ class EditChecks:
         for case in added:
             if result_of(case, replay := await run(code, case)) == "failed":
                 raise Invalid(f"For {show(case['input'])} it gives {replay.shown(400)}, not {wanted(case)}.")
-        cases = [] if runs_nothing else await runnable_cases(self._library, skill)
+        cases = [] if runs_nothing else await self._library.cases.active(skill["name"])
+        cases = [case for case in cases if not code.is_scripts or is_script_run(skill, case)]
         contradicted: list[Contradiction] = []
         results = []
         for case in cases:

@@ -169,7 +169,7 @@ def _contradicts(feedback: dict[str, Any], case: Case, run: Run) -> bool:
     if "expected" in feedback:
         return "expected" not in case or not same(feedback["expected"], case["expected"])
     if "raises" in feedback:
-        return case.get("raises") != feedback["raises"]
+        return bool(case.get("raises") != feedback["raises"])
     passed = result_of(case, as_recorded(run)) == "passed"
     if feedback["ok"]:
         return not passed

@@ -36,6 +36,8 @@ def _parts(task: Task) -> Iterator[tuple[str, str]]:
             yield f"{who} called", f"{step['tool']} {step['arguments']}"
             yield "It gave", without_warning(step.get("output", "(It was not run.)"))
     yield "The answer", task["answer"]
+    if files := task.get("files"):
+        yield "Files sent with it", ", ".join(f"{file['name']} ({file['size']:,} bytes)" for file in files)
 
 
 def _fair_share(sizes: list[int], room: int) -> int:
