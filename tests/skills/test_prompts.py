@@ -57,6 +57,7 @@ def test_a_faulty_prompt_is_refused_with_its_cause():
         "---\nmodel: cheap\n---\n": "no text",
         "---\n\ndescription: a: b\n---\nx": "Line 3: the front matter is not valid YAML",
         "---\nouput: {type: string}\n---\nx": "unknown key 'ouput'",
+        "<!-- v2 -->\n---\nstray words\nmodel: cheap\n---\nx": "not valid YAML",
         "---\nmodel: gpt-5\n---\nx": "cheap, strong or provider:name",
         "---\nmodel: cheap\nmodel: strong\n---\nx": "repeated",
         "---\nmax_tokens: many\n---\nx": "whole number",

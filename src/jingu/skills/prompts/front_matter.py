@@ -14,10 +14,10 @@ _NOTES = ("name", "title", "author", "version", "tags", "license", "metadata")
 """Keys that other tools write, and that say nothing of how to run the prompt."""
 _MAX_CHARS = 64 << 10
 _MAX_DEPTH = 32
-_OPENING = re.compile(
-    r"""\s*+-{3,}[ \t]*\n(?=(?:\s*+#.*\n)*+\s*+(?:["']?\w[\w-]*["']?[ \t]*[:：]|-{3}|\{\s*"))"""
-)
-"""A fence with a key after it. A prompt may also open with a horizontal rule."""
+_KEY_FIRST = r"""(?:\s*+#.*\n)*+\s*+(?:["']?\w[\w-]*["']?[ \t]*[:：]|-{3}|\{\s*")"""
+_SETTING_INSIDE = rf"(?:(?!-{{3}}).*\n)*?(?:{'|'.join(_SETTINGS)}):"
+_OPENING = re.compile(rf"\s*+(?:<!--(?:(?!-->)[\s\S])*+-->\s*+)?-{{3,}}[ \t]*\n(?={_KEY_FIRST}|{_SETTING_INSIDE})")
+"""A fence with keys after it, perhaps under a comment. A prompt may also open with a horizontal rule."""
 _CLOSING = re.compile(r"^(?:-{3,}|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _SCALARS = {
     "bool": r"true|True|TRUE|false|False|FALSE",
