@@ -56,7 +56,7 @@ def make_skill(make_models, server, monkeypatch):
         models = await make_models(**{**server.settings(provider), **settings})
         for name, value in ENVIRONMENT.items():
             monkeypatch.setenv(name, value)
-        record = {"name": "asker", "permissions": {"llm": llm}, "private": private}
+        record = {"name": "asker", "kind": "code", "permissions": {"llm": llm}, "private": private}
         capabilities, session = (
             Capabilities(models.platform, models, None),
             Session((record,), CallContext("owner", "skill", private=record["private"])),

@@ -98,6 +98,8 @@ async def test_a_prompt_runs_with_typed_output_one_retry_and_its_cost(make_jingu
     skill = await publish(jingu, "triage", TRIAGE, cases=cases(({"text": "crash"}, "bug")))
     assert (skill["kind"], skill["prompt"], skill["input_schema"]["required"]) == ("prompt", TRIAGE, ["text"])
     assert "+Now" in (await jingu.post("/skills/triage/preview", {"prompt": TRIAGE + "Now\n"}))["diff"]
+    misspelt = await publish(jingu, "triage", TRIAGE.replace("text", "txet"), 422)
+    assert "unknown name 'text'; did you mean 'txet'" in misspelt["detail"]
     assert model.requests == []
 
     model.script(

@@ -16,7 +16,9 @@ _MAX_CHARS = 64 << 10
 _MAX_DEPTH = 32
 _KEY_FIRST = r"""(?:\s*+#.*\n)*+\s*+(?:["']?\w[\w-]*["']?[ \t]*[:：]|-{3}|\{\s*")"""
 _SETTING_INSIDE = rf"(?:(?!-{{3}}).*\n)*?(?:{'|'.join(_SETTINGS)}):"
-_OPENING = re.compile(rf"\s*+(?:<!--(?:(?!-->)[\s\S])*+-->\s*+)?-{{3,}}[ \t]*\n(?={_KEY_FIRST}|{_SETTING_INSIDE})")
+_OPENING = re.compile(
+    rf"\s*+(?:<!--(?:(?!-->)[\s\S])*+-->\s*+)?-{{3,}}[ \t]*\n(?={_KEY_FIRST}|{_SETTING_INSIDE})"
+)
 """A fence with keys after it, perhaps under a comment. A prompt may also open with a horizontal rule."""
 _CLOSING = re.compile(r"^(?:-{3,}|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _SCALARS = {

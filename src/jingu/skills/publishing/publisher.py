@@ -14,6 +14,7 @@ from jingu.client.folders import TEXT_MEMBER
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
 from jingu.platform.values import clip, count
+from jingu.sandbox.schema import mismatch
 from jingu.skills import playbook
 from jingu.skills.execution.comparison import blast_radius, compare, folder_diff
 from jingu.skills.execution.replay import Replayer, Result, brief_answer, result_of, wanted
@@ -22,7 +23,7 @@ from jingu.skills.publishing.builder import Builder
 from jingu.skills.publishing.catalog import MAX_DESCRIPTION, Catalog, SkillView
 from jingu.skills.publishing.folder_reader import FolderReader, NewFile
 from jingu.skills.records import BlastRadius, Case, Folder, Kind, Skill, Version
-from jingu.skills.sources.code import SCRIPTS, Code
+from jingu.skills.sources.code import SCRIPTS, Code, input_schema
 from jingu.skills.sources.folders import empty_folder, keep_files, playbook_runtime
 from jingu.skills.store.ledger import Draft, Ledger
 from jingu.skills.store.runs import Runs
@@ -204,18 +205,18 @@ class Publisher:
     async def _try_cases(
         self, skill: Skill, code: Code, live: Version | None, sent: list[Case], *, stored_too: bool
     ) -> list[CaseResult]:
-        if code.is_prompt:
-            # Its cases cost model calls, and no prompt passes them all. The owner asks for an evaluation.
-            return []
         sent_ids, results = {case["id"] for case in sent}, []
         stored = await self._cases.active(skill["name"]) if stored_too else []
         for case in sent + [case for case in stored if case["trusted"] and case["id"] not in sent_ids]:
             if code.is_scripts and not _runs_script(case, code.folder):
                 continue
+            # A prompt's cases cost model calls, and no prompt passes them all. Only their inputs must still fit.
+            if code.is_prompt and (_takes(code, case) or not (live and _takes(Code.of(live), case))):
+                continue
             replay = await self._replayer.run(skill, code, case)
             result, failure = result_of(case, replay), replay.outcome.failure
             blocks = result == "failed"
-            if blocks and live and case["id"] not in sent_ids:
+            if blocks and live and not code.is_prompt and case["id"] not in sent_ids:
                 blocks = result_of(case, await self._replayer.run(skill, Code.of(live), case)) == "passed"
             results.append(
                 CaseResult(
@@ -262,6 +263,10 @@ class Publisher:
 
 def _defines(source: str, function: str) -> bool:
     return bool(re.search(rf"^(async\s+)?def\s+{re.escape(function)}\b", source, re.MULTILINE))
+
+
+def _takes(code: Code, case: Case) -> bool:
+    return not mismatch(input_schema(code.signature, case["input"]), case["input"])
 
 
 def _runs_script(case: Case, folder: Folder) -> bool:
