@@ -17,7 +17,7 @@ def test_a_prompt_is_pushed_labelled_pulled_and_carried_to_another_name(cli, ser
         assert "+Label the ticket" in cli("pull", name).stdout
         assert file.read_bytes() == saved.replace(b"Sort this", b"Label the")
         file.write_text("Say bug.\n")
-        assert client.publish(file).prompt == "Say bug.\n"
+        assert client.publish(file, force=True).prompt == "Say bug.\n"
         assert client.restore(name, 1).text == TRIAGE
     assert cli.json("push", file, "--name", f"{name}-b")["kind"] == "playbook"
     assert cli.json("push", file, "--name", f"{name}-c", "--kind", "prompt")["kind"] == "prompt"
