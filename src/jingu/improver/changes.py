@@ -20,7 +20,7 @@ from jingu.sandbox.signature import Signature
 from jingu.skills.execution.comparison import folder_diff
 from jingu.skills.execution.replay import as_recorded
 from jingu.skills.library import Library
-from jingu.skills.records import Change, Evidence, Folder, Needs, Permissions, Scenario, Skill
+from jingu.skills.records import Case, Change, Evidence, Folder, Needs, Permissions, Scenario, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import keep_files
 from jingu.skills.store.ledger import Draft
@@ -264,19 +264,20 @@ class Changes:
         draft.move_change(change["id"], state, why, undone_to=skill["version"], **values)
 
     async def _restore_replaced(self, draft: Draft, undone: list[Change]) -> None:
-        """Brings back the description and the cases from before the changed rules among `undone`."""
-        rules = [change["replaced"] for change in undone if "replaced" in change]
-        for rule in reversed(rules):
-            draft.skill["description"] = rule["description"]
-            earlier = {case["id"]: case for case in rule["cases"]}
-            for id_ in (*rule["added"], *earlier):
-                now = await self._library.cases.stored.find(id_)
-                if now and (now["state"] == "retired" or any(now["order"] == r["order"] for r in rules)):
-                    if id_ in earlier:
-                        earlier[id_]["order"] = self._platform.clock.new_id()
-                        draft.put_case(earlier[id_])
-                    else:
-                        draft.retire_case(id_)
+        """Brings back what the changed rules among `undone` replaced, unless the owner has set it since."""
+        restored: dict[str, Case] = {}
+        for rule in [change["replaced"] for change in reversed(undone) if "replaced" in change]:
+            if draft.skill["description"] == rule["new_description"]:
+                draft.skill["description"] = rule["description"]
+            for old in rule["cases"]:
+                now = restored.get(old["id"]) or await self._library.cases.stored.find(old["id"])
+                if now and now["order"] == (rule["order"] if now["state"] == "active" else old["order"]):
+                    restored[old["id"]] = old
+                    draft.put_case(old)
+            for id_ in rule["added"]:
+                now = restored.get(id_) or await self._library.cases.stored.find(id_)
+                if now and now["order"] == rule["order"]:
+                    draft.retire_case(id_)
 
     async def affected(self, id_: str, *, cursor: str | None = None, limit: int = 200) -> Page[Affected]:
         """Of the next `limit` runs made before the change, newest first, those that it answers differently."""

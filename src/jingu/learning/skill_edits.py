@@ -127,18 +127,20 @@ class SkillEdits:
             raise Conflict(
                 f"{skill['name']} or its cases changed meanwhile, so it was not edited. Try again."
             )
-        replaced = Replaced(
-            description=skill["description"], cases=[], order=self._platform.clock.new_id(), added=[]
-        )
-        skill["description"] = clip(edit["description"], MAX_DESCRIPTION)
         updated, retired = _split(edit)
         examples = [case for case in checked["examples"] if await cases.stored.find(case["id"]) is None]
         new = [*examples, *(each["new"] for each in updated)]
+        replaced = Replaced(
+            description=skill["description"],
+            new_description=clip(edit["description"], MAX_DESCRIPTION),
+            cases=[each["old"] for each in checked["contradicted"]],
+            added=[case["id"] for case in examples],
+            order=self._platform.clock.new_id(),
+        )
+        skill["description"] = replaced["new_description"]
         await cases.stage(draft, [{**case, "order": replaced["order"]} for case in new])
         for each in retired:
             draft.retire_case(each["old"]["id"])
-        replaced["cases"] = [each["old"] for each in checked["contradicted"]]
-        replaced["added"] = [case["id"] for case in examples]
         evidence = checked["evidence"].copy()
         evidence["passed_after"] += sum(each["old"]["trusted"] for each in updated)
         evidence["trusted_cases"] -= len(retired)

@@ -309,6 +309,7 @@ class Replaced(TypedDict):
     """What a changed rule replaced besides the skill's text. Undoing the change brings it back."""
 
     description: str
+    new_description: str
     cases: list[Case]
     added: list[str]
     """The ids of the cases that it added."""
