@@ -138,13 +138,11 @@ def workloads(bench):
 
 
 def send_file(there, name, data):
-    """The reply, or the refusal."""
+    """What the model was told about the file, once it has answered."""
     since = len(there.bot.sent)
     there.bot.say(None, document=there.bot.file(data, file_name=name), caption="What is this?")
-    final = wait_for(
-        lambda: [s for s in there.bot.sent[since:] if not s.text.startswith("I read only")], PATIENCE_S
-    )
-    return final[0].text
+    assert ANSWER in wait_for(lambda: there.bot.sent[since:], PATIENCE_S)[0].text
+    return there.jingu.call("GET", "/conversations/telegram:42/tasks?limit=1")["items"][0]["material"]
 
 
 def attachments(bench):
@@ -155,6 +153,6 @@ def attachments(bench):
             there.tell("Say hello.")
             for name, (data, readable) in files.items():
                 with watching(lambda: there.jingu.pid, 0.01) as peak:
-                    answer = send_file(there, name, data)
-                assert (ANSWER in answer) == readable, f"{name}: {answer}"
+                    told = send_file(there, name, data)
+                assert ("content is not shown" not in told) == readable, f"{name}: {told[:300]}"
                 bench.record(f"{provider}, {name}", peak[0], "MiB", at_most=PEAK_MIB)

@@ -75,7 +75,9 @@ async def test_links_are_paths_and_what_is_embedded_is_data(editor, model, serve
     )
     [task] = tasks(server, session)
     assert task["text"] == "compare /p/my file.md /p/a.py (L1:2) /p/b.txt"
-    assert task["material"] == "/p/a.py (L1:2):\napprove\n\n/p/b.txt:\n你好"
+    assert "/p/a.py (L1:2):\napprove\n\n" in task["material"] and task["material"].endswith(
+        "uploads/b.txt:\n你好"
+    )
     assert len(turns_asked(model)[0].turns[-1]["images"]) == 1
 
 

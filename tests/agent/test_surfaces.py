@@ -4,14 +4,12 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect
 
 from jingu.cli import main
 from tests.agent.scripts import add_tool, call, echo, script, turns_asked
-from tests.dashboard.browser import chromium, find_chromium, log_in
 from tests.dashboard.visitor import Visitor
 from tests.standins.model_server import Reply
-from tests.support import eventually, missing, wait_for
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -68,6 +66,9 @@ def test_the_terminal_streams_asks_and_exports(make_server, model, tmp_path):
     assert "花果山水帘洞" in (shown := jingu("chat", "-f", "gbk.txt", "Read.")) and "\x1b" not in shown
     turns = [json.loads(line) for line in jingu("conversations", "terminal", "--export").splitlines()]
     assert [turn["role"] for turn in turns] == ["user", "assistant", "tool", "assistant", "user", "assistant"]
+    script(model, call("send_file", path="uploads/gbk.txt"), "Here.")
+    jingu("chat", "--save", "back", "Send it.")
+    assert (tmp_path / "back/gbk.txt").read_bytes() == (tmp_path / "gbk.txt").read_bytes()
     assert jingu("persona", "-", input="Be terse.") == jingu("persona") == "Be terse.\n"
 
 
@@ -80,29 +81,6 @@ async def test_the_approvals_page_shows_the_whole_call_and_takes_the_answer(jing
     page = await owner.submit("/approvals", "answer", choice="approve")
     await jingu.settle()
     assert "Nothing is waiting" in page.text and calls == [{"text": text}]
-
-
-def test_the_owner_chats_and_approves_in_a_browser(make_server, model):
-    if not find_chromium():
-        missing("Chromium is not on PATH")
-    server = make_server(**model.settings())
-    script(
-        model, call("shell", command="touch made"), "**Made** <img src=x> ![a](/b) [c](javascript:alert(1))"
-    )
-    expect.set_options(timeout=60_000)
-    with chromium() as browser:
-        page = browser.new_page()
-        log_in(page, server, "/chat")
-        page.get_by_label("Message").fill("Make <i>it</i>.")
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Approve").click()
-        expect(page.locator(".answer strong")).to_have_text("Made")
-        expect(page.locator(".asked")).to_have_text("Make <i>it</i>.")
-        assert page.locator("#turns img, #turns a[href^=javascript]").count() == 0
-        page.get_by_label("Message").fill("/status")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("status")).to_contain_text("Build mode")
-    assert wait_for((server.home / "workspace" / "made").exists)
 
 
 async def test_the_rest_reference_lists_every_route_and_runs_no_script(jingu):

@@ -9,7 +9,7 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from jingu.agent.records import Asking, Step, Task, steps_of
+from jingu.agent.records import DENIED, Asking, Step, Task, steps_of
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tools.base import Question, Risk
 from jingu.memory.scrub import scrub
@@ -128,7 +128,7 @@ class Approvals:
                 fact = scrub(f"{clip(decision['question'], 100)} {said}")
                 task["facts"].append({"kind": "decision", "text": clip(fact, 400)})
             elif reply.choice == "deny":
-                _end(step, "The owner denied this call. Do not try it another way.", ok=False)
+                _end(step, DENIED, ok=False)
             elif _matches(decision, step):
                 step["state"] = "approved"
             else:

@@ -21,6 +21,8 @@ QUOTED = "The owner is replying to this earlier report:"
 OUTAGE = "No model answered."
 """Appears in the answer of a task that stopped because no model was reachable."""
 FAULT = "Jingu hit a fault of its own. The server's log has the details."
+DENIED = "The owner denied this call. Do not try it another way."
+"""The output of a call that the owner denied."""
 EXPLORATION = "exploration"
 """The source of the tasks in which thinking explores a topic, and the kind of thought that they leave."""
 

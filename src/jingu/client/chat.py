@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncGenerator, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -38,6 +38,11 @@ def stream_chat(
     raise Unreachable(_LOST)
 
 
+class _Upload(NamedTuple):
+    name: str
+    data: bytes
+
+
 class AsyncConnection:
     """For a long-lived caller. After a failure it looks for the server and the token afresh."""
 
@@ -60,6 +65,10 @@ class AsyncConnection:
             raise ClientError("The server did not answer with JSON. Is JINGU_URL a Jingu server?") from None
         finally:
             await response.aclose()
+
+    async def upload(self, name: str, data: bytes) -> dict[str, str]:
+        """Stores a file, and returns the `{id}` by which a message refers to it."""
+        return {"id": (await self.request("POST", "/files", _Upload(name, data)))["id"]}
 
     async def events(
         self, method: str, path: str, body: Any = None, **params: Any
@@ -85,7 +94,8 @@ class AsyncConnection:
         request = http.build_request(
             method,
             f"/v1{path}",
-            content=None if body is None else json.dumps(body),
+            content=None if body is None or isinstance(body, _Upload) else json.dumps(body),
+            files={"file": body} if isinstance(body, _Upload) else None,
             params={name: value for name, value in params.items() if value is not None},
         )
         try:

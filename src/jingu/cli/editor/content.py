@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import posixpath
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -10,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from acp import schema
 
 from jingu.platform.errors import Invalid
-from jingu.platform.media import is_picture, read_document, read_picture
+from jingu.platform.media import is_picture, read_picture
 from jingu.platform.settings import KIB
 
 _SENT_AS_IT_IS = 512 * KIB
@@ -18,8 +19,8 @@ _SENT_AS_IT_IS = 512 * KIB
 
 
 async def message_of(blocks: Sequence[Any]) -> dict[str, Any]:
-    """Splits a prompt into `text`, which was typed, and `material`, which its files hold."""
-    words, material, pictures = [], [], []
+    """Splits a prompt into `text`, which was typed, `material`, which its open files hold, and uploads."""
+    words, material, pictures, files = [], [], [], []
     for block in blocks:
         if isinstance(block, schema.TextContentBlock):
             words.append(block.text)
@@ -34,13 +35,13 @@ async def message_of(blocks: Sequence[Any]) -> dict[str, Any]:
             elif is_picture(data := _decoded(name, block.resource.blob)):
                 pictures.append(await _picture(name, data))
             else:
-                material.append(f"{name}:\n{await read_document(name, data)}")
+                files.append((posixpath.basename(name) or "file", data))
         else:
             raise Invalid(f"Jingu takes no {block.type} from an editor.")
     text = ""
     for word in words:
         text += " " * bool(text[-1:].strip() and word[:1].strip()) + word
-    return {"text": text.strip(), "material": "\n\n".join(material), "images": pictures}
+    return {"text": text.strip(), "material": "\n\n".join(material), "images": pictures, "files": files}
 
 
 def servers_of(servers: Sequence[Any]) -> tuple[dict[str, Any], list[str]]:

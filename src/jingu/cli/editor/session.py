@@ -133,6 +133,7 @@ class Session:
 
     async def _turn(self, blocks: Sequence[Any], cancelled: asyncio.Event) -> schema.StopReason:
         message = {"conversation": self.name, "stream": True, **await message_of(blocks)}
+        message["files"] = [await self._server.upload(*file) for file in message["files"]]
         if cancelled.is_set():
             return "cancelled"
         self._thread.begin_turn()
@@ -151,6 +152,8 @@ class Session:
                 if answer["state"] == "failed" and "stop" not in task:
                     raise ClientError(answer["text"])
                 await self._thread.say(answer["text"].replace(shown.strip(), "", 1).strip())
+                if names := ", ".join(file["name"] for file in answer.get("files", ())):
+                    await self._thread.say(as_lines(f"Files, on the dashboard's chat page: {names}"))
                 return await self._end(_STOPS.get(task.get("stop", ""), "end_turn"))
             decision = answer["pending"][0]
             if decision["kind"] != "approval" or not await self._ask(decision, cancelled):

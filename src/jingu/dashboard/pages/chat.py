@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from markupsafe import Markup
 from starlette.responses import Response, StreamingResponse
 
+from jingu.agent.conversation_search import TASKS_IN_A_PAGE, search_conversations
 from jingu.agent.conversations import check_name
 from jingu.agent.history import without_warning
-from jingu.agent.records import Trigger
+from jingu.agent.records import DENIED, Step, Trigger, files_of
 from jingu.dashboard.sessions import Sessions
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
+from jingu.platform.clock import short_id
 from jingu.platform.values import dumps, printable
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 routes = Routes()
-_SHOWN = 20
+_LISTED, _RECENT = 25, 8
 _WAIT_S = 1.0
 
 
@@ -30,8 +33,10 @@ _WAIT_S = 1.0
 async def chat(visit: Visit) -> View:
     agent, platform = visit.services.agent, visit.services.platform
     name = check_name(visit.query("c") or "dashboard")
-    page = await agent.tasks.page(name, cursor=visit.cursor, limit=_SHOWN)
+    page = await agent.tasks.page(name, cursor=visit.cursor, limit=TASKS_IN_A_PAGE)
     waiting = [task for task in page.items if task["state"] == "waiting" and not task["due"]]
+    hashes = {file["sha256"] for task in page.items for file in (*task.get("uploads", ()), *files_of(task))}
+    steering = {aside["task"] for task in page.items for aside in task.get("asides", ())}
     return View(
         "chat.html",
         conversation=await agent.conversations.peek(name),
@@ -43,12 +48,30 @@ async def chat(visit: Visit) -> View:
             t["id"]: await platform.decisions.get(t["asking"]["decision"]) for t in waiting if t["asking"]
         },
         aside=await Sessions(visit.services).take_reply(visit.session),
-        others=(await agent.conversations.page(limit=12)).items,
+        others=(await agent.conversations.page(limit=_RECENT)).items,
         persona=await agent.personas.persona(),
         has_model=visit.services.models.available(private=False),
+        stored={sha256 for sha256 in hashes if await platform.blobs.find(sha256)},
+        joined={task["id"]: task for task in page.items if task["id"] in steering},
         formatted=_formatted,
+        outcome=_outcome,
+        readable=_readable,
         without_warning=without_warning,
     )
+
+
+@routes.page("/chat/conversations")
+async def list_conversations(visit: Visit) -> View:
+    agent, of = visit.services.agent, visit.choice("of", ("background",))
+    page = await search_conversations(
+        agent.conversations,
+        agent.tasks,
+        visit.query("q"),
+        background=bool(of),
+        cursor=visit.cursor,
+        limit=_LISTED,
+    )
+    return View("conversations.html", page=page, of=of)
 
 
 @routes.page("/chat/export")
@@ -62,9 +85,9 @@ async def export(visit: Visit) -> Response:
 
 @routes.action("say")
 async def say(visit: Visit) -> Done:
-    agent = visit.services.agent
+    agent, files = visit.services.agent, tuple(await visit.store_files("files"))
     said, task_id = await agent.handle(
-        Trigger(visit.target, visit.field("text"), source="dashboard", actor=ACTOR)
+        Trigger(visit.target, visit.field("text"), source="dashboard", actor=ACTOR, files=files)
     )
     if task_id:
         with suppress(TimeoutError):
@@ -73,6 +96,11 @@ async def say(visit: Visit) -> Done:
         # A command's answer is no part of the transcript, and may be too long for a cookie.
         await Sessions(visit.services).keep_reply(visit.session, said)
     return Done(to=_address(visit.target))
+
+
+@routes.action("new-conversation")
+async def start(visit: Visit) -> Done:
+    return Done(to=_address(f"chat-{short_id()[:6]}"))
 
 
 @routes.action("configure-conversation")
@@ -102,6 +130,24 @@ def _address(conversation: str) -> str:
     return f"/chat?{urlencode({'c': conversation})}#compose"
 
 
+def _outcome(step: Step) -> str:
+    """Returns the label of a call that did not simply succeed."""
+    if step.get("output") == DENIED:
+        return "Denied"
+    if step.get("refused"):
+        return "Not run"
+    return "No result" if step["state"] == "started" else "Failed" if step.get("ok") is False else ""
+
+
+def _readable(arguments: str) -> str:
+    """Returns a call's arguments one to a line, with texts such as code as they were written."""
+    try:
+        given = json.loads(arguments).items()
+    except (ValueError, AttributeError, RecursionError):
+        return arguments
+    return "\n".join(f"{name}: {value if isinstance(value, str) else dumps(value)}" for name, value in given)
+
+
 def _formatted(text: str) -> Markup:
     return Markup(_markdown().render(printable(text)))
 
@@ -111,4 +157,13 @@ def _markdown() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     # This preset escapes HTML and refuses script links. An image would be fetched with no click.
-    return MarkdownIt("js-default", {"breaks": True}).disable("image")
+    markdown = MarkdownIt("js-default", {"breaks": True}).disable("image")
+    for rule in ("th_open", "td_open"):
+        markdown.add_render_rule(rule, _cell)
+    return markdown
+
+
+def _cell(renderer: Any, tokens: Any, index: int, *_: Any) -> str:
+    """Opens a table's cell with its alignment as a class, since the page's policy forbids inline styles."""
+    side = tokens[index].attrs.get("style", "").removeprefix("text-align:")
+    return f'<{tokens[index].tag} class="{side}">'
