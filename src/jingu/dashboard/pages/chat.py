@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from jingu.agent.conversation_search import TASKS_IN_A_PAGE, search_conversations
 from jingu.agent.conversations import check_name
 from jingu.agent.history import without_warning
-from jingu.agent.records import DENIED, Step, Trigger, files_of
+from jingu.agent.records import DENIED, State, Step, Trigger, files_of
 from jingu.dashboard.sessions import Sessions
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
 from jingu.platform.clock import short_id
@@ -130,13 +130,13 @@ def _address(conversation: str) -> str:
     return f"/chat?{urlencode({'c': conversation})}#compose"
 
 
-def _outcome(step: Step) -> str:
-    """Returns the label of a call that did not simply succeed."""
+def _outcome(step: Step, state: State) -> str:
+    """Returns the label of a call that did not simply succeed, in a task that has this state."""
     if step.get("output") == DENIED:
         return "Denied"
-    if step.get("refused"):
-        return "Not run"
-    return "No result" if step["state"] == "started" else "Failed" if step.get("ok") is False else ""
+    if step["state"] != "done":
+        return "" if state == "working" else "No result"
+    return "Not run" if step.get("refused") else "" if step["ok"] else "Failed"
 
 
 def _readable(arguments: str) -> str:
