@@ -90,7 +90,7 @@ class SkillTools:
             "playbook", "script", playbook="string", **with_paths(SCRIPTS["input"])["properties"]
         )
         description = (
-            "Run a playbook's Python script in a sandbox. `files` are copied to its working directory."
+            "Run a playbook's Python script in a sandbox. `files` are copied to its working directory, by name alone."
         )
         return Tool(
             RUN_SCRIPT, description, schema, self._run_script, "read", self._rate_script, outside=True
