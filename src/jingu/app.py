@@ -330,6 +330,7 @@ def _commands(s: Services) -> None:
 def _listeners(s: Services) -> None:
     """Says who is told of each event, in order, and who is asked for a state or a cap."""
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
+    s.platform.outbox.record_message = agent.record_message
     agent.on_owner_active += [s.thinking.interrupt]
     agent.on_message += [s.thinking.on_message, s.routine_chat.on_message]
     agent.on_finished.append(agent.eraser.task_ended)

@@ -197,6 +197,8 @@ class Task(TypedDict):
     """Its final answer, or the question that it is waiting on."""
     stop: NotRequired[Literal["end", "length", "refusal", "cap"]]
     """How it ended: the model finished, ran out of room or declined, or a cap on steps or calls stopped it."""
+    unasked: NotRequired[Literal["", "unread", "read"]]
+    """Set if it only records a message that Jingu sent by itself. `answer` is that message."""
     verdict: TaskVerdict
     review: NotRequired[dict[str, Any]]
     """What the judge and reflection made of it. See `learning.records.Review`."""

@@ -39,6 +39,7 @@ from jingu.agent.tools.saved_files import SavedFiles
 from jingu.agent.tools.skills import SkillTools
 from jingu.agent.tools.toolbox import Toolbox
 from jingu.agent.typed_answers import TypedAnswers
+from jingu.agent.unasked import Unasked
 from jingu.agent.uploads import Uploads
 from jingu.memory import Memory
 from jingu.memory.scrub import scrub
@@ -117,6 +118,8 @@ class Agent:
         """Each is given the stored task for a message of the owner's, before work on it begins."""
         self.on_owner_active: list[Callable[[], None]] = []
         """Each is called first whenever the owner writes or presses a button, commands included."""
+        self.unasked = Unasked(platform, tasks, self.conversations, self._new_task)
+        self.record_message = self.unasked.record
         self.task, self.wait, self.cancel = tasks.get, queue.wait, queue.cancel
         self.keep_resuming, self.drain = queue.keep_resuming, queue.drain
         self.is_private, self.context_for = self.conversations.is_private, self.conversations.context_for

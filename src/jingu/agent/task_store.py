@@ -12,13 +12,14 @@ from jingu.platform.values import clip
 
 TASKS = Collection[Task](
     "tasks",
-    ("conversation", "order", "state", "due", "trace_id", "updated", "from_owner"),
+    ("conversation", "order", "state", "due", "trace_id", "updated", "from_owner", "unasked"),
     (
         ("conversation", "order"),
         ("conversation", "state"),
         ("due", "order"),
         ("state", "order"),
         ("from_owner", "order"),
+        ("unasked", "order"),
         ("trace_id",),
         ("updated",),
     ),
@@ -40,7 +41,7 @@ class TaskStore:
         raise NotFound(f"There is no task {clip(id_, 60)!r}.")
 
     async def insert(self, task: Task) -> bool:
-        return await self._store.insert(TASKS, task)
+        return await self._store.insert(TASKS, {**task, "unasked": task.get("unasked", "")})
 
     async def update(self, id_: str, values: Mapping[str, Any], only_if: Where | None = None) -> Task | None:
         return await self._store.update(TASKS, id_, values, only_if=only_if)
@@ -76,7 +77,36 @@ class TaskStore:
         return (await self._store.page(TASKS, where, order="order", descending=latest, limit=limit)).items
 
     async def latest_in_background(self) -> list[Task]:
-        return await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
+        found = await self._store.find(TASKS, {"from_owner": False}, order="order", descending=True)
+        return [task for task in found if not task.get("unasked")]
+
+    async def latest_asked(self, conversation: str, limit: int) -> list[Task]:
+        """Lists the tasks that the owner started in a conversation, latest first."""
+        where: Where = {"conversation": conversation, "from_owner": True}
+        return await self._store.find(TASKS, where, order="order", descending=True, limit=limit)
+
+    async def unasked(self, *, unread: bool, cursor: str | None = None, limit: int = 50) -> Page[Task]:
+        """Lists the messages that Jingu sent by itself, latest first."""
+        where: Where = {"unasked": "unread" if unread else In(("unread", "read"))}
+        return await self._store.page(
+            TASKS, where, cursor=cursor, order="order", descending=True, limit=limit
+        )
+
+    async def count_unread(self) -> dict[str, int]:
+        """Counts the unread messages in each conversation that has any."""
+        groups = await self._store.tally(TASKS, {"unasked": "unread"}, by=["conversation"])
+        return {group.key[0]: group.size for group in groups}
+
+    async def mark_read(self, *, conversation: str = "", ids: list[str] | None = None) -> None:
+        """Marks the unread messages as read: all, those of a conversation, or those with these ids."""
+        where: dict[str, Any] = {"unasked": "unread"}
+        if conversation:
+            where["conversation"] = conversation
+        if ids is not None:
+            where["id"] = In(tuple(ids))
+        while rows := await self._store.outline(TASKS, where):
+            for row in rows:
+                await self.update(row["id"], {"unasked": "read"})
 
     async def of_trace(self, trace_id: str) -> list[Task]:
         return await self._store.find(TASKS, {"trace_id": trace_id})

@@ -55,7 +55,7 @@ class TypedAnswers:
         if about:
             kind, _, id_ = about.partition(":")
             return await self._decisions.get(id_) if kind == "decision" else None
-        for task in (await self._tasks.page(conversation, limit=1)).items:
+        for task in await self._tasks.latest_asked(conversation, 1):
             if task["state"] == "waiting" and task["asking"] and not task["due"]:
                 return await self._decisions.get(task["asking"]["decision"])
         return None

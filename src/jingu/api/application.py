@@ -15,6 +15,7 @@ from jingu.api import (
     chat,
     evaluation,
     files,
+    inbox,
     memory,
     operations,
     owner,
@@ -42,7 +43,7 @@ _ROUTERS = (
         changes.routes,
         owner.routes,
     ),
-    *(transfer.routes, memory.routes, triggers.routes, todos.routes, routines.routes),
+    *(transfer.routes, memory.routes, triggers.routes, todos.routes, routines.routes, inbox.routes),
     *(evaluation.routes, files.routes, triggers.public),
 )
 

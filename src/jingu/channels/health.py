@@ -11,7 +11,7 @@ from typing import TypeVar
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured, Unavailable
-from jingu.platform.messaging.messages import plain
+from jingu.platform.messaging.messages import Origin, plain
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -85,4 +85,7 @@ class Health:
     async def _notify_owner(self, subject: str, text: str, outage: str, routes: list[str]) -> None:
         message = plain(text)
         message["subject"] = subject
-        await self._platform.outbox.post(f"{subject}:{outage}", message, routes, unprompted=True)
+        origin = Origin(source="notice", private=False, outside=False)
+        await self._platform.outbox.post(
+            f"{subject}:{outage}", message, routes, unprompted=True, origin=origin
+        )

@@ -23,6 +23,7 @@ COMMANDS = {
         "jingu.cli.conversations:conversations",
         "List, show, export and delete conversations.",
     ),
+    "inbox": ("jingu.cli.inbox:inbox", "Read the alerts, reminders and briefs that came for you."),
     "persona": ("jingu.cli.conversations:persona", "Show or set who the agent is."),
     "triggers": ("jingu.cli.triggers:triggers", "Run a skill or a prompt by time, event or state."),
     "routines": ("jingu.cli.routines:routines", "Switch routines and thinking, and set quiet hours."),

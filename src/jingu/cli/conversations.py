@@ -51,7 +51,7 @@ def conversations(
         if as_json:
             return emit_json(tasks)
         for task in tasks:
-            say(f"> {task['text']}", "bold")
+            say(f"({task['source']})" if task.get("unasked") else f"> {task['text']}", "bold")
             say(f"{task['answer'] or '(working)'}\n")
     return None
 

@@ -42,6 +42,14 @@ class AgentMethods(Connection):
     def cancel_tasks(self, conversation: str) -> list[Json]:
         return list(self.request("POST", route("conversations", conversation, "cancel"))["items"])
 
+    def inbox(self, *, unread: bool = False, limit: int | None = 50) -> list[Json]:
+        """List what Jingu has said unasked, latest first."""
+        return self._list("/inbox", limit, unread=unread)
+
+    def mark_read(self, ids: list[str] | None = None) -> None:
+        """Mark these messages of the inbox as read, or all."""
+        self.request("POST", "/inbox/read", {"ids": ids})
+
     def persona(self) -> Json:
         return self._json("GET", "/persona")
 

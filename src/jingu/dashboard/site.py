@@ -109,6 +109,7 @@ class Site:
             view = await show(visit)
         except JinguError as error:
             raise refusal or error from None
+        visit.unread = await self._services.agent.tasks.count_unread()
         return view if isinstance(view, Response) else self._render(visit, view, refusal)
 
     async def _act(self, visit: Visit) -> Response:

@@ -43,6 +43,8 @@ class Visit:
     session: str = ""
     form: Mapping[str, str] = field(default_factory=dict)
     uploads: Sequence[Upload] = ()
+    unread: Mapping[str, int] = field(default_factory=dict)
+    """How many unread messages each conversation has."""
 
     @property
     def target(self) -> str:

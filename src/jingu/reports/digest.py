@@ -18,13 +18,14 @@ from jingu.platform.messaging.messages import Message, as_text
 from jingu.platform.messaging.notices import Notice
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import printable
-from jingu.reports.cards import Reader
+from jingu.reports.cards import Reader, notice_card
 from jingu.reports.digest_layout import DigestLayout, Item
 from jingu.skills.library import Library
 from jingu.skills.records import Change, Skill
 
 DIGEST = "digest"
 _MOST_NOTICES = 200
+_NEWS_SHOWN = "news-shown"
 _RESISTS = ":resists"
 """In the key of a notice that no fix was found."""
 
@@ -83,9 +84,21 @@ class Digests:
         return found[0] if found else None
 
     async def send_hourly(self, slot: str, _: dict[str, Any]) -> None:
+        if not self._platform.outbox.owner_routes():
+            await self._show_news()
         # A typed reply means the latest digest, so none is made that quiet hours would keep unseen.
-        if self._platform.outbox.owner_routes() and not await self._platform.outbox.quiet.left():
+        elif not await self._platform.outbox.quiet.left():
             await self._issue(slot)
+
+    async def _show_news(self) -> None:
+        """Sends each new alert to the dashboard. The digest keeps them too, for when there is a channel."""
+        shown = await self._platform.marks.get(_NEWS_SHOWN)
+        for notice in await self._platform.notices.unsent(_MOST_NOTICES, shown):
+            if notice["kind"] == "news":
+                skill = await self._library.ledger.find(notice["skill"]) if notice["skill"] else None
+                card = notice_card(notice, private=bool(skill and skill["private"]))
+                await self._platform.outbox.post(f"news:{notice['id']}", {"cards": [card]})
+            await self._platform.marks.set(_NEWS_SHOWN, notice["order"])
 
     async def _issue(self, id_: str) -> Digest | None:
         await self._library.ledger.finish_all()

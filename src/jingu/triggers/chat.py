@@ -11,6 +11,7 @@ from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.skills import PREFIX
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, NotFound
+from jingu.platform.messaging.outbox import LOCAL
 from jingu.platform.values import clip, fingerprint, show
 from jingu.triggers.conditions import FORMS
 from jingu.triggers.records import TIMED, WEBHOOKS, Rule
@@ -92,7 +93,8 @@ class TriggerChat:
                 )
             return rule
         rule = self._triggers.validator.blank("k" + fingerprint(scope.call_id)[:7], "agent")
-        rule["route"], rule["shared"] = scope.route, scope.shared
+        rule["route"] = scope.route or (LOCAL + scope.conversation if scope.from_owner else "")
+        rule["shared"] = scope.shared
         rule["private"], rule["project"] = scope.private, scope.project
         return rule
 

@@ -12,7 +12,9 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, JinguError, NotFound, Overloaded, Unavailable
-from jingu.platform.messaging.messages import Block, Message, card
+from jingu.platform.language import tr
+from jingu.platform.messaging.messages import Block, Message, Origin, card
+from jingu.platform.messaging.outbox import LOCAL
 from jingu.platform.monitoring.logs import tracing
 from jingu.platform.store import Collection, In, Page, Range
 from jingu.platform.values import clip, count, dumps, fingerprint, printable, show
@@ -32,7 +34,8 @@ WATCHDOG = "stuck-trigger"
 """The source of tasks about stuck tasks, which are themselves never reported as stuck."""
 RETRIES = 3
 MAX_PENDING = 200
-_RESULT_CHARS = 20_000
+_OUTPUT_CHARS = 100_000
+"""How much of a skill's output is sent and kept. An answer of the agent's is never cut."""
 _LATE_S = 5 * MINUTE
 _UNKNOWN = "It was interrupted, and its outcome is unknown. It was not run again: check what it did."
 
@@ -45,6 +48,8 @@ class _Outcome(NamedTuple):
     final: bool = False
     """A failure that another attempt must not follow."""
     output: Any = None
+    outside: bool = True
+    """The text may come from outside."""
 
 
 def _firing_id(rule: Rule, slot: str) -> str:
@@ -194,7 +199,7 @@ class Firings:
             return await self._ask_agent(rule, firing, rule["prompt"])
         if not rule["skill"]:
             summary = (firing["event"] or {}).get("summary", "")
-            return _Outcome(True, f"{rule['say']}\n\n{summary}".strip(), private=False)
+            return _Outcome(True, f"{rule['say']}\n\n{summary}".strip(), private=False, outside=bool(summary))
         skill = await self._library.ledger.get(rule["skill"])
         if skill["kind"] == "playbook":
             text = f"Load the playbook {skill['name']} and follow it."
@@ -221,7 +226,11 @@ class Firings:
             return _Outcome(
                 False, f"{error['type']}: {error['message']}", private=skill["private"], final=acted
             )
-        return _Outcome(True, _as_text(run["output"]), private=skill["private"], output=run["output"])
+        text = self._platform.mask(_as_text(run["output"]))
+        if len(text) > _OUTPUT_CHARS:
+            rest = tr("(Cut off. For all of it: jingu runs {run})", run=run["id"])
+            text = f"{text[:_OUTPUT_CHARS]}\n\n{rest}"
+        return _Outcome(True, text, private=skill["private"], output=run["output"])
 
     async def _ask_agent(self, rule: Rule, firing: Firing, text: str) -> _Outcome | None:
         if firing["task"]:
@@ -238,7 +247,7 @@ class Firings:
                 actor=name,
                 from_owner=False,
                 material=_event_text(firing["event"]),
-                routes=() if self._hides_result(rule) else self._routes(rule),
+                routes=tuple(r for r in self._routes(rule) if _may_show(rule, r) and not r.startswith(LOCAL)),
                 deliver=False,
                 shared=rule["shared"],
                 purpose="trigger",
@@ -256,11 +265,16 @@ class Firings:
         steps = steps_of(task)
         acted = any(step.get("effect") == "irreversible" and not step.get("refused") for step in steps)
         return _Outcome(
-            task["state"] == "done", task["answer"], private=False, final=acted, output=task["answer"]
+            task["state"] == "done",
+            task["answer"],
+            private=False,
+            final=acted,
+            output=task["answer"],
+            outside=task["tainted"],
         )
 
     async def _record_outcome(self, rule: Rule, firing: Firing, outcome: _Outcome) -> float | None:
-        values: dict[str, Any] = {"result": clip(self._platform.mask(outcome.text), _RESULT_CHARS)}
+        values: dict[str, Any] = {"result": self._platform.mask(outcome.text)}
         pause = None
         if outcome.ok:
             await self._deliver(rule, firing, outcome._replace(text=values["result"]))
@@ -278,46 +292,60 @@ class Firings:
         await self._store.update(FIRINGS, firing["id"], values)
         return pause
 
-    def _routes(self, rule: Rule) -> tuple[str, ...]:
-        return (rule["route"],) if self._has_chat(rule) else tuple(self._platform.outbox.owner_routes())
+    def _routes(self, rule: Rule) -> list[str]:
+        """Returns the chat that made the trigger, or else the owner's.
 
-    def _has_chat(self, rule: Rule) -> bool:
-        """Returns whether the chat that made the trigger exists and is still on the allow-list."""
-        name, _, chat = rule["route"].partition(":")
-        channel = self._platform.outbox.channels.get(name)
-        return channel is not None and (rule["shared"] or chat in channel.owner_chats())
-
-    def _hides_result(self, rule: Rule) -> bool:
-        """Returns whether to hide the result. A private trigger's is shown only in its own chat."""
-        return rule["private"] and not self._has_chat(rule)
+        Nobody may be looking at a conversation that is in no chat app, so the owner's channels are told too.
+        """
+        outbox, route = self._platform.outbox, rule["route"]
+        if route.startswith(LOCAL):
+            return [route, *outbox.owner_routes()]
+        name, _, chat = route.partition(":")
+        channel = outbox.channels.get(name)
+        allowed = channel is not None and (rule["shared"] or chat in channel.owner_chats())
+        return [route] if allowed else outbox.unasked_routes()
 
     async def _deliver(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         has_action = rule["say"] or rule["skill"] or rule["prompt"]
         if has_action and not outcome.text:
             return
+        # The owner chose the very moment of a one-off, or of a firing by hand.
+        chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
+        for route in self._routes(rule):
+            shown = _may_show(rule, route) and not outcome.private
+            origin = Origin(
+                source="trigger", private=shown and rule["private"], outside=shown and outcome.outside
+            )
+            if shown:
+                origin["cause"] = _cause(rule)
+                origin["material"] = clip(_event_text(firing["event"]), 1500)
+            await self._platform.outbox.post(
+                f"firing:{firing['id']}",
+                self._message(rule, firing, outcome.text if shown else None),
+                [route],
+                unprompted=not chosen,
+                quotable=not rule["private"],
+                origin=origin,
+            )
+
+    def _message(self, rule: Rule, firing: Firing, result: str | None) -> Message:
         blocks: list[Block] = []
         if rule["name"] or rule["skill"]:
             blocks.append({"style": "title", "text": title_of(rule)})
-        if outcome.private or self._hides_result(rule):
-            blocks.append(
-                {"style": "text", "text": f"The result is private. See: jingu triggers show {rule['id']}"}
-            )
+        if result is None:
+            hidden = tr("The result is private. See: jingu triggers show {id}", id=rule["id"])
+            blocks.append({"style": "text", "text": hidden})
         else:
             blocks.append(
-                {"style": "markdown" if firing["task"] else "text", "text": outcome.text or "It fired."}
+                {"style": "markdown" if firing["task"] else "text", "text": result or tr("It fired.")}
             )
         if firing["at"] - firing["due"] > _LATE_S:
             due = format_time(firing["due"], self._platform.zone)
-            blocks.append({"style": "text", "text": f"(Late: this was due {due}.)"})
+            blocks.append({"style": "text", "text": tr("(Late: this was due {due}.)", due=due)})
         message: Message = {"cards": [card(*blocks)], "subject": title_of(rule)}
         if firing["task"]:
             message["about"] = f"task:{firing['task']}"
-        # The owner chose the very moment of a one-off, or of a firing by hand.
-        chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
-        key, routes = f"firing:{firing['id']}", self._routes(rule)
-        await self._platform.outbox.post(
-            key, message, routes, unprompted=not chosen, quotable=not rule["private"]
-        )
+        return message
 
     async def _fire_followers(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         """Fires the triggers that wait on this one."""
@@ -327,6 +355,19 @@ class Firings:
         for follower in await self._rules.followers(rule["id"]):
             if follower["state"] == "active" and matches(follower, event):
                 await self.claim(follower, Occurrence(f"after:{firing['id']}", event))
+
+
+def _may_show(rule: Rule, route: str) -> bool:
+    """Returns whether a route may see the result. A private trigger's is shown only where it was made."""
+    return not rule["private"] or route == rule["route"]
+
+
+def _cause(rule: Rule) -> str:
+    """Says why a message was sent, so that the agent can answer "what was that about?"."""
+    # A calendar's address may be a secret one.
+    when = "calendar" if rule["kind"] == "calendar" else clip(rule["when"], 120)
+    asks = f" It asks: {clip(rule['prompt'], 500)}" if rule["prompt"] else ""
+    return f"The trigger {rule['id']} fired ({when}).{asks}"
 
 
 def matches(rule: Rule, event: dict[str, Any] | None) -> bool:

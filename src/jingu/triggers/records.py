@@ -42,7 +42,7 @@ class RuleFields(TypedDict):
     approved: list[str]
     """The irreversible effects of its skill that the owner approved."""
     route: str
-    """The chat that made it, or '' for the owner's."""
+    """The chat or conversation that made it, or '' for the owner's."""
     private: bool
     author: str
     state: Literal["active", "paused", "finished"]

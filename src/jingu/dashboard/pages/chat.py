@@ -34,6 +34,7 @@ async def chat(visit: Visit) -> View:
     agent, platform = visit.services.agent, visit.services.platform
     name = check_name(visit.query("c") or "dashboard")
     page = await agent.tasks.page(name, cursor=visit.cursor, limit=TASKS_IN_A_PAGE)
+    await agent.tasks.mark_read(conversation=name)
     waiting = [task for task in page.items if task["state"] == "waiting" and not task["due"]]
     hashes = {file["sha256"] for task in page.items for file in (*task.get("uploads", ()), *files_of(task))}
     steering = {aside["task"] for task in page.items for aside in task.get("asides", ())}

@@ -65,6 +65,19 @@ class Message(TypedDict):
     """Asks the app to open a reply to this message."""
 
 
+class Origin(TypedDict):
+    """Where a message that Jingu sends unasked comes from, as its chat's conversation records it."""
+
+    source: str
+    private: bool
+    outside: bool
+    """It may hold text from outside: a page, a mail, a calendar, a skill's output."""
+    cause: NotRequired[str]
+    """Why it was sent, for the model."""
+    material: NotRequired[str]
+    """The event behind it."""
+
+
 def card(*blocks: Block) -> Card:
     return {"blocks": list(blocks), "buttons": []}
 

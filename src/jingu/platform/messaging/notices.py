@@ -59,9 +59,11 @@ class Notices:
         """Returns whether digests may show a decision. The others belong to one chat, which may be private."""
         return await self._store.get(NOTICES, f"decision:{id_}") is not None
 
-    async def unsent(self, limit: int) -> list[Notice]:
+    async def unsent(self, limit: int, after: str = "") -> list[Notice]:
         """Returns the notices that no digest has taken, oldest first."""
-        return await self._store.find(NOTICES, {"digest": ""}, order="order", limit=limit)
+        return await self._store.find(
+            NOTICES, {"digest": "", "order": Range(gt=after)}, order="order", limit=limit
+        )
 
     async def mark_sent(self, key: str, digest_id: str) -> None:
         await self._store.update(NOTICES, key, {"digest": digest_id})

@@ -1,20 +1,21 @@
 """Messages are stored first and sent after, in order, until they arrive.
 
 A part repeats only if the server dies between sending it and recording that. In quiet hours, messages
-that nobody asked for are held, and the others pass them.
+that nobody asked for are held, and the others pass them. One that has an `Origin` joins its chat's
+conversation when it arrives.
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, tzinfo
 from typing import Any, Literal, NotRequired, TypedDict
 
 from jingu.platform.background.jobs import Jobs
 from jingu.platform.background.leases import Leases
 from jingu.platform.clock import DAY, MINUTE, Clock
-from jingu.platform.messaging.messages import Channel, Message, Undelivered, as_text, plain
+from jingu.platform.messaging.messages import Channel, Message, Origin, Undelivered, as_text, plain
 from jingu.platform.messaging.quiet_hours import QuietHours
 from jingu.platform.store import Collection, In, Range, Store
 from jingu.platform.values import fingerprint
@@ -26,6 +27,10 @@ DELIVER = "deliver"
 GIVE_UP_S = 14 * DAY
 QUOTABLE = "letter:"
 """Begins the `about` of a message that a reply brings along."""
+LOCAL = "conversation:"
+"""Begins a route that is only a conversation: the dashboard's, or one held over REST."""
+DASHBOARD = LOCAL + "dashboard"
+_NOTICE: Origin = {"source": "notice", "private": False, "outside": True}
 
 
 class OutboxMessage(TypedDict):
@@ -42,6 +47,7 @@ class OutboxMessage(TypedDict):
     error: str
     unprompted: NotRequired[bool]
     """Quiet hours hold it back."""
+    origin: NotRequired[Origin | None]
 
 
 class Receipt(TypedDict):
@@ -57,6 +63,9 @@ RECEIPTS = Collection[Receipt]("receipts", ("at",), (("at",),))
 
 
 class Outbox:
+    record_message: Callable[..., Awaitable[None]]
+    """Puts a message into a conversation. The agent supplies it."""
+
     def __init__(
         self,
         store: Store,
@@ -80,6 +89,10 @@ class Outbox:
         chosen = (channel for channel in self.channels.values() if channel.interactive == interactive)
         return [f"{channel.name}:{chat}" for channel in chosen for chat in channel.owner_chats()]
 
+    def unasked_routes(self) -> list[str]:
+        """Returns the owner's routes, with the dashboard if there is no chat channel."""
+        return self.owner_routes(interactive=True) or [*self.owner_routes(interactive=False), DASHBOARD]
+
     async def post(
         self,
         key: str,
@@ -89,6 +102,7 @@ class Outbox:
         unprompted: bool = False,
         quotable: bool = False,
         asker: str = "",
+        origin: Origin | None = None,
     ) -> list[str]:
         """Stores the message, once for each `key`, for the routes it returns: the owner's by default.
 
@@ -97,10 +111,14 @@ class Outbox:
         Files that were meant for a group go to the `asker`'s own chat, or else to the owner's.
         """
         unprompted = unprompted or routes is None
-        routes = self.owner_routes() if routes is None else list(routes)
+        origin = origin or (_NOTICE if routes is None else None)
+        routes = self.unasked_routes() if routes is None else list(routes)
         quiet = unprompted and bool(await self.quiet.left())
         for route, content in self._addressed(message, routes, asker).items():
             id_ = fingerprint(key, route)
+            if route.startswith(LOCAL):
+                await self.record_message(route, as_text(content), key=id_, **(origin or _NOTICE))
+                continue
             about = {"about": QUOTABLE + id_} if quotable else {}
             letter: OutboxMessage = {
                 "id": id_,
@@ -114,6 +132,7 @@ class Outbox:
                 "not_before": 0.0,
                 "error": "",
                 "unprompted": unprompted,
+                "origin": self._mask(origin),
             }
             await self._store.insert(OUTBOX, letter)
             await self._jobs.enqueue(DELIVER, route)
@@ -242,6 +261,8 @@ class Outbox:
                 }
                 await self._store.put(RECEIPTS, receipt)
             await self._store.update(OUTBOX, letter["id"], {"sent_parts": part + 1})
+        if origin := letter.get("origin"):
+            await self.record_message(letter["route"], as_text(message), key=letter["id"], **origin)
         await self._store.update(OUTBOX, letter["id"], {"state": "sent", "error": ""})
 
     async def _failed(self, letter: OutboxMessage, error: Undelivered) -> None:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
-from jingu.platform.messaging.messages import Message, as_text
+from jingu.platform.messaging.messages import Message, Origin, as_text
 from jingu.platform.models import Models
 from jingu.reports.weekly import layout
 from jingu.reports.weekly.figures import Figures, Week
@@ -70,5 +70,9 @@ class Weekly:
         outbox = self._outbox
         mailed = await outbox.post(key, mail, outbox.owner_routes(interactive=False), unprompted=True)
         return mailed + await outbox.post(
-            key, layout.short(week), outbox.owner_routes(interactive=True), unprompted=True
+            key,
+            layout.short(week),
+            outbox.owner_routes(interactive=True),
+            unprompted=True,
+            origin=Origin(source="weekly report", private=False, outside=True),
         )

@@ -11,7 +11,7 @@ from typing import Any
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import JinguError
-from jingu.platform.messaging.messages import Message
+from jingu.platform.messaging.messages import Message, Origin
 from jingu.platform.models import Models
 from jingu.platform.network.web import Web
 from jingu.platform.values import clip, dumps
@@ -162,9 +162,8 @@ class Capabilities:
                 {"blocks": [{"style": "title", "text": name}, {"style": "text", "text": text}], "buttons": []}
             ],
         }
-        if not await self._platform.outbox.post(self._platform.clock.new_id(), message):
-            problem = "There is no channel to notify the owner on. Run `jingu init` to set one up."
-            raise CallFailed("environment", "ConnectionError", problem)
+        origin = Origin(source="skill", private=False, outside=True)
+        await self._platform.outbox.post(self._platform.clock.new_id(), message, origin=origin)
 
     async def _call(self, session: Session, call: Call) -> Any:
         if session.nested is None:
