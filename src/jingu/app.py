@@ -298,6 +298,7 @@ def _decisions(s: Services) -> None:
 def _tools(s: Services) -> None:
     """Lists the agent's tools, beyond skills and the loop's own (`agent/tools/toolbox.py`)."""
     table: list[ToolSource] = [
+        s.agent.withdrawal_tools,  # taking back a request for approval
         s.todos.tools,  # to-dos
         s.trigger_chat.tools,  # timers and event triggers
         s.routine_chat.tools,  # routines and thinking
@@ -312,11 +313,14 @@ def _tools(s: Services) -> None:
     ]
     for source in table:
         s.agent.toolbox.add(source)
+    s.agent.toolbox.guidance += [s.tools.guidance]  # AGENTS.md and MCP servers' instructions
 
 
 def _commands(s: Services) -> None:
     """Lists the slash commands, beyond the agent's own (`agent/commands.py`)."""
     add, routines = s.agent.commands.add, s.routine_chat
+    add("grants", "List what needs no approval", s.agent.grants.list_command)
+    add("revoke", "ID or all: take a grant back", s.agent.grants.revoke_command)
     add("todo", "List to-dos; add TEXT, done N or top N", s.todos.command)
     add("schedule", "List triggers; pause, resume, run or delete ID", s.trigger_chat.command)
     add("routines", "List routines; NAME on, off or run; quiet 22-7", partial(routines.command, ""))
@@ -333,7 +337,7 @@ def _listeners(s: Services) -> None:
     s.platform.outbox.record_message = agent.record_message
     agent.on_owner_active += [s.thinking.interrupt]
     agent.on_message += [s.thinking.on_message, s.routine_chat.on_message]
-    agent.on_finished.append(agent.eraser.task_ended)
+    agent.on_finished += [agent.eraser.task_ended, agent.grants.task_ended]
     agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
     s.memory.forgetting.listeners += [
         agent.eraser.erase,

@@ -179,11 +179,10 @@ async def test_a_bare_yes_approves_only_soon_after_the_question(jingu, clock, wa
     assert len(waiting[1]) == runs
 
 
-async def test_the_answer_to_a_question_is_written_down_and_remembered(jingu, model):
+async def test_the_answer_to_a_question_is_remembered(jingu, model):
     script(model, call("ask_owner", question="Name and amount?"), "Fine.")
     await jingu.chat("Pay.")
     await jingu.chat("My name is Quentin Vole and it is 4172 euros")
-    assert "4172 euros" in (await jingu.get("/conversations/main"))["facts"][0]["text"]
     assert "Quentin Vole" in (await jingu.chat("/search Quentin", "other"))["text"]
 
 

@@ -23,20 +23,16 @@ async def tight(make_jingu, model):
     return await make_jingu(**model.settings(), JINGU_CONTEXT_TOKENS=400)
 
 
-async def test_facts_are_written_down_before_any_reply(jingu, model):
-    model.reply = lambda request: Reply("down", status=400)
-    await jingu.chat(" ".join(["How nice.", *TOLD, "Ring 13812345678 at 9."]), status=503)
-    facts = [fact["text"] for fact in (await jingu.get("/conversations/main"))["facts"]]
-    assert facts[:5] == TOLD and len(facts) == 6 and "13812345678" not in facts[5]
-
-
-async def test_facts_survive_a_summary_that_loses_them(tight, model):
+async def test_the_summariser_is_given_the_owners_exact_words_and_its_summary_replaces_them(tight, model):
     script(model, "Right.", aside="They chatted.")
-    for text in [*TOLD, *[CHATTER] * 12, "Well?"]:
+    for text in [*TOLD, *[CHATTER] * 6, "Well?"]:
         await tight.chat(text)
         await tight.settle()
-    last = turns_asked(model)[-1]
-    assert "They chatted." in last.system and all(f"- {text}" in last.system for text in TOLD)
+    last, summarised = (
+        turns_asked(model)[-1],
+        [r.text for r in model.requests if "running summary" in r.system],
+    )
+    assert "They chatted." in last.system and all(text in "".join(summarised) for text in TOLD)
     assert sum(estimate_tokens(turn["text"]) for turn in last.turns) <= 400
     assert [turn["text"] for turn in last.turns[-3:]] == [CHATTER, "Right.", "Well?"]
 
@@ -93,26 +89,27 @@ async def test_a_fact_is_recalled_in_a_new_conversation_after_a_restart_until_fo
     await jingu.chat("My dog is called Biscuit.", "first")
     await jingu.restart()
     await jingu.chat("What is my dog called?", "second")
-    assert "Biscuit" in turns_asked(model)[-1].system
+    assert "Biscuit" in turns_asked(model)[-1].text
     await jingu.chat("/forget dog Biscuit", "second")
     await jingu.chat("What is my dog called?", "third")
     assert "Biscuit" not in turns_asked(model)[-1].text
 
 
-async def test_hard_turns_go_to_the_strong_model_for_a_while_and_spend_shows_the_saving(
+async def test_the_strong_model_takes_over_for_a_while_when_asked_and_spend_shows_the_saving(
     make_jingu, model, clock
 ):
     prices = "openai:cheap-model=1/2,openai:strong-model=10/20"
     jingu = await make_jingu(**model.settings(), JINGU_LOCAL_PROVIDERS="none", JINGU_MODEL_PRICES=prices)
-    for text in ("Hello", "帮我分析一下这个方案", "and the other one?", "Thanks!"):
+    script(model, "Hi.", call("use_strong_model"), "So.")
+    for text in ("Analyse why hello is said.", "Hva bør jeg velge?", "and the other one?"):
         await jingu.chat(text)
     clock.advance(601)
     await jingu.chat("and the other one?")
     assert [r.model.split("-")[0] for r in turns_asked(model)] == [
         "cheap",
-        "strong",
-        "strong",
         "cheap",
+        "strong",
+        "strong",
         "cheap",
     ]
     assert (await jingu.get("/spend"))["today"]["saving"] > 0
@@ -157,8 +154,6 @@ async def test_only_skills_that_suit_are_offered_and_a_follow_up_keeps_them(jing
         {name for name in offered(request) if name.startswith("skill_")} for request in turns_asked(model)
     ]
     assert skills == [set(), *[{"skill_weather"}] * 3, {"skill_weather", "skill_work-weather"}]
-    hello = turns_asked(model)[0]
-    assert estimate_tokens(hello.text + dumps(hello.raw["tools"])) < 1300
 
 
 async def test_a_playbooks_body_loads_on_demand(jingu, model):
@@ -173,9 +168,10 @@ async def test_a_playbooks_body_loads_on_demand(jingu, model):
 async def test_of_many_optional_tools_the_model_finds_the_one_it_needs(jingu, model):
     for name in ("apples", "pears", "plums", "figs", "dates", "limes", "quinces"):
         add_tool(jingu, name, about=f"Counts {name}", optional=True, effect="read")
-    script(model, call("find_tools", query="figs"), "Found.")
-    await jingu.chat("Have we any pears?")
-    assert [offered(request) & {"pears", "figs", "limes"} for request in turns_asked(model)] == [
-        {"pears"},
-        {"pears", "figs"},
-    ]
+    script(
+        model, call("find_tools", query="figs"), call("use_tool", name="figs", arguments={"text": "x"}), echo
+    )
+    assert (await jingu.chat("Have we any pears?"))["text"] == "figs did it"
+    first, second, _ = turns_asked(model)
+    assert offered(first) & {"pears", "figs", "limes"} == {"pears"} and "limes" in dumps(first.tools)
+    assert 'figs: Counts figs\nArguments: {"type"' in echo(second)

@@ -51,20 +51,11 @@ async def test_the_persona_is_editable(jingu, model):
     assert "Jingu" in (await jingu.call("PUT", "/persona", {"text": ""}))["text"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "same", "runs", "cause"),
-    [
-        ({"JINGU_AGENT_STEPS": 4}, False, 4, "4 steps"),
-        ({"JINGU_AGENT_REPEATS": 5}, False, 5, "5 times"),
-        ({}, True, 3, "same call"),
-    ],
-)
-async def test_a_model_that_never_stops_is_stopped(make_jingu, model, settings, same, runs, cause):
-    jingu = await make_jingu(**model.settings(), **settings)
+async def test_a_model_that_repeats_one_call_is_stopped(jingu, model):
     calls = add_tool(jingu, "look", effect="read")
-    script(model, lambda request: call("look", text="x" if same else str(len(request.turns))))
+    script(model, call("look", text="x"))
     answer = await jingu.chat("Go.")
-    assert cause in answer["text"] and answer["state"] == "failed" and len(calls) == runs
+    assert "same call" in answer["text"] and answer["state"] == "failed" and len(calls) == 3
 
 
 @pytest.mark.parametrize(
@@ -98,7 +89,6 @@ async def test_long_output_is_cut_and_can_be_read_on(make_jingu, model):
     add_tool(jingu, "look", long, effect="read")
     script(model, call("look", text=""), read_on, echo)
     assert (await jingu.chat("Go."))["text"].endswith("THE END")
-    assert "read_more" not in offered(turns_asked(model)[0])
 
 
 async def test_a_secret_in_a_tools_output_is_masked_everywhere(jingu, model):
@@ -137,7 +127,8 @@ async def test_plan_mode_binds_a_task_that_is_under_way(jingu, model):
 
     add_tool(jingu, "look", switch, effect="read")
     script(model, Reply(calls=[("look", {"text": ""}), ("write_file", {"path": "a", "text": "x"})]), echo)
-    assert "plan mode does not allow" in (await jingu.chat("Go."))["text"]
+    assert "Plan mode: you may only read" in (await jingu.chat("Go."))["text"]
+    assert "plan mode does not allow" in turns_asked(model)[-1].text
 
 
 async def test_many_calls_at_once_are_not_taken_for_repeats(jingu, model):
@@ -231,7 +222,11 @@ async def test_a_specialist_has_its_own_context_tools_and_model_under_the_same_a
     waiting = await jingu.chat("A zebra asks for a card.")
     inner = turns_asked(model)[-1]
     assert inner.system.startswith("You post.") and "zebra" not in inner.text and inner.model == "postman"
-    assert offered(inner) == {"send", "ask_owner"} and "no tool 'read_file'" in inner.text and calls == []
+    assert (
+        offered(inner) == {"send", "ask_owner", "read_more"}
+        and "no tool 'read_file'" in inner.text
+        and calls == []
+    )
     done = await jingu.chat("approve")
     assert (done["text"], done["trace_id"], calls) == ("Posted.", waiting["trace_id"], [{"text": "card"}])
 

@@ -37,10 +37,20 @@ class Request:
     stream: bool
     raw: dict
     headers: dict
+    situation: str = ""
+    """The agent's note of the time and of recalled facts, taken off the front of the message that it precedes."""
+
+    def __post_init__(self):
+        for turn in self.turns:
+            if turn["role"] == "user" and turn["text"].startswith("<context>\nNow: "):
+                self.situation, _, rest = turn["text"].partition("</context>")
+                turn["text"] = rest.lstrip("\n")
+                if not rest and "images" not in turn:
+                    self.turns = [other for other in self.turns if other is not turn]
 
     @property
     def text(self):
-        return "\n".join(filter(None, [self.system, *(turn["text"] for turn in self.turns)]))
+        return "\n".join(filter(None, [self.system, self.situation, *(turn["text"] for turn in self.turns)]))
 
 
 @dataclass

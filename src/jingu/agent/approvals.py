@@ -5,30 +5,34 @@ Only `Decisions.answer` resolves these. No tool calls that, so nothing that a mo
 
 from __future__ import annotations
 
-import json
-from collections.abc import Awaitable, Callable
+import re
+import unicodedata
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from jingu.agent.records import DENIED, Asking, Step, Task, steps_of
+from jingu.agent import approval_cards as cards
+from jingu.agent.approval_cards import APPROVAL as APPROVAL
+from jingu.agent.approval_cards import QUESTION as QUESTION
+from jingu.agent.grants import Grants
+from jingu.agent.records import DENIED, Aside, Asking, Step, Task, steps_of
 from jingu.agent.task_store import TaskStore
-from jingu.agent.tools.base import Question, Risk
-from jingu.memory.scrub import scrub
+from jingu.agent.tools.base import Question
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
-from jingu.platform.errors import Conflict
-from jingu.platform.messaging.decisions import Choice, Decision, Decisions, Reply
-from jingu.platform.messaging.messages import Block, Message
-from jingu.platform.values import clip, fingerprint, show
+from jingu.platform.errors import Conflict, Invalid
+from jingu.platform.messaging.decisions import Decision, Decisions, Reply
+from jingu.platform.values import clip, show
 
-APPROVAL, QUESTION, WAKE = "approval", "question", "wake-task"
-_SHOWN_CHARS = 3000
+WAKE = "wake-task"
+GO_ON, STOP = "Go on", "Stop"
+_OFFER = "Shall I go on?"
 _EXPIRED = "It expired unanswered."
 _NO_ANSWER = "The owner did not answer in time, so nothing was done. Do not ask again."
 
 
-def approval_id(step: Step) -> str:
-    """Derives the id from the call, so that an approval is void for any other tool or arguments."""
-    return Decisions.id_for(APPROVAL, _key(step))
+def asked_together(task: Task, decision_id: str) -> list[Step]:
+    """Returns the calls that one approval or question is about."""
+    return [step for step in steps_of(task) if step.get("decision") == decision_id]
 
 
 class Approvals:
@@ -36,6 +40,7 @@ class Approvals:
         self,
         platform: Platform,
         tasks: TaskStore,
+        grants: Grants,
         minutes: float,
         resume: Callable[[str], None],
         record_message: Callable[[Task, str, str], Awaitable[None]],
@@ -43,53 +48,49 @@ class Approvals:
         """`resume` takes a conversation whose task can go on. `record_message` keeps a typed answer."""
         self._platform, self._tasks, self._clock = platform, tasks, platform.clock
         self._seconds, self._resume = minutes * MINUTE, resume
-        self._record_message = record_message
+        self._grants, self._record_message = grants, record_message
 
-    def approval(self, step: Step, risk: Risk) -> Asking:
-        text = _escape_invisible(clip(risk.summary, 300)) or f"Run {step['tool']}."
-        if risk.detail:
-            step["shown"] = risk.detail
-        return self._asking("approval", approval_id(step), step, f"Approve this? {text}", [])
+    def approval(self, steps: Sequence[Step], summaries: Sequence[str]) -> Asking:
+        return self._asking(APPROVAL, cards.approval_id(steps), steps, cards.approval_text(summaries), [])
 
     def question(self, step: Step, question: Question) -> Asking:
         id_ = Decisions.id_for(QUESTION, step["id"])
-        return self._asking("question", id_, step, clip(question.text, _SHOWN_CHARS), question.choices)
+        return self._asking(QUESTION, id_, [step], clip(question.text, cards.SHOWN_CHARS), question.choices)
 
-    def _asking(self, kind: Any, id_: str, step: Step, text: str, choices: list[str]) -> Asking:
-        step["state"], step["decision"] = "waiting", id_
-        expires = self._clock.now() + self._seconds
+    def offer_to_go_on(self, task: Task, report: str) -> Asking:
+        id_ = Decisions.id_for(QUESTION, _budget_key(task))
+        return self._asking(QUESTION, id_, [], f"{self._platform.mask(report)}\n{_OFFER}", [GO_ON, STOP])
+
+    def _asking(self, kind: Any, id_: str, steps: Sequence[Step], text: str, choices: list[str]) -> Asking:
+        for step in steps:
+            step["state"], step["decision"] = "waiting", id_
         return {
             "kind": kind,
             "decision": id_,
-            "step": step["id"],
+            "step": steps[0]["id"] if steps else "",
             "text": text,
             "choices": choices,
-            "expires": expires,
+            "expires": self._clock.now() + self._seconds,
         }
 
     async def ask_owner(self, task: Task, asking: Asking) -> None:
         """Stores the decision and sends its card. Doing so again changes nothing."""
-        step = next(step for step in steps_of(task) if step["id"] == asking["step"])
-        aside = next(move["text"] for move in task["moves"] if step in move["steps"])
+        steps = asked_together(task, asking["decision"])
+        aside = "".join(move["text"] for move in task["moves"] if steps and steps[0] in move["steps"])
         payload: dict[str, Any] = {
             "task": task["id"],
             "aside": clip(aside, 1000),
             "conversation": task["conversation"],
-            "step": step["id"],
+            "step": asking["step"],
         }
         if asking["kind"] == APPROVAL:
-            key, detail = _key(step), _detail(step)
-            choices: list[Choice] = [{"key": "approve", "label": "Approve"}, {"key": "deny", "label": "Deny"}]
-            payload |= {"tool": step["tool"], "arguments": step["arguments"]}
+            key, detail = cards.approval_key(steps), cards.approval_detail(steps)
+            choices = cards.approval_choices(steps)
+            payload |= {"tool": steps[0]["tool"], "arguments": steps[0]["arguments"]}
+            payload["steps"] = [step["id"] for step in steps]
         else:
-            key, detail = step["id"], ""
-            payload["choices"] = asking["choices"]
-            choices = [
-                {"key": str(n), "label": clip(text, 60)} for n, text in enumerate(asking["choices"], 1)
-            ]
-            choices.append(
-                {"key": "other", "label": "Something else" if choices else "Answer", "asks": "Your answer?"}
-            )
+            key, detail = asking["step"] or _budget_key(task), ""
+            choices, payload["choices"] = cards.question_choices(asking["choices"]), asking["choices"]
         if not task["from_owner"] and (quiet := await self._platform.outbox.quiet.left()):
             # Its time starts when quiet hours end, since the owner does not see it before.
             asking["expires"] = self._clock.now() + quiet + self._seconds
@@ -106,44 +107,87 @@ class Approvals:
             in_digest=not task["routes"] and not task["private"],
         )
         if decision["state"] == "open":
-            await self._audit("agent", f"ask-{asking['kind']}", task, step)
+            for step in steps:
+                await self._audit("agent", f"ask-{asking['kind']}", task, step)
             await self._platform.outbox.post(
-                f"ask:{decision['id']}", _card(decision), task["routes"], unprompted=not task["from_owner"]
+                f"ask:{decision['id']}",
+                cards.card(decision),
+                task["routes"],
+                unprompted=not task["from_owner"],
             )
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
-        payload, approving = decision["payload"], decision["kind"] == APPROVAL
-        if self._clock.now() >= payload["expires"]:
-            await self.wake_task(payload["task"], {})
+        if self._clock.now() >= decision["payload"]["expires"]:
+            await self.wake_task(decision["payload"]["task"], {})
             raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
+        carry_out = self._approve if decision["kind"] == APPROVAL else self._answer
+        task, result = await carry_out(decision, reply)
+        self._resume(task["conversation"])
+        return result
 
-        said = "" if approving else _answer_text(decision, reply, self._platform.mask)
+    async def _approve(self, decision: Decision, reply: Reply) -> tuple[Task, str]:
+        numbers = range(1, len(decision["payload"].get("steps", [""])) + 1)
+        denied = set(numbers) if reply.choice == "deny" else set()
+        if reply.choice == cards.EXCEPT:
+            denied = call_numbers(str(reply.value), len(numbers))
 
-        def settle(task: Task) -> Task | None:
-            step = next((s for s in steps_of(task) if s.get("decision") == decision["id"]), None)
-            if not (step and task["state"] == "waiting" and step["state"] == "waiting"):
-                return None
-            if not approving:
-                _end(step, f"The owner answered: {said}", ok=True)
-                fact = scrub(f"{clip(decision['question'], 100)} {said}")
-                task["facts"].append({"kind": "decision", "text": clip(fact, 400)})
-            elif reply.choice == "deny":
-                _end(step, DENIED, ok=False)
-            elif _matches(decision, step):
-                step["state"] = "approved"
-            else:
+        def settle(task: Task) -> Task:
+            steps = asked_together(task, decision["id"])
+            if reply.choice != "deny" and not _matches(decision, steps):
                 raise Conflict(
                     "The stored call is not the one that you were asked about, so it cannot be approved."
                 )
+            for number, step in enumerate(steps, 1):
+                if number in denied or reply.choice == "deny":
+                    _end(step, DENIED, ok=False)
+                else:
+                    step["state"] = "approved"
             return self._resumed(task)
 
-        task = await self._tasks.modify(payload["task"], settle)
-        if task is None:
-            raise Conflict("The task no longer waits for that.")
-        self._resume(task["conversation"])
+        task = await self._settle(decision, settle)
+        if reply.choice in (cards.FOR_TASK, cards.ALWAYS):
+            until = task["id"] if reply.choice == cards.FOR_TASK else ""
+            for tool, covers in cards.grantable(asked_together(task, decision["id"])):
+                await self._grants.add(tool, covers, task=until, actor=reply.actor)
+            return (
+                task,
+                f"Approved, and granted for {'this task' if until else 'good'}. /grants lists your grants.",
+            )
+        if 0 < len(denied) < len(numbers):
+            return task, f"Denied {', '.join(map(str, sorted(denied)))}, and approved the rest."
+        return task, "Denied." if denied else "Approved."
+
+    async def _answer(self, decision: Decision, reply: Reply) -> tuple[Task, str]:
+        said = _answer_text(decision, reply, self._platform.mask)
+
+        def settle(task: Task) -> Task:
+            for step in asked_together(task, decision["id"]):
+                _end(step, f"The owner answered: {said}", ok=True)
+            if not decision["payload"]["step"]:
+                if said == STOP:
+                    return self._stopped(task)
+                task["budget_from"] = moves = len(task["moves"])
+                note = Aside(after=moves, text=f"[You ran out of budget, and asked: {_OFFER}]", task="")
+                task["asides"] = [
+                    *task.get("asides", ()),
+                    note,
+                    Aside(after=moves, text=said, task=task["id"]),
+                ]
+            return self._resumed(task)
+
+        task = await self._settle(decision, settle)
         if reply.choice == "other":
             await self._record_message(task, decision["id"], said)
-        return {"approve": "Approved.", "deny": "Denied."}.get(reply.choice, f"Answered: {clip(said, 200)}")
+        return task, f"Answered: {clip(said, 200)}"
+
+    async def _settle(self, decision: Decision, settle: Callable[[Task], Task]) -> Task:
+        def if_waiting(task: Task) -> Task | None:
+            asking = task["asking"] if task["state"] == "waiting" else None
+            return settle(task) if asking and asking["decision"] == decision["id"] else None
+
+        if task := await self._tasks.modify(decision["payload"]["task"], if_waiting):
+            return task
+        raise Conflict("The task no longer waits for that.")
 
     async def wake_task(self, task_id: str, _: dict[str, Any]) -> float | None:
         """Ends a wait: for an answer that did not come in time, or for a model to come back."""
@@ -157,6 +201,8 @@ class Approvals:
         def expire(stored: Task) -> Task | None:
             if stored["state"] != "waiting" or stored["asking"] != asking:
                 return None
+            if asking and not asking["step"]:
+                return self._stopped(stored)
             for step in steps_of(stored):
                 if step["state"] == "waiting":
                     _end(step, _NO_ANSWER, ok=False)
@@ -175,6 +221,18 @@ class Approvals:
         task["updated"], task["order"] = self._clock.now(), self._clock.new_id()
         return task
 
+    def _stopped(self, task: Task) -> Task:
+        """Ends a task that ran out of budget and is not to go on."""
+        answer = task["answer"].removesuffix(_OFFER).strip()
+        return {
+            **self._resumed(task),
+            "state": "failed",
+            "stop": "cap",
+            "answer": answer,
+            "images": [],
+            "openings": [],
+        }
+
     async def _audit(self, actor: str, action: str, task: Task, step: Step) -> None:
         await self._platform.audit.record(
             actor,
@@ -188,52 +246,27 @@ class Approvals:
 
 def _answer_text(decision: Decision, reply: Reply, mask: Callable[[str], str]) -> str:
     said = reply.value if reply.choice == "other" else decision["payload"]["choices"][int(reply.choice) - 1]
-    return mask(clip(said, 20_000) if isinstance(said, str) else show(said, _SHOWN_CHARS))
+    return mask(clip(said, 20_000) if isinstance(said, str) else show(said, cards.SHOWN_CHARS))
 
 
 def _end(step: Step, output: str, *, ok: bool) -> None:
     step["state"], step["output"], step["ok"], step["refused"] = "done", output, ok, not ok
 
 
-def _key(step: Step) -> str:
-    return fingerprint(step["id"], step["tool"], step["arguments"], step.get("shown", ""))
+def _budget_key(task: Task) -> str:
+    return f"{task['id']}:budget:{len(task['moves'])}"
 
 
-def _matches(decision: Decision, step: Step) -> bool:
-    """Checks that the call about to run is the one that was stored and shown."""
+def call_numbers(text: str, calls: int) -> set[int]:
+    """Reads a list of a batch's numbers. Anything else, such as "1-3" or "all but 2", is refused."""
+    words = re.split(r"[\s,、]+", unicodedata.normalize("NFKC", text).strip("[] .。\n"))
+    if not set(words) <= {str(number) for number in range(1, calls + 1)}:
+        raise Invalid(f"Give the calls' numbers, from 1 to {calls}, with spaces or commas between them.")
+    return set(map(int, words))
+
+
+def _matches(decision: Decision, steps: Sequence[Step]) -> bool:
+    """Checks that the calls about to run are those that were stored and shown."""
     stored = (decision["payload"]["tool"], decision["payload"]["arguments"])
-    same = decision["id"] == approval_id(step) and stored == (step["tool"], step["arguments"])
-    return same and decision["detail"] == _detail(step)
-
-
-def _detail(step: Step) -> str:
-    arguments = json.dumps(json.loads(step["arguments"].strip() or "{}"), ensure_ascii=False, indent=2)
-    text = f"{step['tool']} {arguments}\n\n{step.get('shown', '')}".rstrip("\n")
-    return "\n".join(map(_escape_invisible, text.split("\n")))
-
-
-def _escape_invisible(text: str) -> str:
-    """Spells out the characters that could hide or reorder what the owner reads."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
-def _card(decision: Decision) -> Message:
-    blocks: list[Block] = [{"style": "text", "text": decision["question"]}]
-    if aside := decision["payload"]["aside"]:
-        blocks.append(
-            {"style": "text", "text": f"The agent says: {' '.join(map(_escape_invisible, aside.split()))}"}
-        )
-    if detail := decision["detail"]:
-        blocks.append({"style": "code", "text": detail[:_SHOWN_CHARS]})
-    if len(detail) > _SHOWN_CHARS:
-        rest = (
-            f"{len(detail) - _SHOWN_CHARS:,} more characters are not shown. Read them in the dashboard first."
-        )
-        blocks.append({"style": "title", "text": rest})
-    keys = "|".join(choice["key"] for choice in decision["choices"])
-    blocks.append({"style": "text", "text": f"Or: jingu answer {decision['id']} {keys}"})
-    buttons = [
-        {"label": c["label"], "action": f"answer:{decision['id']}:{c['key']}"} for c in decision["choices"]
-    ]
-    card: Any = {"blocks": blocks, "buttons": buttons}
-    return {"cards": [card], "about": f"decision:{decision['id']}", "subject": "Jingu waits for your answer"}
+    same = decision["id"] == cards.approval_id(steps) and stored == (steps[0]["tool"], steps[0]["arguments"])
+    return same and decision["detail"] == cards.approval_detail(steps)

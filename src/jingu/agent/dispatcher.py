@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any, NotRequired, TypedDict
 
-from jingu.agent.approvals import APPROVAL, QUESTION
+from jingu.agent.approval_cards import APPROVAL, EXCEPT, QUESTION
 from jingu.agent.commands import Commands
 from jingu.agent.records import Trigger
 from jingu.agent.typed_answers import TypedAnswers
@@ -28,6 +28,7 @@ class HandledMessage(TypedDict):
     at: float
     decision: NotRequired[str]
     choice: NotRequired[str]
+    value: NotRequired[str]
 
 
 HANDLED_MESSAGES = Collection[HandledMessage]("messages_heard", ("at",), (("at",),))
@@ -50,19 +51,20 @@ class Dispatcher:
         earlier = await self._store.get(HANDLED_MESSAGES, id_) if trigger.key else None
         try:
             if earlier and "decision" in earlier:
-                return await self._answer(
-                    earlier["decision"], Reply(earlier["choice"], trigger.actor, trigger.text, True)
-                )
+                reply = Reply(earlier["choice"], trigger.actor, earlier.get("value") or trigger.text, True)
+                return await self._answer(earlier["decision"], reply)
             if earlier:
                 return plain(_DONE_BEFORE), None
             command = self._commands.named_in(trigger.text)
             found = None if command else await self._answers.read(trigger, incoming.about)
             # Free words after a question may still be meant for the digest. One of its choices is not.
-            if (not found or found[1].has_value) and (said := await self._digest(incoming)):
+            if (not found or found[1].choice == "other") and (said := await self._digest(incoming)):
                 return said, None
             if found:
-                await self._record(trigger, decision=found[0]["id"], choice=found[1].choice)
-                return await self._answer(found[0]["id"], found[1])
+                decision, reply = found
+                numbers = reply.value if reply.choice == EXCEPT else ""
+                await self._record(trigger, decision=decision["id"], choice=reply.choice, value=numbers)
+                return await self._answer(decision["id"], reply)
             if (text := await self._commands.run(trigger)) is None:
                 return None
             if command in _UNREPEATABLE:

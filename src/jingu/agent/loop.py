@@ -1,45 +1,35 @@
 """Runs the agent loop: calls the model, runs its tool calls, and repeats until it answers.
 
-All state is in the stored task, so the loop resumes after a wait or a restart.
+All state is in the stored task, so the loop resumes after a wait or a restart. Each request begins with the
+whole of the one before, until `_compact`, which keeps providers' caches and signed thinking valid.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
 
+from jingu.agent import steering
+from jingu.agent.budget import exhausted
 from jingu.agent.forced_tools import calls_as_text, forced_call
-from jingu.agent.history import (
-    NO_EARLIER_TURNS,
-    SUMMARISE,
-    EarlierTurns,
-    History,
-    count_tokens,
-    request_text,
-    turns_of,
-)
-from jingu.agent.outputs import was_cut
+from jingu.agent.history import aside_turns, count_tokens, is_shortened, request_text, turns_of
+from jingu.agent.openings import Openings, spec_of
+from jingu.agent.openings import scope_of as scope_of
+from jingu.agent.outputs import Outputs
 from jingu.agent.personas import Personas, Specialist
-from jingu.agent.prompts import system_prompt
-from jingu.agent.records import Conversation, ModelReply, Step, Task, steps_of, thread_of
-from jingu.agent.routing import next_tier
-from jingu.agent.running_task import LimitReached, RunningTask
+from jingu.agent.records import Conversation, ModelReply, Opening, Step, Task
+from jingu.agent.routing import Routing, next_tier
+from jingu.agent.running_task import OutOfBudget, RunningTask
 from jingu.agent.settings import AgentSettings
 from jingu.agent.tool_runner import ToolRunner
 from jingu.agent.tools.base import Arguments, Tool, ToolScope, parameters
-from jingu.agent.tools.skills import PREFIX
-from jingu.agent.tools.toolbox import ASK_OWNER, READ_MORE, Toolbox
-from jingu.memory import Memory
+from jingu.agent.tools.toolbox import ASK_OWNER, FIND_TOOLS, READ_MORE, USE_TOOL, Toolbox, unwrap
 from jingu.platform.base import Platform
-from jingu.platform.context import CallContext
-from jingu.platform.models import Completion, Models, Turn
-from jingu.platform.models import Tool as ToolSpec
+from jingu.platform.models import Completion, Models, ToolCall, Turn
 
 DELEGATE = "delegate"
-_MOST_CALLS_IN_A_MOVE = 16
+_MOST_CALLS_IN_A_MOVE = 64
 _EMPTY_ANSWERS = {
     "refusal": "The model declined to answer that.",
     "length": "The model ran out of room before it answered.",
@@ -48,18 +38,39 @@ _EMPTY_ANSWERS = {
 
 @dataclass(frozen=True)
 class _Speaker:
-    """The prompt and turns of the agent itself, or of a specialist within one step."""
+    """The agent itself, or a specialist within one step."""
 
-    within: str
-    system: str
-    turns: list[Turn]
+    opening: Opening
+    asked: Turn
+    own_tools: list[Tool]
+    """Those that the loop itself carries out."""
     specialist: Specialist | None = None
 
-    def allows(self, name: str) -> bool:
-        if self.specialist is None:
-            return True
-        patterns = (READ_MORE, ASK_OWNER, *self.specialist["tools"])
-        return any(fnmatchcase(name, pattern) for pattern in patterns)
+    @property
+    def within(self) -> str:
+        return self.opening["within"]
+
+    def moves(self, task: Task) -> list[ModelReply]:
+        return [move for move in task["moves"] if move["within"] == self.within]
+
+    def turns(self, task: Task) -> list[Turn]:
+        """Returns the turns since the message: its own moves, with each aside where it came."""
+        turns: list[Turn] = []
+        for number in range(self.opening["start"], len(task["moves"]) + 1):
+            turns += aside_turns([aside for aside in task.get("asides", ()) if aside["after"] == number])
+            for move in task["moves"][number : number + 1]:
+                if move["within"] == self.within:
+                    turns += turns_of(move, shorten=move.get("compacted", False))
+        return turns
+
+
+def _allows(specialist: Specialist | None, name: str) -> bool:
+    if specialist is None:
+        return True
+    patterns = [READ_MORE, ASK_OWNER, *specialist["tools"]]
+    return any(fnmatchcase(name, p) for p in patterns) or (
+        name == USE_TOOL and _allows(specialist, FIND_TOOLS)
+    )
 
 
 class Loop:
@@ -69,76 +80,62 @@ class Loop:
         models: Models,
         settings: AgentSettings,
         *,
-        memory: Memory,
-        history: History,
+        openings: Openings,
+        routing: Routing,
+        outputs: Outputs,
         personas: Personas,
         toolbox: Toolbox,
         tool_runner: ToolRunner,
     ) -> None:
-        self._platform, self._models, self._settings, self._memory = platform, models, settings, memory
-        self._history, self._personas, self._toolbox, self._tool_runner = (
-            history,
-            personas,
-            toolbox,
-            tool_runner,
-        )
+        self._platform, self._models, self._settings = platform, models, settings
+        self._openings, self._routing, self._outputs = openings, routing, outputs
+        self._personas, self._toolbox, self._tool_runner = personas, toolbox, tool_runner
 
     async def run(self, running: RunningTask, conversation: Conversation) -> str:
         """Returns the task's answer. Raises `NeedsOwner`, `LimitReached`, `TaskGone` or `ModelError`."""
         task = running.task
-        past = await self._history.before(task, conversation)
-        if past.needs_summary:
-            await self._platform.jobs.enqueue(SUMMARISE, conversation["id"])
-        running.scope = scope = scope_of(task, conversation, past)
-        if not task["moves"]:
-            running.unlock(*_recently_used(task, past), *await self._toolbox.suggest(scope))
-        memories = await self._memory.recall(
-            scope.context,
-            task["text"],
-            conversation=thread_of(conversation),
-            project=scope.project,
-            shared=scope.shared,
-        )
-        system = system_prompt(await self._personas.persona(), scope, past, memories, self._began(task))
+        own = [await self._delegation(running), self._routing.tool(running)]
+        offered = own if self._routing.can_move_up(task) else own[:1]
+        opening = await self._openings.of_agent(running, conversation, offered)
         asked: Turn = {"role": "user", "text": request_text(task), "images": task["images"]}
-        return await self._run_until_answer(running, _Speaker("", system, [*past.turns, asked]))
+        return await self._run_until_answer(running, _Speaker(opening, asked, own))
 
     async def _run_until_answer(self, running: RunningTask, speaker: _Speaker) -> str:
-        task = running.task
-        delegate = [] if speaker.specialist else [await self._delegation(running)]
+        task, listed = running.task, [spec["name"] for spec in speaker.opening["tools"]]
+        find = partial(self._find, running, speaker)
         while True:
-            moves = [move for move in task["moves"] if move["within"] == speaker.within]
+            moves = speaker.moves(task)
             if moves and not moves[-1]["steps"]:
                 return moves[-1]["text"]
             for step in moves[-1]["steps"] if moves else ():
-                if step["state"] == "done":
-                    continue
+                if step["state"] != "done":
+                    await running.reload_settings()
+                    await steering.take_messages(running)
+                    await self._tool_runner.perform(
+                        running, step, find, listed, nested=step["tool"] == DELEGATE
+                    )
+            if task["moves"]:
                 await running.reload_settings()
-                nested = bool(delegate) and step["tool"] == DELEGATE
-                if nested:
-                    tool: Tool | None = delegate[0]
-                else:
-                    found = await self._toolbox.find(step["tool"], running.scope_for(), task["unlocked"])
-                    tool = found if speaker.allows(step["tool"]) else None
-                await self._tool_runner.perform(running, step, tool, nested=nested)
-            if len(task["moves"]) >= task["most_moves"]:
-                raise LimitReached(
-                    f"I stopped after {len(task['moves'])} steps (JINGU_AGENT_STEPS). Tell me if I should go on."
-                )
-            if moves:
-                await running.reload_settings()
-            offered = await self._toolbox.offer(running.scope_for(), task["unlocked"])
-            tools = [tool for tool in offered if speaker.allows(tool.name)] + delegate
-            completion = await self._call_model(running, speaker, moves, tools)
-            task["moves"].append(self._move(task, speaker, completion))
+                await steering.note_mode(running)
+                await steering.take_messages(running)
+            if limit := exhausted(task, self._settings):
+                raise OutOfBudget(limit)
+            await self._compact(running, moves)
+            completion = await self._call_model(running, speaker)
+            task["moves"].append(self._move(running, speaker, completion))
             if completion.calls:
                 await running.save()
 
-    async def _call_model(
-        self, running: RunningTask, speaker: _Speaker, moves: list[ModelReply], tools: Sequence[Tool]
-    ) -> Completion:
-        task, turns = running.task, [*speaker.turns, *self._turns_so_far(moves)]
-        specs = [ToolSpec(name=t.name, description=t.description, parameters=t.parameters) for t in tools]
+    async def _find(self, running: RunningTask, speaker: _Speaker, name: str) -> Tool | None:
+        if own := next((tool for tool in speaker.own_tools if tool.name == name), None):
+            return own
+        if not _allows(speaker.specialist, name):
+            return None
+        return await self._toolbox.find(name, running.scope_for(), running.task["unlocked"])
+
+    async def _call_model(self, running: RunningTask, speaker: _Speaker) -> Completion:
+        task, system, tools = running.task, speaker.opening["system"], speaker.opening["tools"]
+        turns = [*speaker.opening["turns"], speaker.asked, *speaker.turns(task)]
         ask = partial(
             self._models.chat,
             running.scope.context,
@@ -152,35 +149,45 @@ class Loop:
             running.emit({"type": "text", "text": piece})
 
         if self._settings.force_tools:
-            turns = calls_as_text(turns)
-            used = {step["tool"] for move in moves for step in move["steps"] if step.get("ok")}
-            unused = [spec for spec in specs if spec["name"] not in used]
-            if called := await forced_call(ask, speaker.system, turns, unused):
-                return called
-            specs = []
-        streams = running.listeners and not speaker.specialist
-        return await ask(speaker.system, turns, tools=specs, on_text=show if streams else None)
-
-    def _turns_so_far(self, moves: list[ModelReply]) -> list[Turn]:
-        """Converts moves to turns, shortening the oldest outputs if they outgrow twice the budget."""
-        whole = [turns_of(move, shorten=False) for move in moves]
-        for position, move in enumerate(moves[:-1]):
-            if sum(map(count_tokens, whole)) <= 2 * self._settings.context_tokens:
-                break
-            whole[position] = turns_of(move, shorten=True)
-        return [turn for turns in whole for turn in turns]
-
-    def _move(self, task: Task, speaker: _Speaker, completion: Completion) -> ModelReply:
-        now, text, number = self._platform.clock.now(), completion.text.strip(), len(task["moves"])
-        steps: list[Step] = [
-            {
-                "id": f"{task['id']}-{number}-{position}",
-                "call_id": call["id"],
-                "tool": call["name"],
-                "arguments": call["arguments"],
-                "state": "new",
-                "at": now,
+            # Such a model picks from a new list each time, so what it has found goes on the list.
+            found = await self._toolbox.offer(running.scope_for(), task["unlocked"])
+            specs = {
+                s["name"]: s for s in (*tools, *map(spec_of, found)) if _allows(speaker.specialist, s["name"])
             }
+            used = {step["tool"] for move in speaker.moves(task) for step in move["steps"] if step.get("ok")}
+            unused = [spec for name, spec in specs.items() if name not in (USE_TOOL, *used)]
+            turns, tools = calls_as_text(turns), []
+            if called := await forced_call(ask, system, turns, unused):
+                return called
+        streams = running.listeners and not speaker.specialist
+        return await ask(system, turns, tools=tools, on_text=show if streams else None)
+
+    async def _compact(self, running: RunningTask, moves: list[ModelReply]) -> None:
+        """Shortens the oldest outputs once they outgrow twice the budget. They can still be read in full.
+
+        It frees a good deal at once or nothing, since each compaction costs the provider's cache.
+        """
+        task, budget = running.task, self._settings.context_tokens
+        sizes = [count_tokens(turns_of(move, shorten=move.get("compacted", False))) for move in moves]
+        if sum(sizes) <= 2 * budget:
+            return
+        chosen, freed = [], 0
+        for move, size in zip(moves[:-1], sizes, strict=False):
+            if sum(sizes) - freed > budget and not move.get("compacted"):
+                chosen.append(move)
+                freed += size - count_tokens(turns_of(move, shorten=True))
+        if freed < budget // 4:
+            return
+        for move in chosen:
+            for step in filter(is_shortened, move["steps"]):
+                await self._outputs.keep(step["id"], task["conversation"], step["output"])
+            move["compacted"] = True
+        await running.save()
+
+    def _move(self, running: RunningTask, speaker: _Speaker, completion: Completion) -> ModelReply:
+        task, now, text = running.task, self._platform.clock.now(), completion.text.strip()
+        steps = [
+            _step(f"{task['id']}-{len(task['moves'])}-{position}", call, now, running.scope_for())
             for position, call in enumerate(completion.calls[:_MOST_CALLS_IN_A_MOVE])
         ]
         if not steps and not text:
@@ -195,6 +202,8 @@ class Loop:
             "model": completion.model,
             "text": text,
             "steps": steps,
+            "tokens": completion.input_tokens + completion.output_tokens,
+            "cost": completion.cost or 0.0,
         }
         if completion.stop == "length" or completion.stop == "refusal":
             move["stop"] = completion.stop
@@ -208,48 +217,29 @@ class Loop:
 
         async def hand_over(arguments: Arguments, scope: ToolScope) -> str:
             specialist = specialists[arguments["to"]]
-            system = system_prompt(
-                specialist["prompt"], scope, NO_EARLIER_TURNS, [], self._began(running.task)
+            opening = await self._openings.of_specialist(
+                running, scope, specialist, partial(_allows, specialist)
             )
             brief: Turn = {"role": "user", "text": arguments["brief"]}
-            return await self._run_until_answer(running, _Speaker(scope.call_id, system, [brief], specialist))
+            return await self._run_until_answer(running, _Speaker(opening, brief, [], specialist))
 
         schema = parameters("to", "brief", to={"type": "string", "enum": list(specialists)}, brief="string")
         description = "Hand a larger task to a specialist, who sees only the brief."
         return Tool(DELEGATE, description, schema, hand_over, "read")
 
-    def _began(self, task: Task) -> datetime:
-        return datetime.fromtimestamp(task["at"], self._platform.zone)
 
-
-def scope_of(task: Task, conversation: Conversation, past: EarlierTurns = NO_EARLIER_TURNS) -> ToolScope:
-    private = task["private"] or conversation["private"]
-    summary_tainted = bool(past.summary) and conversation["tainted"]
-    return ToolScope(
-        CallContext("agent", task["purpose"], private=private, trace_id=task["trace_id"]),
-        conversation=task["conversation"],
-        task=task["id"],
-        mode="plan" if task["read_only"] else conversation["mode"],
-        shared=task["shared"],
-        project=task["project"],
-        route=next(iter(task["routes"]), ""),
-        text=task["text"],
-        from_owner=task["from_owner"],
-        tainted=summary_tainted or any(earlier["tainted"] for earlier in past.tasks),
-        folder=conversation.get("folder", ""),
-        mcp_servers=tuple(conversation.get("mcp_servers", ())),
-    )
-
-
-def _recently_used(task: Task, past: EarlierTurns) -> list[str]:
-    """Returns the tools of the last two tasks, which a follow-up such as "and tomorrow?" needs."""
-    names = []
-    for earlier in past.tasks[-2:]:
-        for step in steps_of(earlier):
-            playbook, at, _ = step.get("ref", "").partition("@")
-            if at:
-                names.append(PREFIX + playbook)
-            elif step["tool"] in earlier["unlocked"]:
-                names.append(step["tool"])
-    cut = any(was_cut(turn["text"]) for turn in past.turns) or was_cut(task["material"])
-    return [*names, READ_MORE] if cut else names
+def _step(id_: str, call: ToolCall, now: float, scope: ToolScope) -> Step:
+    """Records a call. One made through `use_tool` is rated, approved and shown as the call inside it."""
+    step: Step = {
+        "id": id_,
+        "call_id": call["id"],
+        "tool": call["name"],
+        "arguments": call["arguments"],
+        "state": "new",
+        "at": now,
+        "trusted": scope.trusted,
+    }
+    if inner := unwrap(call["name"], call["arguments"]):
+        step["wrapped"] = call["arguments"]
+        step["tool"], step["arguments"] = inner
+    return step

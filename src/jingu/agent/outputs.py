@@ -39,6 +39,12 @@ class Outputs:
         )
         return self._piece(id_, text, 0)
 
+    async def keep(self, id_: str, conversation: str, text: str) -> None:
+        """Stores a text for `read`, unless it is a piece of one that is stored."""
+        await self._store.insert(
+            OUTPUTS, Output(id=id_, conversation=conversation, at=self._clock.now(), text=text)
+        )
+
     async def read(self, id_: str, conversation: str, offset: int) -> str:
         output = await self._store.get(OUTPUTS, id_)
         if output is None or output["conversation"] != conversation:
@@ -60,7 +66,3 @@ class Outputs:
         if (end := offset + self._piece_chars) >= len(text):
             return text[offset:]
         return f'{text[offset:end]}\n[Cut at {end} of {len(text)}. To read on: read_more(id="{id_}", offset={end})]'
-
-
-def was_cut(text: str) -> bool:
-    return "To read on: read_more(" in text[-200:]

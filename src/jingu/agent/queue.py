@@ -10,11 +10,12 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from jingu.agent.approvals import WAKE, Approvals
+from jingu.agent.budget import progress_report
 from jingu.agent.conversations import Conversations
 from jingu.agent.history import without_warning
 from jingu.agent.loop import Loop
 from jingu.agent.records import FAULT, OPEN, OUTAGE, Task, files_of, is_write, steps_of
-from jingu.agent.running_task import LimitReached, Listener, NeedsOwner, RunningTask, TaskGone
+from jingu.agent.running_task import LimitReached, Listener, NeedsOwner, OutOfBudget, RunningTask, TaskGone
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tool_runner import unknown_outcome
 from jingu.platform.background.tasks import nap, report
@@ -86,12 +87,17 @@ class Queue:
                 self._listeners.pop(task_id, None)
 
     async def wait(self, task_id: str) -> Task:
-        """Returns the task once it has ended, or has put its question to the owner."""
+        """Returns the task once it has ended, or has put its question to the owner.
+
+        For a message that steered another task, that task is returned.
+        """
         wake = asyncio.Event()
         self._waiters[task_id].add(wake)
         try:
             while True:
                 task = await self.tasks.get(task_id)
+                if "joined" in task:
+                    return await self.wait(task["joined"])
                 if task["state"] not in OPEN or (task["state"] == "waiting" and not task["due"]):
                     return task
                 # Another server may be the one at work.
@@ -101,15 +107,15 @@ class Queue:
             if not self._waiters[task_id]:
                 del self._waiters[task_id]
 
-    async def cancel(self, conversation: str, *, actor: str) -> list[Task]:
+    async def cancel(self, conversation: str, *, actor: str, only_waiting: bool = False) -> list[Task]:
         """Ends the conversation's open tasks, and returns them."""
 
         def end(task: Task) -> Any:
-            if task["state"] not in OPEN:
+            if task["state"] not in (("waiting",) if only_waiting else OPEN):
                 return None
             notes = [unknown_outcome(step) for step in steps_of(task) if step["state"] == "started"]
             task["state"], task["answer"] = "cancelled", " ".join(["Cancelled.", *notes])
-            return {**task, "due": True, "images": [], "updated": self._platform.clock.now()}
+            return {**task, "due": True, "images": [], "openings": [], "updated": self._platform.clock.now()}
 
         cancelled = []
         for row in await self.tasks.open_in(conversation):
@@ -165,6 +171,8 @@ class Queue:
                 del self._active[task["id"]]
                 if not running.listeners:
                     self._listeners.pop(task["id"], None)
+        for aside in task.get("asides", ()):
+            self._notify(aside["task"])
         await self._report(task)
 
     async def _attempt(self, running: RunningTask) -> None:
@@ -175,6 +183,12 @@ class Queue:
                 with tracing(task["trace_id"]):
                     answer = await self.loop.run(running, await self.conversations.peek(task["conversation"]))
             ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
+        except OutOfBudget as spent:
+            answer = f"I stopped after {spent}.\n{progress_report(task)}"
+            ending = {"state": "failed", "stop": "cap"}
+            if task["from_owner"]:
+                asking = self.approvals.offer_to_go_on(task, answer)
+                answer, ending = asking["text"], {"state": "waiting", "asking": asking}
         except NeedsOwner as parked:
             answer, ending = parked.asking["text"], {"state": "waiting", "asking": parked.asking}
         except ModelError as error:
@@ -189,7 +203,7 @@ class Queue:
             log.exception("The task in trace %s failed", task["trace_id"])
             answer, ending = FAULT, {"state": "failed"}
         if ending["state"] != "waiting":
-            ending["images"] = []
+            ending |= {"images": [], "openings": []}
             for move in task["moves"]:
                 move.pop("opaque", None)
         await running.save(answer=self._platform.mask("\n\n".join([*running.notes, answer])), **ending)

@@ -7,7 +7,8 @@ from typing_extensions import TypedDict
 
 from jingu.platform.context import CallContext
 from jingu.platform.messaging.messages import StoredFile
-from jingu.platform.models import Image, Tier
+from jingu.platform.models import Image, Tier, Turn
+from jingu.platform.models import Tool as ToolSpec
 from jingu.skills.records import RunFile
 
 Mode = Literal["plan", "build"]
@@ -81,8 +82,9 @@ class Conversation(TypedDict):
     """Tasks up to this order came before the last fresh start."""
     summary: str
     summarised: str
-    """Tasks up to this order are in `summary`, and their facts in `facts`."""
+    """Tasks up to this order are in `summary`."""
     facts: list[Fact]
+    """Sentences that an earlier release kept beside the summary. The next summary takes them in."""
     tainted: bool
     """The summary draws on text from outside."""
     strong_until: float
@@ -108,6 +110,14 @@ class Step(TypedDict):
     decision: NotRequired[str]
     shown: NotRequired[str]
     """What the owner was shown beside the arguments, when asked to approve."""
+    covers: NotRequired[str]
+    """What a grant made from its approval would cover."""
+    grant: NotRequired[str]
+    """The grant under which it needed no approval."""
+    trusted: NotRequired[bool]
+    """The model wrote the call in the owner's task, before it had read any outside text."""
+    wrapped: NotRequired[str]
+    """The arguments of the `use_tool` call that it came in."""
     output: NotRequired[str]
     """As the model is shown it."""
     ok: NotRequired[bool]
@@ -129,6 +139,37 @@ class ModelReply(TypedDict):
     opaque: NotRequired[dict[str, Any]]
     stop: NotRequired[Literal["length", "refusal"]]
     """Why the model did not finish."""
+    tokens: NotRequired[int]
+    cost: NotRequired[float]
+    compacted: NotRequired[bool]
+    """The model is now shown only the ends of its outputs."""
+
+
+class Opening(TypedDict):
+    """How each request of a task begins. It is fixed at the first, so that later ones only add to it."""
+
+    within: str
+    """As in `ModelReply`."""
+    system: str
+    tools: list[ToolSpec]
+    turns: list[Turn]
+    """Those before the task's message, or before a specialist's brief."""
+    start: int
+    """How many moves the task had made."""
+    mode: Mode
+    order: str
+    """The conversation's tasks up to this order are known to the model."""
+    tainted: bool
+
+
+class Aside(TypedDict):
+    """Something that the model is told in the middle of a task."""
+
+    after: int
+    """How many moves came before it."""
+    text: str
+    task: str
+    """The task of the owner's message, if it is one. '' for a note of Jingu's."""
 
 
 class Asking(TypedDict):
@@ -137,6 +178,7 @@ class Asking(TypedDict):
     kind: Literal["approval", "question"]
     decision: str
     step: str
+    """The first call that waits, or '' if the question is whether to go on past the budget."""
     text: str
     choices: list[str]
     expires: float
@@ -171,6 +213,7 @@ class Task(TypedDict):
     files: NotRequired[list[RunFile]]
     """The files that go to the owner with the answer."""
     facts: list[Fact]
+    """Empty, except in tasks that an earlier release stored."""
     forgotten: NotRequired[bool]
     """It mentions something that the owner asked to forget, so the model no longer sees it."""
     routes: list[str]
@@ -183,6 +226,13 @@ class Task(TypedDict):
     tier: Tier
     purpose: str
     most_moves: int
+    budget_from: NotRequired[int]
+    """How many moves it had made when the owner last told it to go on."""
+    openings: NotRequired[list[Opening]]
+    """The agent's, then those of specialists. Dropped when the task ends."""
+    asides: NotRequired[list[Aside]]
+    joined: NotRequired[str]
+    """The task under way that this message steered, and whose answer is also its answer."""
     state: State
     due: bool
     """There is something to do for it now: work on it, or report its state."""

@@ -48,6 +48,10 @@ class LimitReached(Exception):
     """The task hit a cap. The message is for the owner."""
 
 
+class OutOfBudget(LimitReached):
+    """The task may go on if the owner says so. The message names the limit."""
+
+
 @dataclass
 class RunningTask:
     platform: Platform
@@ -60,7 +64,9 @@ class RunningTask:
 
     def scope_for(self, step: Step | None = None) -> ToolScope:
         tainted = self.scope.tainted or self.task["tainted"]
-        return replace(self.scope, tainted=tainted, call_id=step["id"] if step else "")
+        steers = [aside["text"] for aside in self.task.get("asides", ()) if aside["task"]]
+        text = "\n".join([self.scope.text, *steers])
+        return replace(self.scope, text=text, tainted=tainted, call_id=step["id"] if step else "")
 
     async def reload_settings(self) -> None:
         """Applies any change to the conversation's mode or privacy since the task began."""
@@ -81,7 +87,7 @@ class RunningTask:
         """Stores the task, with `values` set. Raises `TaskGone`."""
         task = self.task
         changes: dict[str, Any] = {name: task[name] for name in ("moves", "unlocked", "tainted", "outages")}
-        changes |= {"updated": self.platform.clock.now(), **values}
+        changes |= {"openings": task.get("openings", []), "updated": self.platform.clock.now(), **values}
         still = {"state": "working", "order": task["order"]}
         if not await self.tasks.update(task["id"], changes, only_if=still):
             raise TaskGone

@@ -12,10 +12,11 @@ from jingu.agent.approvals import APPROVAL, QUESTION, Approvals
 from jingu.agent.commands import Commands
 from jingu.agent.conversations import Conversations, check_name
 from jingu.agent.dispatcher import DigestReplies, Dispatcher
-from jingu.agent.facts import find_facts
 from jingu.agent.forgetting import ConversationEraser
+from jingu.agent.grants import Grants
 from jingu.agent.history import History
 from jingu.agent.loop import Loop
+from jingu.agent.openings import Openings
 from jingu.agent.outputs import Outputs
 from jingu.agent.personas import Personas
 from jingu.agent.queue import Queue
@@ -30,11 +31,12 @@ from jingu.agent.records import (
     steps_of,
     thread_of,
 )
-from jingu.agent.routing import first_tier, is_hard
+from jingu.agent.routing import Routing, first_tier
 from jingu.agent.running_task import Listener
 from jingu.agent.settings import AgentSettings
 from jingu.agent.task_store import TaskStore
 from jingu.agent.tool_runner import ToolRunner
+from jingu.agent.tools.base import Arguments, Tool, ToolScope, parameters
 from jingu.agent.tools.saved_files import SavedFiles
 from jingu.agent.tools.skills import SkillTools
 from jingu.agent.tools.toolbox import Toolbox
@@ -45,12 +47,12 @@ from jingu.memory import Memory
 from jingu.memory.scrub import scrub
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
-from jingu.platform.clock import MINUTE, short_id
+from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
-from jingu.platform.values import clip, fingerprint
+from jingu.platform.values import clip, count, fingerprint
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
 from jingu.skills.records import RunFile
@@ -98,19 +100,21 @@ class Agent:
         self._queue = queue = Queue(platform, tasks, self.conversations)
         self.commands = Commands(platform, models, memory, skills, queue)
         self._dispatcher = Dispatcher(platform, TypedAnswers(platform, tasks), self.commands, digest_replies)
+        self.grants = grants = Grants(platform)
         self.approvals = queue.approvals = Approvals(
-            platform, tasks, settings.approval_minutes, queue.schedule, self._record_message
+            platform, tasks, grants, settings.approval_minutes, queue.schedule, self._record_message
         )
         self.conversations.on_privacy_change = queue.cancel
         queue.loop = Loop(
             platform,
             models,
             settings,
-            memory=memory,
-            history=self.history,
+            openings=Openings(platform, memory, self.history, self.personas, self.toolbox),
+            routing=Routing(models, self.conversations, settings.route_minutes),
+            outputs=self._outputs,
             personas=self.personas,
             toolbox=self.toolbox,
-            tool_runner=ToolRunner(platform, queue.approvals, self._outputs, settings.repeats),
+            tool_runner=ToolRunner(platform, queue.approvals, grants, self.toolbox, self._outputs),
         )
         self.on_finished = queue.on_finished
         """Each is given a task that is done, failed or cancelled; again after a crash. They must be quick."""
@@ -189,6 +193,7 @@ class Agent:
     async def delete(self, conversation: str, *, actor: str) -> None:
         await self.cancel(conversation, actor=actor)
         async for task in self.tasks.scan(conversation):
+            await self.grants.task_ended(task)
             answers = [step["decision"] for step in steps_of(task) if "decision" in step]
             await self._run_files.release(task["id"])
             await self._memory.drop([task["id"], *answers])
@@ -196,6 +201,18 @@ class Agent:
                 await self._platform.decisions.redact(answered, {"task": task["id"]})
         await self.conversations.delete(conversation, actor=actor)
         await self._saved.delete_private(conversation)
+
+    async def withdrawal_tools(self, scope: ToolScope) -> list[Tool]:
+        """Offers `withdraw_request` while another task of the conversation waits for the owner."""
+
+        async def withdraw(arguments: Arguments, scope: ToolScope) -> str:
+            ended = await self._queue.cancel(scope.conversation, actor="agent", only_waiting=True)
+            return f"Withdrew {count(len(ended), 'request')}."
+
+        open_ = await self.tasks.open_in(scope.conversation) if scope.from_owner else []
+        about = "Cancel the earlier requests here that wait for approval, if the owner now wants otherwise."
+        tool = Tool("withdraw_request", about, parameters(), withdraw, "read")
+        return [tool] if any(task["state"] == "waiting" for task in open_) else []
 
     async def prune(self, before: float) -> None:
         await self._platform.decisions.prune((APPROVAL, QUESTION), before)
@@ -269,14 +286,8 @@ class Agent:
     def _conversation_changes(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
         values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}
         if not conversation["title"]:
-            values["title"] = clip(
-                " ".join(
-                    scrub(trigger.text[:400] or ", ".join(file["name"] for file in trigger.files)).split()
-                ),
-                80,
-            )
-        if trigger.from_owner and is_hard(trigger):
-            values["strong_until"] = self._clock.now() + self.settings.route_minutes * MINUTE
+            about = trigger.text[:400] or ", ".join(file["name"] for file in trigger.files)
+            values["title"] = clip(" ".join(scrub(about).split()), 80)
         return values
 
     def _new_task(self, id_: str, trigger: Trigger, conversation: Conversation, material: str) -> Task:
@@ -296,7 +307,7 @@ class Agent:
             "material": material,
             "images": list(trigger.images),
             "uploads": list(trigger.files),
-            "facts": find_facts(trigger.text) if trigger.from_owner else [],
+            "facts": [],
             "routes": list(trigger.routes),
             "deliver": trigger.deliver,
             "shared": trigger.shared,

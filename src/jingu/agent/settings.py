@@ -11,9 +11,21 @@ from jingu.platform.settings import setting
 class AgentSettings:
     """Agent"""
 
-    steps: int = setting("JINGU_AGENT_STEPS", 20, "The most model calls that one task may make.", least=1)
+    steps: int = setting(
+        "JINGU_AGENT_STEPS", 50, "The model calls that a task may make before it asks to go on.", least=1
+    )
+    task_tokens: int = setting(
+        "JINGU_TASK_TOKENS",
+        1_000_000,
+        "The tokens that a task may use before it asks to go on. 0 for no limit.",
+    )
+    task_dollars: float = setting(
+        "JINGU_TASK_DOLLARS", 2.0, "What a task may cost before it asks to go on. 0 for no limit."
+    )
     repeats: int = setting(
-        "JINGU_AGENT_REPEATS", 8, "In how many steps one task may call the same tool.", least=1
+        "JINGU_AGENT_REPEATS",
+        0,
+        "In how many steps a task may call one tool before it asks to go on. 0 for no limit.",
     )
     reply_tokens: int = setting("JINGU_REPLY_TOKENS", 4096, "The longest answer of one model call.", least=16)
     context_tokens: int = setting(
@@ -32,7 +44,9 @@ class AgentSettings:
         "JINGU_APPROVAL_MINUTES", 120.0, "How long an approval or a question waits for the owner.", least=0.01
     )
     route_minutes: float = setting(
-        "JINGU_ROUTE_MINUTES", 10.0, "How long a conversation stays with the strong model after a hard turn."
+        "JINGU_ROUTE_MINUTES",
+        10.0,
+        "How long a conversation stays with the strong model once it is asked for.",
     )
     force_tools: bool = setting(
         "JINGU_FORCE_TOOL_CALLS",

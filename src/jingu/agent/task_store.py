@@ -123,10 +123,11 @@ class TaskStore:
         return await self._store.find(TASKS, where, order="updated", limit=limit)
 
     async def next_due(self, conversation: str) -> Task | None:
-        due = await self._store.find(
-            TASKS, {"due": True, "conversation": conversation}, order="order", limit=1
-        )
-        return due[0] if due else None
+        return next(iter(await self.due_in(conversation, 1)), None)
+
+    async def due_in(self, conversation: str, limit: int) -> list[Task]:
+        where: Where = {"due": True, "conversation": conversation}
+        return await self._store.find(TASKS, where, order="order", limit=limit)
 
     async def count_due(self, conversation: str) -> int:
         return await self._store.count(TASKS, {"due": True, "conversation": conversation})

@@ -15,6 +15,7 @@ from jingu.api import (
     chat,
     evaluation,
     files,
+    grants,
     inbox,
     memory,
     operations,
@@ -44,7 +45,7 @@ _ROUTERS = (
         owner.routes,
     ),
     *(transfer.routes, memory.routes, triggers.routes, todos.routes, routines.routes, inbox.routes),
-    *(evaluation.routes, files.routes, triggers.public),
+    *(evaluation.routes, files.routes, grants.routes, triggers.public),
 )
 
 

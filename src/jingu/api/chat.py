@@ -102,7 +102,7 @@ def _agent(request: Request) -> Agent:
 
 
 def _shown(task: Task) -> Task:
-    return {**task, "images": []}
+    return {**task, "images": [], "openings": []}
 
 
 @routes.post("/chat", response_model=Answer)
@@ -185,10 +185,7 @@ async def list_conversations(
 
 @routes.get("/conversations/{name}")
 async def get_conversation(request: Request, name: str) -> Conversation:
-    """Returns a conversation. `facts` is what has been written down word for word."""
-    agent = _agent(request)
-    conversation = await agent.conversations.get(name)
-    return {**conversation, "facts": await agent.history.facts(conversation)}
+    return await _agent(request).conversations.get(name)
 
 
 @routes.patch("/conversations/{name}")

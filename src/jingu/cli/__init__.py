@@ -49,6 +49,7 @@ COMMANDS = {
     "affected": ("jingu.cli.changes:affected", "List past runs that a change would answer differently."),
     "decisions": ("jingu.cli.decisions:decisions", "List the questions that wait for you."),
     "answer": ("jingu.cli.decisions:answer", "Answer one of those questions."),
+    "grants": ("jingu.cli.grants:grants", "List what the agent may do unasked, or take a grant back."),
     "digest": ("jingu.cli.decisions:digest", "Send the digest now."),
     "inspect": ("jingu.cli.reports:inspect", "Show everything that one trigger caused."),
     "judge": ("jingu.cli.reports:judge", "Show how often the judge agrees with you."),

@@ -50,6 +50,13 @@ class AgentMethods(Connection):
         """Mark these messages of the inbox as read, or all."""
         self.request("POST", "/inbox/read", {"ids": ids})
 
+    def grants(self, *, limit: int | None = 50) -> list[Json]:
+        """List the agent's calls that need no approval."""
+        return self._list("/grants", limit)
+
+    def revoke_grant(self, grant_id: str) -> None:
+        self.request("DELETE", route("grants", grant_id))
+
     def persona(self) -> Json:
         return self._json("GET", "/persona")
 

@@ -7,9 +7,9 @@ from datetime import datetime
 from functools import partial
 
 from jingu.agent.forced_tools import calls_as_text, forced_call
-from jingu.agent.history import NO_EARLIER_TURNS, request_text
+from jingu.agent.history import request_text
 from jingu.agent.loop import scope_of
-from jingu.agent.prompts import system_prompt
+from jingu.agent.prompts import situation, system_prompt
 from jingu.agent.records import Step, Task, is_write, steps_of
 from jingu.agent.service import Agent
 from jingu.agent.tools.base import Tool
@@ -95,9 +95,10 @@ class TaskReplayer:
         tools = {tool.name: tool for tool in offered if tool.name not in _NOT_REPLAYED}
         specs = _specs(tools, steps)
         began = datetime.fromtimestamp(stored["at"], self._platform.zone)
-        system = system_prompt(await self._agent.personas.persona(), scope, NO_EARLIER_TURNS, [], began)
+        system = system_prompt(await self._agent.personas.persona(), scope)
         body = playbook.body(text)
         system += f"\n\nThe playbook {skill['name']} is loaded. Follow it:\n{body}"
+        system += f"\n\n{situation(scope, began)}"
         turns = await self._opening(stored)
         tape, done = Tape(steps, tools), Performance()
         for move in range(min(len(stored["moves"]) + _SPARE_MOVES, self._agent.settings.steps)):

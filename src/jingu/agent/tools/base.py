@@ -58,6 +58,11 @@ class Risk:
     """What the call would do, in a line for the owner, who is also shown the exact arguments."""
     detail: str = ""
     """What else the owner must see, such as a source. An approval holds only while this stays the same."""
+    covers: str = ""
+    """The narrow kind of call that the owner may grant, as in "in /srv/docs". It must leave outside text no
+    way to choose where data goes."""
+    owner_only: bool = False
+    """As `Tool.owner_only`, for this call."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Result:
     ref: str = ""
     """What the call made or used: a run's id, or a playbook as `name@version`."""
     unlocks: Sequence[str] = ()
-    """Tools, or skills as `skill_NAME`, to offer for the rest of the task."""
+    """Tools, or skills as `skill_NAME`, that the model is told how to call."""
     files: Sequence[RunFile] = ()
     """They are sent to the owner with the task's answer."""
     outside: bool = False
@@ -104,13 +109,17 @@ class Tool:
     """One of possibly many, so it is offered only when it suits the message or the model looks for it."""
     with_skills: bool = False
     """It is about skills, so it is offered only beside one."""
+    server: str = ""
+    """The MCP server that it comes from, if any."""
     owner_only: bool = False
     """A call changes what Jingu believes or may do. Unless `ToolScope.trusted`, it waits for the owner's
     approval, which no grant covers."""
 
 
 ToolSource = Callable[[ToolScope], Awaitable[Sequence[Tool]]]
-"""The tools that one part has in a scope. It is asked before each step, and answers at once."""
+"""The tools that one part has in a scope. It is asked before each call, and answers at once."""
+GuidanceSource = Callable[[ToolScope], Awaitable[Sequence[str]]]
+"""Instructions for the system prompt, each under a heading that says whose they are."""
 
 
 def parameters(*required: str, **fields: str | dict[str, Any]) -> dict[str, Any]:

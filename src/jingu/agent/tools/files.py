@@ -16,6 +16,7 @@ from typing import TypeVar
 from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.documents import Documents
 from jingu.agent.tools.file_search import FileSearch
+from jingu.agent.tools.instructions import holds_instructions
 from jingu.agent.tools.paths import AllowedPath, AllowedPaths, folder_detail
 from jingu.agent.tools.saved_files import has_content
 from jingu.agent.tools.textfiles import read_piece, replace_once
@@ -23,7 +24,7 @@ from jingu.agent.tools.trash import Trash
 from jingu.platform.errors import Invalid, NotFound, TooLarge
 from jingu.platform.media import is_document
 from jingu.platform.settings import MIB
-from jingu.platform.values import printable
+from jingu.platform.values import dumps, printable
 
 T = TypeVar("T")
 EDIT_BYTES = 16 * MIB
@@ -96,7 +97,18 @@ class Files:
 
     def _rate(self, verb: str, arguments: Arguments, scope: ToolScope) -> Risk:
         target = self._paths.find(arguments["path"], scope, follow=verb != "Delete")
-        return replace(self._rate_change(verb, target), detail=folder_detail(scope))
+        return self._with_limits(self._rate_change(verb, target), [target], scope)
+
+    def _with_limits(self, risk: Risk, touched: list[AllowedPath], scope: ToolScope) -> Risk:
+        """Adds what a grant may cover: ordinary files in just the folders that this call touches."""
+        ordinary = not any(end.hidden or end.exposed or end.path.is_dir() for end in touched)
+        folders = " to ".join(dict.fromkeys(dumps(str(end.path.parent)) for end in touched))
+        return replace(
+            risk,
+            detail=folder_detail(scope),
+            covers=f"in {folders}" if ordinary else "",
+            owner_only=any(holds_instructions(end.path, self._paths, scope) for end in touched),
+        )
 
     def _rate_change(self, verb: str, target: AllowedPath) -> Risk:
         path = target.path
@@ -125,7 +137,9 @@ class Files:
         # A folder may bring hidden files along.
         risky = risky or (target.granted and source.path.is_dir())
         summary = f"Move {source} to {target}" + (", replacing that file" if replaces else "")
-        return Risk("irreversible" if risky else "reversible", summary, folder_detail(scope))
+        return self._with_limits(
+            Risk("irreversible" if risky else "reversible", summary), [source, target], scope
+        )
 
     def _ends_of_move(self, arguments: Arguments, scope: ToolScope) -> tuple[AllowedPath, AllowedPath]:
         source = self._paths.find(arguments["path"], scope, follow=False)

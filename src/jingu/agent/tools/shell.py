@@ -17,7 +17,7 @@ from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Invalid
 from jingu.platform.settings import KIB, Environment
 from jingu.platform.text import decode
-from jingu.platform.values import clip
+from jingu.platform.values import clip, dumps
 
 KEPT_BYTES = 32 * KIB
 """Of the output's start, and again of its end."""
@@ -98,7 +98,8 @@ class Shell:
 
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         command = clip(" ".join(arguments["command"].split()), 200)
-        return Risk("irreversible", f"Run a command: {command}", folder_detail(scope))
+        covers = f"with exactly {dumps(arguments['command'])} in {scope.folder or 'the workspace'}"
+        return Risk("irreversible", f"Run a command: {command}", folder_detail(scope), covers)
 
 
 class _Watcher(asyncio.SubprocessProtocol):

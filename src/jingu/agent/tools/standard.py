@@ -11,6 +11,7 @@ from jingu.agent.tools.documents import Documents
 from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.fetch import Pages
 from jingu.agent.tools.files import Files
+from jingu.agent.tools.instructions import read_instructions
 from jingu.agent.tools.mcp.conversation_servers import ConversationServers
 from jingu.agent.tools.mcp.servers import Servers
 from jingu.agent.tools.presets import Presets
@@ -58,6 +59,11 @@ class StandardTools:
             *self._servers.tools(),
             *await self.conversation_servers.tools(scope),
         ]
+
+    async def guidance(self, scope: ToolScope) -> list[str]:
+        """Returns the owner's AGENTS.md files, and what each MCP server says about its tools."""
+        own = await asyncio.to_thread(read_instructions, self.paths, scope)
+        return [*own, *self._servers.guidance(), *await self.conversation_servers.guidance(scope)]
 
     def status(self) -> dict[str, str]:
         """Returns each MCP server's state (`ok`, `starting`, or what is wrong) and any error in `webhooks.json`."""

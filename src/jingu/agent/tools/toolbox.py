@@ -1,19 +1,34 @@
-"""Chooses the tools that a task is offered, and defines `ask_owner`, `find_tools` and `read_more`."""
+"""Chooses the tools that a task is offered, and defines the tools for asking, finding and reading on.
+
+A task's tool list never changes. A tool found later is described in an output, and called through `use_tool`.
+"""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from jingu.agent.outputs import Outputs
-from jingu.agent.tools.base import Arguments, Question, Result, Tool, ToolScope, ToolSource, parameters
+from jingu.agent.tools.base import (
+    Arguments,
+    GuidanceSource,
+    Question,
+    Result,
+    Tool,
+    ToolScope,
+    ToolSource,
+    parameters,
+)
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT, SkillTools, about
 from jingu.platform.background.tasks import report
-from jingu.platform.errors import Invalid
+from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.search.keywords import best
-from jingu.platform.values import clip
+from jingu.platform.values import clip, dumps, loads
 
-READ_MORE, FIND_TOOLS, ASK_OWNER = "read_more", "find_tools", "ask_owner"
+READ_MORE, FIND_TOOLS, USE_TOOL, ASK_OWNER = "read_more", "find_tools", "use_tool", "ask_owner"
+_FIND = "Search the owner's skills, playbooks and further tools, by what they do or by name."
 _FEW = 5
 _MOST_CHOICES = 8
 
@@ -22,16 +37,18 @@ class Toolbox:
     def __init__(self, skills: SkillTools, outputs: Outputs) -> None:
         self._skills, self._outputs = skills, outputs
         self._sources: list[ToolSource] = []
+        self.guidance: list[GuidanceSource] = []
         choices = {"type": "array", "items": {"type": "string"}}
         offset = {"type": "integer", "minimum": 0}
         ask = parameters("question", question="string", choices=choices)
         find = parameters("query", query="string")
         read = parameters("id", "offset", id="string", offset=offset)
-        read_more = Tool(READ_MORE, "Read on in a text that was cut.", read, self._read_more, "read")
+        use = parameters("name", "arguments", name="string", arguments="object")
         self._own = [
             Tool(ASK_OWNER, "Ask the owner and wait for the answer.", ask, _ask, "read"),
-            Tool(FIND_TOOLS, "Find more skills and tools.", find, self._find, "read"),
-            replace(read_more, outside=True, optional=True),
+            Tool(FIND_TOOLS, _FIND, find, self._find, "read"),
+            Tool(USE_TOOL, "Call a tool that is not in this list.", use, _misused, "read"),
+            Tool(READ_MORE, "Read on in a text that was cut.", read, self._read_more, "read", outside=True),
         ]
 
     def add(self, source: ToolSource) -> None:
@@ -44,13 +61,29 @@ class Toolbox:
 
     async def offer(self, scope: ToolScope, unlocked: Sequence[str]) -> list[Tool]:
         provided = await self._provided(scope)
-        # A handful cost less than looking for them would.
-        few = sum(tool.optional for tool in provided) <= _FEW
-        tools = [tool for tool in self._own if not tool.optional or tool.name in unlocked]
-        tools += [tool for tool in provided if not tool.optional or few or tool.name in unlocked]
+        # A handful of MCP tools cost less than looking for them would.
+        few = sum(bool(tool.server) for tool in provided) <= _FEW
         skills = await self._skills.offer(unlocked, scope)
-        tools = [tool for tool in tools if skills or not tool.with_skills] + skills
+
+        def is_listed(tool: Tool) -> bool:
+            usual = bool(skills) if tool.with_skills else not tool.optional or (few and bool(tool.server))
+            return usual or tool.name in unlocked
+
+        finding = _FIND + _further([tool for tool in provided if tool.optional or tool.with_skills], few)
+        tools = [
+            replace(tool, description=finding) if tool.name == FIND_TOOLS else tool for tool in self._own
+        ]
+        tools += [*filter(is_listed, provided), *skills]
         return [tool for tool in tools if scope.mode == "build" or tool.effect == "read"]
+
+    async def describe(self, names: Sequence[str], scope: ToolScope, listed: Sequence[str]) -> str:
+        """Tells the model how to call the tools that `names` unlock, except those `listed` in its request."""
+        lines = [
+            f"{tool.name}: {tool.description}\nArguments: {dumps(tool.parameters)}"
+            for tool in await self.offer(scope, names)
+            if tool.name not in listed
+        ]
+        return "\n".join([f"Call these through {USE_TOOL}:", *lines]) if lines else ""
 
     async def find(self, name: str, scope: ToolScope, unlocked: Sequence[str]) -> Tool | None:
         """Returns the tool of this name, whether or not it was offered."""
@@ -77,8 +110,10 @@ class Toolbox:
 
     async def _find(self, arguments: Arguments, scope: ToolScope) -> Result:
         skills = await self._skills.match(arguments["query"], scope, _FEW)
-        tools = _matching_tools(arguments["query"], await self._provided(scope))
-        lines = [f"{tool.name}: {clip(tool.description, 200)}" for tool in tools]
+        provided = await self._provided(scope)
+        named = [tool for tool in provided if tool.name in re.findall(r"[\w-]+", arguments["query"])]
+        tools = named or _matching_tools(arguments["query"], provided)
+        lines = [f"Found {', '.join(tool.name for tool in tools)}."] if tools else []
         for skill in skills:
             name = PREFIX + skill["name"] if skill["kind"] != "playbook" else f"playbook {skill['name']}"
             lines.append(f"{name}: {about(skill)}")
@@ -87,6 +122,32 @@ class Toolbox:
 
     async def _read_more(self, arguments: Arguments, scope: ToolScope) -> str:
         return await self._outputs.read(arguments["id"], scope.conversation, int(arguments["offset"]))
+
+
+def unwrap(name: str, arguments: str) -> tuple[str, str] | None:
+    """Returns the tool and the arguments inside a well-formed call of `use_tool`."""
+    try:
+        given = loads(arguments) if name == USE_TOOL else None
+    except JinguError:
+        return None
+    if not isinstance(given, dict) or not isinstance(given.get("name"), str):
+        return None
+    if given.keys() - {"name", "arguments"}:
+        return None
+    inner = given.get("arguments") or {}
+    return given["name"], inner if isinstance(inner, str) else dumps(inner)
+
+
+async def _misused(arguments: Arguments, scope: ToolScope) -> str:
+    raise Invalid(f"Give {USE_TOOL} the name of another tool, and that tool's arguments.")
+
+
+def _further(optional: Sequence[Tool], few: bool) -> str:
+    """Names what can be found, so that the model knows what it can do."""
+    servers = Counter(tool.server for tool in optional if tool.server and not few)
+    names = [tool.name for tool in optional if not tool.server]
+    names += [f"{tools} of the MCP server {server}" for server, tools in servers.items()]
+    return f" Further tools: {clip(', '.join(names), 1000)}." if names else ""
 
 
 def _matching_tools(text: str, tools: Sequence[Tool]) -> list[Tool]:

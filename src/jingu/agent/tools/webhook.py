@@ -65,7 +65,7 @@ class Webhooks:
         # The path is often the secret, so the approval shows the host and is bound to the rest.
         host = hook.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
         target = f"{hook.method} {host} (address {fingerprint(hook.url)[:8]})"
-        return Risk("irreversible", f"Call the webhook {arguments['name']}", target)
+        return Risk("irreversible", f"Call the webhook {arguments['name']}", target, f"to {target}")
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         hook, body = self._find(arguments["name"]), arguments.get("body") or ""

@@ -14,7 +14,7 @@ from jingu.agent.tools.base import Tool, ToolScope
 from jingu.agent.tools.configs import SECRET_NAME, SecretResolver
 from jingu.agent.tools.mcp.config import Address, parse_entry
 from jingu.agent.tools.mcp.server import Server
-from jingu.agent.tools.mcp.servers import as_tool
+from jingu.agent.tools.mcp.servers import as_tool, guidance_of
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
@@ -86,6 +86,15 @@ class ConversationServers:
         self._closing: set[asyncio.Task[None]] = set()
 
     async def tools(self, scope: ToolScope) -> list[Tool]:
+        servers = await self._started(scope)
+        return [
+            as_tool(server, listed, "irreversible", False) for server in servers for listed in server.tools
+        ]
+
+    async def guidance(self, scope: ToolScope) -> list[str]:
+        return guidance_of(await self._started(scope))
+
+    async def _started(self, scope: ToolScope) -> list[Server]:
         """Waits for servers that are starting for the first time, or the first message would miss them."""
         if not scope.mcp_servers:
             return []
@@ -96,9 +105,7 @@ class ConversationServers:
             return []
         for server in servers:
             await server.tried.wait()
-        return [
-            as_tool(server, listed, "irreversible", False) for server in servers for listed in server.tools
-        ]
+        return servers
 
     async def status(self, conversation: str, folder: str) -> dict[str, str]:
         """Starts any new servers, and returns each one's state: `ok`, `starting`, or what is wrong."""

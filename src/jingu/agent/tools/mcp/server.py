@@ -40,6 +40,7 @@ class Server:
         self.name, self.address, self._hide = name, address, hide
         self._platform, self._settings, self._on_tools = platform, settings, on_tools
         self.tools: list[ListedTool] = []
+        self.instructions = ""
         self.state = "starting"
         self.tried = asyncio.Event()
         """Set once the first look has ended, well or not."""
@@ -102,8 +103,9 @@ class Server:
                 self._pause = min(HOUR, self._pause * 2)
                 raise
         self.state, self._pause, self._next_refresh = "ok", FIRST_PAUSE_S, self._platform.clock.now() + DAY
-        if session.tools != self.tools:
-            self.tools = session.tools
+        instructions = self._platform.mask(self._hide(session.instructions))
+        if (session.tools, instructions) != (self.tools, self.instructions):
+            self.tools, self.instructions = session.tools, instructions
             self._on_tools()
         return session
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
 
 from jingu.agent.records import Effect
@@ -39,7 +41,7 @@ class Servers:
                 server = self._servers[name] = Server(
                     name, entry.address, self._platform, self._settings, self._save
                 )
-                server.tools = self._cached(server)
+                self._load(server)
             self._servers[name].refresh_if_due()
 
     def tools(self) -> list[Tool]:
@@ -52,6 +54,9 @@ class Servers:
                         tools.append(as_tool(server, listed, effect, entry.local))
         return tools
 
+    def guidance(self) -> list[str]:
+        return guidance_of(self._servers.values())
+
     def status(self) -> dict[str, str]:
         states = {
             name: self._servers[name].state if name in self._servers else "starting"
@@ -62,22 +67,25 @@ class Servers:
     async def close(self) -> None:
         await asyncio.gather(*self._closing, *(server.close() for server in self._servers.values()))
 
-    def _cached(self, server: Server) -> list[ListedTool]:
-        try:
-            return [
+    def _load(self, server: Server) -> None:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads(self._cache.read_bytes())[_key(server)]
+            server.tools = [
                 ListedTool(
                     name=t["name"], description=t["description"], schema=t["schema"], claims=t["claims"]
                 )
-                for t in json.loads(self._cache.read_bytes())[_key(server)]
+                for t in saved["tools"]
             ]
-        except (OSError, ValueError, LookupError, TypeError):
-            return []
+            server.instructions = saved["instructions"]
 
     def _save(self) -> None:
         try:
             self._cache.parent.mkdir(exist_ok=True)
             draft = self._cache.with_suffix(".new")
-            draft.write_text(json.dumps({_key(server): server.tools for server in self._servers.values()}))
+            saved = {
+                _key(s): {"tools": s.tools, "instructions": s.instructions} for s in self._servers.values()
+            }
+            draft.write_text(json.dumps(saved))
             draft.replace(self._cache)
         except OSError as error:
             log.warning("The MCP tool lists were not saved: %s", error)
@@ -85,6 +93,14 @@ class Servers:
 
 def _key(server: Server) -> str:
     return fingerprint(server.name, asdict(server.address))
+
+
+def guidance_of(servers: Iterable[Server]) -> list[str]:
+    return [
+        f"Guidance from the MCP server {server.name}, on using its own tools only:\n{server.instructions}"
+        for server in servers
+        if server.instructions
+    ]
 
 
 def as_tool(server: Server, listed: ListedTool, effect: Effect, local: bool) -> Tool:
@@ -98,4 +114,14 @@ def as_tool(server: Server, listed: ListedTool, effect: Effect, local: bool) -> 
         return Risk(effect, summary)
 
     name = tool_name(server.name, listed["name"])
-    return Tool(name, listed["description"], listed["schema"], run, effect, rate, outside=True, optional=True)
+    return Tool(
+        name,
+        listed["description"],
+        listed["schema"],
+        run,
+        effect,
+        rate,
+        outside=True,
+        optional=True,
+        server=server.name,
+    )

@@ -28,6 +28,7 @@ from jingu.platform.values import clip
 log = logging.getLogger(__name__)
 
 MOST_TOOLS, _MOST_PAGES = 500, 50
+_INSTRUCTION_CHARS = 8000
 
 # The SDK's client logs what it cannot parse, where a server may have printed its secrets. `Server` logs failures.
 for _logger in ("mcp.client", "client"):
@@ -43,6 +44,7 @@ class Session:
         self._scope, self._settled = anyio.CancelScope(), asyncio.Event()
         self._problem, self._printed, self._status = "", b"", 0
         self.tools: list[ListedTool] = []
+        self.instructions = ""
         self._task = asyncio.create_task(self._run(), name="mcp session")
 
     async def opened(self) -> None:
@@ -87,6 +89,7 @@ class Session:
                 self._scope.deadline = anyio.current_time() + self._start_s
                 async with self._connect() as client:
                     self.tools = await _list(client)
+                    self.instructions = clip((client.instructions or "").strip(), _INSTRUCTION_CHARS)
                     self._scope.deadline, self._client = math.inf, client
                     self._settled.set()
                     await anyio.sleep_forever()
