@@ -209,7 +209,7 @@ def _skill_kinds(s: Services) -> None:
     replayer = TaskReplayer(platform, models, s.agent)
     s.improver.kinds += [
         CodeKind(platform, library, judge, s.improver, for_code),
-        PlaybookKind(platform, library.ledger, judge, s.improver.changes, replayer, for_playbooks),
+        PlaybookKind(platform, library, models, judge, s.improver.changes, replayer, for_playbooks),
         PromptKind(platform, library, models, s.evaluator, s.improver, for_prompts),
     ]
 

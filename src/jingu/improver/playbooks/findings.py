@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from jingu.improver.playbooks.records import Runner, StoredTask, Use
+from jingu.improver.playbooks.records import Runner, StoredTask, Use, scenario_of
+from jingu.improver.significance import Look
+from jingu.improver.spending import Spending
+from jingu.judge.split import input_key, is_held_back
 from jingu.platform.context import CallContext
 from jingu.platform.values import fingerprint, show
 from jingu.skills.records import Skill
 
 _MOST_FAULTS = 3
-_MOST_GOOD = 3
+_MOST_HELD_BACK = 24
 
 
 @dataclass
@@ -20,9 +23,12 @@ class Findings:
     versions: set[int]
     """The versions that have this text. Their scripts may differ."""
     faults: list[StoredTask]
-    """Failures of the live version: first those that the owner named, then the newest."""
-    good: list[StoredTask]
+    """The visible failures of the live version: first those that the owner named, then the newest."""
+    held_back: list[StoredTask]
+    """Tasks that went well or badly, one for each request."""
     trace_id: str
+    look: Look
+    spending: Spending = field(default_factory=Spending)
     unfixable: dict[str, str] = field(default_factory=dict)
     obstacle: str = ""
 
@@ -37,7 +43,9 @@ class Findings:
     @property
     def key(self) -> str:
         """Returns a hash of the evidence, which tells whether anything has changed since the last attempt."""
-        return fingerprint(min(self.versions), sorted((f.id, f.use["source"]) for f in self.faults))
+        faults = sorted((f.id, f.use["source"]) for f in self.faults)
+        # Each test on the held-back tasks makes the next harder, so one more task is no news.
+        return fingerprint(min(self.versions), faults, len(self.held_back) // self.look.wins_needed)
 
     def reflection(self) -> str:
         return "\n".join(
@@ -60,15 +68,21 @@ def failed_uses(versions: set[int], uses: list[Use]) -> list[Use]:
 
 
 async def examine(
-    uses: list[Use], runner: Runner, skill: Skill, live: str, versions: set[int], trace_id: str
+    uses: list[Use], runner: Runner, skill: Skill, live: str, versions: set[int], trace_id: str, look: Look
 ) -> Findings:
-    async def load(uses: list[Use], limit: int) -> list[StoredTask]:
-        tasks: list[StoredTask] = []
-        for use in uses:
-            if len(tasks) < limit and (task := await runner.load(skill, use)):
-                tasks.append(task)
-        return tasks
+    """Splits the tasks by their requests, as cases are split by their inputs."""
+    graded = [use for use in uses if use["grade"] != "unknown"]
+    tasks = {use["id"]: task for use in graded if (task := await runner.load(skill, use))}
+    shown = {_key(task) for task in tasks.values() if task.use.get("shown")}
+    held_back = {_key(t): t for t in reversed(tasks.values()) if is_held_back(scenario_of(t.asked))}
+    held_back = {key: task for key, task in held_back.items() if key not in shown}
+    failed = [tasks[use["id"]] for use in failed_uses(versions, uses) if use["id"] in tasks]
+    if failed and len(held_back) < look.wins_needed and all(_key(task) in held_back for task in failed):
+        # No edit can pass on so few, so the first failure is better spent on a proposal. It then stays visible.
+        del held_back[_key(failed[0])]
+    faults = [task for task in failed if _key(task) not in held_back][:_MOST_FAULTS]
+    return Findings(skill, live, versions, faults, [*held_back.values()][-_MOST_HELD_BACK:], trace_id, look)
 
-    good = sorted((use for use in uses if use["grade"] == "good"), key=lambda use: use["source"] != "owner")
-    faults = await load(failed_uses(versions, uses), _MOST_FAULTS)
-    return Findings(skill, live, versions, faults, await load(good, _MOST_GOOD), trace_id)
+
+def _key(task: StoredTask) -> str:
+    return input_key(scenario_of(task.asked))

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from jingu.improver.attempt_log import AttemptLogs
 from jingu.improver.changes import Changes
 from jingu.improver.kinds import UNCONFIRMED, Proposer
 from jingu.improver.playbooks.findings import Findings, examine, failed_uses
-from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest, scenario_of
-from jingu.improver.playbooks.records import Runner
+from jingu.improver.playbooks.gate import Candidate, Gate, Report, compare, digest
+from jingu.improver.playbooks.records import Runner, Use, scenario_of
+from jingu.improver.playbooks.round import PlaybookRound
 from jingu.improver.playbooks.uses import PlaybookUses
+from jingu.improver.significance import Look, trial_is_lost
 from jingu.improver.spending import Spending
 from jingu.judge.judge import Judge
 from jingu.judge.parts import live_changes, other_part_waits, same_as_live
 from jingu.platform.base import Platform
-from jingu.platform.clock import HOUR, short_id
-from jingu.platform.values import count, show
+from jingu.platform.clock import HOUR
+from jingu.platform.context import CallContext
+from jingu.platform.models import Models
+from jingu.platform.values import count
 from jingu.sandbox.source import tidy
-from jingu.skills.records import Change, Folder, Skill, Version
-from jingu.skills.sources.code import Code
-from jingu.skills.store.ledger import Draft, Ledger
-
-_GUARDS = 2
+from jingu.skills.library import Library
+from jingu.skills.records import Folder, Skill, Version
 
 PlaybookProposer = Proposer[Findings, Candidate, Report]
 
@@ -39,15 +39,16 @@ class PlaybookKind:
     def __init__(
         self,
         platform: Platform,
-        ledger: Ledger,
+        library: Library,
+        models: Models,
         judge: Judge,
         changes: Changes,
         runner: Runner,
         proposers: Sequence[PlaybookProposer],
     ) -> None:
         self.proposers, self.log = proposers, AttemptLogs(platform, text=True)
-        self._ledger, self._judge, self._changes, self._runner = ledger, judge, changes, runner
-        self._uses = PlaybookUses(platform)
+        self._ledger, self._judge, self._changes, self._runner = library.ledger, judge, changes, runner
+        self._library, self._spend, self._uses = library, models.spend, PlaybookUses(platform)
 
     async def covers(self, skill: Skill) -> bool:
         return skill["kind"] == "playbook"
@@ -60,23 +61,31 @@ class PlaybookKind:
 
     async def failure_summary(self, skill: Skill) -> Any:
         versions = await same_as_live(self._ledger, skill, code=False)
-        return [(use["id"], use["source"]) for use in failed_uses(versions, await self._uses.recent(skill))]
+        uses = await self._uses.recent(skill)
+        # While a proposal waits, any task may settle it.
+        return [
+            (use["id"], use["source"]) for use in (uses if skill["proposal"] else failed_uses(versions, uses))
+        ]
 
     async def examine(self, skill: Skill, trace_id: str, *, asked: bool = False) -> Findings:
-        live = await self._ledger.version(skill)
+        text, uses = (await self._ledger.version(skill))["text"], await self._uses.recent(skill)
         versions = await same_as_live(self._ledger, skill, code=False)
-        return await examine(
-            await self._uses.recent(skill), self._runner, skill, live["text"], versions, trace_id
-        )
+        look = await Look.next(self._library.changes, skill["name"], digest(text))
+        return await examine(uses, self._runner, skill, text, versions, trace_id, look)
 
     async def start_round(self, found: Findings, spending: Spending, *, offered: bool) -> PlaybookRound:
-        history, guards = await self._changes.history(found.skill, code=False), []
-        for change in [change for change in history if "guard" in change][:_GUARDS]:
-            use = await self._uses.find(found.skill, change["guard"]["input"]["task"])
-            if use and (task := await self._runner.load(found.skill, use)):
-                guards.append(task)
-        gate = Gate(self._runner, self._judge, found, history, guards)
-        return PlaybookRound(self._ledger, self._judge, self._changes, gate, found, history)
+        skill, found.spending = found.skill, spending
+        history = await self._changes.history(skill, code=False)
+        gate = Gate(self._runner, self._judge, self._spend, found)
+        round_ = PlaybookRound(self._ledger, self._judge, self._changes, gate, found, history)
+        if not offered:
+            for fault in found.faults:
+                await self._uses.mark_shown(fault.use)
+            for open_ in await self._ledger.changes([skill["proposal"]]):
+                await round_.submit(
+                    Candidate(open_["source"], open_["proposer"], open_["summary"], open_["doubt"], open_)
+                )
+        return round_
 
     async def read_offer(
         self, skill: Skill, live: Version, text: str, folder: Folder, summary: str
@@ -88,28 +97,40 @@ class PlaybookKind:
         live = (await live_changes(self._ledger, skill, code=False))[-1:]
         if not (live and live[0]["state"] == "trial" and self._judge.available(skill)):
             return False
-        found, before = (
-            await self.examine(skill, short_id()),
-            await self._ledger.version(skill, live[0]["base_version"]),
-        )
-        for fault in found.faults:
-            if fault.use["checked"]:
-                continue
-            old = await self._runner.replay(found.context, skill, before["text"], fault)
-            if await compare(found.context, self._judge, skill, fault, old, fault.performance) == "old":
-                why = (
-                    f"Asked {show(fault.asked, 120)}, it gave {fault.performance.shown()} "
-                    f"Version {before['number']} does better: {old.shown()}"
-                )
-                await self._changes.roll_back(skill, live[0], why, scenario_of(fault.id))
-                return True
-            await self._uses.mark_checked(fault.use)
-        return False
+        versions = await same_as_live(self._ledger, skill, code=False)
+        uses = [use for use in await self._uses.recent(skill) if use["version"] in versions]
+        before, winners = await self._ledger.version(skill, live[0]["base_version"]), list[str]()
+        failed = [use for use in uses if use["grade"] == "bad"]
+        if not trial_is_lost(0, len(failed)):
+            return False
+        # The tasks that went well are where it wins. They are replayed only if the failures would condemn it.
+        for group in (failed, [use for use in uses if use["grade"] == "good"]):
+            winners += [await self._trial_winner(skill, before["text"], use) for use in group]
+            won, lost = winners.count("new"), winners.count("old")
+            if not trial_is_lost(won, lost):
+                return False
+        why = f"On {count(len(winners), 'task')} it won {won} and lost {lost} against version {before['number']}."
+        await self._changes.roll_back(skill, live[0], why, scenario_of(failed[0]["task"]))
+        return True
+
+    async def _trial_winner(self, skill: Skill, before: str, use: Use) -> str:
+        if use["checked"] or not (task := await self._runner.load(skill, use)):
+            return use.get("winner", "")
+        context = CallContext("jingu", "repair", private=skill["private"], skill=skill["name"])
+        old = await self._runner.replay(context, skill, before, task)
+        winner = await compare(context, self._judge, skill, task, old, task.performance) or ""
+        await self._uses.mark_checked(use, winner)
+        return winner
 
     async def describe_health(self, found: Findings) -> str:
+        if hidden := failed_uses(found.versions, [task.use for task in found.held_back]):
+            return (
+                f"It failed only on {count(len(hidden), 'held-back task')}, which no proposer may see. "
+                "Another failure will start an edit."
+            )
         return (
             f"There is nothing to fix: no recent task failed by following version {found.skill['version']}. "
-            f"An edit would be tried on {count(len(found.good), 'task')} that went well."
+            f"An edit would be tested on {count(len(found.held_back), 'held-back task')}."
         )
 
     def why_not_yet(self, found: Findings) -> str:
@@ -120,69 +141,3 @@ class PlaybookKind:
 
     def what_would_help(self, found: Findings) -> str:
         return "When it next goes wrong, say in chat what it should have done."
-
-
-class PlaybookRound:
-    """Implements `Round`."""
-
-    def __init__(
-        self,
-        ledger: Ledger,
-        judge: Judge,
-        changes: Changes,
-        gate: Gate,
-        found: Findings,
-        history: list[Change],
-    ) -> None:
-        self._ledger, self._judge, self._changes, self._gate, self._found = (
-            ledger,
-            judge,
-            changes,
-            gate,
-            found,
-        )
-        self.history = history
-        self.reports: list[Report] = []
-
-    async def submit(self, candidate: Candidate) -> Report:
-        report = await self._gate.test(candidate)
-        self.reports.append(report)
-        return report
-
-    def candidates(self) -> list[Candidate]:
-        return [report.candidate for report in self.reports]
-
-    async def conclude(self, draft: Draft) -> Change | None:
-        change = None
-        for report in self.reports:
-            change = await self._land(draft, report)
-            if not report.objection:
-                break
-        return change
-
-    async def _land(self, draft: Draft, report: Report) -> Change:
-        found, skill, candidate = self._found, self._found.skill, report.candidate
-        lacks = (
-            [] if report.objection else [*report.consent(skill), *report.gaps(await self._judge.agreement())]
-        )
-        state = "rejected" if report.objection else "proposed" if lacks else "trial"
-        live = Code.of(await self._ledger.version(skill))
-        change = await self._changes.new(
-            skill,
-            live,
-            replace(live, text=candidate.text),
-            report.evidence(lacks),
-            state=state,
-            reason=report.objection or " ".join(lacks) or report.checks[-1]["detail"],
-            proposer=candidate.proposer,
-            summary=candidate.summary,
-            digest=digest(candidate.text),
-            reflection=found.reflection(),
-            evidence_key=found.key,
-            trace_id=found.trace_id,
-        )
-        waiting = await self._ledger.changes([skill["proposal"]]) if state == "proposed" else []
-        if waiting and waiting[0]["digest"] == change["digest"]:
-            return waiting[0]
-        await self._changes.land(draft, change, None)
-        return change

@@ -1,4 +1,4 @@
-"""Asks the strong model for a few edits. It sees two failures at most; the other tasks are held back."""
+"""Asks the strong model for a few edits. Of the tasks, it sees only the visible failures."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 from jingu.improver.playbooks.findings import Findings
 from jingu.improver.playbooks.gate import Candidate, Report
+from jingu.improver.playbooks.records import scenario_of
+from jingu.improver.spending import OverBudget
 from jingu.improver.text_edits import Bounds, Edit, check_mostly_kept
 from jingu.judge.prompts import DATA_RULE, quote
+from jingu.judge.split import Quotes
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.models import BadAnswer, Models
@@ -18,8 +21,8 @@ from jingu.skills.records import Change
 
 BOUNDS = Bounds(edits=3, characters=400)
 _CALLS = 2
-_SHOWN_FAULTS = 2
 _LONGEST_SHOWN = 40_000
+_STEERED = "It was written from a task that had read text from outside."
 _EDIT = (
     "You edit a playbook: instructions that an assistant follows with its tools. Make the smallest change that "
     "would have prevented the failures, for every task of that kind. Never write one task or its answer into it. "
@@ -63,32 +66,35 @@ class PlaybookEditor:
         for _ in range(_CALLS):
             try:
                 report = await submit(await self._edit(found, prompt))
+            except OverBudget as error:
+                return str(error)
             except (Invalid, BadAnswer) as error:
                 hint, objection = str(error), objection or f"The model's edits were refused. {error}"
             else:
                 if not report.objection:
                     return ""
-                hint, objection = report.hint, report.objection
+                hint = objection = report.objection
                 prompt += f"\n\n{quote('You tried', report.candidate.summary)}"
             prompt += f"\n\n{quote('Your last edits were refused', hint, 600)}"
         return objection
 
     async def _edit(self, found: Findings, prompt: str) -> Candidate:
         """Asks for edits and applies them. Raises `Invalid` with what to mend, and `ModelError`."""
-        reply = await self._models.ask_for(found.context, _Proposal, "strong", _EDIT, prompt, max_tokens=1500)
+        reply = await found.spending.ask_for(self._models, found.context, _Proposal, _EDIT, prompt, 1500)
         text, mask = apply_edits(found.live, reply.edits), self._platform.mask
         if mask(text) != text:
             raise Invalid("They hold a secret.")
         if len(text.encode("utf-8", "replace")) > self._platform.limits.source_bytes:
             raise Invalid("They make the playbook too long (JINGU_MAX_SOURCE_BYTES).")
         summary = clip(" ".join(mask(reply.summary).split()) or "Edited by the model.", 300)
-        return Candidate(text, "model", summary, tuple(found.faults[:_SHOWN_FAULTS]))
+        steered = any(task.tainted for task in found.faults)
+        return Candidate(text, "model", summary, _STEERED if steered else "")
 
 
 def _describe(found: Findings, history: list[Change]) -> str:
     """Describes the playbook, its failures and earlier edits. Only the owner's words are given as instructions."""
     parts = [quote("The playbook", playbook.body(found.live), _LONGEST_SHOWN)]
-    for fault in found.faults[:_SHOWN_FAULTS]:
+    for fault in found.faults:
         lines = [
             quote("A task that failed", fault.asked, 1000),
             quote("What the assistant did", fault.performance.outline()),
@@ -96,11 +102,13 @@ def _describe(found: Findings, history: list[Change]) -> str:
             quote("Reflection", fault.reflection, 600),
         ]
         parts.append("\n".join(lines))
+    held_back = [scenario_of(task.asked) for task in found.held_back]
     for change in history[:3]:
         state = change["state"].replace("_", " ")
         lines = [quote(f"This edit was {state}; do not repeat it", change["diff"], 800)]
         # Any other reason is the gate's or the trial's, and may quote a task that is held back.
         if state == "reverted":
             lines.append(change["reason"])
-        parts.append("\n".join(lines))
+        if not Quotes(*lines).any_of(held_back):
+            parts.append("\n".join(lines))
     return "\n\n".join(parts)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
 from jingu.platform.context import CallContext
 from jingu.platform.values import clip, fingerprint
-from jingu.skills.records import Skill
+from jingu.skills.records import Scenario, Skill
 
 _CALLS_SHOWN = 12
 
@@ -31,6 +31,14 @@ class Use(TypedDict):
     source: str
     checked: bool
     """The version before a trial has been tried on it."""
+    winner: NotRequired[str]
+    """Of that comparison: `old`, `new`, or '' for neither."""
+    shown: NotRequired[bool]
+    """A proposer has seen it, so it is never held back."""
+
+
+def scenario_of(asked: str) -> Scenario:
+    return {"input": {"task": asked}, "calls": [], "now": None, "seed": None, "at": 0.0}
 
 
 def use_id(skill: str, task: str) -> str:

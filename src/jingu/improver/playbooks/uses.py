@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from jingu.improver.playbooks.records import Use, use_id
+from jingu.improver.playbooks.records import Use
 from jingu.platform.base import Platform
 from jingu.platform.store import Collection, Range
 from jingu.skills.records import Skill
 from jingu.skills.store.ledger import REVIEW
 
 USES = Collection[Use]("playbook_uses", ("skill", "order", "at"), (("skill", "order"), ("at",)))
-_RECENT = 50
+_RECENT = 100
 
 
 class PlaybookUses:
@@ -21,13 +21,10 @@ class PlaybookUses:
 
         def merge(old: Use | None) -> Use | None:
             same = old and (old["grade"], old["source"]) == (use["grade"], use["source"])
-            return None if same else use
+            return None if same else {**use, "shown": bool(old and old.get("shown"))}
 
         await self._store.modify(USES, use["id"], merge)
         await self._jobs.enqueue(REVIEW, skill["name"])
-
-    async def find(self, skill: Skill, task: str) -> Use | None:
-        return await self._store.get(USES, use_id(skill["name"], task))
 
     async def recent(self, skill: Skill, limit: int = _RECENT) -> list[Use]:
         return await self._store.find(
@@ -38,8 +35,12 @@ class PlaybookUses:
         latest = await self.recent(skill, 1)
         return latest[0]["at"] if latest else 0.0
 
-    async def mark_checked(self, use: Use) -> None:
-        await self._store.update(USES, use["id"], {"checked": True}, only_if={"source": use["source"]})
+    async def mark_checked(self, use: Use, winner: str) -> None:
+        values = {"checked": True, "winner": winner}
+        await self._store.update(USES, use["id"], values, only_if={"source": use["source"]})
+
+    async def mark_shown(self, use: Use) -> None:
+        await self._store.update(USES, use["id"], {"shown": True})
 
     async def prune(self, before: float) -> None:
         await self._store.delete(USES, {"at": Range(lt=before)})
