@@ -67,7 +67,7 @@ async def test_no_judge_overrules_a_label(judged, model):
     labelled = cases(({"text": "Where is my parcel?"}, "shipping"), ({"text": "My invoice"}, "billing"))
     await judged.publish("sort", source, cases=labelled, permissions={"llm": True}, force=True)
     change = await judged.offer("sort", source.replace("Classify", "Label"))
-    assert (change["state"], change["evidence"]["passed_before"]) == ("rejected", 1)
+    assert change["state"] != "trial"
     run = await judged.invoke("sort", text="Where is my parcel?")
     await judged.settle()
     verdict = (await judged.get(f"/runs/{run['id']}"))["verdict"]

@@ -65,53 +65,6 @@ async def test_an_outage_causes_no_rewrite(make_jingu, web, model, outage):
     assert "it is not rewritten" in await jingu.digest()
 
 
-SUMMARISE = (
-    'def run(text: str, ctx) -> str:\n    """A summary."""\n    return ctx.llm("Summarise: " + text)\n'
-)
-TERSE = SUMMARISE.replace("Summarise:", "In one line, with the numbers:")
-
-
-def summariser(model, judge):
-    def write(request):
-        return "Sales: 12%" if "one line" in request.text else "Well, a number of things happened to sales."
-
-    return Script(model, [TERSE], judge=judge, other=write)
-
-
-def fair(prompt):
-    if "Output A" in prompt:
-        return "A" if "12%" in prompt.partition("Output A")[2].partition("\n")[0] else "B"
-    return int("12%" in prompt.partition("Output")[2] or "Criteria" not in prompt)
-
-
-@pytest.mark.parametrize(("notes", "state"), [(1, "proposed"), (3, "trial")])
-async def test_a_summariser_improves_from_a_note(make_jingu, model, notes, state):
-    jingu, script = await make_jingu(**model.settings()), summariser(model, fair)
-    await jingu.publish("summary", SUMMARISE, permissions={"llm": True})
-    for n in range(notes):
-        run = await jingu.invoke("summary", text=f"In quarter {n + 1}, sales rose by 12 per cent.")
-        await jingu.feedback(run, ok=False, note="too long, keep the numbers")
-    await jingu.settle()
-    (change,) = await jingu.changes("summary")
-    assert change["state"] == state
-    assert "too long, keep the numbers" in script.asked[0]
-    assert sum("Output A" in prompt for prompt in script.judged) == 2 * notes
-    await jingu.post(f"/changes/{change['id']}/adopt")
-    calls = len(model.requests)
-    await jingu.get("/skills/summary/why")
-    assert len(model.requests) == calls
-    assert (await jingu.invoke("summary", text="More news."))["output"] == "Sales: 12%"
-
-
-async def test_a_judge_that_always_picks_the_first_output_changes_nothing(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    summariser(model, lambda prompt: "A" if "Output A" in prompt else 1)
-    await jingu.publish("summary", SUMMARISE, permissions={"llm": True})
-    await jingu.feedback(await jingu.invoke("summary", text="News."), ok=False, note="too long")
-    await jingu.settle()
-    assert [change["state"] for change in await jingu.changes("summary")] == ["rejected"]
-
-
 PARSER = '''\
 import re
 

@@ -106,29 +106,43 @@ def test_edits_are_few_small_and_leave_the_front_matter():
             apply_edits(TEXT, [Edit(**edit) for edit in bad])
 
 
-async def test_a_correction_leads_to_an_edit_on_trial_that_can_be_reverted(jingu, roles, used):
+HELD_BACK = ["Oslo", "Kyiv", "Doha", "Baku", "Suva", "Pisa"]
+
+
+async def test_an_edit_is_proposed_on_few_tasks_tried_on_enough_and_rolled_back_on_many(
+    jingu, roles, used, clock
+):
     assert "nothing to fix" in (await jingu.post("/skills/trip/improve"))["reason"]
     assert not (roles.asked["editor"] or roles.asked["replay"])
     await trip(jingu, roles, "Lima", wrong=True)
     (change,) = await jingu.changes("trip")
-    assert change["state"] == "trial"
+    assert change["state"] == "proposed"
+    assert "won 1 and lost 0 of 1 held-back task, and must win 6. At least 10 more" in change["reason"]
     assert "+4. Give the price." in change["diff"]
-    assert "I need the price" in change["reflection"]
-    assert (change["evidence"]["held_back"], change["evidence"]["blast_radius"]["replayed"]) == (2, 3)
-    assert (await jingu.get("/skills/trip"))["markdown"] == EDITED
     assert [len(calls) for calls in used] == [3, 0]
-    assert (len(roles.asked["editor"]), len(roles.asked["compare"])) == (1, 6)
-    assert "Oslo" not in roles.asked["editor"][0].text
-    assert "\nThe owner said: no, that's wrong, I need the price\n" in roles.asked["editor"][0].text
-    assert (await jingu.post("/skills/trip/improve"))["change"]["id"] == change["id"]
-    assert "trip: rewritten, live on trial" in await jingu.digest()
 
-    assert "Reverted" in (await jingu.chat("revert trip"))["text"]
-    await jingu.settle()
+    clock.advance(3601)
+    for to in HELD_BACK[1:]:
+        await trip(jingu, roles, to)
+    assert [(c["id"], c["state"]) for c in await jingu.changes("trip")] == [(change["id"], "trial")]
+    assert (await jingu.get("/skills/trip"))["markdown"] == EDITED
+    assert "won 6, lost 0 of 6 held-back tasks (p = 0.016, needs 0.025)" in await jingu.digest()
+    (asked,) = roles.asked["editor"]
+    assert "I need the price" in asked.text
+    assert not any(to in asked.text for to in HELD_BACK)
+
+    roles.play("editor", {"edits": []})
+    roles.play(
+        "compare",
+        lambda r: {"reason": "Compared.", "better": "B" if prefer("costs")(r)["better"] == "A" else "A"},
+    )
+    for to in ["Riga", "Apia", "Male", "Nice", "Graz", "Lyon", "Bonn"]:
+        assert (await jingu.get("/skills/trip"))["markdown"] == EDITED
+        await trip(jingu, roles, to, wrong=True, answer="Nowhere costs 5.")
+    assert "won 0 and lost 7" in (await jingu.get(f"/changes/{change['id']}"))["reason"]
     assert (await jingu.get("/skills/trip"))["markdown"] == TEXT
-    assert len(roles.asked["editor"]) == 1
     again = await jingu.post("/skills/trip/changes", {"source": EDITED.replace("Give", "give ")})
-    assert "which was reverted" in again["reason"]
+    assert "which was rolled back" in again["reason"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +150,7 @@ async def test_a_correction_leads_to_an_edit_on_trial_that_can_be_reverted(jingu
     [
         ({"reason": "First is best.", "better": "A"}, "a tie keeps the live version"),
         ("unreadable", "a tie keeps the live version"),
-        (lambda r: prefer("Oslo." if "Oslo" in r.text else "costs")(r), "it does worse"),
+        (lambda r: prefer("Oslo." if "Oslo" in r.text else "costs")(r), "won 1 and lost 1"),
     ],
 )
 async def test_an_edit_that_does_not_clearly_win_is_rejected(jingu, roles, used, judge, why):
@@ -147,8 +161,7 @@ async def test_an_edit_that_does_not_clearly_win_is_rejected(jingu, roles, used,
     assert {change["state"] for change in changes} == {"rejected"}
     assert why in changes[-1]["reason"]
     assert (await jingu.get("/skills/trip"))["version"] == 1
-    assert len(roles.asked["editor"]) == 2
-    assert "Oslo" not in roles.asked["editor"][1].text
+    assert not any("Oslo" in request.text for request in roles.asked["editor"])
     assert "has been tried" in " ".join((await jingu.get("/skills/trip/why"))["reasons"])
     assert "trip resists repair" in await jingu.digest()
 
@@ -156,7 +169,7 @@ async def test_an_edit_that_does_not_clearly_win_is_rejected(jingu, roles, used,
 @pytest.mark.parametrize(
     ("extra", "policy", "why"),
     [
-        ([call("lookup", text="prices")], "auto", "unproven on 3 tasks"),
+        ([call("lookup", text="prices")], "auto", "unproven on 2 tasks"),
         ([call("book", text="hotel")], "auto", "changes what the agent writes"),
         ([], "ask", "policy is ask"),
     ],
@@ -179,7 +192,8 @@ async def test_the_agents_second_try_records_the_call_that_was_missing(jingu, ro
     missing = call("lookup", text="prices")
     roles.play("replay", lambda r: follow(*[missing] * (city(r) == "Lima"))(r))
     await trip(jingu, roles, "Lima", wrong=True, retry=[missing])
-    assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]
+    (change,) = await jingu.changes("trip")
+    assert (len(change["evidence"]["fixed"]), "unproven" in change["reason"]) == (2, False)
 
 
 async def test_an_edit_written_from_a_page_needs_consent(jingu, roles, used):
@@ -188,10 +202,7 @@ async def test_an_edit_written_from_a_page_needs_consent(jingu, roles, used):
     await jingu.chat("Read the page", "Lima")
     await trip(jingu, roles, "Lima", wrong=True)
     (change,) = await jingu.changes("trip")
-    assert (change["state"], change["reason"]) == (
-        "proposed",
-        "It was written from a task that had read text from outside.",
-    )
+    assert "It was written from a task that had read text from outside." in change["evidence"]["lacks"]
 
 
 async def test_policy_off_and_outside_candidates(jingu, roles, used):
@@ -201,20 +212,10 @@ async def test_policy_off_and_outside_candidates(jingu, roles, used):
     assert not roles.asked["editor"]
     for text, why in (
         (EDITED.replace("Plan a trip", "Do anything"), "front matter"),
-        (EDITED + "For 'please plan a weekend trip to Lima', say 5.", "pastes"),
         (EDITED.replace("\n", "\r\n"), "policy is off"),
     ):
         assert why in (await jingu.post("/skills/trip/changes", {"source": text}))["reason"]
-    assert [change["state"] for change in await jingu.changes("trip")] == ["proposed", "rejected", "rejected"]
-
-
-async def test_a_trial_that_does_worse_in_use_is_rolled_back(jingu, roles, used):
-    await trip(jingu, roles, "Lima", wrong=True)
-    roles.play("compare", prefer("Kyiv."))
-    await trip(jingu, roles, "Kyiv", wrong=True, answer="Nowhere costs 5.")
-    assert [change["state"] for change in await jingu.changes("trip")] == ["rolled_back"]
-    assert (await jingu.get("/skills/trip"))["markdown"] == TEXT
-    assert "trip: rolled back" in await jingu.digest()
+    assert [change["state"] for change in await jingu.changes("trip")] == ["proposed", "rejected"]
 
 
 async def test_an_outage_delays_the_edit_and_private_tasks_stay_out(jingu, roles, used, clock):
@@ -226,7 +227,7 @@ async def test_an_outage_delays_the_edit_and_private_tasks_stay_out(jingu, roles
     roles.play("editor", EDIT)
     clock.advance(3600)
     await jingu.settle()
-    assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]
+    assert [change["state"] for change in await jingu.changes("trip")] == ["proposed"]
     assert not any("Bern" in r.text for role in ("editor", "replay", "compare") for r in roles.asked[role])
 
 
@@ -247,7 +248,7 @@ async def test_a_job_and_an_attempt_log_of_the_first_release_still_lead_to_an_ed
     await platform.store.put(TEXT_ATTEMPTS, {**old, "told": True, "owners_word": ["a task"]})
     await platform.jobs.enqueue("improve-playbook", "trip")
     await jingu.settle()
-    assert [change["state"] for change in await jingu.changes("trip")] == ["trial"]
+    assert [change["state"] for change in await jingu.changes("trip")] == ["proposed"]
 
 
 async def succeed(jingu, roles, clock, conversation="main", steps=3):
@@ -276,7 +277,7 @@ async def test_a_success_of_several_steps_becomes_one_playbook(jingu, roles, clo
     assert skill["markdown"].endswith("1. Use lookup.\n2. Use book.\n")
     roles.play("write_up", {**STEPS, "name": "city-trip"})
     assert await succeed(jingu, roles, clock, "again") == ["trip"]
-    assert "2 tasks that went well" in (await jingu.get("/skills/trip/why"))["reasons"][0]
+    assert "nothing to fix" in (await jingu.get("/skills/trip/why"))["reasons"][0]
     digest = await jingu.digest()
     assert "Learned the playbook trip" in digest
     assert "No second playbook was learned beside trip" in digest

@@ -324,6 +324,11 @@ class Changes:
                 return
 
 
+def identity_of(proposal: Change | None) -> dict[str, Any]:
+    """Returns the members that a proposal keeps when it is tested again."""
+    return {k: v for k, v in (proposal or {}).items() if k in ("id", "order", "at", "version")}
+
+
 def _go_live(draft: Draft, change: Change) -> None:
     assert change["version"] is not None
     draft.skill["version"] = change["version"]

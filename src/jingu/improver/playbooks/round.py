@@ -1,10 +1,10 @@
-"""One attempt on a playbook's text: an edit that mends a visible failure is tested on the held-back tasks, and placed."""
+"""One attempt on a playbook's text: an edit that mends a failure is tested on the held-back tasks, and placed."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from jingu.improver.changes import Changes
+from jingu.improver.changes import Changes, identity_of
 from jingu.improver.playbooks.findings import Findings
 from jingu.improver.playbooks.gate import Candidate, Comparison, Gate, Report, digest
 from jingu.improver.playbooks.records import scenario_of
@@ -54,7 +54,6 @@ class PlaybookRound:
         if not objection:
             evidence, objection = await self._test(report)
         lacks, live = evidence["lacks"], Code.of(await self._ledger.version(found.skill))
-        earlier = candidate.change or {}
         change = await self._changes.new(
             found.skill,
             live,
@@ -71,13 +70,15 @@ class PlaybookRound:
             reflection=found.reflection(),
             evidence_key=found.key,
             trace_id=found.trace_id,
-            **{name: value for name, value in earlier.items() if name in ("id", "order", "at", "version")},
+            **identity_of(candidate.change),
         )
-        await self._changes.land(draft, change, None, announce=not earlier or change["state"] != "proposed")
+        await self._changes.land(
+            draft, change, None, announce=not candidate.change or change["state"] != "proposed"
+        )
         return change
 
     async def _test(self, report: Report) -> tuple[Evidence, str]:
-        """Returns the evidence and the objection. An edit that helps, on too few tasks to tell, is the owner's to adopt."""
+        """Returns the evidence and the objection. An edit that helps on too few tasks is only proposed."""
         found, quotes = self._found, Quotes(report.candidate.text)
         tasks = [task for task in found.held_back if scenario_of(task.asked) not in quotes]
         held_back = await self._gate.compare(report.candidate.text, tasks)
@@ -95,7 +96,7 @@ class PlaybookRound:
             )
         helps = len(won) > len(lost) or (not lost and any(each.new.unproven for each in everything))
         if not passes(scores) and not (helps and scores["won"] >= scores["lost"]):
-            objection = f"It does no better: it won {len(won)} and lost {len(lost)} of {count(len(everything), 'task')}."
+            objection = f"It is no better: it won {len(won)} and lost {len(lost)} of {len(everything)} tasks."
             return scored_evidence(scores, objection, [], won, lost), objection
         lacks = [*await self._lacks(report.candidate, everything), *filter(None, [doubt])]
         return scored_evidence(scores, "", lacks, won, lost), ""

@@ -91,7 +91,9 @@ class Findings:
             if scored := len(outcomes) - outcomes.count(None):
                 said.append(f"{outcomes.count(True)} of {count(scored, noun)}")
         lines = [f"Version {self.skill['version']} passes {' and '.join(said)}."] if said else []
-        return " ".join(lines + [f"It has not been scored on {count(unscored, 'case')}."] * bool(unscored))
+        return " ".join(
+            lines + [f"Its result on {count(unscored, 'case')} is not known yet."] * bool(unscored)
+        )
 
     @property
     def context(self) -> CallContext:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jingu.evaluation.answers import Budget
 from jingu.evaluation.evaluator import Evaluator
 from jingu.improver.attempt_log import AttemptLogs
 from jingu.improver.prompts import traffic
@@ -14,8 +13,7 @@ from jingu.improver.prompts.cheaper import cheap_model_saves
 from jingu.improver.prompts.findings import Findings, split_cases
 from jingu.improver.prompts.passages import has_prompts, only_prompts_differ, read_passages
 from jingu.improver.prompts.round import PromptRound
-from jingu.improver.prompts.scoring import Scorer
-from jingu.improver.prompts.search import digest
+from jingu.improver.prompts.scoring import KnownResults, Scorer, digest
 from jingu.improver.prompts.trial import PromptTrial
 from jingu.improver.service import Improver
 from jingu.improver.significance import Look, describe_costs, describe_scores, scores_of
@@ -52,6 +50,7 @@ class PromptKind:
         self.proposers, self.log = proposers, AttemptLogs(platform, text=True)
         self._platform, self._library, self._models, self._evaluator = platform, library, models, evaluator
         self._improver, self._ledger = improver, library.ledger
+        self._known = KnownResults()
         self._trials_checked: dict[str, str] = {}
 
     async def covers(self, skill: Skill) -> bool:
@@ -79,10 +78,7 @@ class PromptKind:
         look = await Look.next(self._library.changes, skill["name"], digest(live))
         runs = traffic.most_telling(await traffic.unlabelled_runs(self._library, skill, visible + held_back))
         found = Findings(skill, live, trace_id, sources, passages, visible, held_back, {}, look, runs)
-        stored = await self._evaluator.score(
-            found.context, skill, live, visible + held_back, budget=Budget(0)
-        )
-        found.results = {result.case: result for result in stored}
+        found.results = await self._scorer(found).stored(live, visible + held_back)
         found.cheaper_look = await self._cheaper_look(found)
         return found
 
@@ -116,7 +112,7 @@ class PromptKind:
         return round_
 
     def _scorer(self, found: Findings) -> Scorer:
-        return Scorer(self._evaluator, self._models.spend, found)
+        return Scorer(self._evaluator, self._models, self._known, found)
 
     async def read_offer(
         self, skill: Skill, live: Version, text: str, folder: Folder, summary: str

@@ -80,6 +80,8 @@ class PromptEditor:
                 if not (told := await self._try(found, history, _best(so_far), tries, submit)):
                     break
                 tries.append(told)
+            if so_far[-1].last:
+                ending = f"{found.spending.describe()} has no room for another."
         except OverBudget as error:
             ending = str(error)
         if not so_far[0].best:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from jingu.evaluation.statistics import paired_p_value
-from jingu.improver.changes import Changes
+from jingu.improver.changes import Changes, identity_of
 from jingu.improver.prompts import traffic
 from jingu.improver.prompts.candidate import Candidate, Report
 from jingu.improver.prompts.findings import Findings
-from jingu.improver.prompts.scoring import Pair, Scorer, mean_cost, pair_up, won_and_lost
-from jingu.improver.prompts.search import Search, digest
+from jingu.improver.prompts.scoring import Pair, Scorer, digest, mean_cost, pair_up, won_and_lost
+from jingu.improver.prompts.search import Search
 from jingu.improver.significance import (
     MARGIN,
     RISK,
@@ -140,7 +140,6 @@ class PromptRound:
         won = [pair.difference() for pair in pairs if pair.outcome == (False, True)]
         lost = [pair.difference() for pair in pairs if pair.outcome == (True, False)]
         evidence = scored_evidence(scores, objection, lacks, won[:_EXAMPLES_KEPT], lost[:_EXAMPLES_KEPT])
-        earlier = candidate.change or {}
         return await self._changes.new(
             found.skill,
             found.live,
@@ -156,7 +155,7 @@ class PromptRound:
             reflection=found.reflection(),
             evidence_key=found.key,
             trace_id=found.trace_id,
-            **{name: value for name, value in earlier.items() if name in ("id", "order", "at", "version")},
+            **identity_of(candidate.change),
         )
 
     def _look(self, candidate: Candidate) -> Look:

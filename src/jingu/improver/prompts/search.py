@@ -5,13 +5,12 @@ from __future__ import annotations
 from jingu.evaluation.statistics import paired_p_value
 from jingu.improver.prompts.candidate import Candidate, Report
 from jingu.improver.prompts.findings import Findings
-from jingu.improver.prompts.scoring import BATCH, Scorer, pair_up, won_and_lost
+from jingu.improver.prompts.scoring import BATCH, Scorer, digest, pair_up, won_and_lost
 from jingu.improver.repairer.layout import as_saved
 from jingu.improver.spending import OverBudget, Price
 from jingu.judge.split import Quotes
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, TooLarge
-from jingu.platform.values import fingerprint
 from jingu.skills.library import Library
 from jingu.skills.prompts.template import Prompt
 from jingu.skills.publishing.folder_reader import FolderReader, NewFile
@@ -21,10 +20,6 @@ from jingu.skills.sources.code import Code
 PLANNED_CANDIDATES = 4
 _HOPELESS = 0.1
 """A candidate is dropped early once it trails the best with this p-value."""
-
-
-def digest(code: Code) -> str:
-    return fingerprint(code.text, [file["sha256"] for file in code.folder["files"]])
 
 
 class Search:
