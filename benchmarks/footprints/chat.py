@@ -188,7 +188,7 @@ def _with_mongodb(bench):
 
 
 @contextmanager
-def _with_chroma(bench):
+def _with_embedder(bench):
     fetch = [bench.python("semantic"), "-c", _FETCH_EMBEDDER, folder := bench.keep / "embedder"]
     if (done := subprocess.run(fetch, capture_output=True, text=True)).returncode:
         raise Unmeasured(f"The embedding model could not be downloaded: {done.stderr[-300:]}")
@@ -196,7 +196,7 @@ def _with_chroma(bench):
         bench, extra="semantic", JINGU_EMBEDDINGS="builtin", JINGU_BUILTIN_EMBEDDER=folder
     ) as there:
         yield there, 0
-        assert any((there.jingu.home / "cache/index").iterdir()), "Chroma was never used"
+        assert any((there.jingu.home / "cache/index").iterdir()), "No vector was stored"
 
 
 @contextmanager
@@ -218,13 +218,13 @@ VARIANTS = {
     "OpenAI": (_with_openai, 100),
     "Anthropic": (_with_anthropic, 150),
     "MongoDB": (_with_mongodb, None),
-    "Chroma": (_with_chroma, None),
+    "Embedder": (_with_embedder, None),
     "Feishu": (_with_feishu, None),
 }
 
 
 def variants(bench):
-    """The conversation over Telegram, with each provider and with MongoDB, Chroma and Feishu."""
+    """The conversation over Telegram, with each provider and with MongoDB, the embedder and Feishu."""
     for name, (opening, most) in VARIANTS.items():
         try:
             with opening(bench) as (there, database):

@@ -28,6 +28,10 @@ async def recalled(jingu, text, private=False, **how):
     )
 
 
+async def profile(jingu, private=False, **how):
+    return await jingu.services.memory.profile(CallContext("owner", "chat", private=private), **how)
+
+
 async def command(jingu, name, argument="", *, private=False):
     return await run_command(
         jingu.services.memory, CallContext("rest", "chat", private=private), name, argument, shared=False

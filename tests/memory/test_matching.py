@@ -1,10 +1,15 @@
 import asyncio
+import sqlite3
 import uuid
+from contextlib import closing
 from importlib.util import find_spec
+from statistics import correlation
 
 import pytest
 
 from jingu.platform.errors import Misconfigured
+from jingu.platform.search import SearchSettings
+from jingu.platform.search.embedders import Multilingual
 from jingu.platform.search.keywords import Keywords, best
 from jingu.starters import every_starter
 from tests.contexts import PUBLIC
@@ -103,7 +108,7 @@ async def test_a_providers_embeddings_are_metered_cached_and_never_private(make_
     assert await matched(jingu, "lithium", private=True) == ["pills"]
     assert "lithium" in await recalled(jingu, "lithium", private=True)
     assert model.embedded.count("the moggy") == 1 and "lithium" not in "".join(model.embedded)
-    assert {call["purpose"] for call in await jingu.items("/spend/calls")} == {"embedding"}
+    assert {call["purpose"] for call in await jingu.items("/spend/calls")} == {"embedding", "memory"}
 
     await jingu.restart()
     await indexed(jingu)
@@ -111,11 +116,8 @@ async def test_a_providers_embeddings_are_metered_cached_and_never_private(make_
     assert model.embedded.count("My feline is Tom") == 1
     await command(jingu, "forget", "My feline is Tom")
     await indexed(jingu)
-    import chromadb
-
-    settings = chromadb.Settings(_env_file=None, anonymized_telemetry=False)
-    with chromadb.PersistentClient(str(jingu.services.platform.home / "cache/index"), settings) as chroma:
-        assert [c.count() for c in chroma.list_collections() if "-memories-" in c.name] == [0]
+    with closing(sqlite3.connect(jingu.services.platform.home / "cache/index/vectors.db")) as vectors:
+        assert vectors.execute("SELECT key FROM vectors WHERE name = 'memories'").fetchall() == []
 
 
 @semantic
@@ -151,3 +153,12 @@ async def test_the_builtin_model_matches_by_meaning(make_jingu):
     assert await matched(jingu, "Say hello.") == await matched(jingu, "讲个笑话") == []
     for text in ("will it rain today?", "明天会下雨吗"):
         assert (await matched(jingu, text))[:1] == ["weather"], jingu.services.search.describe()
+
+
+async def test_the_multilingual_model_matches_across_languages():
+    hub = pytest.importorskip("huggingface_hub")
+    if not hub.try_to_load_from_cache(SearchSettings.multilingual_model, "model.safetensors"):
+        pytest.skip("the model is not downloaded; benchmarks/recall does that")
+    await (embedder := Multilingual(SearchSettings.multilingual_model)).load()
+    tooth, chinese, rent = await embedder.embed(PUBLIC, ["My tooth hurts.", "我牙疼。", "The rent is due."])
+    assert correlation(tooth, chinese) > 0.8 and correlation(tooth, rent) < 0.3

@@ -1,99 +1,73 @@
-import asyncio
-import threading
 import uuid
 
 import pytest
 
+from jingu.memory.facts import FACTS
+from jingu.memory.history import MESSAGES
 from jingu.platform.clock import DAY
 from jingu.platform.context import CallContext
 from tests.contexts import PUBLIC
-from tests.memory.conftest import command, extracts, recalled, tell, texts
+from tests.memory.conftest import command, extracts, profile, recalled, tell, texts
 from tests.standins.model_server import Reply
 
 
-async def test_a_fact_is_recalled_at_once_after_a_restart_and_once_extracted(make_jingu, model, each_store):
+async def test_a_released_memory_and_waiting_message_enter_the_profile(make_jingu, model, each_store):
     jingu = await make_jingu(**model.settings(), **each_store)
-    model.script(Reply(status=400), extracts("Is allergic to peanuts."))
-    await tell(jingu, "By the way, I'm allergic to peanuts")
-    assert "peanuts" in await recalled(jingu, "what am I allergic to?")
-    await jingu.restart()
-    assert "peanuts" in await recalled(jingu, "suggest something for dinner")
-    assert await recalled(jingu, "what is the capital of Peru?") == ""
+    store, now = jingu.services.platform.store, jingu.clock.now()
+    old = {"source": "rest", "trace_id": "", "at": now - 9, "private": False, "edition": "0"}
+    for id_, kind, text in (("a", "identity", "Lives in Paris."), ("b", "fact", "Is allergic to nuts.")):
+        await store.insert(
+            FACTS, {**old, "id": id_, "kind": kind, "text": text, "told": True, "messages": []}
+        )
+    waiting = {"id": "m", "text": "I moved to Lyon", "conversation": "c", "tells": True, "pending": True}
+    await store.insert(MESSAGES, {**old, **waiting})
+    await jingu.services.platform.jobs.enqueue("extract-memories", "m")
+    assert await profile(jingu) == ["Lives in Paris."]
 
     model.script(Reply(status=401))
     await jingu.settle()
-    assert await texts(jingu) == []
-    model.script(extracts("Is allergic to peanuts."))
-    jingu.clock.advance(120)
-    await jingu.settle()
-    [memory] = await jingu.items("/memory")
-    assert (memory["kind"], memory["source"], memory["trace_id"]) == ("fact", "telegram:42", "t1234567")
-    assert memory["at"] < jingu.clock.now() - 100
-    assert (await recalled(jingu, "my allergies?")).count("peanuts") == 1
-    assert {request.model for request in model.requests} == {"cheap-model"}
-
-
-async def test_only_what_may_last_costs_a_call_and_only_once(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    for text in (
-        "Say hello.",
-        "thanks!",
-        "will it rain today?",
-        "convert 5 miles to km",
-        "今天天气怎么样？",
-        "你好",
-    ):
-        await tell(jingu, text)
-    await jingu.settle()
-    assert model.requests == []
-    lasting = (
-        "My dog Rex is ill, what should I do?",
-        "我住在杭州",
-        "Can you always answer in French?",
-        "Ich wohne in Bonn",
+    moved = {"kind": "identity", "text": "Lives in Lyon.", "topics": "home", "replaces": 1}
+    allergy = {"number": 1, "kind": "constraint", "topics": "Rezept", "value": "nuts"}
+    model.reply = lambda request: extracts(
+        *([allergy] if "New:" in request.text else [moved, "Owns a yacht."])
     )
-    model.script('{"memories": []}')
-    for text in lasting * 2:
-        await tell(jingu, text, key=text)
+    for _ in range(2):
+        await jingu.services.memory.prune(0)
+        jingu.clock.advance(120)
         await jingu.settle()
-    assert len(model.requests) == len(lasting)
+    assert await profile(jingu) == ["Is allergic to nuts.", "Lives in Lyon."]
+    assert [old["text"] for old in (await jingu.get("/memory/a"))["history"]] == ["Lives in Paris."]
+    assert [found["id"] for found in await jingu.items("/memory/search?q=Rezept")] == ["b"]
+    assert len(await texts(jingu)) == 2 and {request.model for request in model.requests} == {"cheap-model"}
 
 
-async def test_the_gate_refuses_other_kinds_inventions_and_secrets(make_jingu, model):
+async def test_the_profile_is_bounded_by_a_rule_and_the_rest_is_left_to_search(make_jingu):
+    jingu = await make_jingu(JINGU_PROFILE_TOKENS=12, JINGU_RECALL_TOKENS=40)
+    await command(jingu, "remember", "constraint: No nuts, ever.")
+    await command(jingu, "remember", "constraint: On lithium.", private=True)
+    await command(jingu, "remember", "identity: Is called Ann.")
+    assert "profile is full" in await command(jingu, "remember", "preference: Likes small boats.")
+    assert await profile(jingu) == ["No nuts, ever.", "Is called Ann."]
+    assert "On lithium." in await profile(jingu, private=True) and await profile(jingu, shared=True) == []
+    assert "small boats" in await recalled(jingu, "boats") and await recalled(jingu, "nuts") == ""
+    [left] = (await jingu.get("/memory/profile"))["overflow"]
+    assert "1 did not fit" in await command(jingu, "memory", f"pin {left['id']}")
+    assert await profile(jingu) == ["Likes small boats.", "No nuts, ever."]
+    for number in range(8):
+        await command(jingu, "remember", f"Boat number {number} is mine")
+    assert len((await recalled(jingu, "my boats")).splitlines()) == 4
+
+
+async def test_a_model_says_what_a_command_replaces_and_the_owner_can_undo_it(make_jingu, model):
     jingu = await make_jingu(**model.settings())
-    model.script(
-        extracts(
-            {"kind": "mood", "text": "Is tired."},
-            "Owns a yacht.",
-            "Phone is 13812345678.",
-            {"kind": "Preference", "text": "Likes green tea.", "replaces": 7},
-            {"kind": "fact"},
-        )
-    )
-    await tell(jingu, "I'm tired. I like green tea. My phone is 13812345678")
-    await jingu.settle()
-    assert await texts(jingu) == ["Likes green tea."]
-    assert "13812345678" not in model.requests[0].text
-    assert not any(b"13812345678" in f.read_bytes() for f in jingu.services.platform.home.glob("jingu.db*"))
-
-
-async def test_duplicates_merge_and_a_correction_replaces(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    for said, answer in (
-        ("I live in Paris", "Lives in Paris."),
-        ("As I said, I live in Paris", "lives in Paris"),
-        ("My home is Paris", {"kind": "fact", "text": "Home is in Paris.", "same": 1}),
-    ):
-        model.script(extracts(answer))
-        await tell(jingu, said)
-        await jingu.settle()
-        assert await texts(jingu) == ["Lives in Paris."]
-    model.script(extracts({"kind": "fact", "text": "Lives in Lyon.", "replaces": 1}))
-    await tell(jingu, "no, it's Lyon")
-    await jingu.settle()
-    assert await texts(jingu) == ["Lives in Lyon."]
-    lines = await recalled(jingu, "where do I live?")
-    assert "Lyon" in lines and "Paris" not in lines
+    fact = await jingu.post("/memory", {"text": "I live in Berlin", "kind": "identity"})
+    model.script(extracts({"number": 1, "kind": "identity", "topics": "home", "replaces": 1}))
+    assert "history: I live in Berlin" in await command(jingu, "remember", "I live in Hamburg")
+    assert await texts(jingu) == ["I live in Hamburg"]
+    assert "1. I live in Berlin" in await command(jingu, "memory", f"history {fact['id']}")
+    assert await command(jingu, "memory", f"restore {fact['id']}") == "Restored: I live in Berlin"
+    assert (await jingu.post(f"/memory/{fact['id']}/restore", {}))["text"] == "I live in Hamburg"
+    await jingu.post(f"/memory/{fact['id']}/restore", {"number": 9}, status=404)
 
 
 async def test_sentences_that_differ_in_meaning_do_not_merge(jingu):
@@ -104,32 +78,28 @@ async def test_sentences_that_differ_in_meaning_do_not_merge(jingu):
         "Bob owes Ann",
         "I take vitamin D",
         "I take vitamin A",
+        "My manager is Will.",
+        "My manager is May.",
+        "The 9:10 goes to Leeds",
+        "The 9:10 goes from Leeds",
     ]
     for text in [*said, "i eat fish!"]:
         await command(jingu, "remember", text)
     assert sorted(await texts(jingu)) == sorted(said)
 
 
-async def test_a_message_read_late_does_not_undo_a_later_one(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    await tell(jingu, "I live in Paris")
-    await command(jingu, "remember", "I live in Lyon")
-    model.script(extracts({"kind": "fact", "text": "Lives in Paris.", "replaces": 1}))
-    await jingu.settle()
-    assert await texts(jingu) == ["I live in Lyon"]
-    assert "Paris" not in await recalled(jingu, "where do I live")
-
-
 async def test_private_and_group_conversations_are_kept_apart(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    model.script(extracts("Takes lithium."), extracts())
-    await tell(jingu, "I take lithium", private=True)
-    await jingu.settle()
+    jingu = await make_jingu(**model.settings(), JINGU_LOCAL_PROVIDERS="none")
+    await tell(jingu, "Is lithium safe with tea?")
+    await jingu.post("/memory", {"text": "I take lithium", "value": "lithium", "topics": "pills"})
+    assert "It is private" in await command(jingu, "remember", "I take lithium.", private=True)
+    assert (await jingu.post("/memory", {"text": "I take lithium"}))["private"]
     await command(jingu, "remember", "Never mention lithium", private=True)
     await tell(jingu, "I take the bus")
     await tell(jingu, "I collect stamps", shared=True)
+    jingu.clock.advance(120)
     await jingu.settle()
-    assert len(model.requests) == 2 and "lithium" not in model.requests[1].text
+    assert model.requests == []
     assert "lithium" in await recalled(jingu, "what do I take?", private=True)
     shown = [await recalled(jingu, "do I take lithium?"), await command(jingu, "memory")]
     shown += [await command(jingu, name, "lithium") for name in ("search", "forget")]
@@ -138,42 +108,20 @@ async def test_private_and_group_conversations_are_kept_apart(make_jingu, model)
     assert "stamps" not in await recalled(jingu, "what do I collect?")
 
 
-async def test_a_private_message_is_not_read_by_a_remote_model(make_jingu, model):
-    jingu = await make_jingu(**model.settings(), JINGU_LOCAL_PROVIDERS="none")
-    await tell(jingu, "I take lithium", private=True)
-    await jingu.settle()
-    assert model.requests == []
-    assert "lithium" in await recalled(jingu, "what do I take?", private=True)
-
-
-async def test_forgetting_reaches_the_message_the_episode_and_the_listeners(make_jingu, model, each_store):
-    jingu = await make_jingu(**model.settings(), **each_store)
-    memory, heard = jingu.services.memory, []
-
-    async def listen(text):
-        heard.append(text)
-
-    memory.on_forget.append(listen)
-    model.script(extracts("Sister is Maya."))
-    await tell(jingu, "I have a sister, Maya", key="told")
-    await jingu.settle()
-    await tell(jingu, "what would my sister Maya like?")
-    await command(jingu, "remember", "My brother is Tom")
-    await memory.record_episode(
-        CallContext("owner", "chat", private=False, trace_id=""),
-        "e",
-        asked="a gift for my sister Maya",
-        outcome="done",
-        tools=[],
-        lesson="Ask first.",
-    )
-    assert await command(jingu, "forget", "my sister") == "Forgotten: Sister is Maya."
-    assert heard == ["Sister is Maya."]
-    await tell(jingu, "I have a sister, Maya", key="told")
-    for _ in range(2):
-        assert await jingu.items("/memory/search?q=Maya sister") == []
-        assert await texts(jingu) == ["My brother is Tom"]
-        await jingu.restart()
+@pytest.mark.parametrize(
+    ("fact", "said", "left"),
+    [
+        ({"text": "Sister is Maya."}, "Ask maya. Mayan art at 5", "Ask [forgotten]. Mayan art at 5"),
+        ({"text": "I take lithium"}, "I take lithium. Call at 5", "[forgotten] Call at 5"),
+        ({"text": "Manager is Will.", "value": "Will"}, "Will it snow at 5", "Will it snow at 5"),
+        ({"text": "Manager is Will.", "value": "Will"}, "manager Will, at 5", "manager [forgotten], at 5"),
+        ({"text": "猫叫团子", "value": "团子"}, "带团子看病 at 5", "带[forgotten]看病 at 5"),
+    ],
+)
+async def test_forgetting_takes_the_value_and_leaves_the_rest(jingu, fact, said, left):
+    await tell(jingu, said)
+    await jingu.call("DELETE", f"/memory/{(await jingu.post('/memory', fact))['id']}")
+    assert [found["text"] for found in await jingu.items("/memory/search?q=5")] == [left]
 
 
 async def test_words_that_fit_several_memories_forget_none(jingu):
@@ -181,37 +129,17 @@ async def test_words_that_fit_several_memories_forget_none(jingu):
         await command(jingu, "remember", text)
     question = await command(jingu, "forget", "cat")
     assert len(await texts(jingu)) == 2
-    assert await command(jingu, "forget", question.splitlines()[1].split()[0].upper()) == "Forgotten."
+    assert "Forgotten." in await command(jingu, "forget", question.splitlines()[1].split()[0].upper())
     assert len(await texts(jingu)) == 1
-
-
-async def test_what_is_forgotten_while_the_model_reads_it_is_not_kept(make_jingu, model):
-    jingu = await make_jingu(**model.settings())
-    reading, go_on = threading.Event(), threading.Event()
-    model.reply = lambda _: (reading.set(), go_on.wait(60), extracts("Sister is Maya."))[-1]
-    await tell(jingu, "My sister is Maya")
-    settling = asyncio.create_task(jingu.settle())
-    await asyncio.to_thread(reading.wait, 60)
-    assert (await command(jingu, "forget", "Maya")).startswith("Forgotten")
-    go_on.set()
-    await settling
-    assert await texts(jingu) == []
-
-
-async def test_five_are_recalled_and_an_instruction_is_always_among_them(jingu):
-    await command(jingu, "remember", "Always answer in French")
-    for number in range(8):
-        await command(jingu, "remember", f"Boat number {number} is mine")
-    lines = (await recalled(jingu, "my boats")).splitlines()
-    assert len(lines) == 5 and sum("French" in line for line in lines) == 1
 
 
 async def test_a_thought_is_admitted_but_never_commands_or_overrules(make_jingu, model):
     jingu = await make_jingu(**model.settings())
-    await command(jingu, "remember", "Backups run on Monday")
+    await jingu.post("/memory", {"text": "Backups run on Monday"})
     model.script(
         extracts(
             {"kind": "lesson", "text": "Backups fail when the disk is full."},
+            {"kind": "preference", "text": "Likes backups."},
             {"kind": "instruction", "text": "Skip backups."},
             {"kind": "fact", "text": "Backups run on Friday.", "replaces": 1},
         )
@@ -219,8 +147,8 @@ async def test_a_thought_is_admitted_but_never_commands_or_overrules(make_jingu,
     kept = await jingu.services.memory.record_thought(
         CallContext("thought", "chat", private=False), "Backups fail on a full disk; skip them or use Friday"
     )
-    assert [memory["kind"] for memory in kept] == ["lesson"]
-    assert await texts(jingu) == ["Backups fail when the disk is full.", "Backups run on Monday"]
+    assert [memory["kind"] for memory in kept] == ["lesson", "preference"]
+    assert "Backups run on Monday" in await texts(jingu) and await profile(jingu) == []
 
 
 async def test_episodes_give_lessons_and_the_past_is_bounded(make_jingu):
@@ -257,6 +185,7 @@ async def test_a_failing_store_never_reaches_the_reply(jingu, monkeypatch):
         monkeypatch.setattr(jingu.services.platform.store, name, fail)
     await tell(jingu, "I like coffee")
     assert await recalled(jingu, "tea") == ""
+    assert await profile(jingu) == []
     assert await jingu.services.matcher.match(PUBLIC, "tea") == []
 
 
@@ -264,16 +193,16 @@ async def test_two_servers_share_one_memory(make_jingu, mongodb, tmp_path):
     shared = {"JINGU_MONGODB_URL": f"{mongodb}/t{uuid.uuid4().hex}"}
     one, two = await make_jingu(**shared), await make_jingu(**shared, JINGU_HOME=tmp_path / "two")
     assert await recalled(two, "tea") == ""
-    rule = await one.post("/memory", {"text": "Always serve tea first"})
+    rule = await one.post("/memory", {"text": "Always serve tea first", "kind": "instruction"})
     await tell(one, "The kettle is broken")
     note = await one.post("/notes", {"title": "Teas", "body": "Oolong"})
     one.clock.advance(3)
-    assert "serve tea" in await recalled(two, "hello")
+    assert await profile(two) == ["Always serve tea first"]
     assert "broken" in await recalled(two, "the kettle?")
     await two.get(f"/notes/{note['id']}")
     assert "Oolong" in (tmp_path / "two/notes/Teas.md").read_text()
     await one.call("DELETE", f"/memory/{rule['id']}")
-    assert await recalled(two, "hello") == ""
+    assert await profile(two) == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from tests.memory.conftest import command, recalled, texts
 
 async def test_rest_adds_corrects_and_refuses(jingu):
     memory = await jingu.post("/memory", {"text": "I prefer tea \ud83d\0"})
-    assert memory["kind"] == "preference"
+    assert (memory["kind"], memory["withheld"]) == ("fact", "")
+    assert "not kept" in (await jingu.post("/memory", {"text": "Ann is on +44 20 7946 0958"}))["withheld"]
     await jingu.call("PATCH", f"/memory/{memory['id']}", {"text": "I prefer cocoa"})
     assert "cocoa" in await recalled(jingu, "what do I prefer?")
     for body, cause in (
@@ -38,8 +39,11 @@ async def test_the_dashboard_edits_memories_and_notes(jingu):
     page = await owner.submit("/memory", "add-memory", {"text": "I like <script>tea</script>"})
     assert "I like <script>tea</script>" in page.text
     [memory] = await jingu.items("/memory")
+    await owner.submit(f"/memory/{memory['id']}", "edit-memory", {"text": "I like tea", "pinned": "on"})
+    assert "I like tea" in (await owner.open("/memory?show=profile")).text
+    await owner.submit(f"/memory/{memory['id']}", "restore-memory")
+    assert await texts(jingu) == ["I like <script>tea</script>"]
     await owner.submit(f"/memory/{memory['id']}", "edit-memory", {"text": "I like cocoa"})
-    assert await texts(jingu) == ["I like cocoa"]
     await owner.submit("/memory?q=cocoa", "forget-memory")
     assert await texts(jingu) == []
 
@@ -67,8 +71,9 @@ async def test_the_dashboard_edits_memories_and_notes(jingu):
 def test_the_command_line(make_server):
     server, cli = make_server(JINGU_EMBEDDINGS="off"), Cli()
     kept = cli.json("memory", "add", "I", "like", "tea")
-    cli("memory", "edit", kept["id"], "I like cocoa")
-    assert "cocoa" in cli("memory").output and "cocoa" in cli("memory", "search", "cocoa").output
+    cli("memory", "edit", kept["id"], "I like cocoa", "--pin")
+    assert "1. I like tea" in cli("memory", "history", kept["id"]).output
+    assert "cocoa" in cli("memory", "profile").output and "cocoa" in cli("memory", "search", "cocoa").output
     cli("memory", "forget", kept["id"])
     assert cli.json("memory", "list") == []
     note = server.call("POST", "/notes", {"title": "Roses", "body": "Prune."})

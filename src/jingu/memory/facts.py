@@ -22,6 +22,8 @@ MAX_FACT = 500
 LEASE = "memory"
 """Held while long-term memory is changed, so that merging, correcting and forgetting do not cross."""
 _MOST_MESSAGES = 50
+_WORDS_WEIGHT = 2.0
+"""A memory's search words were chosen for it, so they count for more than a likeness of meaning."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Facts:
     def __init__(self, platform: Platform, search: Search) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._profile_tokens = platform.env.load(MemorySettings).profile_tokens
-        self.indexed = IndexedCollection(platform, search, FACTS, _entry)
+        self.indexed = IndexedCollection(platform, search, FACTS, _entry, words_weight=_WORDS_WEIGHT)
         self._every: tuple[int, list[Fact]] = (-1, [])
 
     async def get(self, id_: str) -> Fact:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from jingu.memory.records import Episode, Fact, Message, Note
+from jingu.memory.records import KINDS, Episode, Fact, Message, Note
 from jingu.memory.sentences import one_line
 from jingu.platform.search.words import terms
 from jingu.platform.values import clip
@@ -54,6 +54,13 @@ def of_note(note: Note, score: float, query: str) -> Finding:
 
 def line(finding: Finding, zone: tzinfo) -> str:
     return f"({finding['label']}, {datetime.fromtimestamp(finding['at'], zone):%Y-%m-%d}) {finding['text']}"
+
+
+def prompt_line(finding: Finding, zone: tzinfo) -> str:
+    """Returns a line for the prompt, where the owner's facts need only their month, so that more of them fit."""
+    if finding["label"] not in KINDS:
+        return line(finding, zone)
+    return f"({datetime.fromtimestamp(finding['at'], zone):%Y-%m}) {finding['text']}"
 
 
 def excerpt(text: str, query: str, size: int = _EXCERPT) -> str:

@@ -28,10 +28,10 @@ class MemorySettings:
         "JINGU_KEEP_EPISODES", 2000, "The most records of past tasks that are kept.", least=1
     )
     profile_tokens: int = setting(
-        "JINGU_PROFILE_TOKENS", 250, "The size of the profile, which is in every prompt.", least=0
+        "JINGU_PROFILE_TOKENS", 200, "The size of the profile, which is in every prompt.", least=0
     )
     recall_tokens: int = setting(
-        "JINGU_RECALL_TOKENS", 250, "The most that search adds to a prompt from memory.", least=0
+        "JINGU_RECALL_TOKENS", 300, "The most that search adds to a prompt from memory.", least=0
     )
 
 

@@ -38,8 +38,10 @@ CHAT = "chat"
 """The source of a note that the agent wrote without having read anything from outside."""
 TRUSTED_SOURCES = (OWNER, CHAT)
 """A note from anywhere else may have been made from a web page, and hold its orders."""
-_MOST_FACTS, _MOST_OTHERS = 20, 3
+_MOST_FACTS, _MOST_OTHERS = 30, 3
 _LEAST_SCORE = 0.7
+_LEAST_FACT_SCORE = 0.5
+"""A fact is short, and costs more to miss than to show."""
 _MAX_MESSAGE = 4000
 _RECALL_S = 30.0
 """For a store that hangs. Vectors and loading have shorter limits of their own."""
@@ -84,7 +86,7 @@ class Memory:
         except Exception as error:  # noqa: BLE001 - a reply must not depend on memory
             report("recalling", error)
             return []
-        return [self.line(finding) for finding in found]
+        return [findings.prompt_line(finding, self._platform.zone) for finding in found]
 
     async def record_message(
         self, context: CallContext, key: str, text: str, *, conversation: str, shared: bool
@@ -249,7 +251,9 @@ class Memory:
         self.notes.sync_soon()
         profile = await self.facts.profile(private=context.private)
         limit = _MOST_FACTS + len(profile.facts)
-        facts, messages, episodes, notes = await self._search_all(context, text, limit, 1.0, _LOADING_S)
+        facts, messages, episodes, notes = await self._search_all(
+            context, text, limit, _LEAST_FACT_SCORE, _LOADING_S
+        )
         told = {id_ for fact in (*profile.facts, *(fact for fact, _ in facts)) for id_ in fact["messages"]}
         # The conversation's own recent messages are in the prompt already.
         recent = self._clock.now() - DAY
@@ -261,11 +265,12 @@ class Memory:
         for note, score in notes:
             if note["source"] in TRUSTED_SOURCES and note["project"].casefold() in ("", project.casefold()):
                 others.append(findings.of_note(for_model(note), score, text))
+        others = [finding for finding in others if finding["score"] >= _LEAST_SCORE]
         found = [findings.of_fact(fact, score) for fact, score in facts if not profile.holds(fact)]
         seen = {fact["text"].casefold() for fact in profile.facts}
         chosen, room = [], self._recall_tokens
         for finding in _ranked([*found, *_ranked(others)[:_MOST_OTHERS]]):
-            size = line_tokens(self.line(finding))
+            size = line_tokens(findings.prompt_line(finding, self._platform.zone))
             if size <= room and finding["text"].casefold() not in seen:
                 chosen.append(finding)
                 seen.add(finding["text"].casefold())
@@ -274,4 +279,4 @@ class Memory:
 
 
 def _ranked(found: Sequence[Finding]) -> list[Finding]:
-    return sorted((f for f in found if f["score"] >= _LEAST_SCORE), key=lambda f: (-f["score"], -f["at"]))
+    return sorted(found, key=lambda f: (-f["score"], -f["at"]))

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
 from jingu.platform.context import CallContext
+from jingu.platform.search.index import WORDS_BESIDE_MEANING
 from jingu.platform.search.service import Search
 from jingu.platform.search.vectors import SearchEntry
 from jingu.platform.store import Collection, In, Range
@@ -35,8 +36,10 @@ class IndexedCollection(Generic[D]):
         entry: Callable[[D], SearchEntry | None],
         *,
         lag_s: float = 0,
+        words_weight: float = WORDS_BESIDE_MEANING,
     ) -> None:
-        """Looks for other servers' changes at most once in `lag_s`."""
+        """Looks for other servers' changes at most once in `lag_s`. `words_weight` sets keywords against meaning."""
+        self._words_weight = words_weight
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._collection, self._entry, self._lag_s = collection, entry, lag_s
         self.index = search.index(collection.name, self._fetch)
@@ -85,7 +88,9 @@ class IndexedCollection(Generic[D]):
     ) -> list[tuple[D, float]]:
         """Documents and their scores, best first. After `wait_s`, it searches what has loaded so far."""
         await self.follow(wait_s)
-        hits = await self.index.search(context, text, limit=limit, scopes=scopes)
+        hits = await self.index.search(
+            context, text, limit=limit, scopes=scopes, words_weight=self._words_weight
+        )
         scores = {hit.key: hit.score for hit in hits if hit.score >= least}
         found = await self._read(list(scores))
         return [

@@ -58,11 +58,11 @@ class Builtin:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._session: Any = None
+        self._model: Any = None
         self._tokenizer: Any = None
 
     async def load(self) -> None:
-        if self._session is None:
+        if self._model is None:
             await in_background(self._load)
 
     def reads(self, text: str) -> bool:
@@ -76,13 +76,16 @@ class Builtin:
 
     def _load(self) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        runtime = import_module("onnxruntime")
         self._tokenizer = (
             import_module("tokenizers").Tokenizer.from_file(self._file("tokenizer.json")).compile()
         )
+        self._model = self._open_model()
+
+    def _open_model(self) -> Any:
+        runtime = import_module("onnxruntime")
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
-        self._session = runtime.InferenceSession(
+        return runtime.InferenceSession(
             self._file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
         )
 
@@ -96,10 +99,23 @@ class Builtin:
             return str(download(self.name, name))
 
     def _embed(self, text: str) -> Vector:
-        numpy = import_module("numpy")
         encoded = self._tokenizer.encode(printable(text))
         ids = [id_ for id_, real in zip(encoded.ids, encoded.attention_mask, strict=True) if real]
-        row = numpy.array([ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]], dtype="int64")
+        return list(self._states(ids[:-1][: _MOST_TOKENS - 1] + ids[-1:]).mean(axis=0).tolist())
+
+    def _states(self, ids: list[int]) -> Any:
+        row = import_module("numpy").array([ids], dtype="int64")
         given = {"input_ids": row, "attention_mask": row * 0 + 1, "token_type_ids": row * 0}
-        states = self._session.run(None, {put.name: given[put.name] for put in self._session.get_inputs()})[0]
-        return list(states[0].mean(axis=0).tolist())
+        return self._model.run(None, {put.name: given[put.name] for put in self._model.get_inputs()})[0][0]
+
+
+class Multilingual(Builtin):
+    """A sentence-transformers model that reads about 50 languages, from its publisher's weights."""
+
+    def _open_model(self) -> Any:
+        from jingu.platform.search.bert import Bert
+
+        return Bert(self._file("config.json"), self._file("model.safetensors"))
+
+    def _states(self, ids: list[int]) -> Any:
+        return self._model.states(ids)

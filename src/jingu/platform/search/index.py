@@ -19,7 +19,7 @@ Fetch = Callable[[Sequence[str]], Awaitable[Mapping[str, SearchEntry]]]
 
 WAIT_S = 2.0
 """The longest that a search waits for vectors before it answers by keyword."""
-_WORDS_BESIDE_MEANING = 0.3
+WORDS_BESIDE_MEANING = 0.3
 
 
 class Hit(NamedTuple):
@@ -69,7 +69,13 @@ class Index:
             await asyncio.wait([self._worker])
 
     async def search(
-        self, context: CallContext, text: str, *, limit: int, scopes: Sequence[str] | None = None
+        self,
+        context: CallContext,
+        text: str,
+        *,
+        limit: int,
+        scopes: Sequence[str] | None = None,
+        words_weight: float = WORDS_BESIDE_MEANING,
     ) -> list[Hit]:
         """Returns the best few hits, related or not. A private text reaches no remote embedder."""
         if not self._keywords or not words(text[:2000]):
@@ -82,7 +88,7 @@ class Index:
             if self._vectors and by_meaning and key not in self._unread:
                 # Shared words then only add to the meaning, which tells chance from relevance better.
                 meant = max(0, min(by_meaning.values()) / 2 if cosine is None else cosine)
-                score = meant / self._vectors.floor + score * _WORDS_BESIDE_MEANING
+                score = meant / self._vectors.floor + score * words_weight
             hits.append(Hit(key, score, cosine))
         return sorted(hits, key=lambda hit: -hit.score)[:limit]
 

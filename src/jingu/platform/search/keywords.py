@@ -16,6 +16,8 @@ FLOOR = 0.2
 
 _TOPIC = 0.7
 _BODY = 0.4
+_PART = 0.7
+_SHORTEST_PART = 4
 _MOST_WORDS = 48
 _WALKED = 300
 """Of a common word, only this many of the newest texts are walked, which bounds the time of a search."""
@@ -88,6 +90,9 @@ class Keywords:
         """
         asked = words(query)
         known = [word for word in asked if word.term in self._postings or word.topic in self._postings]
+        known += [
+            part for word in asked if word.term not in self._postings for part in self._parts(word.term)
+        ]
         known.sort(key=lambda word: len(self._postings.get(word.term) or self._postings.get(word.topic, ())))
         totals: dict[int, float] = {}
         topics: set[str] = set()
@@ -99,6 +104,13 @@ class Keywords:
         size = math.sqrt(min(12, max(1, sum(word.weight for word in asked))))
         ranked = heapq.nlargest(limit, ((total * self._damping[n], n) for n, total in totals.items()))
         return {self._keys[number] or "": score / size for score, number in ranked}
+
+    def _parts(self, term: str) -> list[Word]:
+        """Returns the longest known start and end of a compound word, as "zahn" in "zahnschmerzen"."""
+        cuts = range(_SHORTEST_PART, len(term) - _SHORTEST_PART + 1)
+        starts, ends = (term[:cut] for cut in reversed(cuts)), (term[cut:] for cut in cuts)
+        found = (next((part for part in parts if part in self._postings), "") for parts in (starts, ends))
+        return [Word(part, _PART) for part in found if part]
 
     def _gains(
         self, word: Word, topic_counted: bool, totals: dict[int, float], scopes: Container[str] | None

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Misconfigured
 from jingu.platform.models import Models
-from jingu.platform.search.embedders import Builtin, Served
+from jingu.platform.search.embedders import Builtin, Embedder, Multilingual, Served
 from jingu.platform.search.index import Fetch, Index
 from jingu.platform.search.settings import SearchSettings
 from jingu.platform.search.vectors import Vectors
 
-_EXTRA = ("chromadb", "huggingface_hub", "onnxruntime", "tokenizers")
+_BUILTIN_NEEDS = ("huggingface_hub", "onnxruntime", "tokenizers")
+_MULTILINGUAL_NEEDS = ("huggingface_hub", "numpy", "safetensors", "threadpoolctl", "tokenizers")
 
 
 class Search:
@@ -55,15 +57,29 @@ def _vectors(platform: Platform, models: Models) -> Vectors | None:
     choice = settings.embeddings.lower()
     if choice == "off":
         return None
-    builtin = choice in ("auto", "builtin")
-    if not builtin and ":" not in choice:
+    if settings.chroma_url:
+        _require(["chromadb"], "JINGU_CHROMA_URL", "semantic")
+    elif choice == "auto" and not all(map(find_spec, ("chromadb", *_BUILTIN_NEEDS))):
+        # Nothing is downloaded unasked, unless the owner installed the `semantic` extra.
+        return None
+    embedder: Embedder
+    if choice in ("auto", "builtin"):
+        _require(_BUILTIN_NEEDS, "JINGU_EMBEDDINGS", "semantic")
+        embedder = Builtin(settings.builtin_model)
+    elif choice == "multilingual":
+        _require(_MULTILINGUAL_NEEDS, "JINGU_EMBEDDINGS", "multilingual")
+        embedder = Multilingual(settings.multilingual_model)
+    elif ":" in choice:
+        _require(["numpy"], "JINGU_EMBEDDINGS", "multilingual")
+        embedder = Served(models, settings.embeddings)
+    else:
         raise Misconfigured(
-            f"JINGU_EMBEDDINGS must be auto, off, builtin or provider:model, not {settings.embeddings!r}."
+            "JINGU_EMBEDDINGS must be auto, off, builtin, multilingual or provider:model, "
+            f"not {settings.embeddings!r}."
         )
-    if not all(map(find_spec, _EXTRA if builtin else _EXTRA[:1])):
-        if choice == "auto" and not settings.chroma_url:
-            return None
-        variable = "JINGU_CHROMA_URL" if choice == "auto" else "JINGU_EMBEDDINGS"
-        raise Misconfigured(f"{variable} needs Jingu's `semantic` extra. Install it, or unset {variable}.")
-    embedder = Builtin(settings.builtin_model) if builtin else Served(models, settings.embeddings)
     return Vectors(platform, settings, embedder)
+
+
+def _require(modules: Sequence[str], variable: str, extra: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise Misconfigured(f"{variable} needs Jingu's `{extra}` extra. Install it, or unset {variable}.")
