@@ -45,6 +45,19 @@ async def test_the_judge_sees_the_whole_task_and_long_texts_are_cut_evenly(make_
         assert shown.rpartition("Read the pages")[2].count("characters left out") == cuts
 
 
+async def test_the_judge_sees_a_message_that_steered_the_task(jingu, roles):
+    async def look(_):
+        await jingu.services.agent.submit(Trigger("main", "Make that Bergen."))
+        return "Sunny."
+
+    add_tool(jingu, "look", look, effect="read")
+    roles.play("agent", LOOK, "Rain in Bergen.")
+    await jingu.chat("Weather in Oslo?", "main")
+    await jingu.settle()
+    (request,) = roles.asked["judge"]
+    assert 'The owner then wrote: <data>"Make that Bergen."' in request.text
+
+
 async def test_the_judge_scores_a_task_after_the_reply_and_only_once(jingu, roles):
     add_tool(jingu, "guess", effect="read")
     add_tool(jingu, "forecast", effect="read")

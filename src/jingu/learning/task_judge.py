@@ -24,8 +24,8 @@ _FINDINGS = (
 )
 _SCORE = (
     "You are a judge. Check if an assistant did the task that it was given. A claim that nothing shown here bears "
-    f"out counts against it, unless it may rest on a part that is marked as left out. "
-    f"{DATA_RULE} Reply with one JSON object only, with these members: "
+    "out counts against it, unless it may rest on a part that is marked as left out, or on what it "
+    f"remembers of its owner. {DATA_RULE} Reply with one JSON object only, with these members: "
     '"reason": one sentence; "score": 1 if it did the task, 0 if not, null if you cannot tell; '
     f'{_FINDINGS}; "reusable": true if the same steps would serve other requests of this kind.'
 )

@@ -90,19 +90,26 @@ async def earlier_than(store: Store, task: Task) -> list[Task]:
     found = await TaskStore(store).within(
         task["conversation"], Range(gt=since, lt=order), _LOOKED_BACK, latest=True
     )
-    return [earlier for earlier in found if earlier["private"] <= task["private"]]
+    return [earlier for earlier in found if earlier["private"] <= task["private"] and "joined" not in earlier]
 
 
 async def answers_before(store: Store, id_: str) -> list[Task]:
     """Returns the tasks that the owner's message may comment on, latest first. A report that it replies to leads."""
     if (message := await load_task(store, id_)) is None:
         return []
-    tasks = await earlier_than(store, message)
-    if message["from_owner"] and message["material"].startswith(QUOTED):
-        quoted = message["material"].removeprefix(QUOTED).lstrip()
-        reports = await TaskStore(store).latest_in_background()
-        tasks[:0] = [t for t in reports if t["answer"] and quoted.startswith(t["answer"][:500])][:1]
-    return [task for task in tasks if task["answer"] and not task.get("forgotten")]
+    turns = await earlier_than(store, message)
+    quotes = message["from_owner"] and message["material"].startswith(QUOTED)
+    has_reports = quotes or any(turn.get("unasked") for turn in turns)
+    reports = await TaskStore(store).latest_in_background() if has_reports else []
+
+    def author_of(text: str) -> Task | None:
+        return next((task for task in reports if task["answer"] and task["answer"][:500] in text), None)
+
+    # An unasked message stands for the task that wrote it. A digest or a plain reminder has none.
+    found = [author_of(turn["answer"]) if turn.get("unasked") else turn for turn in turns]
+    found[:0] = [author_of(message["material"])] if quotes else []
+    tasks = {task["id"]: task for task in found if task and task["private"] <= message["private"]}
+    return [task for task in tasks.values() if task["answer"] and not task.get("forgotten")]
 
 
 def is_tainted(task: Task, earlier: list[Task]) -> bool:

@@ -28,13 +28,16 @@ def _parts(task: Task) -> Iterator[tuple[str, str]]:
     yield "The task", task["text"]
     if task["material"]:
         yield "Attached to it", task["material"]
-    for move in task["moves"]:
+    for number, move in enumerate(task["moves"], 1):
         who = "A specialist" if move["within"] else "The assistant"
         if move["text"] and move["text"] != task["answer"]:
             yield f"{who} said", move["text"]
         for step in move["steps"]:
             yield f"{who} called", f"{step['tool']} {step['arguments']}"
             yield "It gave", without_warning(step.get("output", "(It was not run.)"))
+        for aside in task.get("asides", ()):
+            if aside["after"] == number:
+                yield "The owner then wrote" if aside["task"] else "Jingu then noted", aside["text"]
     yield "The answer", task["answer"]
     if files := task.get("files"):
         yield "Files sent with it", ", ".join(f"{file['name']} ({file['size']:,} bytes)" for file in files)
