@@ -4,7 +4,7 @@ import re
 from jingu.platform.messaging.messages import Incoming
 from tests.agent.scripts import call, echo, offered
 from tests.harness import cases
-from tests.learning.roles import task_of
+from tests.learning.roles import open_decision, task_of
 
 DISCOUNT = 'def run(total: float) -> float:\n    """The discount: 10%."""\n    return total * 10 / 100\n'
 EDIT = call("edit_skill", name="discount", change="From now on the discount is 15%.")
@@ -168,6 +168,9 @@ async def test_a_reply_in_free_words_reaches_the_agent_with_that_digests_changes
     roles.play("agent", call("decide_change", id=changes[0]["id"], action="adopt"), "Done.")
     reply = Incoming("1", "telegram", "42", "42", "Adopt the first, looks fine", about=f"digest:{digests[0]}")
     await jingu.services.agent.receive(reply)
+    await jingu.settle()
+    # The digest quotes runs' data, so it counts as outside text.
+    await jingu.decide(await open_decision(jingu, "approval"), "approve")
     await jingu.settle()
     assert f"1. old, id {changes[0]['id']}" in json.dumps(roles.asked["agent"][0].tools)
     assert [(await jingu.changes(name))[-1]["state"] for name in ("old", "new")] == ["adopted", "proposed"]

@@ -50,7 +50,9 @@ async def check_new_skill(
         raise Invalid("`permissions` must be an object.")
     asked = read_permissions(permissions or {})
     # Building and replaying read only these members, and nothing is stored yet.
-    skill = cast(Skill, {"name": name, "permissions": asked, "timeout_s": None, "private": False})
+    skill = cast(
+        Skill, {"name": name, "kind": "code", "permissions": asked, "timeout_s": None, "private": False}
+    )
     try:
         code, needs = await _build(library, skill, source, agreed)
     except (Invalid, Refused) as error:
