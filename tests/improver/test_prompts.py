@@ -96,8 +96,10 @@ async def test_an_sdk_classifier_improves_from_corrections_and_no_held_back_text
     for run in runs[1:-1]:
         await priced.feedback(run, ok=False, expected="billing")
     said = await why(priced)
-    assert "About 2 more that it gets wrong are needed" in said
+    assert "About 2 more cases that it gets wrong are needed" in said
     assert runs[0]["id"] in said
+    await priced.settle()
+    assert "too few cases to tell" in await priced.digest()
     await priced.feedback(runs[0], ok=False, expected="billing")
     await priced.settle()
 
@@ -230,6 +232,27 @@ async def test_a_crash_goes_to_the_repairer_without_its_held_back_input_and_nois
     assert [(c["state"], c["source"]) for c in await priced.changes("sort")] == [("trial", fixed)]
     assert "IndexError" in script.asked[0]
     assert [text for text in [*texts, crash] if text in "".join(script.asked)] == texts[3:]
+
+
+async def test_a_summariser_improves_from_notes_that_a_judge_checks(priced, model):
+    asked = play(model, lambda request: "Short." if RULE in request.text else "Very long.")
+    others = model.reply
+    model.reply = lambda r: (
+        json.dumps({"reason": "Read.", "score": int("Short." in r.text)})
+        if "You are a judge" in r.system
+        else others(r)
+    )
+    source = 'def run(text: str, ctx) -> str:\n    return ctx.llm(f"Sum it up, billing or other. {text}")\n'
+    await priced.publish("sort", source, permissions={"llm": True})
+    for text in tickets("sales", held_back=6, visible=1):
+        await priced.feedback(await priced.invoke("sort", text=text), ok=False, note="too wordy")
+    change = (await priced.post("/skills/sort/improve"))["change"]
+    assert (change["state"], "too wordy" in asked[0]) == ("trial", True)
+    repair = [
+        c["cost"] for c in (await priced.services.models.spend.calls(trace_id=change["trace_id"])).items
+    ]
+    assert change["evidence"]["scores"]["search_cost"] == pytest.approx(sum(repair))
+    assert change["evidence"]["scores"]["search_calls"] == len(model.requests) - 7
 
 
 def test_prompts_are_found_in_code_and_written_back_whatever_they_hold():

@@ -39,7 +39,6 @@ class ImproverSettings:
 class CodeKind:
     """Implements `SkillKind`. A version is run on a case by replaying it in the sandbox."""
 
-    part = "Scripts"
     pause_s = 30.0
 
     def __init__(
@@ -57,6 +56,9 @@ class CodeKind:
         self._builder = CandidateBuilder(platform, library)
         self._placer = Placer(platform.blobs, library.replayer, judge, improver.questions)
         self._trials = Trials(library, improver.changes, judge)
+
+    def part(self, skill: Skill) -> str:
+        return "Scripts" if skill["kind"] == "playbook" else "Code"
 
     async def covers(self, skill: Skill) -> bool:
         return await has_code(self._library.ledger, skill)

@@ -85,13 +85,14 @@ class Round(Protocol[AnyCandidate, AnyReport]):
 class SkillKind(Protocol[Found, AnyCandidate, AnyReport]):
     """One improvable part of a skill. A playbook with scripts has two, and so has code with prompts."""
 
-    part: str
-    """Names it to the owner when a skill has several."""
     log: AttemptLogs
     pause_s: float
     """The least time from a successful attempt to the next."""
     proposers: Sequence[Proposer[Found, AnyCandidate, AnyReport]]
     """In the order in which they are asked."""
+
+    def part(self, skill: Skill) -> str:
+        """Names it to the owner when a skill has several."""
 
     async def covers(self, skill: Skill) -> bool: ...
 

@@ -104,7 +104,9 @@ class Improver:
         async with self._platform.leases.hold(f"improve:{name.lower()}"):
             for kind in await self._kinds_of(await self._ledger.get(name)):
                 skill = await self._ledger.get(name)
-                outcome = outcomes[kind.part] = await self._improve_now(kind, skill, spending, again=again)
+                outcome = outcomes[kind.part(skill)] = await self._improve_now(
+                    kind, skill, spending, again=again
+                )
                 if outcome.succeeded:
                     return outcome
         if len({each.reason for each in outcomes.values()}) == 1:
@@ -187,7 +189,7 @@ class Improver:
             "Would help": would_help,
         }
         text = "\n".join(f"{label}: {clip(line, _LINE_CHARS)}" for label, line in lines.items())
-        key = f"{name}:resists:{kind.part}:{min(found.versions)}"
+        key = f"{name}:resists:{kind.part(found.skill)}:{min(found.versions)}"
         await self._platform.notices.tell(key, f"{name} resists repair", text, skill=name)
 
     async def why(self, name: str) -> Explanation:
@@ -196,7 +198,8 @@ class Improver:
         weak = False
         for position, kind in enumerate(reversed(await self._kinds_of(skill))):
             part_is_weak, lines = await self._explain(kind, skill)
-            reasons += [f"{kind.part}: {line}" if position else line for line in lines if line not in reasons]
+            label = f"{kind.part(skill)}: " if position else ""
+            reasons += [label + line for line in dict.fromkeys(lines) if line not in reasons]
             weak = weak or part_is_weak
         return {"skill": skill["name"], "weak": weak, "reasons": reasons}
 

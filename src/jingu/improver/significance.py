@@ -80,7 +80,8 @@ class Look:
         return (
             f"There are too few {noun}s to tell: the live version fails at most {failing} of "
             f"{count(cases, f'held-back {noun}')}, and a better one must win at least {self.wins_needed}. "
-            f"About {2 * (self.wins_needed - failing)} more that it gets wrong are needed, as half are held back."
+            f"About {2 * (self.wins_needed - failing)} more {noun}s that it gets wrong are needed, "
+            "as half are held back."
         )
 
     def objection(self, scores: Scores, noun: str = "case") -> str:

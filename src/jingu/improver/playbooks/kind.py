@@ -32,7 +32,6 @@ PlaybookProposer = Proposer[Findings, Candidate, Report]
 class PlaybookKind:
     """Implements `SkillKind`. A version is run on a stored task by having the agent replay it."""
 
-    part = "Text"
     # While a proposal waits, each further failure of the live version would otherwise pay for another.
     pause_s: float = HOUR
 
@@ -49,6 +48,9 @@ class PlaybookKind:
         self.proposers, self.log = proposers, AttemptLogs(platform, text=True)
         self._ledger, self._judge, self._changes, self._runner = library.ledger, judge, changes, runner
         self._library, self._spend, self._uses = library, models.spend, PlaybookUses(platform)
+
+    def part(self, skill: Skill) -> str:
+        return "Text"
 
     async def covers(self, skill: Skill) -> bool:
         return skill["kind"] == "playbook"

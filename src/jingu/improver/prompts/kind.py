@@ -35,7 +35,6 @@ _RECENT_CHANGES = 100
 class PromptKind:
     """Implements `SkillKind`. A version is run on a case by the evaluator, with real model calls."""
 
-    part = "Prompt"
     pause_s: float = DAY
 
     def __init__(
@@ -52,6 +51,9 @@ class PromptKind:
         self._improver, self._ledger = improver, library.ledger
         self._known = KnownResults()
         self._trials_checked: dict[str, str] = {}
+
+    def part(self, skill: Skill) -> str:
+        return "Prompt"
 
     async def covers(self, skill: Skill) -> bool:
         return await has_prompts(self._platform.blobs, self._ledger, skill)
@@ -80,6 +82,13 @@ class PromptKind:
         found = Findings(skill, live, trace_id, sources, passages, visible, held_back, {}, look, runs)
         found.results = await self._scorer(found).stored(live, visible + held_back)
         found.cheaper_look = await self._cheaper_look(found)
+        corrected = await self._library.runs.outline(skill["name"], 50, version=skill["version"], grade="bad")
+        if (
+            found.too_few
+            and found.may_fail(visible + held_back)
+            and any(row["source"] == "owner" for row in corrected)
+        ):
+            found.unfixable[f"few cases:{skill['version']}"] = self.why_not_yet(found)
         return found
 
     async def _cheaper_look(self, found: Findings) -> Look | None:

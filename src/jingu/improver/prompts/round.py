@@ -60,7 +60,7 @@ class PromptRound:
         spending.reserved = Price()
         price = await self._scorer.price(found.live, found.held_back)
         # Two versions are scored on these cases, and a search needs as much again.
-        room = int(min(spending.affords(price) / (4 if search else 2), 1_000_000))
+        room = int(min(spending.affords(price) / (4 if search and not found.too_few else 2), 1_000_000))
         self._held_back = found.held_back[: max(room, 0)]
         found.results |= await self._scorer.score(found.live, self._held_back)
         if any(case["run_id"] and "expected" in case for case in self._held_back):
@@ -76,7 +76,8 @@ class PromptRound:
         if proposal := await self._open_proposal():
             await self._resubmit(proposal, search=search)
         elif search and not found.shortfall:
-            await self._search.start(price, len(self._held_back) + 2 * len(self._earlier))
+            tests = 2 if found.cheaper_look else 1
+            await self._search.start(price, tests * len(self._held_back) + 2 * len(self._earlier))
             found.shortfall = found.too_few
 
     async def _open_proposal(self) -> Change | None:
@@ -118,11 +119,14 @@ class PromptRound:
             await self._changes.land(draft, change, report.code.signature, announce=news)
             if change["state"] != "rejected":
                 break
+        self._found.cheaper_look = None
         return change
 
     async def _test(self, report: Report) -> Change:
         found, candidate, pairs = self._found, report.candidate, list[Pair]()
         scores, objection, lacks = None, report.objection, list[str]()
+        if candidate.cheaper and len(self._held_back) < self._look(candidate).ties_needed:
+            objection = f"{found.spending.describe()} covers too few held-back cases to tell."
         if not objection:
             quotes = Quotes(*candidate.edits.values())
             cases = [case for case in self._held_back if case not in quotes]

@@ -170,6 +170,8 @@ def _read_layout(code: Code, sources: dict[str, str], start: str) -> _Layout:
     # pandas imports these only when it first reads or writes such a format, which would be in every run.
     lock = " ".join(code.folder["lock"] + requirements)
     late = [module for module in ("openpyxl", "lxml.html") if module.partition(".")[0] in lock]
+    # The vendors' SDKs do the same with their routes.
+    late += [f"{sdk}.resources" for sdk in ("openai", "anthropic") if sdk in imports.third_party]
     texts = [sources.get(path, "") for path in (start, *imports.local)]
     return _Layout(
         helpers=imports.local,
