@@ -74,6 +74,7 @@ from jingu.platform.search import Search
 from jingu.platform.settings import MIB, Environment, LimitSettings
 from jingu.platform.values import MAX_DIGITS
 from jingu.proactive.choices import THINKING
+from jingu.proactive.day import Day
 from jingu.reports.checkup import Checkup
 from jingu.reports.digest import DIGEST, Digests
 from jingu.reports.replies import Replies
@@ -94,6 +95,7 @@ from jingu.triggers.chat import TriggerChat
 from jingu.triggers.checker import POLL, TICK
 from jingu.triggers.firings import FIRE, MORNING
 from jingu.triggers.service import Triggers
+from jingu.triggers.silence import silence_tools
 from jingu.triggers.todos import Todos
 
 
@@ -125,6 +127,8 @@ async def open_services(
         # Background work stops first, so that none of it sees the sandbox close and takes that for a result.
         stack.push_async_callback(platform.tasks.close)
         stack.callback(platform.schedule.stop)
+        # A routine's time may have been changed in the settings.
+        await services.routines.reschedule()
         if background:
             for chat in chats:
                 chat.start()
@@ -159,8 +163,9 @@ def _build(platform: Platform, models: Models, sandbox: Sandbox) -> Services:
     agent = Agent(platform, models, library, matcher, memory, replies.handle)
     tools, todos = StandardTools(platform, web, library), Todos(platform, agent)
     triggers = Triggers(platform, agent, library, tools, todos, web)
-    thinking = Thinking(platform, models, memory, agent)
-    routines = Routines(platform, models, memory, agent, todos, triggers.upcoming, tools.pages, thinking)
+    day = Day(platform, memory, agent, todos, triggers)
+    thinking = Thinking(platform, models, memory, agent, day)
+    routines = Routines(platform, models, memory, agent, day, tools.pages, thinking)
     task_cases = TaskCases(platform, TaskReplayer(platform, models, agent), judge)
     evaluations = Evaluations(platform, library, models, evaluator, task_cases.load)
     platform.mask.add(library.keys.owner_token)
@@ -301,6 +306,7 @@ def _tools(s: Services) -> None:
         s.agent.withdrawal_tools,  # taking back a request for approval
         s.todos.tools,  # to-dos
         s.trigger_chat.tools,  # timers and event triggers
+        silence_tools,  # a background task's way to report nothing
         s.routine_chat.tools,  # routines and thinking
         s.tools.offer,  # files, shell, fetch, web search, presets, webhooks and MCP servers
         memory_tools(s.memory),  # remembering, correcting and forgetting
@@ -322,8 +328,12 @@ def _commands(s: Services) -> None:
     add("grants", "List what needs no approval", s.agent.grants.list_command)
     add("revoke", "ID or all: take a grant back", s.agent.grants.revoke_command)
     add("todo", "List to-dos; add TEXT, done N or top N", s.todos.command)
-    add("schedule", "List triggers; pause, resume, run or delete ID", s.trigger_chat.command)
-    add("routines", "List routines; NAME on, off or run; quiet 22-7", partial(routines.command, ""))
+    add(
+        "schedule",
+        "List triggers; add WHEN: TEXT; move, pause, resume, run or delete ID",
+        s.trigger_chat.command,
+    )
+    add("routines", "List routines; NAME on, off, run or at WHEN; quiet 22-7", partial(routines.command, ""))
     add("thinking", "on, off, less, more, or about QUESTION", partial(routines.command, THINKING))
     add("draft", "Turn notes into a draft", routines.draft_command)
     add("language", "en, zh or auto: the language of fixed messages", s.platform.language.command)
@@ -336,7 +346,7 @@ def _listeners(s: Services) -> None:
     agent, metrics, reviews = s.agent, s.platform.metrics, s.learning.reviews
     s.platform.outbox.record_message = agent.record_message
     agent.on_owner_active += [s.thinking.interrupt]
-    agent.on_message += [s.thinking.on_message, s.routine_chat.on_message]
+    agent.on_message += [s.thinking.on_message]
     agent.on_finished += [agent.eraser.task_ended, agent.grants.task_ended]
     agent.on_finished += [s.triggers.runner.task_ended, s.triggers.checker.task_ended, reviews.on_finished]
     s.memory.forgetting.listeners += [

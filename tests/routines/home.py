@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import HOUR
 from jingu.platform.messaging.messages import Incoming, Undelivered, as_text
+from tests.agent.scripts import call
 
 MONDAY = datetime(2027, 1, 4, 6, tzinfo=UTC).timestamp()
 ROUTE = "chat:1"
@@ -17,6 +18,8 @@ _CUES = {
     "nightly": "numbered fragments",
     "weekly": "weekly review in Markdown",
     "draft": "Write the draft",
+    "brief": "Open the owner's morning brief",
+    "loose": "Find the loose ends",
     "gate": "The assistant's own thought",
 }
 
@@ -30,7 +33,9 @@ class Mind:
             "thought": thought(),
             "deep": thought(title="Overall"),
             "explore": "A new pump is out: https://example.org/pump\n\n**What to do:** Ask for a quote.",
-            "heartbeat": "ALL_WELL",
+            "heartbeat": silent,
+            "brief": {"worth_sending": True},
+            "loose": loose_ends,
             "nightly": {"notes": []},
             "weekly": "A good week. Next: rest.",
             "draft": "# Bread\n\nIt rises.",
@@ -45,6 +50,16 @@ class Mind:
         reply = self.replies.get(kind_of(request), {})
         reply = reply(request) if callable(reply) else reply
         return json.dumps(reply) if isinstance(reply, dict) else reply
+
+
+def silent(request, **given):
+    return "Nothing." if request.turns[-1]["role"] == "tool" else call("stay_silent", **given)
+
+
+def loose_ends(request):
+    lines = request.turns[0]["text"].splitlines()[1:]
+    cues = {"put_off": "later", "undecided": "wonder"}
+    return {kind: [n for n, line in enumerate(lines, 1) if cue in line] for kind, cue in cues.items()}
 
 
 def kind_of(request):

@@ -75,7 +75,7 @@ async def test_a_month_fires_each_slot_once_within_the_cap_and_prompts_do_not_gr
     assert all("07" <= hour < "22" for hour in home.times("", "%H"))
     assert all("".join(home.texts("Still open")).count(f"chore-{day}-") == 1 for day in range(DAYS))
     counted = Counter(map(kind_of, mind.model.requests))
-    assert (counted["nightly"], counted["heartbeat"]) == (DAYS, DAYS)
+    assert (counted["nightly"], counted["heartbeat"]) == (DAYS, 2 * DAYS)
 
     days = await home.jingu.services.models.spend.days(DAYS + 1)
     spent = [day["by_purpose"]["thinking"]["unpriced_tokens"] for day in days[:DAYS]]

@@ -3,33 +3,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from jingu.platform.errors import Invalid
 from jingu.platform.messaging.messages import plain
-from jingu.platform.messaging.quiet_hours import read_hours
 from jingu.reports.digest import DIGEST
 from tests.agent.scripts import add_tool, call
 from tests.routines.home import ROUTE
 from tests.standins.model_server import Reply
-
-
-def test_hours_are_read_as_people_write_them():
-    for typed in (
-        "22:00-07:00",
-        "22-7",
-        "from 10PM to 7 am",
-        "２２：００～０７：００",
-        "22点到7点",
-        " 22.00 – 07.00",
-    ):
-        assert read_hours(typed) == "22:00-07:00"
-    assert [read_hours(typed) for typed in ("12am-12pm", "22-24", "Off")] == [
-        "00:00-12:00",
-        "22:00-00:00",
-        "",
-    ]
-    for typed in ("22", "25-7", "22:60-7", "13pm-7", "7-7", "1-2-3", "night"):
-        with pytest.raises(Invalid, match="Quiet hours"):
-            read_hours(typed)
 
 
 async def test_unprompted_letters_wait_in_order_across_a_restart_and_replies_pass(make_home, each_store):

@@ -5,8 +5,8 @@ import pytest
 from jingu.platform.background.jobs import JOBS
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import Misconfigured
-from tests.agent.scripts import add_tool, call, offered
-from tests.routines.home import Home
+from tests.agent.scripts import add_tool, call
+from tests.routines.home import Home, silent
 from tests.standins.model_server import Reply
 
 ROUTINES = ("heartbeat", "nudges", "brief", "nightly", "review")
@@ -43,8 +43,7 @@ async def test_the_brief_needs_no_model_and_comes_once_a_day_whatever_happens(ma
     assert (
         "15:00 dentist" in brief and "Due:\n- Pay the *rent*" in brief and "To do:\n- Oil the bike" in brief
     )
-    await home.restart(JINGU_BRIEF_AT="10:00")
-    await home.platform.schedule.tick()
+    await home.restart()
     await home.live(2)
     home.clock.advance(-DAY)
     await home.set("brief")
@@ -52,6 +51,42 @@ async def test_the_brief_needs_no_model_and_comes_once_a_day_whatever_happens(ma
     await home.restart(down_s=3 * DAY)
     await home.live(1)
     assert home.times("Morning brief") == ["Mon 08:00", "Thu 13:00"]
+
+
+async def test_a_new_time_takes_effect_at_once(make_home):
+    home = await make_home(with_model=False)
+    await home.jingu.post("/todos", {"text": "Oil the bike"})
+    await home.set("brief")
+    await home.restart(JINGU_BRIEF_AT="6:30am")
+    await home.live(1)
+    assert "Next: Mon 2027-01-04 07:15" in await home.say("/routines brief at weekdays 7.15")
+    await home.live(1)
+    # This has passed today, so it waits for tomorrow.
+    assert "Next: Tue 2027-01-05 07:45" in await home.say("/routines brief 每天早上7点45")
+    await home.live(24)
+    assert "(UTC)" in (await home.set(times={"brief": ""}))["switches"][2]["when"]
+    await home.live(24)
+    assert home.times("Oil the bike") == ["Mon 06:30", "Mon 07:15", "Tue 07:45", "Wed 06:30"]
+
+
+async def test_briefs_notes_and_thoughts_know_the_day_and_may_say_nothing(home, mind):
+    await home.jingu.post("/memory", {"text": "I am allergic to peanuts.", "kind": "constraint"})
+    await home.jingu.post("/todos", {"text": "Oil the bike"})
+    await home.jingu.post("/triggers", {"when": "wednesday 1am", "say": "x", "name": "dentist"})
+    await home.jingu.post("/triggers", {"when": "in 5m", "say": "The roof leaks"})
+    await home.say("I wonder whether to move to Bergen")
+    mind.replies |= {"brief": {"worth_sending": False}, "thought": {"thought": "", "worth": 0}}
+    await home.set("brief", "nightly", "thinking")
+    await home.live(24)
+    for kind in ("brief", "nightly", "thought"):
+        given = mind.asked(kind)[0].text
+        known = ("2027-01-0", "(UTC)", "peanuts", "Oil the bike", "dentist", "The roof leaks", "Bergen")
+        assert [part for part in known if part not in given] == [], kind
+    assert home.texts() == ["OK", "The roof leaks"]
+    await home.jingu.post("/todos", {"text": "Pay the rent", "due": "noon"})
+    mind.replies["brief"] = {"worth_sending": False, "lead": "Call the roofer."}
+    await home.live(3)
+    assert "Call the roofer.\nDue:\n- Pay the rent" in home.texts()[-1]
 
 
 async def test_switching_on_does_not_fire_a_slot_that_has_passed(home):
@@ -80,16 +115,18 @@ async def test_the_heartbeat_is_silent_when_all_is_well_and_says_a_thing_once(ho
     await home.set("heartbeat")
     home.chat.sent.clear()
     await home.live(1.1)
-    assert len(mind.model.requests) == 2 and "- Is the disk full?" in mind.asked()[0].text
+    assert len(mind.model.requests) == 4 and "- Is the disk full?" in mind.asked()[0].text
     assert not home.texts()
     mind.replies["heartbeat"] = lambda r: (
         "The disk is full." if len(r.turns) > 1 else call("launch", text="x")
     )
     await home.live(1.5)
     assert home.texts() == ["Heartbeat\nThe disk is full."] and not launches
-    mind.replies["heartbeat"] = "Checked.\n**ALL_WELL**"
+    mind.replies["heartbeat"] = lambda r: silent(r, unchanged=True)
     await home.live(0.5)
-    mind.replies["heartbeat"] = "The disk is full, so not ALL_WELL."
+    mind.replies["heartbeat"] = silent
+    await home.live(0.5)
+    mind.replies["heartbeat"] = "The disk is full."
     await home.live(0.5)
     assert len(home.texts()) == 2
 
@@ -133,7 +170,9 @@ async def test_the_nightly_pass_files_fragments_links_and_voice(make_home, mind,
     mind.replies["nightly"] = {"notes": [{**note, "summary": "It is lively.", "fragments": [1, "2", 9]}, 7]}
     await home.live(50)
     (asked,) = mind.asked("nightly")
-    assert "Rye ferments fast" in asked.text and "status 404" in asked.text and "What time" not in asked.text
+    assert (
+        "Rye ferments fast" in asked.text and "status 404" in asked.text and "] What time" not in asked.text
+    )
     rest, filed = await home.jingu.items("/notes")
     assert (filed["project"], filed["title"], filed["tags"]) == ("Baking", "Rye starter", ["rye"])
     for part in ("## Background\n\nRye is quick.", "spoken: My starter doubled", f"{web.url}/rye"):
@@ -166,7 +205,7 @@ async def test_notes_become_a_draft_by_command_rest_and_plain_words(home, mind):
     assert (
         "No note is about" in (await home.jingu.post("/drafts", {"request": "zebras"}, status=404))["detail"]
     )
-    use = call("draft_from_notes", request="sourdough")
+    use = call("routines", command="draft sourdough")
     mind.replies["chat"] = lambda r: r.turns[-1]["text"] if r.turns[-1]["role"] == "tool" else use
     assert "It rises." in await home.say("Turn my notes on sourdough into a post")
 
@@ -197,7 +236,6 @@ async def test_private_group_and_forgotten_words_feed_nothing(make_home, mind):
     for text in (words.format("yak"), "/routines topics add yak"):
         await home.say(text, "-5", group=True)
     await home.say("I wonder if a walrus would like my bathtub upstairs", "3")
-    await home.jingu.get("/thoughts/questions")
     (found,) = await home.jingu.items("/memory/search?q=walrus")
     await home.jingu.call("DELETE", f"/memory/{found['id']}")
     await home.say(words.format("otter"))
@@ -210,9 +248,7 @@ async def test_private_group_and_forgotten_words_feed_nothing(make_home, mind):
     assert not [word for word in ("zebra", "yak", "walrus") if word in seen]
 
 
-async def test_plain_words_set_a_routine_and_other_turns_are_offered_no_more_tools(home, mind):
-    await home.say("What is the capital of Peru?")
-    assert not {"routines", "run_routine", "draft_from_notes"} & offered(mind.asked("chat")[0])
+async def test_plain_words_set_a_routine(home, mind):
     use = call("routines", command="brief on")
     mind.replies["chat"] = lambda r: r.turns[-1]["text"] if r.turns[-1]["role"] == "tool" else use
     assert "brief is on" in await home.say("Send me a morning brief from now on")

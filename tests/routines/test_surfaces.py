@@ -6,6 +6,8 @@ from tests.routines.home import thought
 async def test_the_page_sets_everything_and_shows_text_as_text(home, mind):
     owner = await Visitor(home.jingu).logged_in()
     assert "Brief is on" in (await owner.submit("/routines", "switch-routine", _target="brief")).text
+    timed = await owner.submit("/routines", "time-routine", {"when": "every monday"}, _target="brief")
+    assert "so I took 09:00. Next: Mon 2027-01-04 09:00" in timed.text
     typed = {"quiet_hours": "10pm-7am", "topics": "\ufeffpumps\r\n\r\n黑麦\r\nPUMPS", "thrift": "2"}
     refused = await owner.submit("/routines", "save-routines", {**typed, "quiet_hours": "late"}, status=422)
     assert "written like" in refused.text and "黑麦" in refused.text
@@ -26,6 +28,8 @@ def test_the_command_line(make_server, monkeypatch, mind):
     cli, server = Cli(), make_server(**mind.model.settings(), JINGU_EMBEDDINGS="off")
     monkeypatch.setenv("JINGU_HOME", str(server.home))
     cli("routines", "on", "Brief", "nudges")
+    assert "Mon to Fri at 07:30" in cli("routines", "at", "brief", "weekdays", "7:30am").output
+    assert "Nothing is unread" in cli("inbox").output
     cli("routines", "off", "nudges")
     assert [switch["name"] for switch in cli.json("routines")["switches"] if switch["on"]] == ["brief"]
     assert "22:00-07:00" in cli("routines", "quiet", "10pm", "to", "7am").output

@@ -5,7 +5,7 @@ import pytest
 
 from jingu.platform.clock import DAY, HOUR
 from tests.agent.scripts import add_tool, call
-from tests.routines.home import MONDAY, Home, thought
+from tests.routines.home import MONDAY, Home, silent, thought
 from tests.standins.model_server import Reply
 from tests.support import eventually
 
@@ -61,7 +61,7 @@ async def test_conversations_and_thoughts_feed_the_queue_and_a_chain_ends(home, 
     await home.set("thinking")
     await home.say("I wonder whether heat pumps work in old houses")
     await home.say("Thanks, good night")
-    assert [q["source"] for q in await home.jingu.items("/thoughts/questions")] == ["conversation"]
+    assert not mind.asked("loose")
     await home.live(2.5)
     first, second, third = await home.thoughts()
     assert (first["source"], third["question"]) == ("a conversation", "What about elm?")
@@ -85,11 +85,11 @@ async def test_with_an_empty_queue_it_looks_in_order_and_then_rests(home, mind):
     await home.set(topics=[])
     await home.live(9)
     assert [each["source"] for each in await home.thoughts() if each["kind"] == "thought"] == [
+        "a conversation",
         "a recent decision",
         "a changed note",
         "a changed note",
         "an exploration",
-        "a topic left hanging",
         "a recurring theme",
     ]
     asked = len(mind.asked())
@@ -103,9 +103,15 @@ async def test_exploration_only_reads_and_each_is_reported_in_one_summary_a_day(
     (presets / "restart.sh").write_text("#!/bin/sh\n")
     (presets / "restart.sh").chmod(0o755)
     answers = iter(
-        [call("tidy", text="x"), "NOTHING_NEW", call("ask_owner", question="May I?"), "It is cheap."]
+        [
+            call("tidy", text="x"),
+            call("stay_silent"),
+            "Nothing.",
+            call("ask_owner", question="May I?"),
+            "It is cheap.",
+        ]
     )
-    mind.replies["explore"] = lambda _: next(answers, "NOTHING_NEW")
+    mind.replies["explore"] = lambda r: next(answers, None) or silent(r)
     await home.set("thinking", topics=["pumps"])
     await home.live(15)
     await home.restart()
@@ -178,14 +184,14 @@ async def test_a_restart_in_an_exploration_reports_it_once(home, mind):
 @pytest.mark.parametrize(
     ("settings", "unit", "cap"),
     [
-        ({"JINGU_THINKING_CAP_TOKENS": 3000}, "unpriced_tokens", 3000),
+        ({"JINGU_THINKING_CAP_TOKENS": 3500}, "unpriced_tokens", 3500),
         (
             {
-                "JINGU_DAILY_CAP_USD": 0.06,
+                "JINGU_DAILY_CAP_USD": 0.07,
                 "JINGU_MODEL_PRICES": "openai:cheap-model=10/10,openai:strong-model=10/10",
             },
             "cost",
-            0.03,
+            0.035,
         ),
     ],
 )
@@ -204,28 +210,6 @@ async def test_its_cap_holds_across_a_restart_and_starts_afresh_at_midnight(
     assert len(mind.asked()) == 3 and not (await home.jingu.services.models.spend.today())["reached"]
     await home.live(0.7)
     assert len(mind.asked()) > 3
-
-
-async def test_it_spends_less_when_told_to_in_plain_words_with_no_model(make_home):
-    home = await make_home(with_model=False)
-
-    async def cap_after(text):
-        await home.say("/thinking normal")
-        await home.say(text)
-        return (await home.jingu.get("/routines"))["thinking_today"]["cap_usd"]
-
-    await home.set("thinking")
-    for text in (
-        "Spend less.",
-        "Could you think a bit less, please?",
-        "you're spending too much!",
-        "少想一点",
-        "省点 token",
-    ):
-        assert await cap_after(text) == 0.25, text
-    assert home.texts("1/2 of its usual cap")
-    for text in ("I should spend less on coffee", "How can I spend less?", "Think less of him? Never."):
-        assert await cap_after(text) == 0.5, text
 
 
 async def test_spending_less_slows_it_too(home):

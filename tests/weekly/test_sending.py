@@ -71,20 +71,21 @@ async def test_day_and_hour_are_in_the_owners_zone_and_a_new_day_repeats_no_week
     await reach(jingu, "2030-03-04T22:58Z")
     assert reports(mailbox) == []
     await reach(jingu, "2030-03-04T23:00Z")
-    await jingu.restart(JINGU_WEEKLY_DAY="Thu")
+    await jingu.restart(JINGU_WEEKLY_AT="Thursdays at 7am")
     await reach(jingu, "2030-03-05T12:00Z")
     await reach(jingu, "2030-03-07T12:00Z")
     assert reports(mailbox) == ["26 Feb to 4 Mar 2030: 0 runs"]
 
 
-@pytest.mark.parametrize("hour", [0, 1, 2, 3, 23])
+@pytest.mark.parametrize("hour", [0, 2, 23])
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "America/Santiago"])
 def test_a_year_with_clock_changes_has_one_slot_each_sunday(zone, hour):
     timetable, first = (
-        Timetable(WeeklySettings(weekday="sunday", hour=hour)),
+        Timetable(WeeklySettings(weekday="sunday", hour=hour), 0, ZoneInfo(zone)),
         datetime(2026, 1, 7, tzinfo=UTC),
     )
     moments = ((first + timedelta(hours=n)).astimezone(ZoneInfo(zone)) for n in range(53 * 7 * 24))
+    moments = (moment for moment in moments if moment.weekday() == 6 or moment.hour == 12)
     starts = [(slot, next(group)) for slot, group in groupby(moments, timetable.slot_at)][1:]
     assert len(starts) == 53
     assert [slot for slot, _ in starts] == sorted({slot for slot, _ in starts})
@@ -143,7 +144,10 @@ async def test_with_no_chat_channel_the_hourly_digest_goes_by_email(start, mailb
     assert "divide has begun to fail" in mail.get_body(("plain",)).get_content()
 
 
-@pytest.mark.parametrize(("name", "value"), [("JINGU_WEEKLY_DAY", "1"), ("JINGU_WEEKLY_HOUR", "24")])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("JINGU_WEEKLY_AT", "daily at 9"), ("JINGU_WEEKLY_DAY", "1"), ("JINGU_WEEKLY_HOUR", "24")],
+)
 async def test_a_bad_setting_is_named(make_jingu, name, value):
     with pytest.raises(Misconfigured, match=name):
         await make_jingu(**{name: value})

@@ -52,6 +52,7 @@ class Unasked:
         key: str = "",
         cause: str = "",
         material: str = "",
+        task: str = "",
     ) -> None:
         """Records a message, once for each `key` and route. `cause` tells the model why it was sent."""
         id_ = "t" + fingerprint("unasked", key or self._clock.new_id(), route)[:15]
@@ -66,15 +67,17 @@ class Unasked:
         ]
         label = f"[{' '.join(filter(None, notes))}]"
         trigger = Trigger(name, self._platform.mask(label), source=source, actor="jingu", from_owner=False)
-        task: Any = self._new_task(id_, trigger, conversation, self._platform.mask(material)) | {
+        answered = await self._tasks.find(task) if task else None
+        recorded: Any = self._new_task(id_, trigger, conversation, self._platform.mask(material)) | {
             "state": "done",
             "due": False,
+            "files": answered.get("files", []) if answered else [],
             "answer": self._platform.mask(text),
             "private": private or conversation["private"],
             "tainted": outside or bool(material),
             "unasked": "unread" if route.startswith(LOCAL) else "read",
         }
-        await self._tasks.insert(task)
+        await self._tasks.insert(recorded)
 
     async def page(self, *, unread: bool, cursor: str | None = None, limit: int = 50) -> Page[InboxMessage]:
         """Lists the messages of every conversation, latest first."""

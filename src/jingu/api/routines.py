@@ -19,6 +19,10 @@ class ChangeRoutines(Body):
     switches: dict[str, bool] = Field(
         default_factory=dict, description="Any of heartbeat, nudges, brief, nightly, review and thinking."
     )
+    times: dict[str, str] = Field(
+        default_factory=dict,
+        description="Schedules by routine, such as `weekdays at 7:30am`. An empty one goes back to the setting.",
+    )
     quiet_hours: str = Field(
         "", description="Such as `22:00-07:00`, in the owner's time zone. Empty for none."
     )

@@ -74,6 +74,21 @@ def run(name: str, as_json: bool) -> None:
 
 
 @routines.command()
+@click.argument("name", type=_NAMES)
+@click.argument("when", nargs=-1, required=True)
+@json_option
+def at(name: str, when: tuple[str, ...], as_json: bool) -> None:
+    """Set when a routine runs, and switch it on. `default` goes back to the setting's time.
+
+    \b
+    Example:
+      jingu routines at brief weekdays at 7:30am
+    """
+    now = connect().configure_routines(times={name: " ".join(when)}, switches={name: True})
+    views.report(as_json, now, next(s["summary"] for s in now["switches"] if s["name"] == name))
+
+
+@routines.command()
 @click.argument("hours", nargs=-1)
 @json_option
 def quiet(hours: tuple[str, ...], as_json: bool) -> None:
@@ -269,7 +284,16 @@ def _spending(overview: Any) -> str:
 def _show(as_json: bool, overview: Any) -> None:
     if as_json:
         return emit_json(overview)
-    rows = [[s["name"], "on" if s["on"] else "off", s["when"], s["about"]] for s in overview["switches"]]
-    table(["Routine", "Switch", "When", "What it does"], rows)
+    rows = [
+        [
+            s["name"],
+            "on" if s["on"] else "off",
+            s["when"],
+            views.when(s["next"]) if s["next"] else "",
+            s["about"],
+        ]
+        for s in overview["switches"]
+    ]
+    table(["Routine", "Switch", "When", "Next", "What it does"], rows)
     held = f" Messages held: {overview['held']}." * bool(overview["held"])
     return say(f"\nQuiet hours: {overview['quiet_hours'] or 'none'}.{held}\n{_spending(overview)}")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from jingu.agent.records import Task, Trigger, routine_conversation
 from jingu.agent.service import Agent
 
@@ -41,9 +39,3 @@ async def run_read_only_task(
                 f"It stopped at a call that needs approval, which a routine cannot ask for: {call}"
             )
     return task
-
-
-def ends_with_marker(answer: str, word: str) -> bool:
-    """Returns whether the answer's last line is only this marker, such as `ALL_WELL`."""
-    last = answer.strip().rpartition("\n")[2]
-    return bool(re.fullmatch(rf"\W*{word.replace('_', '[_ ]')}\W*", last.replace("\\", ""), re.IGNORECASE))

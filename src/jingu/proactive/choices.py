@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -19,6 +19,8 @@ class Choices(TypedDict):
     """The switches that are on, and since when."""
     checklist: list[str]
     topics: list[str]
+    times: NotRequired[dict[str, str]]
+    """The schedules that replace those in the settings."""
     thrift: int
     """How many times thinking's cap and pace are halved."""
 

@@ -6,7 +6,6 @@ group chats and forgotten messages are left out, and the text is as memory keeps
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from jingu.agent.conversations import find_conversation
@@ -17,13 +16,6 @@ from jingu.memory.sentences import one_line
 from jingu.platform.clock import first_id_at
 from jingu.platform.store import Range, Store
 from jingu.platform.values import clip
-
-_PUT_OFF = re.compile(
-    r"\b(?:(?:come|get) back to (?:this|that|it)|(?:decide|finish|discuss|continue|deal with|look at|think about)"
-    r"\b[^.?!\n]{0,40}\b(?:later|tomorrow|another time|next week)|to be continued)\b|"
-    r"回头再|以后再|改天再|明天再|待会再",
-    re.IGNORECASE,
-)
 
 
 class OwnerMessage(NamedTuple):
@@ -59,10 +51,10 @@ async def recent_messages(store: Store, since: float, limit: int = 100) -> list[
     return await _visible_messages(store, tasks)
 
 
-def unresolved(recent: list[OwnerMessage]) -> list[OwnerMessage]:
-    """Returns each conversation's last message, if it put something off or got no answer."""
+def last_messages(recent: list[OwnerMessage]) -> list[OwnerMessage]:
+    """Returns each conversation's last message, latest first."""
     last = {message.conversation: message for message in reversed(recent)}
-    return [message for message in last.values() if message.failed or _PUT_OFF.search(message.text)]
+    return sorted(last.values(), key=lambda message: message.order, reverse=True)
 
 
 async def _visible_messages(store: Store, tasks: list[Task]) -> list[OwnerMessage]:

@@ -14,7 +14,9 @@ class RoutineSettings:
     heartbeat_minutes: int = setting(
         "JINGU_HEARTBEAT_MINUTES", 30, "How often the heartbeat goes through your checklist.", least=1
     )
-    brief_at: str = setting("JINGU_BRIEF_AT", "08:00", "When the morning brief is sent, in `JINGU_TIMEZONE`.")
+    brief_at: str = setting(
+        "JINGU_BRIEF_AT", "08:00", "When the brief is sent, such as `weekdays at 7:30am`."
+    )
     nudges_at: str = setting("JINGU_NUDGES_AT", "16:00", "When things left open are brought up.")
     nightly_at: str = setting("JINGU_NIGHTLY_AT", "03:00", "When the day's fragments become notes.")
     review_at: str = setting(

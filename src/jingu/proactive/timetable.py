@@ -1,60 +1,55 @@
-"""Computes when a routine is due. A slot names one run, and later slots sort after earlier ones."""
+"""Reads a routine's schedule, and computes when it is due."""
 
 from __future__ import annotations
 
-from datetime import date, datetime, timedelta
+import re
+from datetime import date
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from jingu.platform.clock import MINUTE, WEEKDAYS, iso
-from jingu.platform.errors import Misconfigured
-from jingu.platform.messaging.quiet_hours import read_time
+from jingu.platform.base import Platform
+from jingu.platform.errors import Invalid, Misconfigured
+from jingu.platform.language import tr
+from jingu.platform.schedules import Once, Reading, Recurrence, parse_schedule
+from jingu.platform.values import clip
 
 
-class Slot(NamedTuple):
-    name: str
-    at: float
-    next: float
-    """When the one after it is due."""
+class RoutineTime(NamedTuple):
+    reading: Reading
+    zone: ZoneInfo
+
+    def next_after(self, moment: float) -> float:
+        return self.reading.timetable.next_after(moment, self.zone)
+
+    def describe(self) -> str:
+        return self.reading.timetable.describe(self.zone)
 
 
-class Every:
-    """Recurs at a fixed interval, so daylight saving neither adds nor drops a run."""
+def read_routine_time(platform: Platform, text: str, *, weekly: bool = False) -> RoutineTime:
+    """Reads a schedule that repeats. A time alone means every day, except for a `weekly` routine."""
+    reading = parse_schedule(text, platform.clock.now(), platform.zone, repeating=True)
+    if reading is None or isinstance(reading.timetable, Once):
+        raise Invalid(
+            tr(
+                "{text!r} is not a time that repeats. Try 07:30, weekdays at 8am or every 2h.",
+                text=clip(text, 60),
+            )
+        )
+    if weekly and isinstance(reading.timetable, Recurrence) and reading.timetable.unit == "day":
+        raise Invalid(tr("Say on which day of the week, as in: friday 17:00"))
+    return RoutineTime(reading, platform.zone)
 
-    def __init__(self, minutes: int) -> None:
-        self._seconds, self.text = minutes * MINUTE, f"every {minutes} min"
 
-    def latest(self, now: float) -> Slot:
-        at = now - now % self._seconds
-        return Slot(iso(at), at, at + self._seconds)
-
-
-class At:
-    """Recurs daily or weekly at a local time. A slot is a date or week, so a new setting repeats none.
-
-    A time that the spring change skips comes an hour later, and of two in autumn the first counts.
-    """
-
-    def __init__(self, variable: str, text: str, zone: ZoneInfo, *, weekly: bool = False) -> None:
-        day, _, clock = text.lower().partition(" ") if weekly else ("", "", text)
-        days = [number for number, name in enumerate(WEEKDAYS) if len(day) >= 3 and name.startswith(day)]
-        if (time := read_time(clock)) is None or (weekly and not days):
-            example = "a day and a time such as `friday 17:00`" if weekly else "a time such as 07:30"
-            raise Misconfigured(f"{variable} must be {example}, not {text!r}.")
-        self._time, self._zone, self._weekday = time, zone, days[0] if weekly else None
-        self.text = f"{WEEKDAYS[days[0]].capitalize() + 's' if weekly else 'daily'} at {time:%H:%M}"
-
-    def latest(self, now: float) -> Slot:
-        day, step = datetime.fromtimestamp(now, self._zone).date(), timedelta(1)
-        if self._weekday is not None:
-            day, step = day - timedelta((day.weekday() - self._weekday) % 7), timedelta(7)
-        if self._moment(day) > now:
-            day -= step
-        name = day.isoformat() if self._weekday is None else week_of(day)
-        return Slot(name, self._moment(day), self._moment(day + step))
-
-    def _moment(self, day: date) -> float:
-        return datetime.combine(day, self._time, self._zone).timestamp()
+def read_setting(platform: Platform, variable: str, text: str, *, weekly: bool = False) -> RoutineTime:
+    try:
+        found = read_routine_time(platform, text, weekly=weekly)
+    except Invalid as error:
+        raise Misconfigured(f"{variable}: {error}") from None
+    timetable = found.reading.timetable
+    # A setting is read again at every start, which would move the day that it counts from.
+    if isinstance(timetable, Recurrence) and timetable.start and not re.search(r"\d{4}\W", text):
+        raise Misconfigured(f"{variable} needs its first day, as in: {found.reading.text}")
+    return found
 
 
 def week_of(day: date) -> str:

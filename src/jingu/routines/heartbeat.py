@@ -6,19 +6,20 @@ from jingu.agent.service import Agent
 from jingu.memory.sentences import same
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.language import tr
 from jingu.platform.models import Models, NoModel
 from jingu.platform.values import clip
-from jingu.proactive.agent_tasks import ends_with_marker, run_read_only_task
+from jingu.proactive.agent_tasks import run_read_only_task
 from jingu.proactive.choices import load_choices
 from jingu.proactive.text import text_blocks, titled_message
 from jingu.routines.records import Run
+from jingu.triggers.silence import STAY_SILENT, silence_of
 
-_WELL, _UNCHANGED = "ALL_WELL", "NO_CHANGE"
 _TASK = (
-    f"Go through the owner's checklist. If nothing needs the owner, answer only {_WELL}. "
-    "Otherwise say briefly what does."
+    f"Go through the owner's checklist. If nothing needs the owner, call {STAY_SILENT}. "
+    "Otherwise say briefly what does, in the checklist's language."
 )
-_AGAIN = f" Your last report is attached: if the same things are wrong, answer only {_UNCHANGED}."
+_AGAIN = f" Your last report is attached: if the same things are wrong, call {STAY_SILENT} with unchanged."
 
 
 class Heartbeat:
@@ -27,7 +28,7 @@ class Heartbeat:
 
     async def run(self, run: Run) -> str:
         if not (checklist := (await load_choices(self._platform.store))["checklist"]):
-            return "The checklist is empty."
+            return tr("The checklist is empty.")
         if not self._models.available(private=False):
             raise NoModel("The heartbeat needs a model. Run `jingu init` to set one up.")
         now, stored = self._platform.clock.now(), await run.progress.get()
@@ -41,21 +42,23 @@ class Heartbeat:
         if task["state"] == "cancelled":
             return answer
         if task["state"] == "failed":
-            trouble = f"The checklist was not gone through. {answer}"
+            trouble = tr("The checklist was not gone through. {why}", why=answer)
             if run.asked or now - stored.get("trouble_at", 0) >= DAY:
-                await run.send(titled_message("Heartbeat", *text_blocks(trouble)))
+                await run.send(titled_message(tr("Heartbeat"), *text_blocks(trouble)), task["tainted"])
                 await run.progress.set(trouble_at=now)
             return trouble
-        if ends_with_marker(answer, _WELL):
+        silence = silence_of(task)
+        if told and (silence.get("unchanged") if silence is not None else same(clip(answer, 1000), told)):
+            return tr("As before: {report}", report=told)
+        if silence is not None:
             await run.progress.set(alert="")
-            return "All is well."
-        if ends_with_marker(answer, _UNCHANGED) or (told and same(clip(answer, 1000), told)):
-            return f"As before: {told}"
+            return tr("All is well.")
         await run.send(
             {
-                **titled_message("Heartbeat", {"style": "markdown", "text": answer}),
+                **titled_message(tr("Heartbeat"), {"style": "markdown", "text": answer}),
                 "about": f"task:{task['id']}",
-            }
+            },
+            task["tainted"],
         )
         await run.progress.set(alert=clip(answer, 1000), alert_at=now)
         return answer

@@ -15,10 +15,12 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, JinguError, NotFound
+from jingu.platform.language import tr
 from jingu.platform.models import BadAnswer, ModelError, Models
 from jingu.platform.search.words import words
 from jingu.platform.values import clip
 from jingu.proactive.choices import load_choices
+from jingu.proactive.day import Day
 from jingu.proactive.owner_messages import OwnerMessage, messages_after
 from jingu.proactive.text import DATA_RULE, clean_tags, clip_line, section, valid_indexes
 from jingu.routines.records import ROUTINE_CONTEXT, Run
@@ -31,7 +33,8 @@ _FILING_PROMPT = (
     "Sort the owner's numbered fragments into notes, one for each subject. Leave out small talk and finished "
     'requests. Answer {"notes": [{"title": "", "project": "", "tags": [""], "summary": "", "background": "", '
     '"fragments": [1]}]}. Prefer a known project. `background` is context from the pages, the earlier notes '
-    f"or common knowledge. {DATA_RULE}"
+    "or common knowledge. What comes before the fragments is only there to help you understand them, and to "
+    f"turn words like tomorrow into dates. If no fragment is worth a note, answer with no notes. {DATA_RULE}"
 )
 _DRAFT_PROMPT = (
     "Write the draft that the owner asks for, in Markdown, from the notes. Keep their facts and links, and mark "
@@ -55,7 +58,8 @@ class _Proposals:
 
 
 class Notebook:
-    def __init__(self, platform: Platform, models: Models, memory: Memory, pages: Pages) -> None:
+    def __init__(self, platform: Platform, models: Models, memory: Memory, pages: Pages, day: Day) -> None:
+        self._day = day
         self._platform, self._models, self._notes, self._pages = platform, models, memory.notes, pages
 
     async def nightly(self, run: Run) -> str:
@@ -78,7 +82,7 @@ class Notebook:
             cursor = end if len(batch) == len(fragments) else batch[-1].order
             await run.progress.set(cursor=cursor)
         lines = [f"{note['project']}: {note['title']}" for note in filed]
-        return section("Filed", lines) or "Nothing to file."
+        return section(tr("Filed"), lines) or tr("Nothing to file.")
 
     async def draft(self, context: CallContext, request: str, *, key: str) -> Note:
         request = clip(one_line(request), 1000)
@@ -129,6 +133,7 @@ class Notebook:
             note["project"] for note in recent if note["project"] and not note["private"]
         )
         parts = [
+            (await self._day.describe()).text,
             section(
                 "Fragments",
                 [f"[{number}] {_fragment_text(message)}" for number, message in enumerate(batch, 1)],

@@ -19,5 +19,5 @@ class Run:
     asked: bool
     """The owner asked for it just now."""
     progress: Progress
-    send: Callable[[Message], Awaitable[None]]
-    """Tells the owner, once for each run."""
+    send: Callable[[Message, bool], Awaitable[None]]
+    """Tells the owner, once for each run. It is also given whether the message may hold text from outside."""

@@ -43,7 +43,7 @@ class Thought(TypedDict):
     links: list[str]
     """Earlier thoughts."""
     worth: int
-    """1 to 5, by the model's own account. 0 for an exploration that found nothing."""
+    """1 to 5, by the model's own account. 0 if it had nothing to say."""
     state: State
     tainted: bool
     """It may hold text from outside, so it never goes to long-term memory."""

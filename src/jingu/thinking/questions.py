@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -11,11 +10,15 @@ from jingu.memory.erasure import Erasure
 from jingu.memory.sentences import clean, one_line
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
+from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
+from jingu.platform.language import tr
+from jingu.platform.models import Models
 from jingu.platform.search.words import terms
 from jingu.platform.store import Collection, In, Range
 from jingu.platform.values import clip, fingerprint
 from jingu.proactive.choices import Progress
+from jingu.proactive.loose_ends import BATCH, find_loose_ends
 from jingu.proactive.owner_messages import messages_after
 
 Source = Literal["owner", "conversation", "thought"]
@@ -25,12 +28,6 @@ _MAX_OPEN = 50
 _MAX_DEPTH = 2
 """How long a chain of questions raised by thoughts gets. Without an end, an idle agent would never rest."""
 _MAX_CHARS = 500
-_OPEN_ENDED = re.compile(
-    r"\b(?:wonder(?:ing)?|(?:not sure|unsure|don\W?t know|can\W?t decide|undecided) (?:if|whether|how|why|what|which|"
-    r"about|between)|should (?:i|we)|what if|torn between|(?:think|mull) (?:about|over)|figure out|open question|"
-    r"best way to)\b|要不要|该不该|不确定|不知道(?:该|要|怎|为什|是)|想一?想|琢磨|纠结|怎么办|值不值",
-    re.IGNORECASE,
-)
 
 
 class Question(TypedDict):
@@ -60,7 +57,7 @@ class Questions:
         if len(text) > _MAX_CHARS:
             raise TooLarge(f"A question has at most {_MAX_CHARS} characters.")
         if not text:
-            raise Invalid("Say what to think about.")
+            raise Invalid(tr("Say what to think about."))
         if await self._full(source):
             raise Conflict(f"{_MAX_OPEN} of your questions are waiting. Drop one first.")
         question = self._new(text, source)
@@ -76,21 +73,16 @@ class Questions:
             question.update({"parent": parent, "depth": depth, "tainted": tainted})
             await self._store.insert(QUESTIONS, question)
 
-    async def gather(self, since: float) -> None:
-        """Queues the open questions in the owner's recent messages. It runs here so as not to slow a turn."""
+    async def gather(self, models: Models, context: CallContext, since: float) -> None:
+        """Queues the loose ends in the owner's next batch of messages. It runs here so as not to slow a turn."""
         floor = first_id_at(max(since - DAY, self._clock.now() - 7 * DAY))
         cursor = max((await self._progress.get()).get("cursor", ""), floor)
-        while True:
-            messages, end = await messages_after(self._store, cursor, 100)
-            if end == cursor:
-                return
-            for message in messages:
-                text = one_line(message.text)
-                if found := _OPEN_ENDED.search(text):
-                    start = max(0, found.start() - _MAX_CHARS // 2) if len(text) > _MAX_CHARS else 0
-                    await self.offer(text[start:], "conversation")
-            cursor = end
-            await self._progress.set(cursor=cursor)
+        messages, end = await messages_after(self._store, cursor, BATCH)
+        found = await find_loose_ends(models, context, [message for message in messages if message.text])
+        for message in (*found.undecided, *found.put_off):
+            await self.offer(one_line(message.text), "conversation")
+        if end != cursor:
+            await self._progress.set(cursor=end)
 
     async def open(self, limit: int = 3 * _MAX_OPEN) -> list[Question]:
         """Lists the open questions in the order in which they will be taken."""

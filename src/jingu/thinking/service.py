@@ -16,17 +16,20 @@ from jingu.agent.service import Agent
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE, first_id_at, time_of
+from jingu.platform.language import tr, tr_count
+from jingu.platform.messaging.messages import Origin
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.models.spend import Unit
 from jingu.platform.store import Range
-from jingu.platform.values import clip, count, fingerprint
+from jingu.platform.values import clip, fingerprint
 from jingu.proactive.choices import THINKING, Choices, Progress, load_choices
+from jingu.proactive.day import Day
 from jingu.proactive.settings import RoutineSettings
 from jingu.proactive.text import section, text_blocks, titled_message
-from jingu.proactive.timetable import At
+from jingu.proactive.timetable import RoutineTime, read_routine_time, read_setting
 from jingu.thinking.journal import Journal, Thought
 from jingu.thinking.questions import Question, Questions
-from jingu.thinking.thinker import Thinker
+from jingu.thinking.thinker import NOTHING_NEW, Thinker
 
 THINK = "think"
 _IDLE_S, _THOUGHT_S, _REVIEW_S = 30 * MINUTE, (15 * MINUTE, 30 * MINUTE), 3 * HOUR
@@ -44,12 +47,12 @@ class Allowance(TypedDict):
 
 
 class Thinking:
-    def __init__(self, platform: Platform, models: Models, memory: Memory, agent: Agent) -> None:
+    def __init__(self, platform: Platform, models: Models, memory: Memory, agent: Agent, day: Day) -> None:
         self._platform, self._store, self._clock = platform, platform.store, platform.clock
         self._models, self._agent, self._settings = models, agent, platform.env.load(RoutineSettings)
-        self._summary_at = At("JINGU_THINKING_SUMMARY_AT", self._settings.summary_at, platform.zone)
+        self._summary_at = read_setting(platform, "JINGU_THINKING_SUMMARY_AT", self._settings.summary_at)
         self.journal, self.questions = Journal(platform), Questions(platform)
-        self._thinker = Thinker(platform, models, memory, agent, self.journal, self.questions)
+        self._thinker = Thinker(platform, models, memory, agent, self.journal, self.questions, day)
         self._progress = Progress(platform.store, THINKING)
         self._interrupted_at = 0.0
         self._active: asyncio.Task[Any] | None = None
@@ -66,18 +69,21 @@ class Thinking:
         }
 
     async def queue(self) -> list[Question]:
-        if (since := (await load_choices(self._store))["on"].get(THINKING)) is not None:
-            await self.questions.gather(since)
         return await self.questions.open()
+
+    def summary_time(self, choices: Choices) -> RoutineTime:
+        chosen = choices.get("times", {}).get(THINKING)
+        return read_routine_time(self._platform, chosen) if chosen else self._summary_at
 
     async def think_now(self) -> str:
         """Produces one short thought on request. It counts against thinking's cap."""
         async with self._platform.leases.hold("thinking:now"):
-            await self.questions.gather(self._clock.now())
-            thought = await self._thinker.think()
-        result = "There is nothing to think about."
+            thought = await self._thinker.think(self._clock.now())
+        result = tr("There is nothing to think about.")
         if thought:
-            result = f"{thought['title']}\n{thought['text']}\nWhat to do: {thought['action']}"
+            result = "\n".join(
+                [thought["title"], thought["text"], tr("What to do: {action}", action=thought["action"])]
+            )
         await self._progress.set(ran=self._clock.now(), result=result)
         return result
 
@@ -170,8 +176,7 @@ class Thinking:
             await self._run_interruptibly(self._thinker.review(), now)
         else:
             await self._progress.set(**values, pause=random.uniform(*_THOUGHT_S))
-            await self.questions.gather(choices["on"][THINKING])
-            await self._run_interruptibly(self._think(), now)
+            await self._run_interruptibly(self._think(choices["on"][THINKING]), now)
         return now
 
     async def _budget_key(self) -> str:
@@ -179,10 +184,10 @@ class Thinking:
         today, general = self._platform.today(), self._models.settings
         return fingerprint(f"{today:%F}", await self.daily_caps(), general.cap_usd, general.cap_tokens)
 
-    async def _think(self) -> Thought | None:
+    async def _think(self, since: float) -> Thought | None:
         budget = await self._budget_key()
         try:
-            return await self._thinker.think()
+            return await self._thinker.think(since)
         except CapReached:
             await self._progress.set(refused=budget)
             raise
@@ -220,35 +225,47 @@ class Thinking:
     async def _summarise(self, choices: Choices, stored: dict[str, Any]) -> float | None:
         """Sends the daily summary when it is due. It uses no model, so it works with the cap used up."""
         now, since = self._clock.now(), choices["on"].get(THINKING)
-        slot = self._summary_at.latest(now)
+        time = self.summary_time(choices)
         thoughts = await self.journal.after(stored.get("summarised", first_id_at(0)), 500)
         if since is None and not thoughts:
             return None
-        # Thoughts that all came after the slot wait for the next one.
-        if slot.name > stored.get("slot", "") and thoughts and thoughts[-1]["at"] <= slot.at:
-            message = titled_message(
-                "While you were away", *text_blocks(*_summary(thoughts, await self.allowance()))
-            )
-            await self._platform.outbox.post(f"thinking:{slot.name}", message, quotable=True)
-            await self._progress.set(summarised=thoughts[0]["order"], slot=slot.name)
-        return slot.next
+        if thoughts and time.next_after(thoughts[-1]["at"]) <= now:
+            if any(thought["worth"] for thought in thoughts):
+                blocks = text_blocks(*_summary(thoughts, await self.allowance()))
+                await self._platform.outbox.post(
+                    f"thinking:{thoughts[-1]['id']}",
+                    titled_message(tr("While you were away"), *blocks),
+                    quotable=True,
+                    origin=Origin(
+                        source=THINKING, private=False, outside=any(t["tainted"] for t in thoughts)
+                    ),
+                )
+            await self._progress.set(summarised=thoughts[0]["order"])
+        return time.next_after(now)
 
 
 def _summary(thoughts: list[Thought], today: Allowance) -> list[str]:
-    own = sorted((t for t in thoughts if t["kind"] != EXPLORATION), key=lambda thought: -thought["worth"])
-    outcomes = Counter(
-        (t["question"], "reported" if t["worth"] else t["text"].partition(".")[0].lower().removeprefix("it "))
-        for t in reversed(thoughts)
-        if t["kind"] == EXPLORATION
-    )
+    own = sorted((t for t in thoughts if t["worth"] and t["kind"] != EXPLORATION), key=lambda t: -t["worth"])
+    outcomes = Counter((t["question"], _outcome(t)) for t in reversed(thoughts) if t["kind"] == EXPLORATION)
     explored = [
-        f"{clip(topic, 60)}: {how}" + f" ({n} times)" * (n > 1) for (topic, how), n in outcomes.items()
+        f"{clip(topic, 60)}: {how}" + tr(" ({n} times)", n=n) * (n > 1)
+        for (topic, how), n in outcomes.items()
     ]
     spent = [f"${today['cost']:.2f}"] if today["cost"] else []
     if today["unpriced_tokens"]:
-        spent.append(count(today["unpriced_tokens"], "token"))
+        spent.append(tr("{n:,} tokens", n=today["unpriced_tokens"]))
+    best = [f"{thought['title']}: {clip(thought['action'], 160)}" for thought in own[:3]]
     return [
-        section(count(len(own), "thought"), [f"{t['title']}: {clip(t['action'], 160)}" for t in own[:3]]),
-        section("Explored", explored),
-        f"Spent today: {' and '.join(spent) or 'nothing'}. Read on with `jingu thoughts`, or say /thinking less.",
+        section(tr_count(len(own), "{n} thought", "{n} thoughts"), best),
+        section(tr("Explored"), explored),
+        tr(
+            "Spent today: {spent}. Read on with `jingu thoughts`, or say /thinking less.",
+            spent=" + ".join(spent) or "$0",
+        ),
     ]
+
+
+def _outcome(exploration: Thought) -> str:
+    if exploration["worth"]:
+        return tr("reported")
+    return tr("nothing new") if exploration["text"] == NOTHING_NEW else tr("did not finish")

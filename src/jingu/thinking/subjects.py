@@ -16,7 +16,7 @@ from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.search.words import words
 from jingu.platform.store import Range
 from jingu.platform.values import clip
-from jingu.proactive.owner_messages import OwnerMessage, recent_messages, unresolved
+from jingu.proactive.owner_messages import OwnerMessage, last_messages, recent_messages
 from jingu.proactive.text import section
 from jingu.proactive.timetable import week_of
 from jingu.skills.store.change_store import ChangeStore
@@ -80,7 +80,7 @@ class Subjects:
                 yield Subject(
                     f"finding:{found['id']}", "an exploration", question, found["text"], True, found["id"]
                 )
-        for message in unresolved(recent)[:_MAX_PER_KIND]:
+        for message in [message for message in last_messages(recent) if message.failed][:_MAX_PER_KIND]:
             question = f"How could this be taken further? {message.line(300)}"
             yield Subject(
                 f"hanging:{message.id}", "a topic left hanging", question, message.answer, message.tainted

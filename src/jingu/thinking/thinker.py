@@ -12,25 +12,30 @@ from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
+from jingu.platform.language import tr
+from jingu.platform.messaging.messages import Origin
 from jingu.platform.models import BadAnswer, Models
 from jingu.platform.values import clip
-from jingu.proactive.agent_tasks import ends_with_marker, run_read_only_task
+from jingu.proactive.agent_tasks import run_read_only_task
 from jingu.proactive.choices import THINKING
+from jingu.proactive.day import Day
 from jingu.proactive.text import DATA_RULE, clean_tags, clip_line, section, titled_message, valid_indexes
 from jingu.thinking.journal import Journal, Kind, Thought
 from jingu.thinking.questions import Questions
 from jingu.thinking.subjects import Subject, Subjects
+from jingu.triggers.silence import STAY_SILENT, silence_of
 
 _CONTEXT = CallContext(THINKING, THINKING, private=False)
 """Thoughts go to remote models and into messages, so thinking is shown nothing private."""
 _SOURCES = {"owner": "your question", "conversation": "a conversation", "thought": "an earlier thought"}
 _REVIEWED = 12
 _DISTILLED = 5
+NOTHING_NEW = "Nothing new."
 _NO_ACTION = "Nothing yet; keep watching."
-_NO_NEWS = "NOTHING_NEW"
 _ANSWER_FIELDS = (
     '"title": "", "thought": "", "action": "what to do about it", "tags": ["topic"], '
-    '"worth": 1 to 5 (4 or more only if it will matter for months), "question": "a new open question, or empty"'
+    '"worth": 0 to 5 (0 if you have nothing useful to say, and then the rest may be empty; 4 or more only if it '
+    'will matter for months), "question": "a new open question, or empty"'
 )
 _THINK = (
     "You are a personal agent, thinking while your owner is away. Think about the question in under 120 words. "
@@ -44,7 +49,7 @@ _REVIEW = (
 _EXPLORE = (
     "Look for what is new or useful on this topic of the owner's: {topic}\n\nReport in under 150 words, with "
     'your sources\' links, and end with a line that starts "What to do:". Report only what a tool showed you. '
-    f"If there is nothing beyond your earlier findings, answer only {_NO_NEWS}."
+    f"If there is nothing beyond your earlier findings, call {STAY_SILENT}."
 )
 
 
@@ -72,13 +77,15 @@ class Thinker:
         agent: Agent,
         journal: Journal,
         questions: Questions,
+        day: Day,
     ) -> None:
         self._platform, self._models, self._memory, self._agent = platform, models, memory, agent
-        self._journal, self._questions = journal, questions
+        self._journal, self._questions, self._day = journal, questions, day
         self._subjects = Subjects(platform, memory, journal)
 
-    async def think(self) -> Thought | None:
-        """Produces one short thought. Returns None if there is nothing to think about."""
+    async def think(self, since: float) -> Thought | None:
+        """Produces one short thought, or None if there is nothing to think about. Thinking is on `since` then."""
+        await self._questions.gather(self._models, _CONTEXT, since)
         if not (queued := await self._questions.open(1)):
             subject = await self._subjects.next()
             return await self._think_about(subject) if subject else None
@@ -96,8 +103,12 @@ class Thinker:
         thoughts = [thought for thought in since if thought["worth"]][:_REVIEWED][::-1]
         if len(thoughts) < 2:
             return None
-        prompt = section(
-            "Thoughts", [f"[{n}] {_summary_line(thought, 400)}" for n, thought in enumerate(thoughts, 1)]
+        prompt = (
+            await self._day.introduce()
+            + "\n\n"
+            + section(
+                "Thoughts", [f"[{n}] {_summary_line(thought, 400)}" for n, thought in enumerate(thoughts, 1)]
+            )
         )
         tainted = any(thought["tainted"] for thought in thoughts)
         # Its own question is the last of its chain, or reviews and questions would feed each other for ever.
@@ -116,18 +127,22 @@ class Thinker:
         explored = await self._journal.after("", 60, kind=EXPLORATION)
         known = [t for t in explored if t["question"] == topic and t["worth"]][:3]
         material = section("Your earlier findings", [clip(" ".join(t["text"].split()), 400) for t in known])
-        text = _EXPLORE.format(topic=topic)
+        text = f"{_EXPLORE.format(topic=topic)}\n\n{await self._day.introduce()}"
         task = await run_read_only_task(
             self._agent, key, text, material, source=EXPLORATION, purpose=THINKING
         )
         if task["state"] != "done":
             why = f"It did not finish. {clip(task['answer'], 300)}"
             return await self.record_no_finding(key, topic, why, task["trace_id"])
-        if ends_with_marker(task["answer"], _NO_NEWS):
-            return await self.record_no_finding(key, topic, "Nothing new.", task["trace_id"])
+        if silence_of(task) is not None:
+            return await self.record_no_finding(key, topic, NOTHING_NEW, task["trace_id"])
         report = clip(task["answer"], 3000)
-        message = titled_message(f"Explored: {topic}", {"style": "markdown", "text": report})
-        await self._platform.outbox.post(key, {**message, "about": f"task:{task['id']}"})
+        message = titled_message(tr("Explored: {topic}", topic=topic), {"style": "markdown", "text": report})
+        await self._platform.outbox.post(
+            key,
+            {**message, "about": f"task:{task['id']}"},
+            origin=Origin(source=EXPLORATION, private=False, outside=True),
+        )
         found, *action = re.split(r"(?i)\W*\bwhat to do\W*[:：][\s*_]*", report, maxsplit=1)
         return await self._record_exploration(
             key, topic, found or report, "".join(action), 2, known, task["trace_id"]
@@ -151,12 +166,15 @@ class Thinker:
         await self._journal.sync()
 
     async def _think_about(self, subject: Subject) -> Thought:
+        day = await self._day.describe()
+        subject = subject._replace(tainted=subject.tainted or day.outside)
         earlier = await self._journal.related(subject.question, subject.parent, tainted=subject.tainted)
         known = await self._memory.recall(_CONTEXT, subject.question, conversation=THINKING)
         parts = [
+            day.text,
             f"Question: {subject.question}",
             f"Material:\n{clip(subject.material, 1500)}" if subject.material else "",
-            section("You know of the owner", [clip(line, 200) for line in known[:3]]),
+            section("You also know", [clip(line, 200) for line in known[:3]]),
             section("Your earlier thoughts", [_summary_line(thought, 250) for thought in earlier]),
         ]
         return (await self._write("thought", _THINK, "\n\n".join(filter(None, parts)), subject, earlier))[0]
@@ -183,15 +201,15 @@ class Thinker:
             source=subject.source,
             question=subject.question,
             title=clip_line(answer.title, 100) or clip(subject.question, 100),
-            text=text or "The model gave no answer.",
+            text=text or "Nothing to say.",
             action=clip_line(answer.action, 300) or _NO_ACTION,
             tags=clean_tags(answer.tags) or ["general"],
             links=[thought["id"] for thought in earlier],
-            worth=answer.worth if 1 <= answer.worth <= 5 else 1,
+            worth=(answer.worth if 0 <= answer.worth <= 5 else 1) if text else 0,
             tainted=subject.tainted,
             trace_id=trace_id,
         )
-        if raised := clip_line(answer.question, 300):
+        if thought["worth"] and (raised := clip_line(answer.question, 300)):
             await self._questions.offer(
                 raised, "thought", parent=thought["id"], depth=subject.depth + 1, tainted=subject.tainted
             )

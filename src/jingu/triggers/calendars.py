@@ -17,13 +17,14 @@ from zoneinfo import ZoneInfo
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, iso
 from jingu.platform.errors import Invalid, NotFound, TooLarge, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.network.web import Hop, Web, WebError, parse_url
+from jingu.platform.schedules import format_time
 from jingu.platform.settings import MIB
 from jingu.platform.text import decode
 from jingu.platform.values import clip, fingerprint
 from jingu.triggers.firings import Firings, matches
 from jingu.triggers.records import CheckResult, Occurrence, Rule
-from jingu.triggers.times import format_time
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Calendars:
             elif not await self._firings.is_claimed(rule, entry.slot):
                 missed.append(entry)
         if missed:
-            lines = ["These entries passed while the calendar was not being watched:"]
+            lines = [tr("These entries passed while the calendar was not being watched:")]
             lines += [entry.event["summary"] for entry in missed[-_MAX_LISTED:]]
             event = {**missed[-1].event, "summary": "\n".join(lines), "missed": len(missed)}
             result.occurrences.insert(0, Occurrence(f"missed:{missed[0].slot}", event))
@@ -166,9 +167,9 @@ def _entry(part: Any, zone: ZoneInfo, morning: int) -> CalendarEntry:
         end, shown = _timestamp(ends, zone), format_time(start, zone)
     else:
         start = datetime.combine(begins, time(morning), zone).timestamp()
-        shown = f"{begins:%a %Y-%m-%d}, all day"
+        shown = tr("{day}, all day", day=format_time(start, zone).rpartition(" ")[0])
         end = max(_timestamp(ends, zone), _timestamp(begins + timedelta(1), zone))
-    title, place = _property(part, "SUMMARY", 300) or "(no title)", _property(part, "LOCATION", 300)
+    title, place = _property(part, "SUMMARY", 300) or tr("(no title)"), _property(part, "LOCATION", 300)
     event = {
         "summary": f"{title}: {shown}, {place}" if place else f"{title}: {shown}",
         "title": title,

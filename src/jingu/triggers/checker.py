@@ -13,16 +13,18 @@ from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE, iso
 from jingu.platform.errors import JinguError
+from jingu.platform.language import tr
 from jingu.platform.network.web import Web
+from jingu.platform.schedules import Interval, format_duration
 from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers.calendars import Calendars
+from jingu.triggers.conditions import timetable_of
 from jingu.triggers.firings import MAX_PENDING, RETRIES, WATCHDOG, Firings, matches
 from jingu.triggers.records import TIMED, WEBHOOKS, CheckResult, Occurrence, Rule
 from jingu.triggers.rules import Rules
 from jingu.triggers.settings import TriggerSettings
 from jingu.triggers.thresholds import Thresholds
-from jingu.triggers.times import format_duration, next_cron_time
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +121,7 @@ class Checker:
         log.warning("The trigger %s could not be checked: %s", rule["id"], problem)
         if failures == RETRIES + 1:
             key = f"look:{rule['id']}:{rule['checked']}"
-            await self._firings.report_failure(rule, key, "cannot be checked", problem)
+            await self._firings.report_failure(rule, key, tr("cannot be checked"), problem)
         await self._rules.record_check(rule, {"failures": failures, "problem": problem})
         pause = self._firings.retry_delay(min(failures, RETRIES))
         return pause if failures <= RETRIES else max(pause, rule["condition"].get("every", 0))
@@ -142,10 +144,11 @@ class Checker:
         anchor = rule["memory"].get("anchor", int(now))
         occurrences = [Occurrence(iso(due), due=due)] if due is not None and due <= now else []
         if due is None or occurrences or self._clock_changed(rule):
-            if rule["kind"] == "cron":
-                due = next_cron_time(condition["cron"], now, self._platform.zone)
+            timetable, zone = timetable_of(rule), self._platform.zone
+            if isinstance(timetable, Interval):
+                due = timetable.next_after(now, zone, anchor)
             else:
-                due = anchor + ((now - anchor) // condition["seconds"] + 1) * condition["seconds"]
+                due = timetable.next_after(now, zone)
         return CheckResult(due - now, occurrences, {"anchor": anchor, "zone": self._platform.zone.key}, due)
 
     async def _check_stuck_tasks(self, rule: Rule, now: float) -> CheckResult:
@@ -161,9 +164,9 @@ class Checker:
             result.memory["until"] = task["updated"]
             result.wait = 0 if len(tasks) == _STUCK_BATCH else span
             if task["source"] != WATCHDOG:
-                how = "waited for you" if task["asking"] else "made no progress"
+                how = tr("waited for you") if task["asking"] else tr("made no progress")
                 idle = format_duration((now - task["updated"]) // MINUTE * MINUTE)
-                summary = f"{_describe_task(task)} has {how} for {idle}."
+                summary = tr("{task} has {how} for {idle}.", task=_describe_task(task), how=how, idle=idle)
                 event = {"summary": summary, "task": task["id"], "trace_id": task["trace_id"]}
                 result.occurrences.append(Occurrence(f"stuck:{task['id']}", event))
         return result
@@ -173,12 +176,14 @@ class Checker:
         if task and task["state"] in OPEN:
             return CheckResult(None)
         if task is None or task["state"] != "done":
-            why = f"the task that it waited on ended as {task['state'] if task else 'deleted'}"
+            why = tr(
+                "the task that it waited on ended as {value}", value=task["state"] if task else "deleted"
+            )
             await self._firings.report_failure(
-                rule, f"after:{rule['id']}:{rule['follows']}", "did not run", why
+                rule, f"after:{rule['id']}:{rule['follows']}", tr("did not run"), why
             )
             return CheckResult(None, finished=True)
-        event = {"summary": f"{_describe_task(task)} is done."}
+        event = {"summary": tr("{task} is done.", task=_describe_task(task))}
         if not task["private"]:
             event["result"] = task["answer"]
         return CheckResult(None, [Occurrence(f"after:{task['id']}", event)], finished=True)
@@ -190,4 +195,4 @@ def _job_kind(rule: Rule) -> str:
 
 def _describe_task(task: Task) -> str:
     words = "" if task["private"] else f" “{clip(' '.join(task['text'].split()), 100)}”"
-    return f"The task{words} (trace {task['trace_id']})"
+    return tr("The task{words} (trace {trace_id})", words=words, trace_id=task["trace_id"])

@@ -6,19 +6,31 @@ import math
 import operator
 import re
 from collections.abc import Callable
-from datetime import datetime
+from dataclasses import asdict
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Invalid
+from jingu.platform.language import tr
+from jingu.platform.schedules import (
+    Cron,
+    Interval,
+    Once,
+    Recurrence,
+    Timetable,
+    format_duration,
+    normalise,
+    parse_duration,
+    parse_schedule,
+)
 from jingu.platform.values import clip, dumps, read_typed
-from jingu.triggers.records import Kind
-from jingu.triggers.times import format_duration, normalise, parse_cron, parse_duration, parse_time
+from jingu.triggers.records import TIMED, Kind, Rule
 
 FORMS = """\
 Once: 2027-03-01 09:00 | tomorrow at 9 | in 20m
-Repeating: every 2h | every weekday at 9:30 | 0 9 * * 1-5 (cron)
+Repeating: every 2h | every weekday at 9:30 | every 2 weeks on monday 9am | every month on the 1st at 9
+Also: every day at 9 Europe/Oslo | 每周一早上9点 | 0 9 * * 1-5 (cron)
 Events: mail [FOLDER] | calendar URL_OR_FILE 15m before | webhook | github [EVENT,...]
 Thresholds: cpu > 90 | memory > 90 | disk [PATH] > 90 | preset NAME > 3 | skill NAME[.FIELD] [JSON INPUT] < 10
 Tasks: stuck 30m | after TRIGGER_OR_TASK
@@ -43,6 +55,8 @@ class Condition(NamedTuple):
     kind: Kind
     text: str
     values: dict[str, Any]
+    note: str = ""
+    """What was assumed in reading it."""
 
 
 def parse_condition(text: str, now: float, zone: ZoneInfo) -> Condition:
@@ -53,20 +67,34 @@ def parse_condition(text: str, now: float, zone: ZoneInfo) -> Condition:
     word, rest = word.lower(), rest.strip()
     if parser := _PARSERS.get(word):
         return parser(word, rest)
-    if cron := parse_cron(text):
-        return Condition("cron", normalise(text), {"cron": cron})
-    if word == "every" and (span := parse_duration(rest)) is not None:
-        return Condition(
-            "interval", f"every {format_duration(_check_interval(span))}", {"seconds": round(span)}
-        )
-    if (moment := parse_time(text, now, zone)) is None:
-        raise Invalid(f"{clip(text, 80)!r} is not a time or an event that I know. `when` is one of:\n{FORMS}")
-    return Condition("once", datetime.fromtimestamp(int(moment), zone).isoformat(" "), {"at": int(moment)})
+    if (reading := parse_schedule(text, now, zone)) is None:
+        unknown = tr("{text!r} is not a time or an event that I know. `when` is one of:", text=clip(text, 80))
+        raise Invalid(f"{unknown}\n{FORMS}")
+    kinds: dict[type, Kind] = {Once: "once", Interval: "interval", Cron: "cron", Recurrence: "cron"}
+    values = asdict(reading.timetable)
+    if values.get("zone") == "":
+        del values["zone"]
+    return Condition(kinds[type(reading.timetable)], reading.text, values, reading.note)
+
+
+def timetable_of(rule: Rule) -> Timetable:
+    """Returns the timetable of a trigger by time."""
+    values = rule["condition"]
+    if rule["kind"] == "once":
+        return Once(values["at"])
+    if rule["kind"] == "interval":
+        return Interval(values["seconds"])
+    return Cron(**values) if "cron" in values else Recurrence(**values)
+
+
+def describe_condition(rule: Rule, zone: ZoneInfo) -> str:
+    """Says how `when` was understood."""
+    return timetable_of(rule).describe(zone) if rule["kind"] in TIMED else rule["when"]
 
 
 def _check_interval(span: float) -> float:
     if span < MINUTE:
-        raise Invalid("The shortest interval is 1m.")
+        raise Invalid(tr("The shortest interval is 1m."))
     return span
 
 

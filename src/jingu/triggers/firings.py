@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from jingu.agent.records import FAULT, OPEN, Task, Trigger, steps_of
+from jingu.agent.records import FAULT, OPEN, Task, Trigger, files_of, steps_of
 from jingu.agent.service import Agent
 from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE, short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, JinguError, NotFound, Overloaded, Unavailable
-from jingu.platform.language import tr
-from jingu.platform.messaging.messages import Block, Message, Origin, card
+from jingu.platform.language import mark, tr, tr_count
+from jingu.platform.messaging.messages import Block, Message, Origin, StoredFile, card
 from jingu.platform.messaging.outbox import LOCAL
 from jingu.platform.monitoring.logs import tracing
+from jingu.platform.schedules import format_time, parse_time
 from jingu.platform.store import Collection, In, Page, Range
-from jingu.platform.values import clip, count, dumps, fingerprint, printable, show
+from jingu.platform.values import clip, dumps, fingerprint, printable, show
 from jingu.skills.library import Library
 from jingu.triggers.actions import fill_placeholders, irreversible_effects
 from jingu.triggers.records import PENDING, Firing, Occurrence, Rule, title_of
 from jingu.triggers.rules import Rules
 from jingu.triggers.settings import TriggerSettings
-from jingu.triggers.times import format_time, parse_time
+from jingu.triggers.silence import silence_of
 from jingu.triggers.todos import Todos
 
 FIRINGS = Collection[Firing](
@@ -37,7 +38,7 @@ MAX_PENDING = 200
 _OUTPUT_CHARS = 100_000
 """How much of a skill's output is sent and kept. An answer of the agent's is never cut."""
 _LATE_S = 5 * MINUTE
-_UNKNOWN = "It was interrupted, and its outcome is unknown. It was not run again: check what it did."
+_UNKNOWN = mark("It was interrupted, and its outcome is unknown. It was not run again: check what it did.")
 
 
 class _Outcome(NamedTuple):
@@ -50,6 +51,8 @@ class _Outcome(NamedTuple):
     output: Any = None
     outside: bool = True
     """The text may come from outside."""
+    silent: bool = False
+    files: Sequence[StoredFile] = ()
 
 
 def _firing_id(rule: Rule, slot: str) -> str:
@@ -139,9 +142,15 @@ class Firings:
         source, now = _conversation_of(rule), self._clock.now()
         if await self._todos.has_open(source):
             return
-        due = parse_time(str(self._settings.morning % 24), now, self._platform.zone) or now
+        due = parse_time(f"{self._settings.morning % 24:02d}:00", now, self._platform.zone) or now
         reason = "" if rule["private"] else f": {clip(why, 400).rstrip('.')}"
-        text = f"The trigger “{title_of(rule)}” {what}{reason}. See: jingu triggers show {rule['id']}"
+        text = tr(
+            "The trigger “{title}” {what}{reason}. See: jingu triggers show {id}",
+            title=title_of(rule),
+            what=what,
+            reason=reason,
+            id=rule["id"],
+        )
         todo = await self._todos.add(
             text, rank=2, key=key, source=source, due=due, private=False, tainted=True
         )
@@ -153,7 +162,7 @@ class Firings:
         except NotFound:
             return
         if todo["state"] == "open":
-            await self._platform.notices.tell(f"todo:{todo_id}", "To do", todo["text"])
+            await self._platform.notices.tell(f"todo:{todo_id}", tr("To do"), todo["text"])
 
     async def task_ended(self, task: Task) -> None:
         if task["key"].startswith("firing:"):
@@ -187,7 +196,7 @@ class Firings:
             raise
         except JinguError as error:
             interrupted = resumed and isinstance(error, Conflict)
-            outcome = _Outcome(False, _UNKNOWN if interrupted else str(error), private=False, final=True)
+            outcome = _Outcome(False, tr(_UNKNOWN) if interrupted else str(error), private=False, final=True)
         except Exception as error:  # noqa: BLE001 - left running, it would hold up the trigger for good
             report(f"The firing {id_}", error)
             outcome = _Outcome(False, FAULT, private=False, final=True)
@@ -208,7 +217,7 @@ class Firings:
             return await self._ask_agent(rule, firing, text)
         effects = await irreversible_effects(self._library.ledger, skill["name"])
         if resumed and (effects or rule["approved"]):
-            return _Outcome(False, _UNKNOWN, private=False, final=True)
+            return _Outcome(False, tr(_UNKNOWN), private=False, final=True)
         new = [effect for effect in effects if effect not in rule["approved"]]
         if new:
             raise Conflict(
@@ -271,6 +280,8 @@ class Firings:
             final=acted,
             output=task["answer"],
             outside=task["tainted"],
+            silent=silence_of(task) is not None,
+            files=files_of(task),
         )
 
     async def _record_outcome(self, rule: Rule, firing: Firing, outcome: _Outcome) -> float | None:
@@ -281,9 +292,16 @@ class Firings:
             await self._fire_followers(rule, firing, outcome)
             values["state"] = "done"
         elif outcome.final or firing["attempts"] > RETRIES:
-            why = "its skill is private, so the error is not shown here" if outcome.private else outcome.text
+            why = (
+                tr("its skill is private, so the error is not shown here")
+                if outcome.private
+                else outcome.text
+            )
             await self.report_failure(
-                rule, firing["id"], f"failed after {count(firing['attempts'], 'attempt')}", why
+                rule,
+                firing["id"],
+                tr_count(firing["attempts"], "failed after {n} attempt", "failed after {n} attempts"),
+                why,
             )
             values["state"] = "failed"
         else:
@@ -307,7 +325,7 @@ class Firings:
 
     async def _deliver(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         has_action = rule["say"] or rule["skill"] or rule["prompt"]
-        if has_action and not outcome.text:
+        if outcome.silent or (has_action and not outcome.text):
             return
         # The owner chose the very moment of a one-off, or of a firing by hand.
         chosen = rule["kind"] == "once" or firing["slot"].startswith("by hand:")
@@ -317,18 +335,18 @@ class Firings:
                 source="trigger", private=shown and rule["private"], outside=shown and outcome.outside
             )
             if shown:
-                origin["cause"] = _cause(rule)
+                origin["cause"], origin["task"] = _cause(rule), firing["task"]
                 origin["material"] = clip(_event_text(firing["event"]), 1500)
             await self._platform.outbox.post(
                 f"firing:{firing['id']}",
-                self._message(rule, firing, outcome.text if shown else None),
+                self._message(rule, firing, outcome if shown else None),
                 [route],
                 unprompted=not chosen,
                 quotable=not rule["private"],
                 origin=origin,
             )
 
-    def _message(self, rule: Rule, firing: Firing, result: str | None) -> Message:
+    def _message(self, rule: Rule, firing: Firing, result: _Outcome | None) -> Message:
         blocks: list[Block] = []
         if rule["name"] or rule["skill"]:
             blocks.append({"style": "title", "text": title_of(rule)})
@@ -337,7 +355,7 @@ class Firings:
             blocks.append({"style": "text", "text": hidden})
         else:
             blocks.append(
-                {"style": "markdown" if firing["task"] else "text", "text": result or tr("It fired.")}
+                {"style": "markdown" if firing["task"] else "text", "text": result.text or tr("It fired.")}
             )
         if firing["at"] - firing["due"] > _LATE_S:
             due = format_time(firing["due"], self._platform.zone)
@@ -345,11 +363,13 @@ class Firings:
         message: Message = {"cards": [card(*blocks)], "subject": title_of(rule)}
         if firing["task"]:
             message["about"] = f"task:{firing['task']}"
+        if result and result.files:
+            message["files"] = list(result.files)
         return message
 
     async def _fire_followers(self, rule: Rule, firing: Firing, outcome: _Outcome) -> None:
         """Fires the triggers that wait on this one."""
-        event: dict[str, Any] = {"summary": f"“{title_of(rule)}” is done."}
+        event: dict[str, Any] = {"summary": tr("“{title}” is done.", title=title_of(rule))}
         if not (outcome.private or rule["private"]):
             event["result"] = outcome.text if outcome.output is None else outcome.output
         for follower in await self._rules.followers(rule["id"]):

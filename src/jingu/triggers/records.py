@@ -4,7 +4,7 @@ A stored trigger is a `Rule` here, since `agent.records.Trigger` is the one waki
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -24,6 +24,8 @@ class Upcoming(TypedDict):
     at: float
     trigger: str
     title: str
+    outside: bool
+    """The title is a calendar entry's, which anyone may have written."""
 
 
 class RuleFields(TypedDict):
@@ -54,6 +56,8 @@ class RuleFields(TypedDict):
 
 class Rule(RuleFields):
     condition: dict[str, Any]
+    note: NotRequired[str]
+    """What was assumed in reading `when`."""
     shared: bool
     project: str
     updated: float

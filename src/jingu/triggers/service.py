@@ -12,12 +12,14 @@ from jingu.agent.tools.standard import StandardTools
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, short_id
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Overloaded, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.network.web import Web
+from jingu.platform.schedules import format_time
 from jingu.platform.values import clip
 from jingu.skills.library import Library
 from jingu.triggers import webhooks
 from jingu.triggers.checker import Checker
-from jingu.triggers.conditions import MAX_LEAD_S
+from jingu.triggers.conditions import MAX_LEAD_S, describe_condition
 from jingu.triggers.firings import MAX_PENDING, Firings, matches
 from jingu.triggers.records import (
     TIMED,
@@ -42,6 +44,8 @@ class TriggerView(RuleFields):
     """A trigger as the owner sees it."""
 
     title: str
+    understood: str
+    """How `when` was read, with anything that was assumed, and the next firing."""
     last_at: float | None
     last_state: FiringState | None
     path: str
@@ -70,18 +74,29 @@ class Triggers:
         """Returns the trigger with this id or name."""
         if rule := await self._rules.find(reference):
             return rule
-        raise NotFound(f"There is no trigger {clip(reference, 60)!r}.")
+        raise NotFound(tr("There is no trigger {name!r}.", name=clip(reference, 60)))
 
     async def show(self, rule: Rule, secret: str = "") -> TriggerView:
         last = next(iter((await self.firings(rule, limit=1)).items), None)
         view: Any = {name: value for name, value in rule.items() if name in RuleFields.__annotations__} | {
             "title": title_of(rule),
+            "understood": self.confirmation(rule),
             "next": rule["next"] if rule["state"] == "active" else None,
             "last_at": last["at"] if last else None,
             "last_state": last["state"] if last else None,
             "path": f"/hooks/{rule['id']}" if rule["kind"] in WEBHOOKS else "",
         }
         return view | ({"secret": secret} if secret else {})  # type: ignore[no-any-return]
+
+    def confirmation(self, rule: Rule) -> str:
+        """Says how a trigger's `when` was understood, and when it fires next."""
+        zone = self._platform.zone
+        parts = [tr("When: {when}.", when=clip(describe_condition(rule, zone), 200)), rule.get("note", "")]
+        if rule["state"] != "active":
+            parts.append(tr("It is paused.") if rule["state"] == "paused" else tr("It is finished."))
+        elif rule["next"] is not None:
+            parts.append(tr("Next: {time}.", time=format_time(rule["next"], zone)))
+        return " ".join(filter(None, parts))
 
     async def upcoming(self, until: float) -> list[Upcoming]:
         """Lists timers' next firings and calendars' entries up to `until`, soonest first, without private ones."""
@@ -90,7 +105,11 @@ class Triggers:
             if rule["next"] is not None and not rule["private"]:
                 lead = rule["condition"].get("lead", 0)
                 coming = rule["memory"].get("coming") or [{"at": rule["next"], "title": title_of(rule)}]
-                found += [{"at": c["at"] + lead, "trigger": rule["id"], "title": c["title"]} for c in coming]
+                outside = rule["kind"] == "calendar"
+                found += [
+                    Upcoming(at=c["at"] + lead, trigger=rule["id"], title=c["title"], outside=outside)
+                    for c in coming
+                ]
         return sorted((item for item in found if item["at"] <= until), key=lambda item: item["at"])
 
     async def create(self, given: Mapping[str, Any], *, actor: str, blank: Rule | None = None) -> TriggerView:

@@ -10,6 +10,7 @@ from jingu.agent.tools.presets import Presets
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Invalid, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.values import clip, read_typed, show
 from jingu.skills.library import Library
 from jingu.triggers.actions import irreversible_effects, value_at
@@ -27,7 +28,7 @@ class Thresholds:
         condition, memory, now = rule["condition"], rule["memory"], self._platform.clock.now()
         value, private = await self._measure(rule)
         name = f"{condition['watch']} {condition['subject']}".strip()
-        shown = "a private value" if private else show(value, 200) + "%" * (condition["watch"] in HOST)
+        shown = tr("a private value") if private else show(value, 200) + "%" * (condition["watch"] in HOST)
         limit, compare = condition["limit"], COMPARISONS[condition["sign"]]
         if not isinstance(limit, float):
             holds = compare(_casefolded(value), _casefolded(limit))
@@ -43,7 +44,15 @@ class Thresholds:
         if not result.memory["fired"] and now - result.memory["since"] >= condition["lasting"]:
             result.memory |= {"fired": True, "crossings": crossings + 1}
             bound = f"{limit:.15g}" if isinstance(limit, float) else show(limit)
-            event = {"summary": f"{name} is {shown} ({condition['sign']} {bound})."}
+            event = {
+                "summary": tr(
+                    "{name} is {shown} ({sign} {bound}).",
+                    name=name,
+                    shown=shown,
+                    sign=condition["sign"],
+                    bound=bound,
+                )
+            }
             slot = f"crossing:{rule['arming']}:{crossings}"
             result.occurrences.append(Occurrence(slot, event | ({} if private else {"value": value})))
         return result

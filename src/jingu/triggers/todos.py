@@ -14,9 +14,10 @@ from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, NotFound, TooLarge
+from jingu.platform.language import mark, tr
+from jingu.platform.schedules import format_time, parse_time
 from jingu.platform.store import Collection, Page, Range
 from jingu.platform.values import clip, fingerprint
-from jingu.triggers.times import format_time, parse_time
 
 RANKS = range(1, 6)
 DEFAULT_RANK = 3
@@ -24,7 +25,7 @@ _MAX_CHARS = 1000
 _MAX_LISTED = 30
 _SEARCHED = 1000
 _NEVER = 10**11
-_USAGE = (
+_USAGE = mark(
     "/todo lists them. Also: /todo add TEXT, /todo done 2, /todo top 2, /todo rank 2 5, /todo due 2 friday"
 )
 
@@ -87,7 +88,7 @@ class Todos:
     async def get(self, id_: str) -> Todo:
         if todo := await self._store.get(TODOS, id_.strip().lower()):
             return todo
-        raise NotFound(f"There is no to-do {clip(id_, 60)!r}.")
+        raise NotFound(tr("There is no to-do {id!r}.", id=clip(id_, 60)))
 
     async def open(self, limit: int = _MAX_LISTED, *, private: bool) -> list[Todo]:
         """Lists open to-dos by rank, due time and age. Private ones are included only with `private`."""
@@ -131,9 +132,9 @@ class Todos:
         await self._store.delete(TODOS, {"state": "closed", "closed": Range(lt=before)})
 
     def line(self, todo: Todo) -> str:
-        notes = [f"rank {todo['rank']}"] * (todo["rank"] != DEFAULT_RANK)
+        notes = [tr("rank {rank}", rank=todo["rank"])] * (todo["rank"] != DEFAULT_RANK)
         if todo["due"] is not None:
-            notes.append(f"due {format_time(todo['due'], self._platform.zone)}")
+            notes.append(tr("due {due}", due=format_time(todo["due"], self._platform.zone)))
         return f"{todo['text']} ({', '.join(notes)})" if notes else todo["text"]
 
     def _validate(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,14 +142,17 @@ class Todos:
         if "text" in values:
             values["text"] = self._platform.mask(" ".join(values["text"].split()))
             if not values["text"]:
-                raise Invalid("A to-do needs some text.")
+                raise Invalid(tr("A to-do needs some text."))
             if len(values["text"]) > _MAX_CHARS:
                 raise TooLarge(
-                    f"A to-do has at most {_MAX_CHARS:,} characters. Keep a longer text as a note."
+                    tr(
+                        "A to-do has at most {max_chars:,} characters. Keep a longer text as a note.",
+                        max_chars=_MAX_CHARS,
+                    )
                 )
         if "rank" in values:
             if values["rank"] not in RANKS:
-                raise Invalid("A rank is 1 (the most urgent) to 5.")
+                raise Invalid(tr("A rank is 1 (the most urgent) to 5."))
             values["rank"] = int(values["rank"])
         if "due" in values:
             values["due"] = self._parse_due(values["due"])
@@ -159,7 +163,9 @@ class Todos:
             return None
         moment = parse_time(due, self._clock.now(), self._platform.zone) if isinstance(due, str) else due
         if moment is None or not 0 < moment < _NEVER:
-            raise Invalid(f"{clip(str(due), 60)!r} is not a time. Try 2027-03-01 09:00, friday or in 2h.")
+            raise Invalid(
+                tr("{due!r} is not a time. Try 2027-03-01 09:00, friday or in 2h.", due=clip(str(due), 60))
+            )
         return moment
 
     async def _find_open(self, words: str, private: bool) -> Todo:
@@ -171,9 +177,11 @@ class Todos:
             found = [todo for todo in todos if wanted in (todo["id"], todo["text"].casefold())][:1]
             found = found or [todo for todo in todos if wanted and wanted in todo["text"].casefold()]
         if len(found) > 1:
-            raise Invalid(f"{len(found)} to-dos have those words. Say more, or give its place in the list.")
+            raise Invalid(
+                tr("{n} to-dos have those words. Say more, or give its place in the list.", n=len(found))
+            )
         if not found:
-            raise NotFound(f"No open to-do matches {clip(words, 60)!r}.")
+            raise NotFound(tr("No open to-do matches {words!r}.", words=clip(words, 60)))
         return found[0]
 
     async def _listing(self, private: bool, *, ids: bool) -> str:
@@ -182,33 +190,36 @@ class Todos:
             f"{todo['id'] if ids else n}. {self.line(todo)}" for n, todo in enumerate(todos[:_MAX_LISTED], 1)
         ]
         if len(todos) > _MAX_LISTED:
-            lines.append("There are more: jingu todos")
-        return "\n".join(lines) or "Nothing to do."
+            lines.append(tr("There are more: jingu todos"))
+        return "\n".join(lines) or tr("Nothing to do.")
 
     async def command(self, argument: str, trigger: Trigger) -> str:
         if trigger.shared:
-            return "To-dos are not shown in a group. Ask me in our own chat."
+            return tr("To-dos are not shown in a group. Ask me in our own chat.")
         private = await self._agent.is_private(trigger.conversation)
         verb, rest = [*argument.split(None, 1), "", ""][:2]
         verb = verb.lower()
         if verb in ("", "list", "help") and not rest:
-            return _USAGE if verb == "help" else await self._listing(private, ids=False)
+            return tr(_USAGE) if verb == "help" else await self._listing(private, ids=False)
         if verb in ("done", "close", "完成"):
             places = re.findall(r"\d+", rest) if re.fullmatch(r"[\d\s,，、]+", rest) else [rest]
             picked = [await self._find_open(place, private) for place in dict.fromkeys(places)]
-            reply = "\n".join([f"Closed: {(await self.close(todo['id']))['text']}" for todo in picked])
+            reply = "\n".join(
+                [tr("Closed: {text}", text=(await self.close(todo["id"]))["text"]) for todo in picked]
+            )
         elif verb in ("top", "rank", "due"):
             which, value = (rest, "1") if verb == "top" else [*rest.split(None, 1), "", ""][:2]
             if not value or (verb != "due" and not (value.isdecimal() and len(value) == 1)):
-                raise Invalid(_USAGE)
+                raise Invalid(tr(_USAGE))
             changes = {"due": value} if verb == "due" else {"rank": int(value)}
-            reply = (
-                f"Now: {self.line(await self.edit((await self._find_open(which, private))['id'], changes))}"
+            reply = tr(
+                "Now: {line}",
+                line=self.line(await self.edit((await self._find_open(which, private))["id"], changes)),
             )
         else:
             text = rest if verb == "add" else argument
             todo = await self.add(text, key=trigger.key, source=trigger.source, private=private)
-            return f"Added: {todo['text']}"
+            return tr("Added: {text}", text=todo["text"])
         # The places have moved, and the next command will name one.
         return f"{reply}\n\n{await self._listing(private, ids=False)}"
 
@@ -233,10 +244,10 @@ class Todos:
             return f"Added {todo['id']}: {self.line(todo)}"
         todo = await self._find_open(arguments.get("id") or given.pop("text", ""), scope.private)
         if arguments["do"] == "close":
-            return f"Closed: {(await self.close(todo['id']))['text']}"
+            return tr("Closed: {text}", text=(await self.close(todo["id"]))["text"])
         if "text" in given:
             given |= {"private": todo["private"] or scope.private, "tainted": scope.tainted}
-        return f"Now: {self.line(await self.edit(todo['id'], given))}"
+        return tr("Now: {line}", line=self.line(await self.edit(todo["id"], given)))
 
 
 async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:

@@ -11,6 +11,8 @@ from jingu.agent.tools.presets import Presets
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Conflict, Invalid, NotFound, TooLarge
+from jingu.platform.language import tr
+from jingu.platform.schedules import format_time
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.signature import mismatch
 from jingu.skills.library import Library
@@ -20,7 +22,6 @@ from jingu.triggers.conditions import parse_condition
 from jingu.triggers.records import TIMED, Rule
 from jingu.triggers.rules import Rules
 from jingu.triggers.thresholds import check_watchable
-from jingu.triggers.times import format_time
 
 ACTIONS = ("prompt", "skill", "say")
 _NAME = re.compile(r"\w[\w-]{0,63}")
@@ -120,10 +121,17 @@ class Validator:
     async def _set_condition(self, rule: Rule, text: str, now: float) -> None:
         if text == rule["when"] != "":
             return
-        kind, rule["when"], values = parse_condition(text, now, self._platform.zone)
+        kind, rule["when"], values, rule["note"] = parse_condition(text, now, self._platform.zone)
         if kind == "once" and values["at"] < now - MINUTE:
             then, present = (format_time(moment, self._platform.zone) for moment in (values["at"], now))
-            raise Invalid(f"{then} has passed. It is now {present} ({self._platform.zone.key}).")
+            raise Invalid(
+                tr(
+                    "{then} has passed. It is now {now} ({zone}).",
+                    then=then,
+                    now=present,
+                    zone=self._platform.zone.key,
+                )
+            )
         if kind == "calendar" and (
             re.search(r"://[^/]*@", values["source"]) or self._platform.mask(rule["when"]) != rule["when"]
         ):

@@ -25,8 +25,21 @@ async def overview(visit: Visit) -> View:
 @routes.action("switch-routine")
 async def switch(visit: Visit) -> Done:
     on = visit.field("to") == "on"
-    await visit.services.routines.configure({"switches": {visit.target: on}}, actor=ACTOR)
-    return Done(f"{visit.target.capitalize()} is {'on' if on else 'off'}.")
+    return await _configure(visit, {"switches": {visit.target: on}})
+
+
+@routes.action("time-routine")
+async def set_time(visit: Visit) -> Done:
+    return await _configure(visit, {"times": {visit.target: visit.field("when")}})
+
+
+async def _configure(visit: Visit, given: dict[str, object]) -> Done:
+    routines = visit.services.routines
+    switches = (await routines.configure(given, actor=ACTOR))["switches"]
+    said = next(
+        switch["summary"] for switch in switches if switch["name"] == routines.resolve_name(visit.target)
+    )
+    return Done(said[0].upper() + said[1:])
 
 
 @routes.action("run-routine")
@@ -44,8 +57,8 @@ async def save(visit: Visit) -> Done:
         "topics": visit.field("topics").splitlines(),
         "thrift": int(thrift) if thrift in dict(_PACES) else -1,
     }
-    await visit.services.routines.configure(given, actor=ACTOR)
-    return Done("Saved.")
+    saved = await visit.services.routines.configure(given, actor=ACTOR)
+    return Done(f"Saved. Quiet hours: {saved['quiet_hours'] or 'none'}.")
 
 
 @routes.action("add-open-question")

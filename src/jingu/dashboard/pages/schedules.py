@@ -43,15 +43,15 @@ async def one_trigger(visit: Visit) -> View:
 @routes.action("add-trigger")
 async def add_trigger(visit: Visit) -> Done:
     made = await visit.services.triggers.create(_given(visit, has_secret=False), actor=ACTOR)
-    return Done("Trigger added.", f"/schedules/{made['id']}")
+    return Done(f"Trigger added. {made['understood']}", f"/schedules/{made['id']}")
 
 
 @routes.action("edit-trigger")
 async def edit_trigger(visit: Visit) -> Done:
     triggers = visit.services.triggers
     has_secret = bool((await triggers.show(await triggers.get(visit.target)))["path"])
-    await triggers.edit(visit.target, _given(visit, has_secret=has_secret), actor=ACTOR)
-    return Done("Trigger saved.")
+    saved = await triggers.edit(visit.target, _given(visit, has_secret=has_secret), actor=ACTOR)
+    return Done(f"Trigger saved. {saved['understood']}")
 
 
 @routes.action("pause-trigger")
@@ -62,8 +62,8 @@ async def pause_trigger(visit: Visit) -> Done:
 
 @routes.action("resume-trigger")
 async def resume_trigger(visit: Visit) -> Done:
-    await visit.services.triggers.edit(visit.target, {"paused": False}, actor=ACTOR)
-    return Done("Resumed.")
+    resumed = await visit.services.triggers.edit(visit.target, {"paused": False}, actor=ACTOR)
+    return Done(f"Resumed. {resumed['understood']}")
 
 
 @routes.action("run-trigger")
@@ -81,8 +81,9 @@ async def delete_trigger(visit: Visit) -> Done:
 @routes.action("add-todo")
 async def add_todo(visit: Visit) -> Done:
     rank = next((rank for rank in RANKS if str(rank) == visit.field("rank")), DEFAULT_RANK)
-    await visit.services.todos.add(visit.field("text"), rank=rank, due=visit.field("due"), private=False)
-    return Done("To-do added.")
+    todos = visit.services.todos
+    todo = await todos.add(visit.field("text"), rank=rank, due=visit.field("due"), private=False)
+    return Done(f"To-do added. {todos.line(todo)}")
 
 
 @routes.action("close-todo")

@@ -76,6 +76,8 @@ class Origin(TypedDict):
     """Why it was sent, for the model."""
     material: NotRequired[str]
     """The event behind it."""
+    task: NotRequired[str]
+    """The task whose answer it is, and whose files it shows."""
 
 
 def card(*blocks: Block) -> Card:

@@ -34,7 +34,7 @@ class Weekly:
         self._platform, self._outbox, self._watch = platform, platform.outbox, watch
         self._settings = platform.env.load(WeeklySettings)
         # Scheduled even when it is off, so that turning it on does not send a week that has passed.
-        self.timetable = Timetable(self._settings)
+        self.timetable = Timetable(self._settings, platform.clock.now(), platform.zone)
         self._figures = Figures(platform, library, models, changes)
 
     async def preview(self) -> Message:
