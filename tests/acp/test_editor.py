@@ -225,6 +225,9 @@ async def test_the_editors_mcp_servers_serve_one_conversation(editor, model, ser
         outputs = [turn["text"].splitlines()[-1] for turn in turns_asked(model)[-1].turns[-2:]]
         assert outputs[1] == "5" and outputs[0] not in ("unset", "hush-hush-1") and len(editor.asked) == 2
         assert "local__add" in offered(turns_asked(model)[0])
+        assert (
+            "server local, on using its own tools only:\nAdd before you echo." in turns_asked(model)[0].system
+        )
         assert "The MCP server broken failed" in editor.text(session) and "KEPT" in editor.text(session)
 
         script(model, call("remote__add", a=1, b=1), echo)

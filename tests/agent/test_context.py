@@ -156,6 +156,22 @@ async def test_only_skills_that_suit_are_offered_and_a_follow_up_keeps_them(jing
     assert skills == [set(), *[{"skill_weather"}] * 3, {"skill_weather", "skill_work-weather"}]
 
 
+async def test_a_greeting_costs_one_call_of_under_2000_tokens_with_a_full_profile(jingu, model):
+    for number in range(25):
+        await jingu.post(
+            "/memory",
+            {"text": f"Always put the letters of club {number} in tray {number}.", "kind": "preference"},
+        )
+    await jingu.publish("weather", WEATHER)
+    await jingu.settle()
+    model.requests.clear()
+    await jingu.chat("Say hello.")
+    await jingu.settle()
+    [hello] = model.requests
+    assert 10 < hello.system.count("in tray") < 25
+    assert estimate_tokens(hello.text + dumps(hello.raw["tools"])) < 2000
+
+
 async def test_a_playbooks_body_loads_on_demand(jingu, model):
     markdown = "---\nname: standup\ndescription: Write the standup report.\n---\nBegin with blockers.\n"
     await jingu.call("PUT", "/skills/standup", {"markdown": markdown})

@@ -25,7 +25,9 @@ def renamed(folder):
     return "".join(sorted(path.stem for path in folder.rglob("*.new")))
 
 
-@pytest.mark.parametrize(("typed", "done"), [("approve", "abc"), ("deny 2", "ac"), ("批准 ２", "b"), ("no", "")])
+@pytest.mark.parametrize(
+    ("typed", "done"), [("approve", "abc"), ("deny 2", "ac"), ("批准 ２", "b"), ("no", "")]
+)
 async def test_one_answer_settles_a_shown_batch(jingu, model, folder, typed, done):
     script(model, renames("a", "b", "c"), "Done.")
     [decision] = (await jingu.chat("Rename them."))["pending"]

@@ -52,7 +52,8 @@ async def queued(jingu, text):
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 async def test_each_request_begins_with_the_one_before_whatever_happens(make_jingu, model, clock, provider):
-    jingu = await make_jingu(**model.settings(provider))
+    # One model for both tiers, since no other can take its thinking back.
+    jingu = await make_jingu(**model.settings(provider) | {"JINGU_MODEL_STRONG": f"{provider}:cheap-model"})
     await jingu.publish("weather", WEATHER)
     first, go = await held(
         jingu,
@@ -139,7 +140,9 @@ async def test_a_steer_is_heard_once_after_a_crash(jingu, model):
         ("JINGU_TASK_DOLLARS", 0.0015, "继续"),
     ],
 )
-async def test_a_task_out_of_budget_says_what_is_done_and_goes_on_if_told(make_jingu, model, setting, value, words):
+async def test_a_task_out_of_budget_says_what_is_done_and_goes_on_if_told(
+    make_jingu, model, setting, value, words
+):
     prices = {"JINGU_LOCAL_PROVIDERS": "none", "JINGU_MODEL_PRICES": "openai:cheap-model=1/1"}
     jingu = await make_jingu(**model.settings(), **prices, **{setting: value})
     calls = add_tool(jingu, "file", effect="reversible")

@@ -83,8 +83,10 @@ async def test_long_output_is_cut_and_can_be_read_on(make_jingu, model):
         return "a" * 200 + "THE END"
 
     def read_on(request):
-        assert "read_more" in offered(request) and "THE END" not in request.text
-        return call("read_more", id=echo(request).split('"')[1], offset=200)
+        assert "THE END" not in request.text
+        return call(
+            "use_tool", name="read_more", arguments={"id": echo(request).split('"')[1], "offset": 200}
+        )
 
     add_tool(jingu, "look", long, effect="read")
     script(model, call("look", text=""), read_on, echo)
@@ -115,10 +117,12 @@ async def test_plan_mode_offers_and_runs_only_what_reads(jingu, model):
     assert "plan mode does not allow" in answer["text"] and answer["pending"] == []
     assert not (jingu.services.platform.home / "workspace" / "a").exists()
     in_plan = offered(turns_asked(model)[0])
-    assert "read_file" in in_plan and not in_plan & {"write_file", "edit_file", "delete_file", "shell"}
+    assert "read_file" in in_plan and not in_plan & {"write_file", "shell"}
+    assert "delete_file" not in str(turns_asked(model)[0].tools)
     await jingu.chat("/build")
     await jingu.chat("Again.")
-    assert {"write_file", "edit_file", "delete_file", "shell"} <= offered(turns_asked(model)[-1])
+    assert {"write_file", "shell"} <= offered(turns_asked(model)[-1])
+    assert "delete_file(path)" in str(turns_asked(model)[-1].tools)
 
 
 async def test_plan_mode_binds_a_task_that_is_under_way(jingu, model):

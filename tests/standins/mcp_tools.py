@@ -9,7 +9,7 @@ from mcp.types import ToolAnnotations
 
 
 def build():
-    server = MCPServer("stand-in", log_level="CRITICAL")
+    server = MCPServer("stand-in", instructions="Add before you echo.", log_level="CRITICAL")
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True))
     def add(a: int, b: int) -> int:

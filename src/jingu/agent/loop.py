@@ -150,7 +150,10 @@ class Loop:
 
         if self._settings.force_tools:
             # Such a model picks from a new list each time, so what it has found goes on the list.
-            found = await self._toolbox.offer(running.scope_for(), task["unlocked"])
+            found = [
+                *speaker.own_tools[:1],
+                *await self._toolbox.offer(running.scope_for(), task["unlocked"]),
+            ]
             specs = {
                 s["name"]: s for s in (*tools, *map(spec_of, found)) if _allows(speaker.specialist, s["name"])
             }

@@ -13,6 +13,7 @@ from jingu.agent.records import Conversation, Opening, Task, steps_of, thread_of
 from jingu.agent.running_task import RunningTask
 from jingu.agent.steering import note_meanwhile
 from jingu.agent.tools.base import Tool, ToolScope
+from jingu.agent.tools.listing import listed
 from jingu.agent.tools.skills import PREFIX
 from jingu.agent.tools.toolbox import Toolbox
 from jingu.memory import Memory
@@ -54,7 +55,7 @@ class Openings:
             profile=await self._memory.profile(context, project=project, shared=shared),
             summary=past.summary,
         )
-        tools = [*own_tools, *await self._toolbox.offer(scope, task["unlocked"])]
+        tools = listed([*own_tools, *await self._toolbox.offer(scope, task["unlocked"])], scope)
         opening = self._add(task, scope, system, tools, memories)
         opening["turns"][:0] = past.turns
         return opening

@@ -13,9 +13,7 @@ from jingu.platform.models import Models, Tier
 from jingu.platform.store import Collection
 from jingu.platform.values import clip
 
-DEFAULT_PERSONA = (
-    "You are Jingu, your owner's personal agent. Be brief, exact and plain, and answer in their language."
-)
+DEFAULT_PERSONA = "You are Jingu, your owner's personal agent. Be brief, exact and plain."
 _LONGEST = 8000
 _MOST_SPECIALISTS = 20
 

@@ -19,7 +19,8 @@ _WITH_OWNER = """\
 - When they say that an answer of a skill's was right or wrong, or change its rule, record that with a tool."""
 _GROUP = "This is a group chat, and others read your answers."
 _UNATTENDED = (
-    "A schedule or an event started this task, and the owner is not here. Your answer is your report."
+    "A schedule or an event started this task, and the owner is not here. Your answer is your report, "
+    "in the language of their request."
 )
 MODES: dict[Mode, str] = {
     "plan": "[Plan mode: you may only read. Set out what you would do; the owner can switch with /build.]",

@@ -16,6 +16,13 @@ from jingu.client.chat import stream_chat
 from jingu.client.files import read_local
 from jingu.platform.values import clip
 
+_TYPED = {
+    "approve": "approve",
+    "deny": "deny",
+    "except": "deny NUMBERS",
+    "task": "approve task",
+    "always": "approve always",
+}
 _LEAVE = ("/quit", "/exit")
 
 
@@ -133,7 +140,8 @@ def _conclude(answer: dict[str, Any], shown: str) -> None:
     for decision in answer["pending"]:
         if decision["kind"] == "approval":
             say(decision["detail"])
-            say(f"Reply approve or deny, or run: jingu answer {decision['id']} approve", "dim")
+            typed = [_TYPED[choice["key"]] for choice in decision["choices"]]
+            say(f"Reply {' or '.join(typed)}, or run: jingu answer {decision['id']} approve", "dim")
         for choice in decision["choices"] if decision["kind"] == "question" else ():
             if "asks" not in choice:
                 say(f"  {choice['key']}. {choice['label']}")

@@ -21,14 +21,16 @@ from jingu.agent.tools.base import (
     ToolSource,
     parameters,
 )
+from jingu.agent.tools.listing import BRIEFLY_LISTED
+from jingu.agent.tools.listing import USE_TOOL as USE_TOOL
 from jingu.agent.tools.skills import LOAD_PLAYBOOK, PREFIX, RUN_SCRIPT, SkillTools, about
 from jingu.platform.background.tasks import report
 from jingu.platform.errors import Invalid, JinguError
 from jingu.platform.search.keywords import best
 from jingu.platform.values import clip, dumps, loads
 
-READ_MORE, FIND_TOOLS, USE_TOOL, ASK_OWNER = "read_more", "find_tools", "use_tool", "ask_owner"
-_FIND = "Search the owner's skills, playbooks and further tools, by what they do or by name."
+READ_MORE, FIND_TOOLS, ASK_OWNER = "read_more", "find_tools", "ask_owner"
+_FIND = "Search the owner's skills, playbooks and tools, by purpose or name."
 _FEW = 5
 _MOST_CHOICES = 8
 
@@ -81,7 +83,7 @@ class Toolbox:
         lines = [
             f"{tool.name}: {tool.description}\nArguments: {dumps(tool.parameters)}"
             for tool in await self.offer(scope, names)
-            if tool.name not in listed
+            if tool.name not in listed and (tool.name in names or tool.name not in BRIEFLY_LISTED)
         ]
         return "\n".join([f"Call these through {USE_TOOL}:", *lines]) if lines else ""
 
@@ -112,7 +114,10 @@ class Toolbox:
         skills = await self._skills.match(arguments["query"], scope, _FEW)
         provided = await self._provided(scope)
         named = [tool for tool in provided if tool.name in re.findall(r"[\w-]+", arguments["query"])]
-        tools = named or _matching_tools(arguments["query"], provided)
+        findable = [
+            replace(t, optional=True) if t.with_skills or t.name in BRIEFLY_LISTED else t for t in provided
+        ]
+        tools = named or _matching_tools(arguments["query"], findable)
         lines = [f"Found {', '.join(tool.name for tool in tools)}."] if tools else []
         for skill in skills:
             name = PREFIX + skill["name"] if skill["kind"] != "playbook" else f"playbook {skill['name']}"

@@ -160,7 +160,8 @@ class Session:
                 if cancelled.is_set():
                     return "cancelled"
                 await self._thread.say(put_in_words(decision))
-                return await self._end("end_turn")
+                # A question about no call is the offer to go on past the budget.
+                return await self._end("end_turn" if decision["payload"]["step"] else _STOPS["cap"])
             events = self._server.events("GET", route("tasks", task["id"], "answer"), stream=True)
 
     async def _follow(self, events: AsyncGenerator[dict[str, Any], None]) -> tuple[Record, str]:
