@@ -30,12 +30,25 @@ async def test_a_schedule_made_in_a_chat_reports_to_that_chat(jingu, model, phon
     assert "It is paused" in await phone.say(jingu, f"/schedule pause {other['id']}")
 
 
-async def test_the_schedule_tool_stays_small(jingu, model):
+async def test_the_command_takes_schedules_and_a_prompt_may_have_nothing_to_say(jingu, model, phone):
+    said = await phone.say(jingu, "/schedule add every monday 9:30: Bins at 10:00")
+    assert "When: every week on Mon at 09:30 (America/New_York). Next: Mon 2027-01-04 09:30." in said
+    (bins,) = await jingu.items("/triggers")
+    assert "Next: Mon 2027-01-04 08:30" in await phone.say(jingu, f"/schedule move {bins['id']} 每天8点半")
+    assert "Say on which day" in await phone.say(jingu, "/schedule monthly: Rent")
+    assert "takes times" in await phone.say(jingu, "/schedule webhook: x")
+    await phone.say(jingu, "/schedule ask in 45m: Tell me if it will rain")
+    script(model, call("stay_silent"), "It is dry.")
+    await later(jingu, HOUR)
+    assert phone.texts[5:] == ["Bins at 10:00\n(Late: this was due Mon 2027-01-04 08:30.)"]
+
+
+async def test_the_two_tools_stay_small(jingu, model):
     script(model, "Hello")
     await jingu.chat("Hello")
-    ours = [tool for tool in turns_asked(model)[0].tools if tool["name"] == "schedule"]
-    assert len(ours) == 1
-    assert estimate_tokens(json.dumps(ours)) < 230
+    ours = [tool for tool in turns_asked(model)[0].tools if tool["name"] in ("schedule", "routines")]
+    assert len(ours) == 2
+    assert estimate_tokens(json.dumps(ours)) < 340
 
 
 async def test_an_unattended_task_needs_approval_to_make_a_schedule(jingu, model):
