@@ -64,6 +64,7 @@ from jingu.platform.background.jobs import Handler
 from jingu.platform.background.schedule import hourly
 from jingu.platform.base import Platform, open_platform
 from jingu.platform.clock import Clock
+from jingu.platform.language import mark
 from jingu.platform.media import Transcriber
 from jingu.platform.messaging.decisions import Resolver
 from jingu.platform.messaging.messages import Receiver
@@ -325,20 +326,24 @@ def _tools(s: Services) -> None:
 def _commands(s: Services) -> None:
     """Lists the slash commands, beyond the agent's own (`agent/commands.py`)."""
     add, routines = s.agent.commands.add, s.routine_chat
-    add("grants", "List what needs no approval", s.agent.grants.list_command)
-    add("revoke", "ID or all: take a grant back", s.agent.grants.revoke_command)
-    add("todo", "List to-dos; add TEXT, done N or top N", s.todos.command)
+    add("grants", mark("List what needs no approval"), s.agent.grants.list_command)
+    add("revoke", mark("ID or all: take a grant back"), s.agent.grants.revoke_command)
+    add("todo", mark("List to-dos; add TEXT, done N or top N"), s.todos.command)
     add(
         "schedule",
-        "List triggers; add WHEN: TEXT; move, pause, resume, run or delete ID",
+        mark("List triggers; add WHEN: TEXT; move, pause, resume, run or delete ID"),
         s.trigger_chat.command,
     )
-    add("routines", "List routines; NAME on, off, run or at WHEN; quiet 22-7", partial(routines.command, ""))
-    add("thinking", "on, off, less, more, or about QUESTION", partial(routines.command, THINKING))
-    add("draft", "Turn notes into a draft", routines.draft_command)
-    add("language", "en, zh or auto: the language of fixed messages", s.platform.language.command)
-    add("learn", "Write the last task up as a playbook", s.learning.learn_command)
-    add("learned", "What I have learned, and what I could not", s.learning.learned_command)
+    add(
+        "routines",
+        mark("List routines; NAME on, off, run or at WHEN; quiet 22-7"),
+        partial(routines.command, ""),
+    )
+    add("thinking", mark("on, off, less, more, or about QUESTION"), partial(routines.command, THINKING))
+    add("draft", mark("Turn notes into a draft"), routines.draft_command)
+    add("language", mark("en, zh or auto: the language of fixed messages"), s.platform.language.command)
+    add("learn", mark("Write the last task up as a playbook"), s.learning.learn_command)
+    add("learned", mark("What I have learned, and what I could not"), s.learning.learned_command)
 
 
 def _listeners(s: Services) -> None:

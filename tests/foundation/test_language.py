@@ -7,6 +7,7 @@ import pytest
 import jingu
 from jingu.platform.errors import Misconfigured
 from jingu.platform.language.catalogue import LANGUAGES, translations
+from tests.agent.scripts import add_tool, call, script
 
 _ARGUMENT = {"tr": 0, "mark": 0, "tr_count": 2}
 
@@ -16,11 +17,11 @@ def marked_messages():
     for path in sorted(Path(jingu.__file__).parent.rglob("*.py")):
         if "jingu.platform.language" not in (source := path.read_text()):
             continue
-        for call in ast.walk(ast.parse(source)):
-            if isinstance(call, ast.Call) and (name := getattr(call.func, "id", "")) in _ARGUMENT:
-                text = call.args[_ARGUMENT[name]]
-                assert not isinstance(text, ast.JoinedStr), f"{path}:{call.lineno} translates an f-string"
-                given = {keyword.arg for keyword in call.keywords} | ({"n"} if name == "tr_count" else set())
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in _ARGUMENT:
+                text = node.args[_ARGUMENT[name]]
+                assert not isinstance(text, ast.JoinedStr), f"{path}:{node.lineno} translates an f-string"
+                given = {keyword.arg for keyword in node.keywords} | ({"n"} if name == "tr_count" else set())
                 if isinstance(text, ast.Constant):
                     yield text.value, None if name == "mark" else given
 
@@ -58,3 +59,17 @@ async def test_the_command_outranks_the_setting_which_outranks_what_the_owner_wr
     assert await after("/language auto") == "zh"
     with pytest.raises(Misconfigured, match="JINGU_LANGUAGE"):
         await jingu.restart(JINGU_LANGUAGE="klingon")
+
+
+async def test_an_approval_is_asked_and_answered_in_chinese(make_jingu, model):
+    jingu = await make_jingu(**model.settings())
+    launches = add_tool(jingu, "launch")
+    for typed, ran in (("不要", 0), ("批准", 1), ("好的。", 2)):
+        script(model, call("launch", text="x"), "好了")
+        asked = await jingu.chat("请发射吧")
+        assert asked["text"].startswith("批准这个操作吗？")
+        assert [choice["label"] for choice in asked["pending"][0]["choices"]][:2] == ["批准", "拒绝"]
+        await jingu.chat(typed)
+        assert len(launches) == ran
+    assert "每周的周一 09:00" in (await jingu.chat("/schedule 每周一早上9点：倒垃圾"))["text"]
+    assert "列出待办" in (await jingu.chat("/help"))["text"]

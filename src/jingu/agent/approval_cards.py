@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jingu.agent.records import Step
+from jingu.platform.language import tr
 from jingu.platform.messaging.decisions import Choice, Decision, Decisions
 from jingu.platform.messaging.messages import Block, Message
 from jingu.platform.values import clip, fingerprint
@@ -30,8 +31,10 @@ def approval_id(steps: Sequence[Step]) -> str:
 def approval_text(summaries: Sequence[str]) -> str:
     lines = [_escape_invisible(clip(summary, 300)) for summary in summaries]
     if len(lines) == 1:
-        return f"Approve this? {lines[0]}"
-    return "\n".join([f"Approve these {len(lines)}?", *(f"{n}. {line}" for n, line in enumerate(lines, 1))])
+        return f"{tr('Approve this?')} {lines[0]}"
+    return "\n".join(
+        [tr("Approve these {n}?", n=len(lines)), *(f"{n}. {line}" for n, line in enumerate(lines, 1))]
+    )
 
 
 def approval_detail(steps: Sequence[Step]) -> str:
@@ -58,42 +61,51 @@ def grantable(steps: Sequence[Step]) -> list[tuple[str, str]]:
 
 
 def approval_choices(steps: Sequence[Step]) -> list[Choice]:
-    choices: list[Choice] = [{"key": "approve", "label": "Approve"}, {"key": "deny", "label": "Deny"}]
+    choices: list[Choice] = [{"key": "approve", "label": tr("Approve")}, {"key": "deny", "label": tr("Deny")}]
     if len(steps) > 1:
-        choices.append({"key": EXCEPT, "label": "Deny some", "asks": "Which numbers should not run?"})
+        choices.append({"key": EXCEPT, "label": tr("Deny some"), "asks": tr("Which numbers should not run?")})
     if grantable(steps):
         choices += [
-            {"key": FOR_TASK, "label": "Allow for this task"},
-            {"key": ALWAYS, "label": "Always allow"},
+            {"key": FOR_TASK, "label": tr("Allow for this task")},
+            {"key": ALWAYS, "label": tr("Always allow")},
         ]
     return choices
 
 
 def question_choices(labels: Sequence[str]) -> list[Choice]:
     choices: list[Choice] = [{"key": str(n), "label": clip(text, 60)} for n, text in enumerate(labels, 1)]
-    other = "Something else" if choices else "Answer"
-    return [*choices, {"key": "other", "label": other, "asks": "Your answer?"}]
+    other = tr("Something else") if choices else tr("Answer")
+    return [*choices, {"key": "other", "label": other, "asks": tr("Your answer?")}]
 
 
 def card(decision: Decision) -> Message:
     blocks: list[Block] = [{"style": "text", "text": decision["question"]}]
     if aside := decision["payload"]["aside"]:
         blocks.append(
-            {"style": "text", "text": f"The agent says: {' '.join(map(_escape_invisible, aside.split()))}"}
+            {
+                "style": "text",
+                "text": tr("The agent says: {names}", names=" ".join(map(_escape_invisible, aside.split()))),
+            }
         )
     shown = _BATCH_CHARS if len(decision["payload"].get("steps", ())) > 1 else SHOWN_CHARS
     if detail := decision["detail"]:
         blocks.append({"style": "code", "text": detail[:shown]})
     if len(detail) > shown:
-        rest = f"{len(detail) - shown:,} more characters are not shown. Read them in the dashboard first."
+        rest = tr(
+            "{n:,} more characters are not shown. Read them in the dashboard first.", n=len(detail) - shown
+        )
         blocks.append({"style": "title", "text": rest})
     keys = "|".join(choice["key"] for choice in decision["choices"])
-    blocks.append({"style": "text", "text": f"Or: jingu answer {decision['id']} {keys}"})
+    blocks.append({"style": "text", "text": tr("Or: jingu answer {id} {keys}", id=decision["id"], keys=keys)})
     buttons = [
         {"label": c["label"], "action": f"answer:{decision['id']}:{c['key']}"} for c in decision["choices"]
     ]
     made: Any = {"blocks": blocks, "buttons": buttons}
-    return {"cards": [made], "about": f"decision:{decision['id']}", "subject": "Jingu waits for your answer"}
+    return {
+        "cards": [made],
+        "about": f"decision:{decision['id']}",
+        "subject": tr("Jingu waits for your answer"),
+    }
 
 
 def _escape_invisible(text: str) -> str:

@@ -20,13 +20,14 @@ from jingu.agent.tools.base import Question
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Conflict, Invalid
+from jingu.platform.language import mark, tr
 from jingu.platform.messaging.decisions import Decision, Decisions, Reply
 from jingu.platform.values import clip, show
 
 WAKE = "wake-task"
-GO_ON, STOP = "Go on", "Stop"
-_OFFER = "Shall I go on?"
-_EXPIRED = "It expired unanswered."
+GO_ON, STOP = mark("Go on"), mark("Stop")
+_OFFER = mark("Shall I go on?")
+_EXPIRED = mark("It expired unanswered.")
 _NO_ANSWER = "The owner did not answer in time, so nothing was done. Do not ask again."
 
 
@@ -59,7 +60,9 @@ class Approvals:
 
     def offer_to_go_on(self, task: Task, report: str) -> Asking:
         id_ = Decisions.id_for(QUESTION, _budget_key(task))
-        return self._asking(QUESTION, id_, [], f"{self._platform.mask(report)}\n{_OFFER}", [GO_ON, STOP])
+        return self._asking(
+            QUESTION, id_, [], f"{self._platform.mask(report)}\n{tr(_OFFER)}", [tr(GO_ON), tr(STOP)]
+        )
 
     def _asking(self, kind: Any, id_: str, steps: Sequence[Step], text: str, choices: list[str]) -> Asking:
         for step in steps:
@@ -119,7 +122,7 @@ class Approvals:
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         if self._clock.now() >= decision["payload"]["expires"]:
             await self.wake_task(decision["payload"]["task"], {})
-            raise Conflict(f"{_EXPIRED} Ask again if you still want it.")
+            raise Conflict(f"{tr(_EXPIRED)} {tr('Ask again if you still want it.')}")
         carry_out = self._approve if decision["kind"] == APPROVAL else self._answer
         task, result = await carry_out(decision, reply)
         self._resume(task["conversation"])
@@ -135,7 +138,7 @@ class Approvals:
             steps = asked_together(task, decision["id"])
             if reply.choice != "deny" and not _matches(decision, steps):
                 raise Conflict(
-                    "The stored call is not the one that you were asked about, so it cannot be approved."
+                    tr("The stored call is not the one that you were asked about, so it cannot be approved.")
                 )
             for number, step in enumerate(steps, 1):
                 if number in denied or reply.choice == "deny":
@@ -151,11 +154,15 @@ class Approvals:
                 await self._grants.add(tool, covers, task=until, actor=reply.actor)
             return (
                 task,
-                f"Approved, and granted for {'this task' if until else 'good'}. /grants lists your grants.",
+                tr("Approved, and granted for this task. /grants lists your grants.")
+                if until
+                else tr("Approved, and granted for good. /grants lists your grants."),
             )
         if 0 < len(denied) < len(numbers):
-            return task, f"Denied {', '.join(map(str, sorted(denied)))}, and approved the rest."
-        return task, "Denied." if denied else "Approved."
+            return task, tr(
+                "Denied {names}, and approved the rest.", names=", ".join(map(str, sorted(denied)))
+            )
+        return task, tr("Denied.") if denied else tr("Approved.")
 
     async def _answer(self, decision: Decision, reply: Reply) -> tuple[Task, str]:
         said = _answer_text(decision, reply, self._platform.mask)
@@ -164,7 +171,7 @@ class Approvals:
             for step in asked_together(task, decision["id"]):
                 _end(step, f"The owner answered: {said}", ok=True)
             if not decision["payload"]["step"]:
-                if said == STOP:
+                if reply.choice == "2" or said.capitalize() in (STOP, tr(STOP)):
                     return self._stopped(task)
                 task["budget_from"] = moves = len(task["moves"])
                 note = Aside(after=moves, text=f"[You ran out of budget, and asked: {_OFFER}]", task="")
@@ -178,7 +185,7 @@ class Approvals:
         task = await self._settle(decision, settle)
         if reply.choice == "other":
             await self._record_message(task, decision["id"], said)
-        return task, f"Answered: {clip(said, 200)}"
+        return task, tr("Answered: {said}", said=clip(said, 200))
 
     async def _settle(self, decision: Decision, settle: Callable[[Task], Task]) -> Task:
         def if_waiting(task: Task) -> Task | None:
@@ -187,7 +194,7 @@ class Approvals:
 
         if task := await self._tasks.modify(decision["payload"]["task"], if_waiting):
             return task
-        raise Conflict("The task no longer waits for that.")
+        raise Conflict(tr("The task no longer waits for that."))
 
     async def wake_task(self, task_id: str, _: dict[str, Any]) -> float | None:
         """Ends a wait: for an answer that did not come in time, or for a model to come back."""
@@ -209,7 +216,7 @@ class Approvals:
             return self._resumed(stored)
 
         if asking:
-            await self._platform.decisions.close(asking["decision"], _EXPIRED)
+            await self._platform.decisions.close(asking["decision"], tr(_EXPIRED))
         if await self._tasks.modify(task_id, expire):
             for step in (step for step in steps_of(task) if step["state"] == "waiting"):
                 await self._audit("jingu", "expire", task, step)
@@ -223,7 +230,7 @@ class Approvals:
 
     def _stopped(self, task: Task) -> Task:
         """Ends a task that ran out of budget and is not to go on."""
-        answer = task["answer"].removesuffix(_OFFER).strip()
+        answer = task["answer"].removesuffix(tr(_OFFER)).strip()
         return {
             **self._resumed(task),
             "state": "failed",
@@ -261,7 +268,9 @@ def call_numbers(text: str, calls: int) -> set[int]:
     """Reads a list of a batch's numbers. Anything else, such as "1-3" or "all but 2", is refused."""
     words = re.split(r"[\s,、]+", unicodedata.normalize("NFKC", text).strip("[] .。\n"))
     if not set(words) <= {str(number) for number in range(1, calls + 1)}:
-        raise Invalid(f"Give the calls' numbers, from 1 to {calls}, with spaces or commas between them.")
+        raise Invalid(
+            tr("Give the calls' numbers, from 1 to {calls}, with spaces or commas between them.", calls=calls)
+        )
     return set(map(int, words))
 
 

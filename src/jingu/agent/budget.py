@@ -6,6 +6,7 @@ from collections import Counter
 
 from jingu.agent.records import Task, is_write, steps_of
 from jingu.agent.settings import AgentSettings
+from jingu.platform.language import tr, tr_count
 from jingu.platform.values import clip, count
 
 _CHANGES_LISTED = 12
@@ -17,15 +18,15 @@ def exhausted(task: Task, settings: AgentSettings) -> str:
     tokens = sum(move.get("tokens", 0) for move in moves)
     dollars = sum(move.get("cost", 0.0) for move in moves)
     if len(moves) >= task["most_moves"]:
-        return f"{count(len(moves), 'step')} (JINGU_AGENT_STEPS)"
+        return tr_count(len(moves), "{n} step (JINGU_AGENT_STEPS)", "{n} steps (JINGU_AGENT_STEPS)")
     if 0 < settings.task_tokens <= tokens:
-        return f"{tokens:,} tokens (JINGU_TASK_TOKENS)"
+        return tr("{tokens:,} tokens (JINGU_TASK_TOKENS)", tokens=tokens)
     if 0 < settings.task_dollars <= dollars:
         return f"${dollars:.2f} (JINGU_TASK_DOLLARS)"
     uses = Counter(tool for move in moves for tool in {step["tool"] for step in move["steps"]})
     for tool, times in uses.most_common(1):
         if 0 < settings.repeats <= times:
-            return f"calling {clip(tool, 80)} {times} times (JINGU_AGENT_REPEATS)"
+            return tr("calling {tool} {times} times (JINGU_AGENT_REPEATS)", tool=clip(tool, 80), times=times)
     return ""
 
 
@@ -41,5 +42,9 @@ def progress_report(task: Task) -> str:
         lines.insert(0, f"- {count(len(changes) - _CHANGES_LISTED, 'earlier change')}")
     if reads:
         lines.insert(0, "- " + ", ".join(f"{tool} ({times})" for tool, times in reads.items()))
-    remarks = [f"My last note: {clip(move['text'], 500)}" for move in task["moves"] if move["text"]]
-    return "\n".join([*(["Done so far:", *lines] if lines else ["No call has worked yet."]), *remarks[-1:]])
+    remarks = [
+        tr("My last note: {text}", text=clip(move["text"], 500)) for move in task["moves"] if move["text"]
+    ]
+    return "\n".join(
+        [*([tr("Done so far:"), *lines] if lines else [tr("No call has worked yet.")]), *remarks[-1:]]
+    )

@@ -16,8 +16,8 @@ from jingu.memory import Memory
 from jingu.memory.commands import run_command
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
+from jingu.platform.language import mark, tr, tr_count
 from jingu.platform.models import Models
-from jingu.platform.values import count
 from jingu.skills.store.ledger import Ledger
 
 Handler = Callable[[str, Trigger], Awaitable[str]]
@@ -25,11 +25,14 @@ Handler = Callable[[str, Trigger], Awaitable[str]]
 
 _COMMAND = re.compile(r"\s*[/／]([a-z]+)(?:@\w+)?(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _ALIASES = {"start": "help", "stop": "cancel"}
-_MODES = {"plan": "Plan mode: I only read and run your presets.", "build": "Build mode: I use every tool."}
+_MODES = {
+    "plan": mark("Plan mode: I only read and run your presets."),
+    "build": mark("Build mode: I use every tool."),
+}
 _LISTED = 20
-_DIGEST_HELP = (
-    "Each hour that there is news, I send a digest. Answer with its buttons, or type adopt (采纳) or revert (撤回) "
-    "with a number, a skill's name or all, as in: revert 2 it drops the cents"
+_DIGEST_HELP = mark(
+    "Each hour that there is news, I send a digest. Answer with its buttons, or type adopt (采纳) "
+    "or revert (撤回) with a number, a skill's name or all, as in: revert 2 it drops the cents"
 )
 
 
@@ -54,21 +57,23 @@ class Commands:
         self.parts: list[Callable[[], Mapping[str, str]]] = []
         """Each gives the state of further parts by name, for `/status`."""
         self._known = {
-            "new": Command("Start afresh; the transcript is kept", self._new),
-            "cancel": Command("Stop what I am doing here", self._cancel),
-            "plan": Command("Only read and plan", partial(self._set_mode, "plan")),
-            "build": Command("Use every tool", partial(self._set_mode, "build")),
-            "private": Command("on or off: use only a local model here", self._private),
-            "project": Command("NAME or none: work in a project", self._project),
-            "skills": Command("List the skills, or those that suit some words", self._list_skills),
-            "remember": Command("Keep something for good", partial(self._memory_command, "remember")),
-            "memory": Command("Show what I remember", partial(self._memory_command, "memory")),
-            "forget": Command("Drop something that I remember", partial(self._memory_command, "forget")),
-            "search": Command(
-                "Search memory, notes and past conversations", partial(self._memory_command, "search")
+            "new": Command(mark("Start afresh; the transcript is kept"), self._new),
+            "cancel": Command(mark("Stop what I am doing here"), self._cancel),
+            "plan": Command(mark("Only read and plan"), partial(self._set_mode, "plan")),
+            "build": Command(mark("Use every tool"), partial(self._set_mode, "build")),
+            "private": Command(mark("on or off: use only a local model here"), self._private),
+            "project": Command(mark("NAME or none: work in a project"), self._project),
+            "skills": Command(mark("List the skills, or those that suit some words"), self._list_skills),
+            "remember": Command(mark("Keep something for good"), partial(self._memory_command, "remember")),
+            "memory": Command(mark("Show what I remember"), partial(self._memory_command, "memory")),
+            "forget": Command(
+                mark("Drop something that I remember"), partial(self._memory_command, "forget")
             ),
-            "status": Command("Mode, models, spend and what is under way", self._status),
-            "help": Command("What I understand", self._help),
+            "search": Command(
+                mark("Search memory, notes and past conversations"), partial(self._memory_command, "search")
+            ),
+            "status": Command(mark("Mode, models, spend and what is under way"), self._status),
+            "help": Command(mark("What I understand"), self._help),
         }
 
     def add(self, name: str, help: str, handler: Handler) -> None:
@@ -91,46 +96,58 @@ class Commands:
         if command := self._known.get(name):
             return await command.handler(argument, trigger)
         if close := difflib.get_close_matches(name, list(self._known), 1, 0.75):
-            return f"There is no /{name}. Did you mean /{close[0]}?"
+            return tr("There is no /{name}. Did you mean /{close}?", name=name, close=close[0])
         # "/tmp is full" is a sentence.
-        return None if argument else f"There is no /{name}. /help lists the commands."
+        return None if argument else tr("There is no /{name}. /help lists the commands.", name=name)
 
     async def _help(self, argument: str, trigger: Trigger) -> str:
-        lines = [f"/{name}: {command.help}" for name, command in self._known.items()]
+        lines = [f"/{name}: {tr(command.help)}" for name, command in self._known.items()]
         return "\n".join(
-            ["Just write to me. I ask before I do what cannot be undone.", "", *lines, "", _DIGEST_HELP]
+            [
+                tr("Just write to me. I ask before I do what cannot be undone."),
+                "",
+                *lines,
+                "",
+                tr(_DIGEST_HELP),
+            ]
         )
 
     async def _new(self, argument: str, trigger: Trigger) -> str:
         cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
         await self._conversations.reset(trigger.conversation)
         if cancelled:
-            return f"Starting afresh. I cancelled {count(len(cancelled), 'open task')}."
-        return "Starting afresh."
+            return tr_count(
+                len(cancelled),
+                "Starting afresh. I cancelled {n} open task.",
+                "Starting afresh. I cancelled {n} open tasks.",
+            )
+        return tr("Starting afresh.")
 
     async def _cancel(self, argument: str, trigger: Trigger) -> str:
         cancelled = await self._queue.cancel(trigger.conversation, actor=trigger.actor)
-        return "\n".join(dict.fromkeys(task["answer"] for task in cancelled)) or "Nothing is under way here."
+        return "\n".join(dict.fromkeys(task["answer"] for task in cancelled)) or tr(
+            "Nothing is under way here."
+        )
 
     async def _set_mode(self, mode: str, argument: str, trigger: Trigger) -> str:
         await self._conversations.configure(trigger.conversation, {"mode": mode}, actor=trigger.actor)
-        said = _MODES[mode]
-        return f"{said} Send the request as a message of its own." if argument else said
+        said = tr(_MODES[mode])
+        return tr("{said} Send the request as a message of its own.", said=said) if argument else said
 
     async def _private(self, argument: str, trigger: Trigger) -> str:
         if (word := argument.lower() or "on") not in ("on", "off"):
-            raise Invalid("Say /private on or /private off.")
+            raise Invalid(tr("Say /private on or /private off."))
         was = await self._conversations.is_private(trigger.conversation)
         await self._conversations.configure(
             trigger.conversation, {"private": word == "on"}, actor=trigger.actor
         )
         if word == "off" and was:
-            return "No longer private. I start afresh, so that nothing said so far leaves."
+            return tr("No longer private. I start afresh, so that nothing said so far leaves.")
         if word == "off":
-            return "Not private."
-        said = "Private: from now on, only a local model sees this conversation."
+            return tr("Not private.")
+        said = tr("Private: from now on, only a local model sees this conversation.")
         if not self._models.available(private=True):
-            said += " None is set up, so I cannot answer until one is."
+            said += tr(" None is set up, so I cannot answer until one is.")
         return said
 
     async def _project(self, argument: str, trigger: Trigger) -> str:
@@ -138,7 +155,7 @@ class Commands:
         conversation = await self._conversations.configure(
             trigger.conversation, settings, actor=trigger.actor
         )
-        return f"Project: {conversation['project'] or 'none'}."
+        return tr("Project: {project}.", project=conversation["project"] or "none")
 
     async def _list_skills(self, argument: str, trigger: Trigger) -> str:
         conversation = await self._conversations.peek(trigger.conversation)
@@ -156,9 +173,9 @@ class Commands:
             ]
         lines = [f"{skill['name']}: {about(skill)[:100]}" for skill in skills[:_LISTED]]
         if len(skills) > _LISTED:
-            lines.append("There are more. Add words to find one, as in: /skills weather")
+            lines.append(tr("There are more. Add words to find one, as in: /skills weather"))
         return "\n".join(lines) or (
-            "No skill suits that." if argument else "No skills yet. Try: jingu starters"
+            tr("No skill suits that.") if argument else tr("No skills yet. Try: jingu starters")
         )
 
     async def _memory_command(self, name: str, argument: str, trigger: Trigger) -> str:
@@ -174,7 +191,12 @@ class Commands:
         for tier, names in self._models.describe().items():
             lines.append(f"{tier.capitalize()}: {', '.join(names) or 'no model'}")
         lines.append(
-            f"Today: ${today['cost']:.2f} and {today['tokens']:,} tokens; routing saved ${today['saving']:.2f}"
+            tr(
+                "Today: ${cost:.2f} and {tokens:,} tokens; routing saved ${saving:.2f}",
+                cost=today["cost"],
+                tokens=today["tokens"],
+                saving=today["saving"],
+            )
         )
         for name, channel in self._platform.outbox.channels.items():
             lines.append(f"{name.capitalize()}: {channel.status()}")

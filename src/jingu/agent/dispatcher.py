@@ -12,6 +12,7 @@ from jingu.agent.typed_answers import TypedAnswers
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Conflict, Invalid, NotFound
+from jingu.platform.language import mark, tr
 from jingu.platform.messaging.decisions import Reply
 from jingu.platform.messaging.messages import Incoming, Message, plain
 from jingu.platform.store import Collection, Range
@@ -32,7 +33,7 @@ class HandledMessage(TypedDict):
 
 
 HANDLED_MESSAGES = Collection[HandledMessage]("messages_heard", ("at",), (("at",),))
-_DONE_BEFORE = "That was done already."
+_DONE_BEFORE = mark("That was done already.")
 _UNREPEATABLE = ("new", "cancel", "private")
 
 
@@ -54,7 +55,7 @@ class Dispatcher:
                 reply = Reply(earlier["choice"], trigger.actor, earlier.get("value") or trigger.text, True)
                 return await self._answer(earlier["decision"], reply)
             if earlier:
-                return plain(_DONE_BEFORE), None
+                return plain(tr(_DONE_BEFORE)), None
             command = self._commands.named_in(trigger.text)
             found = None if command else await self._answers.read(trigger, incoming.about)
             # Free words after a question may still be meant for the digest. One of its choices is not.

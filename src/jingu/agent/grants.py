@@ -11,8 +11,9 @@ from jingu.agent.records import Step, Task, Trigger
 from jingu.agent.tools.base import Risk, Tool, ToolScope
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr, tr_count
 from jingu.platform.store import Collection, Page
-from jingu.platform.values import clip, count, fingerprint
+from jingu.platform.values import clip, fingerprint
 
 ANY_ARGUMENTS = "with any arguments, until outside text is read"
 
@@ -65,7 +66,7 @@ class Grants:
     async def revoke(self, id_: str, *, actor: str) -> Grant:
         grant = await self._store.get(GRANTS, id_.strip().lower())
         if grant is None:
-            raise NotFound(f"There is no grant {clip(id_, 40)!r}.")
+            raise NotFound(tr("There is no grant {id!r}.", id=clip(id_, 40)))
         await self._store.delete(GRANTS, {"id": grant["id"]})
         await self._audit.record(
             actor, "revoke-grant", grant["tool"], grant=grant["id"], covers=grant["covers"]
@@ -82,9 +83,9 @@ class Grants:
             f"{g['id']}: {g['tool']} {g['covers']}{' (one task)' if g['task'] else ''}" for g in page.items
         ]
         if not lines:
-            return "No grants. To make one, answer an approval with: approve always"
-        more = ["There are more: jingu grants lists them all."] if page.next else []
-        return "\n".join([*lines, *more, "To take one back: /revoke ID, or /revoke all"])
+            return tr("No grants. To make one, answer an approval with: approve always")
+        more = [tr("There are more: jingu grants lists them all.")] if page.next else []
+        return "\n".join([*lines, *more, tr("To take one back: /revoke ID, or /revoke all")])
 
     async def revoke_command(self, argument: str, trigger: Trigger) -> str:
         if not argument:
@@ -94,7 +95,7 @@ class Grants:
             ids = [grant["id"] async for grant in self._store.scan(GRANTS)]
         for id_ in ids:
             await self.revoke(id_, actor=trigger.actor)
-        return f"Took back {count(len(ids), 'grant')}."
+        return tr_count(len(ids), "Took back {n} grant.", "Took back {n} grants.")
 
 
 def _id(tool: str, covers: str, task: str) -> str:

@@ -26,13 +26,14 @@ from jingu.agent.tool_runner import ToolRunner
 from jingu.agent.tools.base import Arguments, Tool, ToolScope, parameters
 from jingu.agent.tools.toolbox import ASK_OWNER, FIND_TOOLS, READ_MORE, USE_TOOL, Toolbox, unwrap
 from jingu.platform.base import Platform
+from jingu.platform.language import mark, tr
 from jingu.platform.models import Completion, Models, ToolCall, Turn
 
 DELEGATE = "delegate"
 _MOST_CALLS_IN_A_MOVE = 64
 _EMPTY_ANSWERS = {
-    "refusal": "The model declined to answer that.",
-    "length": "The model ran out of room before it answered.",
+    "refusal": mark("The model declined to answer that."),
+    "length": mark("The model ran out of room before it answered."),
 }
 
 
@@ -196,9 +197,13 @@ class Loop:
         if not steps and not text:
             # Models often give the answer beside their last call, and then have nothing to add.
             said = [move["text"] for move in task["moves"] if move["within"] == speaker.within][-1:]
-            text = _EMPTY_ANSWERS.get(completion.stop) or "".join(said) or "The model gave an empty answer."
+            text = (
+                tr(_EMPTY_ANSWERS.get(completion.stop, ""))
+                or "".join(said)
+                or tr("The model gave an empty answer.")
+            )
         elif completion.stop == "length":
-            text += "\n\n(Cut off at JINGU_REPLY_TOKENS.)"
+            text += tr("\n\n(Cut off at JINGU_REPLY_TOKENS.)")
         move: ModelReply = {
             "within": speaker.within,
             "at": now,

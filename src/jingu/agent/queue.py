@@ -22,6 +22,7 @@ from jingu.platform.background.tasks import nap, report
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import JinguError, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.messaging.messages import Message
 from jingu.platform.models import ModelError
 from jingu.platform.monitoring.logs import tracing
@@ -114,7 +115,7 @@ class Queue:
             if task["state"] not in (("waiting",) if only_waiting else OPEN):
                 return None
             notes = [unknown_outcome(step) for step in steps_of(task) if step["state"] == "started"]
-            task["state"], task["answer"] = "cancelled", " ".join(["Cancelled.", *notes])
+            task["state"], task["answer"] = "cancelled", " ".join([tr("Cancelled."), *notes])
             return {**task, "due": True, "images": [], "openings": [], "updated": self._platform.clock.now()}
 
         cancelled = []
@@ -132,7 +133,7 @@ class Queue:
 
     async def _close_question(self, task: Task) -> None:
         if asking := task["asking"]:
-            await self._platform.decisions.close(asking["decision"], "The task was cancelled.")
+            await self._platform.decisions.close(asking["decision"], tr("The task was cancelled."))
 
     async def _schedule_due(self) -> None:
         for conversation in await self.tasks.conversations_with_due():
@@ -184,7 +185,7 @@ class Queue:
                     answer = await self.loop.run(running, await self.conversations.peek(task["conversation"]))
             ending = {"state": "done", "stop": task["moves"][-1].get("stop", "end")}
         except OutOfBudget as spent:
-            answer = f"I stopped after {spent}.\n{progress_report(task)}"
+            answer = tr("I stopped after {spent}.\n{task}", spent=spent, task=progress_report(task))
             ending = {"state": "failed", "stop": "cap"}
             if task["from_owner"]:
                 asking = self.approvals.offer_to_go_on(task, answer)
@@ -201,7 +202,7 @@ class Queue:
             answer, ending = str(error), {"state": "failed"}
         except Exception:
             log.exception("The task in trace %s failed", task["trace_id"])
-            answer, ending = FAULT, {"state": "failed"}
+            answer, ending = tr(FAULT), {"state": "failed"}
         if ending["state"] != "waiting":
             ending |= {"images": [], "openings": []}
             for move in task["moves"]:
@@ -262,9 +263,16 @@ def _outage(task: Task, error: ModelError) -> tuple[str, dict[str, Any]]:
     """Returns the answer and state after a model failure. A task that has acted or asked waits to retry."""
     done = [step for step in steps_of(task) if step["state"] == "done"]
     acted = [s for s in done if is_write(s) and not s.get("refused")]
-    lines = [f"{step['tool']} ran and gave: {clip(without_warning(step['output']), 500)}" for step in acted]
-    lines.append(f"{OUTAGE} {error}")
+    lines = [
+        tr(
+            "{tool} ran and gave: {output}",
+            tool=step["tool"],
+            output=clip(without_warning(step["output"]), 500),
+        )
+        for step in acted
+    ]
+    lines.append(f"{tr(OUTAGE)} {error}")
     if (acted or any("decision" in step for step in done)) and task["outages"] < len(_OUTAGE_PAUSES_S):
         task["outages"] += 1
-        return "\n".join([*lines, "I will go on when one is back."]), {"state": "waiting"}
+        return "\n".join([*lines, tr("I will go on when one is back.")]), {"state": "waiting"}
     return "\n".join(lines), {"state": "failed"}

@@ -6,6 +6,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from jingu.platform.context import CallContext
+from jingu.platform.language import mark
 from jingu.platform.messaging.messages import StoredFile
 from jingu.platform.models import Image, Tier, Turn
 from jingu.platform.models import Tool as ToolSpec
@@ -19,9 +20,9 @@ State = Literal["working", "waiting", "done", "failed", "cancelled"]
 OPEN: tuple[State, ...] = ("working", "waiting")
 QUOTED = "The owner is replying to this earlier report:"
 """Begins the material of a task that answers a report from the background."""
-OUTAGE = "No model answered."
+OUTAGE = mark("No model answered.")
 """Appears in the answer of a task that stopped because no model was reachable."""
-FAULT = "Jingu hit a fault of its own. The server's log has the details."
+FAULT = mark("Jingu hit a fault of its own. The server's log has the details.")
 DENIED = "The owner denied this call. Do not try it another way."
 """The output of a call that the owner denied."""
 EXPLORATION = "exploration"

@@ -49,6 +49,7 @@ from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.errors import Invalid, JinguError, Overloaded, TooLarge
+from jingu.platform.language import tr
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Incoming, Message, as_text, plain
 from jingu.platform.models import Models
@@ -244,16 +245,22 @@ class Agent:
     async def _store_task(self, trigger: Trigger) -> Task:
         name, id_ = check_name(trigger.conversation), _task_id(trigger.key or self._clock.new_id())
         if not (trigger.text.strip() or trigger.material or trigger.images):
-            raise Invalid("The message is empty.")
+            raise Invalid(tr("The message is empty."))
         if len(trigger.text) > MAX_MESSAGE_CHARS:
             raise TooLarge(
-                f"A message has at most {MAX_MESSAGE_CHARS:,} characters. Send a longer text as a file."
+                tr(
+                    "A message has at most {max_message_chars:,} characters. Send a longer text as a file.",
+                    max_message_chars=MAX_MESSAGE_CHARS,
+                )
             )
         if trigger.key and (known := await self.tasks.find(id_)):
             return known
         if await self.tasks.count_due(name) >= _MOST_QUEUED:
             raise Overloaded(
-                f"{_MOST_QUEUED} messages are waiting in this conversation. Wait, or send /cancel."
+                tr(
+                    "{most_queued} messages are waiting in this conversation. Wait, or send /cancel.",
+                    most_queued=_MOST_QUEUED,
+                )
             )
         trigger = replace(trigger, text=self._platform.mask(trigger.text))
         # Storing the task takes this write to the disk too.

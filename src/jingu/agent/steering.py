@@ -11,9 +11,10 @@ from jingu.agent.history import request_text
 from jingu.agent.prompts import MODES
 from jingu.agent.records import Aside, Task
 from jingu.agent.running_task import RunningTask
+from jingu.platform.language import mark, tr
 from jingu.platform.values import clip
 
-_PASSED_ON = "Passed on to the task under way."
+_PASSED_ON = mark("Passed on to the task under way.")
 _ALIKE = ("routes", "deliver", "shared", "private", "project", "read_only")
 """A message joins a task only if it would be answered in the same place and under the same rules."""
 _MOST_AT_ONCE = 50
@@ -36,7 +37,7 @@ async def take_messages(running: RunningTask) -> None:
         if not any(aside["task"] == queued["id"] for aside in task.get("asides", ())):
             task["tainted"] |= queued["tainted"]
             await _add(running, request_text(queued), task=queued["id"])
-        joined = {"state": "done", "due": False, "joined": task["id"], "answer": _PASSED_ON}
+        joined = {"state": "done", "due": False, "joined": task["id"], "answer": tr(_PASSED_ON)}
         await running.tasks.update(queued["id"], joined, only_if={"state": "working"})
 
 

@@ -14,12 +14,13 @@ from jingu.agent.records import Trigger
 from jingu.agent.task_store import TaskStore
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
+from jingu.platform.language import tr
 from jingu.platform.messaging.decisions import Decision, Reply
 
 _EXPLICIT = dict.fromkeys(("approve", "approved", "批准"), "approve")
 _EXPLICIT |= dict.fromkeys(("deny", "denied", "拒绝"), "deny")
-_YES = "yes|y|yep|yeah|ok|okay|sure|allow|approve|go ahead|do it|同意|是|是的|好|好的|行|可以|批准"
-_NO = "no|n|nope|don't|deny|不|否|不行|不要|不同意|拒绝"
+_YES = "yes|y|yep|yeah|ok|okay|sure|allow|approve|go ahead|do it|同意|是|是的|好|好的|行|可以|批准|确认|允许|没问题"
+_NO = "no|n|nope|don't|deny|不|否|不行|不要|不同意|拒绝|不用|不可以|算了"
 _INFORMAL = {
     choice: re.compile(rf"(?:(?:{words})(?: it| please| thanks|吧)?[\s,.!。]*)+")
     for choice, words in (("approve", _YES), ("deny", _NO))
@@ -51,6 +52,9 @@ class TypedAnswers:
             recent = about or self._clock.now() - decision["at"] < _INFORMAL_S
             if typed:
                 return _command(decision, typed, trigger.actor)
+            for button in decision["choices"]:
+                if "asks" not in button and text.rstrip(".!。") == button["label"].casefold():
+                    return decision, Reply(button["key"], trigger.actor)
             for choice, pattern in _INFORMAL.items():
                 if recent and len(text) < _SHORT and pattern.fullmatch(text):
                     return decision, Reply(choice, trigger.actor)
@@ -75,11 +79,16 @@ class TypedAnswers:
             if shown and task["asking"] and task["asking"]["kind"] == APPROVAL:
                 asked.append(task["asking"])
         if not asked:
-            raise Invalid("Nothing here waits for approval.")
+            raise Invalid(tr("Nothing here waits for approval."))
         if len(asked) > 1:
             lines = [f"{asking['decision']}: {asking['text']}" for asking in asked]
             raise Invalid(
-                "\n".join([f"Which one? Add its id, as in: approve {asked[0]['decision']}", *lines])
+                "\n".join(
+                    [
+                        tr("Which one? Add its id, as in: approve {decision}", decision=asked[0]["decision"]),
+                        *lines,
+                    ]
+                )
             )
         return await self._decisions.get(asked[0]["decision"])
 

@@ -12,6 +12,7 @@ from jingu.channels.received import Attachment, InboxChannel, ReceivedMessage
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Misconfigured, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.media import (
     CUT,
     MAX_CHARACTERS,
@@ -44,7 +45,11 @@ class ReadAttachments:
         text = shorten(text, self.room)
         if text.endswith(CUT):
             self.remarks.append(
-                f"I read only the start of {what}: a message may bring {MAX_CHARACTERS:,} characters."
+                tr(
+                    "I read only the start of {what}: a message may bring {max_characters:,} characters.",
+                    what=what,
+                    max_characters=MAX_CHARACTERS,
+                )
             )
         self.material.append(heading + text)
 
@@ -69,7 +74,9 @@ class Attachments:
             except (Unreadable, Misconfigured, CapReached) as error:
                 opened.remarks.append(str(error))
         if len(received["attachments"]) > MAX_FILES:
-            opened.remarks.append(f"I opened only the first {MAX_FILES} attachments of that message.")
+            opened.remarks.append(
+                tr("I opened only the first {max_files} attachments of that message.", max_files=MAX_FILES)
+            )
         return opened
 
     async def _open(
@@ -77,7 +84,7 @@ class Attachments:
     ) -> None:
         name = attachment["name"]
         if attachment["kind"] == "other":
-            raise Unreadable(name, "I take text, pictures, voice clips and files. Send it as a file.")
+            raise Unreadable(name, tr("I take text, pictures, voice clips and files. Send it as a file."))
         self._platform.tasks.spawn("typing", source.typing(chat))
         async with self._turn:
             data = await self._fetch(source, attachment)

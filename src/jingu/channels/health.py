@@ -11,6 +11,7 @@ from typing import TypeVar
 from jingu.platform.base import Platform
 from jingu.platform.clock import MINUTE
 from jingu.platform.errors import Misconfigured, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.messaging.messages import Origin, plain
 
 log = logging.getLogger(__name__)
@@ -58,9 +59,13 @@ class Health:
         self.problem, self._since, self._pause = "", None, FIRST_PAUSE_S
         if self._may_be_marked and (outage := await self._platform.marks.get(self._mark)):
             began = datetime.fromtimestamp(float(outage), self._platform.zone)
-            text = f"{self._title} is working again. Jingu had been cut off from it since {began:%Y-%m-%d %H:%M}."
+            text = tr(
+                "{title} is working again. Jingu had been cut off from it since {began:%Y-%m-%d %H:%M}.",
+                title=self._title,
+                began=began,
+            )
             routes = self._routes(own=False) or self._routes(own=True)
-            await self._notify_owner(f"Jingu has {self._title} back", text, outage, routes)
+            await self._notify_owner(tr("Jingu has {title} back", title=self._title), text, outage, routes)
             await self._platform.marks.delete(self._mark)
         self._may_be_marked = False
         return was_down
@@ -74,7 +79,7 @@ class Health:
         if now - self._since >= LOST_AFTER_S:
             self._may_be_marked = True
             outage = await self._platform.marks.set_default(self._mark, repr(self._since))
-            subject = f"Jingu has lost {self._title}"
+            subject = tr("Jingu has lost {title}", title=self._title)
             await self._notify_owner(subject, f"{subject}. {problem}", outage, self._routes(own=False))
 
     def _routes(self, *, own: bool) -> list[str]:

@@ -14,6 +14,7 @@ from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
 from jingu.platform.errors import JinguError
+from jingu.platform.language import tr
 from jingu.platform.messaging.messages import Incoming, Receiver, plain
 from jingu.platform.messaging.outbox import QUOTABLE
 from jingu.platform.store import Collection, Range
@@ -134,13 +135,18 @@ class Inbox:
             what = (
                 f"“{clip(received['text'], 60)}”"
                 if received["text"]
-                else "that button"
+                else tr("that button")
                 if received["action"]
                 else "that"
             )
             # The cause may hold private data, which a group should not see.
             why = "" if received["group"] else f": {entry['error'] or 'the server stopped meanwhile'}"
-            text = f"I could not act on {what} in {TRIES} tries{why.rstrip('.')}. Please try again later."
+            text = tr(
+                "I could not act on {what} in {tries} tries{rstrip}. Please try again later.",
+                what=what,
+                tries=TRIES,
+                rstrip=why.rstrip("."),
+            )
             if "unsure" not in received["notes"]:
                 await self._reply(f"{entry['id']}:failed", received, text)
             return True

@@ -6,6 +6,7 @@ from itertools import groupby, takewhile
 from typing import Any, TypedDict
 
 from jingu.platform.base import Platform
+from jingu.platform.language import tr
 from jingu.platform.messaging.notices import Notice
 from jingu.platform.models import Models
 from jingu.platform.store import Collection
@@ -47,13 +48,17 @@ class Health:
             ):
                 if proof := await self._proof_of_recovery(skill, spell):
                     key = f"recovered:{spell['first_run']}"
-                    await self._platform.notices.tell(key, f"{name} has recovered", proof, skill=name)
+                    await self._platform.notices.tell(
+                        key, tr("{name} has recovered", name=name), proof, skill=name
+                    )
                 await self._store.put(SPELLS, Spell(id=name, first_run=spell["first_run"], failing=False))
         elif rows and _began(failed, callers_fault=rows[0]["grade"] == "caller"):
             unsaid = spell and await self._platform.notices.withdraw(f"recovered:{spell['first_run']}")
             first = spell["first_run"] if spell and unsaid else rows[0]["id"]
             text, key = self._explain(skill, await self._library.runs.get(rows[0]["id"])), f"failing:{first}"
-            await self._platform.notices.tell(key, f"{name} has begun to fail", text, skill=name)
+            await self._platform.notices.tell(
+                key, tr("{name} has begun to fail", name=name), text, skill=name
+            )
             # If the owner has yet to hear of the spell, they hear of its present cause.
             await self._platform.notices.reword(key, text)
             await self._store.put(SPELLS, Spell(id=name, first_run=first, failing=True))

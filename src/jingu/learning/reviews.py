@@ -26,6 +26,7 @@ from jingu.learning.tasks import (
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
+from jingu.platform.language import tr
 from jingu.platform.models import CapReached, ModelError, Models
 from jingu.platform.values import clip
 from jingu.skills.library import Library
@@ -168,7 +169,7 @@ def _is_work(task: Task) -> bool:
     if task["purpose"] in ("routine", "thinking"):
         return False
     if task["state"] == "failed":
-        return OUTAGE not in task["answer"] and bool(task["moves"])
+        return not any(outage in task["answer"] for outage in (OUTAGE, tr(OUTAGE))) and bool(task["moves"])
     return task["state"] == "done" and any(step["tool"] not in FEEDBACK_TOOLS for step in steps_of(task))
 
 

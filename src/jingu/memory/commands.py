@@ -19,6 +19,7 @@ from jingu.memory.sentences import same
 from jingu.memory.service import Memory
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.language import tr
 from jingu.platform.search.words import terms
 
 _LISTED = 20
@@ -27,7 +28,7 @@ _LISTED = 20
 async def run_command(memory: Memory, context: CallContext, name: str, text: str, *, shared: bool) -> str:
     """Runs a memory command and returns its answer. Only a private conversation is shown what is private."""
     if shared:
-        return "Memory is not used in a group. Ask me in a chat of our own."
+        return tr("Memory is not used in a group. Ask me in a chat of our own.")
     commands = {"remember": _remember, "memory": _list, "forget": _forget, "search": _search}
     try:
         return await commands[name](memory, context, text.strip())
@@ -37,7 +38,7 @@ async def run_command(memory: Memory, context: CallContext, name: str, text: str
 
 async def _remember(memory: Memory, context: CallContext, text: str) -> str:
     if not text:
-        return "Say what to remember, as in: /remember I take my coffee black"
+        return tr("Say what to remember, as in: /remember I take my coffee black")
     kind, colon, rest = text.replace("：", ":").partition(":")
     named = bool(colon) and kind.strip().lower() in KINDS
     text = memory.facts.validate(text[len(text) - len(rest) :] if named else text)
@@ -57,7 +58,7 @@ async def _list(memory: Memory, context: CallContext, text: str) -> str:
         case ["restore", id_, *number] if not number or (len(number) == 1 and number[0].isdecimal()):
             fact = await _visible(memory, context, id_)
             fact = await memory.restore(fact["id"], int(number[0]) if number else 1, actor=context.caller)
-            return f"Restored: {fact['text']}"
+            return tr("Restored: {text}", text=fact["text"])
         case ["pin" | "unpin" as verb, id_]:
             fact = await _visible(memory, context, id_)
             await memory.correct(fact["id"], labels=Labels(), pinned=verb == "pin", actor=context.caller)
@@ -68,15 +69,19 @@ async def _list(memory: Memory, context: CallContext, text: str) -> str:
     page = await memory.facts.page(kind=kind, limit=200)
     facts = [fact for fact in page.items if context.private or not fact["private"]]
     if not facts:
-        return "I remember nothing yet. Tell me something, or use /remember."
-    more = "\nThere are more. Add words to find one, as in: /memory coffee" * (len(facts) > _LISTED)
-    return f"{_facts(memory, facts[:_LISTED])}{more}\nAlso: /memory profile, /memory history ID"
+        return tr("I remember nothing yet. Tell me something, or use /remember.")
+    more = tr("\nThere are more. Add words to find one, as in: /memory coffee") * (len(facts) > _LISTED)
+    return tr(
+        "{memory}{more}\nAlso: /memory profile, /memory history ID",
+        memory=_facts(memory, facts[:_LISTED]),
+        more=more,
+    )
 
 
 async def _profile(memory: Memory, context: CallContext) -> str:
     profile = await memory.facts.profile(private=context.private)
-    lines = [f"In every prompt ({profile.tokens} of {profile.limit} tokens):"]
-    lines.append(_facts(memory, profile.facts) or "Nothing yet.")
+    lines = [tr("In every prompt ({tokens} of {limit} tokens):", tokens=profile.tokens, limit=profile.limit)]
+    lines.append(_facts(memory, profile.facts) or tr("Nothing yet."))
     if profile.overflow:
         lines.append(f"\n{len(profile.overflow)} did not fit. {OVERFLOW_RULE} To pin one: /memory pin ID")
         lines.append(_facts(memory, profile.overflow[:_LISTED]))
@@ -85,47 +90,60 @@ async def _profile(memory: Memory, context: CallContext) -> str:
 
 def _history(fact: Fact) -> str:
     earlier = [f"{number}. {old['text']}" for number, old in enumerate(fact.get("history", []), 1)]
-    end = f"To bring one back: /memory restore {fact['id']} NUMBER" if earlier else "It has no earlier text."
+    end = (
+        tr("To bring one back: /memory restore {id} NUMBER", id=fact["id"])
+        if earlier
+        else tr("It has no earlier text.")
+    )
     return "\n".join([f"Now: {fact['text']}", *earlier, end])
 
 
 async def _visible(memory: Memory, context: CallContext, id_: str) -> Fact:
     fact = await memory.facts.get(id_)
     if fact["private"] and not context.private:
-        raise NotFound(f"There is no memory {id_!r}.")
+        raise NotFound(tr("There is no memory {id!r}.", id=id_))
     return fact
 
 
 async def _search(memory: Memory, context: CallContext, text: str) -> str:
     if not text:
-        return "Say what to look for, as in: /search dentist"
-    return _lines(memory, await memory.find(context, text)) or "I found nothing about that."
+        return tr("Say what to look for, as in: /search dentist")
+    return _lines(memory, await memory.find(context, text)) or tr("I found nothing about that.")
 
 
 async def _forget(memory: Memory, context: CallContext, text: str) -> str:
     if not text:
-        return "Say what to forget, in words or by its id from /memory."
+        return tr("Say what to forget, in words or by its id from /memory.")
     forget = partial(memory.forgetting.forget, actor=context.caller)
     with suppress(NotFound):
-        return _forgotten("Forgotten.", await forget(text), context)
+        return _forgotten(tr("Forgotten."), await forget(text), context)
     found, wanted = await memory.find(context, text), terms(text)
     exact = [f for f in found if same(f["text"], text)]
     fitting = exact or [f for f in found if wanted and wanted <= terms(f["text"])]
     # Forgetting cannot be undone, so words must pick out one memory, or else one value.
     facts = [f for f in fitting if f["type"] == "memory"]
     if facts and all(same(f["text"], facts[0]["text"]) for f in facts):
-        return _forgotten(f"Forgotten: {facts[0]['text']}", await forget(facts[0]["id"]), context)
+        return _forgotten(
+            tr("Forgotten: {text}", text=facts[0]["text"]), await forget(facts[0]["id"]), context
+        )
     names = {name for f in fitting for name in names_in(f["text"]) if terms(name) & wanted}
     if fitting and not facts and (names or len(fitting) == 1):
         erasure = Erasure(text, list(names), () if names else [text])
-        return _forgotten("Forgotten.", await memory.forgetting.erase(erasure), context)
+        return _forgotten(tr("Forgotten."), await memory.forgetting.erase(erasure), context)
     if not (choices := [f for f in facts or found if f["type"] != "note"]):
-        return "I remember nothing like that."
-    return f"Nothing is forgotten yet. Send /forget and one of these ids:\n{_lines(memory, choices)}"
+        return tr("I remember nothing like that.")
+    return tr(
+        "Nothing is forgotten yet. Send /forget and one of these ids:\n{memory}",
+        memory=_lines(memory, choices),
+    )
 
 
 def _forgotten(heading: str, forgotten: Forgotten, context: CallContext) -> str:
-    erased = f"Erased from past conversations: {', '.join(forgotten.values)}" if forgotten.values else ""
+    erased = (
+        tr("Erased from past conversations: {names}", names=", ".join(forgotten.values))
+        if forgotten.values
+        else ""
+    )
     return "\n".join(filter(None, [heading, erased, describe_remains(forgotten, private=context.private)]))
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import unicodedata
 
 from jingu.memory.scrub import REMOVED, scrub
+from jingu.platform.language import mark, tr
 from jingu.platform.search.words import terms
 from jingu.platform.security.masking import MASKED, Mask
 from jingu.platform.values import clip, printable
 
-WITHHELD = "Part of it was not kept: phone, ID and card numbers, passwords and tokens never are."
+WITHHELD = mark("Part of it was not kept: phone, ID and card numbers, passwords and tokens never are.")
 
 
 def clean(text: str, mask: Mask, limit: int) -> str:
@@ -19,7 +20,7 @@ def clean(text: str, mask: Mask, limit: int) -> str:
 
 def withheld(cleaned: str) -> str:
     """Returns what to tell the owner if `clean` took something out of a text, or ''."""
-    return WITHHELD if REMOVED in cleaned or MASKED in cleaned else ""
+    return tr(WITHHELD) if REMOVED in cleaned or MASKED in cleaned else ""
 
 
 def one_line(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jingu.agent.records import Task, Trigger, routine_conversation
 from jingu.agent.service import Agent
+from jingu.platform.language import tr
 
 _STEPS = 6
 
@@ -34,8 +35,8 @@ async def run_read_only_task(
     if task["state"] == "waiting":
         await agent.cancel(trigger.conversation, actor="jingu")
         if (asking := task["asking"]) and asking["kind"] == "approval":
-            call = asking["text"].removeprefix("Approve this? ")
-            task["answer"] = (
-                f"It stopped at a call that needs approval, which a routine cannot ask for: {call}"
+            call = asking["text"].removeprefix(tr("Approve this?")).strip()
+            task["answer"] = tr(
+                "It stopped at a call that needs approval, which a routine cannot ask for: {call}", call=call
             )
     return task

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from jingu.improver.needs import describe_needs
 from jingu.improver.significance import describe_costs, describe_scores
+from jingu.platform.language import mark, tr
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Block, Button, Card
 from jingu.platform.messaging.notices import Notice
@@ -23,14 +24,15 @@ _DIFF_FILES = 3
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _LONG_WORD = re.compile(r"([A-Za-z0-9+/=_-]{48,}…?)")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_BUTTONS = {"adopt": mark("Adopt"), "revert": mark("Revert"), "details": mark("Details")}
 _HEADLINES = {
-    "trial": "rewritten, live on trial",
-    "proposed": "a fix awaits your decision",
-    "rolled_back": "rolled back",
-    "adopted": "rewritten, and adopted",
-    "reverted": "rewritten, and reverted",
-    "superseded": "a fix, since replaced",
-    "rejected": "a fix, since rejected",
+    "trial": mark("rewritten, live on trial"),
+    "proposed": mark("a fix awaits your decision"),
+    "rolled_back": mark("rolled back"),
+    "adopted": mark("rewritten, and adopted"),
+    "reverted": mark("rewritten, and reverted"),
+    "superseded": mark("a fix, since replaced"),
+    "rejected": mark("a fix, since rejected"),
 }
 
 
@@ -63,10 +65,10 @@ def _closing(start: str) -> str:
     """Returns the quote and brackets that end JSON which was cut inside a string, or else an ellipsis."""
     outside, quote, _ = _JSON_STRING.sub("", start).partition('"')
     brackets = ""
-    for mark in outside:
-        if mark in "[{":
-            brackets = ("]" if mark == "[" else "}") + brackets
-        elif mark in "]}":
+    for char in outside:
+        if char in "[{":
+            brackets = ("]" if char == "[" else "}") + brackets
+        elif char in "]}":
             brackets = brackets[1:]
     return quote + ("…" + brackets if brackets or not quote else "")
 
@@ -82,7 +84,7 @@ def change_title(number: int, change: Change) -> str:
     versions = f"v{change['base_version']} → v{change['version']}"
     if change["state"] == "rolled_back":
         versions = f"v{change.get('undone_to', change['base_version'])} is live again"
-    return f"{number}. {change['skill']}: {_HEADLINES[change['state']]} ({versions})"
+    return f"{number}. {change['skill']}: {tr(_HEADLINES[change['state']])} ({versions})"
 
 
 def grants(change: Change) -> str:
@@ -101,7 +103,7 @@ def change_card(number: int, change: Change, reader: Reader, *, private: bool) -
     elif state in ("proposed", "trial", "adopted"):
         blocks += _summary(change)
     elif state == "rolled_back":
-        blocks.append(text_block(f"Why: {one_line(change['reason'], _NOTICE_CHARS)}"))
+        blocks.append(text_block(tr("Why: {reason}", reason=one_line(change["reason"], _NOTICE_CHARS))))
     if granted := grants(change):
         blocks.append(text_block(granted))
     verbs = ["adopt", "revert"] if state in ("proposed", "trial") else []
@@ -117,24 +119,24 @@ def change_card(number: int, change: Change, reader: Reader, *, private: bool) -
 
 
 def change_button(verb: str, label: str, change: Change) -> Button:
-    return {"label": f"{verb.capitalize()} {label}", "action": f"{verb}:{change['id']}"}
+    return {"label": f"{tr(_BUTTONS[verb])} {label}", "action": f"{verb}:{change['id']}"}
 
 
 def _summary(change: Change) -> list[Block]:
     evidence = change["evidence"]
     scores = evidence.get("scores")
-    wrong = "" if scores and not scores["judged"] else f"Wrong: {_what_was_wrong(change)}\n"
-    blocks = [text_block(f"{wrong}Fix: {one_line(change['summary'])}")]
+    wrong = "" if scores and not scores["judged"] else tr("Wrong: {change}\n", change=_what_was_wrong(change))
+    blocks = [text_block(tr("{wrong}Fix: {summary}", wrong=wrong, summary=one_line(change["summary"])))]
     # An input that the skill really got says more than one made up for a case.
     examples = sorted(evidence["fixed"], key=lambda example: "run_id" not in example)
     examples += evidence["blast_radius"]["examples"]
     if example := next((each for each in examples if each["before"] != each["after"]), None):
         blocks.append({"style": "code", "text": _before_and_after(example)})
-    lines = [f"Evidence: {summarise(evidence)}"]
+    lines = [tr("Evidence: {evidence}", evidence=summarise(evidence))]
     lines += [f"Cost: {describe_costs(scores)}."] if scores else []
     if change["state"] == "proposed":
         lacks = [lack for lack in evidence["lacks"] or [change["reason"]] if "Adopting it grants" not in lack]
-        lines += [f"Not live because: {one_line(' '.join(lacks))}"] if lacks else []
+        lines += [tr("Not live because: {names}", names=one_line(" ".join(lacks)))] if lacks else []
     return [*blocks, text_block("\n".join(lines))]
 
 
@@ -259,6 +261,6 @@ def decision_card(number: int | None, decision: Decision, reader: Reader, *, pri
 def notice_card(notice: Notice, *, private: bool) -> Card:
     blocks: list[Block] = [{"style": "title", "text": one_line(notice["title"])}]
     if notice["text"]:
-        hidden = f"The skill is private. See: jingu why {notice['skill']}"
+        hidden = tr("The skill is private. See: jingu why {skill}", skill=notice["skill"])
         blocks.append(text_block(hidden if private else _few_lines(notice["text"], _NOTICE_CHARS)))
     return {"blocks": blocks, "buttons": []}

@@ -7,10 +7,10 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from jingu.platform.language import tr, tr_count
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Card, Message, as_text
 from jingu.platform.messaging.notices import Notice
-from jingu.platform.values import count
 from jingu.reports.cards import (
     Reader,
     change_card,
@@ -71,7 +71,11 @@ class DigestLayout:
             if len(self._titles) >= _MOST_TITLES:
                 self.waiting.add(decision["id"])
                 return
-            how = f"Reply: details {number}" if self._reader.in_chat else f"jingu decisions {decision['id']}"
+            how = (
+                tr("Reply: details {number}", number=number)
+                if self._reader.in_chat
+                else f"jingu decisions {decision['id']}"
+            )
             self._titles.append(f"{number}. {one_line(decision['question'])} {how}")
         self._counts["question"] += 1
         self.items.append({"number": number, "kind": "decision", "ref": decision["id"], "skill": skill})
@@ -93,14 +97,23 @@ class DigestLayout:
     def message(self, id_: str) -> Message:
         if not self._cards:
             return {"cards": []}
-        nouns = [noun for noun in ("change", "question", "notice") if self._counts[noun]]
-        subject = "Jingu: " + ", ".join(count(self._counts[noun], noun) for noun in nouns)
+        counted = {
+            "change": tr_count(self._counts["change"], "{n} change", "{n} changes"),
+            "question": tr_count(self._counts["question"], "{n} question", "{n} questions"),
+            "notice": tr_count(self._counts["notice"], "{n} notice", "{n} notices"),
+        }
+        subject = "Jingu: " + tr(", ").join(text for noun, text in counted.items() if self._counts[noun])
         end = list(self._titles)
         if self.waiting:
-            end.append(f"{len(self.waiting)} more in the next digest.")
+            end.append(tr("{n} more in the next digest.", n=len(self.waiting)))
         if self._reader.in_chat and self._counts["change"]:
-            which = "" if self._counts["change"] == 1 else ", with a number"
-            end.append(f"You can also reply adopt, revert or details{which}. Silence leaves a trial live.")
+            which = "" if self._counts["change"] == 1 else tr(", with a number")
+            end.append(
+                tr(
+                    "You can also reply adopt, revert or details{which}. Silence leaves a trial live.",
+                    which=which,
+                )
+            )
         cards: list[Card] = [{"blocks": [{"style": "title", "text": subject}], "buttons": []}, *self._cards]
         if end:
             cards.append({"blocks": [text_block("\n".join(end))], "buttons": []})

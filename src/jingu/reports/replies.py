@@ -11,6 +11,7 @@ from jingu.improver.needs import describe_needs
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.messaging.decisions import Choice, Decision, Reply, find_choice
 from jingu.platform.messaging.messages import Incoming, Message, plain
 from jingu.platform.models import Models
@@ -81,7 +82,7 @@ class Replies:
         if verb in ("details", "question"):
             return await self._details(rest, is_change=verb == "details")
         if verb != "answer":
-            raise NotFound("That button is no longer in use.")
+            raise NotFound(tr("That button is no longer in use."))
         id_, _, said = rest.partition(":")
         return await self._answer(incoming, id_, said)
 
@@ -99,7 +100,7 @@ class Replies:
             if (i["number"] == int(typed[1]) if typed[1] else i["kind"] == "change")
         ]
         if len(items) != 1:
-            return plain("Which one? Reply with details and one of the digest's numbers.")
+            return plain(tr("Which one? Reply with details and one of the digest's numbers."))
         return await self._details(items[0]["ref"], is_change=items[0]["kind"] == "change")
 
     async def _details(self, id_: str, *, is_change: bool) -> Message:
@@ -135,7 +136,7 @@ class Replies:
         text, decision = incoming.text.strip(), await self._platform.decisions.get(id_)
         if text.lower().rstrip(".!。") in _CANCEL:
             await self._platform.marks.delete(_asking(incoming))
-            return plain("Cancelled. Nothing was kept.")
+            return plain(tr("Cancelled. Nothing was kept."))
         is_output = (decision["kind"], choice) in _ABOUT_OUTPUT
         schema = await output_schema(self._library.ledger, decision["skill"]) if is_output else {}
         value = read_typed(text)
@@ -198,7 +199,7 @@ class Replies:
             # What "revert all but 2" or "Adopt a cat" means is for the agent to say, if there is a model.
             if self._models.available(private=False) or not listed:
                 return None
-            return _ask_which(unclear, listed, digest, "I have changed nothing yet.")
+            return _ask_which(unclear, listed, digest, tr("I have changed nothing yet."))
         steps: dict[str, tuple[Command, Change]] = {}
         for command in commands:
             try:
@@ -260,9 +261,11 @@ class Replies:
         live = (await self._library.ledger.get(name))["version"]
         if verb == "adopt":
             granted = f", with {describe_needs(change['needs'])}" if "needs" in change else ""
-            return f"Adopted. {name} runs version {live}{granted}."
+            return tr("Adopted. {name} runs version {live}{granted}.", name=name, live=live, granted=granted)
         along = re.search(r"(Undone|Withdrawn) with it.*", change["reason"])
-        done = f"Reverted. {name} runs version {live}, and this change will not come back."
+        done = tr(
+            "Reverted. {name} runs version {live}, and this change will not come back.", name=name, live=live
+        )
         return f"{done} {along[0]}" if along else done
 
 

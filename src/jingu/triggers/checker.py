@@ -97,7 +97,7 @@ class Checker:
             return await self._record_failure(rule, self._platform.mask(str(error)))
         except Exception as error:  # noqa: BLE001 - the owner must hear of a trigger that cannot work
             report(f"Checking the trigger {id_}", error)
-            return await self._record_failure(rule, FAULT)
+            return await self._record_failure(rule, tr(FAULT))
         if result.occurrences and not await self._rules.record_check(rule, {}):
             return None
         # Claims come first: after a crash the same occurrences are found again, and claimed no second time.

@@ -199,7 +199,7 @@ class Firings:
             outcome = _Outcome(False, tr(_UNKNOWN) if interrupted else str(error), private=False, final=True)
         except Exception as error:  # noqa: BLE001 - left running, it would hold up the trigger for good
             report(f"The firing {id_}", error)
-            outcome = _Outcome(False, FAULT, private=False, final=True)
+            outcome = _Outcome(False, tr(FAULT), private=False, final=True)
         return await self._record_outcome(rule, firing, outcome) if outcome else None
 
     async def _attempt(self, rule: Rule, firing: Firing, resumed: bool) -> _Outcome | None:

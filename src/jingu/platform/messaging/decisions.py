@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from jingu.platform.background.leases import Leases
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, NotFound
+from jingu.platform.language import tr
 from jingu.platform.messaging.notices import Notices
 from jingu.platform.security.audit import Audit
 from jingu.platform.store import Collection, In, Page, Range, Store
@@ -165,7 +166,9 @@ class Decisions:
             if decision["state"] == "answered" and decision["choice"] == choice["key"]:
                 return decision
             if decision["state"] != "open":
-                raise Conflict(f"That question is no longer open. {decision['result']}".strip())
+                raise Conflict(
+                    tr("That question is no longer open. {result}", result=decision["result"]).strip()
+                )
             if "asks" in choice and not reply.has_value:
                 raise Invalid(f"The choice {choice['key']!r} needs a value. {choice['asks']}")
             reply = Reply(choice["key"], reply.actor, reply.value, reply.has_value)

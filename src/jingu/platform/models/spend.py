@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.clock import first_id_at
+from jingu.platform.language import tr
 from jingu.platform.models.settings import ModelSettings
 from jingu.platform.models.types import CapReached
 from jingu.platform.store.base import Collection, Page, Range
@@ -207,7 +208,9 @@ class Spend:
                 used = day["spend"]["by_purpose"].get(purpose, _nothing())[unit]
                 used += sum(other["amount"] for other in holds.values() if other["purpose"] == purpose)
                 if hold["amount"] > 0 and used + hold["amount"] > allowed:
-                    raise CapReached(f"Today's cap for {purpose} has no room for another model call.")
+                    raise CapReached(
+                        tr("Today's cap for {purpose} has no room for another model call.", purpose=purpose)
+                    )
             self._fit(hold, cap - day["spend"][unit], holds, for_judge=False)
             if hold["purpose"] == JUDGE:
                 judged = day["spend"]["by_purpose"].get(JUDGE, _nothing())[unit]
@@ -242,9 +245,19 @@ class Spend:
         cap = self._caps[unit]
         amount = f"${cap:g}" if unit == "cost" else f"{cap:,.0f} tokens"
         variable = "JINGU_DAILY_CAP_USD" if unit == "cost" else "JINGU_DAILY_CAP_TOKENS"
-        remedy = f"It starts afresh at midnight ({self._platform.zone.key}). To go on now, raise {variable}."
+        remedy = tr(
+            "It starts afresh at midnight ({key}). To go on now, raise {variable}.",
+            key=self._platform.zone.key,
+            variable=variable,
+        )
         if for_judge:
-            return CapReached(f"The judge has used its quarter of today's cap of {amount}. {remedy}")
+            return CapReached(
+                tr(
+                    "The judge has used its quarter of today's cap of {amount}. {remedy}",
+                    amount=amount,
+                    remedy=remedy,
+                )
+            )
 
         def mark(day: _Day | None) -> _Day | None:
             day = day or _empty_day(name)
@@ -253,8 +266,14 @@ class Spend:
             day["refused"][unit] = cap
             return day
 
-        text = f"Today's spending cap of {amount} has no room for another model call. {remedy}"
-        await self._platform.notices.tell(f"spending-cap:{name}", "The daily spending cap is reached", text)
+        text = tr(
+            "Today's spending cap of {amount} has no room for another model call. {remedy}",
+            amount=amount,
+            remedy=remedy,
+        )
+        await self._platform.notices.tell(
+            f"spending-cap:{name}", tr("The daily spending cap is reached"), text
+        )
         await self._store.modify(DAYS, name, mark)
         return CapReached(text)
 
