@@ -58,9 +58,12 @@ async def test_a_forgotten_value_leaves_every_prompt_and_the_rest_stays(jingu, m
         PUBLIC, "e", asked="the hearing", outcome="done", tools=[], lesson="Ring Zébulon early."
     )
     assert "room 4" in await use(jingu, model, "Where is it?", "search_memory", query="hearing")
+    assert "too common" in await use(jingu, model, "Drop that", "forget", values=["the"])
     forget = {"memory": lawyer["text"], "values": ["Zébulon"]}
     assert "tea" not in await use(jingu, model, "Forget Zébulon", "forget", **forget)
     model.requests.clear()
+    jingu.clock.advance(3600)
+    await jingu.settle()
     await use(jingu, model, "And the hearing?", "search_memory", query="hearing")
     await jingu.chat("When is the hearing?", "other")
     seen = json.dumps([request.raw for request in model.requests])

@@ -11,9 +11,11 @@ from jingu.memory.sentences import repeats
 from jingu.platform.search.words import UNSPACED, terms
 
 FORGOTTEN = "[forgotten]"
+_JSON = ("arguments", "wrapped")
+"""The fields that hold a tool call's arguments."""
 _PROSE = {
-    *("text", "material", "answer", "output", "arguments", "shown", "summary", "title", "system"),
-    *("reason", "lesson", "asked", "outcome", "body", "tags"),
+    *("text", "material", "answer", "output", "shown", "summary", "title", "system"),
+    *("reason", "lesson", "asked", "outcome", "body", "tags", *_JSON),
 }
 """The fields of a record that hold what someone wrote. Ids and states are never edited."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
@@ -34,7 +36,7 @@ class Erasure:
         self._sentences = [part for text in sentences for part in _SENTENCE_END.split(text) if terms(part)]
         self._subject = terms(about) - terms(" ".join(self.values))
         self._every = _pattern(self.values)
-        self._distinct = _pattern([value for value in self.values if not _is_common(value)])
+        self._distinct = _pattern([value for value in self.values if not is_common(value)])
 
     def found_in(self, text: str) -> bool:
         return self.apply(text) != text
@@ -70,14 +72,15 @@ def names_in(text: str) -> list[str]:
     return [word for word in found if len(word) > 1 and (word[0].isupper() or re.search(r"[\d@]", word))]
 
 
-def _is_common(value: str) -> bool:
+def is_common(value: str) -> bool:
+    """Checks whether a value is a word or number that turns up everywhere."""
     return not terms(value) or len(value) < (2 if re.match(f"[{UNSPACED}]", value) else 3)
 
 
 def _pattern(values: Sequence[str]) -> re.Pattern[str]:
     def whole_word(value: str) -> str:
         body = r"\s+".join(map(re.escape, value.split()))
-        if _is_common(value):
+        if is_common(value):
             body = f"(?-i:{body})"
         elif value.isalpha() and len(value) > 4:
             body = f"{body.removesuffix('s')}(?:e?s)?"
@@ -110,7 +113,7 @@ def _edit(value: Any, change: Callable[[str], str], field: str = "text", *, data
         return [_edit(item, change, field, data=data) for item in value]
     if not isinstance(value, str) or not (data or field in _PROSE):
         return value
-    if field != "arguments" or data:
+    if field not in _JSON or data:
         return change(value)
     # Arguments are JSON text, in which the value may be escaped.
     try:

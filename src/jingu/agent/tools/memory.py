@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jingu.agent.tools.base import Arguments, Tool, ToolScope, ToolSource, parameters
 from jingu.memory import Memory
-from jingu.memory.erasure import Erasure
+from jingu.memory.erasure import Erasure, is_common
 from jingu.memory.facts import Labels
 from jingu.memory.profile import PROFILE_KINDS
 from jingu.memory.records import Fact
@@ -54,6 +54,8 @@ def memory_tools(memory: Memory) -> ToolSource:
         if arguments.get("memory"):
             fact = await named(arguments["memory"], scope)
             forgotten = await memory.forgetting.forget(fact["id"], values, actor=scope.context.caller)
+        elif any(map(is_common, values)):
+            raise Invalid("A value is too common to erase from every chat. Give a longer phrase, or the memory.")
         else:
             forgotten = await memory.forgetting.erase(Erasure("", values))
         remains = describe_remains(forgotten, private=scope.private)
