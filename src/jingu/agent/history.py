@@ -187,6 +187,11 @@ class History:
             return 10 * MINUTE
         if not summary.text.strip():
             return None
+        # Something may have been forgotten while the model wrote.
+        stored = [await self._tasks.find(task["id"]) for task in old]
+        edited = [task and self._exchange(task) for task in stored] != [self._exchange(task) for task in old]
+        if edited or _summary_of(await self._conversations.peek(name)) != _summary_of(conversation):
+            return 0
         values = {
             "summary": clip(scrub(summary.text.strip()), 6 * _SUMMARY_TOKENS),
             "summarised": old[-1]["order"],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from jingu.memory.erasure import Erasure
 from jingu.memory.records import Episode, MemorySettings, Message, message_id, scope
@@ -18,6 +18,8 @@ MESSAGES = Collection[Message](
 EPISODES = Collection[Episode]("episodes", ("at", "edition"), (("at",), ("edition",)), bulk=True)
 LAG_S = 2.0
 _EVERY = 10_000_000
+
+D = TypeVar("D", Message, Episode)
 
 
 async def find_message(store: Store, key: str) -> Message | None:
@@ -65,13 +67,20 @@ class MessageHistory:
         await self._edit(value, lambda record: {**record, "private": True})
 
     async def _edit(self, erasure: Erasure, change: Callable[[Any], Any]) -> None:
-        both: tuple[tuple[Collection[Any], IndexedCollection[Any]], ...]
-        both = (MESSAGES, self.messages), (EPISODES, self.episodes)
-        for collection, indexed in both:
-            ids = [row["id"] async for row in self._store.scan(collection) if erasure.apply(row) != row]
-            for id_ in ids:
-                await indexed.modify(id_, lambda record: record and change(record))
-            indexed.index.purge(())
+        await self._edit_in(MESSAGES, self.messages, erasure, change)
+        await self._edit_in(EPISODES, self.episodes, erasure, change)
+
+    async def _edit_in(
+        self,
+        collection: Collection[D],
+        indexed: IndexedCollection[D],
+        erasure: Erasure,
+        change: Callable[[D], D],
+    ) -> None:
+        ids = [row["id"] async for row in self._store.scan(collection) if erasure.apply(row) != row]
+        for id_ in ids:
+            await indexed.modify(id_, lambda record: change(record) if record else None)
+        indexed.index.purge(())
 
     async def prune(self) -> None:
         oldest = self._clock.now() - self._settings.message_days * DAY

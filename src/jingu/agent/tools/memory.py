@@ -15,14 +15,11 @@ from jingu.platform.errors import Invalid, NotFound
 
 FORGET = "forget"
 _REMEMBER = (
-    "Save a lasting fact that the owner tells, even unasked, as one sentence. All kinds but fact are in every "
-    "prompt. value: its key name or number. topics: 12 words for requests where it matters, in English and "
-    "the owner's languages."
+    "Save a lasting fact as one sentence. Kinds other than fact join every prompt. value: its key name or "
+    "number. topics: 12 words for requests where it matters, in English and the owner's languages."
 )
-_CORRECT = "Replace a memory that is no longer true. old: its exact text."
-_FORGET = (
-    "Erase on request, from past chats too. memory: its exact text, if saved. values: the words to erase."
-)
+_CORRECT = "Replace an outdated memory. old: its exact text."
+_FORGET = "Erase on request, from chats too. memory: its exact text, if saved. values: words to erase."
 
 
 def memory_tools(memory: Memory) -> ToolSource:
@@ -55,7 +52,9 @@ def memory_tools(memory: Memory) -> ToolSource:
             fact = await named(arguments["memory"], scope)
             forgotten = await memory.forgetting.forget(fact["id"], values, actor=scope.context.caller)
         elif any(map(is_common, values)):
-            raise Invalid("A value is too common to erase from every chat. Give a longer phrase, or the memory.")
+            raise Invalid(
+                "A value is too common to erase from every chat. Give a longer phrase, or the memory."
+            )
         else:
             forgotten = await memory.forgetting.erase(Erasure("", values))
         remains = describe_remains(forgotten, private=scope.private)
@@ -64,7 +63,7 @@ def memory_tools(memory: Memory) -> ToolSource:
     kinds = {"enum": [*PROFILE_KINDS, "fact"], "type": "string"}
     fields = {"text": "string", "value": "string", "topics": "string"}
     new = parameters("text", "kind", "topics", **fields, kind=kinds, private="boolean")
-    changed = parameters("old", "text", old="string", **fields)
+    changed = parameters("old", "text", old="string", text="string")
     erased = parameters("values", memory="string", values={"type": "array", "items": {"type": "string"}})
     tools = (
         Tool("remember", _REMEMBER, new, remember, "reversible", owner_only=True),

@@ -38,7 +38,13 @@ def note_tools(memory: Memory) -> ToolSource:
     search_schema = parameters("query", query="string")
     save_schema = parameters("title", "body", title="string", body="string")
     tools = (
-        Tool("search_memory", "Search memories, past chats and notes.", search_schema, search, "read"),
+        Tool(
+            "search_memory",
+            "Search memories (you see only some), chats and notes.",
+            search_schema,
+            search,
+            "read",
+        ),
         Tool("save_note", "Save a note.", save_schema, save, "reversible"),
     )
 

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
-from threadpoolctl import threadpool_limits
 
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -20,9 +19,9 @@ _WORDS = "embeddings.word_embeddings.weight"
 class Bert:
     def __init__(self, config_path: str, weights_path: str) -> None:
         # On a busy machine, threads that wait for each other make these small products many times slower.
-        threadpool_limits(1, "blas")
+        import_module("threadpoolctl").threadpool_limits(1, "blas")
         self._config = json.loads(Path(config_path).read_bytes())
-        self._file: Any = safe_open(weights_path, "numpy")
+        self._file = import_module("safetensors").safe_open(weights_path, "numpy")
         # The table of words is most of the file, so its rows are read from disk as they are needed.
         self._words = self._file.get_slice(_WORDS)
         self._weights = {name: self._file.get_tensor(name) for name in set(self._file.keys()) - {_WORDS}}
