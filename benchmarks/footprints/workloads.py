@@ -4,9 +4,8 @@ import json
 import threading
 import time
 
-from benchmarks.footprints.scenario import ANSWER, MESSAGES, PATIENCE_S, calling, reply, scenario
-
 from benchmarks.footprints.attachments import FILES
+from benchmarks.footprints.scenario import ANSWER, MESSAGES, PATIENCE_S, calling, reply, scenario
 from benchmarks.measuring.processes import watching
 from tests.standins import mcp_tools
 from tests.standins.model_server import Reply

@@ -6,11 +6,12 @@ import time
 
 import pytest
 
-from jingu.platform.clock import DAY
+from jingu.platform.clock import DAY, HOUR
 from jingu.sandbox.pool import Sandbox
 from tests.agent.scripts import call, echo, script, turns_asked
 from tests.media.files import pdf, picture
 from tests.standins.model_server import Reply
+from tests.triggers.support import add, later
 
 needs_walls = pytest.mark.skipif(bool(Sandbox().full_problem()), reason="the sandbox's walls are down")
 
@@ -72,6 +73,15 @@ async def test_python_works_on_copies_and_its_files_come_back_with_no_approval(j
     said = await outputs(jingu, model, *(("run_python", {"code": code}) for code in failures))
     assert [text for text, part in zip(said, failures.values(), strict=True) if part not in text] == []
     assert all(text.startswith("Error") for text in said) and len(model.requests) == asked + 2
+
+
+async def test_a_scheduled_answer_brings_its_file_to_the_dashboard(jingu, model):
+    await outputs(jingu, model, ("write_file", {"path": "week.csv", "text": "1,2"}))
+    script(model, call("send_file", path="week.csv"), "Your week.")
+    await add(jingu, "in 1h", prompt="Send my week")
+    await later(jingu, HOUR)
+    [task] = await jingu.items("/conversations/dashboard/tasks")
+    assert (await jingu.http.get(task["files"][0]["url"])).content == b"1,2"
 
 
 async def test_without_walls_python_is_refused_or_needs_approval(jingu, model, monkeypatch):

@@ -75,7 +75,7 @@ async def test_files_are_attached_and_one_that_cannot_be_is_named(make_platform,
     await platform.jobs.drain()
     (mail,) = mailbox.messages
     assert {part.get_filename(): part.get_content() for part in mail.iter_attachments()} == files
-    assert "“huge.zip”: it is too large" in mail.get_body("plain").get_content()
+    assert "“huge.zip”. It is too large" in mail.get_body("plain").get_content()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ async def test_telegram_gets_photos_and_documents_once_each_and_a_notice_for_the
     await eventually(lambda: len(api.sent) == 6)
     text, photo, wide, table, huge, gone = api.sent
     assert (text.text, [photo.photo, wide.document, table.document]) == ("Here.", list(files.items()))
-    assert "too large for Telegram" in huge.text and "no longer stored" in gone.text
+    assert "too large" in huge.text and "no longer stored" in gone.text
 
 
 async def test_feishu_gets_images_and_files_but_never_in_a_group(feishu, start_feishu):
@@ -37,7 +37,7 @@ async def test_feishu_gets_images_and_files_but_never_in_a_group(feishu, start_f
         ("file", "b.png", FAKE_PICTURE),
         ("file", "报告.csv", b"1,2"),
     ]
-    assert "too large for Feishu" in huge.text
+    assert "too large" in huge.text
 
 
 async def test_a_file_asked_for_in_a_group_goes_to_the_chat_of_whoever_asked(api, make_jingu, model):

@@ -72,7 +72,7 @@ class Email:
         files, cards, room = [], list(message["cards"]), ATTACHED_BYTES
         for file in message.get("files", ()):
             try:
-                files.append((file["name"], await load_file(self._platform, file, room, "this mail")))
+                files.append((file["name"], await load_file(self._platform, file, room)))
                 room -= file["size"]
             except FileRefused as refusal:
                 cards.append(card({"style": "text", "text": str(refusal)}))

@@ -14,7 +14,7 @@ from jingu.channels.feishu import events, long_connection
 from jingu.channels.feishu.api import RATE_LIMITED, Api, FeishuError, Identity, open_api
 from jingu.channels.feishu.cards import Item, as_json, lay_out
 from jingu.channels.feishu.settings import FeishuSettings
-from jingu.channels.outgoing_files import FileRefused, load_file
+from jingu.channels.outgoing_files import FileRefused, load_file, refused_by
 from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.channels.waiting_messages import idempotency_key
 from jingu.platform.base import Platform
@@ -176,7 +176,7 @@ class Feishu(ChatChannel[Api]):
 
     async def _upload(self, chat: str, file: StoredFile, key: str) -> str:
         """Sends a picture as an image. Any other file, or an image that is refused, goes as a file."""
-        api, data = await self._open(), await load_file(self._platform, file, FILE_BYTES, "Feishu")
+        api, data = await self._open(), await load_file(self._platform, file, FILE_BYTES)
         for kind in ("image", "file") if is_picture(data) and len(data) <= IMAGE_BYTES else ("file",):
             try:
                 return await api.send(chat, await api.upload(kind, file["name"], data), key, kind)
@@ -185,7 +185,7 @@ class Feishu(ChatChannel[Api]):
                 if error.temporary or error.code in _SHUT:
                     raise
                 why = str(error).rstrip(".")
-        raise FileRefused(file, why)
+        raise refused_by("Feishu", file, why)
 
     async def _new_client(self) -> Api:
         return await open_api(self.settings)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from jingu.channels.attachments import Attachments
 from jingu.channels.chat import ChatChannel
-from jingu.channels.outgoing_files import FileRefused, load_file
+from jingu.channels.outgoing_files import FileRefused, load_file, refused_by
 from jingu.channels.received import Attachment, ReceivedMessage
 from jingu.channels.telegram.connection import LONG_POLL_S, TelegramSettings, open_bot
 from jingu.channels.telegram.errors import RATE_LIMITED, BotApiError
@@ -114,7 +114,7 @@ class Telegram(ChatChannel["Bot"]):
 
     async def _upload(self, chat: str, file: StoredFile) -> str:
         """Sends a picture as a photo. Any other file, or a photo that is refused for its shape, goes as a document."""
-        bot, data = await self._open(), await load_file(self._platform, file, DOCUMENT_BYTES, "Telegram")
+        bot, data = await self._open(), await load_file(self._platform, file, DOCUMENT_BYTES)
         is_photo = picture_format(data) in ("jpeg", "png") and len(data) <= PHOTO_BYTES
         for as_photo in (True, False) if is_photo else (False,):
             try:
@@ -123,7 +123,7 @@ class Telegram(ChatChannel["Bot"]):
                 if error.code not in (400, 413) or _is_blocked(error):
                     raise
                 detail = error.detail
-        raise FileRefused(file, f"Telegram refused it ({detail})")
+        raise refused_by("Telegram", file, detail)
 
     def _parts(self, message: Message) -> list[Part]:
         if self._laid_out is None or self._laid_out[0] is not message:

@@ -63,8 +63,8 @@ RECEIPTS = Collection[Receipt]("receipts", ("at",), (("at",),))
 
 
 class Outbox:
-    record_message: Callable[..., Awaitable[None]]
-    """Puts a message into a conversation. The agent supplies it."""
+    record_message: Callable[..., Awaitable[None]] | None = None
+    """Puts a message into a conversation. The agent supplies it, where there is one."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Outbox:
         for route, content in self._addressed(message, routes, asker).items():
             id_ = fingerprint(key, route)
             if route.startswith(LOCAL):
-                await self.record_message(route, as_text(content), key=id_, **(origin or _NOTICE))
+                await self._record(route, content, id_, origin or _NOTICE)
                 continue
             about = {"about": QUOTABLE + id_} if quotable else {}
             letter: OutboxMessage = {
@@ -141,20 +141,21 @@ class Outbox:
     def _addressed(self, message: Message, routes: Sequence[str], asker: str) -> dict[str, Message]:
         """Returns what each route gets, so that no file goes to a chat that others read."""
         addressed = dict.fromkeys(routes, message)
-        files = message.get("files")
-        for route in routes if files else ():
-            name = route.partition(":")[0]
-            own = (
-                [f"{name}:{chat}" for chat in self.channels[name].owner_chats()]
-                if name in self.channels
-                else []
-            )
-            if files and route not in own:
+        if not (files := message.get("files")):
+            return addressed
+        owners = [*self.owner_routes(interactive=True), *self.owner_routes(interactive=False)]
+        for route in routes:
+            if route not in owners and not route.startswith(LOCAL):
                 addressed[route] = {**message, "files": []}
-                for private in [asker] if asker in own else own[:1]:
-                    names = plain("\n".join(file["name"] for file in files))
-                    addressed.setdefault(private, {**names, "files": files})
+                own = [owner for owner in owners if owner.partition(":")[0] == route.partition(":")[0]]
+                names = plain("\n".join(file["name"] for file in files))
+                for direct in [asker] if asker in own else own[:1]:
+                    addressed.setdefault(direct, {**names, "files": files})
         return addressed
+
+    async def _record(self, route: str, message: Message, key: str, origin: Origin) -> None:
+        if self.record_message:
+            await self.record_message(route, as_text(message), key=key, **origin)
 
     async def send_now(self, key: str, routes: Sequence[str]) -> str:
         """Tries the routes at once, quiet hours or not. Returns why the message `key` has not arrived, or ''."""
@@ -262,7 +263,7 @@ class Outbox:
                 await self._store.put(RECEIPTS, receipt)
             await self._store.update(OUTBOX, letter["id"], {"sent_parts": part + 1})
         if origin := letter.get("origin"):
-            await self.record_message(letter["route"], as_text(message), key=letter["id"], **origin)
+            await self._record(letter["route"], message, letter["id"], origin)
         await self._store.update(OUTBOX, letter["id"], {"state": "sent", "error": ""})
 
     async def _failed(self, letter: OutboxMessage, error: Undelivered) -> None:
