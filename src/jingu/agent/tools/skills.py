@@ -89,7 +89,7 @@ class SkillTools:
         schema = parameters(
             "playbook", "script", playbook="string", **with_paths(SCRIPTS["input"])["properties"]
         )
-        description = "Run a playbook's Python script in a sandbox. `files` are copied to its working directory, by name alone."
+        description = "Run a playbook's Python script in a sandbox. `files` are copied by name to its working directory."
         return Tool(
             RUN_SCRIPT, description, schema, self._run_script, "read", self._rate_script, outside=True
         )
