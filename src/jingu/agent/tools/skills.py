@@ -89,7 +89,9 @@ class SkillTools:
         schema = parameters(
             "playbook", "script", playbook="string", **with_paths(SCRIPTS["input"])["properties"]
         )
-        description = "Run a playbook's Python script in a sandbox. `files` are copied by name to its working directory."
+        description = (
+            "Run a playbook's Python script in a sandbox. `files` are copied by name to its working folder."
+        )
         return Tool(
             RUN_SCRIPT, description, schema, self._run_script, "read", self._rate_script, outside=True
         )
