@@ -42,6 +42,7 @@ class Limits(Body):
 
 class Revert(Body):
     reason: str | None = Field(None, description="Passed on to later proposers.")
+    confirm: bool = Field(False, description="Go on, after a 409 that said what else it touches.")
 
 
 class Answer(Body):
@@ -103,8 +104,9 @@ async def adopt_change(request: Request, change_id: str) -> Change:
 
 @routes.post("/changes/{change_id}/revert")
 async def revert_change(request: Request, change_id: str, body: Revert) -> Change:
-    """Takes the automatic changes built on it along. 409 beneath a later edit by the owner."""
-    return await services_of(request).improver.changes.revert(change_id, body.reason or "", actor="owner")
+    """Keeps later changes where they merge. 409 if it would undo an adopted one, or lies beneath the owner's edit."""
+    changes = services_of(request).improver.changes
+    return await changes.revert(change_id, body.reason or "", actor="owner", confirm=body.confirm)
 
 
 @routes.get("/changes/{change_id}/affected", response_model=Page[Affected])

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from jingu.api.http import services_of
 from jingu.api.routing import Body, router
-from jingu.evaluation.records import Evaluation, Quote, Report
+from jingu.api.skills import Publish
+from jingu.evaluation.records import DraftScore, Evaluation, Quote, Report
 
 routes = router("Evaluation")
 
@@ -37,6 +38,12 @@ async def evaluate_skill(request: Request, name: str, body: Evaluate) -> Evaluat
         return await evaluations.run(plan)
     finally:
         watcher.cancel()
+
+
+@routes.post("/skills/{name}/try")
+async def try_draft(request: Request, name: str, body: Publish) -> DraftScore:
+    """Runs a draft, exactly as sent, on the trusted cases and those sent. Its model calls are made."""
+    return await services_of(request).evaluations.try_draft(name, body.given(), actor="owner")
 
 
 @routes.post("/skills/{name}/evaluate/estimate")

@@ -58,6 +58,9 @@ class Feedback(Body):
     ok: bool
     expected: Any = Field(None, description="What it should have answered. `null` counts as an answer.")
     note: str | None = Field(None, description="With no `expected`, this becomes the case's criteria.")
+    replace: bool | None = Field(
+        None, description="Whether to replace a trusted case for this input, after a 409."
+    )
 
 
 @for_keys.post("/skills/{name}/invoke", response_model=Run, openapi_extra=_RUN_HEADERS)
@@ -117,8 +120,10 @@ async def give_feedback(request: Request, run_id: str, body: Feedback) -> Respon
     """Answers with the run, its new `verdict`, and the `case` that came of it. Only the owner's is trusted."""
     caller, run = caller_of(request), await _own_run(request, run_id)
     feedback = services_of(request).library.feedback
-    run, case = await feedback.give(run["id"], body.given(), actor=caller.name, trusted=caller.is_owner)
-    return json_response({**run, "case": case} if caller.is_owner else for_key(run))
+    run, case, replaced = await feedback.give_and_report(
+        run["id"], body.given(), actor=caller.name, trusted=caller.is_owner
+    )
+    return json_response({**run, "case": case, "replaced": replaced} if caller.is_owner else for_key(run))
 
 
 @routes.get("/runs")

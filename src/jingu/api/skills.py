@@ -44,12 +44,30 @@ class Publish(_Settings):
     )
     dependencies: list[str] | None = Field(None, examples=[["pandas>=2"]])
     cases: list[dict[str, Any]] | None = Field(None, description=_CASES)
-    base_version: int | None = Field(None, description="Refused unless this version is live. 0 means new.")
+    base_version: int | None = Field(
+        None,
+        description="The version that this is an edit of, or 0 for a new skill. By default it is inferred.",
+    )
+    merge: bool = Field(
+        False, description="Merge with your own edits since `base_version` too, as with fixes."
+    )
+    started_from: int | None = Field(
+        None, description="The version that the copy began as, if it may have been published since."
+    )
     force: bool = Field(False, description="Publish even if it fails cases.")
+    overwrite: bool | None = Field(
+        None, description="Drop the fixes that the copy lacks. By default, `force`."
+    )
+    replace_cases: bool = Field(
+        False, description="The cases replace later corrections, and revive retired ones."
+    )
 
 
 class AddCases(Body):
     cases: list[dict[str, Any]] = Field(description=_CASES)
+    replace: bool = Field(
+        False, description="Confirms that trusted cases for these inputs are to be replaced."
+    )
 
 
 class EditCase(Body):
@@ -60,6 +78,7 @@ class EditCase(Body):
     calls: list[dict[str, Any]] | None = None
     now: float | str | None = None
     seed: int | None = None
+    replace: bool = Field(False, description="Confirms that the case for the new input is to be replaced.")
 
 
 class Restore(Body):
@@ -81,7 +100,10 @@ async def list_skills(
 
 @routes.put("/skills/{name}", response_model=SkillView, responses={201: {"description": "Created"}})
 async def publish_skill(request: Request, name: str, body: Publish) -> Response:
-    """Publishes a skill. Omitted members are kept, cases are added, and an unchanged folder makes no version."""
+    """Publishes a skill. Omitted members are kept, cases are added, and an unchanged folder makes no version.
+
+    A copy that predates a fix is merged with it, as `published` says. 409, with both diffs, if it cannot be.
+    """
     skill, created = await services_of(request).library.publisher.publish(name, body.given(), actor="owner")
     return json_response(skill, 201 if created else 200)
 
@@ -158,14 +180,19 @@ async def list_cases(
 
 @routes.post("/skills/{name}/cases")
 async def add_cases(request: Request, name: str, body: AddCases) -> Page[Case]:
-    """Stores cases as trusted, passing or not. Each replaces a case with the same input and recording."""
-    return Page(await services_of(request).library.cases.add(name, body.cases, actor="owner"))
+    """Stores cases as trusted, passing or not. 409 if one would replace a trusted case, unless `replace` is set."""
+    return Page(
+        await services_of(request).library.cases.add(name, body.cases, actor="owner", replace=body.replace)
+    )
 
 
 @routes.patch("/skills/{name}/cases/{case_id}")
 async def edit_case(request: Request, name: str, case_id: str, body: EditCase) -> Case:
     """Changes the members given, and makes the case active and trusted."""
-    return await services_of(request).library.cases.edit(name, case_id, body.given(), actor="owner")
+    given = {member: value for member, value in body.given().items() if member != "replace"}
+    return await services_of(request).library.cases.edit(
+        name, case_id, given, actor="owner", replace=body.replace
+    )
 
 
 @routes.delete("/skills/{name}/cases/{case_id}")

@@ -1,6 +1,7 @@
 """Routes that import and export need: a skill's files, and cases that keep their standing."""
 
 from fastapi import Request, Response
+from typing_extensions import TypedDict
 
 from jingu.api.http import read_bytes, services_of
 from jingu.api.routing import router
@@ -9,6 +10,7 @@ from jingu.platform.store import Page
 from jingu.platform.values import fingerprint
 from jingu.skills.publishing.folder_reader import NewFile
 from jingu.skills.records import Case, SkillFile
+from jingu.skills.test_cases.sent_cases import CaseReport, describe_cases
 from jingu.skills.transfer.cases import add_packed
 from jingu.skills.transfer.files import SkillFiles
 
@@ -22,6 +24,13 @@ _INERT = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosnif
 class ListedFile(SkillFile):
     id: str
     skill: str
+
+
+class ImportedCases(TypedDict):
+    items: list[Case]
+    next: None
+    cases: CaseReport
+    notes: list[str]
 
 
 def _listed(skill: str, file: SkillFile) -> ListedFile:
@@ -63,8 +72,14 @@ async def delete_skill_file(request: Request, name: str, path: str, force: bool 
 
 
 @routes.post("/skills/{name}/cases/import")
-async def import_cases(request: Request, name: str, body: AddCases) -> Page[Case]:
-    """Takes exported cases, which may also have `trusted: false` and the `unwanted` output."""
+async def import_cases(request: Request, name: str, body: AddCases) -> ImportedCases:
+    """Takes exported cases, which may also have `trusted: false` and the `unwanted` output.
+
+    As in a publish, cases that were corrected or retired since are left so, unless `replace` is set.
+    """
     services = services_of(request)
     library, mask = services.library, services.platform.mask
-    return Page(await add_packed(library.ledger, library.cases, mask, name, body.cases, actor="owner"))
+    stored, report = await add_packed(
+        library.ledger, library.cases, mask, name, body.cases, actor="owner", replace=body.replace
+    )
+    return {"items": stored, "next": None, "cases": report, "notes": describe_cases(report)}

@@ -115,7 +115,7 @@ def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
     while batches:
         batch = batches.pop(0)
         try:
-            client.add_cases(name, batch)
+            client.add_cases(name, batch, replace=True)
         except ClientError as error:
             if isinstance(error, ApiError) and error.status == 413 and len(batch) > 1:
                 batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, json_option, stacked
+from jingu.cli.common import confirming, connect, json_option, replace_option, stacked
 from jingu.cli.lazy import LazyGroup
 from jingu.cli.reading import read_input, read_value
 from jingu.cli.views import Record
@@ -37,6 +37,7 @@ _case_options = stacked(
     click.option("--raises", metavar="ERROR", help="The error it must raise, such as ValueError."),
     click.option("--criteria", help="What a good answer is like, in words. Needs a model."),
     click.option("--now", metavar="TIME", help="What the skill's clock reads, such as 2030-01-31T09:00Z."),
+    replace_option,
 )
 
 
@@ -65,7 +66,9 @@ def list_cases(name: str, retired: bool, as_json: bool) -> None:
 @click.argument("name")
 @_case_options
 @json_option
-def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **options: Any) -> None:
+def add(
+    name: str, pairs: tuple[str, ...], whole: str | None, replace: bool, as_json: bool, **options: Any
+) -> None:
     """Add a trusted case, whether or not the skill passes it.
 
     \b
@@ -81,7 +84,7 @@ def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **o
         "input": read_input(skill.get("input_schema", {}), pairs, whole, client),
         **_members(client, skill, options),
     }
-    (stored,) = client.add_cases(name, [case])
+    (stored,) = confirming(lambda yes: client.add_cases(name, [case], replace=yes), replace, "--replace")
     views.report(as_json, stored, _sentence(stored))
 
 
@@ -91,7 +94,13 @@ def add(name: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **o
 @_case_options
 @json_option
 def edit(
-    name: str, case_id: str, pairs: tuple[str, ...], whole: str | None, as_json: bool, **options: Any
+    name: str,
+    case_id: str,
+    pairs: tuple[str, ...],
+    whole: str | None,
+    replace: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Change a case, and make it active and trusted.
 
@@ -114,7 +123,9 @@ def edit(
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {case_id!r}. Give more of the id.")
         body["input"] = {**found[0]["input"], **body["input"]}
-    stored = client.edit_case(name, case_id, **body)
+    stored = confirming(
+        lambda yes: client.edit_case(name, case_id, replace=yes, **body), replace, "--replace"
+    )
     views.report(as_json, stored, _sentence(stored))
 
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, find, json_option, limit_option, say, working
+from jingu.cli.common import confirming, connect, emit_json, find, json_option, limit_option, say, working
 from jingu.cli.files import replace_file
 from jingu.cli.views import Record
 from jingu.client import Client
@@ -109,16 +109,18 @@ def adopt(which: str, as_json: bool) -> None:
 @click.argument("which", metavar="CHANGE_ID|SKILL")
 @click.argument("words", nargs=-1, metavar="[REASON]...")
 @click.option("--reason", help="Why. Later proposers are told.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask, even if other changes go with it.")
 @json_option
-def revert(which: str, words: tuple[str, ...], reason: str | None, as_json: bool) -> None:
-    """Undo a change, with the automatic changes built on it, or turn a proposal down.
+def revert(which: str, words: tuple[str, ...], reason: str | None, yes: bool, as_json: bool) -> None:
+    """Undo a change, or turn a proposal down. Later changes are kept where they can be.
 
     \b
     Example:
       jingu revert shipping it drops the cents
     """
     client, reason = connect(), " ".join(filter(None, [*words, reason]))
-    change = client.revert(_resolve_change(client, which, "revert"), reason)
+    id_ = _resolve_change(client, which, "revert")
+    change = confirming(lambda confirm: client.revert(id_, reason, confirm=confirm), yes)
     views.report(as_json, change, f"Change {change['id']}: {change['reason']}\n{_now_live(client, change)}")
 
 

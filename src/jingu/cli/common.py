@@ -26,6 +26,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 _UNSAFE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)")
 _WANTS_JSON = "jingu.json"
 
+replace_option = click.option(
+    "--replace", is_flag=True, help="Replace a trusted case for this input unasked."
+)
 limit_option = click.option(
     "--limit", "-n", type=click.IntRange(1), default=20, show_default=True, help="How many to list."
 )
@@ -51,6 +54,23 @@ def find(get: Callable[[str], T], name: str) -> T | None:
         if error.status != 404:
             raise
         return None
+
+
+def confirming(send: Callable[[bool], T], yes: bool, flag: str = "--yes") -> T:
+    """Calls `send(yes)`. If the server wants a confirmation, asks at a terminal, and elsewhere names the flag."""
+    from jingu.client import ApiError
+
+    try:
+        return send(yes)
+    except ApiError as error:
+        if yes or not error.problem.get("confirm"):
+            raise
+        if not sys.stdin.isatty() or wants_json(click.get_current_context()):
+            error.detail += f" To go on, add {flag}."
+            raise
+        say(error.detail, err=True)
+    click.confirm("Go on?", abort=True, err=True)
+    return send(True)
 
 
 def program() -> str:

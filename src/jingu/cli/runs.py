@@ -9,7 +9,16 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.common import connect, emit_json, find, json_option, limit_option, say
+from jingu.cli.common import (
+    confirming,
+    connect,
+    emit_json,
+    find,
+    json_option,
+    limit_option,
+    replace_option,
+    say,
+)
 from jingu.cli.reading import ask, read_value
 from jingu.cli.views import Record
 from jingu.client import Client, Run
@@ -68,6 +77,7 @@ def runs(which: str | None, skill: str | None, limit: int, as_json: bool, **filt
 @click.option("--expected", metavar="VALUE|@FILE", help="What it should have answered. For a file, its path.")
 @click.option("--note", help="What was wrong, in words. Without --expected, answers are judged against it.")
 @click.option("--skill", help="With `last`: this skill's latest run.")
+@replace_option
 @json_option
 def feedback(
     run_id: str,
@@ -77,6 +87,7 @@ def feedback(
     expected: str | None,
     note: str | None,
     skill: str | None,
+    replace: bool,
     as_json: bool,
 ) -> None:
     """Say whether a run's answer was right. RUN_ID may be `last`.
@@ -105,11 +116,15 @@ def feedback(
             body["ok"] = "output" in judged and same(
                 _by_content(judged["output"]), _by_content(body["expected"])
             )
-    done = client.feedback(judged["id"], **body)
+    done = confirming(
+        lambda yes: client.feedback(judged["id"], replace=yes or None, **body), replace, "--replace"
+    )
     lines = [f"Marked {'right' if body['ok'] else 'wrong'}: {_summary(done)}"]
     if done["case"]:
         then = "" if body["ok"] else f" To follow the repair: jingu why {done['skill']}"
         lines.append(f"It is now the trusted case {done['case']['id'][:8]}.{then}")
+        if done["replaced"]:
+            lines.append(f"It asked for {done['replaced']['stored']}, which `jingu cases history` keeps.")
     elif not body["ok"] and done["grade"] == "bad":
         lines.append("Add --expected or --note, so that a fix can be tested against it.")
     elif not body["ok"]:

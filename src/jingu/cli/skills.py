@@ -115,7 +115,8 @@ def restore(name: str, number: int, as_json: bool) -> None:
       jingu skills restore shipping 1
     """
     skill = connect().restore(name, number)
-    views.report(as_json, skill, f"Version {skill['version']} of {skill['name']} is live.")
+    lines = [f"Version {skill['version']} of {skill['name']} is live.", *skill["published"]["notes"]]
+    views.report(as_json, skill, "\n".join(lines))
 
 
 def _status_command(verb: str, status: str, summary: str) -> None:

@@ -34,7 +34,9 @@ _STYLES = {"created": "green", "updated": "green", "exported": "green", "skipped
 )
 @click.option("--grant/--no-grant", default=None, help="Grant the permissions that skills ask for, or none.")
 @click.option("--follow-links", is_flag=True, help="Also take what links outside the folder lead to.")
-@click.option("--force", is_flag=True, help="Replace a source even if the new one fails the stored cases.")
+@click.option(
+    "--force", is_flag=True, help="Replace a source even if the new one fails cases or lacks a fix."
+)
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @json_option
 def import_(

@@ -79,7 +79,15 @@ class Publishing(Settings, total=False):
     """Is given each line of progress while dependencies install."""
     cases: Cases
     base_version: int
-    """Refused unless this version is live. 0 means that the skill must be new."""
+    """The version that this is an edit of. By default it is inferred. 0 means that the skill must be new."""
+    merge: bool
+    """Merge with your own edits since `base_version`, as with fixes. Otherwise those are a conflict."""
+    started_from: int
+    """The version that the copy began as, if it may have been published since."""
+    overwrite: bool
+    """Drop the fixes that the copy lacks. By default, `force`."""
+    replace_cases: bool
+    """The cases replace later corrections, and revive retired ones."""
     force: bool
     """Publish even if it fails cases."""
 
@@ -96,6 +104,7 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=`, `markdown=` or `prompt=`.
 
         The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
+        Fixes and corrections made since the copy was taken are kept, and the skill's `published` says so.
         """
         return Skill.of(self._send_skill("PUT", "", what, name, options))
 
@@ -104,6 +113,12 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
     ) -> Preview:
         """Tries what `publish` would send against the cases and stored runs. Nothing is stored."""
         return Preview.of(self._send_skill("POST", "/preview", what, name, options))
+
+    def try_draft(
+        self, what: Publishable | None = None, name: str = "", **options: Unpack[Publishing]
+    ) -> Json:
+        """Runs what `publish` would send on the cases, model calls included: `{passed, total, results}`."""
+        return dict(self._send_skill("POST", "/try", what, name, options))
 
     def skill(self, skill: Skill | str) -> Skill:
         return Skill.of(self.request("GET", _path("skills", skill)))
@@ -238,24 +253,39 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         found = self._list("/runs", limit, skill=_key(skill), grade=grade, status=status, version=version)
         return Records(map(Run.of, found))
 
-    def feedback(self, run: Run | str, ok: bool, *, expected: Any = _UNSET, note: str | None = None) -> Run:
+    def feedback(
+        self,
+        run: Run | str,
+        ok: bool,
+        *,
+        expected: Any = _UNSET,
+        note: str | None = None,
+        replace: bool | None = None,
+    ) -> Run:
         """Marks a run right or wrong. `expected` (None counts) or else `note` becomes a case.
 
-        An expected file is a `Path` or `bytes`.
+        An expected file is a `Path` or `bytes`. After a 409, `replace` says whether a trusted case gives way.
         """
         if holds_local_files(expected):
             judged = self.run(run)
             schema = self._schemas(judged.skill, judged.version).get("output")
             expected = self._with_uploads(expected, None if judged.files else schema)
-        body = {"ok": ok, "note": note, **({} if expected is _UNSET else {"expected": expected})}
+        body = {
+            "ok": ok,
+            "note": note,
+            "replace": replace,
+            **({} if expected is _UNSET else {"expected": expected}),
+        }
         return Run.of(self.request("POST", _path("runs", run, "/feedback"), body))
 
     def cases(self, skill: Skill | str, *, state: Literal["active", "retired"] = "active") -> Records[Case]:
         return Records(map(Case.of, self._list(_path("skills", skill, "/cases"), state=state)))
 
-    def add_cases(self, skill: Skill | str, cases: Cases) -> Records[Case]:
-        """Stores trusted cases, passing or not."""
-        answer = self.request("POST", _path("skills", skill, "/cases"), {"cases": self._cases(skill, cases)})
+    def add_cases(self, skill: Skill | str, cases: Cases, *, replace: bool = False) -> Records[Case]:
+        """Stores trusted cases, passing or not. Changing what a trusted case asks for needs `replace`."""
+        answer = self.request(
+            "POST", _path("skills", skill, "/cases"), {"cases": self._cases(skill, cases), "replace": replace}
+        )
         return Records(map(Case.of, answer["items"]))
 
     def edit_case(self, skill: Skill | str, case: Case | str, **members: Any) -> Case:
@@ -318,9 +348,11 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
     def adopt(self, change: Change | str) -> Change:
         return Change.of(self.request("POST", _path("changes", change, "/adopt")))
 
-    def revert(self, change: Change | str, reason: str = "") -> Change:
-        """Undoes a change. The reason is passed on to later proposers."""
-        return Change.of(self.request("POST", _path("changes", change, "/revert"), {"reason": reason}))
+    def revert(self, change: Change | str, reason: str = "", *, confirm: bool = False) -> Change:
+        """Undoes a change. The reason is passed on to later proposers. `confirm` goes on after a 409's warning."""
+        return Change.of(
+            self.request("POST", _path("changes", change, "/revert"), {"reason": reason, "confirm": confirm})
+        )
 
     def affected(self, change: Change | str) -> list[Json]:
         """List the past runs that the change would answer differently."""

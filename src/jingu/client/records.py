@@ -129,6 +129,8 @@ class Skill(Record):
     main: str
     files: list[dict[str, Any]]
     """Its other files, each `{path, size, sha256, executable}`."""
+    published: dict[str, Any] | None
+    """After `publish` or `restore`: its `outcome`, the fixes and cases that were kept, and `notes` that say so."""
     HEADS = ("Skill", "Version", "Status", "Description")
 
     @property
@@ -396,6 +398,7 @@ class Preview(Record):
     diff: str
     cases: list[dict[str, Any]]
     blast_radius: dict[str, Any]
+    published: dict[str, Any]
 
     @property
     def ok(self) -> bool:

@@ -131,3 +131,16 @@ class TaskCase:
 
 
 LoadTasks = Callable[[Skill], Awaitable[list[TaskCase]]]
+
+
+class DraftResult(Result):
+    input: str
+    expected: str
+
+
+class DraftScore(TypedDict):
+    """How a text that is not published does on the skill's cases."""
+
+    passed: int
+    total: int
+    results: list[DraftResult]

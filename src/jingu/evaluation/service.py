@@ -3,19 +3,34 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from jingu.evaluation.answers import Answers, Budget, forget_answers
 from jingu.evaluation.evaluator import CaseResult, Evaluator, add_estimates
 from jingu.evaluation.history import History
-from jingu.evaluation.records import CaseRow, Evaluation, LoadTasks, Quote, Report, Result, Score, TaskCase
+from jingu.evaluation.records import (
+    CaseRow,
+    DraftResult,
+    DraftScore,
+    Evaluation,
+    LoadTasks,
+    Quote,
+    Report,
+    Result,
+    Score,
+    TaskCase,
+)
 from jingu.evaluation.summary import AnyCase, cases_key, compare, describe_estimate, row_of, score_of
 from jingu.evaluation.tasks import TaskScorer
 from jingu.platform.base import Platform
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.models import Models
+from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
+from jingu.skills.publishing.case_checks import expectation, runs_script
 from jingu.skills.records import Case, Skill, Version
 from jingu.skills.sources.code import Code
 
@@ -118,6 +133,24 @@ class Evaluations:
             "comparison": next((compare(mine.score, mine.rows, o.score, o.rows) for o in others), None),
             "versions": await self.history.recent(skill, mine.score["cases_key"]),
         }
+
+    async def try_draft(self, name: str, given: Mapping[str, Any], *, actor: str) -> DraftScore:
+        """Scores the body of a publish, and stores only the models' answers. A playbook's tasks are not run."""
+        skill, code, cases = await self._library.publisher.build_draft(name, given, actor=actor)
+        cases = [case for case in cases if not code.is_scripts or runs_script(case, code.folder)]
+        context = CallContext("owner", "evaluation", private=skill["private"], skill=skill["name"])
+        results = [
+            DraftResult(
+                case=r.case,
+                input=brief(case["input"]),
+                expected=expectation(case),
+                passed=r.passed,
+                output=r.output,
+                error=r.error,
+            )
+            for case, r in zip(cases, await self._evaluator.score(context, skill, code, cases), strict=True)
+        ]
+        return DraftScore(passed=sum(bool(r["passed"]) for r in results), total=len(results), results=results)
 
     async def start(self, plan: Plan) -> None:
         """Runs the plan in the background."""

@@ -10,6 +10,8 @@ from jingu.platform.models import ModelError
 from jingu.skills.store.ledger import Ledger
 
 _MOST_ROUNDS = 8
+_STRICT_ROUNDS = 2
+"""After these, new cases no longer start the gate again. The review that follows sees them."""
 
 
 async def run_attempt(
@@ -23,7 +25,7 @@ async def run_attempt(
     carried, proposers = ([offered], ()) if offered else ([], kind.proposers)
     notes: list[str] = []
     interrupted = False
-    for _ in range(_MOST_ROUNDS):
+    for number in range(_MOST_ROUNDS):
         try:
             round_ = await kind.start_round(found, spending, offered=offered is not None)
             for candidate in carried:
@@ -50,7 +52,7 @@ async def run_attempt(
             if offered:
                 raise
             return Outcome(None, f"The fix could not be tested: {error}", interrupted=True)
-        if await ledger.commit(draft):
+        if await (ledger.commit if number < _STRICT_ROUNDS else ledger.commit_despite_cases)(draft):
             if change and change["state"] != "rejected":
                 return Outcome(change, change["reason"])
             # Proposers never hear how a candidate did on the held-back cases.

@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from jingu.improver.kinds import Proposer
-from jingu.improver.needs import describe_needs, no_needs, with_permissions
+from jingu.improver.needs import describe_needs, no_needs
 from jingu.judge.reflection import Fault, Findings
 from jingu.skills.execution.comparison import Pair
 from jingu.skills.execution.replay import Replay, Result
+from jingu.skills.outside_calls.permissions import with_permissions
 from jingu.skills.records import Case, Change, Folder, GateCheck, Needs, Skill
 from jingu.skills.sources.code import Code
 

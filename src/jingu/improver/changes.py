@@ -8,7 +8,8 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from jingu.improver.gate import is_outdated
-from jingu.improver.needs import describe_needs, describe_permissions, with_permissions, without_permissions
+from jingu.improver.needs import describe_needs, without_permissions
+from jingu.improver.undoing import Undoer, go_live, on_other_part, proposal_on_other_part, rebase
 from jingu.judge.parts import changes_code
 from jingu.judge.reflection import could_not_start
 from jingu.platform.base import Platform
@@ -20,8 +21,9 @@ from jingu.sandbox.signature import Signature
 from jingu.skills.execution.comparison import folder_diff
 from jingu.skills.execution.replay import as_recorded
 from jingu.skills.library import Library
-from jingu.skills.records import Case, Change, Evidence, Folder, Needs, Permissions, Scenario, Skill
-from jingu.skills.sources.code import Code
+from jingu.skills.outside_calls.permissions import with_permissions
+from jingu.skills.records import Change, Evidence, Needs, Scenario, Skill
+from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import keep_files
 from jingu.skills.store.ledger import Draft
 
@@ -48,6 +50,7 @@ class Changes:
             library,
             library.ledger,
         )
+        self._undoer = Undoer(platform, library)
 
     async def get(self, id_: str) -> Change:
         change = await self._library.changes.find(id_.lower())
@@ -112,7 +115,7 @@ class Changes:
         """Adds a change, in the state `rejected`, `proposed` or `trial`, to a transition."""
         skill, waiting = draft.skill, None
         if change["state"] == "trial":
-            waiting = await self._proposal_on_other_part(skill, change)
+            waiting = await proposal_on_other_part(self._ledger, skill, change)
         if change["state"] != "rejected":
             if change["version"] is None:
                 change["version"] = draft.add_version(
@@ -131,19 +134,14 @@ class Changes:
         elif skill["proposal"] == change["id"]:
             skill["proposal"] = ""
         if change["state"] == "trial":
-            _go_live(draft, change)
+            go_live(draft, change)
         if waiting:
-            _rebase(draft, waiting, change["source"], change["folder"])
+            rebase(draft, waiting, on_other_part(waiting, Code(change["source"], SCRIPTS, change["folder"])))
         draft.put_change(change)
         if announce:
             draft.audit(
                 change["state"], trace_id=change["trace_id"], change=change["id"], version=change["version"]
             )
-
-    async def _proposal_on_other_part(self, skill: Skill, change: Change) -> Change | None:
-        """Returns the open proposal if it is to a playbook's text and the change to its scripts, or the reverse."""
-        proposals = await self._ledger.changes([skill["proposal"]] if skill["proposal"] else [])
-        return next((p for p in proposals if changes_code(skill, p) != changes_code(skill, change)), None)
 
     async def adopt(self, id_: str, *, actor: str) -> Change:
         """Makes a proposal live with what it needs, or ends a trial. If an install fails, nothing changes."""
@@ -159,10 +157,10 @@ class Changes:
                 if needs := change.get("needs"):
                     reason = f"Adopted by the owner, with {describe_needs(needs)}."
                     values = await self._grant(draft, change, needs)
-                _go_live(draft, {**change, "version": values.get("version", change["version"])})
+                go_live(draft, {**change, "version": values.get("version", change["version"])})
             draft.skill["cautious"] = False
             draft.move_change(change["id"], "adopted", reason, **values)
-            draft.audit("adopt", trace_id=change["trace_id"], change=change["id"])
+            _audit(draft, "adopt", change)
 
         await self._ledger.transact((await self.get(id_))["skill"], actor, edit)
         return await self.get(id_)
@@ -186,8 +184,11 @@ class Changes:
             )
         return values
 
-    async def revert(self, id_: str, reason: str = "", *, actor: str) -> Change:
-        """Takes the automatic changes built on it along, and its `reason` says so."""
+    async def revert(self, id_: str, reason: str = "", *, actor: str, confirm: bool = False) -> Change:
+        """Keeps later changes where they merge, and its `reason` says what became of them.
+
+        Without `confirm`, raises `Conflict` rather than undo an adopted change or touch the owner's later edit.
+        """
         if len(reason) > MAX_REASON:
             raise Invalid(f"A reason has at most {MAX_REASON:,} characters.")
         said = self._platform.mask(reason.strip())
@@ -201,15 +202,10 @@ class Changes:
                 draft.move_change(change["id"], "reverted", why)
                 draft.skill["cautious"] = True
             elif change["id"] in draft.skill["stack"]:
-                await self._undo(draft, change, "reverted", why)
-            elif change["state"] == "adopted":
-                raise Conflict(
-                    f"You have edited {change['skill']} since change {change['id']}, and a revert would undo that. "
-                    f"To go back all the same, restore version {change['base_version']}."
-                )
-            else:
+                await self._undoer.undo(draft, change, "reverted", why, confirmed=confirm)
+            elif not await self._undoer.undo_beneath_edit(draft, change, why, confirmed=confirm):
                 raise _no_longer_applies(change)
-            draft.audit("revert", trace_id=change["trace_id"], change=change["id"], reason=said)
+            _audit(draft, "revert", change, reason=said)
 
         await self._ledger.transact((await self.get(id_))["skill"], actor, edit)
         return await self.get(id_)
@@ -217,67 +213,10 @@ class Changes:
     async def roll_back(self, skill: Skill, change: Change, why: str, guard: Scenario) -> bool:
         """False if the skill has moved on since it was read."""
         draft = self._ledger.draft(skill, "jingu")
-        await self._undo(draft, change, "rolled_back", why, guard=guard)
+        await self._undoer.undo(draft, change, "rolled_back", why, confirmed=True, guard=guard)
         draft.announce(change["id"])
-        draft.audit("roll back", trace_id=change["trace_id"], change=change["id"])
-        return await self._ledger.commit(draft) is not None
-
-    async def _undo(self, draft: Draft, change: Change, state: Any, why: str, **values: Any) -> None:
-        """Undoes a change with those built on it. Changes to a playbook's other part are carried over."""
-        skill = draft.skill
-        at = skill["stack"].index(change["id"])
-        later = await self._ledger.changes(skill["stack"][at + 1 :])
-        above = [other for other in later if changes_code(skill, other) == changes_code(skill, change)]
-        if above:
-            why = f"{why.rstrip('.')}. Undone with it, as built on it: {', '.join(c['id'] for c in above)}."
-        await self._restore_replaced(draft, [change, *above])
-        granted: Permissions = {}
-        for undone in (change, *above):
-            granted = with_permissions(granted, undone.get("granted", {}))
-        if granted:
-            why = f"{why.rstrip('.')}. Withdrawn with it: {', '.join(describe_permissions(granted))}."
-            permissions = without_permissions(skill["permissions"], granted)
-            self._library.catalog.apply_settings(draft, {"permissions": permissions})
-        waiting = await self._proposal_on_other_part(skill, change)
-        if skill["proposal"] and not waiting:
-            draft.move_change(
-                skill["proposal"], "superseded", f"It was built on change {change['id']}, which was undone."
-            )
-        skill["stack"], skill["version"], skill["cautious"] = (
-            skill["stack"][:at],
-            change["base_version"],
-            True,
-        )
-        base = await self._ledger.version(skill)
-        text, folder = base["text"], base["folder"]
-        for other in later:
-            if other in above:
-                draft.move_change(
-                    other["id"], state, f"It was built on change {change['id']}, and went with it."
-                )
-            else:
-                carried = _rebase(draft, other, text, folder)
-                _go_live(draft, carried)
-                text, folder = carried["source"], carried["folder"]
-        if waiting:
-            _rebase(draft, waiting, text, folder)
-        draft.move_change(change["id"], state, why, undone_to=skill["version"], **values)
-
-    async def _restore_replaced(self, draft: Draft, undone: list[Change]) -> None:
-        """Brings back what the changed rules among `undone` replaced, unless the owner has set it since."""
-        restored: dict[str, Case] = {}
-        for rule in [change["replaced"] for change in reversed(undone) if "replaced" in change]:
-            if draft.skill["description"] == rule["new_description"]:
-                draft.skill["description"] = rule["description"]
-            for old in rule["cases"]:
-                now = restored.get(old["id"]) or await self._library.cases.stored.find(old["id"])
-                if now and now["order"] == (rule["order"] if now["state"] == "active" else old["order"]):
-                    restored[old["id"]] = old
-                    draft.put_case(old)
-            for id_ in rule["added"]:
-                now = restored.get(id_) or await self._library.cases.stored.find(id_)
-                if now and now["order"] == rule["order"]:
-                    draft.retire_case(id_)
+        _audit(draft, "roll back", change)
+        return await self._ledger.commit_despite_cases(draft) is not None
 
     async def affected(self, id_: str, *, cursor: str | None = None, limit: int = 200) -> Page[Affected]:
         """Of the next `limit` runs made before the change, newest first, those that it answers differently."""
@@ -329,19 +268,10 @@ def identity_of(proposal: Change | None) -> dict[str, Any]:
     return {k: v for k, v in (proposal or {}).items() if k in ("id", "order", "at", "version")}
 
 
-def _go_live(draft: Draft, change: Change) -> None:
-    assert change["version"] is not None
-    draft.skill["version"] = change["version"]
-    draft.skill["stack"].append(change["id"])
-
-
-def _rebase(draft: Draft, change: Change, text: str, folder: Folder) -> Change:
-    """Makes a change to one part of a playbook again, as a new version on the live `text` and `folder`."""
-    text, folder = (text, change["folder"]) if change.get("scripts") else (change["source"], folder)
-    base = draft.skill["version"]
-    number = draft.add_version(text, None, folder, author=change["proposer"], change=change["id"])
-    draft.update_change(change["id"], base_version=base, version=number, source=text, folder=folder)
-    return {**change, "base_version": base, "version": number, "source": text, "folder": folder}
+def _audit(draft: Draft, action: str, change: Change, **detail: Any) -> None:
+    """Records the change's own version, and the one that is live afterwards."""
+    versions = {"version": change["version"], "live": draft.skill["version"]}
+    draft.audit(action, trace_id=change["trace_id"], change=change["id"], **versions, **detail)
 
 
 def _no_longer_applies(change: Change) -> Conflict:

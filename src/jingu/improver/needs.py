@@ -7,7 +7,7 @@ from typing import Any, cast
 from jingu.platform.network.hosts import Host
 from jingu.platform.network.web import parse_url
 from jingu.skills.outside_calls.calls import missing_grant
-from jingu.skills.outside_calls.permissions import READ_METHODS, missing_http_grant
+from jingu.skills.outside_calls.permissions import READ_METHODS, missing_http_grant, with_permissions
 from jingu.skills.records import Call, Needs, Permissions
 
 _NOUNS = {"hosts": "the host", "methods": "the method", "secrets": "the secret", "call": "calling the skill"}
@@ -42,15 +42,6 @@ def _permissions_for(permissions: Permissions, call: Call) -> Permissions:
     if secret := args.get("secret"):
         needed["secrets"] = [secret.upper()]
     return needed
-
-
-def with_permissions(permissions: Permissions, added: Permissions) -> Permissions:
-    merged: dict[str, Any] = dict(permissions)
-    for key, value in added.items():
-        merged[key] = (
-            list(dict.fromkeys([*merged.get(key, []), *value])) if isinstance(value, list) else value
-        )
-    return cast(Permissions, merged)
 
 
 def without_permissions(permissions: Permissions, removed: Permissions) -> Permissions:

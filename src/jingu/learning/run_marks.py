@@ -121,7 +121,10 @@ class RunMarks:
         mark, message = await self._read(arguments, scope), await load_task(self._store, scope.task)
         assert message is not None
         run, case = await self._library.feedback.give(
-            mark.run["id"], mark.feedback, actor=message["actor"], trusted=True
+            mark.run["id"],
+            {**mark.feedback, "replace": bool(mark.earlier) or None},
+            actor=message["actor"],
+            trusted=True,
         )
         if run["grade"] == "bad":
             await self._reviews.record_owner_verdict(mark.task, message, right=False, blame="skill")

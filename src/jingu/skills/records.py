@@ -16,6 +16,8 @@ Source = Literal["none", "judge", "drift", "report", "execution", "case", "owner
 """Who gave a verdict, weakest first. A `report` is feedback from someone other than the owner."""
 Grade = Literal["good", "bad", "caller", "environment", "unknown"]
 """A verdict in one word. `bad` is a 0 that the skill caused."""
+OUTCOMES = ("expected", "raises", "criteria")
+"""The members of a case that say what must come of its input. It has one."""
 
 
 class Permissions(TypedDict, total=False):
@@ -55,6 +57,8 @@ class Skill(TypedDict):
     """The live version."""
     last_version: int
     revision: int
+    last_move: NotRequired[int]
+    """The last revision that did more than write cases or reject a change."""
     status: Status
     policy: Policy
     private: bool
@@ -112,6 +116,14 @@ class RunFile(TypedDict):
     """A hash of the content without the parts that differ on every run, for formats that have such parts."""
 
 
+class SentCopy(TypedDict):
+    """An out-of-date copy that was merged into a version. The author's next edit will start from it."""
+
+    text: str
+    folder: Folder
+    fixes: list[str]
+
+
 class Version(TypedDict):
     id: str
     skill: str
@@ -125,6 +137,11 @@ class Version(TypedDict):
     folder: Folder
     change: str
     """The change that made it, or ''."""
+    fixes: NotRequired[list[str]]
+    """The changes that it has in it. By default, its parent's and its own."""
+    sent: NotRequired[SentCopy]
+    forced: NotRequired[bool]
+    """It was published with `force`, and with cases."""
 
 
 class Error(TypedDict):
@@ -173,6 +190,10 @@ class Case(Scenario):
     author: str
     run_id: str
     order: str
+    published: NotRequired[bool]
+    """This value came with a publish or an import, and not from a correction."""
+    plain_id: NotRequired[str]
+    """The id that it would have with `50` for `50.0` in its input."""
 
 
 class EarlierCase(TypedDict):

@@ -88,3 +88,13 @@ def allows_private(permissions: Permissions, host: str, port: int) -> bool:
     return any(
         h.matches(host, port) for h in (*named, *map(parse_host, permissions.get("private_hosts", ())))
     )
+
+
+def with_permissions(permissions: Permissions, added: Permissions) -> Permissions:
+    """Returns the permissions with those `added`."""
+    merged: dict[str, Any] = dict(permissions)
+    for key, value in added.items():
+        merged[key] = (
+            list(dict.fromkeys([*merged.get(key, []), *value])) if isinstance(value, list) else value
+        )
+    return cast(Permissions, merged)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -11,7 +11,9 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.store import Page
 from jingu.skills.outside_calls.permissions import read_permissions
-from jingu.skills.records import Kind, Permissions, Policy, Runtime, Skill, SkillFile, Status
+from jingu.skills.publishing.lineage import Lineage, move_fixes
+from jingu.skills.publishing.receipt import Receipt, make_receipt
+from jingu.skills.records import Change, Kind, Permissions, Policy, Runtime, Skill, SkillFile, Status
 from jingu.skills.store.ledger import Draft, Ledger
 
 MAX_DESCRIPTION = 8000
@@ -48,6 +50,8 @@ class SkillView(TypedDict):
     output_schema: NotRequired[dict[str, Any]]
     markdown: NotRequired[str]
     prompt: NotRequired[str]
+    published: NotRequired[Receipt]
+    """In the answer to a publish or a restore: what it did."""
 
 
 class Catalog:
@@ -139,27 +143,42 @@ class Catalog:
             draft.audit("configure", **changed)
 
     async def restore(self, name: str, number: int, *, actor: str) -> SkillView:
-        """Makes any version live again. It counts as an edit by the owner."""
+        """Makes any version live again. The fixes that it lacks count as reverted, and those that it has as adopted."""
 
-        async def edit(draft: Draft) -> None:
-            await self._ledger.version(draft.skill, number)
-            if number == draft.skill["version"]:
-                return
-            for change in await self._ledger.changes(draft.skill["stack"]):
-                if number <= change["base_version"]:
-                    draft.skill["stack"].remove(change["id"])
-                    draft.move_change(change["id"], "reverted", f"The owner restored version {number}.")
-            draft.audit("restore", version=number, was=draft.skill["version"])
-            await self.take_over(draft, number)
+        async def edit(draft: Draft) -> Receipt:
+            skill, was = draft.skill, draft.skill["version"]
+            version = await self._ledger.version(skill, number)
+            if number == was:
+                return make_receipt("unchanged", number)
+            lineage = await Lineage.load(self._platform.blobs, self._ledger, skill)
+            before, after = lineage.fixes[was], lineage.fixes[number]
+            dropped, back = lineage.listed(before - after), lineage.listed(after - before)
+            await self.take_over(draft, number, keeping=lineage.listed(before & after))
+            move_fixes(draft, dropped, back, f"restored version {number}")
+            # The changes that led straight to this version can be reverted in the usual way.
+            while (change := lineage.changes.get(version["change"])) and change["version"] == version[
+                "number"
+            ]:
+                skill["stack"].insert(0, change["id"])
+                version = lineage.versions[change["base_version"]]
             # Going back is a sign that the owner does not want the next rewrite live unasked.
-            draft.skill["cautious"] = True
+            skill["cautious"] = True
+            draft.audit("restore", version=number, was=was)
+            restored = [change for change in back if change["id"] in lineage.undone()]
+            return make_receipt("published", number, dropped=dropped, restored=restored)
 
-        return await self.view((await self._ledger.transact(name, actor, edit))[0])
+        skill, receipt = await self._ledger.transact(name, actor, edit)
+        return {**await self.view(skill), "published": receipt}
 
-    async def take_over(self, draft: Draft, number: int) -> None:
-        """Makes a version live as the owner's own. Open changes give way to it."""
+    async def take_over(self, draft: Draft, number: int, *, keeping: Sequence[Change] = ()) -> None:
+        """Makes a version live as the owner's own. Open changes give way to it, but for those that it is `keeping`."""
         skill = draft.skill
         for change in await self._ledger.changes([*skill["stack"], *filter(None, [skill["proposal"]])]):
             if change["state"] in ("trial", "proposed"):
                 draft.move_change(change["id"], "superseded", f"The owner made version {number} live.")
+        for change in keeping:
+            if change["state"] != "adopted":
+                draft.move_change(
+                    change["id"], "adopted", f"It is kept in version {number}, which the owner made live."
+                )
         skill["version"], skill["stack"], skill["cautious"] = number, [], False

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from typing_extensions import TypedDict
@@ -13,37 +14,32 @@ from typing_extensions import TypedDict
 from jingu.client.folders import TEXT_MEMBER
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
-from jingu.platform.values import clip, count
-from jingu.sandbox.schema import mismatch
+from jingu.platform.values import clip
 from jingu.skills import playbook
 from jingu.skills.execution.comparison import blast_radius, compare, folder_diff
-from jingu.skills.execution.replay import Replayer, Result, brief_answer, result_of, wanted
+from jingu.skills.execution.replay import Replayer
 from jingu.skills.files.run_files import brief
+from jingu.skills.outside_calls.permissions import with_permissions
 from jingu.skills.publishing.builder import Builder
+from jingu.skills.publishing.case_checks import CaseResult, broken_fix_case, refuse_failures, try_cases
 from jingu.skills.publishing.catalog import MAX_DESCRIPTION, Catalog, SkillView
 from jingu.skills.publishing.folder_reader import FolderReader, NewFile
+from jingu.skills.publishing.lineage import Lineage, move_fixes
+from jingu.skills.publishing.merging import Content
+from jingu.skills.publishing.receipt import Receipt, make_receipt
+from jingu.skills.publishing.reconciler import Reconciler, Resolution
 from jingu.skills.records import BlastRadius, Case, Folder, Kind, Skill, Version
-from jingu.skills.sources.code import SCRIPTS, Code, input_schema
+from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import empty_folder, keep_files, playbook_runtime
 from jingu.skills.store.ledger import Draft, Ledger
 from jingu.skills.store.runs import Runs
 from jingu.skills.test_cases.cases import Cases
+from jingu.skills.test_cases.sent_cases import CaseReport, sort_published
 
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _PREVIEW_RUNS = 100
-
-
-class CaseResult(TypedDict):
-    id: str
-    input: str
-    expected: str
-    got: str
-    line: int | None
-    result: Result
-    blocks: bool
-    """It stops the source from being published without `force`."""
 
 
 class Preview(TypedDict):
@@ -52,6 +48,19 @@ class Preview(TypedDict):
     diff: str
     cases: list[CaseResult]
     blast_radius: BlastRadius
+    published: Receipt
+
+
+@dataclass
+class _Plan:
+    """A publish that is built and reconciled, and not yet stored."""
+
+    draft: Draft
+    live: Code | None
+    code: Code
+    resolution: Resolution
+    sent: list[Case]
+    results: list[CaseResult]
 
 
 def check_name(name: str) -> None:
@@ -83,15 +92,12 @@ class Publisher:
         """The skill and the progress so far of each build under way."""
 
     async def publish(self, name: str, given: Mapping[str, Any], *, actor: str) -> tuple[SkillView, bool]:
-        """Returns the skill, and whether it is new."""
+        """Returns the skill, with what was done as `published`, and whether it is new."""
         while True:
             draft, live = await self._begin(name, given, actor)
-            base = given.get("base_version")
-            if base is not None and base != draft.skill["version"]:
-                raise _stale(name, base, live)
             folder = await self._folders.read(draft.skill["kind"], given, live)
-            if skill := await self._commit(draft, given, folder, live):
-                return await self._catalog.view(skill), live is None
+            if view := await self._commit(await self._plan(draft, given, folder, live), given):
+                return view, live is None
 
     async def edit_file(
         self, name: str, path: str, content: NewFile | None, *, force: bool, actor: str
@@ -101,51 +107,145 @@ class Publisher:
             draft = self._ledger.draft(await self._ledger.get(name), actor)
             live = await self._ledger.version(draft.skill)
             folder = await self._folders.edit(live["folder"], path, content)
-            if skill := await self._commit(draft, {"force": force}, folder, live):
-                return await self._catalog.view(skill)
+            given = {"force": force, "files": folder["files"]}
+            if view := await self._commit(await self._plan(draft, given, folder, live), given):
+                return view
 
     async def preview(self, name: str, given: Mapping[str, Any], *, actor: str) -> Preview:
         """Returns what publishing would do, and changes nothing."""
         draft, live = await self._begin(name, given, actor)
-        skill = draft.skill
-        code = await self._build(skill, given, await self._folders.read(skill["kind"], given, live), live)
-        old = Code.of(live) if live else Code("", code.signature, empty_folder(skill["kind"]))
-        sent = await self._cases.receive(name, given.get("cases") or [], code, actor)
+        folder = await self._folders.read(draft.skill["kind"], given, live)
+        plan = await self._plan(draft, given, folder, live, every_case=True)
+        skill, code = draft.skill, plan.code
+        old = plan.live or Code("", code.signature, empty_folder(skill["kind"]))
         replayable = live and code != old and skill["kind"] == "code"
         runs = await self._runs.sample(skill, _PREVIEW_RUNS) if replayable else []
+        number = skill["version"] if code == old else skill["last_version"] + 1
         return {
             "live_version": live["number"] if live else None,
             "unchanged": code == old,
             "diff": await folder_diff(self._platform.blobs, old.text, old.folder, code.text, code.folder),
-            "cases": await self._try_cases(skill, code, live, sent, stored_too=True),
+            "cases": plan.results,
             "blast_radius": blast_radius(await compare(self._replayer, skill, old, code, runs)),
+            "published": _receipt(plan, number, (await self._sort_cases(plan.sent, given))[1]),
         }
+
+    async def build_draft(
+        self, name: str, given: Mapping[str, Any], *, actor: str
+    ) -> tuple[Skill, Code, list[Case]]:
+        """Returns the skill and its code exactly as given, and the cases that it would have. Nothing is stored."""
+        draft, live = await self._begin(name, given, actor)
+        skill, folder = draft.skill, await self._folders.read(draft.skill["kind"], given, live)
+        code = await self._build(
+            skill, self._read_content(skill, given, folder, live), given.get("entry"), live
+        )
+        sent, _ = await self._sort_cases(
+            await self._cases.receive(name, given.get("cases") or [], code, actor), given
+        )
+        stored = [case for case in await self._cases.active(name) if case["trusted"]]
+        return skill, code, list({case["id"]: case for case in stored + sent}.values())
 
     def progress(self, name: str) -> list[str]:
         """Returns the install progress of the skill's builds that are under way on this server."""
         return [line for skill, lines in self._installs.values() if skill == name.lower() for line in lines]
 
-    async def _commit(
-        self, draft: Draft, given: Mapping[str, Any], folder: Folder, live: Version | None
-    ) -> Skill | None:
-        """Builds, checks and stores a version. Returns None if another transition came first."""
-        skill, force = draft.skill, bool(given.get("force"))
-        code = await self._build(skill, given, folder, live)
+    async def _plan(
+        self,
+        draft: Draft,
+        given: Mapping[str, Any],
+        folder: Folder,
+        live: Version | None,
+        *,
+        every_case: bool = False,
+    ) -> _Plan:
+        """Reconciles the copy with the live version, builds the result and runs its cases."""
+        skill, blobs = draft.skill, self._platform.blobs
+        content = self._read_content(skill, given, folder, live)
+        resolution, reconciler = Resolution("created", content), None
+        if live:
+            lineage = await Lineage.load(blobs, self._ledger, skill)
+            reconciler = Reconciler(blobs, lineage, live, content, given)
+            resolution = await reconciler.resolve()
+        elif given.get("base_version"):
+            raise Conflict(f"There is no skill {skill['name']} yet, so this is an edit of none.", version=0)
+        for change in resolution.kept:
+            # An old copy's settings predate what came with the fix.
+            skill["permissions"] = with_permissions(skill["permissions"], change.get("granted", {}))
+            if "replaced" in change:
+                skill["description"] = draft.before["description"]
+        entry = None if resolution.outcome == "stale" else given.get("entry")
+        merging = reconciler if resolution.outcome == "merged" else None
+        try:
+            code = await self._build(skill, resolution.content, entry, live)
+        except Invalid as error:
+            if not (merging and resolution.base):
+                raise
+            await self._build(skill, content, entry, live)  # A fault of the copy's own is reported as that.
+            raise await merging.conflict(resolution.base, f"Merged, the two do not build: {error}") from error
+        old = Code.of(live) if live else None
         sent = await self._cases.receive(skill["name"], given.get("cases") or [], code, draft.actor)
-        changed = live is None or code != Code.of(live)
-        if not force:
-            _refuse_failures(await self._try_cases(skill, code, live, sent, stored_too=changed))
-        if changed:
-            await keep_files(self._platform.blobs, code.folder)
-            signature = None if code.is_scripts else code.signature
-            number = draft.add_version(code.text, signature, code.folder, author=draft.actor)
-            await self._catalog.take_over(draft, number)
-            draft.audit("publish", version=number, forced=force)
+        plan = _Plan(draft, old, code, resolution, sent, [])
+        if every_case or merging or not given.get("force"):
+            holding, _ = await self._sort_cases(sent, given)
+            stored = await self._cases.active(skill["name"]) if every_case or code != old else []
+            plan.results = await try_cases(self._replayer, skill, code, old, holding, stored)
+            if merging:
+                await self._check_fixes(plan, merging, {case["id"]: case for case in stored + holding})
+        return plan
+
+    async def _check_fixes(self, plan: _Plan, reconciler: Reconciler, cases: Mapping[str, Case]) -> None:
+        """Raises `Conflict` if a merge has kept the lines of a fix, and yet fails a case that it fixed."""
+        skill, resolution = plan.draft.skill, plan.resolution
+        failed = [cases[result["id"]] for result in plan.results if result["blocks"]]
+        for change in resolution.kept if failed else ():
+            before = Code.of(await self._ledger.version(skill, change["base_version"]))
+            after = Code.of(await self._ledger.version(skill, change["version"]))
+            case = await broken_fix_case(self._replayer, skill, before, after, plan.code, failed)
+            if case and resolution.base:
+                why = f"Merged, they fail the case for {brief(case['input'])}, which that fix made pass."
+                raise await reconciler.conflict(resolution.base, why)
+
+    async def _sort_cases(self, sent: list[Case], given: Mapping[str, Any]) -> tuple[list[Case], CaseReport]:
+        tracked, replace = given.get("base_version") or given.get("started_from"), given.get("replace_cases")
+        return await sort_published(self._cases.stored, sent, tracked=bool(tracked), replace=bool(replace))
+
+    async def _commit(self, plan: _Plan, given: Mapping[str, Any]) -> SkillView | None:
+        """Stores the version and the cases. Returns None if the skill has changed since the plan was made."""
+        draft, code, skill = plan.draft, plan.code, plan.draft.skill
+        if not given.get("force"):
+            refuse_failures(plan.results)
+        if code != plan.live:
+            await self._add_version(plan, given)
         if not skill["described"]:
             own = playbook.describe(code.text) if code.is_scripts else code.signature["doc"]
             skill["description"] = clip(own, MAX_DESCRIPTION) or skill["description"]
-        await self._cases.stage(draft, sent)
-        return await self._ledger.commit(draft)
+        report = None
+
+        async def add_cases(latest: Draft) -> None:
+            nonlocal report
+            holding, report = await self._sort_cases(plan.sent, given)
+            await self._cases.stage(latest, holding)
+
+        if stored := await self._ledger.commit_despite_cases(draft, add_cases):
+            return {
+                **await self._catalog.view(stored),
+                "published": _receipt(plan, stored["version"], report),
+            }
+        return None
+
+    async def _add_version(self, plan: _Plan, given: Mapping[str, Any]) -> None:
+        draft, code, resolution, force = plan.draft, plan.code, plan.resolution, bool(given.get("force"))
+        await keep_files(self._platform.blobs, code.folder)
+        signature = None if code.is_scripts else code.signature
+        number = draft.add_version(code.text, signature, code.folder, author=draft.actor)
+        draft.update_version(number, fixes=sorted(resolution.fixes), forced=force and bool(plan.sent))
+        if resolution.sent:
+            await keep_files(self._platform.blobs, resolution.sent["folder"])
+            draft.update_version(number, sent=resolution.sent)
+        await self._catalog.take_over(draft, number, keeping=resolution.kept)
+        move_fixes(draft, resolution.dropped, resolution.restored, f"published version {number}")
+        dropped = {"dropped": [change["id"] for change in resolution.dropped]} if resolution.dropped else {}
+        draft.audit("publish", version=number, forced=force, **dropped)
 
     async def _begin(self, name: str, given: Mapping[str, Any], actor: str) -> tuple[Draft, Version | None]:
         check_name(name)
@@ -163,21 +263,24 @@ class Publisher:
         self._catalog.apply_settings(draft, {**revived, **given})
         return draft, await self._ledger.version(skill) if skill else None
 
-    async def _build(
+    def _read_content(
         self, skill: Skill, given: Mapping[str, Any], folder: Folder, live: Version | None
-    ) -> Code:
-        """Returns the code to publish. It is the live code itself if the owner changed nothing."""
+    ) -> Content:
         text = given.get(TEXT_MEMBER[skill["kind"]])
-        old = Code.of(live) if live else None
         if text is not None:
             text = self._builder.check_text(text)
-        elif old:
-            text = old.text
+        elif live:
+            text = live["text"]
         if not text or not text.strip():
             raise Invalid("The skill's text is empty.")
+        return Content(text, folder)
+
+    async def _build(self, skill: Skill, content: Content, entry: str | None, live: Version | None) -> Code:
+        """Returns the code to publish. It is the live code itself if the owner changed nothing."""
+        text, folder = content
+        old, entry = Code.of(live) if live else None, entry or None
         if skill["kind"] == "playbook":
             return Code(text, SCRIPTS, {**folder, "runtime": playbook_runtime(folder["files"])})
-        entry = given.get("entry") or None
         if old and (text, folder) == (old.text, old.folder) and entry in (None, old.signature["entry"]):
             return old
         if old and not entry and _defines(text, old.signature["entry"]):
@@ -201,37 +304,6 @@ class Publisher:
             yield report
         finally:
             del self._installs[key]
-
-    async def _try_cases(
-        self, skill: Skill, code: Code, live: Version | None, sent: list[Case], *, stored_too: bool
-    ) -> list[CaseResult]:
-        sent_ids, results = {case["id"] for case in sent}, []
-        stored = await self._cases.active(skill["name"]) if stored_too else []
-        for case in sent + [case for case in stored if case["trusted"] and case["id"] not in sent_ids]:
-            if code.is_scripts and not _runs_script(case, code.folder):
-                continue
-            # A prompt's cases cost model calls, and no prompt passes them all. Only their inputs must still fit.
-            if code.is_prompt and (_takes(code, case) or not (live and _takes(Code.of(live), case))):
-                continue
-            replay = await self._replayer.run(skill, code, case)
-            result, failure = result_of(case, replay), replay.outcome.failure
-            blocks = result == "failed"
-            if blocks and live and not code.is_prompt and case["id"] not in sent_ids:
-                blocks = result_of(case, await self._replayer.run(skill, Code.of(live), case)) == "passed"
-            results.append(
-                CaseResult(
-                    id=case["id"],
-                    input=brief(case["input"]),
-                    expected=brief(case["expected"]) if "expected" in case else wanted(case),
-                    got=brief_answer(replay),
-                    line=failure.line if failure else None,
-                    result=result,
-                    blocks=blocks,
-                )
-            )
-            if blocks and failure and failure.type == "Timeout":
-                break
-        return results
 
     def _blank(self, name: str, kind: Kind, actor: str) -> Skill:
         now = self._platform.clock.now()
@@ -265,34 +337,15 @@ def _defines(source: str, function: str) -> bool:
     return bool(re.search(rf"^(async\s+)?def\s+{re.escape(function)}\b", source, re.MULTILINE))
 
 
-def _takes(code: Code, case: Case) -> bool:
-    return not mismatch(input_schema(code.signature, case["input"]), case["input"])
-
-
-def _runs_script(case: Case, folder: Folder) -> bool:
-    """Returns whether a playbook's case is for one of its scripts, and not a task for the agent."""
-    return any(file["path"] == case["input"].get("script") for file in folder["files"])
-
-
-def _stale(name: str, base: int, live: Version | None) -> Conflict:
-    if live is None:
-        return Conflict(f"There is no skill {name} yet, so base_version must be 0 or left out.", version=0)
-    return Conflict(
-        f"This edit is based on version {base}, but version {live['number']} (by {live['author']}) is live. "
-        "Start from the live source, or send its number as base_version to replace it.",
-        version=live["number"],
+def _receipt(plan: _Plan, live: int, cases: CaseReport | None) -> Receipt:
+    done = plan.resolution
+    return make_receipt(
+        "unchanged" if plan.code == plan.live and done.outcome != "stale" else done.outcome,
+        live,
+        done.base.version["number"] if done.base else None,
+        kept=done.kept,
+        dropped=done.dropped,
+        left_out=done.left_out,
+        restored=done.restored,
+        cases=cases,
     )
-
-
-def _refuse_failures(results: list[CaseResult]) -> None:
-    failed = [result for result in results if result["blocks"]]
-    if failed:
-        first = failed[0]
-        where = f" (line {first['line']})" if first["line"] else ""
-        raise Invalid(
-            f"The source fails {count(len(failed), 'case')}. For {first['input']} it gives "
-            f"{first['got']}{where}, not {first['expected']}. "
-            "Fix it, or publish with `force` and let Jingu try.",
-            failures=failed[:20],
-            line=first["line"],
-        )

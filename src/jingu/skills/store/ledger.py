@@ -12,6 +12,7 @@ import copy
 import difflib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
@@ -31,7 +32,7 @@ from jingu.skills.records import (
     Write,
     version_id,
 )
-from jingu.skills.store.case_store import CASE_HISTORY, CASES
+from jingu.skills.store.case_store import CASE_HISTORY, CASES, CaseStore, plain_id
 from jingu.skills.store.change_store import CHANGES, ChangeStore
 
 T = TypeVar("T")
@@ -52,7 +53,7 @@ class Draft:
     """A transition in the making. Change `skill` freely; nothing counts until it is committed."""
 
     def __init__(self, platform: Platform, skill: Skill, actor: str) -> None:
-        self._platform, self._before, self.actor = platform, skill, actor
+        self._platform, self.before, self.actor = platform, skill, actor
         self.skill = copy.deepcopy(skill)
         self._writes: dict[tuple[str, str], Write] = {}
 
@@ -62,7 +63,29 @@ class Draft:
 
     @property
     def changed(self) -> bool:
-        return bool(self._writes) or self.skill != self._before
+        return bool(self._writes) or self.skill != self.before
+
+    @property
+    def moves(self) -> bool:
+        """Whether it does more than write cases or reject a change."""
+        states = [w["values"].get("state") for w in self.writes if w["collection"] == CHANGES.name]
+        return self.skill != self.before or any(state != "rejected" for state in states)
+
+    def after_cases(self, latest: Skill) -> Draft | None:
+        """Returns this draft as one that follows `latest`, or None if more than cases have changed since."""
+        revision = self.skill["revision"]
+        if latest["revision"] != revision and (
+            latest.get("last_move", latest["revision"]) > revision
+            or any(write["collection"] == CASES.name for write in self.writes)
+        ):
+            return None
+        draft = Draft(self._platform, latest, self.actor)
+        draft.skill = copy.deepcopy(self.skill)
+        draft.skill["revision"], draft.skill["updated"] = latest["revision"], latest["updated"]
+        if "last_move" in latest:
+            draft.skill["last_move"] = latest["last_move"]
+        draft._writes = copy.deepcopy(self._writes)
+        return draft
 
     def _write(self, collection: Collection[Any], id_: str, values: Mapping[str, Any]) -> None:
         """Sets values in a document. If they include its `id`, they replace it."""
@@ -96,7 +119,12 @@ class Draft:
         self._write(VERSIONS, version["id"], version)
         return number
 
+    def update_version(self, number: int, **values: Any) -> None:
+        """Sets more members of a version that this draft has added."""
+        self._write(VERSIONS, version_id(self.skill["name"], number), values)
+
     def put_case(self, case: Case) -> None:
+        case["plain_id"] = plain_id(case)
         self._write(CASES, case["id"], case)
 
     def retire_case(self, id_: str) -> None:
@@ -137,7 +165,8 @@ class Draft:
 class Ledger:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._store = platform, platform.store
-        self._changes = ChangeStore(platform.store)
+        self._changes, self._cases = ChangeStore(platform.store), CaseStore(platform.store)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def find(self, name: str) -> Skill | None:
         skill = await self._store.get(SKILLS, name.lower())
@@ -207,15 +236,39 @@ class Ledger:
 
     async def commit(self, draft: Draft) -> Skill | None:
         """Commits a draft and returns the skill, or None if another transition came first."""
+        async with self._turn(draft.skill["name"]):
+            return await self._commit(draft)
+
+    async def commit_despite_cases(
+        self, draft: Draft, finish: Callable[[Draft], Awaitable[None]] | None = None
+    ) -> Skill | None:
+        """Commits a draft that was slow to make. Cases that arrived meanwhile count as having come after it.
+
+        Its own cases are staged by `finish`, which sees the latest. Returns None if anything else has changed.
+        """
+        async with self._turn(draft.skill["name"]):
+            while moved := draft.after_cases(await self.find(draft.skill["name"]) or draft.before):
+                if finish:
+                    await finish(moved)
+                if skill := await self._commit(moved):
+                    return skill
+        return None
+
+    def _turn(self, name: str) -> asyncio.Lock:
+        """Queues this server's commits to a skill, so that quick ones cannot starve a slow one."""
+        return self._turns.setdefault(name.lower(), asyncio.Lock())
+
+    async def _commit(self, draft: Draft) -> Skill | None:
         if not draft.changed:
             return draft.skill
-        for write in draft.writes:
-            if write["collection"] == CASES.name and (old := await self._store.get(CASES, write["id"])):
-                draft.keep_earlier_case(old, retired=write["values"]["state"] == "retired")
+        cases = {write["id"]: write["values"] for write in draft.writes if write["collection"] == CASES.name}
+        for old in await self._cases.find_many(list(cases)):
+            draft.keep_earlier_case(old, retired=cases[old["id"]]["state"] == "retired")
         base = draft.skill["revision"]
         skill: Skill = {
             **draft.skill,
             "revision": base + 1,
+            "last_move": base + 1 if draft.moves else draft.skill.get("last_move", base),
             "updated": self._platform.clock.now(),
             "pending": draft.writes,
             "unfinished": True,
@@ -226,12 +279,14 @@ class Ledger:
         return await self._finish(skill) if written else None
 
     async def transact(self, name: str, actor: str, edit: Callable[[Draft], Awaitable[T]]) -> tuple[Skill, T]:
-        """Applies `edit` to the latest state of the skill, again if another transition came first."""
-        while True:
-            draft = self.draft(await self.get(name), actor)
-            result = await edit(draft)
-            if skill := await self.commit(draft):
-                return skill, result
+        """Applies `edit` to the latest state of the skill; after a lost race, again while others wait."""
+        draft = self.draft(await self.get(name), actor)
+        result = await edit(draft)
+        async with self._turn(name):
+            while not (skill := await self._commit(draft)):
+                draft = self.draft(await self.get(name), actor)
+                result = await edit(draft)
+        return skill, result
 
     async def finish_all(self) -> None:
         async for skill in self._store.scan(SKILLS, {"unfinished": True}):
@@ -251,6 +306,9 @@ class Ledger:
         if write["collection"] in _WRITTEN_ONCE:
             await self._store.insert(_WRITTEN_ONCE[write["collection"]], values)
             return
+
+        if write["collection"] == CASES.name and "id" in values and "plain_id" not in values:
+            values = {**values, "plain_id": ""}  # The journal was written by an earlier release.
 
         def revise(old: dict[str, Any] | None) -> dict[str, Any] | None:
             # A slow reader must not undo a later transition.

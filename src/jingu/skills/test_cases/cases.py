@@ -16,13 +16,15 @@ from jingu.skills.execution.scripts import check_script, script_input
 from jingu.skills.files.run_files import files_in
 from jingu.skills.files.sent_files import SentFiles
 from jingu.skills.outside_calls.calls import read_call, scenario_id
+from jingu.skills.records import OUTCOMES as OUTCOMES
 from jingu.skills.records import Case, EarlierCase, Scenario, Skill
 from jingu.skills.sources.code import SCRIPTS, Code, input_schema
 from jingu.skills.sources.folders import is_python
-from jingu.skills.store.case_store import MAX_CASES, CaseStore
+from jingu.skills.store.case_store import MAX_CASES, CaseStore, plain_id
 from jingu.skills.store.ledger import Draft, Ledger
+from jingu.skills.test_cases.right_answers import refuse_text_for_number
+from jingu.skills.test_cases.sent_cases import ask_to_replace, demand, overrules
 
-OUTCOMES = ("expected", "raises", "criteria")
 _MEMBERS = ("input", *OUTCOMES, "calls", "now", "seed")
 _YEAR_9000 = 221_845_392_000
 
@@ -41,7 +43,7 @@ class Cases:
                 case = await self._receive_one(skill, item, code, author)
             except (Invalid, NotFound) as error:
                 raise Invalid(f"Case {number}: {error}") from error
-            cases[case["id"]] = case
+            cases[plain_id(case)] = case
         return list(cases.values())
 
     async def _receive_one(self, skill: str, given: Any, code: Code, author: str) -> Case:
@@ -64,6 +66,7 @@ class Cases:
     async def store_expected(self, expected: Any, code: Code, caller: str) -> Any:
         """Returns an expected output with its files stored. For a script, text stands for its `stdout`."""
         if not code.is_scripts:
+            refuse_text_for_number(code.signature["output"], expected)
             return await self._sent_files.store_expected(code.signature["output"], expected, caller)
         expected = {"stdout": expected} if isinstance(expected, str) else expected
         if not (isinstance(expected, dict) and expected and expected.keys() <= SCRIPT_OUTPUT):
@@ -82,7 +85,7 @@ class Cases:
                 case = self.read_one(skill, item, signature, author)
             except Invalid as error:
                 raise Invalid(f"Case {number}: {error}") from error
-            cases[case["id"]] = case
+            cases[plain_id(case)] = case
         return list(cases.values())
 
     def read_one(self, skill: str, given: Any, signature: Signature | None, author: str) -> Case:
@@ -133,9 +136,10 @@ class Cases:
 
         One that is already there is left alone, and an untrusted one never replaces a trusted one.
         """
-        stored, added = [], 0
+        stored, added, found = [], 0, await self.stored.matching(cases)
         for case in cases:
-            old = await self.stored.find(case["id"])
+            if old := found.get(case["id"]):
+                case = {**case, "id": old["id"], "input": old["input"]}
             live = old if old and old["state"] == "active" else None
             if live and (_same_demand(live, case) or (live["trusted"] and not case["trusted"])):
                 stored.append(live)
@@ -152,20 +156,33 @@ class Cases:
         files = files_in([case["input"], case["calls"], case.get("expected"), case.get("unwanted")])
         await self._platform.blobs.keep({file["sha256"] for file in files})
 
-    async def add(self, name: str, given: Sequence[Any], *, actor: str) -> list[Case]:
-        """Stores trusted cases, passing or not."""
+    async def _ask_before_replacing(self, cases: Sequence[Case]) -> None:
+        found = await self.stored.matching(cases)
+        if notes := [note for case in cases if (note := overrules(found.get(case["id"]), case))]:
+            raise ask_to_replace(notes)
+
+    async def add(self, name: str, given: Sequence[Any], *, actor: str, replace: bool = False) -> list[Case]:
+        """Stores trusted cases, passing or not. Without `replace`, raises `Conflict` if one would overrule another."""
 
         async def edit(draft: Draft) -> list[Case]:
             code = Code.of(await self._ledger.version(draft.skill))
-            stored = await self.stage(draft, await self.receive(draft.skill["name"], given, code, actor))
+            cases = await self.receive(draft.skill["name"], given, code, actor)
+            if not replace:
+                await self._ask_before_replacing(cases)
+            stored = await self.stage(draft, cases)
             if draft.changed:
                 draft.audit("add cases", cases=len(draft.writes))
             return stored
 
         return (await self._ledger.transact(name, actor, edit))[1]
 
-    async def edit(self, name: str, id_: str, given: Mapping[str, Any], *, actor: str) -> Case:
-        """Changes members of a case, and makes it active and trusted. A new input gives it a new id."""
+    async def edit(
+        self, name: str, id_: str, given: Mapping[str, Any], *, actor: str, replace: bool = False
+    ) -> Case:
+        """Changes members of a case, and makes it active and trusted.
+
+        A new input gives it a new id, and needs `replace` if it overrules the case that has that input.
+        """
 
         async def edit(draft: Draft) -> Case:
             old = await self.get(draft.skill, id_)
@@ -176,7 +193,11 @@ class Cases:
             await self._keep_files(case)
             if not given.keys() & {"input", "calls", "now", "seed"}:
                 case["id"], case["at"] = old["id"], old["at"]
+            elif twin := (await self.stored.matching([case])).get(case["id"]):
+                case["id"], case["input"] = twin["id"], twin["input"]
             if case["id"] != old["id"]:
+                if not replace:
+                    await self._ask_before_replacing([case])
                 draft.retire_case(old["id"])
             draft.put_case(case)
             draft.audit("edit case", case=case["id"])
@@ -212,6 +233,7 @@ class Cases:
                     f"The case history of {draft.skill['name']} has no entry {clip(earlier_id, 80)!r}."
                 )
             case: Case = {**earlier["case"], "state": "active", "order": self._platform.clock.new_id()}
+            case.pop("published", None)
             # The owner chose this value, so it is trusted whoever first gave it.
             (stored,) = await self.stage(draft, [{**case, "trusted": True}])
             if draft.changed:
@@ -258,8 +280,7 @@ def outcome_of(given: Mapping[str, Any]) -> str:
 
 
 def _same_demand(old: Case, new: Case) -> bool:
-    # Compared as text, since 1 == True in Python.
-    return all(repr(old.get(name, ...)) == repr(new.get(name, ...)) for name in (*OUTCOMES, "trusted"))
+    return demand(old) == demand(new) and old["trusted"] == new["trusted"]
 
 
 def read_time(given: Any) -> float | None:

@@ -20,6 +20,7 @@ from jingu.skills.store.ledger import REVIEW, Draft, Ledger
 from jingu.skills.store.runs import Runs
 from jingu.skills.store.stats import Stats
 from jingu.skills.test_cases.cases import Cases
+from jingu.skills.test_cases.sent_cases import CaseNote, ask_to_replace, overrules
 
 MAX_NOTE = 2000
 
@@ -32,7 +33,18 @@ class Feedback:
     async def give(
         self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
     ) -> tuple[Run, Case | None]:
-        """Takes `{ok, expected?, raises?, note?}`. Returns the run with its verdict, and the case that came of it."""
+        """Takes `{ok, expected?, raises?, note?, replace?}`. Returns the run with its verdict, and its case.
+
+        Right on a crashed run, and Wrong with only a note, say little of what the answer should be. They raise
+        `Conflict` rather than replace a trusted case, unless `replace` says whether to.
+        """
+        run, case, _ = await self.give_and_report(run_id, given, actor=actor, trusted=trusted)
+        return run, case
+
+    async def give_and_report(
+        self, run_id: str, given: Mapping[str, Any], *, actor: str, trusted: bool
+    ) -> tuple[Run, Case | None, CaseNote | None]:
+        """Does what `give` does, and also returns the trusted value that was replaced."""
         run, given = await self._runs.get(run_id), dict(given)
         skill = await self._ledger.get(run["skill"])
         if "expected" in given:
@@ -56,18 +68,30 @@ class Feedback:
             # The verdict still counts, and the run's notes say which file is gone.
             case = None
 
-        async def edit(draft: Draft) -> Case | None:
+        async def edit(draft: Draft) -> tuple[Case | None, CaseNote | None]:
             if trusted:
-                draft.audit("feedback", trace_id=run["trace_id"], run=run["id"], ok=given["ok"])
+                draft.audit(
+                    "feedback",
+                    trace_id=run["trace_id"],
+                    run=run["id"],
+                    ok=given["ok"],
+                    version=run["version"],
+                )
+            scene = case or self._cases.from_scenario(run["skill"], run, actor)
+            earlier = (await self._cases.stored.matching([scene])).get(scene["id"])
             if case and run["private"] <= draft.skill["private"]:
-                return (await self._cases.stage(draft, [case]))[0]
-            earlier = await self._cases.stored.find(run["scene_id"])
+                replaced = overrules(earlier, case)
+                if replaced and given.get("replace") is False:
+                    return None, None
+                if replaced and not (given.get("replace") or "expected" in case or "raises" in given):
+                    raise ask_to_replace([replaced])
+                return (await self._cases.stage(draft, [case]))[0], replaced
             if trusted and earlier and not given["ok"] and result_of(earlier, as_recorded(run)) == "passed":
                 # The owner takes back what vouched for this answer.
                 draft.retire_case(earlier["id"])
-            return None
+            return None, None
 
-        _, stored = await self._ledger.transact(run["skill"], actor, edit)
+        _, (stored, replaced) = await self._ledger.transact(run["skill"], actor, edit)
         await self._runs.judge(run["id"], _verdict(run, given, note, trusted))
         run = await self._runs.get(run["id"])
         await self._stats.recount(run["skill"], time_of(run["id"]))
@@ -77,7 +101,7 @@ class Feedback:
             await decisions.close(
                 decisions.id_for("verdict", self.question_key(run)), "The run has its verdict."
             )
-        return run, stored
+        return run, stored, replaced
 
     @staticmethod
     def question_key(run: Run) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from jingu.platform.errors import Invalid
-from jingu.platform.values import read_typed
+from jingu.platform.values import read_typed, show
 from jingu.sandbox.schema import Schema, mismatch
 from jingu.skills.store.ledger import Ledger
 
@@ -15,6 +15,14 @@ async def output_schema(ledger: Ledger, name: str) -> Schema:
     skill = await ledger.find(name)
     signature = (await ledger.version(skill))["signature"] if skill else None
     return signature["output"] if signature else {}
+
+
+def refuse_text_for_number(schema: Schema, expected: Any) -> None:
+    """Raises `Invalid` for text, such as `0,00`, where the skill returns a number and never text."""
+    if isinstance(expected, str) and mismatch(schema, expected) and not mismatch(schema, 0):
+        raise Invalid(
+            f"The skill returns a number, and {show(expected, 80)} is text. Write a number like 1234.5."
+        )
 
 
 async def read_right_answer(ledger: Ledger, name: str, value: Any) -> Any:

@@ -13,6 +13,7 @@ from jingu.skills.records import Case, RunFile
 from jingu.skills.sources.paths import CASE_FILES
 from jingu.skills.store.ledger import Draft, Ledger
 from jingu.skills.test_cases.cases import Cases, as_written
+from jingu.skills.test_cases.sent_cases import CaseReport, sort_published
 
 _EXTRA = ("trusted", "unwanted")
 
@@ -32,8 +33,15 @@ def case_files(case: Mapping[str, Any]) -> dict[str, RunFile]:
 
 
 async def add_packed(
-    ledger: Ledger, cases: Cases, mask: Mask, name: str, given: Sequence[Mapping[str, Any]], *, actor: str
-) -> list[Case]:
+    ledger: Ledger,
+    cases: Cases,
+    mask: Mask,
+    name: str,
+    given: Sequence[Mapping[str, Any]],
+    *,
+    actor: str,
+    replace: bool = False,
+) -> tuple[list[Case], CaseReport]:
     """Stores cases in the form that `packed` gives. They may predate the signature, so it is not checked."""
 
     def read(skill: str, number: int, item: Mapping[str, Any]) -> Case:
@@ -48,11 +56,13 @@ async def add_packed(
             case["unwanted"] = mask(item["unwanted"])
         return case
 
-    async def edit(draft: Draft) -> list[Case]:
+    async def edit(draft: Draft) -> tuple[list[Case], CaseReport]:
         skill = draft.skill["name"]
-        stored = await cases.stage(draft, [read(skill, n, item) for n, item in enumerate(given, 1)])
+        sent = [read(skill, n, item) for n, item in enumerate(given, 1)]
+        holding, report = await sort_published(cases.stored, sent, tracked=True, replace=replace)
+        stored = await cases.stage(draft, holding)
         if draft.changed:
             draft.audit("import cases", cases=len(draft.writes))
-        return stored
+        return stored, report
 
     return (await ledger.transact(name, actor, edit))[1]

@@ -26,6 +26,7 @@ Consent = Callable[[str, dict[str, Any]], bool]
 """Whether the named skill may have these permissions."""
 
 _BATCH_BYTES = 1 << 20
+_BESIDES_VERSION = ("the setting ", "its permissions", "its cases")
 _DIFFERENCES = {
     **dict.fromkeys((*TEXT_MEMBER.values(), "entry"), "its text"),
     "main": "the name of its source",
@@ -109,13 +110,15 @@ class Importer:
         if (members := self._members(package, plan, outcome)) is None:
             return
         files = self._publish(package, plan, members, outcome)
+        cases = self._send_cases(package, plan, outcome)
+        if not cases and "its cases" in plan.conflicts:
+            plan.conflicts.remove("its cases")
         if plan.conflicts:
             outcome.notes.append(f"Replaced: {', '.join(plan.conflicts)}.")
         if plan.conflicts and plan.extra_files:
             outcome.notes.append(f"Kept, though not in this copy: {', '.join(plan.extra_files)}.")
         if plan.live and not (members or plan.version) and plan.live["status"] != "active":
             outcome.notes.append(f"It is {plan.live['status']} here.")
-        cases = self._send_cases(package, plan, outcome)
         if members or plan.version or files or cases:
             outcome.result = "updated" if plan.live else "created"
         arrived = [count(n, noun) for n, noun in ((files, "file"), (cases, "case")) if n]
@@ -190,8 +193,19 @@ class Importer:
                 self._client.request("PATCH", route, members)
             return 0
         body = {key: value for key, value in members.items() if key != "status"} | plan.version
-        body |= {"base_version": live.get("version", 0), "force": self._force}
+        # The server works out which version a copy of an existing skill descends from.
+        body |= {
+            "force": self._force,
+            TEXT_MEMBER[package.kind]: package.text,
+            **({} if live else {"base_version": 0}),
+        }
         skill = upload.publish(route, body, files, kept=live.get("files", []))
+        outcome.notes += skill["published"]["notes"]
+        if skill["published"]["outcome"] == "stale":
+            plan.conflicts = [
+                conflict for conflict in plan.conflicts if conflict.startswith(_BESIDES_VERSION)
+            ]
+            plan.version, files = {}, {}
         # Publishing revives an archived skill, which new files alone should not.
         status = package.settings.get("status", skill["status"] if plan.version else live["status"])
         if status != skill["status"]:
@@ -209,9 +223,10 @@ class Importer:
         return sum(self._send_batch(plan.name, batch, outcome) for batch in batches)
 
     def _send_batch(self, name: str, batch: list[dict[str, Any]], outcome: Outcome) -> int:
+        if self._dry_run:
+            return len(batch)
         try:
-            if not self._dry_run:
-                self._client.request("POST", f"/skills/{name}/cases/import", {"cases": batch})
+            answer = self._client.request("POST", f"/skills/{name}/cases/import", {"cases": batch})
         except ApiError as error:
             if is_fatal(error):
                 raise
@@ -220,7 +235,8 @@ class Importer:
                 return sum(self._send_batch(name, part, outcome) for part in (batch[:half], batch[half:]))
             _note_refusal(outcome, batch[0], error.detail.removeprefix("Case 1: "))
             return 0
-        return len(batch)
+        outcome.notes += answer["notes"]
+        return len(batch) - len(answer["cases"]["kept"])
 
 
 def _note_refusal(outcome: Outcome, case: dict[str, Any], why: str) -> None:

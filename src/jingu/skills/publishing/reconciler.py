@@ -1,0 +1,196 @@
+"""Decides what a publish comes to when the copy that was sent may be older than the live version."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jingu.platform.errors import Conflict
+from jingu.platform.store.blobs import Blobs
+from jingu.skills.execution.comparison import folder_diff
+from jingu.skills.publishing.lineage import Copy, Lineage
+from jingu.skills.publishing.merging import Content, MergeConflict, merge
+from jingu.skills.publishing.receipt import Outcome, as_fixes, name_fixes
+from jingu.skills.records import Change, SentCopy, Version
+
+
+@dataclass
+class Resolution:
+    """What to publish, and what that does to the fixes. See `Receipt`."""
+
+    outcome: Outcome
+    content: Content
+    fixes: frozenset[str] = frozenset()
+    """The changes that `content` has in it."""
+    base: Copy | None = None
+    sent: SentCopy | None = None
+    kept: list[Change] = field(default_factory=list)
+    dropped: list[Change] = field(default_factory=list)
+    left_out: list[Change] = field(default_factory=list)
+    restored: list[Change] = field(default_factory=list)
+
+
+class Reconciler:
+    """Serves one request. `sent` is the live content with the members in `given` replaced."""
+
+    def __init__(
+        self, blobs: Blobs, lineage: Lineage, live: Version, sent: Content, given: Mapping[str, Any]
+    ) -> None:
+        self._blobs, self._lineage, self._sent, self._given = blobs, lineage, sent, given
+        self._live = lineage.copy_of(live["number"])
+
+    async def resolve(self) -> Resolution:
+        """Raises `Conflict` if the copy cannot be published without losing something."""
+        lineage, live, sent = self._lineage, self._live, self._sent
+        stated = self._given.get("base_version")
+        if stated is not None and stated not in lineage.versions:
+            raise await self.conflict(live, "This copy is based on none of its versions.")
+        if sent.same_as(live.content):
+            return Resolution("published", sent, live.fixes)
+        twin = next((copy for copy in lineage.copies() if self._sent_over(copy).same_as(copy.content)), None)
+        behind = stated not in (None, live.version["number"])
+        if stated and behind and not self._may_merge(stated, twin):
+            why = f"This edit is based on version {stated}, and you have published or restored another since."
+            raise await self.conflict(lineage.copy_of(stated), why)
+        base = lineage.copy_of(stated) if stated else await self._nearest()
+        if twin and not (behind and not self._lacks(twin) and not self._revives(twin)):
+            base = twin
+        if self._overwrites(base, behind):
+            return await self._take_as_sent(base, overwrite=True)
+        if not (behind or self._lacks(base) or self._revives(base)):
+            return await self._take_as_sent(base, overwrite=False)
+        return await self._merge(base)
+
+    async def conflict(self, base: Copy, why: str, paths: list[str] | None = None) -> Conflict:
+        """Returns the refusal, with the diffs from `base` to the live version and to the copy."""
+        live, lacking = self._live, self._lacks(base)
+        facts = f"Version {live.version['number']} of {live.version['skill']} is live"
+        if lacking:
+            facts += f", with {name_fixes(lacking)}, which this copy lacks"
+        if revived := self._revives(base):
+            facts += f". This copy has {name_fixes(revived)}, which was undone"
+        return Conflict(
+            f"{facts}. {why} Nothing was changed. Make your edit on the live version, or overwrite it.",
+            confirm="overwrite",
+            version=live.version["number"],
+            base_version=base.version["number"],
+            live_diff=await folder_diff(self._blobs, *base.content, *live.content),
+            your_diff=await folder_diff(self._blobs, *base.content, *self._sent_over(base)),
+            files=paths or [],
+            fixes=as_fixes(lacking),
+        )
+
+    def _may_merge(self, stated: int, twin: Copy | None) -> bool:
+        """A stated base guards against the owner's other edits, unless the request says to go on."""
+        live, own_version = self._live.version, self._lineage.own_version
+        repeated = twin is not None and twin.version is live
+        asked = self._given.get("merge") or self._given.get("overwrite")
+        return bool(asked or repeated or own_version(stated) == own_version(live["number"]))
+
+    def _overwrites(self, base: Copy, behind: bool) -> bool:
+        if self._given.get("overwrite") is not None:
+            return bool(self._given["overwrite"])
+        # A cell that needed `force` to be published with its failing cases still has it when it is run again.
+        rerun = base.version.get("forced") and self._given.get("cases")
+        return bool(self._given.get("force")) and not (behind or rerun)
+
+    def _sent_over(self, copy: Copy) -> Content:
+        return self._as_far_as_sent(self._sent, copy.content)
+
+    def _as_far_as_sent(self, content: Content, rest: Content) -> Content:
+        """Returns the parts of `content` that the request has, and the others from `rest`."""
+        given, folder = {name for name, value in self._given.items() if value is not None}, rest.folder.copy()
+        if "main" in given:
+            folder["main"] = content.folder["main"]
+        if "files" in given:
+            folder["files"] = content.folder["files"]
+        if "dependencies" in given:
+            folder["declared"] = content.folder["declared"]
+        return Content(content.text if given & {"source", "markdown", "prompt"} else rest.text, folder)
+
+    def _in_reach(self, ids: frozenset[str]) -> list[Change]:
+        """Returns those of the changes that touch a part that the request has."""
+        changes = []
+        for change in self._lineage.listed(ids):
+            before, after = self._lineage.sides(change)
+            if not self._as_far_as_sent(after, before).same_as(before):
+                changes.append(change)
+        return changes
+
+    def _lacks(self, copy: Copy) -> list[Change]:
+        return self._in_reach(self._live.fixes - copy.fixes)
+
+    def _revives(self, copy: Copy) -> list[Change]:
+        return self._in_reach((copy.fixes - self._live.fixes) & self._lineage.undone())
+
+    async def _nearest(self) -> Copy:
+        """Returns the copy most like what was sent. If it cannot be told whether that has a fix, it has not."""
+        copies, first = self._lineage.copies(), self._given.get("started_from")
+        if not any(self._lacks(copy) or self._revives(copy) for copy in copies):
+            return self._live
+        if first in self._lineage.versions:
+            copies = [
+                copy
+                for copy in copies
+                if copy.version["number"] == first
+                or (copy.version["number"] > first and not copy.version["change"])
+            ]
+        ranks = [
+            (
+                await self._lineage.distance(self._sent_over(c), c.content),
+                -len(self._lacks(c)),
+                len(self._revives(c)),
+            )
+            for c in copies
+        ]
+        return copies[ranks.index(min(ranks))]
+
+    async def _take_as_sent(self, base: Copy, *, overwrite: bool) -> Resolution:
+        """Goes by the text itself as well, since a stated or inferred base can be wrong."""
+        lineage, live, sent = self._lineage, self._live, self._sent
+        lacking, dropped, restored = self._lacks(base), [], []
+        for change in lineage.listed(live.fixes):
+            has = await lineage.has_fix(sent, change)
+            taken_out = has is False and await lineage.has_fix(live.content, change)
+            if taken_out or (change in lacking and not has):
+                dropped.append(change)
+        if dropped and not overwrite:
+            error = await self.conflict(base, f"This edit takes out {name_fixes(dropped)}.")
+            error.extra["fixes"] = as_fixes(dropped)
+            raise error
+        for change in lineage.listed(lineage.undone() - live.fixes):
+            has = await lineage.has_fix(sent, change)
+            copied = has is None and change["id"] in base.fixes
+            if copied or (has and not await lineage.has_fix(live.content, change)):
+                restored.append(change)
+        fixes = (live.fixes - {c["id"] for c in dropped}) | {c["id"] for c in restored}
+        return Resolution("published", sent, fixes, base, dropped=dropped, restored=restored)
+
+    async def _merge(self, base: Copy) -> Resolution:
+        live, mine = self._live, self._sent_over(base)
+        if not mine.same_as(base.content):
+            try:
+                merged = await merge(self._blobs, base.content, mine, live.content)
+            except MergeConflict as error:
+                raise await self.conflict(
+                    base, f"Both changed the same part of {error}.", error.paths
+                ) from None
+        elif (
+            "sent" in base.version and self._lineage.fixes[base.version["number"]] == live.fixes != base.fixes
+        ):
+            # The author is going back to an earlier edit of their own, which was merged with these very fixes.
+            merged = Content.of(base.version)
+        else:
+            merged = live.content
+        if merged.same_as(self._sent):
+            return Resolution("published", self._sent, live.fixes, base)
+        return Resolution(
+            "stale" if merged.same_as(live.content) else "merged",
+            live.content if merged.same_as(live.content) else merged,
+            live.fixes,
+            base,
+            SentCopy(text=mine.text, folder=mine.folder, fixes=sorted(base.fixes)),
+            kept=self._lacks(base),
+            left_out=self._revives(base),
+        )
