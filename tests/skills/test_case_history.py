@@ -10,7 +10,7 @@ async def test_every_earlier_value_of_a_case_is_kept_and_can_be_restored(make_ji
     path = "/skills/double"
     (case,) = await jingu.items(f"{path}/cases")
     for _ in range(2):
-        await jingu.post(f"{path}/cases", {"cases": cases(({"n": 1}, 3))})
+        await jingu.post(f"{path}/cases", {"cases": cases(({"n": 1}, 3)), "replace": True})
     await jingu.feedback(await jingu.invoke("double", n=1), ok=False, expected=4)
     await jingu.call("PATCH", f"{path}/cases/{case['id']}", {"expected": 5})
     await jingu.call("DELETE", f"{path}/cases/{case['id']}")
