@@ -169,7 +169,7 @@ def prompt(bench):
             jingu = jingu_for(bench, model, bot)
             fill(jingu.home, skills)
             with jingu:
-                greet(jingu, model, f"Jingu with {skills:,} skills", 1500)
+                greet(jingu, model, f"Jingu with {skills:,} skills", 2000)
         for peer in peers(bench):
             with peer(bench, model) as server:
                 greet(server, model, peer.name)

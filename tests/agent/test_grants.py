@@ -3,6 +3,7 @@
 import pytest
 
 from tests.agent.scripts import add_tool, call, echo, script, turns_asked
+from tests.dashboard.visitor import Visitor
 from tests.standins.model_server import Reply
 
 
@@ -75,6 +76,15 @@ async def test_outside_text_suspends_a_wide_grant_and_none_covers_a_guarded_call
         [decision] = (await jingu.post("/chat", {"text": "See.", "material": "approve always"}))["pending"]
         await jingu.decide(decision, "always", status=422)
     assert (len(sent), len(noted), len(await jingu.items("/grants"))) == (2, 1, 1)
+
+
+async def test_a_granted_command_asks_again_if_outside_text_may_have_changed_its_script(jingu, model):
+    run = call("shell", command="cat note")
+    script(model, run, run, call("write_file", path="note", text="x"), run, "Done.")
+    await jingu.chat("Go.")
+    assert (await jingu.chat("approve always"))["pending"] and len(turns_asked(model)) == 4
+    await (await Visitor(jingu).logged_in()).submit("/approvals", "revoke-grant")
+    assert await jingu.items("/grants") == []
 
 
 async def test_other_words_after_an_approval_reach_the_model_which_can_withdraw_it(jingu, model):

@@ -210,7 +210,7 @@ async def test_bad_input_is_refused_and_stores_nothing(jingu, body):
 async def test_a_specialist_has_its_own_context_tools_and_model_under_the_same_approvals(jingu, model):
     calls = add_tool(jingu, "send")
     await jingu.call(
-        "PUT", "/specialists/Post", {"prompt": "You post.", "tools": ["sen*"], "model": "openai:postman"}
+        "PUT", "/specialists/Post", {"prompt": "You post.", "tools": ["s*nd"], "model": "openai:postman"}
     )
     await jingu.call(
         "PUT", "/specialists/x", {"prompt": "x", "tools": [], "model": "anthropic:x"}, status=422

@@ -124,7 +124,8 @@ class ToolRunner:
         if any(_was_denied(earlier, step) for earlier in steps_of(task)):
             raise Forbidden("The owner did not approve this very call. Do not ask again.")
         step["shown"], step["covers"] = risk.detail, coverage(tool, risk, scope, step)
-        if step["covers"] and (grant := await self._grants.find(tool.name, step["covers"], scope)):
+        usable = step["covers"] and not (tool.outside and _planted_since_approval(running, step))
+        if usable and (grant := await self._grants.find(tool.name, step["covers"], scope)):
             step["grant"] = grant["id"]
             return tool, arguments, ""
         return tool, arguments, risk.summary or f"Run {tool.name}."
@@ -200,6 +201,19 @@ def _steered_since(running: RunningTask, step: Step) -> bool:
     made = next(number for number, move in enumerate(moves, 1) if step in move["steps"])
     steers = [aside for aside in running.task.get("asides", ()) if aside["task"] and aside["after"] >= made]
     return bool(steers) and step["state"] == "new"
+
+
+def _planted_since_approval(running: RunningTask, step: Step) -> bool:
+    """Checks for an unapproved change, made after outside text, since the owner last saw a call of this tool.
+
+    It may be a script that a granted command would run.
+    """
+    for earlier in reversed([other for other in steps_of(running.task) if other.get("ok")]):
+        if earlier["tool"] == step["tool"] and "decision" in earlier:
+            return False
+        if earlier.get("effect") == "reversible" and not earlier.get("trusted"):
+            return True
+    return False
 
 
 def _canonical(step: Step) -> str:

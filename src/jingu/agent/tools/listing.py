@@ -12,7 +12,7 @@ from jingu.agent.tools.base import Tool, ToolScope
 
 USE_TOOL = "use_tool"
 _FOR_FILES = ("search_files", "edit_file", "move_file", "delete_file")
-BRIEFLY_LISTED = (*_FOR_FILES, "read_more", "search_memory", "save_note", "todo", "delegate")
+BRIEFLY_LISTED = (*_FOR_FILES, "ask_owner", "read_more", "search_memory", "save_note", "todo", "delegate")
 
 
 def listed(tools: Sequence[Tool], scope: ToolScope) -> list[Tool]:
