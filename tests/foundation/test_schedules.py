@@ -55,6 +55,7 @@ monday 7:00 | next monday 7am | 下周一早上7点 | in a week at 7am = 01-11 0
 UNCLEAR = {
     "Say on which day": "monthly | every week at 9 | every 2 weeks at 9 | every month on monday",
     "Do you mean": "next friday | daily at 9 and 5",
+    "different times": "every mon at 9 and fri at 5pm | 9am on mondays and 5pm on fridays | 每周一9点和周五17点",
     "two ways": "3/4 at 9",
     "Write that as": "biweekly | every second tuesday",
     "IANA": "daily at 9 CST | daily at 9 Europe/Olso",

@@ -5,6 +5,7 @@ import pytest
 from jingu.platform.clock import HOUR
 from jingu.platform.messaging.outbox import OUTBOX
 from tests.agent.scripts import call, script, turns_asked
+from tests.dashboard.visitor import Visitor
 from tests.triggers.support import add, later
 
 
@@ -54,7 +55,10 @@ async def test_with_no_channel_whole_answers_and_alerts_wait_in_the_dashboard(ma
     )
     await jingu.post("/inbox/read", {"ids": [alert["id"]]})
     assert await jingu.items("/inbox?unread=true") == [scheduled]
-    await jingu.post("/inbox/read", {})
+    owner = await Visitor(jingu).logged_in()
+    assert "1 message in dashboard" in (await owner.open("/schedules")).text
+    page = (await owner.open("/chat")).text
+    assert "The end." in page and "Unread:" not in page
     assert [message["unread"] for message in await jingu.items("/inbox")] == [False, False]
 
 

@@ -41,7 +41,8 @@ class TaskStore:
         raise NotFound(f"There is no task {clip(id_, 60)!r}.")
 
     async def insert(self, task: Task) -> bool:
-        return await self._store.insert(TASKS, {**task, "unasked": task.get("unasked", "")})
+        task.setdefault("unasked", "")
+        return await self._store.insert(TASKS, task)
 
     async def update(self, id_: str, values: Mapping[str, Any], only_if: Where | None = None) -> Task | None:
         return await self._store.update(TASKS, id_, values, only_if=only_if)

@@ -37,7 +37,7 @@ from jingu.platform.schedules.words import (
 )
 from jingu.platform.values import clip
 
-_MAX_CHARS = 2000
+_MAX_CHARS = 400
 _MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -91,7 +91,8 @@ def parse_schedule(text: str, now: float, zone: ZoneInfo, *, repeating: bool = F
         recurrence = _recurrence(phrases, times, zone_name, now, own_zone)
     except Unreadable:
         return None
-    return Reading(recurrence, recurrence.text() if recurrence.start else typed, note)
+    lasting = recurrence.text() if recurrence.start else typed
+    return Reading(recurrence, lasting, note) if len(lasting) <= _MAX_CHARS else None
 
 
 def parse_time(text: str, now: float, zone: ZoneInfo) -> float | None:

@@ -29,6 +29,11 @@ _ZONE = (
 )
 _NTH = r"\d\d?(?:st|nd|rd|th)"
 _NOT_A_TIME = r"(?![\d:]|[ap]m|\.\d)"
+_A_DAY = rf"\b(?:{_DAYS}|{_NTH}|every day)\b"
+_A_TIME = r"\b\d\d?(?:[ap]m|h\d*)?\b"
+_TWO_SCHEDULES = (
+    rf"{_A_DAY}.*{_A_TIME}.*{_A_DAY}.*{_A_TIME}|{_A_TIME}.*{_A_DAY}.*(?:and|,).*{_A_TIME}.*{_A_DAY}"
+)
 _FILLERS = {"at", "on", "the", "of", "and", "in", "every", "day", "month", "this", "@"}
 
 
@@ -94,6 +99,8 @@ class PhraseReader:
         found.day = self._named_day()
         if re.search(r"\d/\d", self._text):
             raise Invalid(tr("Write the date like 2027-03-01 or 1 March, since 1/3 can be read in two ways."))
+        if re.search(_TWO_SCHEDULES, self._text):
+            raise Invalid(tr("Those days have different times. Make a schedule for each."))
         self._period()
         self._days_of_month()
         self._weekdays()
@@ -156,7 +163,7 @@ class PhraseReader:
             or self._take(rf"(?<!\d\w\w )(?P<month>{MONTH}) (?P<day>\d\d?){_NOT_A_TIME}")
             or (
                 found.unit == "month"
-                and self._take(rf"(?:on the|on day|day) (?P<day>\d\d?){_NOT_A_TIME}(?P<month>)")
+                and self._take(rf"(?:on the|on day|on|day) (?P<day>\d\d?){_NOT_A_TIME}(?P<month>)")
             )
         ):
             found.days.append(int(bare["day"]))

@@ -29,7 +29,7 @@ _SYNONYMS = (
     ("each", "every"),
     ("half an? hour|half[ -]hour", "30m"),
     ("(?:an|1) hour and a half", "90m"),
-    ("every (?:other|second)(?= (?:day|week|month|year|hour)s?\\b)|every other", "every 2"),
+    ("every (?:other|second|2nd)(?= (?:day|week|month|year|hour)s?\\b)|every other", "every 2"),
     ("second(?= [a-z])", "2nd"),
     ("fortnightly|every fortnight", "every 2 weeks"),
     ("quarterly|every quarter", "every 3 months"),
