@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from statistics import median
 
+from benchmarks.footprints.peers import PEERS, count_tokens
 from benchmarks.footprints.scenario import (
     ANSWER,
     MESSAGES,
@@ -16,8 +17,6 @@ from benchmarks.footprints.scenario import (
     scenario,
     until_polling,
 )
-
-from benchmarks.footprints.peers import PEERS, count_tokens
 from benchmarks.measuring import processes
 from benchmarks.measuring.bench import Unmeasured
 from benchmarks.measuring.filling import fill

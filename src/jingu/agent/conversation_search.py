@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from dataclasses import dataclass
+from typing import TypedDict
 
 from jingu.agent.conversations import Conversations
 from jingu.agent.records import Conversation, Task
@@ -16,13 +16,12 @@ _SECONDS = 3.0
 _AROUND = 60
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(TypedDict):
     conversation: Conversation
-    excerpt: str = ""
-    task: str = ""
+    excerpt: str
+    task: str
     """The latest task that has every word. '' if the conversation's name or title has them."""
-    cursor: str = ""
+    cursor: str
     """Leads to the page of tasks that holds it."""
 
 
@@ -39,8 +38,9 @@ async def search_conversations(
     words = [re.compile(re.escape(word), re.IGNORECASE) for word in query.split()]
     if not words:
         page = await conversations.page(background=background, cursor=cursor, limit=limit)
-        return Page([Match(conversation) for conversation in page.items], page.next)
-    matches, ends = [], time.monotonic() + _SECONDS
+        return Page([_whole(conversation) for conversation in page.items], page.next)
+    matches: list[Match] = []
+    ends = time.monotonic() + _SECONDS
     while True:
         page = await conversations.page(background=background, cursor=cursor, limit=1)
         matches += filter(None, [await _match(conversation, tasks, words) for conversation in page.items])
@@ -55,13 +55,17 @@ async def _match(conversation: Conversation, tasks: TaskStore, words: list[re.Pa
         page = await tasks.page(conversation["id"], cursor=cursor, limit=TASKS_IN_A_PAGE)
         for task in page.items:
             if excerpt := _excerpt(_said(task), words):
-                return Match(conversation, excerpt, task["id"], cursor or "")
+                return Match(conversation=conversation, excerpt=excerpt, task=task["id"], cursor=cursor or "")
         if not (cursor := page.next):
             return (
-                Match(conversation)
+                _whole(conversation)
                 if _excerpt(f"{conversation['id']} {conversation['title']}", words)
                 else None
             )
+
+
+def _whole(conversation: Conversation) -> Match:
+    return Match(conversation=conversation, excerpt="", task="", cursor="")
 
 
 def _said(task: Task) -> str:
