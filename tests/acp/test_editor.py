@@ -223,7 +223,7 @@ async def test_the_editors_mcp_servers_serve_one_conversation(editor, model, ser
         script(model, both, "Over.")
         await editor.say(session, "add two numbers")
         outputs = [turn["text"].splitlines()[-1] for turn in turns_asked(model)[-1].turns[-2:]]
-        assert outputs[1] == "5" and outputs[0] not in ("unset", "hush-hush-1") and len(editor.asked) == 2
+        assert outputs[1] == "5" and outputs[0] not in ("unset", "hush-hush-1") and len(editor.asked) == 1
         assert "local__add" in offered(turns_asked(model)[0])
         assert (
             "server local, on using its own tools only:\nAdd before you echo." in turns_asked(model)[0].system
