@@ -59,7 +59,7 @@ async def test_a_wrong_script_is_fixed_and_the_text_waits(jingu, roles, used):  
     assert "Its text is improved after that" in " ".join((await jingu.get("/skills/trip/why"))["reasons"])
     await jingu.post(f"/changes/{proposal['id']}/adopt")
     await jingu.settle()
-    assert (await jingu.get("/skills/trip"))["markdown"] == EDITED
+    assert (await jingu.changes("trip"))[0]["source"] == EDITED
     assert (await fare(jingu, "6"))["output"]["stdout"] == "18\n"
 
 
@@ -67,12 +67,12 @@ async def test_undoing_a_fix_to_the_script_keeps_a_later_edit_of_the_text(jingu,
     await jingu.call("PUT", "/skills/trip", {"markdown": TEXT, "files": {PATH: FARE}})
     to_script = await repair_the_script(jingu, roles)
     await trip(jingu, roles, "Lima", wrong=True)
-    to_text = (await jingu.changes("trip"))[0]
-    assert (to_script["state"], to_text["state"], to_text["base_version"]) == ("trial", "trial", 3)
+    to_text = await jingu.post(f"/changes/{(await jingu.changes('trip'))[0]['id']}/adopt")
+    assert (to_script["state"], to_text["state"], to_text["base_version"]) == ("trial", "adopted", 3)
     assert (await fare(jingu, "6km"))["output"]["stdout"] == "12\n"
 
     await jingu.post(f"/changes/{to_script['id']}/revert")
-    assert [change["state"] for change in await jingu.changes("trip")] == ["trial", "reverted"]
+    assert [change["state"] for change in await jingu.changes("trip")] == ["adopted", "reverted"]
     assert ((await jingu.get("/skills/trip"))["markdown"], (await fare(jingu, "6km"))["status"]) == (
         EDITED,
         "error",

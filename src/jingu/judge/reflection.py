@@ -28,7 +28,7 @@ from jingu.skills.execution.replay import (
 from jingu.skills.execution.runner import UNRUNNABLE
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.records import Case, Folder, Run, Scenario, Skill
+from jingu.skills.records import Call, Case, Folder, Run, Scenario, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import read_sources
 
@@ -167,7 +167,11 @@ async def sources_of(blobs: Blobs, text: str, folder: Folder) -> dict[str, str]:
 
 def is_models_answer(found: Findings, replay: Replay) -> bool:
     """Returns whether code with prompts ran to its end on what a model told it."""
-    return found.has_prompts and replay.ok and any(call["capability"] == "llm" for call in replay.calls)
+    return found.has_prompts and replay.ok and _asks_model(replay.calls)
+
+
+def _asks_model(calls: list[Call]) -> bool:
+    return any(call["capability"] == "llm" for call in calls)
 
 
 def could_not_start(replay: Replay) -> str:
@@ -225,8 +229,14 @@ class Reflection:
         outdated = {id_ for change in changes for id_ in change["evidence"]["outdated_cases"]}
         cases = [case for case in await runnable_cases(self._library, skill) if case["id"] not in outdated]
         found.held_back = list(filter(is_held_back, cases)) if has_prompts else []
-        await self._try_cases(found, _consistent(found, cases), found.live_reads if live else None)
-        rows = await self.failing_runs(skill)
+        rows, tried = await self.failing_runs(skill), _consistent(found, cases)
+        if not live:
+            # A case that records a model's answer shows a fault in the code only if its run crashed.
+            crashed = {
+                row["scene_id"] for row in rows if row["status"] == "error" or row["source"] == "execution"
+            }
+            tried = [case for case in tried if case["id"] in crashed or not _asks_model(case["calls"])]
+        await self._try_cases(found, tried, found.live_reads if live else None)
         covered = {
             case["id"] for case in cases if found.baseline.get(case["id"], (None, ""))[1] != "unproven"
         }
