@@ -13,7 +13,6 @@ from jingu.improver.inspection import capabilities_used
 from jingu.improver.needs import (
     describe_permissions,
     missing_permissions,
-    with_permissions,
     without_permissions,
 )
 from jingu.improver.review import Review, review_candidate
@@ -28,7 +27,7 @@ from jingu.skills.execution.comparison import compare
 from jingu.skills.execution.replay import Replay, scenario_of, wanted
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
-from jingu.skills.outside_calls.permissions import grants
+from jingu.skills.outside_calls.permissions import grants, with_permissions
 from jingu.skills.records import Change, Permissions, Run, Scenario
 from jingu.skills.sources.code import Code
 
