@@ -268,7 +268,7 @@ async def test_the_weeks_best_go_through_the_gate_and_nothing_from_a_page_does(m
     (kept,) = await home.jingu.items("/memory")
     assert (kept["text"], kept["told"]) == ("Planting oak needs shade.", False)
     assert [each["text"] for each in await home.jingu.items("/thoughts?state=distilled")] == [kept["text"]]
-    assert (await home.jingu.services.models.spend.days(1))[0]["by_purpose"].keys() == {"thinking"}
+    assert (await home.jingu.services.models.spend.days(1))[0]["by_purpose"].keys() == {"thinking", "memory"}
     await home.jingu.call("DELETE", f"/memory/{kept['id']}")
     assert not any(
         "oak needs shade" in file.read_text() for file in (home.platform.home / "thoughts").glob("*.md")
