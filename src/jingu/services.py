@@ -68,6 +68,6 @@ class Services:
         await self.rechecks.notice_change()
         await self.watch.sweep()
         await self.agent.drain()
-        await self.platform.jobs.drain()
-        while await self.agent.drain():
-            await self.platform.jobs.drain()
+        # A task that ends while the jobs are being looked through may leave another job.
+        while await self.platform.jobs.drain() | await self.agent.drain():
+            pass

@@ -166,7 +166,7 @@ class Routines:
         return read_routine_time(self._platform, text, weekly=name == "review").reading.text
 
     async def configure(self, given: Mapping[str, Any], *, actor: str) -> Overview:
-        """Sets `switches` (names to true or false), `times` (names to schedules), `quiet_hours`, `checklist`, `topics` and `thrift`.
+        """Sets `switches` (names to true or false), `times` (names to schedules), and the other choices.
 
         What is left out is kept, and nothing changes if any of it is refused.
         """

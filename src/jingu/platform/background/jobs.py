@@ -116,8 +116,9 @@ class Jobs:
         groups = await self._store.tally(JOBS, {"due": Range(lte=self._clock.now())}, by=["kind"])
         return {group.key[0]: group.size for group in groups}
 
-    async def drain(self) -> None:
-        """Runs every job that is due, and those that they ask for, before returning."""
+    async def drain(self) -> bool:
+        """Runs every job that is due, and those that they ask for. Returns whether there was any."""
+        ran = False
         while not self._stopping and (
             due := [
                 job
@@ -126,8 +127,10 @@ class Jobs:
                 if job["due"] <= self._clock.now()
             ]
         ):
+            ran = True
             for job in due:
                 await self._run(job["id"])
+        return ran
 
     async def _work(self, kind: str) -> None:
         lane = self._lanes[kind]
