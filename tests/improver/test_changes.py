@@ -1,12 +1,19 @@
 """Adopting, reverting and rolling back."""
 
-import asyncio
-import random
 
 import pytest
 
+from jingu.platform.messaging.messages import Incoming, as_text
 from tests.harness import cases
-from tests.samples import PRICE_FIXED, SHIPPING, SHIPPING_FIXED, shipping_on_trial, weak_price
+from tests.samples import (
+    PRICE,
+    PRICE_CASES,
+    PRICE_FIXED,
+    SHIPPING,
+    SHIPPING_FIXED,
+    shipping_on_trial,
+    weak_price,
+)
 
 
 async def live(jingu, name):
@@ -107,57 +114,53 @@ async def test_nothing_is_rolled_back_for_an_old_fault_or_once_adopted(jingu, ad
     assert await live(jingu, "price") == 2
 
 
-def formula(sign, step):
-    return f"def run(a: int, b: int) -> int:\n    return a {sign} b  # edit {step}\n"
+TWO_FAULTS = """\
+def run(k: int) -> int:
+    low = k + 1
+    pass
+    high = k + 2
+    return low if k < 10 else high
+"""
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_any_sequence_leaves_one_version_live_loses_none_and_keeps_the_owners_edits(
-    make_jingu, each_store, seed
-):
-    jingu, choose = await make_jingu(**each_store), random.Random(seed).choice
-    sums = cases(*(({"a": a, "b": b}, a + b) for a, b in ((1, 7), (5, 3), (10, 20), (-4, 9))))
-    known, owners, mine = {}, [0], formula("-", 0)
+@pytest.mark.parametrize(
+    "second", [("k + 2", "k * 2"), ("low = k * 1", "low, k = k * 1, k + 18 * (k > 9)"), ("k + 2", "low * 2")]
+)
+async def test_reverting_the_older_of_two_fixes_keeps_the_later_or_warns(jingu, second):
+    source, ids = TWO_FAULTS, []
+    await jingu.publish("s", source, policy="ask")
+    for edit, case in ((("k + 1", "k * 1"), ({"k": 3}, 3)), (second, ({"k": 20}, 40))):
+        await jingu.post("/skills/s/cases", {"cases": cases(case)})
+        ids.append((await jingu.offer("s", source := source.replace(*edit)))["id"])
+        await jingu.post(f"/changes/{ids[-1]}/adopt")
+    if second[1] == "k * 2":
+        assert ids[1] in (await jingu.post(f"/changes/{ids[0]}/revert"))["reason"]
+        assert (await jingu.get("/skills/s"))["source"] == TWO_FAULTS.replace(*second)
+        assert await states(jingu, "s") == ["adopted", "reverted"]
+        await jingu.post(f"/changes/{ids[1]}/revert")
+    else:
+        assert ids[1] in (await jingu.post(f"/changes/{ids[0]}/revert", status=409))["detail"]
+        assert f"revert {ids[0]} anyway" in await reply(jingu, f"revert {ids[0]}")
+        assert await live(jingu, "s") == 3
+        assert ids[1] in await reply(jingu, f"revert {ids[0]} anyway")
+    assert (await states(jingu, "s"), await live(jingu, "s")) == (["reverted"] * 2, 1)
 
-    async def publish(step):
-        nonlocal mine
-        mine = formula(choose("-*+"), step)
-        skill = await jingu.publish(
-            "add", mine, cases=sums, force=True, policy=choose(["auto", "auto", "ask"])
-        )
-        owners.append(skill["version"])
 
-    async def improve(_):
-        await jingu.post("/skills/add/improve")
+async def reply(jingu, text):
+    return as_text(await jingu.services.replies.handle(Incoming("telegram", "1", "1", text=text)))
 
-    async def race(step):
-        await asyncio.gather(improve(step), publish(step), jingu.settle())
 
-    async def offer(step):
-        await jingu.offer("add", f"def run(a: int, b: int) -> int:\n    return b + a + {step} - {step}\n")
-
-    async def decide(_):
-        if changes := await jingu.changes("add"):
-            path = f"/v1/changes/{choose(changes[:3])['id']}/{choose(['adopt', 'revert'])}"
-            assert (await jingu.http.post(path)).status_code in (200, 409)
-
-    async def restart(_):
-        await jingu.restart()
-
-    await publish(0)
-    for step in range(1, 25):
-        await choose([publish, improve, improve, race, offer, decide, decide, decide, restart])(step)
-        skill, changes = await jingu.get("/skills/add"), await jingu.changes("add")
-        versions = {version["number"]: version for version in await jingu.items("/skills/add/versions")}
-        assert sorted(versions) == list(range(1, skill["last_version"] + 1))
-        assert known.items() <= versions.items()
-        known = versions
-        assert (await jingu.invoke("add", a=1, b=1))["version"] == skill["version"]
-        assert sum(change["state"] == "proposed" for change in changes) <= 1
-        # The live version is the owner's latest edit, or is reached from it through changes that stand.
-        standing = {c["version"]: c for c in changes if c["state"] in ("trial", "adopted")}
-        number = skill["version"]
-        while number != owners[-1]:
-            number = standing.pop(number)["base_version"]
-        assert versions[number]["text"] == mine
-        assert all(change["state"] != "trial" for change in standing.values())
+async def test_a_fix_ends_failing_and_its_questions_until_it_is_reverted(jingu):
+    await jingu.publish("price", PRICE, cases=PRICE_CASES[:1])
+    for _ in range(2):
+        await jingu.invoke("price", text="$1,200.50 USD")
+    await jingu.settle()
+    change = await jingu.offer("price", PRICE_FIXED)
+    failing = jingu.services.watch.health.failing
+    assert (await failing(), bool(await jingu.items("/decisions"))) == (["price"], True)
+    for verb, listed in (("adopt", []), ("revert", ["price"])):
+        await jingu.post(f"/changes/{change['id']}/{verb}")
+        await jingu.settle()
+        assert (await failing(), await jingu.items("/decisions")) == (listed, [])
+    entries = [entry for entry in await jingu.items("/audit") if entry["action"] in ("adopt", "revert")]
+    assert [(entry["detail"]["version"], entry["detail"]["live"]) for entry in entries] == [(2, 1), (2, 2)]

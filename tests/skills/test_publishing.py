@@ -86,7 +86,9 @@ async def test_a_disabled_skill_does_not_run_and_an_archived_one_is_not_listed(j
 async def test_cases_are_replaced_edited_and_retired(jingu):
     await jingu.publish("s", SHIPPING)
     await jingu.post("/skills/s/cases", {"cases": cases(({"total": 1}, 1))})
-    (case,) = (await jingu.post("/skills/s/cases", {"cases": cases(({"total": 1}, True)), "replace": True}))["items"]
+    (case,) = (await jingu.post("/skills/s/cases", {"cases": cases(({"total": 1}, True)), "replace": True}))[
+        "items"
+    ]
     assert [c["expected"] for c in await jingu.items("/skills/s/cases")] == [True]
     edited = await jingu.call("PATCH", f"/skills/s/cases/{case['id'][:8]}", {"raises": "ValueError"})
     assert (edited["id"], "expected" in edited) == (case["id"], False)

@@ -7,14 +7,14 @@ from typing import Any, BinaryIO
 
 import click
 
-from jingu.cli.common import connect, emit_json, json_option, say, table, working
+from jingu.cli.common import confirming, connect, emit_json, json_option, say, table, working
 from jingu.cli.reading import given_encoding
-from jingu.client import ApiError, Client, ClientError
+from jingu.client import ApiError, Client, ClientError, Skill
 from jingu.platform.errors import Invalid
-from jingu.platform.values import count, dumps, fingerprint, show
+from jingu.platform.values import count, dumps, fingerprint, read_typed, show
 from jingu.skills.outside_calls.calls import scenario_id
-from jingu.skills.store.case_store import MAX_CASES
-from jingu.skills.test_cases.case_files import Options, read_cases
+from jingu.skills.store.case_store import MAX_CASES, with_whole_numbers
+from jingu.skills.test_cases.case_files import Options, Reading, read_cases
 from jingu.skills.test_cases.cases import OUTCOMES
 
 _BATCH_BYTES = 1 << 20
@@ -39,8 +39,11 @@ _SHOWN = 20
 )
 @click.option("--text", multiple=True, metavar="COLUMN", help="Keep this column as text.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out.")
+@click.option("--replace", is_flag=True, help="Replace trusted cases that have other values, unasked.")
 @json_option
-def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **options: Any) -> None:
+def import_cases(
+    skill: str, file: BinaryIO, dry_run: bool, replace: bool, as_json: bool, **options: Any
+) -> None:
     """Add trusted cases from a CSV, TSV, JSONL or JSON file, or from - (standard input).
 
     The columns are the skill's parameters (or one `input` column of JSON), and `expected`, `raises` or
@@ -54,18 +57,22 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
     view = client.skill(skill)
     name = view["name"]
     try:
-        schemas = view.get("input_schema", {}), view.get("output_schema", {})
         options["encoding"] = options["encoding"] or given_encoding()
-        reading = read_cases(file.read(), *schemas, Options(**options))
+        reading = _read(client, view, file.read(), Options(**options))
     except Invalid as error:
         raise click.ClickException(f"Nothing was imported.\n{error}") from None
     outcomes = _import_outcomes(client, name, reading.cases)
     if not dry_run:
+        changed = [c for c, fate in zip(reading.cases, outcomes, strict=True) if fate == "replaced"]
+        if changed and not replace:
+            # Without `replace` the server refuses these whole, and names what they would replace.
+            confirming(lambda yes: _send(client, name, changed, replace=yes), False, "--replace")
         with working(f"Importing {count(len(outcomes), 'case')}"):
             _send(
                 client,
                 name,
                 [c for c, fate in zip(reading.cases, outcomes, strict=True) if fate != "unchanged"],
+                replace=True,
             )
     totals = {fate: outcomes.count(fate) for fate in ("new", "replaced", "unchanged")}
     if as_json:
@@ -89,18 +96,50 @@ def import_cases(skill: str, file: BinaryIO, dry_run: bool, as_json: bool, **opt
     say(f"{'Would import' if dry_run else 'Imported'} {count(len(outcomes), 'case')} into {name}: {detail}.")
 
 
+def _read(client: Client, skill: Skill, data: bytes, options: Options) -> Reading:
+    """Reads the file. With no return annotation, the skill's own answers settle whether `12345` is text."""
+    takes, gives = skill.get("input_schema", {}), skill.get("output_schema", {})
+    reading = read_cases(data, takes, gives, options)
+    if gives or skill.kind != "code" or not any(_is_number(case.get("expected")) for case in reading.cases):
+        return reading
+    as_text = read_cases(data, takes, {"type": "string"}, options)
+    unclear = [case for case in reading.cases if _is_number(case.get("expected"))][:_SHOWN]
+    if as_text.cases == reading.cases:
+        return reading
+    tried = client.preview(name=skill.name, cases=unclear, replace_cases=True).cases[: len(unclear)]
+    answers = [result["got"] for result in tried]
+    texts = [answer for answer in answers if answer.startswith('"')]
+    numbers = [answer for answer in answers if _is_number(read_typed(answer))]
+    if texts and not numbers:
+        as_text.notes.append("The skill answers with text, so `expected` was read as text.")
+        return as_text
+    if options.decimal or (numbers and not texts):
+        return reading
+    raise Invalid(
+        f"{unclear[0]['expected']} could be a number or text, and the skill's answers do not settle it. "
+        "Give the function a return type, or pass --text expected for text or --decimal . for numbers."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
 def _import_outcomes(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:
     """Returns what storing each case would do. Stops if they would not all fit."""
 
-    def demand(case: dict[str, Any]) -> str:
-        return fingerprint({key: case[key] for key in OUTCOMES if key in case}, case.get("trusted", True))
+    def scene(case: dict[str, Any]) -> str:
+        input_ = with_whole_numbers(case["input"])
+        return scenario_id(name, input_, case.get("calls", []), case.get("now"), case.get("seed"))
 
-    stored = {case["id"]: demand(case) for case in client.cases(name)}
+    def demand(case: dict[str, Any]) -> str:
+        outcome = {key: case[key] for key in OUTCOMES if key in case}
+        return fingerprint(with_whole_numbers(outcome), case.get("trusted", True))
+
+    stored = {scene(case): demand(case) for case in client.cases(name)}
     outcomes = []
     for case in cases:
-        old = stored.get(
-            scenario_id(name, case["input"], case.get("calls", []), case.get("now"), case.get("seed"))
-        )
+        old = stored.get(scene(case))
         outcomes.append("new" if old is None else "unchanged" if old == demand(case) else "replaced")
     if len(stored) + (new := outcomes.count("new")) > MAX_CASES:
         raise click.ClickException(
@@ -110,12 +149,12 @@ def _import_outcomes(client: Client, name: str, cases: list[dict[str, Any]]) -> 
     return outcomes
 
 
-def _send(client: Client, name: str, cases: list[dict[str, Any]]) -> None:
+def _send(client: Client, name: str, cases: list[dict[str, Any]], *, replace: bool) -> None:
     batches, done = list(_batches(cases)), 0
     while batches:
         batch = batches.pop(0)
         try:
-            client.add_cases(name, batch, replace=True)
+            client.add_cases(name, batch, replace=replace)
         except ClientError as error:
             if isinstance(error, ApiError) and error.status == 413 and len(batch) > 1:
                 batches[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]

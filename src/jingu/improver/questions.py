@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
+from jingu.improver.clarifications import CLARIFY
 from jingu.improver.rivals import Probe
+from jingu.judge.scoring import VERDICT
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
+from jingu.platform.errors import NotFound
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.values import dumps, fingerprint
-from jingu.skills.execution.replay import Replay
+from jingu.skills.execution.replay import Replay, as_recorded
 from jingu.skills.files.run_files import brief
 from jingu.skills.library import Library
 from jingu.skills.outside_calls.calls import scenario_id
 from jingu.skills.records import Change, Skill
+from jingu.skills.sources.code import Code
 from jingu.skills.store.ledger import Draft
 from jingu.skills.test_cases.right_answers import read_right_answer
 
@@ -86,11 +90,35 @@ class Questions:
         )
 
     async def tidy(self, skill: Skill) -> None:
-        """Withdraws the questions of proposals that are settled, after a day's grace for late answers."""
-        proposals = await self._library.ledger.changes([skill["proposal"]] if skill["proposal"] else [])
+        """Withdraws the questions of proposals that are settled, and the doubts that the live version has overtaken."""
+        library, decisions, name = self._library, self._platform.decisions, skill["name"]
+        proposals = await library.ledger.changes([skill["proposal"]] if skill["proposal"] else [])
         wanted = {id_ for change in proposals for id_ in change["evidence"]["questions"]}
-        why, before = "The proposal that it was about is settled.", self._platform.clock.now() - DAY
-        await self._platform.decisions.close_stale((KIND,), before, why, skill=skill["name"], keep=wanted)
+        live = await library.ledger.version(skill)
+        settled = await library.changes.latest(name, "trial", "adopted", "reverted", limit=1)
+        # A later question may belong to a proposal that is about to be stored.
+        before = max(self._platform.clock.now() - DAY, live["at"], *(change["updated"] for change in settled))
+        why = "The proposal that it was about is settled."
+        await decisions.close_stale((KIND,), before, why, skill=name, keep=wanted)
+        for asked in (await decisions.page(skill=name)).items:
+            if asked["at"] < before and await self._is_overtaken(skill, Code.of(live), asked):
+                await decisions.close(asked["id"], f"Version {skill['version']} has gone live since.")
+
+    async def _is_overtaken(self, skill: Skill, live: Code, asked: Decision) -> bool:
+        """Returns whether a question is about an answer that is no longer given, or a repair that is done."""
+        if asked["kind"] == CLARIFY and "case" not in asked["payload"]:
+            fixes = await self._library.ledger.changes(skill["stack"][-1:])
+            return any(fix["at"] > asked["at"] for fix in fixes)
+        if asked["kind"] != VERDICT or live.is_prompt:
+            return False
+        try:
+            run = await self._library.runs.get(asked["payload"]["run_id"])
+        except NotFound:
+            return False
+        if run["version"] == skill["version"]:
+            return False
+        replay = await self._library.replayer.run(skill, live, run)
+        return replay.ok and not replay.unproven and not replay.agrees_with(as_recorded(run))
 
     async def resolve(self, decision: Decision, reply: Reply) -> str:
         payload = decision["payload"]

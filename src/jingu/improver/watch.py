@@ -81,4 +81,5 @@ class Watch:
             await self.refusals.check(skill)
             await self.scoring.request(skill)
             await self._improver.questions.tidy(skill)
+            await self.health.check_fix(skill)
         return await self._improver.review(skill)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import groupby, takewhile
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from jingu.platform.base import Platform
 from jingu.platform.language import tr
@@ -11,9 +11,11 @@ from jingu.platform.messaging.notices import Notice
 from jingu.platform.models import Models
 from jingu.platform.store import Collection
 from jingu.platform.values import clip, count
+from jingu.skills.execution.replay import as_recorded, result_of
 from jingu.skills.library import Library
 from jingu.skills.outside_calls.calls import outside_trouble
 from jingu.skills.records import Change, Run, Skill
+from jingu.skills.sources.code import Code
 
 _WINDOW = 100
 _LONGEST_PROOF = 20
@@ -25,6 +27,8 @@ class Spell(TypedDict):
     id: str
     first_run: str
     failing: bool
+    mended_by: NotRequired[int]
+    """The live version, if it gets right on replay what failed. Only real runs end the spell."""
 
 
 SPELLS = Collection[Spell]("spells", ("failing",))
@@ -35,7 +39,36 @@ class Health:
         self._platform, self._store, self._library, self._models = platform, platform.store, library, models
 
     async def failing(self) -> list[str]:
-        return [row["id"] for row in await self._store.outline(SPELLS, {"failing": True}, limit=1000)]
+        spells = await self._store.find(SPELLS, {"failing": True}, limit=1000)
+        return [spell["id"] for spell in spells if not spell.get("mended_by")]
+
+    async def check_fix(self, skill: Skill) -> None:
+        """Stops listing a skill as failing while its live version mends the failures on replay."""
+        spell = await self._store.get(SPELLS, skill["name"])
+        if not (spell and spell["failing"]):
+            return
+        rows = await self._library.runs.outline(skill["name"], _WINDOW)
+        rows = [row for row in rows if _failed(row) and row["id"] >= spell["first_run"]]
+        mended = bool(rows) and all(
+            row["grade"] == "bad" and row["version"] != skill["version"] for row in rows
+        )
+        if mended and spell.get("mended_by") != skill["version"]:
+            mended = await self._mends(skill, await self._library.runs.load(skill, rows, _LONGEST_PROOF))
+        await self._store.update(SPELLS, skill["name"], {"mended_by": skill["version"] if mended else 0})
+
+    async def _mends(self, skill: Skill, failed: list[Run]) -> bool:
+        if skill["kind"] == "prompt":
+            return False  # A replay would cost model calls.
+        code = Code.of(await self._library.ledger.version(skill))
+        for run in failed:
+            replay = await self._library.replayer.run(skill, code, run)
+            case = await self._library.cases.stored.find(run["scene_id"])
+            if case and case["state"] == "active" and "criteria" not in case:
+                if result_of(case, replay) != "passed":
+                    return False
+            elif not replay.ok or replay.unproven or replay.agrees_with(as_recorded(run)):
+                return False
+        return bool(failed)
 
     async def check(self, skill: Skill) -> None:
         name = skill["name"]

@@ -29,6 +29,8 @@ class Command:
     rest: str
     set_apart: bool
     """A colon or "because" marks `rest` as a reason."""
+    anyway: bool = False
+    """It confirms a revert that touches later changes."""
 
     @property
     def is_exact(self) -> bool:
@@ -77,8 +79,14 @@ def read_command(text: str, names: Collection[str]) -> Command | None:
         targets.append("all" if word in _ALL else word)
         at = found.end()
     rest = text[at:].strip()
+    if anyway := targets and re.match(r"anyway\b", rest, re.IGNORECASE):
+        rest = rest[anyway.end() :].strip()
     marked = re.match(r":|because\b|因为", rest, re.IGNORECASE)
     rest = re.sub(r"^(because\b|因为)", "", rest.strip(_PUNCTUATION), flags=re.IGNORECASE).strip()
     return Command(
-        _VERBS[verb[1].lower()], tuple(targets), "" if rest.lower() in _FILLERS else rest, bool(marked)
+        _VERBS[verb[1].lower()],
+        tuple(targets),
+        "" if rest.lower() in _FILLERS else rest,
+        bool(marked),
+        bool(anyway),
     )

@@ -73,6 +73,8 @@ class Digests:
                 "text": text,
             }
         trouble = await self._platform.outbox.send_now(f"digest:{digest['id']}", routes)
+        if trouble and await self._platform.outbox.is_waiting(f"digest:{digest['id']}", routes):
+            trouble = f"{trouble.rstrip('.')}. It is queued, and will be tried again."
         return {"sent": not trouble, "reason": trouble, "id": digest["id"], "text": text}
 
     async def get(self, id_: str) -> Digest | None:

@@ -212,7 +212,10 @@ class Replies:
                 return _ask_which(command, listed, digest, str(error))
         return plain(
             "\n".join(
-                [await self.apply(c.verb, change, c.rest, _actor(incoming)) for c, change in steps.values()]
+                [
+                    await self.apply(c.verb, change, c.rest, _actor(incoming), confirm=c.anyway)
+                    for c, change in steps.values()
+                ]
             )
         )
 
@@ -245,16 +248,22 @@ class Replies:
             return await self._library.ledger.changes([*skill["stack"][-1:], skill["proposal"]])
         return [await self._changes.get(target)]
 
-    async def apply(self, verb: str, change: Change, reason: str, actor: str) -> str:
+    async def apply(
+        self, verb: str, change: Change, reason: str, actor: str, *, confirm: bool = False
+    ) -> str:
         """Adopts or reverts a change, and says what came of it."""
         name = change["skill"]
         try:
             if verb == "adopt":
                 change = await self._changes.adopt(change["id"], actor=actor)
             else:
-                change = await self._changes.revert(change["id"], reason, actor=actor)
+                change = await self._changes.revert(change["id"], reason, actor=actor, confirm=confirm)
         except (Conflict, Invalid, InstallFailed) as error:
-            if not (await self._library.ledger.get(name))["private"]:
+            private = (await self._library.ledger.get(name))["private"]
+            if "confirm" in error.extra:
+                warning = "A revert would touch later changes too." if private else error
+                return f"{name}: {warning} To go on, reply: revert {change['id']} anyway"
+            if not private:
                 return f"{name}: {error}"
             problem = "no longer applies" if isinstance(error, Conflict) else "could not be applied"
             return f"{name}: change {change['id']} {problem}."
@@ -262,7 +271,7 @@ class Replies:
         if verb == "adopt":
             granted = f", with {describe_needs(change['needs'])}" if "needs" in change else ""
             return tr("Adopted. {name} runs version {live}{granted}.", name=name, live=live, granted=granted)
-        along = re.search(r"(Undone|Withdrawn) with it.*", change["reason"])
+        along = re.search(r"(Kept, though|Undone with it|Withdrawn with it).*", change["reason"])
         done = tr(
             "Reverted. {name} runs version {live}, and this change will not come back.", name=name, live=live
         )

@@ -42,6 +42,8 @@ async def email(visit: Visit) -> Response:
 @routes.action("send-report")
 async def send(visit: Visit) -> Done:
     outcome = await visit.services.weekly.send()
+    if outcome["queued"]:
+        return Done(f"The report has not arrived yet. {outcome['reason']}")
     if not outcome["sent"]:
         raise Conflict(outcome["reason"])
     return Done("The report is on its way.")

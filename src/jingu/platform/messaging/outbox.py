@@ -169,6 +169,11 @@ class Outbox:
                 return letter["error"] or await self.trouble() or "It is waiting behind an earlier message."
         return ""
 
+    async def is_waiting(self, key: str, routes: Sequence[str]) -> bool:
+        """Returns whether the message `key` is still to be sent on one of the routes."""
+        letters = [await self._store.get(OUTBOX, fingerprint(key, route)) for route in routes]
+        return any(letter and letter["state"] in ("held", "waiting") for letter in letters)
+
     async def about(self, route: str, message_id: str) -> str:
         """Returns the `about` of the message that the channel knows by this id, or ''."""
         receipt = await self._store.get(RECEIPTS, f"{route}:{message_id}")

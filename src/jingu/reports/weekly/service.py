@@ -18,12 +18,15 @@ from jingu.reports.weekly.settings import Timetable, WeeklySettings
 from jingu.skills.library import Library
 
 WEEKLY = "weekly"
+_ASKED_FOR = "weekly-asked-for"
 
 
 class WeeklySent(TypedDict):
     sent: bool
     reason: str
     """Why it was not sent, or has not arrived yet."""
+    queued: bool
+    """It has not arrived yet, and will be tried again."""
     text: str
 
 
@@ -42,14 +45,24 @@ class Weekly:
         return layout.full(await self._week(self._platform.today()))
 
     async def send(self) -> WeeklySent:
-        """Sends what `preview` shows, and waits for it to arrive. The scheduled report still goes out."""
-        week, key = await self._week(self._platform.today()), f"{WEEKLY}:{self._platform.clock.new_id()}"
+        """Sends what `preview` shows, and waits for it to arrive. The scheduled report still goes out.
+
+        While one that was asked for earlier is queued, no second one is made.
+        """
+        marks, outbox = self._platform.marks, self._outbox
+        week, key = await self._week(self._platform.today()), await marks.get(_ASKED_FOR) or ""
+        everywhere = outbox.owner_routes(interactive=False) + outbox.owner_routes(interactive=True)
+        if not await outbox.is_waiting(key, everywhere):
+            key = f"{WEEKLY}:{self._platform.clock.new_id()}"
+            await marks.set(_ASKED_FOR, key)
         mail = layout.full(week)
         if routes := await self._post(key, week, mail):
             trouble = await self._outbox.send_now(key, routes)
         else:
             trouble = "No channel is set up. Set JINGU_SMTP_URL and JINGU_OWNER_EMAIL, or run `jingu init`."
-        return {"sent": not trouble, "reason": trouble, "text": as_text(mail)}
+        if queued := bool(trouble) and await outbox.is_waiting(key, routes):
+            trouble = f"{trouble.rstrip('.')}. It is queued, and will be tried again."
+        return {"sent": not trouble, "reason": trouble, "queued": queued, "text": as_text(mail)}
 
     async def send_weekly(self, slot: str, _: dict[str, Any]) -> None:
         last = await self._platform.marks.get(WEEKLY)
