@@ -1,6 +1,5 @@
 """Adopting, reverting and rolling back."""
 
-
 import pytest
 
 from jingu.platform.messaging.messages import Incoming, as_text
@@ -147,7 +146,7 @@ async def test_reverting_the_older_of_two_fixes_keeps_the_later_or_warns(jingu, 
 
 
 async def reply(jingu, text):
-    return as_text(await jingu.services.replies.handle(Incoming("telegram", "1", "1", text=text)))
+    return as_text(await jingu.services.replies.handle(Incoming(text, "telegram", "1", "1", text=text)))
 
 
 async def test_a_fix_ends_failing_and_its_questions_until_it_is_reverted(jingu):

@@ -34,10 +34,25 @@ def test_a_file_goes_in_whole_or_not_at_all(load, stored):
     assert stored() == {}
 
     load("text,expected\n007,3\na,9\n".encode("utf-16"))
-    answer = json.loads(load("text,expected\n007,3\na,1\nbb,2\n", "--json"))
+    again = "text,expected\n007,3\na,1\nbb,2\n"
+    assert "asks for 9" in load(again, code=1)
+    answer = json.loads(load(again, "--json", "--replace"))
 
     assert [answer[fate] for fate in ("new", "replaced", "unchanged")] == [1, 1, 1]
     assert stored() == {"007": 3, "a": 1, "bb": 2}
+
+
+def test_with_no_return_type_the_skills_own_answer_says_whether_a_cell_is_text(server, name, load, stored):
+    for body, code, cases in (
+        ("1 / 0", 1, {}),
+        ("text", 0, {"12345": "12345"}),
+        ("int(text)", 0, {"12345": 12345}),
+    ):
+        server.call(
+            "PUT", f"/skills/{name}", {"source": f"def run(text: str):\n    return {body}\n", "force": True}
+        )
+        said = load("text,expected\n12345,12345\n", "--replace", code=code)
+        assert (stored(), "--text expected" in said) == (cases, bool(code))
 
 
 def test_a_file_larger_than_a_request_goes_in_batches(load, stored):

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from tests.samples import SHIPPING, SHIPPING_CASES, SHIPPING_FIXED
 from tests.transfer.conftest import report, run, skill_md, write
 
 
@@ -252,3 +253,20 @@ def test_one_bad_case_does_not_lose_the_others_and_privacy_is_never_lifted(serve
     server.call("PATCH", f"/skills/{name}", {"private": True})
     assert "stays private" in run(server, "import", root, "--existing", "replace", status=1).stdout
     assert server.call("GET", f"/skills/{name}")["private"]
+
+
+def test_replacing_from_an_old_export_keeps_the_fix_and_the_correction(server, name, tmp_path):
+    route = f"/skills/{name}"
+    old = [*SHIPPING_CASES, {"input": {"total": 50}, "expected": 4.9}]
+    server.call("PUT", route, {"source": SHIPPING, "cases": old, "policy": "ask"})
+    run(server, "export", tmp_path / "old", name)
+    server.call(
+        "POST", f"{route}/cases", {"cases": [{"input": {"total": 50}, "expected": 0}], "replace": True}
+    )
+    fix = server.call("POST", f"{route}/changes", {"source": SHIPPING_FIXED})
+    server.call("POST", f"/changes/{fix['id']}/adopt")
+
+    said = run(server, "import", tmp_path / "old", "--existing", "replace").output
+
+    assert (fix["id"] in said, "Kept your correction" in said, "Replaced" in said) == (True, True, False)
+    assert server.call("GET", route)["source"] == SHIPPING_FIXED

@@ -109,8 +109,8 @@ async def test_it_waits_for_a_mail_server_that_is_down(start, mailbox):
     mailbox.stop()
     await reach(jingu, "2030-03-04T09:00Z")
     sent = await jingu.post("/reports/weekly/send")
-    assert not sent["sent"]
-    assert sent["reason"]
+    assert (sent["sent"], sent["queued"], "tried again" in sent["reason"]) == (False, True, True)
+    await jingu.post("/reports/weekly/send")
 
     await jingu.restart()
     mailbox.start()

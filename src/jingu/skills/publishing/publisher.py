@@ -244,8 +244,8 @@ class Publisher:
             draft.update_version(number, sent=resolution.sent)
         await self._catalog.take_over(draft, number, keeping=resolution.kept)
         move_fixes(draft, resolution.dropped, resolution.restored, f"published version {number}")
-        dropped = {"dropped": [change["id"] for change in resolution.dropped]} if resolution.dropped else {}
-        draft.audit("publish", version=number, forced=force, **dropped)
+        dropped = [change["id"] for change in resolution.dropped]
+        draft.audit("publish", version=number, forced=force, dropped=dropped)
 
     async def _begin(self, name: str, given: Mapping[str, Any], actor: str) -> tuple[Draft, Version | None]:
         check_name(name)

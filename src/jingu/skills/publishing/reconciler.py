@@ -14,6 +14,8 @@ from jingu.skills.publishing.merging import Content, MergeConflict, merge
 from jingu.skills.publishing.receipt import Outcome, as_fixes, name_fixes
 from jingu.skills.records import Change, SentCopy, Version
 
+_MOST_BASES = 20
+
 
 @dataclass
 class Resolution:
@@ -53,14 +55,23 @@ class Reconciler:
         if stated and behind and not self._may_merge(stated, twin):
             why = f"This edit is based on version {stated}, and you have published or restored another since."
             raise await self.conflict(lineage.copy_of(stated), why)
-        base = lineage.copy_of(stated) if stated else await self._nearest()
-        if twin and not (behind and not self._lacks(twin) and not self._revives(twin)):
-            base = twin
-        if self._overwrites(base, behind):
-            return await self._take_as_sent(base, overwrite=True)
-        if not (behind or self._lacks(base) or self._revives(base)):
-            return await self._take_as_sent(base, overwrite=False)
-        return await self._merge(base)
+        if twin and (self._lacks(twin) or self._revives(twin) or not behind):
+            bases = [twin]
+        else:
+            bases = [lineage.copy_of(stated)] if stated else await self._nearest()
+        if self._overwrites(bases[0], behind):
+            return await self._take_as_sent(bases[0], overwrite=True)
+        if not (behind or await self._is_out_of_date(bases[0])):
+            return await self._take_as_sent(bases[0], overwrite=False)
+        conflicts = []
+        for base in bases:
+            try:
+                return await self._merge(base)
+            except MergeConflict as error:
+                conflicts.append(error)
+        raise await self.conflict(
+            bases[0], f"Both changed the same part of {conflicts[0]}.", conflicts[0].paths
+        )
 
     async def conflict(self, base: Copy, why: str, paths: list[str] | None = None) -> Conflict:
         """Returns the refusal, with the diffs from `base` to the live version and to the copy."""
@@ -124,11 +135,19 @@ class Reconciler:
     def _revives(self, copy: Copy) -> list[Change]:
         return self._in_reach((copy.fixes - self._live.fixes) & self._lineage.undone())
 
-    async def _nearest(self) -> Copy:
-        """Returns the copy most like what was sent. If it cannot be told whether that has a fix, it has not."""
+    async def _is_out_of_date(self, base: Copy) -> bool:
+        """An author who has typed or pasted the fixes into an old copy is up to date."""
+        has = [await self._lineage.has_fix(self._sent, change) for change in self._lacks(base)]
+        return bool(self._revives(base)) or not all(has)
+
+    async def _nearest(self) -> list[Copy]:
+        """Returns the copy most like what was sent, and the next best that have the same fixes.
+
+        Where it cannot be told whether what was sent has a fix, it has not.
+        """
         copies, first = self._lineage.copies(), self._given.get("started_from")
         if not any(self._lacks(copy) or self._revives(copy) for copy in copies):
-            return self._live
+            return [self._live]
         if first in self._lineage.versions:
             copies = [
                 copy
@@ -144,7 +163,8 @@ class Reconciler:
             )
             for c in copies
         ]
-        return copies[ranks.index(min(ranks))]
+        ranked = [copies[at] for at in sorted(range(len(copies)), key=ranks.__getitem__)]
+        return [copy for copy in ranked if copy.fixes == ranked[0].fixes][:_MOST_BASES]
 
     async def _take_as_sent(self, base: Copy, *, overwrite: bool) -> Resolution:
         """Goes by the text itself as well, since a stated or inferred base can be wrong."""
@@ -170,12 +190,7 @@ class Reconciler:
     async def _merge(self, base: Copy) -> Resolution:
         live, mine = self._live, self._sent_over(base)
         if not mine.same_as(base.content):
-            try:
-                merged = await merge(self._blobs, base.content, mine, live.content)
-            except MergeConflict as error:
-                raise await self.conflict(
-                    base, f"Both changed the same part of {error}.", error.paths
-                ) from None
+            merged = await merge(self._blobs, base.content, mine, live.content)
         elif (
             "sent" in base.version and self._lineage.fixes[base.version["number"]] == live.fixes != base.fixes
         ):
