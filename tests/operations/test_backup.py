@@ -1,6 +1,9 @@
 import asyncio
 import json
 import os
+import signal
+import subprocess
+import sys
 import uuid
 import zipfile
 
@@ -10,6 +13,7 @@ from click.testing import CliRunner
 from jingu.cli import backup as commands
 from jingu.platform.backups.archive import open_archive
 from jingu.platform.backups.backup import back_up, restore
+from jingu.platform.backups.drafts import new_draft
 from jingu.platform.base import open_platform
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.settings import read_env_file
@@ -198,8 +202,61 @@ async def test_an_interrupted_restore_keeps_servers_off_until_it_is_finished(sav
         await restore(env, saved, replace=True)
     with pytest.raises(Misconfigured, match=f"jingu restore --replace {saved}"):
         await things(env)
-    await restore(env, saved, replace=True)
+    done = await restore(env, saved, replace=True)
     assert await things(env) == ["saved"]
+    await restore(env, done.replaced, replace=True)
+    assert (await things(env), (env.home / "mine.md").read_text()) == (["own"], "own")
+
+
+KILLED_BACKUP = """
+import os, sys
+from jingu.cli.backup import backup
+os.fsync = lambda _: os.kill(os.getpid(), 9)
+backup(sys.argv[1:])
+"""
+
+
+async def test_what_a_killed_backup_left_is_cleared_but_not_one_under_way(jingu, environment, tmp_path):
+    folders = [tmp_path / "drive", environment().home / "backups"]
+    for folder in folders:
+        killed = subprocess.run([sys.executable, "-c", KILLED_BACKUP, f"{folder}/"])
+        assert (killed.returncode, len(list(folder.iterdir()))) == (-signal.SIGKILL, 1)
+    with new_draft(folders[0]) as draft:
+        draft.write_text("under way")
+        await back_up(environment(), folders[0] / "next.zip")
+        assert sorted(folders[0].iterdir()) == [draft.parent, folders[0] / "next.zip"]
+    await jingu.services.upkeep.prune_all("", {})
+    assert not list(folders[1].iterdir())
+
+
+async def test_an_encrypted_backup_opens_only_whole_and_with_its_passphrase(saved, environment, tmp_path):
+    async def jingu(command, *arguments, **env):
+        return await asyncio.to_thread(CliRunner().invoke, command, arguments, env=env)
+
+    (tmp_path / "source/large").write_bytes(large := os.urandom(3 << 20))
+    source, phrase = {"JINGU_HOME": str(tmp_path / "source")}, "café with twelve letters"
+    assert "needs a passphrase" in (await jingu(commands.backup, "--encrypt", **source)).output
+    short = await jingu(commands.backup, JINGU_BACKUP_PASSPHRASE="short", **source)
+    assert "12 characters" in str(short.exception)
+    await jingu(commands.backup, "drive/", JINGU_BACKUP_PASSPHRASE=phrase, **source)
+    (path,) = (tmp_path / "drive").iterdir()
+    data = path.read_bytes()
+    assert path.name.endswith(".zip.enc") and b"vault.key" not in data and large[:32] not in data
+
+    for content, passphrase, cause in (
+        (data, "", "JINGU_BACKUP_PASSPHRASE"),
+        (data, "another passphrase", "passphrase is wrong"),
+        (data[:-20_000], phrase, "cut short or altered"),
+        (data[:50], phrase, "cut short or altered"),
+        (data[:70_000] + bytes([data[70_000] ^ 1]) + data[70_001:], phrase, "cut short or altered"),
+    ):
+        (tmp_path / "copy").write_bytes(content)
+        with pytest.raises(Invalid, match=cause):
+            await restore(environment(), tmp_path / "copy", replace=True, passphrase=passphrase)
+    assert not environment().home.exists()
+    # The accent as another keyboard types it.
+    await jingu(commands.restore, str(path), JINGU_BACKUP_PASSPHRASE=phrase.replace("é", "e\u0301"))
+    assert (await things(environment()), (environment().home / "large").read_bytes()) == (["saved"], large)
 
 
 async def test_a_damaged_store_is_set_aside(saved, environment):

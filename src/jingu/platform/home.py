@@ -73,15 +73,15 @@ def borrow(home: Path, patience_s: float = 60.0) -> Iterator[None]:
 
 
 def is_borrowed(home: Path) -> bool:
-    return _is_locked(home / "borrowed")
+    return is_locked(home / "borrowed")
 
 
 def is_occupied(home: Path) -> bool:
     """Returns whether a server holds the folder. Unlike `server.json`, the lock does not outlive a crash."""
-    return _is_locked(home / "lock")
+    return is_locked(home / "lock")
 
 
-def _is_locked(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

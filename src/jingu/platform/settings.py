@@ -123,6 +123,9 @@ class Settings:
         "32 bytes in base64 that encrypt secrets. If unset, one is made and saved as `vault.key`.",
         secret=True,
     )
+    backup_passphrase: str = setting(
+        "JINGU_BACKUP_PASSPHRASE", "", "Encrypts what `jingu backup` writes, and opens it again.", secret=True
+    )
     cache_dir: str = setting(
         "JINGU_CACHE_DIR",
         "",

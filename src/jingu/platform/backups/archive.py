@@ -10,6 +10,7 @@ import json
 import os
 import re
 import stat
+import tempfile
 import time
 import zipfile
 import zlib
@@ -20,7 +21,8 @@ from typing import IO, Any, NotRequired, TypedDict
 
 from jingu import __version__
 from jingu.platform.background.leases import LEASES
-from jingu.platform.errors import Invalid
+from jingu.platform.backups.encryption import decrypt, is_encrypted
+from jingu.platform.errors import Invalid, Unavailable
 from jingu.platform.store import FORMAT, Collection, Store, newer_format
 from jingu.platform.store.base import BATCH_BYTES
 from jingu.platform.values import batched_by_size
@@ -258,8 +260,17 @@ def _need(condition: bool, otherwise: str) -> None:
 
 
 @contextmanager
-def open_archive(path: Path) -> Iterator[Archive]:
-    with path.open("rb") as file, ExitStack() as stack:
+def open_archive(path: Path, passphrase: str = "", home: Path | None = None) -> Iterator[Archive]:
+    """Checks a backup and opens it. An encrypted one is decrypted to a file with no name, in `home` if it exists."""
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if is_encrypted(path):
+            folder = home if home and os.access(home, os.W_OK) else tempfile.gettempdir()
+            try:
+                decrypt(path, file := stack.enter_context(tempfile.TemporaryFile(dir=folder)), passphrase)
+                file.flush()
+            except OSError as error:
+                raise Unavailable(f"Could not decrypt {path} in {folder}: {error.strerror}.") from error
         try:
             archive = Archive(stack.enter_context(zipfile.ZipFile(file)))
         except (

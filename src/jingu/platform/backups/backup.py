@@ -10,8 +10,9 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, aclosing, contextmanager
+from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -27,6 +28,8 @@ from jingu.platform.backups.archive import (
     open_archive,
     write_archive,
 )
+from jingu.platform.backups.drafts import new_draft, remove_abandoned_drafts
+from jingu.platform.backups.encryption import SHORTEST_PASSPHRASE, encrypt
 from jingu.platform.clock import Clock
 from jingu.platform.errors import Conflict, Invalid, Misconfigured, NotFound, Unavailable
 from jingu.platform.home import borrow, server_name, sync_folder
@@ -61,8 +64,10 @@ def backup_name(folder: Path, prefix: str = "jingu", ending: str = "zip") -> Pat
     return path
 
 
-async def back_up(env: Environment, target: Path) -> Manifest:
-    """Writes a backup, beside any running server."""
+async def back_up(env: Environment, target: Path, passphrase: str = "") -> Manifest:
+    """Writes a backup, beside any running server. With a passphrase it is encrypted."""
+    if 0 < len(passphrase) < SHORTEST_PASSPHRASE:
+        raise Invalid(f"A backup's passphrase needs at least {SHORTEST_PASSPHRASE} characters.")
     if target.absolute().is_relative_to(env.home):
         _require_owner(env.home)
     url = env.load(Settings).mongodb_url
@@ -74,15 +79,18 @@ async def back_up(env: Environment, target: Path) -> Manifest:
         stack.push_async_callback(store.close)
         if (format_ := await format_of(store)) is None:
             raise missing
-        return await save(env, store, format_, target)
+        return await save(env, store, format_, target, passphrase)
 
 
-async def save(env: Environment, store: Store | None, format_: int, target: Path) -> Manifest:
+async def save(
+    env: Environment, store: Store | None, format_: int, target: Path, passphrase: str = ""
+) -> Manifest:
     """Writes a backup. The file appears only once it has been read back and found whole."""
     if target.exists():
         raise Conflict(f"{target} exists already. Choose another name.")
     files: dict[str, Path | bytes] = {}
     with _writing(target):
+        remove_abandoned_drafts(target.parent)
         for path in installation_files(env.home):
             # Settings and keys are often links to a mounted secret, which the next machine will not have.
             follow = (
@@ -91,22 +99,30 @@ async def save(env: Environment, store: Store | None, format_: int, target: Path
             files[str(path.relative_to(env.home))] = path.resolve() if follow else path
         files |= {name: f"{env.get(key)}\n".encode() for key, name in _KEY_FILES.items() if env.get(key)}
         saved = read_env_file(env.home / ".env")
-        outside = [n for n, v in env.own().items() if n not in (*_PLACE, *_KEY_FILES) and saved.get(n) != v]
+        unlisted = (*_PLACE, *_KEY_FILES, "JINGU_BACKUP_PASSPHRASE")
+        outside = sorted(n for n, v in env.own().items() if n not in unlisted and saved.get(n) != v)
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unfinished-") as folder:
-            draft = Path(folder, "backup")
-            draft.touch(0o600)
-            for tries_left in reversed(range(_TRIES)):
-                try:
-                    with draft.open("wb") as output:
-                        await write_archive(output, store, format_, files, sorted(outside))
-                        output.flush()
-                        os.fsync(output.fileno())
-                    break
-                except Conflict:
-                    if not tries_left:
-                        raise
-            with open_archive(draft) as archive:
+        with new_draft(target.parent) as draft:
+            # Nothing unencrypted is written beside the target, which may be on a drive that others read.
+            with (
+                draft.open("wb") as output,
+                tempfile.TemporaryFile(dir=env.home) if passphrase else nullcontext(output) as plain,
+            ):
+                for tries_left in reversed(range(_TRIES)):
+                    try:
+                        plain.seek(0)
+                        plain.truncate()
+                        await write_archive(plain, store, format_, files, outside)
+                        break
+                    except Conflict:
+                        if not tries_left:
+                            raise
+                if passphrase:
+                    plain.seek(0)
+                    encrypt(plain, output, passphrase)
+                output.flush()
+                os.fsync(output.fileno())
+            with open_archive(draft, passphrase, env.home) as archive:
                 draft.rename(target)
                 sync_folder(target.parent)
                 return archive.manifest
@@ -122,7 +138,7 @@ def _writing(target: Path) -> Iterator[None]:
 
 
 async def restore(
-    env: Environment, source: Path, *, replace: bool = False, to: str | None = None
+    env: Environment, source: Path, *, replace: bool = False, to: str | None = None, passphrase: str = ""
 ) -> Restored:
     """Restores into the data folder, and into the store that `to` names: a MongoDB URL, or '' for SQLite.
 
@@ -137,7 +153,7 @@ async def restore(
                 f"{_URL} is set outside {home / '.env'}, and would outrank --to. Change it there."
             )
         url = place[_URL] = to
-    with open_archive(source) as archive:
+    with open_archive(source, passphrase, home) as archive:
         warnings = _compare_settings(env, saved, archive)
         if not replace:
             _refuse_files(home)  # Before a running server is troubled.
@@ -148,7 +164,8 @@ async def restore(
                 await require_alone(Leases(store, Clock(), server_name(home)), "restore")
                 restored = Restored(archive.manifest, store.kind, None, warnings)
                 # Half of an earlier restore is worth nothing, and what it replaced was saved then.
-                format_ = None if await store.get(MARKS, "loading") else await format_of(store)
+                unfinished = await store.get(MARKS, "loading")
+                format_ = None if unfinished else await format_of(store)
                 if format_ and not replace:
                     raise _occupied(f"The {'MongoDB database' if url else 'SQLite store'}")
                 moving = replace and url != env.get(_URL)
@@ -160,13 +177,19 @@ async def restore(
                         warnings.append(
                             f"The store that you moved to held other data, which is now in {other}"
                         )
+                elif unfinished:
+                    restored.replaced = Path(way_back) if (way_back := unfinished.get("way_back")) else None
+                    if _own_files(home):
+                        await save(env, None, FORMAT, files := backup_name(home / "backups", "files-only"))
+                        warnings.append(f"The files that the interrupted restore left are in {files}")
                 elif format_ or _own_files(home):
                     restored.replaced = backup_name(home / "backups", "before-restore")
                     await save(env, store if format_ else None, format_ or FORMAT, restored.replaced)
                 staging = stack.enter_context(_staging(home))
                 archive.unpack(staging)
                 _settle_env(staging / ".env", place)
-                await load(store, archive, source, then=lambda: _swap_files(home, staging, source))
+                swap = partial(_swap_files, home, staging, source)
+                await load(store, archive, source, then=swap, way_back=restored.replaced)
                 return restored
 
 
@@ -204,12 +227,14 @@ async def load(
     source: Path,
     step: Step | None = None,
     then: Callable[[], None] = lambda: None,
+    way_back: Path | None = None,
 ) -> None:
     """Makes the store hold the archive's documents, converted by `step` if given, and reads them back.
 
-    Until all is done, a mark keeps every server off the store and names the backup to finish from.
+    Until all is done, a mark keeps every server off the store and names the backup to finish from,
+    and the one that holds what was there.
     """
-    await store.put(MARKS, Mark(id="loading", value=str(source.absolute())))
+    await store.put(MARKS, Mark(id="loading", value=str(source.absolute()), way_back=str(way_back or "")))
     await store.erase(keep=(MARKS.name, *NOT_BACKED_UP))
     for mark in [mark async for mark in store.scan(MARKS) if mark["id"] != "loading"]:
         await store.delete(MARKS, {"id": mark["id"]})

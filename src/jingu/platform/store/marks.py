@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from jingu.platform.store.base import Collection, Store
 
@@ -10,6 +10,8 @@ from jingu.platform.store.base import Collection, Store
 class Mark(TypedDict):
     id: str
     value: str
+    way_back: NotRequired[str]
+    """On the mark of an unfinished restore: the backup of what it replaced."""
 
 
 MARKS = Collection[Mark]("marks")
