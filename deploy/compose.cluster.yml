@@ -1,10 +1,13 @@
-# Two servers on a three-member MongoDB replica set. See "Several machines" in docs/operations.md.
+# Two servers on a three-member MongoDB replica set, with one Chroma server. See "Several machines" in docs/operations.md.
 #
 #   docker compose --profile cluster up -d jingu-a jingu-b
 
 x-server: &server
   profiles: [cluster]
-  build: {context: .., target: server}
+  build:
+    context: ..
+    target: server
+    args: {EXTRAS: "semantic${EXTRAS:+,$EXTRAS}"}
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -15,6 +18,7 @@ x-server: &server
     JINGU_HOME: /data
     JINGU_URL: ""
     JINGU_MONGODB_URL: mongodb://mongodb-1,mongodb-2,mongodb-3/jingu?replicaSet=jingu
+    JINGU_CHROMA_URL: http://chroma:8000
     JINGU_TOKEN: ${JINGU_TOKEN:-}
     JINGU_VAULT_KEY: ${JINGU_VAULT_KEY:-}
   # Left unset, each server would make a token and a key of its own. Compose's own check for a required
@@ -30,6 +34,8 @@ x-server: &server
   stop_grace_period: 30s
   depends_on:
     mongodb-setup: {condition: service_completed_successfully}
+    # Until it answers, search is by keyword.
+    chroma: {condition: service_started}
 
 # The members have no password, so they publish no port, and only the servers share their network.
 x-member: &member
@@ -70,6 +76,14 @@ services:
     <<: *member
     volumes: ["mongodb-3:/data/db"]
 
+  # It has no password either. It holds only vectors, which the servers rebuild from MongoDB.
+  chroma:
+    profiles: [cluster]
+    image: chromadb/chroma:1.5.9
+    restart: unless-stopped
+    volumes: ["chroma:/data"]
+    networks: [replicas]
+
   # Forms the replica set the first time, and waits for a primary.
   mongodb-setup:
     profiles: [cluster]
@@ -94,6 +108,7 @@ networks:
   replicas: {internal: true}
 
 volumes:
+  chroma:
   home-a:
   home-b:
   mongodb-1:

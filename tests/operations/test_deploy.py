@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from jingu.sandbox.syscalls import NUMBERS
 from tests.support import ROOT, missing
 
 
@@ -18,6 +19,20 @@ def test_systemd_accepts_the_unit(tmp_path):
         ["systemd-analyze", "verify", tmp_path / "jingu.service"], capture_output=True, text=True
     )
     assert (done.returncode, [line for line in done.stderr.splitlines() if "jingu" in line]) == (0, [])
+
+    settings = {line.partition("=")[0] for line in unit.splitlines()}
+    assert not settings & {
+        "SystemCallFilter",
+        "MemoryDenyWriteExecute",
+        "NoExecPaths",
+        "ProcSubset",
+        "ProtectProc",
+    }
+    # PrivateDevices, ProtectClock and ProtectKernelModules each refuse a group of calls.
+    command = ["systemd-analyze", "syscall-filter", "@raw-io", "@clock", "@module"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    refused = {line.strip() for line in listed.splitlines()}
+    assert "init_module" in refused and not refused & NUMBERS.keys()
 
 
 def test_the_clusters_servers_share_a_store_and_will_not_start_without_shared_keys(tmp_path):
@@ -41,6 +56,10 @@ def test_the_clusters_servers_share_a_store_and_will_not_start_without_shared_ke
     for name in ("mongodb-1", "mongodb-2", "mongodb-3"):
         assert name in a["environment"]["JINGU_MONGODB_URL"] and "ports" not in services[name]
         assert services[name]["environment"] == {"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}
+    chroma = services["chroma"]
+    assert a["environment"]["JINGU_CHROMA_URL"] == "http://chroma:8000" and "ports" not in chroma
+    assert chroma["networks"].keys() <= a["networks"].keys() and a["build"]["args"]["EXTRAS"] == "semantic"
+    assert chroma["image"].replace("chromadb/chroma:", "chromadb==") in (ROOT / "constraints.txt").read_text()
 
     def start(**settings):
         entrypoint = [part.replace("$$", "$") for part in a["entrypoint"]]

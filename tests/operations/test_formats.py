@@ -1,7 +1,10 @@
 import sqlite3
+import uuid
 import zipfile
 from contextlib import closing
 
+import bson
+import pymongo
 import pytest
 
 from jingu.platform import store
@@ -75,6 +78,23 @@ async def test_a_released_data_folder_gets_a_folder_for_every_version(
     assert [file["path"] for file in change["folder"]["files"]] == ["big.bin", "skill.py"]
     await prove(jingu)
     assert (await jingu.http.get("/v1/skills/shipping/files/big.bin")).content == BIG
+
+
+async def test_a_released_mongodb_database_opens_whole(mongodb, make_jingu, tmp_path):
+    """The fixture has the raw documents and indexes that 8c1a141 wrote to MongoDB, and its data folder."""
+    url = f"{mongodb}/t{uuid.uuid4().hex}"
+    with zipfile.ZipFile(ROOT / "tests/fixtures/format-1-mongodb.zip") as packed:
+        packed.extractall(tmp_path / "home", set(packed.namelist()) - {"database.bson"})
+        dump = bson.decode(packed.read("database.bson"))
+    with pymongo.MongoClient(url) as client:
+        database = client.get_default_database()
+        for name, saved in dump.items():
+            if saved["documents"]:
+                database[name].insert_many(saved["documents"])
+            if saved["indexes"]:
+                database.command("createIndexes", name, indexes=saved["indexes"])
+    await prove(jingu := await make_jingu(JINGU_MONGODB_URL=url))
+    assert (await jingu.http.get("/v1/skills/guide/files/notes.md")).content == b"A"
 
 
 @pytest.fixture
