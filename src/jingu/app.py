@@ -136,6 +136,8 @@ async def open_services(
             services.tools.start()
             platform.jobs.start()
             platform.schedule.start()
+            platform.tasks.keep("clock", platform.clock_watch.follow)
+            platform.tasks.keep("secrets", platform.vault.keep_fresh)
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("language", platform.language.keep_loading)
             platform.tasks.keep("rechecks", services.rechecks.notice_change)
@@ -359,6 +361,12 @@ def _listeners(s: Services) -> None:
         s.thinking.questions.forget,
         s.thinking.journal.forget,
     ]
+    s.platform.clock_watch.on_set_back += [
+        s.platform.leases.rewind,
+        s.platform.jobs.rewind,
+        s.platform.schedule.rewind,
+        s.triggers.checker.resume,
+    ]
     s.platform.store.observers |= {
         "runs": metrics.count_run,
         "model_calls": metrics.count_model_call,
@@ -370,6 +378,10 @@ def _listeners(s: Services) -> None:
         tools = {f"tools: {name}": state for name, state in s.tools.status().items()}
         return {"memory index": s.search.problem or "ok", **tools}
 
+    wall = s.tools.shell_wall
+    s.checkup.findings.append(
+        {"name": "shell", "state": "off" if wall.missing else "ok", "detail": wall.describe()}
+    )
     s.checkup.parts.append(states)
     agent.commands.parts.append(states)
 

@@ -65,6 +65,7 @@ class Services:
 
     async def settle(self) -> None:
         """Does the background work that is due, and returns when there is none left."""
+        await self.platform.clock_watch.look()
         await self.rechecks.notice_change()
         await self.watch.sweep()
         await self.agent.drain()

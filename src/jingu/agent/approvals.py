@@ -225,7 +225,7 @@ class Approvals:
 
     def _resumed(self, task: Task) -> Task:
         task["state"], task["due"], task["asking"], task["answer"] = "working", True, None, ""
-        task["updated"], task["order"] = self._clock.now(), self._clock.new_id()
+        task["updated"], task["order"] = self._clock.now(), self._clock.new_id(after=task["order"])
         return task
 
     def _stopped(self, task: Task) -> Task:

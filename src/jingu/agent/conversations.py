@@ -114,7 +114,7 @@ class Conversations:
         if "mcp_servers" in changed:
             await save_servers(self._store, name, sealed)
         # What was said in private must not reach a remote model as an earlier turn.
-        fresh = _reset_values(self._clock.new_id()) if changed.get("private") is False else {}
+        fresh = _reset_values(self._clock.new_id(known["order"])) if changed.get("private") is False else {}
         conversation = await self.change(name, lambda _: changed | fresh)
         if "private" in changed and self.on_privacy_change:
             await self.on_privacy_change(name, actor=actor)
@@ -122,7 +122,7 @@ class Conversations:
 
     async def reset(self, name: str) -> Conversation:
         """Hides the earlier turns from the model. They stay in the transcript."""
-        return await self.change(name, lambda _: _reset_values(self._clock.new_id()))
+        return await self.change(name, lambda old: _reset_values(self._clock.new_id(old["order"])))
 
     async def page(
         self, *, background: bool = False, cursor: str | None = None, limit: int = 50

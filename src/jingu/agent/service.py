@@ -291,7 +291,8 @@ class Agent:
         )
 
     def _conversation_changes(self, conversation: Conversation, trigger: Trigger) -> dict[str, Any]:
-        values: dict[str, Any] = {"order": self._clock.new_id(), "background": not trigger.from_owner}
+        order = self._clock.new_id(after=max(conversation["order"], conversation["since"]))
+        values: dict[str, Any] = {"order": order, "background": not trigger.from_owner}
         if not conversation["title"]:
             about = trigger.text[:400] or ", ".join(file["name"] for file in trigger.files)
             values["title"] = clip(" ".join(scrub(about).split()), 80)

@@ -59,7 +59,9 @@ class Unasked:
         if await self._tasks.find(id_):
             return
         name = route.removeprefix(LOCAL)
-        conversation = await self._conversations.change(name, lambda _: {"order": self._clock.new_id()})
+        conversation = await self._conversations.change(
+            name, lambda old: {"order": self._clock.new_id(max(old["order"], old["since"]))}
+        )
         notes = [
             f"Not the owner's word: Jingu sent the next message by itself ({source}).",
             cause,

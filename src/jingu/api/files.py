@@ -1,6 +1,5 @@
 """Routes for uploading the files that runs take, and downloading those that they give."""
 
-from collections.abc import AsyncGenerator
 from urllib.parse import quote
 
 from fastapi import Request, Response
@@ -13,7 +12,7 @@ from typing_extensions import TypedDict
 from jingu.api.http import caller_of, services_of
 from jingu.api.routing import KeyRoute, router
 from jingu.platform.errors import Invalid, Malformed, TooLarge
-from jingu.platform.network.bodies import read_body
+from jingu.platform.network.bodies import admit_body
 from jingu.skills.files.run_files import URL_PREFIX, file_id
 from jingu.skills.files.sent_files import check_file_name
 
@@ -43,25 +42,26 @@ class Upload(TypedDict):
 )
 async def upload_file(request: Request) -> Upload:
     """Stores a file. Send `{id}` wherever a skill takes one."""
-    name, data = await _read_upload(request, services_of(request).platform.limits.attachment_bytes)
-    sha256 = await services_of(request).library.run_files.upload(data, caller_of(request).name)
+    platform = services_of(request).platform
+    limit, budget = platform.limits.attachment_bytes, platform.request_memory
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise Invalid(_HOW)
+    async with admit_body(
+        request, limit + _ENVELOPE_BYTES, platform.home, budget, lambda chunk: 3 * len(chunk)
+    ) as ready:
+        name, data = await _read_upload(ready, limit)
+        sha256 = await services_of(request).library.run_files.upload(data, caller_of(request).name)
     id_ = file_id(sha256, name)
     return Upload(id=id_, name=name, size=len(data), sha256=sha256, url=URL_PREFIX + id_)
 
 
-async def _read_upload(request: Request, limit: int) -> tuple[str, bytes]:
+async def _read_upload(request: Request | None, limit: int) -> tuple[str, bytes]:
     """Returns the file's name and content. No more than the limit is ever held."""
     too_large = TooLarge(f"The file is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        raise Invalid(_HOW)
-    if (body := await read_body(request, limit + _ENVELOPE_BYTES)) is None:
+    if request is None:
         raise too_large
-
-    async def parts() -> AsyncGenerator[bytes, None]:
-        yield body
-
     try:
-        form = await MultiPartParser(request.headers, parts(), max_files=1).parse()
+        form = await MultiPartParser(request.headers, request.stream(), max_files=1).parse()
     except (MultiPartException, FormParserError) as error:
         raise Malformed(f"The form cannot be read: {str(error).rstrip('.')}. {_HOW}") from error
     try:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
 
@@ -13,7 +14,8 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from jingu.platform.errors import JinguError, TooLarge, Unauthorized
-from jingu.platform.network.bodies import read_body
+from jingu.platform.memory_budget import json_weight
+from jingu.platform.network.bodies import admit_body, read_body
 from jingu.platform.store import Page
 from jingu.platform.values import clip, dumps
 from jingu.services import Services
@@ -86,5 +88,23 @@ def caller_of(request: Request) -> Caller:
 
 async def read_bytes(request: Request, limit: int, setting: str, advice: str = "") -> bytes:
     if (body := await read_body(request, limit)) is None:
-        raise TooLarge(f"The request is over {limit:,} bytes ({setting}). {advice}".rstrip())
+        raise _too_large(limit, setting, advice)
     return body
+
+
+@asynccontextmanager
+async def admitted(request: Request, advice: str = "", *, for_owner: bool = False) -> AsyncIterator[Request]:
+    """Yields the request, whose JSON body is still to be read, once there is memory to work on it."""
+    platform = services_of(request).platform
+    limit, budget = (
+        platform.limits.request_bytes,
+        platform.owner_memory if for_owner else platform.request_memory,
+    )
+    async with admit_body(request, limit, platform.home, budget, json_weight) as ready:
+        if ready is None:
+            raise _too_large(limit, "JINGU_MAX_REQUEST_BYTES", advice)
+        yield ready
+
+
+def _too_large(limit: int, setting: str, advice: str) -> TooLarge:
+    return TooLarge(f"The request is over {limit:,} bytes ({setting}). {advice}".rstrip())

@@ -16,8 +16,9 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.routing import request_response
 
-from jingu.api.http import identify, json_response, read_bytes, services_of
+from jingu.api.http import admitted, identify, json_response, read_bytes, services_of
 from jingu.platform.errors import Forbidden, Invalid
+from jingu.platform.network.bodies import has_small_body
 from jingu.platform.values import loads
 
 Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
@@ -70,6 +71,14 @@ class PublicRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             await self.authorize(request)
+            if not body_type or has_small_body(request):
+                return await answer(request)
+            async with admitted(
+                request, body_type.size_advice, for_owner=isinstance(self, OwnerRoute)
+            ) as ready:
+                return await answer(ready)
+
+        async def answer(request: Request) -> Response:
             arguments = dict(request.path_params)
             if body_type:
                 arguments["body"] = await _read_body(request, body_type)

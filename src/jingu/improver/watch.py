@@ -13,7 +13,7 @@ from jingu.judge.parts import has_code
 from jingu.judge.refusals import Refusals
 from jingu.judge.scoring import Scoring
 from jingu.platform.base import Platform
-from jingu.platform.clock import first_id_at, time_of
+from jingu.platform.clock import HOUR, first_id_at, time_of
 from jingu.platform.models import Models
 from jingu.platform.values import fingerprint
 from jingu.skills.library import Library
@@ -23,6 +23,8 @@ from jingu.skills.store.stats import BUCKET_S
 
 _LAG_S = 2.0
 """A run gets its id just before it is stored, so the newest ids may not all be there yet."""
+_AHEAD_S = 10.0
+"""How far another server's clock may put the mark ahead of this one's."""
 
 
 class Watch:
@@ -47,11 +49,11 @@ class Watch:
     async def sweep(self) -> None:
         """Counts the runs that have come in, checks their skills for drift and failure, and queues reviews."""
         await self._library.runs.end_orphans()
-        runs, marks = self._library.runs, self._platform.marks
-        if not await runs.first_id_from(await marks.get(SWEPT)):
+        runs, marks, clock = self._library.runs, self._platform.marks, self._platform.clock
+        if not await runs.first_id_from(await self._cursor()):
             return
         async with self._platform.leases.hold(SWEEP_LEASE):
-            cursor, settled = await marks.get(SWEPT), first_id_at(self._platform.clock.now() - _LAG_S)
+            cursor, settled = await self._cursor(), first_id_at(clock.now() - _LAG_S)
             while first := await runs.first_id_from(cursor):
                 moment = time_of(first)
                 end = first_id_at((moment // BUCKET_S + 1) * BUCKET_S)
@@ -63,6 +65,14 @@ class Watch:
                     await self._platform.jobs.enqueue(REVIEW, skill["name"])
                 await marks.set(SWEPT, min(end, settled))
                 cursor = end
+
+    async def _cursor(self) -> str:
+        """Returns the id to sweep from. After a clock that was ahead, that is well before the latest run."""
+        swept = await self._platform.marks.get(SWEPT)
+        if swept <= first_id_at(self._platform.clock.now() + _AHEAD_S):
+            return swept
+        latest = await self._library.runs.latest_id()
+        return first_id_at(time_of(latest) - HOUR) if latest else ""
 
     async def _notice_new_models(self) -> None:
         """A new model may mend what the last could not."""

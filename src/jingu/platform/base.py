@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from jingu.platform.background.clock_watch import ClockWatch
 from jingu.platform.background.jobs import Jobs
 from jingu.platform.background.leases import Leases
 from jingu.platform.background.schedule import Schedule
@@ -16,6 +17,7 @@ from jingu.platform.background.tasks import Tasks
 from jingu.platform.clock import Clock
 from jingu.platform.home import occupy, server_name
 from jingu.platform.language import OwnerLanguage
+from jingu.platform.memory_budget import MemoryBudget
 from jingu.platform.messaging.decisions import Decisions
 from jingu.platform.messaging.notices import Notices
 from jingu.platform.messaging.outbox import Outbox
@@ -41,6 +43,7 @@ class Platform:
     zone: ZoneInfo
     language: OwnerLanguage
     clock: Clock
+    clock_watch: ClockWatch
     store: Store
     blobs: Blobs
     marks: Marks
@@ -55,6 +58,10 @@ class Platform:
     vault: Vault
     mask: Mask
     metrics: Metrics
+    request_memory: MemoryBudget = field(default_factory=MemoryBudget)
+    owner_memory: MemoryBudget = field(default_factory=MemoryBudget)
+    """For the routes that only the owner may use, which must not wait for callers."""
+    output_memory: MemoryBudget = field(default_factory=MemoryBudget)
 
     def local_time(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, self.zone)
@@ -100,6 +107,7 @@ async def open_platform(env: Environment, clock: Clock | None = None) -> AsyncIt
                 zone=zone,
                 language=language,
                 clock=clock,
+                clock_watch=ClockWatch(clock, Marks(store)),
                 store=store,
                 blobs=Blobs(store, clock),
                 marks=Marks(store),

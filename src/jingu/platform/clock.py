@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 MINUTE = 60
 HOUR = 3600
 DAY = 86400
+SKEW_S = 60
+"""How far clocks may differ, or be set back, before what they dated counts as wrongly dated."""
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
@@ -21,10 +23,18 @@ class Clock:
     def now(self) -> float:
         return time.time()
 
-    def new_id(self) -> str:
-        """Returns a unique id that sorts after every earlier one from this clock."""
-        self._last = max(self._last + 1, int(self.now() * 1e6))
-        return f"{self._last:014x}{os.urandom(3).hex()}"
+    def horizon(self) -> float:
+        """Returns the latest date that a stored record can rightly have."""
+        return self.now() + SKEW_S
+
+    def new_id(self, after: str = "") -> str:
+        """Returns a unique id that sorts after the id `after`, and after every earlier one from this clock.
+
+        Ids also tell the time, so they follow a clock that is set back by more than `SKEW_S`.
+        """
+        now = int(self.now() * 1e6)
+        self._last = now if self._last > now + SKEW_S * 1e6 else max(self._last + 1, now)
+        return f"{max(self._last, int(after[:14] or '0', 16) + 1):014x}{os.urandom(3).hex()}"
 
 
 def first_id_at(moment: float) -> str:

@@ -89,13 +89,19 @@ def read_typed(text: str) -> Any:
 
 
 def deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit + 1):
-        level = [item for item in level if isinstance(item, dict | list)]
-        if not level:
-            return False
-        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
-    return True
+    # Depth first, since a list of each level would take a third as much memory as the value.
+    open_: list[Iterator[Any]] = [iter((value,))]
+    while open_:
+        for item in open_[-1]:
+            if isinstance(item, (dict, list)):
+                if len(open_) > limit:
+                    return True
+                if item:
+                    open_.append(iter(item.values() if isinstance(item, dict) else item))
+                    break
+        else:
+            open_.pop()
+    return False
 
 
 def replace_in(value: Any, matches: Callable[[Any], bool], replace: Callable[[Any], Any]) -> Any:

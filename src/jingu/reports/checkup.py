@@ -44,6 +44,8 @@ class Checkup:
         self._platform, self._sandbox, self._models = platform, sandbox, models
         self.parts: list[Callable[[], Mapping[str, str]]] = []
         """Each gives the state of further parts by name: `ok`, `starting`, or what is wrong."""
+        self.findings: list[Finding] = []
+        """Further findings, which hold for as long as the server runs."""
 
     async def health(self) -> dict[str, Any]:
         """Returns a summary that is safe to show to anyone. Only the store decides `status`."""
@@ -76,6 +78,7 @@ class Checkup:
         warning = full_runtime_warning(self._sandbox)
         detail = warning or "Runs inside seccomp and Landlock, with no language wall."
         findings.append({"name": "full runtime", "state": "off" if warning else "ok", "detail": detail})
+        findings += self.findings
         _, locked = await platform.vault.unlock()
         findings.append(_finding("vault", " ".join(locked), "Every secret opens."))
         for check in await self._models.check():

@@ -13,6 +13,7 @@ from jingu.improver.watch import Watch
 from jingu.judge.drift.watch import DRIFT
 from jingu.judge.scoring import VERDICT
 from jingu.platform.base import Platform
+from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.messaging.decisions import Decision
 from jingu.platform.messaging.messages import Message, as_text
 from jingu.platform.messaging.notices import Notice
@@ -95,6 +96,9 @@ class Digests:
     async def _show_news(self) -> None:
         """Sends each new alert to the dashboard. The digest keeps them too, for when there is a channel."""
         shown = await self._platform.marks.get(_NEWS_SHOWN)
+        if shown > first_id_at(self._platform.clock.horizon()):
+            # A wrong clock left it. The outbox posts each alert once.
+            shown = first_id_at(self._platform.clock.now() - DAY)
         for notice in await self._platform.notices.unsent(_MOST_NOTICES, shown):
             if notice["kind"] == "news":
                 skill = await self._library.ledger.find(notice["skill"]) if notice["skill"] else None

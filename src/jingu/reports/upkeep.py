@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from jingu.judge.judge import Judge
+from jingu.platform.backups.drafts import remove_abandoned_drafts
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.reports.digest import Digests
@@ -22,9 +23,13 @@ class Upkeep:
 
     async def prune_all(self, slot: str, _: dict[str, Any]) -> None:
         platform, library = self._platform, self._library
-        settings, now = platform.settings, platform.clock.now()
+        settings, (now, is_present) = platform.settings, await platform.clock_watch.trusted_time()
         oldest_run = now - settings.run_days * DAY
-        await library.runs.prune()
+        remove_abandoned_drafts(platform.home / "backups")
+        await platform.outbox.resume()
+        await library.runs.prune(now)
+        if not is_present:
+            return
         await library.invoker.idempotency.prune(now - DAY)
         await library.replayer.prune(oldest_run)
         await self._judge.prune(oldest_run)
@@ -39,4 +44,3 @@ class Upkeep:
         )
         for prune in self.pruners:
             await prune(now - settings.audit_days * DAY)
-        await self._platform.outbox.resume()

@@ -72,13 +72,15 @@ class Kernel:
         """Compiles a seccomp filter for `confine`."""
         return compile_filter(os.uname().machine, rules, otherwise) if self.walls["seccomp"] == ON else b""
 
-    def ruleset(self, grants: Iterable[tuple[str, int]]) -> int:
+    def ruleset(self, grants: Iterable[tuple[str, int]], *, files_only: bool = False) -> int:
         """Builds a Landlock ruleset for `confine`: each path has its rights, and nothing else may be touched."""
         if self.walls["landlock"] != ON:
             return -1
         abi = self.landlock_abi
         known = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(abi, 16)) - 1
         handled = struct.pack("QQQ", known, 3 * (abi >= 4), 3 * (abi >= 6))  # files, TCP, signals
+        if files_only:
+            handled = struct.pack("Q", known & EVERYTHING)
         ruleset = self._call(self._syscall, _CREATE_RULESET, handled, len(handled))
         self._note("landlock", ruleset)
         for path, rights in grants:
@@ -105,6 +107,13 @@ class Kernel:
                 if self._libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)) == 0:
                     break
 
+    def drop_some_capabilities(self, numbers: Iterable[int]) -> None:
+        header, sets = struct.pack("Ii", _CAPABILITIES_V3, 0), ctypes.create_string_buffer(24)
+        self._libc.capget(header, sets)
+        kept = ~sum(1 << number for number in numbers)
+        words = (word & kept >> 32 * (index // 3) for index, word in enumerate(struct.unpack("6I", sets.raw)))
+        self._libc.capset(header, struct.pack("6I", *words))
+
     def confine(self, ruleset: int, seccomp_filter: bytes) -> dict[str, str]:
         """Raises the walls around this process for good, and says which of them stand."""
         if ON in self.walls.values():
@@ -112,7 +121,7 @@ class Kernel:
         if self.walls["landlock"] == ON:
             self._note("landlock", self._call(self._syscall, _RESTRICT_SELF, ruleset))
             os.close(ruleset)
-        if self.walls["seccomp"] == ON:
+        if self.walls["seccomp"] == ON and seccomp_filter:
             steps = ctypes.create_string_buffer(seccomp_filter)
             program = struct.pack("HP", len(seccomp_filter) // 8, ctypes.addressof(steps))
             self._note("seccomp", self._call(self._prctl, _SET_SECCOMP, 2, program))

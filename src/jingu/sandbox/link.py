@@ -12,6 +12,8 @@ import socket
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
@@ -46,6 +48,24 @@ _decode = json.JSONDecoder(parse_constant=_reject).decode
 # Decimal is not bound by the interpreter's limit on the digits of an integer.
 _decode_long = json.JSONDecoder(parse_constant=_reject, parse_int=lambda s: int(decimal.Decimal(s))).decode
 
+_LARGE_BYTES = 64 << 10
+before_parsing: ContextVar[Callable[[bytearray], Awaitable[None]] | None] = ContextVar(
+    "before_parsing", default=None
+)
+"""Awaited by the task that receives a large result, so that its caller can bound how many are parsed at once."""
+
+
+def _parse(body: bytearray) -> list[Any] | None:
+    try:
+        text = body.decode("utf-8", "surrogatepass")
+        try:
+            message = _decode(text)
+        except ValueError:
+            message = _decode_long(text)
+    except (ValueError, RecursionError):
+        return None
+    return message if isinstance(message, list) else None
+
 
 class Link(asyncio.BufferedProtocol):
     """The connection to one worker. Closing it makes the helper kill the worker."""
@@ -56,7 +76,7 @@ class Link(asyncio.BufferedProtocol):
         self._most = limits.output_bytes + 2 * limits.file_bytes + 6 * limits.printed_bytes + (64 << 10)
         self._inbox = memoryview(bytearray(32 << 10))
         self._buffer = bytearray()
-        self._messages: deque[list[Any]] = deque()
+        self._messages: deque[list[Any] | bytearray] = deque()
         self._waiter: asyncio.Future[None] | None = None
         self._status: object = None
         self.open = True
@@ -92,15 +112,8 @@ class Link(asyncio.BufferedProtocol):
                 del buffer[:end]
 
     def _accept(self, body: bytearray) -> None:
-        try:
-            text = body.decode("utf-8", "surrogatepass")
-            try:
-                message = _decode(text)
-            except ValueError:
-                message = _decode_long(text)
-        except (ValueError, RecursionError):
-            message = None
-        if not (isinstance(message, list) and message):
+        message = body if len(body) > _LARGE_BYTES else _parse(body)
+        if not message:
             self.close()
         elif message[0] == "died":
             self._status = message[-1]
@@ -133,7 +146,13 @@ class Link(asyncio.BufferedProtocol):
             finally:
                 timer.cancel()
         if self._messages:
-            return self._messages.popleft()
+            if isinstance(message := self._messages.popleft(), list):
+                return message
+            if (wait := before_parsing.get()) and not message.startswith(b'["ask"'):
+                await wait(message)
+            if parsed := _parse(message):
+                return parsed
+            self.close()
         raise Overdue if self.open else Lost(self._status)
 
     def close(self) -> None:

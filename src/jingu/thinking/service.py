@@ -120,7 +120,7 @@ class Thinking:
     async def _idle_since(self, choices: Choices) -> float:
         """Returns when the owner last wrote to any server, or now if thinking is off."""
         last = await self._agent.tasks.from_owner(Range(), 1, latest=True)
-        written = time_of(last[0]["order"]) if last else 0.0
+        written = min(time_of(last[0]["order"]), last[0]["updated"]) if last else 0.0
         return max(self._interrupted_at, written, choices["on"].get(THINKING, self._clock.now()))
 
     async def think_when_due(self, key: str, _: dict[str, Any]) -> float | None:

@@ -34,6 +34,9 @@ class ToolSettings:
     shell_s: float = setting(
         "JINGU_SHELL_TIMEOUT_S", 120.0, "Seconds that a shell command or preset may take.", least=0.01
     )
+    shell_wall: bool = setting(
+        "JINGU_SHELL_WALL", True, "Keeps shell commands out of Jingu's own files. It also stops `sudo`."
+    )
     shell_variables: tuple[str, ...] = setting(
         "JINGU_SHELL_VARIABLES", (), "More environment variables that commands and presets get, by name."
     )

@@ -14,6 +14,7 @@ from pathlib import Path
 from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.paths import AllowedPaths, folder_detail
 from jingu.agent.tools.settings import ToolSettings
+from jingu.agent.tools.shell_wall import ShellWall
 from jingu.platform.errors import Invalid
 from jingu.platform.settings import KIB, Environment
 from jingu.platform.text import decode
@@ -54,6 +55,7 @@ class CommandResult:
 class Shell:
     def __init__(self, env: Environment, settings: ToolSettings, paths: AllowedPaths) -> None:
         self._paths, self._timeout_s = paths, settings.shell_s
+        self.wall = ShellWall(env.home, wanted=settings.shell_wall)
         self._variables = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._variables |= {name: env.get(name) for name in settings.shell_variables if env.get(name)}
         description, schema = (
@@ -94,7 +96,8 @@ class Shell:
 
     async def _command(self, arguments: Arguments, scope: ToolScope) -> str:
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-        return str(await self.run([shell, "-c", "--", arguments["command"]], self._paths.base(scope)))
+        argv = self.wall.around([shell, "-c", "--", arguments["command"]], self._paths.own_root(scope))
+        return str(await self.run(argv, self._paths.base(scope)))
 
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         command = clip(" ".join(arguments["command"].split()), 200)

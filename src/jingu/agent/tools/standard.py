@@ -35,6 +35,7 @@ class StandardTools:
         saved = SavedFiles(platform)
         self.paths = saved.paths
         shell = Shell(platform.env, settings, self.paths)
+        self.shell_wall = shell.wall
         self.presets = Presets(home / "presets", shell)
         self.pages = Pages(web, settings, platform.mask, guard, saved)
         trash = Trash(home / "trash", platform.clock, int(settings.trash_mb * MIB))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import importlib
+from contextlib import nullcontext
 
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from jingu.api.http import identify, json_response
+from jingu.api.http import admitted, identify, json_response
 from jingu.api.mcp.offers import Offers
 from jingu.platform.errors import Unavailable
+from jingu.platform.network.bodies import has_small_body
 from jingu.services import Services
 
 
@@ -27,7 +29,9 @@ class _Endpoint:
         handle = await asyncio.shield(self._started)
         if handle is None:
             raise Unavailable("The MCP server could not start. The server's log has the details.")
-        await handle(scope, receive, send)
+        request = Request(scope, receive)
+        async with nullcontext(request) if has_small_body(request) else admitted(request) as ready:
+            await handle(scope, ready.receive, send)
 
     async def revision(self, request: Request) -> Response:
         """Returns a value that changes with the lists. `jingu mcp` polls it, to tell its host."""

@@ -66,6 +66,7 @@ class DriftWatch:
                 stored["cursor"] = row["id"]
                 if _counts(skill, row) and (run := await self._library.runs.find_ended(row["id"])):
                     await to_thread(detector.observe, run["input"], run.get("output"), run["id"])
+                    del run  # It may be large, and the next one too.
             drift = detector.suspect() if suspicious else stored["profile"]["drift"]
             if earlier and drift is not earlier:
                 await self._unmark(skill["name"], earlier["first_bad"])

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from jingu.platform.background.leases import Leases
 from jingu.platform.background.tasks import Tasks, nap, report
@@ -29,6 +29,10 @@ class Job(TypedDict):
     ticket: str
     """New with each `enqueue`, so that a request made while the job runs is not lost."""
     failures: int
+    timed: NotRequired[float]
+    """When `due` was worked out."""
+    delay_s: NotRequired[float]
+    """The wait that was asked for. A handler that sets its own next time can run early, so that counts as 0."""
 
 
 class Slot(TypedDict):
@@ -75,7 +79,7 @@ class Jobs:
         """Asks for a job. Requests with the same kind and key merge into the earliest."""
         if kind not in self._lanes:
             raise LookupError(f"The job {kind!r} has no handler. Add it to the jobs in app.py.")
-        id_, due = f"{kind}:{key}", self._clock.now() + delay_s
+        id_, now = f"{kind}:{key}", self._clock.now()
 
         def merge(old: Job | None) -> Job:
             return {
@@ -83,7 +87,9 @@ class Jobs:
                 "kind": kind,
                 "key": key,
                 "payload": payload or {},
-                "due": min(due, old["due"]) if old else due,
+                "due": min(now + delay_s, old["due"]) if old else now + delay_s,
+                "timed": now,
+                "delay_s": delay_s,
                 "ticket": self._clock.new_id(),
                 "failures": 0,
             }
@@ -107,6 +113,17 @@ class Jobs:
 
     async def prune_slots(self, before: float) -> None:
         await self._store.delete(SLOTS, {"at": Range(lt=before)})
+
+    async def rewind(self) -> None:
+        """Times again the jobs that were timed by a clock that was ahead, and frees the slots that it claimed."""
+        now, horizon = self._clock.now(), self._clock.horizon()
+        await self._store.delete(SLOTS, {"at": Range(gt=horizon)})
+        async for job in self._store.scan(JOBS, {"due": Range(gt=horizon)}):
+            if job.get("timed", 0) > horizon:
+                again = {"due": min(job["due"], now + job["delay_s"]), "timed": now}
+                await self._store.update(JOBS, job["id"], again, only_if={"due": job["due"]})
+        for lane in self._lanes.values():
+            lane.wake.set()
 
     async def pending(self, kind: str, key: str) -> bool:
         return await self._store.get(JOBS, f"{kind}:{key}") is not None
@@ -182,8 +199,9 @@ class Jobs:
         if again is None:
             settled = bool(await self._store.delete(JOBS, {"id": id_, **unasked}))
         else:
-            later = {"due": self._clock.now() + again, "failures": failures}
+            now = self._clock.now()
+            later = {"due": now + again, "timed": now, "delay_s": 0.0, "failures": failures}
             settled = bool(await self._store.update(JOBS, id_, later, only_if=unasked))
         if not settled:
             # Asked for again meanwhile: it goes behind the others that are waiting.
-            await self._store.update(JOBS, id_, {"due": self._clock.now()})
+            await self._store.update(JOBS, id_, {"due": self._clock.now(), "timed": self._clock.now()})

@@ -6,10 +6,10 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 from weakref import WeakValueDictionary
 
-from jingu.platform.clock import Clock
+from jingu.platform.clock import SKEW_S, Clock
 from jingu.platform.errors import Unavailable
 from jingu.platform.store import Collection, Range, Store
 
@@ -21,6 +21,7 @@ class Lease(TypedDict):
     id: str
     holder: str
     until: float
+    renewed: NotRequired[float]
 
 
 LEASES = Collection[Lease]("leases", ("holder",), transient=True)
@@ -74,6 +75,13 @@ class Leases:
         found = await self._store.find(LEASES, {"id": Range(gt="server:", lt="server;")}, limit=1000)
         return sum(lease["holder"] != self._holder and lease["until"] > self._clock.now() for lease in found)
 
+    async def rewind(self) -> None:
+        """Shortens the leases that were taken by a clock that was ahead. A living holder renews in time."""
+        async for lease in self._store.scan(LEASES):
+            if (ahead := lease.get("renewed", 0) - self._clock.now()) > SKEW_S:
+                sooner = {"until": lease["until"] - ahead, "renewed": lease["renewed"] - ahead}
+                await self._store.update(LEASES, lease["id"], sooner, only_if={"until": lease["until"]})
+
     def _expiry(self) -> float | None:
         """Returns when the holder must stop if it cannot renew, since another server may then take over."""
         return None if self._store.kind == "sqlite" else asyncio.get_running_loop().time() + self.seconds
@@ -83,7 +91,7 @@ class Leases:
             now = self._clock.now()
             if lease and lease["holder"] != self._holder and lease["until"] > now:
                 return None
-            return {"id": name, "holder": self._holder, "until": now + self.seconds}
+            return {"id": name, "holder": self._holder, "until": now + self.seconds, "renewed": now}
 
         return await self._store.modify(LEASES, name, take) is not None
 

@@ -56,6 +56,11 @@ class Schedule:
         self._scheduler.start()
         self._tasks.spawn("schedule", self.tick())
 
+    async def rewind(self) -> None:
+        """Starts from the present again. APScheduler would wait for the minute after the last one that it saw."""
+        for job in self._scheduler.get_jobs():
+            job.reschedule(job.trigger)
+
     def stop(self) -> None:
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)

@@ -124,7 +124,8 @@ class IndexedCollection(Generic[D]):
                 if self._recent.get(document["id"], "") < document["edition"]:
                     self._take(document, remember=document["edition"] >= first_id_at(started - _SKEW_S))
         else:
-            await self._catch_up(first_id_at(self._looked_at - _SKEW_S))
+            set_back = self._looked_at > self._clock.horizon()
+            await self._catch_up("" if set_back else first_id_at(self._looked_at - _SKEW_S))
             if removal != self._removal:
                 held = self.index.keys()
                 stored = {row["id"] for row in await self._store.outline(self._collection, limit=_EVERY)}

@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus, unquote, urlsplit
 
 T = TypeVar("T")
 MASKED = "[secret]"
+_HOLDERS = (str, list, dict)
 
 
 class Mask:
@@ -32,7 +33,10 @@ class Mask:
         self._shortest = min(map(len, self._forms))
 
     def __call__(self, value: T, *, keep: frozenset[str] = frozenset()) -> T:
-        """`value`, any JSON value, with the secrets in its text replaced, except for the forms in `keep`."""
+        """`value`, any JSON value, with the secrets in its text replaced, except for the forms in `keep`.
+
+        The parts that hold no secret are shared with `value`.
+        """
         forms = self._forms - keep if keep else self._forms
         masked: T = self._walk(value, forms) if forms else value
         return masked
@@ -48,15 +52,25 @@ class Mask:
     def _walk(self, value: Any, forms: set[str]) -> Any:
         if isinstance(value, str):
             # A plain search is many times faster than a pattern, and nearly always finds nothing.
-            lowered = value.lower()
-            if len(lowered) < self._shortest or not any(map(lowered.__contains__, forms)):
+            if len(value) < self._shortest or not any(map(value.lower().__contains__, forms)):
                 return value
             longest_first = sorted(forms, key=len, reverse=True)
             return re.sub("|".join(map(re.escape, longest_first)), MASKED, value, flags=re.IGNORECASE)
+        # What holds no secret is not copied: a large value would take twice the memory.
         if isinstance(value, list):
-            return [self._walk(item, forms) for item in value]
+            copy = value
+            for index, item in enumerate(value):
+                if isinstance(item, _HOLDERS) and (masked := self._walk(item, forms)) is not item:
+                    copy = list(value) if copy is value else copy
+                    copy[index] = masked
+            return copy
         if isinstance(value, dict):
-            return {self._walk(key, forms): self._walk(item, forms) for key, item in value.items()}
+            changed = {}
+            for key, item in value.items():
+                new_key, masked = self._walk(key, forms), self._walk(item, forms)
+                if new_key is not key or masked is not item:
+                    changed[key] = (new_key, masked)
+            return dict(changed.get(pair[0], pair) for pair in value.items()) if changed else value
         return value
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import binascii
+import math
 import os
 import re
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -24,6 +28,9 @@ if TYPE_CHECKING:
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _PLACEMENT = re.compile(r"bearer|basic|url|(header|query):[A-Za-z0-9_.-]+")
 SHORTEST, LONGEST = 6, 16_384
+_FRESH_S = 1.0
+"""On a shared store, how long a server relies on the secrets that it last read, and so how long `set` waits."""
+_EVERY = 1_000_000
 
 
 class Secret(TypedDict):
@@ -47,10 +54,13 @@ class Vault:
     ) -> None:
         self._store, self._clock, self._audit, self._mask = store, clock, audit, mask
         self._key_file, self._key = home / "vault.key", key
+        self._shared, self._refreshing = store.kind != "sqlite", asyncio.Lock()
+        self._read_at, self._tried = -math.inf, frozenset[str]()
 
     async def set(
         self, name: str, value: str, hosts: list[str], send_as: str = "bearer", *, actor: str
     ) -> Secret:
+        """Stores a secret. Once this returns, every server masks it."""
         value = value.strip()
         if not _NAME.fullmatch(name):
             raise Invalid(
@@ -78,6 +88,8 @@ class Vault:
         self._mask.add(value)
         await self._store.put(SECRETS, secret)
         await self._audit.record(actor, "set secret", name, hosts=secret["hosts"])
+        if self._shared:
+            await asyncio.sleep(_FRESH_S)
         return secret
 
     async def delete(self, name: str, *, actor: str) -> None:
@@ -132,6 +144,27 @@ class Vault:
                 if not secret["hosts"]:
                     settings[secret["id"]] = value
         return settings, list(dict.fromkeys(problems))
+
+    async def refresh(self, within_s: float = _FRESH_S) -> None:
+        """Teaches the mask what other servers have stored. Reads nothing if it did so within `within_s`."""
+        oldest = time.monotonic() - within_s
+        if not self._shared or self._read_at > oldest:
+            return
+        async with self._refreshing:
+            if self._read_at > oldest:
+                return
+            began, secrets = time.monotonic(), await self._store.find(SECRETS, limit=_EVERY)
+            for secret in secrets:
+                if secret["sealed"] not in self._tried:
+                    with suppress(Misconfigured):  # `doctor` reports it.
+                        self.reveal(secret)
+            self._read_at, self._tried = began, frozenset(secret["sealed"] for secret in secrets)
+
+    async def keep_fresh(self) -> None:
+        """Refreshes ahead of need, for logs, chat and background work, and so that no run waits for it."""
+        while self._shared:
+            await self.refresh(0)
+            await asyncio.sleep(_FRESH_S / 2)
 
     def _cipher(self, *, create: bool) -> AESGCM:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM

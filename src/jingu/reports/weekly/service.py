@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from jingu.improver.changes import Changes
 from jingu.improver.watch import Watch
 from jingu.platform.base import Platform
+from jingu.platform.clock import DAY
 from jingu.platform.messaging.messages import Message, Origin, as_text
 from jingu.platform.models import Models
 from jingu.reports.weekly import layout
@@ -19,6 +20,8 @@ from jingu.skills.library import Library
 
 WEEKLY = "weekly"
 _ASKED_FOR = "weekly-asked-for"
+
+_WEEK_S = 7 * DAY
 
 
 class WeeklySent(TypedDict):
@@ -66,7 +69,11 @@ class Weekly:
 
     async def send_weekly(self, slot: str, _: dict[str, Any]) -> None:
         last = await self._platform.marks.get(WEEKLY)
-        if last and slot <= last:
+        latest = (
+            self.timetable.slot_at(self._platform.local_time(self._platform.clock.now() + _WEEK_S)) or last
+        )
+        # A mark from beyond next week was left by a wrong clock.
+        if last and slot <= last <= latest:
             return
         # With no mark this is the first start, and the slot is from before it.
         if last and self._settings.enabled and self._outbox.owner_routes():

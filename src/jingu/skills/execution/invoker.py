@@ -13,8 +13,10 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Conflict, Overloaded
+from jingu.platform.memory_budget import Claim, json_weight
 from jingu.platform.monitoring.logs import tracing
 from jingu.platform.values import fingerprint
+from jingu.sandbox.link import before_parsing
 from jingu.sandbox.signature import mismatch
 from jingu.sandbox.types import Busy, Failure, Outcome
 from jingu.skills.execution.idempotency import Idempotency
@@ -159,6 +161,7 @@ class Invoker:
         skill, clock = session.chain[-1], self._platform.clock
         number = skill["version"] if request.version is None else request.version
         ready = await self._prepare(skill, number)
+        await self._platform.vault.refresh()
         input_, problem = await self._accept(session, ready.code, request.input)
         request, stored_input = replace(request, input=input_), self._platform.mask(input_)
         if session.sent_files or (stored_input is not input_ and stored_input != input_):
@@ -207,7 +210,17 @@ class Invoker:
     async def _finish(
         self, session: Session, ready: _Ready, request: _Request, run: Run, problem: str | None
     ) -> Run:
-        """Executes a run, fills in its result and stores it."""
+        """Executes a run, fills in its result and stores it. Only so many large results are held at once."""
+        with Claim(self._platform.output_memory) as claim:
+            token = before_parsing.set(lambda text: claim.take(json_weight(text)))
+            try:
+                return await self._complete(session, ready, request, run, problem)
+            finally:
+                before_parsing.reset(token)
+
+    async def _complete(
+        self, session: Session, ready: _Ready, request: _Request, run: Run, problem: str | None
+    ) -> Run:
         skill, mask = session.chain[-1], self._platform.mask
         seed, started = random.getrandbits(48), time.monotonic()
         if problem:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import codecs
-import pickle
+import marshal
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypedDict, cast
 from urllib.parse import quote
@@ -60,7 +60,11 @@ def replace_files(value: Any, replace: Callable[[RunFile], Any]) -> Any:
 
 def may_hold_files(value: Any) -> bool:
     """Rules out most values by searching their serialised form, which is much faster than walking them."""
-    return isinstance(value, dict | list) and b"sha256" in pickle.dumps(value)
+    # Unlike pickle and later versions, version 2 keeps no table of every object that it has seen.
+    try:
+        return isinstance(value, dict | list) and b"sha256" in marshal.dumps(value, 2)
+    except ValueError:  # a subclass of dict, say
+        return True
 
 
 def _walk(value: Any) -> Iterator[RunFile]:

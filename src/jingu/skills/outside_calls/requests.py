@@ -56,7 +56,7 @@ class Requests:
         A `raw` request is a library's, which follows redirects and keeps cookies itself.
         """
         # Another server may have stored secrets that this one must mask in the answer.
-        await self._platform.vault.unlock()
+        await self._platform.vault.refresh()
         first, named = _hop(args), args.get("secret", "")
         in_environ = placeholders.names_in(first, mark)
         for name in in_environ:

@@ -14,6 +14,7 @@ from jingu.platform.background.tasks import report
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, first_id_at
 from jingu.platform.errors import Conflict, Invalid, JinguError, NotFound, Overloaded
+from jingu.platform.memory_budget import keep_claim_for
 from jingu.platform.store import Collection, Group, In, Page, Range
 from jingu.platform.values import clip
 from jingu.skills.files.run_files import RunFiles
@@ -117,8 +118,16 @@ class Runs:
 
     async def first_id_from(self, id_: str) -> str:
         """Returns the lowest id of a run that is not below `id_`, or ''."""
-        rows = await self._store.outline(RUNS, {"id": Range(gte=id_)}, limit=1)
+        rows = await self._store.outline(RUNS, {"id": self._so_far(id_)}, limit=1)
         return rows[0]["id"] if rows else ""
+
+    async def latest_id(self) -> str:
+        rows = await self._store.outline(RUNS, {"id": self._so_far()}, descending=True, limit=1)
+        return rows[0]["id"] if rows else ""
+
+    def _so_far(self, first: str | None = None) -> Range:
+        """Leaves out the runs that a wrong clock dated in the future, which would pass for the latest till then."""
+        return Range(gte=first, lt=first_id_at(self._platform.clock.horizon()))
 
     async def skills_run_between(self, first_id: str, end_id: str) -> list[str]:
         groups = await self._store.tally(RUNS, {"id": Range(gte=first_id, lt=end_id)}, by=["skill"])
@@ -144,7 +153,8 @@ class Runs:
 
     async def outline(self, skill: str, limit: int, **where: Any) -> list[dict[str, Any]]:
         """Returns the indexed fields of the latest runs, newest first."""
-        return await self._store.outline(RUNS, {"skill": skill, **where}, descending=True, limit=limit)
+        where = {"skill": skill, "id": self._so_far(), **where}
+        return await self._store.outline(RUNS, where, descending=True, limit=limit)
 
     async def load(self, skill: Skill, rows: list[dict[str, Any]], limit: int) -> list[Run]:
         """Returns the first run of each scenario among `rows`, within a bound on memory.
@@ -175,10 +185,10 @@ class Runs:
         spread = rows[:: max(1, len(rows) // limit)]
         return await self.load(skill, rows[: 2 * few] + by_size[:few] + by_size[-few:] + spread + rows, limit)
 
-    async def prune(self) -> int:
+    async def prune(self, now: float | None = None) -> int:
         """Drops runs past their age, then the oldest, successes first, until they and their files fit the cap."""
         settings, dropped = self._platform.settings, 0
-        cutoff = self._platform.clock.now() - settings.run_days * DAY
+        cutoff = (now or self._platform.clock.now()) - settings.run_days * DAY
         old = {"id": Range(lt=first_id_at(cutoff))}
         while rows := await self._store.outline(RUNS, old, limit=1000):
             dropped += await self._drop(rows)
@@ -221,6 +231,7 @@ class Runs:
                 await self._retire(run["id"])
 
         task = self._platform.tasks.spawn(f"run {run['id']}", work())
+        keep_claim_for(task)
         await asyncio.wait([stored, task], return_when=asyncio.FIRST_COMPLETED)
         if not stored.done():
             await task

@@ -1,0 +1,68 @@
+import asyncio
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.support import eventually
+
+SIZE = "def run(data):\n    return len(data)\n"
+HEAVY = json.dumps({"input": {"data": "{" * 400_000}}).encode()
+"""Weighed as a great many objects, so that it needs the whole budget, and quick to parse."""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_six_large_inputs_or_outputs_take_little_more_memory_than_one(make_server):
+    def peak(name, given, times):
+        with ThreadPoolExecutor(times) as pool:
+            list(pool.map(lambda _: server.call("POST", f"/skills/{name}/invoke", given), range(times)))
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0])
+
+    server = make_server(JINGU_RUN_TIMEOUT_S=60, JINGU_SWEEP_S=600)
+    server.call("PUT", "/skills/size", {"source": SIZE})
+    server.call("PUT", "/skills/make", {"source": "def run(n):\n    return [{}] * n\n"})
+    large = {"input": {"data": [{}] * 150_000}}
+    idle, one = peak("size", {"input": {"data": ""}}, 1), peak("size", large, 1)
+    peak("size", large, 6)
+    assert peak("make", {"input": {"n": 150_000}}, 6) - idle < 3 * (one - idle)
+
+
+async def test_only_large_requests_wait_and_never_for_a_slow_sender(jingu):
+    await jingu.publish("size", SIZE)
+    arrived, held = asyncio.Event(), asyncio.Event()
+    runs = jingu.services.library.runs
+    insert = runs.insert
+
+    async def slow_insert(run):
+        if len(run["input"]["data"]) == 400_000:
+            arrived.set()
+            await held.wait()
+        await insert(run)
+
+    async def trickle():
+        yield HEAVY[:-10]
+        await asyncio.Event().wait()
+
+    def send(content, **headers):
+        return asyncio.create_task(
+            jingu.http.post("/v1/skills/size/invoke", content=content, headers=headers)
+        )
+
+    runs.insert = slow_insert
+    stalled = send(trickle())
+    # It is answered at once, and keeps its room until the run ends.
+    assert (await send(HEAVY, prefer="respond-async")).status_code == 202
+    await arrived.wait()
+    arrived.clear()
+    second = send(HEAVY)
+    for size in (1, 200_000):
+        assert (await jingu.invoke("size", data="x" * size))["output"] == size
+    await jingu.publish("other", SIZE, files={"notes.txt": "{" * 400_000})
+    assert not arrived.is_set()
+    held.set()
+    assert (await second).json()["output"] == 400_000
+    stalled.cancel()
+    await eventually(stalled.done)
