@@ -1,8 +1,12 @@
 import asyncio
+import socket
 import sqlite3
+import subprocess
+import sys
 import uuid
 from contextlib import closing
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import correlation
 
 import pytest
@@ -15,6 +19,7 @@ from jingu.starters import every_starter
 from tests.contexts import PUBLIC
 from tests.memory.conftest import command, matched, playbook, recalled, tell
 from tests.standins.model_server import Reply
+from tests.support import eventually, free_port
 
 semantic = pytest.mark.skipif(not find_spec("chromadb"), reason="the `semantic` extra is not installed")
 
@@ -118,6 +123,36 @@ async def test_a_providers_embeddings_are_metered_cached_and_never_private(make_
     await indexed(jingu)
     with closing(sqlite3.connect(jingu.services.platform.home / "cache/index/vectors.db")) as vectors:
         assert vectors.execute("SELECT key FROM vectors WHERE name = 'memories'").fetchall() == []
+
+
+@semantic
+async def test_two_servers_share_the_vectors_in_a_chroma_server(
+    make_jingu, model, served, mongodb, tmp_path, monkeypatch
+):
+    # Chroma's client never closes the connections that it keeps.
+    monkeypatch.setenv("CHROMA_HTTP_MAX_KEEPALIVE_CONNECTIONS", "0")
+    port = free_port()
+    command = [Path(sys.executable).with_name("chroma"), "run", "--path", "chroma", "--host", "127.0.0.1"]
+    with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL) as chroma:
+        try:
+            await eventually(lambda: listens(port))
+            shared = {
+                **served,
+                "JINGU_CHROMA_URL": f"http://127.0.0.1:{port}",
+                "JINGU_MONGODB_URL": f"{mongodb}/t{uuid.uuid4().hex}",
+            }
+            await playbook(first := await make_jingu(**shared), "feed", "Feed the feline.")
+            await indexed(first)
+            await indexed(second := await make_jingu(**shared, JINGU_HOME=tmp_path / "second"))
+            assert await matched(second, "the moggy") == ["feed"], second.services.search.describe()
+            assert sum("Feed the feline" in text for text in model.embedded) == 1
+        finally:
+            chroma.kill()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @semantic

@@ -48,7 +48,7 @@ async def admit_body(
             spool.seek(0)
             return {"type": "http.request", "body": spool.read(), "more_body": False}
 
-    with tempfile.SpooledTemporaryFile(SMALL_BYTES, dir=folder) as spool:
+    with tempfile.SpooledTemporaryFile(SMALL_BYTES, dir=str(folder)) as spool:
         try:
             fits = await _receive(request, limit, take)
         except OSError as error:
