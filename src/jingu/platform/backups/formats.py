@@ -1,4 +1,7 @@
-"""Upgrading stored data: for each format, back it up and load that backup through a step."""
+"""Upgrading stored data: for each format, back it up and load that backup through a step.
+
+For a new format, raise `FORMAT` in `platform/store`, add a step here, and run `python -m tests.fixtures.make_format`.
+"""
 
 from __future__ import annotations
 
