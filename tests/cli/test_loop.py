@@ -64,16 +64,15 @@ def test_affected_runs_are_listed_and_exported(cli, change):
 
 
 def test_push_never_silently_replaces_an_automatic_fix(cli, name, file, change):
-    refused = cli("push", file, status=1).stderr
-    assert "based on version 1" in refused
-    assert "-    if total >= 50:" in refused
-
     # Neither a pull to another file, nor a copy under a new name, nor --force gets round it.
     cli("pull", name, "other.py")
     Path("copy.py").write_text(SHIPPING)
     for stale in (file, "copy.py"):
-        assert "--overwrite" in cli("push", stale, "--name", name, "--force", status=1).stderr
-    assert cli.json("push", file, "--dry-run", status=1)["conflict"]
+        assert f"Kept fix {change}" in cli("push", stale, "--name", name, "--force").stdout
+    assert cli.json("push", file, "--dry-run")["published"]["outcome"] == "stale"
+    Path("copy.py").write_text(SHIPPING.replace("> 50", "> 40"))
+    refused = cli("push", "copy.py", "--name", name, status=1).stderr
+    assert all(part in refused for part in ("+    if total >= 50:", "+    if total > 40:", "--overwrite"))
 
     assert "--force" in cli("push", file, "--overwrite", status=1).stderr
     assert cli.json("push", file, "--overwrite", "--force")["version"] == 3

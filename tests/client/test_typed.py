@@ -119,7 +119,9 @@ def test_a_result_is_its_routes_dictionary_and_its_attributes_are_members_of_it(
         members = schemas["SkillView" if kind is Skill else kind.__name__]["properties"]
         assert {field.name for field in dataclasses.fields(kind)} - {"raw"} <= set(members)
     skill = client.publish(name=name, source=SHIPPING)
-    assert dict(skill) == skill.raw == client.request("GET", f"/skills/{name}")
+    assert (
+        dict(skill) == skill.raw == {**client.request("GET", f"/skills/{name}"), "published": skill.published}
+    )
 
 
 def test_the_files_of_exported_cases_are_not_published(client, name, tmp_path):

@@ -134,7 +134,7 @@ class Story:
                 self.named(answer["changes"])
                 answer = await self.jingu.post(path, {"confirm": True})
             assert await self.send("POST", path) == answer
-            if answer.get("state") == "reverted":
+            if verb == "revert" and "reason" in answer:
                 lines = self.fixes.get(change["id"], {})
                 self.named(
                     [{"id": id_} for id_ in self.fixes if id_ in answer["reason"].partition("Undone")[2]]

@@ -125,7 +125,7 @@ async def test_a_changed_rule_updates_code_cases_and_description_and_one_word_un
     roles.play("agent", call("edit_skill", name="discount", change="20%"), echo)
     await approve(jingu, await jingu.chat("Make it 20%."))
     for change in reversed(await jingu.changes("discount")):
-        assert "Reverted" in (await jingu.chat(f"revert {change['id']}"))["text"]
+        assert "Reverted" in (await jingu.chat(f"revert {change['id']} anyway"))["text"]
     assert await state() == ("The discount: 10%.", 20, {100: 10, 0: 0})
     assert len(await jingu.items("/skills/discount/cases")) == 2
 

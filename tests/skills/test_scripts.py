@@ -49,7 +49,7 @@ async def test_a_script_is_a_run_that_takes_feedback_and_becomes_a_case(jingu):
             "input": {"script": "scripts/count.py", **body},
             "expected": {"files": [sent(name, b"a,b,c")]},
         }
-        await jingu.post("/skills/tally/cases", {"cases": [case]})
+        await jingu.post("/skills/tally/cases", {"cases": [case], "replace": True})
         assert (await jingu.post(ROUTE, body))["verdict"]["score"] == score
     wrong = {"input": {"script": "scripts/count.py", "args": "a"}, "expected": ""}
     assert (

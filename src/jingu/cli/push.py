@@ -116,7 +116,9 @@ def push(
     body |= {"dependencies": list(filter(None, dependencies))} if dependencies else {}
     if offer and (body or dry_run or force):
         raise click.UsageError("--offer sends only the files. Leave out the other options.")
-    clash = _clash(live, local.file) if live and diff and not overwrite else ""
+    # The server merges a copy that predates a fix. An offer is not merged, and would take the fix out.
+    merges = bool(live and live["change"] and not (overwrite or offer))
+    clash = _clash(live, local.file) if live and diff and not (overwrite or merges) else ""
     if live and clash and not dry_run:
         refuse(clash, live["version"], diff, as_json)
     if not as_json:
@@ -127,9 +129,18 @@ def push(
         with working(f"Offering a change to {name}"):
             change = client.offer(name, text, files=files)
         return emit_json(change) if as_json else views.change(change)
-    body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force}
+    body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force, "overwrite": overwrite}
+    # Sent even with --overwrite, so that an edit that lands this very moment is not lost unseen.
+    body["base_version"] = (
+        base_version(live, local.file) if live and merges else live["version"] if live else 0
+    )
     # A copy under another name is no new version.
-    if local.python and local.main.endswith(".py") and (diff or not live):
+    if (
+        local.python
+        and local.main.endswith(".py")
+        and (diff or not live)
+        and body["base_version"] is not None
+    ):
         body["main"] = local.main
     body["progress"] = lambda line: say(line, "dim", err=True)
     if dry_run:
@@ -138,18 +149,29 @@ def push(
         return _show_preview({**preview, "conflict": clash or None}, force, as_json)
     try:
         with working(f"Publishing {name}"):
-            # Sent even with --overwrite, so that a fix that lands this very moment is not lost unseen.
-            skill = client.publish(name=name, base_version=live["version"] if live else 0, **body)
+            skill = client.publish(name=name, **body)
     except ApiError as error:
-        if not as_json and len(failures := error.problem.get("failures", ())) > 1:
-            _show_cases(failures)
-        error.detail = error.detail.replace("with `force`", "with --force").replace(
-            "`dependencies`", "--dependency"
-        )
+        _explain(error, name, as_json)
         raise
-    remember(skill, local.file, local.listing.files, pushed=True)
+    if skill["published"]["outcome"] not in ("stale", "merged"):
+        remember(skill, local.file, local.listing.files, pushed=True)
     left_out = [{"path": path, "reason": reason} for path, reason in local.listing.left_out.items()]
     return views.report(as_json, {**skill, "left_out": left_out}, _summary(skill, live, body.get("cases")))
+
+
+def _explain(error: ApiError, name: str, as_json: bool) -> None:
+    """Shows the cases or diffs of a refusal, and words it for the command line."""
+    if not as_json and len(failures := error.problem.get("failures", ())) > 1:
+        _show_cases(failures)
+    if error.problem.get("confirm"):
+        error.detail += f" See jingu pull {name}, and --overwrite."
+    for member, whose in (("live_diff", "On the server"), ("your_diff", "In your files")):
+        if error.problem.get(member) and not as_json:
+            say(f"{whose}, since version {error.problem['base_version']}:", err=True)
+            views.diff(error.problem[member], err=True)
+    error.detail = error.detail.replace("with `force`", "with --force").replace(
+        "`dependencies`", "--dependency"
+    )
 
 
 def _name_of(path: Path) -> str:
@@ -234,7 +256,9 @@ def _summary(skill: Record, live: Record | None, cases: list[Any] | None) -> str
     name = skill["name"]
     done = "is unchanged at" if live and live["version"] == skill["version"] else "is live as"
     added = f", with {count(len(cases), 'case')}" if cases else ""
-    lines = [f"{name} {done} version {skill['version']}{added}."]
+    lines = [f"{name} {done} version {skill['version']}{added}.", *skill["published"]["notes"]]
+    if skill["published"]["outcome"] in ("stale", "merged"):
+        lines.append(f"To bring your files up to date: jingu pull {name}")
     if skill["runtime"] == "full":
         needs = f", with {views.some(skill['dependencies'])}" if skill["dependencies"] else ""
         lines.append(f"It runs in the full runtime{needs}.")
@@ -282,6 +306,8 @@ def _show_preview(preview: Record, force: bool, as_json: bool) -> None:
             say(f"Changes the answers of {blast['changed']} of {count(blast['replayed'], 'stored run')}.")
         if blast["examples"]:
             views.differences(blast["examples"])
+        for note in preview["published"]["notes"]:
+            say(note)
         same = "It is the same as the live version. " if preview["unchanged"] else ""
         say(f"A push would be refused. {refusal}" if refusal else f"{same}Nothing was stored.", "bold")
     if refusal:

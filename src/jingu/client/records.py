@@ -129,7 +129,7 @@ class Skill(Record):
     main: str
     files: list[dict[str, Any]]
     """Its other files, each `{path, size, sha256, executable}`."""
-    published: dict[str, Any] | None
+    published: dict[str, Any] | None = field(compare=False)
     """After `publish` or `restore`: its `outcome`, the fixes and cases that were kept, and `notes` that say so."""
     HEADS = ("Skill", "Version", "Status", "Description")
 

@@ -61,9 +61,7 @@ def make_receipt(
     cases = cases or CaseReport(added=0, kept=[], replaced=[])
     notes = []
     if outcome == "stale":
-        notes.append(
-            f"This copy is out of date, so the text was not changed: the newer version {live} is live."
-        )
+        notes.append(f"This copy is out of date, so it changes no text: the newer version {live} is live.")
     if outcome == "merged":
         notes.append(
             f"This copy is out of date, so your edit was merged into the live text as version {live}."
