@@ -91,7 +91,7 @@ def test_a_cell_from_before_a_fix_never_overwrites_it_silently(make_kernel, clie
     kernel = make_kernel() if restart else kernel
     kernel.run(f"%%skill {name} --publish --force\n{SHIPPING}", "first")
     assert "This cell holds version 1, but version 2" in kernel.text
-    with pytest.raises(UsageError, match=f"which this copy lacks.*%skill load {name}"):
+    with pytest.raises(UsageError, match=f"fix that Jingu made in version 2.*%skill load {name}"):
         kernel.run(f"%%skill {name} --publish --force\n{EDITED}", "first")
     assert client.skill(name).version == 2
     kernel.run(f"%%skill {name} --publish --force --replace 2\n{EDITED}", "first")
@@ -108,7 +108,7 @@ def test_a_loaded_cell_builds_on_the_fix_and_the_old_cell_stays_out_of_date(make
     assert loaded.startswith(f"%%skill {name} --base 2\n")
     loaded = loaded.replace("--base 2", "--base 2 --publish")
     kernel.run(f"{loaded}\n# Third.", "new")
-    with pytest.raises(UsageError, match="fix that Jingu made in version 2"):
+    with pytest.raises(UsageError, match="which this copy lacks"):
         kernel.run(f"%%skill {name} --publish --force\n{EDITED}", "old")
     make_kernel().run(f"{loaded}\n# Fourth.", "new")
     assert client.skill(name).version == 4
