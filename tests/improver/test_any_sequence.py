@@ -1,4 +1,7 @@
-"""Whatever the owner and the improver do, in any order, no fix and no label is lost unless an act names it."""
+"""Whatever the owner and the improver do, in any order, no fix and no label is lost unless an act names it.
+
+Set SEQUENCES for more seeds.
+"""
 
 import asyncio
 import os
