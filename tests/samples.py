@@ -22,6 +22,17 @@ PRICE_FIXED = PRICE.replace("[0])", "[0].replace('$', '').replace(',', ''))")
 PRICE_CASES = cases(({"text": "12.50 EUR"}, 12.5), ({"text": "7 EUR"}, 7), ({"text": "300.25 USD"}, 300.25))
 PRICE_FAILING = cases(({"text": "$1,200.50 USD"}, 1200.5))
 
+SHOUT = '''\
+from pathlib import Path
+
+def run(file: Path) -> Path:
+    """Runs in the `full` runtime, and needs no library."""
+    loud = Path("loud " + file.name)
+    loud.write_text(file.read_text().upper())
+    return loud
+'''
+SORT = "---\noutput:\n  enum: [billing, bug]\n---\nSort this ticket: {{ text }}\n"
+
 
 def fenced(source, prose="The amount has separators."):
     return f"{prose}\n```python\n{source}```"

@@ -21,7 +21,10 @@ def main(arguments=None):
     parser.add_argument("--idle", type=float, default=60, help="seconds of idling before any message (60)")
     parser.add_argument("--turns", type=int, default=20, help="turns in a conversation, at least 2 (20)")
     parser.add_argument("--rounds", type=int, default=100, help="rounds of the soak (100)")
-    parser.add_argument("--hours", type=float, default=0, help="make the soak last so long, a round a minute")
+    parser.add_argument(
+        "--hours", type=float, default=0, help="make the soak last so long, a round every 24 s"
+    )
+    parser.add_argument("--mcp", action="store_true", help="add calls to an MCP server to the soak")
     return run_sections(parser, SECTIONS, arguments)
 
 

@@ -94,3 +94,8 @@ def folder_size(folder, *, blocks=False, leave_out=()):
             if path.suffix not in leave_out and (blocks or not path.is_dir()):
                 total += path.lstat().st_blocks * 512 if blocks else path.lstat().st_size
     return total / MIB
+
+
+def scratch_left(home, temporary):
+    """The files and folders that work under way makes, in a data folder and in its server's TMPDIR."""
+    return [*temporary.iterdir(), *home.rglob("*.tmp"), *home.glob("cache/runs/*")]
