@@ -1,8 +1,7 @@
 import uuid
 
-from tests.standins.index import PackageIndex
-
 from tests.harness import ServerProcess, checked
+from tests.standins.index import PackageIndex
 
 SHOUT = """
 from pathlib import Path
