@@ -1,0 +1,1 @@
+"""Jobs that an owner gives a personal assistant, each checked on its outcome."""
