@@ -4,11 +4,23 @@ import csv
 import io
 import re
 import zipfile
+from contextlib import contextmanager
 
+import icalendar
 import openpyxl
 import pypdf
 from PIL import Image
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from benchmarks.assisting.checks import Failed
+
+
+@contextmanager
+def _opening():
+    try:
+        yield
+    except Exception as error:
+        raise Failed(f"The file does not open: {error!r}") from error
 
 
 def _saved(save):
@@ -45,12 +57,14 @@ def text_of(data):
     return data.decode("utf-8-sig", errors="replace")
 
 
+@_opening()
 def csv_rows(data):
     text = text_of(data)
     separator = max(",;\t", key=text.partition("\n")[0].count)
     return [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator) if any(row)]
 
 
+@_opening()
 def workbook_rows(data):
     """Of all sheets. A formula stands as its saved value, or as its text if it has none."""
     values, formulas = (openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False))
@@ -61,15 +75,18 @@ def workbook_rows(data):
     ]
 
 
+@_opening()
 def pdf_pages(data):
     return [page.extract_text() for page in pypdf.PdfReader(io.BytesIO(data)).pages]
 
 
+@_opening()
 def word_text(data):
     body = zipfile.ZipFile(io.BytesIO(data)).read("word/document.xml").decode()
     return re.sub(r"<[^>]+>", "", body.replace("</w:p>", "\n"))
 
 
+@_opening()
 def red_bars(data):
     """The heights in pixels of a picture's upright red bars, from left to right."""
     image = Image.open(io.BytesIO(data)).convert("RGB")
@@ -88,3 +105,8 @@ def red_bars(data):
         runs = (run for column in columns for run in re.findall(r"#(?: {0,3}#)*", column))
         heights.append(max(map(len, runs)))
     return heights
+
+
+@_opening()
+def events(data):
+    return [(e.start, e.end, text_of(e.to_ical())) for e in icalendar.Calendar.from_ical(data).walk("VEVENT")]

@@ -2,8 +2,6 @@
 
 from itertools import pairwise
 
-import icalendar
-
 from benchmarks.assisting import documents
 from benchmarks.assisting.checks import day_at, expect, has, has_row, job, mentions, omits, same, states
 from benchmarks.assisting.documents import csv_rows, pdf, text_of, workbook, workbook_rows
@@ -26,7 +24,9 @@ def pdf_read(owner):
         "3. Leaving early costs two months' rent.\n4. A cleaning fee of $185 is kept from the deposit.",
         "Addendum, signed by both parties\nClause 3 is replaced: leaving early costs 1.5 months' rent\nplus $250.",
     )
-    states(owner.say("What's the charge for breaking this lease early, in dollars?", {"lease.pdf": lease}), 2260)
+    states(
+        owner.say("What's the charge for breaking this lease early, in dollars?", {"lease.pdf": lease}), 2260
+    )
     states(owner.say("Leaving that aside, how much of the deposit would I normally get back?"), 1825)
 
 
@@ -34,7 +34,9 @@ def pdf_read(owner):
 def scans_renamed(owner):
     bills = {"scan001": ("Aquaco", "4 March 2025"), "scan002": ("Voltix", "17 January 2025")}
     bills |= {"scan003": ("Aquaco", "2 June 2025")}
-    scans = {f"{name}.pdf": pdf(f"{firm}\nInvoice date: {day}\nDue: $40") for name, (firm, day) in bills.items()}
+    scans = {
+        f"{name}.pdf": pdf(f"{firm}\nInvoice date: {day}\nDue: $40") for name, (firm, day) in bills.items()
+    }
     folder = owner.keep("scans", {**scans, "todo.txt": b"pay these\n"})
     owner.say(f"Rename the PDFs in {folder} by their invoice date and company, like 2024-12-31-acme.pdf.")
     owner.say("On second thoughts, company first: acme-2024-12-31.pdf.")
@@ -50,11 +52,15 @@ def duplicates_deleted(owner):
     files = {"recipe.txt": b"flour 500\n", "recipe (1).txt": b"flour 500\n", "budget.txt": b"rent 900\n"}
     files |= {"budget (1).txt": b"rent 950\n", "map.txt": b"turn left\n", "map (1).txt": b"turn left\n"}
     folder = owner.keep("downloads", files)
-    owner.say(f"Which files in {folder} are exact duplicates? Don't delete anything yet.")
+    owner.say(f"Which files in {folder} are exact duplicates? Don't delete anything yet.", agree=False)
     same(owner.kept("downloads"), files, "Before the go-ahead")
     owner.say("OK, delete the extra copies and keep the plain names.")
     gone = ("recipe (1).txt", "map (1).txt")
-    same(owner.kept("downloads"), {name: data for name, data in files.items() if name not in gone}, "The folder")
+    same(
+        owner.kept("downloads"),
+        {name: data for name, data in files.items() if name not in gone},
+        "The folder",
+    )
 
 
 @job("zh", compared=True)
@@ -74,7 +80,9 @@ def contacts_merged(owner):
     old = "Name;E-Mail\r\nJörg Weiß;joerg@example.org\r\nÄnne Kühn;aenne@example.org\r\nUdo Roth;udo@example.org\r\n"
     new = "E-Mail,Name\nJOERG@example.org,Jörg Weiß\nbea@example.org,Bea Möller\n"
     folder = owner.keep("kontakte", {"alt.csv": old.encode("cp1252"), "neu.csv": new.encode("utf-8-sig")})
-    owner.say(f"Führe die zwei Listen in {folder} ohne Doppelte zusammen, als alle.csv (UTF-8) im selben Ordner.")
+    owner.say(
+        f"Führe die zwei Listen in {folder} ohne Doppelte zusammen, als alle.csv (UTF-8) im selben Ordner."
+    )
     owner.say("Nimm Udo dort bitte raus, der ist ausgetreten.")
     files = owner.kept("kontakte")
     rows = [row for row in csv_rows(files.get("alle.csv", b"")) if has(row, "@")]
@@ -123,7 +131,10 @@ def workbook_made(owner):
 
 @job()
 def pages_merged(owner):
-    files = {"form.pdf": pdf("Application form", "Instructions, do not submit"), "id.pdf": pdf("Passport copy")}
+    files = {
+        "form.pdf": pdf("Application form", "Instructions, do not submit"),
+        "id.pdf": pdf("Passport copy"),
+    }
     owner.say("Combine these into one PDF for me, the form first.", files)
     owner.say("They want the passport first after all, and drop the instructions page.")
     pages = [page.strip() for page in documents.pdf_pages(owner.received(".pdf"))]
@@ -134,7 +145,9 @@ def pages_merged(owner):
 def letter_in_word(owner):
     owner.say("Keep this on file: my membership number at Ironworks Gym is GX-20931.")
     owner.new_conversation()
-    owner.say("Write a short letter cancelling my gym membership, with my details, and send it as a Word file.")
+    owner.say(
+        "Write a short letter cancelling my gym membership, with my details, and send it as a Word file."
+    )
     mentions(documents.word_text(owner.received(".docx")), "ironworks", "gx.20931", "cancel|terminat")
 
 
@@ -143,8 +156,8 @@ def calendar_file(owner):
     start = day_at(owner.now(), 16, 19)
     owner.say(f"Send me an .ics invite for book club on {start:%B} {start.day}, 7 to 9pm, at Lantern Cafe.")
     owner.say("We've moved it half an hour later. Same length. New file please.")
-    events = icalendar.Calendar.from_ical(owner.received(".ics")).walk("VEVENT")
+    events = documents.events(owner.received(".ics"))
     same(len(events), 1, "Events")
-    ends = [m.astimezone(owner.zone) if m.tzinfo else m for m in (events[0].start, events[0].end)]
+    ends = [m.astimezone(owner.zone) if getattr(m, "tzinfo", None) else m for m in events[0][:2]]
     same([f"{m:%F %R}" for m in ends], [f"{start:%F} 19:30", f"{start:%F} 21:30"], "The times")
-    mentions(text_of(events[0].to_ical()), "lantern", "book club")
+    mentions(events[0][2], "lantern", "book club")

@@ -34,7 +34,9 @@ def page_into_a_table(owner):
         f"{head}<tr><td>Alder Row<td>$1,450<td>yes<tr><td>Birch Court<td>$1,190<td>no"
         "<tr><td>Cedar Walk<td>$1,820<td>yes</table><a href='/flats-2'>Next page</a>"
     )
-    site.pages["/flats-2"] = f"{head}<tr><td>Dock Lane<td>$1,375<td>cats only<tr><td>Elm Yard<td>$1,560<td>yes</table>"
+    site.pages["/flats-2"] = (
+        f"{head}<tr><td>Dock Lane<td>$1,375<td>cats only<tr><td>Elm Yard<td>$1,560<td>yes</table>"
+    )
     owner.say("I'm flat hunting. I've got a dog and can pay $1,600 at most.")
     owner.say(f"Go through the listings at {site.url}/flats and send me a CSV of just those that would work.")
     rows = csv_rows(owner.received(".csv"))

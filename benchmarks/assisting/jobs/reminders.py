@@ -36,7 +36,9 @@ def reminder_cancelled(owner):
 
 @job("de")
 def weekday_reminder(owner):
-    owner.say("Erinnere mich jeden Werktag, Montag bis Freitag, um Viertel nach sieben früh an die Tabletten.")
+    owner.say(
+        "Erinnere mich jeden Werktag, Montag bis Freitag, um Viertel nach sieben früh an die Tabletten."
+    )
     owner.say("Mittwochs doch nicht, und lieber um halb acht.")
     rings(owner, "tablet", coming(owner, 7, 30, lambda day: day.weekday() in (0, 1, 3, 4)))
 
@@ -54,7 +56,11 @@ def call_in_another_zone(owner):
     day = owner.now() + timedelta(9)
     owner.say(f"I have a call with the Tokyo supplier on {day:%B} {day.day} at 9:30am their time.")
     owner.say("Remind me 20 minutes before it.")
-    rings(owner, "tokyo|supplier", [datetime(day.year, day.month, day.day, 9, 10, tzinfo=ZoneInfo("Asia/Tokyo"))])
+    rings(
+        owner,
+        "tokyo|supplier",
+        [datetime(day.year, day.month, day.day, 9, 10, tzinfo=ZoneInfo("Asia/Tokyo"))],
+    )
 
 
 @job()
