@@ -108,12 +108,19 @@ def test_running_a_trigger_from_the_command_line_shows_what_it_waits_for(make_se
     assert "echo hello" in result.output and f"jingu decisions {decision['id']}" in result.output
 
 
-async def test_an_idle_day_calls_no_model_with_every_routine_on_and_a_timer_set(home, model):
+async def test_an_idle_day_calls_no_model_and_a_timer_costs_only_the_brief_that_lists_it(home, mind):
+    async def a_day():
+        for _ in range(4):
+            await home.live(6)
+            await home.platform.schedule.tick()
+
     await home.set("heartbeat", "brief", "nudges", "nightly", "review", quiet_hours="22-7")
+    await a_day()
+    assert (home.texts(), mind.model.requests) == ([], [])
+
     await home.jingu.post("/triggers", {"when": "every day at 23:00", "say": "Lock the door"})
-    for _ in range(5):
-        await home.live(5.2)
-        await home.platform.schedule.tick()
-    assert home.times("Morning brief") == ["Mon 08:00", "Tue 08:00"]
-    assert home.times("Lock the door") == ["Mon 08:00", "Tue 07:00", "Tue 08:00"]
-    assert model.requests == []
+    await a_day()
+    await home.live(1.5)
+    assert home.times("Morning brief") == ["Tue 08:00"]
+    assert home.times("Lock the door") == ["Tue 08:00", "Wed 07:00"]
+    assert len(mind.model.requests) == len(mind.asked("brief")) == 1

@@ -39,7 +39,8 @@ async def test_two_versions_side_by_side_until_the_cases_change(jingu, model):
     assert spent / 2 < quote["dollars"] < spent * 2
     assert await jingu.items("/runs") == []
 
-    await jingu.post("/skills/triage/cases", {"cases": cases(({"text": "ticket 0 billing"}, "sales"))})
+    relabelled = cases(({"text": "ticket 0 billing"}, "sales"))
+    await jingu.post("/skills/triage/cases", {"cases": relabelled, "replace": True})
     kept = await jingu.get("/skills/triage/evaluation")
     assert (kept["stale"], kept["comparison"]["lost"]) == ("The cases have changed since.", 8)
     page = await (await Visitor(jingu).logged_in()).open("/skills/triage/evaluation")

@@ -32,11 +32,9 @@ async def test_fresh_starters_give_the_owner_and_the_improver_nothing_to_do(make
         await publish(jingu, name)
     await jingu.settle()
     assert (await jingu.items("/changes"), await jingu.digest()) == ([], "")
-    # Only criteria in words need a model, and each is tried and judged once.
-    await jingu.restart()
-    await jingu.post("/skills/summarize/improve")
-    spent = sorted((call["skill"], call["purpose"]) for call in await jingu.items("/spend/calls"))
-    assert spent == [("summarize", "judge")] * 2 + [("summarize", "skill")] * 2
+    # With too few cases to tell a better prompt from a worse, even asking costs nothing.
+    assert "more cases" in (await jingu.post("/skills/summarize/improve"))["reason"]
+    assert model.requests == []
 
 
 async def test_the_feed_digest_shows_each_entry_once(jingu, site):
