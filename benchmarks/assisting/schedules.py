@@ -10,7 +10,6 @@ from cronsim import CronSim
 from benchmarks.measuring.bench import Unmeasured
 
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 def firings(trigger, zone, until):
@@ -43,7 +42,8 @@ def _as_cron(said):
     if days in ("day", "weekday"):
         fields = "* * *" if days == "day" else "* * 1-5"
     elif days.startswith("week on"):
-        fields = "* * " + ",".join(day for day in _WEEKDAYS if day in days)
+        named = re.findall(r"[A-Z]\w\w(?:-\w+)?", days.replace(" to ", "-"))
+        fields = "* * " + ",".join(named).replace("-Sun", "-7")
     elif days.startswith(("month on the last day", "month on day 31 (or the last")):
         fields = "L * *"
     elif day := re.match(r"month on day (\d+)", days):
