@@ -129,6 +129,6 @@ def _recently_used(past: EarlierTurns) -> list[str]:
             playbook, at, _ = step.get("ref", "").partition("@")
             if at:
                 names.append(PREFIX + playbook)
-            elif step["tool"] in earlier["unlocked"]:
+            elif step["tool"] in earlier["unlocked"] or step["tool"].startswith(PREFIX):
                 names.append(step["tool"])
     return names

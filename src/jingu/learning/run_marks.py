@@ -27,8 +27,8 @@ _DESCRIPTION = f"""\
 Record that the owner says a skill's output below was wrong, or has checked that it is right. This becomes a test \
 that the skill must always pass, and a wrong skill is then repaired. If wrong, add what the owner said and no guess \
 of yours: `expected` (the whole value that this run should have returned, in the output's own type, shape and \
-units), or `error` (the exception that it should have raised, such as ValueError), or failing those `note` (what a \
-right output is like). Do not call it for thanks, a doubt, a what-if, a one-off exception, others' words that the \
+units), or `error` (the exception that it should have raised, such as ValueError), and `note` (why, or \
+what a right output is like). Do not call it for thanks, a doubt, a what-if, a one-off exception, others' words that the \
 owner only reports, or a complaint about something else. If the input was wrong (the owner's slip or yours), just \
 run the skill again. If the rule itself changes from now on, use {EDIT_SKILL}. Runs, oldest first:"""
 
@@ -138,8 +138,9 @@ class RunMarks:
         if mark.earlier:
             lines.append(f"The case that asked for {wanted(mark.earlier)} is kept in the history.")
         if run["grade"] == "bad":
-            off = (await self._library.ledger.get(run["skill"]))["policy"] == "off"
-            then = "its policy is off, so no repair is tried" if off else "the digest will report any repair"
+            then = "the digest will report any repair"
+            if (await self._library.ledger.get(run["skill"]))["policy"] == "off":
+                then = f"its policy is off, so no repair is tried. If the owner wants one, use {EDIT_SKILL}"
             lines.append(f"The skill has not changed: {then}.")
         return " ".join(lines)
 
