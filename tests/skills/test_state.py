@@ -3,6 +3,8 @@
 import asyncio
 import uuid
 
+from tests.support import eventually
+
 COUNTER = """\
 def run(ctx, again: int = 0, crash: bool = False):
     count = ctx.state.get("count", 0) + 1
@@ -20,6 +22,28 @@ async def test_two_servers_lose_no_update(make_jingu, mongodb, tmp_path):
     await servers[0].publish("counter", COUNTER, permissions=PERMISSIONS, policy="off")
     runs = await asyncio.gather(*(server.invoke("counter") for _ in range(15) for server in servers))
     assert sorted(run["output"] for run in runs) == list(range(1, 31))
+
+
+async def test_a_busy_server_lets_another_have_its_turn(make_jingu, mongodb, tmp_path):
+    shared = {"JINGU_MONGODB_URL": f"{mongodb}/t{uuid.uuid4().hex}", "JINGU_VAULT_KEY": "A" * 43 + "="}
+    busy, other = [await make_jingu(**shared, JINGU_HOME=tmp_path / name, JINGU_LEASE_S=6) for name in "ab"]
+    await busy.publish("counter", COUNTER, permissions=PERMISSIONS, policy="off")
+    other.services.platform.tasks.keep("attendance", other.services.platform.leases.attend)
+    counts, done = [], asyncio.Event()
+
+    async def keep_counting():
+        while not done.is_set():
+            counts.append((await busy.invoke("counter"))["output"])
+
+    callers = asyncio.gather(*(keep_counting() for _ in range(6)))
+    try:
+        await eventually(lambda: len(counts) > 6)
+        async with asyncio.timeout(60):
+            counts.append((await other.invoke("counter"))["output"])
+    finally:
+        done.set()
+        await callers
+    assert sorted(counts) == list(range(1, len(counts) + 1))
 
 
 async def test_crashes_and_calls_to_itself_keep_the_order(jingu):

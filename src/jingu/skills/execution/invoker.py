@@ -28,7 +28,7 @@ from jingu.skills.files.run_files import RunFiles
 from jingu.skills.files.sent_files import BadFile, SentFiles
 from jingu.skills.outside_calls.calls import CallFailed, as_error, outside_trouble, scenario_id
 from jingu.skills.outside_calls.capabilities import Capabilities, Session
-from jingu.skills.outside_calls.storage_lock import StorageLock
+from jingu.skills.outside_calls.storage_lock import StorageLock, StorageTurns
 from jingu.skills.records import Run, Skill, Verdict
 from jingu.skills.sources.code import Code, input_schema
 from jingu.skills.store.case_store import CaseStore
@@ -66,6 +66,7 @@ class Invoker:
         self._ready: OrderedDict[tuple[str, int, int], _Ready] = OrderedDict()
         self._files, self._sent_files = RunFiles(platform), SentFiles(platform)
         self._runs, self.idempotency = runs, Idempotency(platform, runs)
+        self._turns = StorageTurns(platform.leases)
 
     async def invoke(
         self,
@@ -270,7 +271,7 @@ class Invoker:
         self, session: Session, ready: _Ready, input_: dict[str, Any], now: float, seed: int
     ) -> Outcome:
         name = session.chain[-1]["name"]
-        lock = StorageLock(self._platform.leases, name)
+        lock = StorageLock(self._turns, name)
         # A skill that calls itself goes on under its caller's lock.
         session.locks = {name: lock, **session.locks}
         try:

@@ -8,16 +8,48 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
+from collections.abc import AsyncIterator
+from weakref import WeakValueDictionary
 
 from jingu.platform.background.leases import Leases
 from jingu.platform.errors import Unavailable
 
 
+class _Line(asyncio.Lock):
+    """This server's runs that want one skill's storage. It lasts as long as there are any."""
+
+    turn_began: float | None = None
+
+
+class StorageTurns:
+    """Shares each skill's lease among servers.
+
+    A server with runs in line takes a lease again the moment that it lets go, so one that polls would never get it.
+    """
+
+    def __init__(self, leases: Leases) -> None:
+        self._leases = leases
+        self._lines: WeakValueDictionary[str, _Line] = WeakValueDictionary()
+
+    @contextlib.asynccontextmanager
+    async def hold(self, skill: str) -> AsyncIterator[None]:
+        leases, line = self._leases, self._lines.setdefault(skill, _Line())
+        async with line:
+            if line.turn_began and time.monotonic() - line.turn_began > leases.seconds / 6:
+                line.turn_began = None
+                if await leases.other_servers():
+                    await asyncio.sleep(leases.seconds / 25)  # Longer than the pause between their polls.
+            async with leases.hold(f"storage:{skill}"):
+                line.turn_began = line.turn_began or time.monotonic()
+                yield
+
+
 class StorageLock:
     """The lease is held in a task of its own, since a run's calls may come from several."""
 
-    def __init__(self, leases: Leases, skill: str) -> None:
-        self._leases, self._name = leases, f"storage:{skill}"
+    def __init__(self, turns: StorageTurns, skill: str) -> None:
+        self._turns, self._skill = turns, skill
         self._holder: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
 
@@ -37,7 +69,7 @@ class StorageLock:
 
     async def _hold(self) -> None:
         try:
-            async with self._leases.hold(self._name):
+            async with self._turns.hold(self._skill):
                 self._settled.set()
                 await asyncio.Event().wait()
         finally:
