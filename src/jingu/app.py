@@ -138,6 +138,7 @@ async def open_services(
             platform.schedule.start()
             platform.tasks.keep("clock", platform.clock_watch.follow)
             platform.tasks.keep("secrets", platform.vault.keep_fresh)
+            platform.tasks.keep("scratch", services.library.remove_abandoned)
             platform.tasks.keep("outbox", platform.outbox.resume)
             platform.tasks.keep("language", platform.language.keep_loading)
             platform.tasks.keep("rechecks", services.rechecks.notice_change)

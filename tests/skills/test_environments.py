@@ -5,7 +5,6 @@ import fcntl
 import os
 import subprocess
 import sys
-import tempfile
 import time
 
 import psutil
@@ -85,11 +84,9 @@ async def test_one_lock_is_installed_once_and_no_code_of_it_runs(index, environm
     (tmp_path / "config/uv/uv.toml").write_text('compile-bytecode = true\nlink-mode = "symlink"')
     (tmp_path / "uv.toml").write_text("no-index = true")
     lines = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tempfile, "tempdir", str(tmp_path))
-        lock = await environments.resolve(["Hook"], progress=lines.append)
-        requests = [Environments(platform).ensure(lock, progress=lines.append) for _ in range(3)]
-        (path,) = set(await asyncio.gather(*requests))
+    lock = await environments.resolve(["Hook"], progress=lines.append)
+    requests = [Environments(platform).ensure(lock, progress=lines.append) for _ in range(3)]
+    (path,) = set(await asyncio.gather(*requests))
 
     assert lock == ["base==1.0", "hook==1.0", "top==1.0"]
     assert path.parent == platform.home / "cache/environments"
@@ -216,18 +213,24 @@ async def test_an_interrupted_install_ends_uv_and_is_done_again(index, make_plat
     with pytest.raises(InstallFailed, match=r"base==1\.0 took more than 0\.1 seconds"):
         await Environments(await make_platform(**settings)).ensure(["base==1.0"])
 
-    # Another server is killed in the middle. Its uv goes on, and holds the environment until it ends.
+    # Another server is in the middle of it, and keeps its files until it is killed. Its uv ends with it.
     index.requests.clear()
+    lines, scratch = [], platform.cache / "installs"
     with subprocess.Popen([sys.executable, "-c", INSTALLING, platform.cache]) as other:
         await eventually(index.downloads)
+        install = asyncio.create_task(environments.ensure(["base==1.0"], progress=lines.append))
+        await eventually(lambda: lines)
+        await environments.remove_abandoned()
+        kept = list(scratch.iterdir())
         other.kill()
-    lines = []
-    install = asyncio.create_task(environments.ensure(["base==1.0"], progress=lines.append))
-    await eventually(lambda: lines)
-    assert lines == ["Waiting for another install of the same packages"]
+    assert (lines, len(kept)) == (["Waiting for another install of the same packages"], 1)
+    await eventually(lambda: lines[1:], 20)
     index.flowing.set()
     assert version_in(await install, "base") == "1.0"
     assert lines[-1] == "Installed 1 package"
+    (platform.cache / "uv/.tmpUnpacking").mkdir()
+    await environments.remove_abandoned()
+    assert [*scratch.iterdir(), *platform.cache.glob("uv/.tmp*")] == []
 
 
 async def test_upkeep_removes_only_unused_environments(index, jingu):

@@ -26,6 +26,7 @@ class Upkeep:
         settings, (now, is_present) = platform.settings, await platform.clock_watch.trusted_time()
         oldest_run = now - settings.run_days * DAY
         remove_abandoned_drafts(platform.home / "backups")
+        await library.remove_abandoned()
         await platform.outbox.resume()
         await library.runs.prune(now)
         if not is_present:

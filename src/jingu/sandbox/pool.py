@@ -86,6 +86,10 @@ class Sandbox:
         await self._roster.close()
         await self._parents.close()
 
+    async def remove_abandoned(self) -> None:
+        """Removes the scratch folders of servers that were killed."""
+        await self._parents.remove_abandoned()
+
     async def run(
         self,
         program: Program,

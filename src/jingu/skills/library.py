@@ -45,3 +45,8 @@ class Library:
         self.publisher = Publisher(
             platform, self.ledger, self.catalog, self.cases, self.runs, self.builder, self.replayer
         )
+
+    async def remove_abandoned(self) -> None:
+        """Removes the scratch files of runs and installs whose server was killed."""
+        await self.sandbox.remove_abandoned()
+        await self.environments.remove_abandoned()

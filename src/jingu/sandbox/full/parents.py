@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import dataclasses
 import datetime
-import fcntl
 import functools
 import os
 import signal
@@ -20,13 +19,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jingu.sandbox.full.scratch import remove_tree, stop_dotenv_search
+from jingu.sandbox.full.scratch import stop_dotenv_search
 from jingu.sandbox.full.watchdog import processes_by
+from jingu.sandbox.held_folders import HeldFolder, remove_abandoned, remove_tree
 from jingu.sandbox.link import LOAD_JINGU, Link, Lost
 from jingu.sandbox.types import Limits
 
 _KEPT_FOLDERS = 32
-_ABANDONED_S = 60
 _ENVIRON = {
     "LANG": "C.UTF-8",
     "TZ": "UTC0",
@@ -64,10 +63,8 @@ class FullProgram:
 class Parent:
     def __init__(self, environment: Path, root: Path, private: Sequence[Path], limits: Limits) -> None:
         self._limits = limits
-        root.mkdir(parents=True, exist_ok=True)
-        self.directory = Path(tempfile.mkdtemp(dir=root)).resolve()
-        self._lock = os.open(self.directory, os.O_RDONLY)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._held = HeldFolder(root)
+        self.directory = self._held.path
         for name in ("home", "runs", "folders"):
             (self.directory / name).mkdir()
         (self.directory / "tls.pem").write_bytes(_certificate())
@@ -102,7 +99,7 @@ class Parent:
                 )
             except OSError:
                 self._control.close()
-                os.close(self._lock)
+                self._held.remove()
                 raise
         self._control.setblocking(False)
 
@@ -168,8 +165,7 @@ class Parent:
                 os.killpg(os.getpgid(pid), signal.SIGKILL)
         self._process.kill()
         self._process.wait()
-        remove_tree(self.directory)
-        os.close(self._lock)
+        self._held.remove()
 
 
 class Parents:
@@ -208,9 +204,11 @@ class Parents:
     def _start(self, environment: Path) -> Parent:
         parent = self._parents[environment] = Parent(environment, self._root, self._private, self._limits)
         if self._sweeper is None:
-            self.in_background(asyncio.to_thread(_remove_abandoned, self._root))
             self._sweep()
         return parent
+
+    async def remove_abandoned(self) -> None:
+        await asyncio.to_thread(remove_abandoned, self._root)
 
     def in_background(self, chore: Coroutine[Any, Any, None]) -> None:
         """Runs tidying-up that `close` will wait for."""
@@ -238,19 +236,6 @@ class Parents:
         while self._chores:
             await asyncio.gather(*self._chores)
             await asyncio.sleep(0)
-
-
-def _remove_abandoned(root: Path) -> None:
-    """Removes what the parents of a killed server left. A living server holds a lock on each of its own."""
-    for directory in root.iterdir():
-        with contextlib.suppress(OSError):
-            lock = os.open(directory, os.O_RDONLY)
-            try:
-                if time.time() - os.fstat(lock).st_mtime > _ABANDONED_S:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    remove_tree(directory)
-            finally:
-                os.close(lock)
 
 
 @functools.cache

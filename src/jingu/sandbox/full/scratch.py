@@ -6,11 +6,11 @@ import contextlib
 import os
 import shutil
 import stat
-import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from jingu.sandbox.held_folders import remove_tree
 from jingu.sandbox.types import File
 
 _COPIED_BYTES = 4 << 20
@@ -96,15 +96,6 @@ def read_text(fd: int, most_bytes: int) -> str:
     size = os.fstat(fd).st_size
     note = f"\n[cut: {size:,} bytes were printed]" if size > most_bytes else ""
     return os.pread(fd, min(size, max(0, most_bytes - len(note))), 0).decode("utf-8", "replace") + note
-
-
-def remove_tree(path: Path) -> None:
-    try:
-        shutil.rmtree(path)
-    except (OSError, RecursionError):
-        # A run may leave folders that are locked, or deeper than Python will go.
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-            subprocess.run([*command, path], stderr=subprocess.DEVNULL, check=False)
 
 
 def _copy_or_link(source: Path | str, target: Path | str) -> None:

@@ -52,7 +52,7 @@ class Environments:
         self._store, self._clock = platform.store, platform.clock
         self._timeout_s = platform.limits.install_s
         self._folder = platform.cache / "environments"
-        self._uv = Uv(platform.cache / "uv")
+        self._uv = Uv(platform.cache / "uv", platform.cache / "installs")
         self._python = [sys.version, os.path.realpath(sys.executable), PLATFORM]
 
     async def resolve(
@@ -124,6 +124,14 @@ class Environments:
                     await self._uv.clear_cache()
         except (OSError, InstallFailed) as error:
             log.warning("Could not prune %s: %r", self._folder, error)
+
+    async def remove_abandoned(self) -> None:
+        """Removes the temporary files of installs whose server was killed."""
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                await self._uv.remove_abandoned()
+        except (OSError, InstallFailed) as error:
+            log.warning("Could not clear away an unfinished install: %r", error)
 
     async def _build(self, path: Path, pins: list[str], guard: TextIO, report: Progress) -> None:
         if path.exists():
