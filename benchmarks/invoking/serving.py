@@ -8,7 +8,7 @@ from statistics import median
 import httpx
 
 from benchmarks.invoking import bare
-from benchmarks.invoking.load import interleaved, share, typical
+from benchmarks.invoking.load import burst, interleaved, share, typical
 from benchmarks.measuring import processes
 from benchmarks.measuring.filling import TINY, skill_name
 from benchmarks.measuring.servers import Jingu, Server, mongodb
@@ -22,7 +22,7 @@ class Bare(Server):
         return ["-P", bare.__file__, self.port, TINY]
 
 
-def _beside_bare(bench, at_least=None, **settings):
+def _beside_bare(bench, at_least, **settings):
     with (
         Bare(bench.python(), bench.folder()) as plain,
         Jingu(bench.python(), bench.folder(), **settings) as jingu,
@@ -30,19 +30,17 @@ def _beside_bare(bench, at_least=None, **settings):
         jingu.publish("shipping", TINY)
         with processes.watching(lambda: jingu.pid, 1) as peak:
             theirs, ours = interleaved(bench, (plain, jingu), ["shipping"], CONNECTIONS)
-        for name, burst in (("bare route", typical(theirs)), ("Jingu", typical(ours))):
-            bench.record(f"{name}, throughput", burst.rate, "/s")
-            bench.record(f"{name}, 99th percentile", burst.p99_ms, "ms")
-            bench.record(f"{name}, CPU for a request", burst.processor_ms, "ms")
+        for name, usual in (("bare route", typical(theirs)), ("Jingu", typical(ours))):
+            bench.record(f"{name}, throughput", usual.rate, "/s")
+            bench.record(f"{name}, 99th percentile", usual.p99_ms, "ms")
+            bench.record(f"{name}, CPU for a request", usual.processor_ms, "ms")
         bench.record("throughput, against the bare route", 100 * share(ours, theirs), "%", at_least=at_least)
         bench.record("Jingu, memory", peak[0], "MiB")
         theirs_singly, ours_singly = interleaved(bench, (plain, jingu), ["shipping"], 1)
         for name, bursts in (("bare route", theirs_singly), ("Jingu", ours_singly)):
             bench.record(f"{name}, one connection", typical(bursts).median_ms, "ms")
         assert jingu.call("GET", "/runs?limit=1")["items"][0]["output"] in (0, 4.95)
-        assert _stored(jingu) >= sum(burst.answered for burst in (*ours, *ours_singly)), (
-            "Runs were not stored."
-        )
+        assert _stored(jingu) >= sum(each.answered for each in (*ours, *ours_singly)), "Runs were not stored."
 
 
 def _stored(jingu):
@@ -61,17 +59,30 @@ def sqlite(bench):
 def mongo(bench):
     """The same on MongoDB, with mongod on this machine."""
     with mongodb(bench.folder()) as (_, settings):
-        _beside_bare(bench, **settings)
+        _beside_bare(bench, at_least=30, **settings)
 
 
 def spread(bench):
-    """Invocations in rotation over 4 skills, and over 100, which is more than there are workers."""
+    """Invocations in rotation over 100 `plain` skills, against 4, and the memory that their workers take."""
     with Jingu(bench.python(), bench.folder()) as jingu:
         for name in (names := [skill_name(number) for number in range(100)]):
             jingu.publish(name, TINY)
-        for number in (4, 100):
-            (bursts,) = interleaved(bench, [jingu], names[:number], CONNECTIONS)
-            bench.record(f"{number} skills, throughput", typical(bursts).rate, "/s")
+        # A restart leaves no worker from publishing, so that each reading of memory has only its own.
+        jingu.stop()
+        jingu.start()
+        bursts = {4: [], 100: []}
+        for number in bursts:
+            burst(jingu, names[:number], CONNECTIONS, bench.options.seconds)
+            bench.record(f"{number} skills, memory", jingu.memory(), "MiB")
+            bench.record(f"{number} skills, processes", len(processes.tree(jingu.pid)))
+        for _ in range(bench.options.rounds):
+            for number, taken in bursts.items():
+                taken.append(burst(jingu, names[:number], CONNECTIONS, bench.options.seconds))
+        bench.record("memory at the end", jingu.memory(), "MiB")
+    for number, taken in bursts.items():
+        bench.record(f"{number} skills, throughput", typical(taken).rate, "/s")
+        bench.record(f"{number} skills, CPU for a request", typical(taken).processor_ms, "ms")
+    bench.record("100 skills against 4", 100 * share(bursts[100], bursts[4]), "%", at_least=50)
 
 
 async def _flood(bench, jingu):
