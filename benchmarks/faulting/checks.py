@@ -1,5 +1,6 @@
 """What must be true of a server after any fault."""
 
+import hashlib
 import random
 import string
 import time
@@ -9,11 +10,15 @@ from benchmarks.faulting.load import PATIENCE_S
 
 
 def get(server, path):
-    """The answer, or None for a 404. Waits out an election."""
+    """The answer, a file's `sha256`, or None for a 404. Waits out an election."""
     deadline = time.monotonic() + PATIENCE_S
     while (response := server.http.get(f"/v1{path}")).status_code == 503 and time.monotonic() < deadline:
         time.sleep(0.2)
-    return None if response.status_code == 404 else response.raise_for_status().json()
+    if response.status_code == 404:
+        return None
+    response.raise_for_status()
+    is_file = path.startswith("/files/")
+    return {"sha256": hashlib.sha256(response.content).hexdigest()} if is_file else response.json()
 
 
 def ask(bot):

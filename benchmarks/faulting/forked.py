@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import tempfile
 
 import httpx
 
@@ -12,7 +13,7 @@ from tests.support import wait_for
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["jingu.app", "jingu.cli.serve", "jingu.channels.telegram.bot", "uvicorn", __name__]
+    ["jingu.app", "jingu.cli.serve", "jingu.channels.telegram.bot", "openai", "uvicorn", __name__]
 )
 
 
@@ -21,6 +22,7 @@ def _serve(environment, log, port):
 
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = None
     with open(log, "ab") as file:
         for descriptor in (1, 2):
             os.dup2(file.fileno(), descriptor)

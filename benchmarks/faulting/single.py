@@ -7,13 +7,16 @@ import resource
 import signal
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
+from benchmarks.faulting import long_work
 from benchmarks.faulting.checks import answers, ask, broken_promises, get, half_made, verdict
 from benchmarks.faulting.forked import ForkedServer
+from benchmarks.faulting.leftovers import Leftovers
 from benchmarks.faulting.load import PATIENCE_S, Load
 from tests.harness import ServerProcess
 from tests.samples import PRICE, PRICE_CASES, PRICE_FAILING, PRICE_FIXED, fenced
+from tests.standins.index import PackageIndex
 from tests.standins.model_server import ModelServer, Reply
 from tests.standins.mongod import Mongod
 from tests.standins.telegram import BotApi
@@ -21,26 +24,36 @@ from tests.support import wait_for
 
 
 def kills(folder, number=200, seed=1, **settings):
-    """SIGKILL under load, and every tenth time once more while the server starts."""
+    """SIGKILL under load, and every tenth time once more while the server starts.
+
+    Four kills in five are also aimed at an install, a `full` run, an upload or an evaluation.
+    """
     chance, problems, promises, skills, early = random.Random(seed), [], 0, 0, 0
     with ExitStack() as stack:
-        bot = stack.enter_context(BotApi())
-        server = stack.enter_context(ForkedServer(folder / "home", **bot.settings(), **settings))
+        bot, index, standin = (stack.enter_context(s()) for s in (BotApi, PackageIndex, ModelServer))
+        settings |= bot.settings() | long_work.settings(folder, index, standin)
+        server = stack.enter_context(ForkedServer(folder / "home", **settings))
+        leftovers = stack.enter_context(Leftovers(server.home, folder / "tmp"))
+        stack.callback(server.kill)
         load = stack.enter_context(Load([server]))
+        work = long_work.LongWork(server, index, load.promises)
         load.wait_for_every_kind()
         took, asked = 0.0, []
         for kill in range(number):
             asked.append(ask(bot))
             load.running.set()
             load.wait(chance.randint(1, 30))
-            time.sleep(chance.uniform(0, 0.05))
-            load.running.clear()
-            server.kill()
+            aim = (*long_work.KINDS, None)[kill % 5]
+            with work.under_way(aim, kill, chance) if aim else nullcontext():
+                time.sleep(0 if aim else chance.uniform(0, 0.05))
+                load.running.clear()
+                server.kill()
             if kill % 10 == 9:
                 server.launch()
                 time.sleep(chance.uniform(0, took))
                 server.kill()
                 early += 1
+            problems += leftovers.after_kill()
             started = time.monotonic()
             server.start()
             took = time.monotonic() - started
@@ -49,6 +62,8 @@ def kills(folder, number=200, seed=1, **settings):
             touched, skills = set(load.skills[max(0, skills - 8) :]), len(load.skills)
             problems += broken_promises(server, new)
             problems += [fault for name in touched for fault in half_made(server, name)]
+            problems += leftovers.after_restart()
+            work.repeat()
             if kill % 10 == 9:
                 print(
                     f"  {kill + 1} kills, {promises} acknowledged writes checked", file=sys.stderr, flush=True
@@ -58,6 +73,8 @@ def kills(folder, number=200, seed=1, **settings):
                 break
         wait_for(lambda: not bot.pending and _settled(server), PATIENCE_S)
         result = verdict(load, [server], kills=number, kills_while_starting=early)
+        result["cut off"] = dict(work.cut_off)
+        result["cleared away"] = {"processes": leftovers.orphans, "scratch": leftovers.folders}
         counts = answers(bot, asked)
         result["messages"] = {"asked": number, "answered": sum(counts)}
         # A kill can catch only one message between its sending and the note of that.

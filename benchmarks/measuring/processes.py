@@ -98,4 +98,5 @@ def folder_size(folder, *, blocks=False, leave_out=()):
 
 def scratch_left(home, temporary):
     """The files and folders that work under way makes, in a data folder and in its server's TMPDIR."""
-    return [*temporary.iterdir(), *home.rglob("*.tmp"), *home.glob("cache/runs/*")]
+    patterns = ("tmp*", "**/*.tmp", "cache/runs/*", "cache/installs/*", "cache/uv/.tmp*")
+    return [*temporary.iterdir(), *(path for pattern in patterns for path in home.glob(pattern))]
