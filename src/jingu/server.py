@@ -9,6 +9,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,6 +38,9 @@ def serve(env: Environment, host: str, port: int, ready: Ready) -> None:
     """Serves until SIGINT or SIGTERM. Calls `ready` with the address. Port 0 picks a free one."""
     import uvloop
 
+    # JupyterLab installs this, and importing jsonschema would then hold the server up for over a second
+    # and take 20 MiB, to build grammars for a format that Jingu never checks.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     with _listen(host, port) as listener:
         uvloop.run(_Process(listener).run(env, ready))
 
