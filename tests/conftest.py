@@ -1,9 +1,13 @@
+import gc
 import os
-import uuid
+import ssl
 from contextlib import AsyncExitStack, ExitStack
+from functools import cache
 
+import certifi
 import pytest
 from hypothesis import settings
+from pymongo import MongoClient
 
 from jingu.platform.base import open_platform
 from jingu.platform.settings import Environment
@@ -16,6 +20,26 @@ from tests.support import MovableClock, missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keeps the collector from walking all that was imported, over and over."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def public_certificates():
+    """Reads them once. Each new HTTP client would take longer over them than most tests take."""
+    public, create = {certifi.where(), os.environ.get("SSL_CERT_FILE")} - {None}, ssl.create_default_context
+    once = cache(create)
+
+    def context(*purpose, **given):
+        return (once if given.get("cafile") in public else create)(*purpose, **given)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ssl, "create_default_context", context)
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -37,12 +61,25 @@ def mongodb(tmp_path_factory):
         yield url
 
 
+@pytest.fixture
+def database():
+    """Making collections and indexes takes seconds, so tests take turns with one MongoDB database.
+
+    A module that tests how they are made imports `tests.support.new_database`.
+    """
+    return "reused"
+
+
 @pytest.fixture(params=["sqlite", "mongodb"])
-def each_store(request):
+def each_store(request, database):
     """The settings that choose a store. A test that takes this runs on both."""
     if request.param == "sqlite":
         return {}
-    return {"JINGU_MONGODB_URL": f"{request.getfixturevalue('mongodb')}/t{uuid.uuid4().hex}"}
+    url = f"{request.getfixturevalue('mongodb')}/{database}"
+    with MongoClient(url) as client:
+        for name in client[database].list_collection_names():
+            client[database][name].delete_many({})
+    return {"JINGU_MONGODB_URL": url}
 
 
 @pytest.fixture(scope="session")

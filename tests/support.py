@@ -5,6 +5,7 @@ import inspect
 import os
 import socket
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,12 @@ class MovableClock(Clock):
 
     def set(self, moment):
         self.offset = moment - time.time()
+
+
+@pytest.fixture(name="database")
+def new_database():
+    """Import this into a module whose tests need a MongoDB database that has no collections yet."""
+    return f"t{uuid.uuid4().hex}"
 
 
 def free_port():

@@ -26,7 +26,7 @@ def cli():
     return Cli()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     # This is set up before `isolated`, so it keeps the user's settings out by itself.

@@ -145,6 +145,7 @@ async def test_a_field_is_added_in_place_and_kept_up_by_a_server_that_does_not_d
 KILLED_HALFWAY = """
 import asyncio, json, os, pathlib, sys
 from jingu.platform.store import Collection, open_store
+from tests.support import new_database  # noqa: F401
 
 async def main(loads=json.loads):
     store = await open_store(pathlib.Path(sys.argv[1]), sys.argv[2])

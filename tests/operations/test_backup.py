@@ -211,6 +211,7 @@ async def test_an_interrupted_restore_keeps_servers_off_until_it_is_finished(sav
 KILLED_BACKUP = """
 import os, sys
 from jingu.cli.backup import backup
+from tests.support import new_database  # noqa: F401
 os.fsync = lambda _: os.kill(os.getpid(), 9)
 backup(sys.argv[1:])
 """

@@ -17,7 +17,7 @@ from jingu.platform.store.blobs import BLOBS
 from jingu.platform.store.marks import MARKS
 from tests.operations.installation import BIG, NOTE, prove
 from tests.samples import SHIPPING_FIXED
-from tests.support import ROOT
+from tests.support import ROOT, new_database  # noqa: F401
 
 OLD = Collection("things", ("n",))
 NEW = Collection("things", ("n", "even"), (("even",),))
