@@ -28,9 +28,9 @@ Record that the owner says a skill's output below was wrong, or has checked that
 that the skill must always pass, and a wrong skill is then repaired. If wrong, add what the owner said and no guess \
 of yours: `expected` (the whole value that this run should have returned, in the output's own type, shape and \
 units), or `error` (the exception that it should have raised, such as ValueError), and `note` (why, or \
-what a right output is like). Do not call it for thanks, a doubt, a what-if, a one-off exception, others' words that the \
-owner only reports, or a complaint about something else. If the input was wrong (the owner's slip or yours), just \
-run the skill again. If the rule itself changes from now on, use {EDIT_SKILL}. Runs, oldest first:"""
+what a right output is like). Do not call it for thanks, a doubt, a what-if, a one-off exception, others' words \
+that the owner only reports, or a complaint about something else. If the input was wrong (the owner's slip or yours), \
+just run the skill again. If the rule itself changes from now on, use {EDIT_SKILL}. Runs, oldest first:"""
 
 
 @dataclass(frozen=True)
