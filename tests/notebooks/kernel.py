@@ -62,8 +62,10 @@ class Kernel:
             found[at:at] = getattr(widget, "children", ())
         return [widget for widget in found if isinstance(widget, kind)]
 
-    def click(self, label, index=0):
-        [button for button in self.widgets(w.Button) if button.description == label][index].click()
+    def click(self, label, index=0, times=1):
+        button = [button for button in self.widgets(w.Button) if button.description == label][index]
+        for _ in range(times):
+            button.click()
 
     def type(self, placeholder, text):
         next(box for box in self.widgets(w.Text) if placeholder in box.placeholder).value = text

@@ -8,15 +8,21 @@ from click.testing import CliRunner
 from jingu import Client
 from jingu.cli.lab import lab
 from tests.client.test_typed import MARKUP
+from tests.notebooks.kernel import SHIPPING
 from tests.notebooks.lab import browser_page, jingu_lab, run_all
 from tests.support import ROOT, free_port
 
 CELLS = (
-    "%load_ext jingu\nfrom jingu import Client",
+    "from jingu import Client",
     "%%skill echo --publish\ndef run(text: str) -> str:\n    return text\nsettings(policy='off')",
     f"Client().invoke('echo', text={MARKUP!r})",
     "%skill runs echo",
+    f"%%skill shipping --publish\n{SHIPPING}",
+    "c = Client()\nc.feedback(c.invoke('shipping', total=50), False, expected=0)\nc.improve('shipping')",
+    "%skill changes shipping",
 )
+FITS = """() => [...document.querySelectorAll('.jingu-panel')].every(
+    panel => panel.clientWidth > 0 && panel.clientWidth < 420 && panel.scrollWidth <= panel.clientWidth + 1)"""
 
 
 def test_a_click_in_real_jupyterlab_reaches_the_server_that_lab_started(tmp_path):
@@ -30,7 +36,7 @@ def test_a_click_in_real_jupyterlab_reaches_the_server_that_lab_started(tmp_path
     nbformat.write(notebook, folder / mine)
 
     with (
-        browser_page(viewport={"width": 1280, "height": 1200}) as page,
+        browser_page(viewport={"width": 1280, "height": 2400}) as page,
         jingu_lab(tmp_path) as (process, url),
     ):
         assert sorted(os.listdir(folder)) == sorted(
@@ -41,10 +47,20 @@ def test_a_click_in_real_jupyterlab_reaches_the_server_that_lab_started(tmp_path
         page.get_by_placeholder("What should it have answered?").fill("42")
         page.get_by_role("button", name="Save", exact=True).click()
         page.get_by_text("Saved as a case").wait_for()
+        # Slow enough for the kernel to redraw between the two clicks.
+        page.get_by_role("button", name="Adopt", exact=True).dblclick(delay=150)
+        page.get_by_text("Adopted. Version 2").wait_for()
+        assert page.get_by_text("Jupyter news").count() == 0
+        page.set_viewport_size({"width": 420, "height": 2400})
+        page.wait_for_function(FITS)
+        if os.environ.get("SHOT"):
+            page.wait_for_timeout(1500)
+            page.screenshot(path=os.environ["SHOT"])
         with Client() as client:
+            assert [change.state for change in client.changes("shipping")] == ["adopted"]
             (case,) = client.cases("echo")
         assert (case.input, case.expected, case.trusted) == ({"text": MARKUP}, "42", True)
-        assert "<img src=x> costs $5 or $6" in page.locator(".jingu-panel").inner_text()
+        assert "<img src=x> costs $5 or $6" in page.locator(".jingu-panel").first.inner_text()
         assert page.locator(".jp-OutputArea img, .jp-OutputArea mjx-container").count() == 0
         server_pid = json.loads((home / "server.json").read_text())["pid"]
         page.close()

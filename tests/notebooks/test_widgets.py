@@ -23,27 +23,41 @@ def test_the_form_sends_each_type_as_the_signature_wants_it(kernel, client, name
     n, code, tags, _, _ = kernel.widgets((w.Text, w.Textarea))
     n.value, code.value, tags.value = str(2**70 + 1), "007", "['a', 'b']"
     kernel.widgets(w.DatePicker)[0].value = date(2030, 1, 31)
-    kernel.click("Run")
-    assert client.runs(name)[0].output == [2**70 + 1, "007", "2030-01-31", ["a", "b"], "lb", True, None, 0.5]
+    kernel.click("Run", times=2)
+    (run,) = client.runs(name)
+    assert run.output == [2**70 + 1, "007", "2030-01-31", ["a", "b"], "lb", True, None, 0.5]
     n.value = "many"
     kernel.click("Run")
     assert "must be an integer" in kernel.text
 
 
 def test_clicks_mark_runs_and_take_the_expected_value(kernel, client, name):
-    client.publish(name=name, source="def run(text: str) -> str:\n    return text\n", policy="off")
+    client.publish(
+        name=name,
+        source="def run(text: str) -> str:\n    print(len(text), 'long')\n    return text\n",
+        policy="off",
+    )
     first, second = client.invoke(name, text=MARKUP), client.invoke(name, text="41")
     kernel.run(f"%skill runs {name}")
     assert "<img src=x> costs $5 or $6" in kernel.text
-    kernel.click("Right", 1)
-    kernel.click("Wrong", 0)
+    assert all("2 long" in text for text in (kernel.text, repr(second), second._repr_html_()))
+    kernel.click("Right", 1, times=2)
+    kernel.click("Wrong", 0, times=2)
     assert (client.run(first).grade, client.run(second).grade) == ("good", "bad")
     kernel.type("should it have answered", "41")
     kernel.click("Save")
     assert "contradict" in kernel.text
     kernel.type("should it have answered", "42")
-    kernel.click("Save")
+    kernel.click("Save", times=2)
     assert [case.expected for case in client.cases(name)] == [MARKUP, "42"]
+    for choice, criteria in (("Cancel", None), ("Keep the case", None), ("Replace the case", "Too low")):
+        kernel.click("Wrong", 0)
+        kernel.type("in words", "Too low")
+        kernel.click("Save")
+        kernel.click(choice, times=2)
+        assert [case.criteria for case in client.cases(name) if case.input["text"] == "41"] == [criteria]
+    assert 'It replaces "42"' in kernel.text
+    assert "No fix was made" in client.improve(name)._repr_html_()
 
 
 def test_runs_are_paged_and_replaced_widgets_are_closed(kernel, client, name):
@@ -64,16 +78,21 @@ def test_runs_are_paged_and_replaced_widgets_are_closed(kernel, client, name):
     assert len(registry) == before
 
 
-@pytest.mark.parametrize(("label", "state", "version"), [("Adopt", "adopted", 2), ("Revert", "reverted", 1)])
-def test_a_change_is_shown_with_its_evidence_and_settled(kernel, client, name, label, state, version):
+def test_a_change_is_shown_with_its_evidence_adopted_once_and_reverted_after_a_warning(kernel, client, name):
     kernel.run(f"%%skill {name} --publish\n{SHIPPING}")
     fix(client, name)
     kernel.run(f"%skill changes {name}")
     for words in ("if total > 50:", "if total >= 50:", "3 of 4 before, 4 after"):
         assert words in kernel.text
-    kernel.click(label)
-    assert (client.changes(name)[-1].state, client.skill(name).version) == (state, version)
-    assert f"Version {version} of {name} is live" in kernel.text
+    labels = [button.description for button in kernel.widgets(w.Button)]
+    kernel.click("Adopt", times=2)
+    assert [button.description for button in kernel.widgets(w.Button)] == labels
+    assert f"Adopted. Version 2 of {name} is live" in kernel.text
+    client.publish(name=name, source=client.skill(name).source + "# Mine.\n")
+    kernel.click("Revert", times=2)
+    assert client.changes(name)[-1].state == "adopted"
+    kernel.click("Revert anyway", times=2)
+    assert (client.changes(name)[-1].state, client.invoke(name, total=50).output) == ("reverted", 4.9)
 
 
 def test_a_proposals_question_is_answered_with_a_click(kernel, client, name):
@@ -85,7 +104,10 @@ def test_a_proposals_question_is_answered_with_a_click(kernel, client, name):
     kernel.run(f"%skill changes {name}")
     assert decision.question in kernel.text
     kernel.run(f"%skill decisions {name}")
-    kernel.click(decision.choices[0]["label"])
+    buttons = kernel.widgets(w.Button)
+    kernel.click(decision.choices[0]["label"], times=2)
+    assert kernel.widgets(w.Button) == buttons
+    kernel.click(decision.choices[1]["label"])
     assert [answered.id for answered in client.decisions(name, state="answered")] == [decision.id]
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +19,7 @@ import click
 
 from jingu.client import Client, ClientError, Unreachable
 from jingu.client.connection import announced_url, find_settings
+from jingu.platform.home import is_occupied
 
 _START_S, _STOP_S = 90, 25
 # Left to itself, JupyterLab asks the internet for news, updates and extensions.
@@ -24,8 +27,6 @@ _OFFLINE = (
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
-    "--ServerApp.tornado_settings={'page_config_data': {'disabledExtensions': "
-    "['@jupyterlab/apputils-extension:announcements']}}",
 )
 
 
@@ -65,11 +66,12 @@ def lab(host: str, port: int | None, no_browser: bool, server_port: int) -> None
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             stack.callback(signal.signal, number, signal.signal(number, _interrupt))
+        env |= _jupyter_settings(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jingu-lab-"))))
         url = _running_server(home, chosen="JINGU_URL" in settings, port=server_port)
         if url is None:
             url = stack.enter_context(_server(home, server_port, env))
             click.echo(f"Started a Jingu server at {url}. It stops when JupyterLab does.")
-        elif not announced_url(home):
+        elif announced_url(home) != url:
             env["JINGU_URL"] = url
         click.echo(f"The notebooks are in {folder}, and talk to {url}. Press Ctrl-C to stop.")
         if code := stack.enter_context(_process(command, env)).wait():
@@ -81,6 +83,27 @@ def _interrupt(*_: object) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
+
+
+def _jupyter_settings(folder: Path) -> dict[str, str]:
+    """Writes a kernel that loads the magics, and defaults without the news pop-up. Returns the variables for them."""
+    # Under this name, a notebook's own `%load_ext jingu` is not told that it is loaded already.
+    argv = [sys.executable, "-m", "ipykernel_launcher", "--ext=jingu.notebooks", "-f", "{connection_file}"]
+    kernel = {
+        "argv": argv,
+        "display_name": "Python 3 (Jingu)",
+        "language": "python",
+        "metadata": {"debugger": True},
+    }
+    quiet = {"@jupyterlab/apputils-extension:notification": {"fetchNews": "false", "checkForUpdates": False}}
+    files = {"kernels/python3/kernel.json": kernel, "labconfig/default_setting_overrides.json": quiet}
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True)
+        (folder / path).write_text(json.dumps(content))
+    return {
+        name: os.pathsep.join(filter(None, [str(folder), os.environ.get(name)]))
+        for name in ("JUPYTER_PATH", "JUPYTER_CONFIG_PATH")
+    }
 
 
 def _copy_examples(folder: Path) -> str:
@@ -98,7 +121,15 @@ def _copy_examples(folder: Path) -> str:
 
 def _running_server(home: Path, *, chosen: bool, port: int) -> str | None:
     """Returns the address of a server that takes our token, or None if one is ours to start."""
-    known = chosen or bool(announced_url(home))
+    deadline = time.monotonic() + _START_S
+    # A server that is starting holds the data folder before it writes down its port.
+    while not chosen and is_occupied(home) and not announced_url(home):
+        if time.monotonic() > deadline:
+            raise click.ClickException(
+                f"A server is using {home}, but has not said where it listens. Set JINGU_URL."
+            )
+        time.sleep(0.2)
+    known = chosen or is_occupied(home)
     if not known and not port:
         return None
     with Client(None if known else f"http://127.0.0.1:{port}") as client:

@@ -7,24 +7,33 @@ import ast
 import builtins
 import importlib.util
 import inspect
-import os
+import math
 import pprint
 import symtable
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from jingu.client.definitions import Definitions, FunctionNode, Statement, function_text
 from jingu.client.errors import ClientError
+from jingu.client.secret_check import refuse_secrets_in
 
 _FUTURE = "from __future__ import annotations\n"
-_MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort")
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Statement = tuple[ast.stmt, str]
+_NOTEBOOK_ONLY = ("display", "get_ipython")
+"""IPython adds these to the builtins, and the sandbox does not."""
+
+
+class Carried(NamedTuple):
+    """What a text needs from the notebook around it."""
+
+    text: str
+    names: list[str]
+    undefined: list[str]
 
 
 def bundle(function: Callable[..., Any]) -> tuple[str, str]:
@@ -32,13 +41,42 @@ def bundle(function: Callable[..., Any]) -> tuple[str, str]:
     inner = inspect.unwrap(function)
     if not isinstance(inner, FunctionType) or inner.__name__ == "<lambda>":
         raise ClientError(f"{function!r} cannot be a skill. Write a plain function with `def`.")
+    name, future = inner.__code__.co_name, inner.__code__.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore"):
-        return _Bundle(inner).source(), inner.__code__.co_name
+        pieces = _Bundle(name, inner.__globals__, inner, future=bool(future))
+        pieces.add_function(name, inner)
+    head = _FUTURE + ("\n" if pieces.imports else "\n\n") if future else ""
+    return head + pieces.text(last=name) + "\n", name
 
 
-def own_modules(function: Callable[..., Any], source: str) -> dict[str, Path]:
-    """Returns the modules beside a function's file or notebook that its source imports, and that those import."""
-    file = inspect.unwrap(function).__globals__.get("__file__")
+def carry_for(source: str, namespace: dict[str, Any]) -> Carried:
+    """Returns the definitions of the names that a source uses and lacks, from a notebook's namespace."""
+    with warnings.catch_warnings(action="ignore"):
+        tree, top = ast.parse(source), symtable.symtable(source, "<skill>", "exec")
+        nodes, own = list(ast.walk(tree)), set(_defined_names(top))
+        if any(isinstance(node, ast.alias) and node.name == "*" for node in nodes):
+            return Carried("", [], [])
+        imports = {ast.unparse(node) for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)}
+        pieces = _Bundle("The cell", namespace, None, future=_FUTURE.strip() in imports, own=own)
+        called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
+        used, names, undefined = set(_global_names(top)), [], []
+        for name in sorted((used | set(_hinted_names(tree))) - own):
+            # A notebook's `max = 10` is not what `max(...)` in the cell means.
+            if name.startswith("__") or (
+                _is_builtin(name) and name in called and not callable(namespace.get(name))
+            ):
+                continue
+            if _is_users(name, namespace):
+                pieces.need(name, namespace[name], tree)
+                names.append(name)
+            elif name in used and not _is_builtin(name):
+                undefined.append(name)
+    pieces.imports -= imports
+    return Carried(pieces.text(), names, undefined)
+
+
+def own_modules(source: str, file: str | None = None) -> dict[str, Path]:
+    """Returns the modules beside a file, or else the notebook, that a source imports, and that those import."""
     home = Path(file).resolve().parent if file else Path.cwd()
     found: dict[str, Path] = {}
     waiting: list[tuple[str | bytes, str | None]] = [(source, None)]
@@ -73,18 +111,30 @@ class _Piece:
 
 
 class _Bundle:
-    def __init__(self, function: FunctionType) -> None:
-        self._function, self._globals = function, function.__globals__
-        self._future = _FUTURE if function.__code__.co_flags & __future__.annotations.compiler_flag else ""
-        self._statements = list(_statements(function))
-        self._imports: set[str] = set()
+    """Collects definitions. `own` are the names that the text to follow defines for itself."""
+
+    def __init__(
+        self,
+        user: str,
+        namespace: dict[str, Any],
+        function: FunctionType | None,
+        *,
+        future: bool,
+        own: Collection[str] = (),
+    ) -> None:
+        self._user, self._globals, self._own = user, namespace, own
+        self._future = _FUTURE * future
+        self._definitions = Definitions(namespace, function)
+        self.imports: set[str] = set()
         self._pieces: dict[str, _Piece] = {}
         self._values: dict[str, Any] = {}
 
-    def source(self) -> str:
-        name = self._function.__code__.co_name
-        self._values[name] = self._function
-        self._add(name, _function_text(self._function), _closure(self._function))
+    def add_function(self, name: str, function: FunctionType) -> None:
+        self._values.setdefault(name, function)
+        self._add(name, function_text(function), _closure(function))
+
+    def text(self, last: str = "") -> str:
+        """Returns the imports, then the values, then the functions, each after what it needs."""
         ordered: list[str] = []
         seen: set[str] = set()
 
@@ -95,81 +145,83 @@ class _Bundle:
                     place(earlier)
                 ordered.append(self._pieces[name].text)
 
-        for each in sorted(self._pieces, key=lambda n: (n == name, callable(self._values[n]))):
+        for each in sorted(self._pieces, key=lambda n: (n == last, callable(self._values[n]))):
             place(each)
-        imports = "\n".join(sorted(self._imports, key=lambda line: (line.startswith("from"), line)))
-        head = "\n\n".join(filter(None, [self._future.strip(), imports]))
-        return "\n\n\n".join(filter(None, [head, *dict.fromkeys(ordered)])) + "\n"
+        imports = "\n".join(sorted(self.imports, key=lambda line: (line.startswith("from"), line)))
+        return "\n\n\n".join(filter(None, [imports, *dict.fromkeys(ordered)]))
 
     def _add(self, name: str, text: str, closure: dict[str, Any]) -> None:
         tree, top = ast.parse(text), symtable.symtable(self._future + text, "<skill>", "exec")
         used, hinted = sorted(set(_global_names(top))), sorted(set(_hinted_names(tree)))
-        is_function = isinstance(tree.body[0], _Function) and not tree.body[0].decorator_list
+        is_function = isinstance(tree.body[0], FunctionNode) and not tree.body[0].decorator_list
         eager = [symbol.get_name() for symbol in top.get_symbols() if symbol.is_referenced()]
+        if name != self._user:
+            refuse_secrets_in(name, tree)
         self._pieces[name] = _Piece(text, (eager if is_function else used) + hinted)
         scope = self._globals | closure
         for other in used + hinted:
-            if other in scope and other != "__name__":
-                self._need(other, scope[other], tree, local=other in closure)
-            elif other in used and other != name and not hasattr(builtins, other):
+            if other in self._own and other not in closure and not (other in eager and other in scope):
+                continue
+            if _is_users(other, scope):
+                self.need(other, scope[other], tree, local=other in closure)
+            elif other in used and other != name and not _is_builtin(other):
                 raise ClientError(f"{name} uses {other!r}, which is not defined. Define or import it first.")
 
-    def _need(self, name: str, value: Any, user: ast.AST, *, local: bool) -> None:
+    def need(self, name: str, value: Any, user: ast.AST, *, local: bool = False) -> None:
         if isinstance(value, ModuleType):
-            self._imports.update(_module_imports(name, value, user))
+            self.imports.update(_module_imports(name, value, user))
         elif name not in self._values:
             self._values[name] = value
-            self._carry(name, value, None if local else self._binding(name))
+            self._carry(name, value, None if local else self._definitions.latest(name, value))
         elif _unwrapped(self._values[name]) is not _unwrapped(value):
             raise ClientError(f"The name {name!r} stands for two different things here. Rename one of them.")
 
-    def _carry(self, name: str, value: Any, binding: _Statement | None) -> None:
-        inner, node = _unwrapped(value), binding[0] if binding else None
+    def _carry(self, name: str, value: Any, binding: Statement | None) -> None:
+        inner, node = _unwrapped(value), binding.node if binding else None
         own = isinstance(inner, FunctionType) and inner.__globals__ is self._globals
         imported = isinstance(node, ast.ImportFrom) and not node.level
         if own and inner.__code__.co_name == name:
-            self._add(name, _function_text(inner), _closure(inner))
-        elif (literal := _literal(name, value)) and not (imported and _from_standard_library(node)):
+            self.add_function(name, inner)
+        elif (literal := _literal(value)) and not (imported and _from_standard_library(node)):
             # Its value now is what the function would see, however it came about.
+            refuse_secrets_in(name, ast.parse(f"{name} = {literal}"))
             self._pieces[name] = _Piece(f"{name} = {literal}", [])
         elif imported and isinstance(node, ast.ImportFrom):
             alias = next(a for a in node.names if (a.asname or a.name) == name)
-            self._imports.add(f"from {node.module} import {ast.unparse(alias)}")
-        elif binding and not isinstance(node, ast.ImportFrom) and self._stands_alone(name, binding):
-            self._add(name, binding[1], {})
+            self.imports.add(f"from {node.module} import {ast.unparse(alias)}")
+        elif (
+            binding and not isinstance(node, ast.ImportFrom) and self._definitions.stands_alone(name, binding)
+        ):
+            if changed := self._definitions.redefined_since(binding):
+                raise ClientError(
+                    f"{self._user} needs {name!r}, which was made from an earlier {changed!r}. "
+                    f"Run the line that defines {name} again."
+                )
+            self._add(name, binding.text, {})
         elif line := _import_of(name, value, self._globals.get("__name__")):
-            self._imports.add(line)
+            self.imports.add(line)
         else:
             raise ClientError(
-                f"{self._function.__name__} needs {name!r}, of type {type(value).__name__}, which cannot be "
-                "written into its source. Define it in one top-level statement, or pass it as a parameter."
+                f"{self._user} needs {name!r}, of type {type(value).__name__}, which cannot be "
+                "written into its source. Define it in one top-level statement, make it plain data such as a dict, "
+                "or pass it as a parameter."
             )
 
-    def _binding(self, name: str) -> _Statement | None:
-        return next((s for s in reversed(self._statements) if name in _bound(s[0])), None)
 
-    def _stands_alone(self, name: str, binding: _Statement) -> bool:
-        """Returns whether one statement makes the whole value, and nothing later alters it."""
-        node = binding[0]
-        if isinstance(node, ast.AugAssign) or (
-            isinstance(node, ast.Assign) and any(_is_name(part, name) for part in ast.walk(node.value))
-        ):
-            return False
-        for later, _ in self._statements[self._statements.index(binding) + 1 :]:
-            for part in [] if isinstance(later, _Function | ast.ClassDef) else ast.walk(later):
-                if isinstance(part, ast.Subscript | ast.Attribute) and _is_name(part.value, name):
-                    if not isinstance(part.ctx, ast.Load) or getattr(part, "attr", "") in _MUTATORS:
-                        return False
-                elif isinstance(part, ast.Call) and any(k.arg == "inplace" for k in part.keywords):
-                    if any(_is_name(inner, name) for inner in ast.walk(part.func)):
-                        return False
-                elif isinstance(part, ast.Name) and part.id == name and not isinstance(part.ctx, ast.Load):
-                    return False
-        return True
+def _is_builtin(name: str) -> bool:
+    return hasattr(builtins, name) and name not in _NOTEBOOK_ONLY
 
 
-def _is_name(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name
+def _is_users(name: str, namespace: dict[str, Any]) -> bool:
+    """Returns whether the author defined a name. IPython puts an `open` and others of its own there too."""
+    if name not in namespace or name in ("__name__", "get_ipython"):
+        return False
+    value = namespace[name]
+    shadows = (
+        _unwrapped(value) is getattr(builtins, name, builtins)
+        or type(value).__module__ == "IPython.core.autocall"
+    )
+    return not shadows
 
 
 def _unwrapped(value: Any) -> Any:
@@ -178,52 +230,6 @@ def _unwrapped(value: Any) -> Any:
 
 def _from_standard_library(node: ast.AST | None) -> bool:
     return (getattr(node, "module", None) or "").partition(".")[0] in sys.stdlib_module_names
-
-
-def _statements(function: FunctionType) -> Iterator[_Statement]:
-    """Returns the top-level statements of the function's module, or of every cell that its notebook has run."""
-    texts = function.__globals__.get("_ih")
-    if not isinstance(texts, list):
-        try:
-            texts = ["".join(inspect.findsource(function)[0])]
-        except OSError:
-            texts = []
-    for text in texts:
-        with suppress(SyntaxError, ValueError):
-            lines = text.split("\n")
-            for node in ast.parse(text).body:
-                if marks := getattr(node, "decorator_list", None):
-                    yield node, "\n".join(lines[marks[0].lineno - 1 : node.end_lineno])
-                else:
-                    yield node, ast.get_source_segment(text, node) or ""
-
-
-def _bound(node: ast.stmt) -> list[str]:
-    if isinstance(node, _Function | ast.ClassDef):
-        return [node.name]
-    if isinstance(node, ast.ImportFrom):
-        return [alias.asname or alias.name for alias in node.names]
-    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) or type(node).__name__ == "TypeAlias":
-        return [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    return []
-
-
-def _function_text(function: FunctionType) -> str:
-    try:
-        lines = inspect.getsource(function).rstrip().split("\n")
-    except OSError:
-        raise ClientError(
-            f"Python has not kept the source of {function.__name__}. "
-            "Define it in a file or a notebook, or publish its text with `source=`."
-        ) from None
-    if not (indent := lines[0][: len(lines[0]) - len(lines[0].lstrip())]):
-        return "\n".join(lines)
-    # Indentation inside a text literal is part of its value, except in a docstring.
-    nodes = list(ast.walk(ast.parse("\n".join(["if True:", *lines]))))
-    docstrings = [node.value for node in nodes if isinstance(node, ast.Expr)]
-    texts = [n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr) and n not in docstrings]
-    kept = {index for node in texts for index in range(node.lineno - 1, (node.end_lineno or 0) - 1)}
-    return "\n".join(line if index in kept else line.removeprefix(indent) for index, line in enumerate(lines))
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
@@ -238,6 +244,16 @@ def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:
     yield from (s.get_name() for s in scope.get_symbols() if s.is_referenced() and s.is_global())
     for child in scope.get_children():
         yield from (name for name in _global_names(child) if not name.startswith("__"))
+
+
+def _defined_names(scope: symtable.SymbolTable) -> Iterator[str]:
+    for symbol in scope.get_symbols():
+        if (symbol.is_assigned() or symbol.is_imported()) and (
+            scope.get_type() == "module" or symbol.is_declared_global()
+        ):
+            yield symbol.get_name()
+    for child in scope.get_children():
+        yield from _defined_names(child)
 
 
 def _hinted_names(tree: ast.AST) -> Iterator[str]:
@@ -272,15 +288,15 @@ def _import_of(name: str, value: Any, own_module: str | None) -> str:
     return f"from {module} import {original}{'' if original == name else f' as {name}'}"
 
 
-def _literal(name: str, value: Any) -> str:
+def _literal(value: Any) -> str:
     """Returns plain data as Python text, or ''."""
-    if isinstance(value, str) and len(value) >= 16 and value in os.environ.values():
-        raise ClientError(
-            f"{name} holds the value of an environment variable, which may be a secret, and a skill's source is "
-            "stored and shown to models. Store it with `jingu secrets set NAME`, "
-            "and read os.environ['NAME'] inside the function."
-        )
-    if type(value) is float and value in (float("inf"), float("-inf")):
+    if (
+        type(value).__module__ == "numpy"
+        and getattr(value, "ndim", None) == 0
+        and value.dtype.kind in "biufU"
+    ):
+        value = value.item()
+    if type(value) is float and not math.isfinite(value):
         return f"float('{value}')"
     if type(value) in (type(None), bool, int, float, complex, str, bytes, tuple, list, dict, set):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import time
@@ -25,6 +26,7 @@ from jingu.client.files import (
     takes_file,
 )
 from jingu.client.folders import TEXT_MEMBER
+from jingu.client.frames import Frame, frame_cases, is_frame
 from jingu.client.installation import InstallationMethods
 from jingu.client.publishing import (
     Files,
@@ -46,9 +48,12 @@ from jingu.client.records import (
     Skill,
     Version,
 )
+from jingu.client.values import printable
 
-Cases = Sequence[Mapping[str, Any] | tuple[Mapping[str, Any], Any]]
-"""Each is `(input, expected)`, or `{input, expected | raises | criteria, calls?, now?, seed?}`."""
+log = logging.getLogger(__name__)
+
+Cases = Sequence[Mapping[str, Any] | tuple[Mapping[str, Any], Any]] | Frame
+"""Each is `(input, expected)`, `{input, expected | raises | criteria, calls?, now?, seed?}`, or a frame's row."""
 _UNSET: Any = object()
 _RESPOND_ASYNC = {"Prefer": "respond-async"}
 
@@ -106,7 +111,11 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
         Fixes and corrections made since the copy was taken are kept, and the skill's `published` says so.
         """
-        return Skill.of(self._send_skill("PUT", "", what, name, options))
+        skill = Skill.of(self._send_skill("PUT", "", what, name, options))
+        if callable(what) and skill.notes:
+            # Its author would go on believing that the function is what runs.
+            log.warning("%s: %s", skill.name, printable(" ".join(skill.notes)))
+        return skill
 
     def preview(
         self, what: Publishable | None = None, name: str = "", **options: Unpack[Publishing]
@@ -426,7 +435,11 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
 
         return map_leaves(value, schema or {}, convert)
 
-    def _cases(self, skill: Skill | str, cases: Cases) -> list[Any]:
+    def _cases(self, skill: Skill | str, cases: Any, sent: Mapping[str, Any] | None = None) -> list[Any]:
+        """Returns cases as a request has them. `sent` is the publish that they go with."""
+        if is_frame(cases):
+            code = sent if sent and sent.keys() & TEXT_MEMBER.values() else self.skill(skill)
+            cases = frame_cases(cases, code.get("source") or "", code.get("entry"))
         pair = (tuple, list)
         made = [
             {"input": c[0], "expected": c[1]} if isinstance(c, pair) and len(c) == 2 else c for c in cases
@@ -455,7 +468,7 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         body.pop("kind", None)
         progress = body.pop("progress", None)
         if "cases" in options:
-            body["cases"] = self._cases(name, options["cases"])
+            body["cases"] = self._cases(name, options["cases"], body)
         if "files" in body:
             body["files"] = pack_files(self, skill, own_files | by_path(options.get("files", {})))
         try:

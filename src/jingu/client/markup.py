@@ -47,6 +47,12 @@ max-width:none;border:0;border-bottom:1px solid var(--line)}
 .jingu .bar>*,.jingu .key{background:var(--tone)}
 .jingu .key{display:inline-block;width:10px;height:10px;border-radius:2px;margin-right:4px}
 .jingu .source{padding:6px 10px;margin:6px 0;border:1px solid var(--line);border-radius:4px}
+.jingu .scroll{overflow-x:auto}.jingu .scroll td:has(.mono){min-width:7em}.jingu td{overflow-wrap:break-word}
+.jingu td .mono{overflow-wrap:anywhere}
+.jingu .fits{container-type:inline-size}
+@container (max-width:560px){.jingu .diff{grid-template-columns:auto 1fr}.jingu .diff .gap{grid-column:span 2}
+.jingu .diff .spare{display:none}.jingu .diff .side:first-child::before{content:'− '}
+.jingu .diff .side+.side::before{content:'+ '}}
 .jingu summary{cursor:pointer;color:var(--dim);margin-top:6px;display:list-item}
 """.replace("\n", "")
 
@@ -107,11 +113,12 @@ def folded(summary: str, *parts: object) -> Html:
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     head = tag("tr", "", *(tag("th", "", text) for text in heads)) if heads else ""
-    return tag("table", "", head, *(tag("tr", "", *(tag("td", "", cell) for cell in row)) for row in rows))
+    body = (tag("tr", "", *(tag("td", "", cell) for cell in row)) for row in rows)
+    return div("scroll", tag("table", "", head, *body))
 
 
 def side_by_side(before: str, after: str, left: str, right: str) -> Html:
-    """Shows two texts next to each other, with three lines of context around each difference."""
+    """Shows two texts next to each other, with three lines of context. A narrow page shows one column."""
     old, new = before.rstrip("\n").split("\n"), after.rstrip("\n").split("\n")
     rows: list[Html] = []
     shown = 0
@@ -122,20 +129,20 @@ def side_by_side(before: str, after: str, left: str, right: str) -> Html:
             for step in range(max(shown - i, end - j)):
                 was = old[i + step] if i + step < shown else None
                 now = new[j + step] if j + step < end else None
-                tones = ("", "") if kind == "equal" else ("bad", "good")
+                tones = ("spare", "") if kind == "equal" else ("bad", "good")
                 rows.append(join(_line(i + step, was, now, tones[0]), _line(j + step, now, was, tones[1])))
     if shown < len(old):
         rows.append(div("gap", count(len(old) - shown, "unchanged line")))
     if len(rows) > _MAX_DIFF_ROWS:
         rows[_MAX_DIFF_ROWS:] = [div("gap", f"{count(len(rows) - _MAX_DIFF_ROWS, 'more line')} not shown")]
-    return div("diff", div("side", left), div("side", right), *rows)
+    return div("fits", div("diff", div("side", left), div("side", right), *rows))
 
 
 def _line(index: int, text: str | None, other: str | None, tone: str) -> Html:
     if text is None:
-        return join(div("n"), div(""))
+        return join(div("spare"), div("spare"))
     body = join(text)
-    if tone and other is not None and len(text) + len(other) < 1000:
+    if other is not None and other != text and len(text) + len(other) < 1000:
         mine, theirs = (re.findall(r"\w+|\s+|[<>=!]+|.", line) for line in (text, other))
         steps = difflib.SequenceMatcher(None, mine, theirs).get_opcodes()
         body = join(*(tag("span", "" if s[0] == "equal" else "part", *mine[s[1] : s[2]]) for s in steps))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import inspect
 import json
 import os
 import threading
@@ -33,7 +34,7 @@ def read_publishable(what: Publishable, main: str = "", kind: str = "") -> tuple
     """Returns the name that it suggests, and its members of the request. `kind` settles what Markdown is."""
     if callable(what):
         source, entry = bundle(what)
-        modules = own_modules(what, source)
+        modules = own_modules(source, inspect.unwrap(what).__globals__.get("__file__"))
         return entry, {"source": source, "entry": entry, **({"files": modules} if modules else {})}
     if isinstance(what, str) and "\n" in what:
         raise ClientError("That is text and not a file's path. Write publish(name=..., source=...).")

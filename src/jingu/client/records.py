@@ -139,6 +139,11 @@ class Skill(Record):
         return self.source or self.markdown or self.prompt or ""
 
     @property
+    def notes(self) -> list[str]:
+        """What the publish or restore that returned it kept, merged or dropped."""
+        return list((self.published or {}).get("notes", ()))
+
+    @property
     def signature(self) -> str:
         names = ", ".join((self.input_schema or {}).get("properties", ()))
         return f"{self.name}({names})" if self.kind != "playbook" else self.name
@@ -156,6 +161,7 @@ class Skill(Record):
         return join(
             div("title", self.signature, " ", badge(self.status)),
             div("text", self.description),
+            note("warn", "\n".join(self.notes)) if self.notes else "",
             div("dim", facts, f" · may use {arguments(self.permissions, 300)}" if self.permissions else ""),
             folded("Dependencies", mono(", ".join(self.dependencies))) if self.dependencies else "",
             folded("Files", mono(", ".join(file["path"] for file in self.files))) if self.files else "",
@@ -241,18 +247,29 @@ class Run(Record):
         return GRADE_WORDS.get(self.grade or "unknown", self.grade or "")
 
     def __repr__(self) -> str:
-        return f"<Run {self.skill}({arguments(self.input)}) -> {self.answer()}, v{self.version}, {self.mark}>"
+        printed = f", printed {show(self.printed.rstrip(), 200)}" if self.printed else ""
+        call = f"{self.skill}({arguments(self.input)})"
+        return f"<Run {call} -> {self.answer()}, v{self.version}, {self.mark}{printed}>"
+
+    def printout(self, limit: int) -> Html:
+        """Shows what the run printed, if anything."""
+        return join(
+            div("source", div("dim", "Printed"), mono(clip(self.printed.rstrip(), limit)))
+            if self.printed
+            else ""
+        )
 
     def row(self) -> tuple[object, ...]:
         skill = join(self.skill, dim(f" v{self.version}"))
-        return dim(when(self.at)), skill, mono(arguments(self.input)), mono(self.answer()), badge(self.mark)
+        answer = join(mono(self.answer()), self.printout(200))
+        return dim(when(self.at)), skill, mono(arguments(self.input)), answer, badge(self.mark)
 
     def html(self) -> Html:
         facts = f"{self.skill}({arguments(self.input, 200)}) · version {self.version} · {self.seconds * 1000:,.1f} ms "
         trace = (self.error or {}).get("traceback")
         return join(
             note("bad" if self.error else "plain", mono(self.answer(4000))),
-            div("source mono", clip(self.printed.rstrip(), 4000)) if self.printed else "",
+            self.printout(4000),
             *(note("warn", text) for text in self.notes),
             folded("Traceback", div("source mono", trace)) if trace else "",
             div("dim", facts, badge(self.mark)),
@@ -265,6 +282,11 @@ class RunFailed(ApiError):
     @property
     def run(self) -> Run:
         return Run.of(self.problem["run"])
+
+    def __init__(self, status: int, detail: str, problem: dict[str, Any]) -> None:
+        super().__init__(status, detail, problem)
+        if printed := problem["run"].get("printed"):
+            self.add_note(f"It printed:\n{printable(printed.rstrip()[-2000:])}")
 
 
 @_record
@@ -360,10 +382,19 @@ class Improvement(Record):
     reason: str
 
     def __repr__(self) -> str:
-        return repr(self.change) if self.change else f"<No change: {printable(self.reason)}>"
+        return f"<{printable(self._no_fix)}>" if self._no_fix else repr(self.change)
+
+    @property
+    def _no_fix(self) -> str:
+        if not self.change:
+            return f"No fix was made. {self.reason}"
+        return f"No fix was found: the candidate was rejected. {self.change.reason}" * (
+            self.change.state == "rejected"
+        )
 
     def html(self) -> Html:
-        return table(Change.HEADS, [self.change.row()]) if self.change else note("plain", self.reason)
+        change = table(Change.HEADS, [self.change.row()]) if self.change else ""
+        return join(note("warn", ticked(self._no_fix)) if self._no_fix else "", change)
 
 
 @_record

@@ -16,6 +16,7 @@ from typing import Any
 from uuid import UUID
 
 from jingu.client.errors import ClientError
+from jingu.client.frames import frame_rows, is_frame, is_missing
 
 _QUOTES = str.maketrans("“”‘’−", "\"\"''-")
 
@@ -34,6 +35,10 @@ def dumps(value: Any, *, ascii: bool = True) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if is_missing(value):
+        return None
+    if is_frame(value):
+        return frame_rows(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal | UUID | PurePath):

@@ -1,4 +1,4 @@
-"""Jingu in Jupyter: the `%%skill` and `%skill` magics, and their widgets. All of it goes through the client."""
+"""Jingu in Jupyter: the magics and their widgets. All of it goes through the client."""
 
 from __future__ import annotations
 

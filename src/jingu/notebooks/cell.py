@@ -1,14 +1,17 @@
-"""Reads a `%%skill` cell: the skill's source, and the cases, permissions and settings declared beside it."""
+"""Reads a cell: the skill's text, and the cases, permissions and settings declared beside it."""
 
 from __future__ import annotations
 
 import ast
+import symtable
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from jingu.client import ClientError, Skill
+from jingu.client.bundle import carry_for
 from jingu.client.values import clip, dumps, printable
 
 FIRST_LINE = 2
@@ -23,15 +26,18 @@ class Cell:
     lines: list[str]
     """All that follows the `%%skill` line. A line's number is its place here, from 1."""
     kept: list[int] = field(default_factory=list)
-    """The numbers of the lines that make up the source."""
+    """For each line of the source, its number in the cell, or 0 if it came from another cell."""
+    source: str = ""
+    entry: str | None = None
+    carried: list[str] = field(default_factory=list)
+    """The names that it uses from other cells."""
+    undefined: dict[str, int] = field(default_factory=dict)
+    """The names that nothing defines, each with the line of its first use."""
     cases: list[dict[str, Any]] = field(default_factory=list)
     case_lines: list[int] = field(default_factory=list)
+    """The line of each case, or 0 for a data frame's row."""
     settings: dict[str, Any] = field(default_factory=dict)
     setting_lines: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def source(self) -> str:
-        return "".join(self.lines[number - 1] + "\n" for number in self.kept)
 
     def holds(self, text: str) -> bool:
         """Returns whether a stored text is this cell's source, but for blank lines around it."""
@@ -48,12 +54,30 @@ class Cell:
         return ClientError(f"Line {number} of the cell: {message}\n  {number} | {text}")
 
 
-def read_cell(text: str, live_entry: str | None = None) -> Cell:
-    """Parses a cell without running it. Raises `ClientError`, naming the cell's line."""
-    cell = Cell(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+def _split(text: str) -> Cell:
+    return Cell(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n"))
+
+
+def _keep(cell: Cell, numbers: Sequence[int]) -> None:
+    """Makes these lines the source, but for blank ones at its ends."""
+    filled = [number for number in numbers if cell.lines[number - 1].strip()]
+    cell.kept = [number for number in numbers if filled and filled[0] <= number <= filled[-1]]
+    cell.source = "".join(cell.lines[number - 1] + "\n" for number in cell.kept)
+
+
+def read_prompt_cell(text: str) -> Cell:
+    cell = _split(text)
+    _keep(cell, range(1, len(cell.lines) + 1))
+    return cell
+
+
+def read_cell(text: str, namespace: dict[str, Any], live_entry: str | None = None) -> Cell:
+    """Parses a cell without running it, and adds what it uses from `namespace`. Raises `ClientError`."""
+    cell = _split(text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse("\n".join(cell.lines))
+            symtable.symtable("\n".join(cell.lines), "<skill>", "exec")
     except SyntaxError as error:
         raise cell.error(error.lineno, f"{type(error).__name__}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError) as error:
@@ -74,14 +98,37 @@ def read_cell(text: str, live_entry: str | None = None) -> Cell:
         while below <= len(cell.lines) and not cell.lines[below - 1].strip():
             dropped.add(below)
             below += 1
-    kept = [number for number in range(1, len(cell.lines) + 1) if number not in dropped]
-    filled = [number for number in kept if cell.lines[number - 1].strip()]
-    cell.kept = [number for number in kept if filled and filled[0] <= number <= filled[-1]]
+    _keep(cell, [number for number in range(1, len(cell.lines) + 1) if number not in dropped])
+    _bring_along(cell, namespace)
     return cell
+
+
+def _bring_along(cell: Cell, namespace: dict[str, Any]) -> None:
+    """Puts the definitions that the cell uses from other cells below its own docstring and imports."""
+    carried = carry_for(cell.source, namespace)
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(cell.source)
+    uses = sorted((node.lineno, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name))
+    for line, name in uses:
+        if name in carried.undefined:
+            cell.undefined.setdefault(name, cell.kept[line - 1])
+    if not carried.text:
+        return
+    at = 0
+    for node in tree.body:
+        if not (isinstance(node, ast.Import | ast.ImportFrom) or (not at and ast.get_docstring(tree))):
+            break
+        at = node.end_lineno or 0
+    lines = cell.source.split("\n")
+    added = [""] * bool(at) + carried.text.split("\n") + ["", ""] * bool(lines[at].strip())
+    lines[at:at], cell.kept[at:at] = added, [0] * len(added)
+    cell.source, cell.carried = "\n".join(lines), carried.names
 
 
 def write_cell(skill: Skill) -> str:
     """Returns a cell for editing the live version."""
+    if skill.kind == "prompt":
+        return f"%%prompt {skill.name} --base {skill.version}\n" + skill.text.strip("\n")
     grants = ", ".join(f"{name}={value!r}" for name, value in skill.permissions.items())
     parts = [f"%%skill {skill.name} --base {skill.version}\n" + (skill.source or "").strip("\n")]
     return "\n\n\n".join(parts + ([f"allow({grants})"] if grants else []))
@@ -110,6 +157,7 @@ class _Reader:
         public = [name for name in self._functions if not name.startswith("_")]
         names = (self._cell.settings.get("entry"), live_entry, "run", public[0] if len(public) == 1 else None)
         entry = next((self._functions[n] for n in names if isinstance(n, str) and n in self._functions), None)
+        self._cell.entry = entry.name if entry else None
         for node in self._body:
             if call := self._declaration(node, "case"):
                 case = self._case(call, entry)

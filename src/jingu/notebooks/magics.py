@@ -1,43 +1,49 @@
-"""`%%skill` and `%skill`."""
+"""`%%skill`, `%%prompt` and `%skill`."""
 
 from __future__ import annotations
 
-import argparse
 import importlib.util
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
-from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.core.magic import Magics, cell_magic, line_cell_magic, magics_class, no_var_expand
 from IPython.core.magic_arguments import MagicArgumentParser
 from IPython.display import display
 from traitlets import Unicode
 
 from jingu.client import Client, ClientError
-from jingu.client.markup import note, page
-from jingu.client.values import printable
+from jingu.client.frames import is_frame
+from jingu.client.markup import badge, div, mono, note, page, table, ticked
+from jingu.client.values import count, printable, show
 from jingu.notebooks.cell import write_cell
-from jingu.notebooks.draft import Draft, Memory
+from jingu.notebooks.draft import Draft, Options
 
 if TYPE_CHECKING:
     from jingu.notebooks.widgets.base import Panel
 
+_MAX_ROWS = 100
 _NAMED = ("load", "form", "chart")
 _COMMANDS = ("list", *_NAMED, "eval", "runs", "changes", "decisions")
 _HELP = """\
-%%skill NAME [--publish] [--force] [--base N] [--replace N]
+%%skill NAME [--publish] [--force] [--base N] [--replace N] [--cases FRAME] [--try]
     Tries the cell in the sandbox, against its cases and stored runs, and shows what would change.
     --publish    publish it too, without a click
     --force      even if it fails cases
+    --cases FRAME  the rows of a DataFrame are cases too: a column for each parameter, and `expected`
+    --try        run the cases with real model calls
     --base N     the cell was written from version N (`%skill load` fills this in)
-    --replace N  overwrite version N, although the cell has not seen it
+    --replace N  overwrite version N, and drop the fixes that the cell lacks
 
+    Helpers, classes, constants and imports from other cells come along.
     Beside the function, the cell may declare:
     assert run(2) == 4
     case(run(-1), raises=ValueError)
     allow(hosts=["api.example.com"], secrets=["API_KEY"], state=True)
     settings(policy="ask", dependencies=["pandas>=2"])
+
+%%prompt NAME             the same for a prompt: Markdown with {{ placeholders }}
 
 %skill list               the skills
 %skill load NAME          the live source, in a cell
@@ -57,7 +63,34 @@ class _Said:
         return printable(self._text)
 
     def _repr_html_(self) -> str:
-        return str(page(note(self._tone, self._text)))
+        return str(page(note(self._tone, ticked(self._text))))
+
+
+class _Tried:
+    """The answer of `Client.try_draft`."""
+
+    def __init__(self, score: dict[str, Any]) -> None:
+        self._score = score
+
+    def __repr__(self) -> str:
+        return (
+            f"With real model calls: {self._score['passed']} of {count(self._score['total'], 'case')} passed"
+        )
+
+    def _repr_html_(self) -> str:
+        words = {True: "passed", False: "failed", None: "unproven"}
+        rows = [
+            (
+                badge(words[r["passed"]]),
+                mono(r["input"]),
+                mono(r["expected"]),
+                mono(r["error"] or show(r["output"], 200)),
+            )
+            for r in sorted(self._score["results"], key=lambda result: bool(result["passed"]))[:_MAX_ROWS]
+        ]
+        return str(
+            page(div("head", repr(self)), table(("", "Input", "Must give", "Gave"), rows) if rows else "")
+        )
 
 
 @magics_class
@@ -69,7 +102,6 @@ class SkillMagics(Magics):
 
     def __init__(self, shell: InteractiveShell) -> None:
         super().__init__(shell)
-        self._memories: dict[str, Memory] = {}
         self._panels: dict[str, list[Panel]] = {}
         self._cell_id = self._cell_text = ""
         shell.events.register("pre_run_cell", self._before_cell)
@@ -87,11 +119,24 @@ class SkillMagics(Magics):
         if cell is None and words in ([], ["help"], ["--help"], ["-h"]):
             print(_HELP)
             return
+        self._run(words, cell, is_prompt=False)
+
+    @no_var_expand
+    @cell_magic
+    def prompt(self, line: str, cell: str) -> None:
+        """Write a prompt skill: Markdown with `{{ placeholders }}`. It takes the options of `%%skill`."""
+        self._run(line.partition("#")[0].split(), cell, is_prompt=True)
+
+    def _run(self, words: list[str], cell: str | None, *, is_prompt: bool) -> None:
         try:
             with ExitStack() as stack:
                 # Found afresh each time, since a restarted server may listen on another port.
                 client = stack.enter_context(Client(self.url or None))
-                panel = self._command(client, words) if cell is None else self._try(client, words, cell)
+                panel = (
+                    self._command(client, words)
+                    if cell is None
+                    else self._try(client, words, cell, is_prompt=is_prompt)
+                )
                 if panel:
                     stack.pop_all()
                     self._show(panel, " ".join(words))
@@ -113,28 +158,24 @@ class SkillMagics(Magics):
         self._panels.setdefault(self._cell_id or command, []).append(panel)
         _display(panel.widget)
 
-    def _try(self, client: Client, words: list[str], text: str) -> Panel | None:
-        asked = _cell_arguments(words)
-        memory = self._memories.setdefault(client.url, Memory())
-        draft = Draft(client, asked.name, text, base=asked.base, cell_id=self._cell_id, memory=memory)
-        if asked.replace == draft.version:
-            draft.outdated = ""
+    def _try(self, client: Client, words: list[str], text: str, *, is_prompt: bool) -> Panel | None:
+        options = _cell_options(words, self.shell.user_ns, is_prompt=is_prompt)
+        draft = Draft(client, text, options, self.shell.user_ns)
         _display(draft)
-        if not asked.publish:
+        if options.trying:
+            _display(_Tried(draft.try_cases()))
+        if not options.publish:
             if _has_widgets() and hasattr(self.shell, "kernel"):
                 from jingu.notebooks.widgets.publish import PublishBar
 
                 return PublishBar(client, draft)
             _display(_Said("plain", "Nothing is published yet. Add --publish to the first line."))
-        elif draft.outdated and draft.twin:
-            # Running a whole notebook again is no mistake, so it goes on.
-            _display(_Said("plain", f"Nothing was published. Version {draft.version} stays live."))
-        elif draft.outdated:
-            raise ClientError(f"Not published. {draft.outdated} {draft.advice}")
-        elif not (draft.preview.ok or asked.force):
+        elif draft.conflict:
+            raise ClientError(f"Not published. {draft.conflict['detail']} {draft.advice}")
+        elif not (draft.ok or options.force):
             raise draft.failure()
         else:
-            _display(_Said("good", draft.publish(force=asked.force)))
+            _display(_Said(*draft.publish()))
         return None
 
     def _command(self, client: Client, words: list[str]) -> Panel | None:
@@ -152,12 +193,8 @@ class SkillMagics(Magics):
             _display(client.skills())
             return None
         skill = client.skill(name) if name else None
-        if skill and (skill.kind, command) in (
-            ("playbook", "load"),
-            ("playbook", "form"),
-            ("prompt", "load"),
-        ):
-            raise ClientError(f"{skill.name} is a {skill.kind}, so it has no Python source.")
+        if skill and skill.kind == "playbook" and command in ("load", "form"):
+            raise ClientError(f"{skill.name} is a playbook, so it has no Python source.")
         if skill and command == "load":
             alone = self._cell_text.split() == ["%skill", *words]
             self.shell.set_next_input(write_cell(skill), replace=alone)
@@ -169,15 +206,22 @@ class SkillMagics(Magics):
         return PANELS[command](client, skill.name if skill else "")
 
 
-def _cell_arguments(words: list[str]) -> argparse.Namespace:
-    parser: Any = MagicArgumentParser(prog="%%skill")  # type: ignore[no-untyped-call]
+def _cell_options(words: list[str], namespace: dict[str, Any], *, is_prompt: bool) -> Options:
+    parser: Any = MagicArgumentParser(prog="%%prompt" if is_prompt else "%%skill")  # type: ignore[no-untyped-call]
     parser.add_argument("name", metavar="NAME")
     for flag in ("--publish", "--force"):
         parser.add_argument(flag, action="store_true")
+    parser.add_argument("--try", dest="trying", action="store_true")
     parser.add_argument("--base", type=int, default=0)
     parser.add_argument("--replace", type=int)
-    asked: argparse.Namespace = parser.parse_args(words)
-    return asked
+    parser.add_argument("--cases")
+    asked = vars(parser.parse_args(words))
+    if variable := asked["cases"]:
+        asked["cases"] = namespace.get(variable)
+        if not is_frame(asked["cases"]):
+            found = f"is a {type(asked['cases']).__name__}" if variable in namespace else "is not defined"
+            raise ClientError(f"--cases takes the name of a pandas DataFrame, and {variable} {found}.")
+    return Options(is_prompt=is_prompt, **asked)
 
 
 def _evaluate(client: Client, words: list[str]) -> None:

@@ -5,12 +5,12 @@ A widget's `description` is typeset by MathJax, so users' and models' text goes 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ipywidgets as w
 
-from jingu.client import Client, ClientError
+from jingu.client import ApiError, Client, ClientError
 from jingu.client.markup import Html, join, note, page
 from jingu.client.values import read_typed
 
@@ -19,8 +19,17 @@ _STYLE = Html(
     ".jingu-panel .widget-box{overflow:visible}"
     ".jingu-panel .jupyter-button,.jingu-panel input,.jingu-panel textarea,.jingu-panel select{border-radius:4px}"
     ".jingu-line{border-bottom:1px solid var(--jp-border-color2,#ddd)}"
-    ".jingu .cells{display:grid;grid-template-columns:120px 1fr 1fr 84px;gap:12px;align-items:center}</style>"
+    ".jingu .cells{display:flex;flex-wrap:wrap;gap:0 12px;align-items:center}"
+    ".jingu .cells>*{flex:1 1 140px}.jingu .cells>:first-child{flex:0 0 120px}.jingu .cells>:last-child{flex:0 0 84px}"
+    ".jingu-panel .jupyter-button{max-width:100%}"
+    + "".join(
+        f"@keyframes {name}{{from,to{{pointer-events:none}}}}.{name} .jupyter-button{{animation:{name} .6s}}"
+        for name in ("jingu-pause-0", "jingu-pause-1")
+    )
+    + "</style>"
 )
+FIELD = {"flex": "1 1 200px", "width": "auto", "min_width": "0"}
+"""The layout of an input: it fills its row, or takes a row of its own in a narrow window."""
 
 
 class Panel:
@@ -30,7 +39,9 @@ class Panel:
         self._client = client
         self.widget = w.VBox(layout={"max_width": "980px"}).add_class("jingu-panel")
         self._sheet = w.HTML(page(_STYLE), layout={"display": "none"})
-        self._status = text()
+        self._outcome, self._offers = text(), row()
+        self._status = w.VBox([self._outcome, self._offers])
+        self._presses = 0
         self.widget.children = [self._sheet, self._status]
 
     def close(self) -> None:
@@ -38,7 +49,25 @@ class Panel:
         self._client.close()
 
     def _say(self, tone: str = "", *parts: object) -> None:
-        write(self._status, note(tone, *parts) if parts else "")
+        write(self._outcome, note(tone, *parts) if parts else "")
+        fill(self._offers, [])
+
+    def _confirming(self, send: Callable[[], object], choices: Mapping[str, Callable[[], object]]) -> None:
+        """Calls `send`. If the server wants a confirmation, shows its warning with a button for each choice."""
+        try:
+            send()
+        except ApiError as error:
+            if error.status != 409 or not error.problem.get("confirm"):
+                raise
+            self._say("warn", error.detail)
+            buttons = [self._button(label, action, "warning") for label, action in choices.items()]
+            fill(self._offers, [*buttons, self._button("Cancel", self._say)])
+
+    def _pause_buttons(self) -> None:
+        """Makes the browser ignore clicks for a moment, since another button may move under a double-click."""
+        self.widget.remove_class(f"jingu-pause-{self._presses % 2}")
+        self._presses += 1
+        self.widget.add_class(f"jingu-pause-{self._presses % 2}")
 
     def _lay_out(self, *children: Any) -> None:
         self.widget.children = [self._sheet, *children]
@@ -54,7 +83,16 @@ class Panel:
     def _button(self, label: str, action: Callable[[], object], style: str = "", tip: str = "") -> Any:
         layout = {"width": "auto", "min_width": "72px", "flex": "none"}
         button = w.Button(description=label, button_style=style, tooltip=tip or label, layout=layout)
-        button.on_click(lambda _: self._attempt(action))
+
+        def press(_: object) -> None:
+            # A second click may have been on its way while the first disabled or removed the button.
+            if button.disabled or button.comm is None:
+                return
+            if label not in ("Newer", "Older"):
+                self._pause_buttons()
+            self._attempt(action)
+
+        button.on_click(press)
         return button
 
     def _chooser(self, options: Sequence[tuple[str, Any]], action: Callable[[], object]) -> Any:
@@ -64,9 +102,8 @@ class Panel:
 
 
 def text(*parts: object, width: str = "") -> Any:
-    widget = w.HTML(
-        layout={"width": width, "flex": "none"} if width else {"flex": "1 1 auto", "min_width": "0"}
-    )
+    size = {"width": width, "flex": "none"} if width else {"flex": "1 1 auto"}
+    widget = w.HTML(layout={**size, "min_width": "0", "max_width": "100%"})
     write(widget, *parts)
     return widget
 
@@ -81,13 +118,17 @@ def entry(placeholder: str, *, lines: int = 0) -> Any:
     options = {
         "placeholder": placeholder,
         "continuous_update": False,
-        "layout": {"flex": "1 1 0", "width": "auto"},
+        "layout": FIELD,
     }
     return w.Textarea(rows=lines, **options) if lines else w.Text(**options)
 
 
 def row(*children: Any) -> Any:
-    return w.HBox(children, layout={"align_items": "center"})
+    """Returns widgets side by side, which wrap in a narrow window."""
+    for child in children:
+        if isinstance(child, w.HTML) and not child.layout.width:
+            child.layout.flex = "1 1 220px"
+    return w.HBox(children, layout={"align_items": "center", "flex_flow": "row wrap"})
 
 
 def fill(box: Any, children: Sequence[Any]) -> None:

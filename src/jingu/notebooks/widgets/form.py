@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from jingu.client import Client, ClientError, RunFailed
 from jingu.client.files import takes_file, takes_file_list
 from jingu.client.markup import dim, div, mono
 from jingu.client.values import clip, dumps, read_typed, show
-from jingu.notebooks.widgets.base import Panel, entry, row, text, write
+from jingu.notebooks.widgets.base import FIELD, Panel, entry, row, text, write
 
+_DOUBLE_CLICK_S = 0.5
 _OMITTED: Any = object()
 _WORDS = {"string": "text", "integer": "whole number", "array": "list", "object": "dict", "null": "None"}
 _EXAMPLES = {
@@ -38,7 +40,7 @@ class _Field:
         form = "files" if takes_file_list(schema) else "file" if takes_file(schema) else form
         self._files = form if form in ("file", "files") else ""
         self._choices: list[Any] = list(self._schema.get("enum", [False, True] if kind == "boolean" else []))
-        layout = {"flex": "1 1 0", "width": "auto"}
+        layout = FIELD
         if kind == "boolean" and not self._nullable and (required or "default" in schema):
             self.control = w.Checkbox(bool(schema.get("default")), indent=False, layout=layout)
         elif self._choices:
@@ -95,25 +97,29 @@ class Form(Panel):
         if schema.get("additionalProperties"):
             self._fields.append(_Field("**others", {"type": "object"}, False))
         self._result = text()
+        self._last: tuple[dict[str, Any], float] = ({}, 0.0)
         self._lay_out(
             text(div("title", skill.name), div("dim text", clip(skill.description, 600))),
             *(field.row for field in self._fields),
-            row(text(dim(" "), width="230px"), self._button("Run", self._run, "primary")),
+            row(self._button("Run", self._run, "primary")),
             self._status,
             self._result,
         )
 
     def _run(self) -> None:
-        write(self._result)
         given = {field.name: value for field in self._fields if (value := field.read()) is not _OMITTED}
         if not isinstance(others := given.pop("**others", {}), dict):
             raise ClientError('Write **others as a dict, such as {"name": "value"}.')
+        # A click made during a run arrives just after it, and a run may have effects.
+        if others | given == self._last[0] and time.monotonic() - self._last[1] < _DOUBLE_CLICK_S:
+            return
         write(self._result, dim("Running…"))
         try:
             run = self._client.invoke(self._name, others | given)
         except RunFailed as error:
             run = error.run
         finally:
+            self._last = (others | given, time.monotonic())
             write(self._result)
         saving = div("dim", "To save its files: ", mono(f"client.save(client.run({run.id!r}))"))
         write(self._result, run.html(), saving if run.files else "")

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import ipywidgets as w
 
 from jingu.client import Change, Client, ClientError, Decision
-from jingu.client.markup import dim, div, side_by_side
+from jingu.client.markup import dim, div, note, side_by_side
 from jingu.client.values import printable
 from jingu.notebooks.widgets.base import Panel, entry, fill, row, text, typed_answer, write
 
 
 class _Asking(Panel):
-    def _load(self) -> None:
-        raise NotImplementedError
+    def _answered(self) -> None:
+        """Brings the rest of the panel up to date after an answer."""
 
     def _question(self, decision: Decision) -> Any:
         asks = next((choice["asks"] for choice in decision.choices if "asks" in choice), None)
@@ -29,15 +28,19 @@ class _Asking(Panel):
                     raise ClientError("Type the value first.")
                 value = [typed_answer(typed.value, is_text=bool(decision.raw["payload"].get("text")))]
             result = self._client.decide(decision, choice["key"], *value).result
-            self._load()
-            self._say("good", result or "Answered.")
+            # The question keeps its place, or the next one would move under the pointer.
+            for control in controls:
+                control.disabled = True
+            write(outcome, note("good", result or "Answered."))
+            self._answered()
 
-        controls = []
+        controls: list[Any] = []
+        outcome = text()
         for choice in decision.choices:
             controls += [typed] if typed and "asks" in choice and typed not in controls else []
             controls.append(self._button(printable(choice["label"]), partial(answer, choice)))
         words = text(div("head text", decision.question), div("mono", decision.detail))
-        return w.VBox([words, w.HBox(controls, layout={"flex_flow": "row wrap"})])
+        return w.VBox([words, row(*controls), outcome])
 
 
 class Questions(_Asking):
@@ -57,7 +60,7 @@ class ChangeReview(_Asking):
     def __init__(self, client: Client, name: str) -> None:
         super().__init__(client)
         self._name, self._at = name, 0
-        self._changes: Sequence[Change] = []
+        self._changes: list[Change] = []
         self._place, self._body, self._questions, self._actions = text(), text(), w.VBox(), row()
         self._actions.layout.margin = "8px 0 0"
         self._newer = self._button("Newer", lambda: self._turn(self._at - 1))
@@ -74,6 +77,10 @@ class ChangeReview(_Asking):
         )
         self._turn(next(wanted, 0))
 
+    def _answered(self) -> None:
+        self._changes[self._at] = change = self._client.change(self._changes[self._at])
+        self._show(change)
+
     def _turn(self, at: int) -> None:
         total = len(self._changes)
         self._at = at = max(0, min(at, total - 1))
@@ -85,31 +92,34 @@ class ChangeReview(_Asking):
             )
             return
         change = self._changes[at]
-        before = self._client.version(change.skill, change.base_version).text
-        after = f"Version {change.version}" if change.version else "The candidate"
         asked = change.evidence["questions"] if change.state == "proposed" else []
         decisions = [d for d in self._client.decisions(change.skill) if d.id in asked] if asked else []
         write(self._place, dim(f"Change {at + 1} of {total}"))
+        fill(self._questions, [self._question(decision) for decision in decisions])
+        self._show(change)
+
+    def _show(self, change: Change) -> None:
+        before = self._client.version(change.skill, change.base_version).text
+        after = f"Version {change.version}" if change.version else "The candidate"
         write(
             self._body,
             change.html(side_by_side(before, change.source, f"Version {change.base_version}", after)),
         )
-        fill(self._questions, [self._question(decision) for decision in decisions])
         fill(self._actions, self._controls(change))
 
     def _controls(self, change: Change) -> list[Any]:
-        controls = []
-        if change.state in ("proposed", "trial"):
-            controls.append(
-                self._button("Adopt", lambda: self._settled(self._client.adopt(change)), "success")
-            )
-        if change.state in ("proposed", "trial", "adopted"):
-            why = entry("Why revert? Optional, and passed on to the next attempt")
-            revert = self._button(
-                "Revert", lambda: self._settled(self._client.revert(change, why.value)), "danger"
-            )
-            controls += [revert, why]
-        return controls
+        if change.state not in ("proposed", "trial", "adopted"):
+            return []
+        why = entry("Why revert? Optional, and passed on to the next attempt")
+
+        def revert(confirm: bool = False) -> None:
+            self._settled(self._client.revert(change, why.value, confirm=confirm))
+
+        # Adopt keeps its place once it is pressed, so that Revert never takes it.
+        adopt = self._button("Adopt", lambda: self._settled(self._client.adopt(change)), "success")
+        adopt.disabled = change.state == "adopted"
+        anyway = {"Revert anyway": partial(revert, confirm=True)}
+        return [adopt, self._button("Revert", lambda: self._confirming(revert, anyway), "danger"), why]
 
     def _settled(self, change: Change) -> None:
         self._load(change.id)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
@@ -49,11 +50,24 @@ class RunBrowser(Panel):
         self._editors.append(editor)
 
         def mark(ok: bool, **said: Any) -> None:
-            write(summary, self._summary(marked := self._client.feedback(run, ok, **said)))
+            choices = {
+                "Replace the case": partial(send, ok, said, True),
+                "Keep the case": partial(send, ok, said, False),
+            }
+            self._confirming(partial(send, ok, said), choices)
+
+        def send(ok: bool, said: dict[str, Any], replace: bool | None = None) -> None:
+            marked = self._client.feedback(run, ok, replace=replace, **said)
+            write(summary, self._summary(marked))
             for each in self._editors:
                 fill(each, [])
             if marked.raw.get("case"):
-                self._say("good", "Saved as a case." if ok else "Saved as a case. Jingu will look for a fix.")
+                saved = "Saved as a case." if ok else "Saved as a case. Jingu will look for a fix."
+                if old := marked.raw.get("replaced"):
+                    saved += f" It replaces {old['stored']}, which stays in the case's history."
+                self._say("warn" if old else "good", saved)
+            elif replace is False:
+                self._say("good", "Marked. The case stays as it was.")
             elif said:
                 self._say("warn", "Marked wrong. It makes no case, since no rewrite could answer this run.")
             elif not ok:
@@ -75,7 +89,7 @@ class RunBrowser(Panel):
 
         right = self._button("Right", lambda: mark(True), tip="This answer is right: keep it as a case")
         wrong = self._button("Wrong", lambda: mark(False), tip="This answer is wrong: give the right one")
-        return w.VBox([row(summary, right, wrong), editor], layout={"padding": "2px 0"}).add_class(
+        return w.VBox([row(summary, w.HBox([right, wrong])), editor], layout={"padding": "2px 0"}).add_class(
             "jingu-line"
         )
 
@@ -96,5 +110,8 @@ class RunBrowser(Panel):
                 div("", mono(f"→ {clip(answer, 100)}"), div("dim", clip(reason, 200))),
                 div("", badge(run.mark)),
             ),
-            folded("More", table((), whole)) if run.printed or max(len(given), len(answer)) > 100 else "",
+            run.printout(200),
+            folded("More", table((), whole))
+            if max(len(given), len(answer), len(run.printed or "") / 2) > 100
+            else "",
         )
