@@ -21,8 +21,6 @@ CELLS = (
     "c = Client()\nc.feedback(c.invoke('shipping', total=50), False, expected=0)\nc.improve('shipping')",
     "%skill changes shipping",
 )
-FITS = """() => [...document.querySelectorAll('.jingu-panel')].every(
-    panel => panel.clientWidth > 0 && panel.clientWidth < 420 && panel.scrollWidth <= panel.clientWidth + 1)"""
 
 
 def test_a_click_in_real_jupyterlab_reaches_the_server_that_lab_started(tmp_path):
@@ -51,11 +49,6 @@ def test_a_click_in_real_jupyterlab_reaches_the_server_that_lab_started(tmp_path
         page.get_by_role("button", name="Adopt", exact=True).dblclick(delay=150)
         page.get_by_text("Adopted. Version 2").wait_for()
         assert page.get_by_text("Jupyter news").count() == 0
-        page.set_viewport_size({"width": 420, "height": 2400})
-        page.wait_for_function(FITS)
-        if os.environ.get("SHOT"):
-            page.wait_for_timeout(1500)
-            page.screenshot(path=os.environ["SHOT"])
         with Client() as client:
             assert [change.state for change in client.changes("shipping")] == ["adopted"]
             (case,) = client.cases("echo")

@@ -1,7 +1,5 @@
 from datetime import date
 
-import pytest
-
 from tests.client.test_typed import MARKUP
 from tests.notebooks.kernel import SHIPPING, fix, w
 

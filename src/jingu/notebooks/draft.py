@@ -164,13 +164,13 @@ class Draft:
             return cell.error(line, ("" if line else f"The row {show(given)}: ") + detail[case.end() :])
         if error.problem.get("line") and not error.problem.get("file"):
             detail = re.sub(r"^[Ll]ine \d+: | \(line \d+\)", "", detail)
-            if (line := self._in_source(error.problem)) and cell.from_source(line) == 0:
-                text = clip(cell.source.split("\n")[line - 1].strip(), 200)
+            if (at := self._in_source(error.problem)) and cell.from_source(at) == 0:
+                text = clip(cell.source.split("\n")[at - 1].strip(), 200)
                 detail += (
                     f"\nThat is in `{text}`, which came from another cell and runs again in the sandbox. "
                     "Make its value plain data such as a dict, or pass it as a parameter."
                 )
-            return cell.error(cell.from_source(line), detail)
+            return cell.error(cell.from_source(at), detail)
         for module in error.problem.get("modules", ()):
             importing = re.compile(rf"\s*(import|from)\b.*\b{re.escape(module)}\b")
             found = next((n for n in cell.kept if n and importing.match(cell.lines[n - 1])), None)
