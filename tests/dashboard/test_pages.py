@@ -83,7 +83,8 @@ async def test_lists_are_filtered_and_paged(make_jingu, each_store):
         found = []
         while path:
             page = await owner.open(path)
-            found += [link.removeprefix(prefix) for link in page.links if link.startswith(prefix)]
+            links = [link for link in page.links if link.startswith(prefix) and link != "/skills/_new"]
+            found += [link.removeprefix(prefix) for link in links]
             path = page.next
         return found
 

@@ -11,11 +11,12 @@ from jingu.cli.common import confirming, connect, emit_json, json_option, say, t
 from jingu.cli.reading import given_encoding
 from jingu.client import ApiError, Client, ClientError, Skill
 from jingu.platform.errors import Invalid
-from jingu.platform.values import count, dumps, fingerprint, read_typed, show
+from jingu.platform.values import count, dumps, fingerprint, show
 from jingu.skills.outside_calls.calls import scenario_id
 from jingu.skills.store.case_store import MAX_CASES, with_whole_numbers
 from jingu.skills.test_cases.case_files import Options, Reading, read_cases
 from jingu.skills.test_cases.cases import OUTCOMES
+from jingu.skills.test_cases.untyped_answers import choose_reading, unclear_cases
 
 _BATCH_BYTES = 1 << 20
 _SHOWN = 20
@@ -100,29 +101,13 @@ def _read(client: Client, skill: Skill, data: bytes, options: Options) -> Readin
     """Reads the file. With no return annotation, the skill's own answers settle whether `12345` is text."""
     takes, gives = skill.get("input_schema", {}), skill.get("output_schema", {})
     reading = read_cases(data, takes, gives, options)
-    if gives or skill.kind != "code" or not any(_is_number(case.get("expected")) for case in reading.cases):
+    if gives or skill.kind != "code" or not (unclear := unclear_cases(reading)):
         return reading
     as_text = read_cases(data, takes, {"type": "string"}, options)
-    unclear = [case for case in reading.cases if _is_number(case.get("expected"))][:_SHOWN]
     if as_text.cases == reading.cases:
         return reading
     tried = client.preview(name=skill.name, cases=unclear, replace_cases=True).cases[: len(unclear)]
-    answers = [result["got"] for result in tried]
-    texts = [answer for answer in answers if answer.startswith('"')]
-    numbers = [answer for answer in answers if _is_number(read_typed(answer))]
-    if texts and not numbers:
-        as_text.notes.append("The skill answers with text, so `expected` was read as text.")
-        return as_text
-    if options.decimal or (numbers and not texts):
-        return reading
-    raise Invalid(
-        f"{unclear[0]['expected']} could be a number or text, and the skill's answers do not settle it. "
-        "Give the function a return type, or pass --text expected for text or --decimal . for numbers."
-    )
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+    return choose_reading(reading, as_text, [result["got"] for result in tried], options)
 
 
 def _import_outcomes(client: Client, name: str, cases: list[dict[str, Any]]) -> list[str]:

@@ -13,7 +13,8 @@ from markupsafe import Markup
 
 from jingu.client.files import files_by_name
 from jingu.client.records import error_place
-from jingu.dashboard import charts, listing
+from jingu.dashboard import charts, listing, permission_fields
+from jingu.dashboard.wording import reword
 from jingu.platform.base import Platform
 from jingu.platform.values import clip, count, dumps, show
 from jingu.reports.weekly.wording import percent
@@ -54,13 +55,18 @@ def make_templates(platform: Platform) -> Environment:
         "error_place": error_place,
         "json": dumps,
         "ticked": ticked,
+        "reword": reword,
         "money": charts.money,
         "percent": percent,
         "number": "{:,}".format,
         "coloured": listing.coloured,
         "url": lambda text: quote(str(text), safe="", errors="replace"),
     }
-    templates.globals["zone"] = platform.zone.key
+    templates.globals |= {
+        "zone": platform.zone.key,
+        "permission_lists": permission_fields.LISTS,
+        "permission_switches": permission_fields.SWITCHES,
+    }
     return templates
 
 

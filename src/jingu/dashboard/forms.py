@@ -12,7 +12,8 @@ from starlette.requests import Request
 from jingu.platform.errors import Malformed, TooLarge
 from jingu.platform.network.bodies import read_body
 
-_MOST_FIELDS = 1000
+_MOST_FIELDS = 5000
+"""The editor has up to two for each of a skill's files."""
 
 
 class Upload(NamedTuple):

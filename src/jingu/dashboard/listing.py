@@ -64,6 +64,12 @@ def coloured(text: str, python: bool = True) -> list[Line]:
     return lines
 
 
+def excerpt(text: str, line: int, python: bool) -> list[Line]:
+    """Returns a line with its neighbours, or nothing if the text has no such line."""
+    lines = coloured(text, python)
+    return lines[max(0, line - 3) : line + 1] if 0 < line <= len(lines) else []
+
+
 def compare(before: str, after: str, python: bool = True) -> Diff:
     old, new = (coloured(text, python) if text else [] for text in (before, after))
     blocks, added, removed = [], 0, 0

@@ -7,6 +7,7 @@ So it outlives a restart, works on every replica, and dies with a logout or a ne
 from __future__ import annotations
 
 import hmac
+import json
 import math
 import secrets
 from typing import NotRequired, TypedDict
@@ -27,6 +28,16 @@ class Session(TypedDict):
     id: str
     expires: float
     reply: NotRequired[str]
+    next_page: NotRequired[str]
+    """A `Handover`, as JSON."""
+
+
+class Handover(TypedDict, total=False):
+    """What one request leaves for the page that it redirects to."""
+
+    notes: list[str]
+    form: dict[str, str]
+    """What was typed when the login had lapsed."""
 
 
 class Tries(TypedDict):
@@ -102,6 +113,20 @@ class Sessions:
         if reply:
             await self.keep_reply(id_, "")
         return reply
+
+    async def hand_over(self, id_: str, handover: Handover) -> None:
+        text = json.dumps(handover) if handover else ""
+        await self._store.modify(
+            SESSIONS, id_, lambda session: {**session, "next_page": text} if session else None
+        )
+
+    async def take_handover(self, id_: str) -> Handover:
+        """Returns what was handed over, once."""
+        session = await self._store.get(SESSIONS, id_)
+        handover: Handover = json.loads((session and session.get("next_page")) or "{}")
+        if handover:
+            await self.hand_over(id_, {})
+        return handover
 
     async def _count_try(self, address: str) -> None:
         now, id_ = self._clock.now(), fingerprint(address)

@@ -2,6 +2,7 @@
 
 A page answers a GET with a `View`. A form posts to the page that it is on and names an action, which
 answers with `Done` or raises a `JinguError`; the same page then shows the error and keeps what was typed.
+A `Conflict` with `confirm` is shown as a question, whose answer posts the form again with `Visit.confirmed` set.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
+from jingu.dashboard.case_results import CaseChecks
 from jingu.dashboard.forms import Upload
 from jingu.platform.errors import Invalid, TooLarge
 from jingu.platform.values import clip
@@ -26,6 +28,8 @@ ACTOR = "owner"
 class View:
     """A template and its values."""
 
+    status = 200
+
     def __init__(self, template: str, /, **values: Any) -> None:
         self.template, self.values = template, values
 
@@ -34,12 +38,15 @@ class Done(NamedTuple):
     message: str = ""
     to: str = ""
     """Where to go next. By default, the page that the form was on."""
+    notes: Sequence[str] = ()
+    """What else the owner must know, shown in full."""
 
 
 @dataclass
 class Visit:
     request: Request
     services: Services
+    checks: CaseChecks
     session: str = ""
     form: Mapping[str, str] = field(default_factory=dict)
     uploads: Sequence[Upload] = ()
@@ -50,6 +57,11 @@ class Visit:
     def target(self) -> str:
         """What the posted form is about, such as a skill's name or a change's id."""
         return self.field("_target")
+
+    @property
+    def confirmed(self) -> bool | None:
+        """The owner's answer to the question that this form raised, or None if none was asked."""
+        return {"yes": True, "no": False}.get(self.field("_confirmed"))
 
     @property
     def cursor(self) -> str | None:
@@ -106,7 +118,7 @@ class Visit:
 
 
 Show = Callable[[Visit], Awaitable[View | Response]]
-Act = Callable[[Visit], Awaitable[Done]]
+Act = Callable[[Visit], Awaitable[Done | View]]
 
 
 class Routes:

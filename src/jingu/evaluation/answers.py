@@ -42,6 +42,8 @@ class Budget:
     """Of the calls whose price is known."""
     stopped: bool = False
     """Set this to end an evaluation early."""
+    free: bool = False
+    """Only stored answers are used."""
     failed: bool = False
     """A call met an outage or the daily cap."""
 
@@ -91,6 +93,8 @@ class Answers:
     ) -> tuple[Any, float | None]:
         if source in self._given_up:
             raise NoAnswer(self._given_up[source])
+        if self._budget.free:
+            raise NoAnswer("It needs a model call. Evaluate the skill to find out.")
         if self._budget.used_up:
             raise NoAnswer("It was stopped." if self._budget.stopped else "Its budget is used up.")
         self._budget.calls_made += 1

@@ -43,6 +43,9 @@ class CaseResult:
     """Those made now, the judge's included."""
     models: dict[str, str] = field(default_factory=dict)
     """The `provider:model` behind each tier or model that the skill asked for."""
+    line: int | None = None
+    file: str = ""
+    """Where the run raised. `file` is empty for the main file."""
 
 
 class Estimate(NamedTuple):
@@ -105,6 +108,13 @@ class Evaluator:
         async with self._turns.setdefault(skill["name"], asyncio.Lock()):
             return await _map(score_case, cases, at_once)
 
+    async def check(self, skill: Skill, code: Code, case: Case) -> CaseResult:
+        """Scores a case for free: a model's answer comes from the case's recording or from an earlier `score`."""
+        context = CallContext("owner", "evaluation", private=skill["private"], skill=skill["name"])
+        calls = self._calls(context, Answers(self._platform, skill["name"], Budget(free=True)), "")
+        recorded = not code.is_prompt and any(call["capability"] == "llm" for call in case["calls"])
+        return await self._score_case(skill, code, case, calls, recorded=recorded)
+
     async def estimate(self, skill: Skill, code: Code, cases: Sequence[Case], model: str = "") -> Estimate:
         """Returns what `score` would spend. It calls no model."""
         return await self.estimate_all(skill, [code], cases, model)
@@ -138,8 +148,10 @@ class Evaluator:
     def _calls(self, context: CallContext, answers: Answers, model: str, *, dry: bool = False) -> ModelCalls:
         return ModelCalls(self._platform, self._models, self._skill_models, answers, context, model, dry)
 
-    async def _score_case(self, skill: Skill, code: Code, case: Case, calls: ModelCalls) -> CaseResult:
-        replay = await self._replayer.run(skill, code, case, ask_model=calls.answer)
+    async def _score_case(
+        self, skill: Skill, code: Code, case: Case, calls: ModelCalls, *, recorded: bool = False
+    ) -> CaseResult:
+        replay = await self._replayer.run(skill, code, case, ask_model=None if recorded else calls.answer)
         passed, error = grade(case, replay)
         if calls.problem:
             passed, error = None, calls.problem
@@ -150,7 +162,11 @@ class Evaluator:
                 error = str(problem)
         output = self._platform.mask(replay.outcome.output)
         error = self._platform.mask(error)
-        return CaseResult(case["id"], passed, output, error, calls.cost, calls.made, calls.resolved)
+        failure = replay.outcome.failure
+        line, file = (failure.line, failure.file) if failure else (None, "")
+        return CaseResult(
+            case["id"], passed, output, error, calls.cost, calls.made, calls.resolved, line, file
+        )
 
     async def _ask_judge(
         self, skill: Skill, case: Case, output: Any, calls: ModelCalls

@@ -136,6 +136,9 @@ LoadTasks = Callable[[Skill], Awaitable[list[TaskCase]]]
 class DraftResult(Result):
     input: str
     expected: str
+    line: int | None
+    file: str
+    """Where the run raised. `file` is empty for the main file."""
 
 
 class DraftScore(TypedDict):

@@ -147,6 +147,8 @@ class Evaluations:
                 passed=r.passed,
                 output=r.output,
                 error=r.error,
+                line=r.line,
+                file=r.file,
             )
             for case, r in zip(cases, await self._evaluator.score(context, skill, code, cases), strict=True)
         ]

@@ -59,7 +59,8 @@ async def adopt(visit: Visit) -> Done:
 
 @routes.action("revert")
 async def revert(visit: Visit) -> Done:
-    change = await visit.services.improver.changes.revert(visit.target, visit.field("reason"), actor=ACTOR)
+    changes, reason = visit.services.improver.changes, visit.field("reason")
+    change = await changes.revert(visit.target, reason, actor=ACTOR, confirm=bool(visit.confirmed))
     return Done(f"Reverted. {await _live(visit, change)}")
 
 

@@ -2,38 +2,26 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from typing import Any, get_args
 
-from jingu.dashboard import charts, inputs
+from jingu.dashboard import charts, inputs, permission_fields
+from jingu.dashboard.error_places import place_of_run
 from jingu.dashboard.folder_diff import compare_folders
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
-from jingu.platform.values import clip, read_typed
+from jingu.platform.values import clip, fingerprint, read_typed
 from jingu.reports.checkup import full_runtime_warning
 from jingu.skills.execution.scripts import scripts_of
 from jingu.skills.publishing.catalog import SkillView
-from jingu.skills.records import Folder, Kind, Policy, Status
+from jingu.skills.records import Folder, Kind, Policy, Skill, Status
+from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import as_text
 
 routes = Routes()
 _PAGE = 50
-_LISTS = {
-    "hosts": ("Hosts", "That it may reach, such as api.example.com"),
-    "private_hosts": ("Private hosts", "Names that may resolve inside your own network"),
-    "methods": ("Methods", "Besides GET and HEAD, such as POST"),
-    "secrets": ("Secrets", "By name. The skill never sees their values"),
-    "call": ("Other skills", "That ctx.call may invoke"),
-}
-_SWITCHES = {
-    "state": "Keep state between runs",
-    "files": "Keep files",
-    "llm": "Ask a model",
-    "notify": "Send you messages",
-    "gate_gets": "Let the gate make new GETs to its hosts",
-}
+_FAILURES, _LATEST_RUNS = 3, 20
 
 
 async def skill_of(visit: Visit) -> SkillView:
@@ -59,9 +47,9 @@ async def skills(visit: Visit) -> View:
 async def one_skill(visit: Visit) -> View:
     library, skill = visit.services.library, await skill_of(visit)
     run = await library.runs.poll(visit.query("run")) if visit.query("run") else None
-    folder = (await library.ledger.version(await library.ledger.get(skill["name"]), skill["version"]))[
-        "folder"
-    ]
+    stored = await library.ledger.get(skill["name"])
+    code = Code.of(await library.ledger.version(stored, skill["version"]))
+    folder = code.folder
     given, warning = run["input"] if run else {}, ""
     if folder["runtime"] == "full":
         warning = full_runtime_warning(library.sandbox)
@@ -71,11 +59,31 @@ async def one_skill(visit: Visit) -> View:
         skill=skill,
         warning=warning,
         run=run,
+        place=await place_of_run(library, visit.services.platform.blobs, run),
+        **await _failures(visit, stored, code),
         fields=inputs.fields(skill.get("input_schema", {}), given),
         script=_script_form(folder, given) if skill["kind"] == "playbook" else None,
         success=charts.success(await library.stats.by_day(30, skill["name"])),
         by_version=await library.stats.by_version(skill["name"]),
     )
+
+
+async def _failures(visit: Visit, skill: Skill, code: Code) -> dict[str, Any]:
+    """Returns the cases and the latest runs that the live version fails."""
+    library, blobs = visit.services.library, visit.services.platform.blobs
+    cases = await library.cases.active(skill["name"])
+    tally = await visit.checks.results(skill, code, cases)
+    failed = [case for case in cases if tally.passed(case) is False]
+    latest = await library.runs.page(skill=skill["name"], version=skill["version"], limit=_LATEST_RUNS)
+    # One example is enough for an input.
+    told = {fingerprint(case["input"]) for case in failed}
+    bad = {fingerprint(run["input"]): run for run in latest.items if run["grade"] in ("bad", "environment")}
+    runs = [run for key, run in bad.items() if key not in told]
+    return {
+        "tally": tally,
+        "failed_cases": [await tally.row(blobs, case) for case in failed[:_FAILURES]],
+        "failed_runs": [(run, await place_of_run(library, blobs, run)) for run in runs[:_FAILURES]],
+    }
 
 
 async def _opened_file(visit: Visit, folder: Folder) -> dict[str, Any]:
@@ -154,7 +162,7 @@ async def one_version(visit: Visit) -> View:
 async def restore(visit: Visit) -> Done:
     number = version_number(visit.field("version"))
     skill = await visit.services.library.catalog.restore(visit.target, number, actor=ACTOR)
-    return Done(f"{skill['name']} runs version {skill['version']}.")
+    return Done(f"{skill['name']} runs version {skill['version']}.", notes=skill["published"]["notes"])
 
 
 @routes.page("/skills/{name}/improvement")
@@ -176,11 +184,11 @@ async def improve(visit: Visit) -> Done:
 
 @routes.page("/skills/{name}/settings")
 async def settings(visit: Visit) -> View:
+    skill = await skill_of(visit)
     return View(
         "settings.html",
-        skill=await skill_of(visit),
-        lists=_LISTS,
-        switches=_SWITCHES,
+        skill=skill,
+        permissions=permission_fields.fill(skill["permissions"]),
         default_timeout=visit.services.platform.limits.timeout_s,
     )
 
@@ -204,8 +212,7 @@ async def configure(visit: Visit) -> Done:
 
 @routes.action("permit")
 async def permit(visit: Visit) -> Done:
-    permissions: dict[str, Any] = {name: re.findall(r"[^\s,，;]+", visit.field(name)) for name in _LISTS}
-    permissions |= {name: bool(visit.field(name)) for name in _SWITCHES}
+    permissions = permission_fields.read(visit.form)
     await visit.services.library.catalog.configure(visit.target, {"permissions": permissions}, actor=ACTOR)
     return Done("Permissions saved.")
 

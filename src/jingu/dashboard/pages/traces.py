@@ -9,6 +9,7 @@ from urllib.parse import quote
 from starlette.responses import RedirectResponse, Response
 
 from jingu.client.files import is_stored_file, map_leaves
+from jingu.dashboard.error_places import place_of_run
 from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
 from jingu.platform.errors import Invalid, NotFound
@@ -53,6 +54,7 @@ async def one_trace(visit: Visit) -> View | Response:
         "trace.html",
         trace=trace,
         run=run,
+        place=await place_of_run(services.library, services.platform.blobs, run),
         start=events[0]["at"],
         longest=max(event["seconds"] or 0 for event in events),
     )
@@ -70,8 +72,15 @@ async def feedback(visit: Visit) -> Done:
     elif text := visit.field("expected").strip():
         skill = await library.catalog.get(run["skill"])
         given["expected"] = read_value(text, skill.get("output_schema", {}))
-    _, case = await library.feedback.give(run["id"], given, actor=ACTOR, trusted=True)
-    return Done(f"Marked {visit.field('verdict')}{', and kept as a trusted case' if case else ''}.")
+    if visit.confirmed is not None:
+        given["replace"] = visit.confirmed
+    _, case, replaced = await library.feedback.give_and_report(run["id"], given, actor=ACTOR, trusted=True)
+    notes = (
+        [f"The case asked for {replaced['stored']} before. That stays in its history."] if replaced else []
+    )
+    return Done(
+        f"Marked {visit.field('verdict')}{', and kept as a trusted case' if case else ''}.", notes=notes
+    )
 
 
 def _with_files(output: Any, files: list[RunFile]) -> Any:

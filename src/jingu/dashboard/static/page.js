@@ -6,6 +6,11 @@ try {
   // Storage is blocked, so the theme follows the system's.
 }
 
+// The second half of a double click may land on the next page, where another change has its button in that place.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
 addEventListener("click", ({ target }) => {
   for (const open of document.querySelectorAll("details.pop[open]")) {
     if (!open.contains(target)) open.open = false;
@@ -32,6 +37,17 @@ addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   if (event.target.ariaBusy) event.preventDefault();
   event.target.ariaBusy = "true";
+});
+
+// Cases that were still being checked fill in when they are done.
+addEventListener("DOMContentLoaded", async () => {
+  while (document.querySelector("#results [data-pending]")) {
+    await new Promise((done) => setTimeout(done, 1000));
+    const html = await (await fetch(location.href)).text();
+    const results = new DOMParser().parseFromString(html, "text/html").getElementById("results");
+    if (!results) return;
+    document.getElementById("results").replaceWith(results);
+  }
 });
 
 addEventListener("pageshow", () => {

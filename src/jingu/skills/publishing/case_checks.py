@@ -21,6 +21,8 @@ class CaseResult(TypedDict):
     expected: str
     got: str
     line: int | None
+    file: str
+    """The file that `line` is in, unless it is the main one."""
     result: Result
     blocks: bool
     """It stops the source from being published without `force`."""
@@ -49,6 +51,7 @@ async def try_cases(
                 expected=expectation(case),
                 got=brief_answer(replay),
                 line=failure.line if failure else None,
+                file=failure.file if failure else "",
                 result=result,
                 blocks=blocks,
             )
