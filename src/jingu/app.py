@@ -72,7 +72,7 @@ from jingu.platform.messaging.outbox import DELIVER
 from jingu.platform.models import Models
 from jingu.platform.network.web import Web
 from jingu.platform.search import Search
-from jingu.platform.settings import MIB, Environment, LimitSettings
+from jingu.platform.settings import Environment
 from jingu.platform.values import MAX_DIGITS
 from jingu.proactive.choices import THINKING
 from jingu.proactive.day import Day
@@ -85,10 +85,8 @@ from jingu.reports.weekly.service import WEEKLY, Weekly
 from jingu.routines.chat import ASKED, RoutineChat
 from jingu.routines.service import ROUTINE, Routines
 from jingu.sandbox.pool import Sandbox
-from jingu.sandbox.types import Limits
 from jingu.services import Services
-from jingu.skills.execution.invoker import CALL_DEPTH
-from jingu.skills.library import Library
+from jingu.skills.library import Library, sandbox_limits
 from jingu.skills.matching import Matcher
 from jingu.skills.store.ledger import REVIEW
 from jingu.thinking.service import THINK, Thinking
@@ -112,7 +110,7 @@ async def open_services(
         stack.push_async_callback(models.close)
         sandbox = await stack.enter_async_context(
             Sandbox(
-                _sandbox_limits(platform.limits),
+                sandbox_limits(platform.limits),
                 platform.cache / "runs",
                 [platform.home, platform.cache, Path.cwd() / ".env"],
             )
@@ -402,26 +400,3 @@ def _pruners(s: Services) -> None:
         s.improver.clarifications.prune,
         s.library.environments.prune,
     ]
-
-
-def _sandbox_limits(limits: LimitSettings) -> Limits:
-    return Limits(
-        timeout_s=limits.timeout_s,
-        wall_s=max(limits.wall_s, limits.timeout_s),
-        memory_bytes=limits.memory_mb * MIB or Limits().memory_bytes,
-        full_memory_bytes=limits.memory_mb * MIB or Limits().full_memory_bytes,
-        output_bytes=limits.output_bytes,
-        json_depth=limits.json_depth,
-        workers=limits.workers,
-        open_runs=limits.open_runs,
-        warm_workers=limits.warm_workers,
-        call_depth=CALL_DEPTH,
-        queue=limits.queue,
-        idle_s=limits.worker_idle_s,
-        extra_modules=limits.extra_modules,
-        file_bytes=limits.attachment_bytes,
-        disk_bytes=limits.disk_mb * MIB,
-        processes=limits.processes,
-        parents=limits.parents,
-        unwalled=limits.unwalled_runs,
-    )

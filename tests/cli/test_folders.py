@@ -79,9 +79,9 @@ def test_a_file_brings_what_it_needs_and_a_fix_comes_back_as_a_small_diff(cli, s
     }
     server.call("PUT", f"/skills/{name}", {"source": MAIN, "files": files})
     assert "+++ lib/money.py" in cli("skills", "versions", name, 1).stderr
-    assert "based on version 1" in cli("push", "app/price.py", "--name", name, status=1).stderr
+    assert cli.json("push", "app/price.py", "--name", name)["published"]["outcome"] == "stale"
 
-    # An edit to the file that the fix touched stops everything. An edit to another is kept.
+    # An edit to the line that the fix touched stops everything. An edit to another is kept.
     helper.write_bytes(windows(MONEY + "  # mine"))
     assert "never pushed" in cli("pull", name, status=1).stderr
     assert not Path("app/lib/new.py").exists()

@@ -85,11 +85,15 @@ def test_after_a_pull_the_file_can_be_edited_and_pushed(cli, name, file, change)
     assert cli.json("push", file)["version"] == 3
 
 
-def test_push_refuses_to_replace_an_edit_made_elsewhere(cli, server, name, file):
+def test_push_merges_with_an_edit_made_elsewhere_or_refuses(cli, server, name, file):
     server.call("PUT", f"/skills/{name}", {"source": FIXED})
-    file.write_text(SHIPPING + "# Mine.\n")
+    file.write_text(SHIPPING.replace("> 50", "> 60"))
     problem = cli.json("push", file, status=1)
     assert (problem["status"], problem["version"]) == (409, 2)
+    file.write_text(SHIPPING + "# Mine.\n")
+    assert "Pull first" in cli("push", file, "--offer", status=1).stderr
+    assert cli.json("push", file)["source"] == FIXED + "# Mine.\n"
+    assert cli.json("pull", name)["written"] == [str(file)]
 
 
 def test_pull_keeps_edits_that_were_never_pushed(cli, name, file):

@@ -203,7 +203,7 @@ def test_a_zip_bomb_is_refused_whatever_size_it_claims(server, tmp_path, claimed
         ({"a.py": "x"}, "a.py", "jingu push"),
         ({"d/a.md": "x"}, "d", "no SKILL.md to import"),
         ({"d/SKILL.md": "x", "d/jingu-skill.json": "{"}, "d", "not valid JSON"),
-        ({"d/SKILL.md": "x", "d/jingu-skill.json": '{"format": 2}'}, "d", "Upgrade"),
+        ({"d/SKILL.md": "x", "d/jingu-skill.json": '{"format": 3}'}, "d", "Upgrade"),
         (
             {"d/SKILL.md": "x", "d/jingu-skill.json": '{"format": 1, "source": "../a.py"}', "a.py": ""},
             "d",

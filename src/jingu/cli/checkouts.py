@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from jingu.cli import views
 from jingu.cli.common import say
+from jingu.cli.places import MAIN
 from jingu.cli.reading import decode_source
 from jingu.cli.views import Record
 from jingu.client import Client, Version
@@ -21,9 +22,6 @@ from jingu.platform.values import fingerprint
 from jingu.skills.execution.comparison import unified_diff
 from jingu.skills.sources.folders import as_text
 
-MAIN = ""
-"""Stands for the path of the main file, which may have another name here than on the server."""
-
 
 class Snapshot:
     """One version's files. Their content is fetched when it is needed."""
@@ -32,7 +30,13 @@ class Snapshot:
         self._client, self._version, self._python = client, version, python
         self.number, self.text = version.number, version.text
         self.files: dict[str, Any] = {file["path"]: file for file in version.files}
+        self.record: Record = version.raw
         self._fetched: dict[str, bytes] = {}
+
+    @property
+    def trailer(self) -> str:
+        """The line that names this version in a commit message. The hash tells it from another server's."""
+        return f"Jingu-Version: {self._version.skill} {self.number} {fingerprint(self.text, self.files)[:8]}"
 
     def has(self, path: str) -> bool:
         return path == MAIN or path in self.files
@@ -152,4 +156,4 @@ def remember(skill: Record, file: Path, others: Iterable[str], *, pushed: bool =
         if pushed:
             _place_note(skill).write_bytes(os.fsencode(file.parent.resolve() / file.name))
     except OSError as error:
-        say(f"Warning: cannot note the version, so the next push may ask for --overwrite: {error}", err=True)
+        say(f"Warning: cannot note the version, so the next push or pull has to infer it: {error}", err=True)

@@ -11,16 +11,21 @@ from typing import Any
 import click
 
 from jingu.cli import views
-from jingu.cli.checkouts import MAIN, Snapshot, base_version, file_diff, files_seen, refuse, remember
+from jingu.cli.checkouts import Snapshot, base_version, file_diff, files_seen, refuse, remember
 from jingu.cli.common import connect, emit_json, find, json_option, say, table, working
 from jingu.cli.gather import LocalSkill, gather
+from jingu.cli.manifest_plan import compare_cases, has_own_dependencies, has_own_settings
+from jingu.cli.merge_plan import History
 from jingu.cli.options import settings_from, settings_options
-from jingu.cli.reading import FILE, read_cases
+from jingu.cli.places import MAIN, Place, main_file
+from jingu.cli.reading import FILE, decode_source, read_cases
 from jingu.cli.views import Record
-from jingu.client import ApiError
+from jingu.client import ApiError, Client
 from jingu.client.folders import TEXT_MEMBER, kind_of
 from jingu.platform.errors import Invalid
 from jingu.platform.values import count
+from jingu.skills.sources.paths import MANIFEST
+from jingu.skills.transfer.cases import case_files
 
 
 @click.command()
@@ -49,7 +54,9 @@ from jingu.platform.values import count
 @click.option("--cases", "cases_file", type=FILE, help="Cases to add, as a JSON list or JSON Lines.")
 @settings_options
 @click.option("--force", is_flag=True, help="Publish even if it fails cases.")
-@click.option("--overwrite", is_flag=True, help="Replace a live version that the files are not based on.")
+@click.option(
+    "--overwrite", is_flag=True, help="Publish exactly these files, dropping fixes and edits made since."
+)
 @click.option("--dry-run", is_flag=True, help="Show the diff, the cases and the runs it would change.")
 @click.option("--offer", is_flag=True, help="Put the files through the gate as a change, like a fix.")
 @json_option
@@ -77,6 +84,7 @@ def push(
     A new .md file with a {{ name }} placeholder is a prompt, unless it is called SKILL.md or its front matter
     has a `name` and no `output`. Any other is a playbook. A skill that is live keeps its kind.
 
+    Fixes and edits made on the server since are merged in. The cases in a folder's jingu-skill.json go along.
     Settings that are not given are kept. Options that grant something may be repeated.
 
     \b
@@ -88,9 +96,8 @@ def push(
     """
     name, client = name or _name_of(path), connect()
     live = find(client.skill, name)
-    current = (
-        Snapshot(client, client.version(name, live.version), python=live.kind == "code") if live else None
-    )
+    history = History(client, live) if live else None
+    current = history.live if history else None
     local = gather(
         path,
         main=main,
@@ -98,61 +105,59 @@ def push(
         known_main=live["main"] if live else "",
         known_files=current.files if current else (),
     )
+    place = Place.of(local.file, local.main)
+    if place.manifest and place.manifest.original_head is not None:
+        local.text = decode_source(place.read(MAIN) or b"", local.main, python=False)
     if kind and local.python:
         raise click.UsageError(f"--kind says what a .md file is, and {local.main} is none.")
-    kind = kind_of(local.main, local.text, kind or (live.kind if live else ""))
+    kind = kind_of(local.main, local.text, kind or (live.kind if live else _stated_kind(place)))
     if kind == "prompt":
         local.listing.left_out |= dict.fromkeys(local.listing.files, "a prompt is its text alone")
         local.listing.files.clear()
     files: dict[str, Any] = dict(local.listing.files)
     if live and not path.is_dir():
         files = _files_to_keep(live, local, overwrite) | files
-    text, diff = local.text, ""
-    if current:
-        text, diff = _compare(current, local, files)
+    text, diff = _compare(current, local, files) if current else (local.text, "")
     body = settings_from(options, live)
     body |= {"entry": entry} if entry else {}
     body |= {"cases": read_cases(cases_file)} if cases_file else {}
     body |= {"dependencies": list(filter(None, dependencies))} if dependencies else {}
     if offer and (body or dry_run or force):
         raise click.UsageError("--offer sends only the files. Leave out the other options.")
-    # The server merges a copy that predates a fix. An offer is not merged, and would take the fix out.
-    merges = bool(live and live["change"] and not (overwrite or offer))
-    clash = _clash(live, local.file) if live and diff and not (overwrite or merges) else ""
-    if live and clash and not dry_run:
-        refuse(clash, live["version"], diff, as_json)
     if not as_json:
         _show_files(
             local, kind, [known for known in (current.files if current else ()) if known not in files]
         )
     if offer:
+        if history and not overwrite:
+            _refuse_stale_offer(history, place, diff, as_json)
         with working(f"Offering a change to {name}"):
             change = client.offer(name, text, files=files)
         return emit_json(change) if as_json else views.change(change)
-    body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force, "overwrite": overwrite}
-    # Sent even with --overwrite, so that an edit that lands this very moment is not lost unseen.
-    body["base_version"] = (
-        base_version(live, local.file) if live and merges else live["version"] if live else 0
-    )
-    # A copy under another name is no new version.
-    if (
-        local.python
-        and local.main.endswith(".py")
-        and (diff or not live)
-        and body["base_version"] is not None
-    ):
+    cases = _own_cases(client, history, place)
+    # Only an import takes a case that is untrusted, or that has an unwanted output.
+    imported = [case for case in cases if "unwanted" in case or case.get("trusted") is False]
+    cases = [{k: v for k, v in case.items() if k != "trusted"} for case in cases if case not in imported]
+    body = _stated_by_folder(history, place, kind) | body
+    body |= {"cases": cases + body.get("cases", [])} if cases else {}
+    body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force, "overwrite": overwrite, "merge": True}
+    body["base_version"] = _base_to_state(history, place)
+    # A copy under another name is no new version, and neither is the place that an export gave the source.
+    named = body["base_version"] is not None and not (live and place.tracked)
+    if local.python and local.main.endswith(".py") and (diff or not live) and named:
         body["main"] = local.main
     body["progress"] = lambda line: say(line, "dim", err=True)
-    if dry_run:
-        with working(f"Trying {name}"):
-            preview = client.preview(name=name, **body)
-        return _show_preview({**preview, "conflict": clash or None}, force, as_json)
     try:
-        with working(f"Publishing {name}"):
-            skill = client.publish(name=name, **body)
+        with working(f"{'Trying' if dry_run else 'Publishing'} {name}"):
+            skill: Record = (client.preview if dry_run else client.publish)(name=name, **body)
     except ApiError as error:
         _explain(error, name, as_json)
         raise
+    if dry_run:
+        return _show_preview({**skill, "conflict": None}, force, as_json)
+    if imported:
+        answer = client.request("POST", f"/skills/{name}/cases/import", {"cases": imported})
+        skill["published"]["notes"] += answer["notes"]
     if skill["published"]["outcome"] not in ("stale", "merged"):
         remember(skill, local.file, local.listing.files, pushed=True)
     left_out = [{"path": path, "reason": reason} for path, reason in local.listing.left_out.items()]
@@ -165,6 +170,7 @@ def _explain(error: ApiError, name: str, as_json: bool) -> None:
         _show_cases(failures)
     if error.problem.get("confirm"):
         error.detail += f" See jingu pull {name}, and --overwrite."
+        error.problem["conflict"] = error.detail
     for member, whose in (("live_diff", "On the server"), ("your_diff", "In your files")):
         if error.problem.get(member) and not as_json:
             say(f"{whose}, since version {error.problem['base_version']}:", err=True)
@@ -174,7 +180,17 @@ def _explain(error: ApiError, name: str, as_json: bool) -> None:
     )
 
 
+def _stated_kind(place: Place) -> str:
+    return "prompt" if place.manifest and place.manifest.source else ""
+
+
 def _name_of(path: Path) -> str:
+    place = Place.of(main_file(path) if (path / MANIFEST).is_file() else path)
+    # A folder copied under another name is a new skill, but a repository may be cloned under any name.
+    if place.manifest and (
+        place.root.resolve().name == place.manifest.exported_as or (place.root / ".git").exists()
+    ):
+        return place.name
     if path.is_dir():
         stem = Path(os.path.abspath(path)).name
     else:
@@ -207,7 +223,7 @@ def _compare(current: Snapshot, local: LocalSkill, files: dict[str, Any]) -> tup
 
     `pull` keeps the author's line endings, so code that differs only in those is sent as the server has it.
     """
-    same_text = current.holds(MAIN, local.file.read_bytes())
+    same_text = current.holds(MAIN, local.file.read_bytes()) or current.text == local.text
     diffs = [] if same_text else [file_diff(local.main, current.text, local.text)]
     for path in sorted({*files, *current.files}):
         file = files.get(path)
@@ -222,20 +238,51 @@ def _compare(current: Snapshot, local: LocalSkill, files: dict[str, Any]) -> tup
     return current.text if same_text else local.text, "".join(diffs)
 
 
-def _clash(live: Record, file: Path) -> str:
-    """Returns why replacing the live version with these files would lose someone's work, or ''."""
-    base, author = base_version(live, file), live["version_author"]
-    if base == live["version"]:
-        return ""
-    # What another file was based on is no proof that this one holds an automatic fix.
-    by_owner = author == "owner" and not live["change"]
-    if base is None and by_owner and base_version(live, None) in (None, live["version"]):
-        return ""
-    based = f"is based on version {base}" if base else "was not pulled from it"
-    return (
-        f"Version {live['version']} of {live['name']} (by {author}) is live, and {file} {based}. "
-        f"Start from the live one (jingu pull {live['name']}), or replace it with --overwrite."
+def _stated_by_folder(history: History | None, place: Place, kind: str) -> dict[str, Any]:
+    """Returns the members that the folder's manifest sets. It grants no permission, and never lifts `private`."""
+    if not (manifest := place.manifest):
+        return {}
+    body: dict[str, Any] = {}
+    if not history or has_own_settings(history, place):
+        body = manifest.settings.model_dump(exclude_unset=True, exclude={"status"})
+        body = {key: value for key, value in body.items() if key != "private" or value}
+        if manifest.permissions not in ({}, history.skill["permissions"] if history else {}):
+            grant = f"jingu import {shlex.quote(str(place.root))} --existing replace --grant"
+            say(f"A push grants no permission that {MANIFEST} asks for. To grant them: {grant}", err=True)
+    if kind != "prompt" and (not history or has_own_dependencies(history, place)):
+        body["dependencies"] = manifest.dependencies
+    entries = (
+        [v.record["signature"]["entry"] for v in history.versions.values()]
+        if history and manifest.entry
+        else []
     )
+    return body | ({"entry": manifest.entry} if manifest.entry and manifest.entry not in entries else {})
+
+
+def _own_cases(client: Client, history: History | None, place: Place) -> list[dict[str, Any]]:
+    """Returns the cases that were written or edited in the folder, once their files are uploaded."""
+    cases = compare_cases(history, place).own if place.tracked else []
+    for path in {path for case in cases for path in case_files(case)}:
+        client.upload(place.path(path))
+    return cases
+
+
+def _refuse_stale_offer(history: History, place: Place, diff: str, as_json: bool) -> None:
+    """An offer is not merged, so one from an old copy would take out what came since."""
+    if diff and (base := history.base_of(place)) and base is not history.live:
+        why = (
+            f"Version {history.live.number} of {history.name} is live, and {place.file} is based on version "
+            f"{base.number}. Pull first (jingu pull {history.name}), or offer it as it is with --overwrite."
+        )
+        refuse(why, history.live.number, diff, as_json)
+
+
+def _base_to_state(history: History | None, place: Place) -> int | None:
+    """Returns the version noted for these files. In a clone, which has no note, it is worked out from them."""
+    if history is None:
+        return 0
+    base = history.base_of(place) if place.tracked or base_version(history.skill, place.file) else None
+    return base.number if base else None
 
 
 def _show_files(local: LocalSkill, kind: str, dropped: list[str]) -> None:
@@ -292,7 +339,7 @@ def _show_preview(preview: Record, force: bool, as_json: bool) -> None:
     """Exits with 1 if the push would be refused."""
     cases, blast = preview["cases"], preview["blast_radius"]
     blocked = not force and any(case["blocks"] for case in cases)
-    refusal = preview["conflict"] or ("It fails cases. Fix it, or add --force." if blocked else "")
+    refusal = "It fails cases. Fix it, or add --force." if blocked else ""
     if as_json:
         emit_json(preview)
     else:

@@ -89,8 +89,11 @@ def import_(
 @click.argument("names", nargs=-1)
 @click.option("--overwrite", is_flag=True, help="Replace files there that differ.")
 @click.option("--archived", is_flag=True, help="Also export archived skills.")
+@click.option("--private", is_flag=True, help="Also write cases that hold private runs or credentials.")
 @json_option
-def export(folder: Path, names: tuple[str, ...], overwrite: bool, archived: bool, as_json: bool) -> None:
+def export(
+    folder: Path, names: tuple[str, ...], overwrite: bool, archived: bool, private: bool, as_json: bool
+) -> None:
     """Write the named skills, or all, into FOLDER in the Agent Skills format, with their files and cases.
 
     \b
@@ -99,7 +102,11 @@ def export(folder: Path, names: tuple[str, ...], overwrite: bool, archived: bool
     """
     from jingu.skills.transfer.exporter import export_skills
 
-    _report(export_skills(connect(), folder, names, overwrite=overwrite, archived=archived), as_json, {})
+    _report(
+        export_skills(connect(), folder, names, overwrite=overwrite, archived=archived, private=private),
+        as_json,
+        {},
+    )
 
 
 def _report(outcomes: Iterable[Outcome], as_json: bool, extra: dict[str, Any]) -> None:

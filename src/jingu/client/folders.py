@@ -82,7 +82,7 @@ def _reason_to_leave_out(entry: Path, root: Path, rules: _Rules) -> str:
     if entry.is_symlink() and (entry.is_dir() or not entry.resolve().is_relative_to(root)):
         return f"it is a link to {entry.resolve()}"
     if entry.name.lower() in (_MANIFEST, _CASE_FILES):
-        return "only `jingu import` reads it"
+        return "it holds cases and settings, and is no file of the skill"
     if entry.name.lower() == "skill.md" and entry.parent != root:
         return "it is another skill's text"
     return ""
@@ -121,12 +121,12 @@ def _is_ignored(entry: Path, rules: _Rules) -> bool:
 
 def find_main(root: Path, files: Collection[str], known: str = "") -> str:
     """Returns the path of the folder's SKILL.md or main Python file. `known` is the live version's."""
-    if known in files:
-        return known
     # An exported code skill has a SKILL.md too.
     with suppress(OSError, ValueError, KeyError, TypeError):
         if (source := json.loads((root / _MANIFEST).read_bytes())["source"]) in files:
             return str(source)
+    if known in files:
+        return known
     playbook = next((path for path in files if path.lower() == "skill.md"), None)
     if playbook:
         return playbook

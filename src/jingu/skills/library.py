@@ -5,9 +5,11 @@ from __future__ import annotations
 from jingu.platform.base import Platform
 from jingu.platform.models import Models
 from jingu.platform.network.web import Web
+from jingu.platform.settings import MIB, LimitSettings
 from jingu.sandbox.pool import Sandbox
+from jingu.sandbox.types import Limits
 from jingu.skills.dependencies.environments import Environments
-from jingu.skills.execution.invoker import Invoker
+from jingu.skills.execution.invoker import CALL_DEPTH, Invoker
 from jingu.skills.execution.replay import Replayer
 from jingu.skills.execution.runner import Runner
 from jingu.skills.files.run_files import RunFiles
@@ -25,11 +27,18 @@ from jingu.skills.test_cases.feedback import Feedback
 
 
 class Library:
-    def __init__(self, platform: Platform, sandbox: Sandbox, models: Models, web: Web) -> None:
+    def __init__(
+        self,
+        platform: Platform,
+        sandbox: Sandbox,
+        models: Models,
+        web: Web,
+        environments: Environments | None = None,
+    ) -> None:
         capabilities = Capabilities(platform, models, web)
         self.sandbox = sandbox
         self.run_files = RunFiles(platform)
-        self.environments = Environments(platform)
+        self.environments = environments or Environments(platform)
         self.runner = Runner(platform, sandbox, self.environments, self.run_files)
         self.builder = Builder(platform, sandbox, self.environments, self.runner)
         self.ledger = Ledger(platform)
@@ -50,3 +59,26 @@ class Library:
         """Removes the scratch files of runs and installs whose server was killed."""
         await self.sandbox.remove_abandoned()
         await self.environments.remove_abandoned()
+
+
+def sandbox_limits(limits: LimitSettings) -> Limits:
+    return Limits(
+        timeout_s=limits.timeout_s,
+        wall_s=max(limits.wall_s, limits.timeout_s),
+        memory_bytes=limits.memory_mb * MIB or Limits().memory_bytes,
+        full_memory_bytes=limits.memory_mb * MIB or Limits().full_memory_bytes,
+        output_bytes=limits.output_bytes,
+        json_depth=limits.json_depth,
+        workers=limits.workers,
+        open_runs=limits.open_runs,
+        warm_workers=limits.warm_workers,
+        call_depth=CALL_DEPTH,
+        queue=limits.queue,
+        idle_s=limits.worker_idle_s,
+        extra_modules=limits.extra_modules,
+        file_bytes=limits.attachment_bytes,
+        disk_bytes=limits.disk_mb * MIB,
+        processes=limits.processes,
+        parents=limits.parents,
+        unwalled=limits.unwalled_runs,
+    )

@@ -192,6 +192,8 @@ class Case(Scenario):
     order: str
     published: NotRequired[bool]
     """This value came with a publish or an import, and not from a correction."""
+    private: NotRequired[bool]
+    """It was made from a private run, so it stays out of exported files."""
     plain_id: NotRequired[str]
     """The id that it would have with `50` for `50.0` in its input."""
 

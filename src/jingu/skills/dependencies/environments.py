@@ -83,7 +83,7 @@ class Environments:
 
         Call it for each use: an environment that nobody has asked for in `UNUSED_DAYS` is removed.
         """
-        path = self._folder / fingerprint(self._python, sorted(lock))
+        path = self._path_of(lock)
         if _mark_used(path):
             return path
         pins, report = _checked(lock), progress or (lambda line: None)
@@ -132,6 +132,9 @@ class Environments:
                 await self._uv.remove_abandoned()
         except (OSError, InstallFailed) as error:
             log.warning("Could not clear away an unfinished install: %r", error)
+
+    def _path_of(self, lock: Sequence[str]) -> Path:
+        return self._folder / fingerprint(self._python, sorted(lock))
 
     async def _build(self, path: Path, pins: list[str], guard: TextIO, report: Progress) -> None:
         if path.exists():

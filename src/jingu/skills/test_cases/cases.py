@@ -116,7 +116,7 @@ class Cases:
         self, skill: str, scenario: Scenario, author: str, *, trusted: bool = True, run_id: str = ""
     ) -> Case:
         """Returns a case for a scenario, without its expected outcome."""
-        return {
+        case: Case = {
             "id": scenario_id(skill, scenario["input"], scenario["calls"], scenario["now"], scenario["seed"]),
             "skill": skill,
             "input": scenario["input"],
@@ -130,6 +130,9 @@ class Cases:
             "run_id": run_id,
             "order": self._platform.clock.new_id(),
         }
+        if scenario.get("private"):
+            case["private"] = True
+        return case
 
     async def stage(self, draft: Draft, cases: Sequence[Case]) -> list[Case]:
         """Adds cases to a transition, and returns them as they will be stored.
@@ -191,6 +194,8 @@ class Cases:
             code = Code.of(await self._ledger.version(draft.skill))
             case = await self._receive_one(draft.skill["name"], {**kept, **given}, code, actor)
             await self._keep_files(case)
+            if old.get("private") or (old["run_id"] and draft.skill["private"]):
+                case["private"] = True
             if not given.keys() & {"input", "calls", "now", "seed"}:
                 case["id"], case["at"] = old["id"], old["at"]
             elif twin := (await self.stored.matching([case])).get(case["id"]):

@@ -7,7 +7,8 @@ import itertools
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,13 +17,14 @@ from urllib.parse import quote
 
 from jingu.client import Client
 from jingu.platform.errors import Invalid, JinguError
-from jingu.platform.values import clip, fingerprint
+from jingu.platform.values import clip, count, fingerprint
 from jingu.sandbox.signature import Signature
 from jingu.skills import playbook
 from jingu.skills.publishing.catalog import MAX_DESCRIPTION
 from jingu.skills.sources.folders import DEFAULT_MAIN
 from jingu.skills.sources.paths import MANIFEST, SKILL_FILE, why_unsafe
-from jingu.skills.transfer.cases import case_files, packed
+from jingu.skills.transfer.bodies import ATTRIBUTES, named_bodies, split_bodies
+from jingu.skills.transfer.cases import case_files, packed, why_withheld
 from jingu.skills.transfer.conform import conforming, head, numbered, short_description, slug, unused_names
 from jingu.skills.transfer.manifest import Settings
 from jingu.skills.transfer.report import Outcome
@@ -37,7 +39,13 @@ class _File:
 
 
 def export_skills(
-    client: Client, root: Path, names: Sequence[str] = (), *, overwrite: bool = False, archived: bool = False
+    client: Client,
+    root: Path,
+    names: Sequence[str] = (),
+    *,
+    overwrite: bool = False,
+    archived: bool = False,
+    private: bool = False,
 ) -> Iterator[Outcome]:
     """Exports the named skills, or all. Nothing in `root` is ever deleted."""
     skills = [client.request("GET", f"/skills/{quote(name, safe='')}") for name in names]
@@ -53,7 +61,9 @@ def export_skills(
             taken.add(folder)
         outcome = Outcome(name, str(root / folder))
         try:
-            _write(root / folder, _contents(client, skill, root / folder), overwrite, outcome)
+            _write(
+                root / folder, _contents(client, skill, root / folder, private, outcome), overwrite, outcome
+            )
         except OSError as error:
             outcome.stop("failed", f"{error.filename or outcome.path}: {error.strerror}.")
         except JinguError as error:
@@ -61,7 +71,9 @@ def export_skills(
         yield outcome
 
 
-def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, _File]:
+def _contents(
+    client: Client, skill: dict[str, Any], target: Path, private: bool, outcome: Outcome
+) -> dict[str, _File]:
     """Returns the files to write. SKILL.md is last, so an interrupted export is not taken for a skill."""
     route, folder = f"/skills/{skill['name']}", target.name
     version = client.request("GET", f"{route}/versions/{skill['version']}")
@@ -73,43 +85,65 @@ def _contents(client: Client, skill: dict[str, Any], target: Path) -> dict[str, 
     for file in version["folder"]["files"]:
         load = partial(download, f"{route}/files/{quote(file['path'])}", version=version["number"])
         files[file["path"]] = _File(file["sha256"], file["executable"], load)
-    manifest: dict[str, Any] = {"format": 1, "name": skill["name"], "exported_as": folder}
-    if (signature := version["signature"]) and skill["kind"] == "prompt":
-        path, own = skill["main"], signature["doc"]
-        files[path], markdown = _made(skill["prompt"]), _about(skill, signature, folder, path)
-        manifest |= {"source": path, "written": fingerprint(markdown)}
-    elif signature:
-        path = _source_path(skill, folder)
-        files[path], markdown = _made(skill["source"]), _about(skill, signature, folder, path)
-        manifest |= {"source": path, "entry": skill["entry"], "written": fingerprint(markdown)}
-        if skill["files"] or skill["main"] != DEFAULT_MAIN["code"]:
-            manifest["main"] = skill["main"]
-        own = signature["doc"]
-    else:
-        markdown, own = conforming(skill["markdown"], folder), playbook.describe(skill["markdown"])
-        if markdown != skill["markdown"]:
-            manifest["original_head"] = playbook.split(skill["markdown"]).head
-            manifest["written"] = fingerprint(playbook.split(markdown).head)
-    settings = {key: skill[key] for key in Settings.model_fields}
-    if settings["description"] == clip(own, MAX_DESCRIPTION):
-        del settings["description"]
-    cases = [packed(case) for case in client.items(f"{route}/cases", limit=1000)]
-    for case in cases:
-        for path, held in case_files(case).items():
-            files[path] = _File(held["sha256"], False, partial(download, f"/files/{held['sha256']}/file"))
-    if declared := version["folder"]["declared"]:
-        manifest["dependencies"] = declared
+    source = skill["main"] if skill["kind"] == "prompt" else _source_path(skill, folder)
+    manifest, markdown = describe_skill(skill, version, folder, source)
+    if "source" in manifest:
+        files[source] = _made(version["text"])
+    stored = list(client.items(f"{route}/cases", limit=1000))
+    reasons = ["" if private else why_withheld(skill, case) for case in stored]
+    for reason, number in Counter(filter(None, reasons)).items():
+        outcome.notes.append(f"Left out {count(number, 'case')} with {reason}. --private writes those too.")
+    cases = [packed(case) for case, reason in zip(stored, reasons, strict=True) if not reason]
+    held = {path: file["sha256"] for case in cases for path, file in case_files(case).items()}
+    for path, sha256 in held.items():
+        files[path] = _File(sha256, False, partial(download, f"/files/{sha256}/file"))
+    bodies: dict[str, bytes] = {}
+    manifest["cases"] = split_bodies(cases, bodies)
+    files |= {path: _made(data) for path, data in (bodies | ATTRIBUTES if bodies or held else {}).items()}
     # One left by an earlier export would bring its old settings back.
     needed = "written" in manifest or folder != skill["name"] or (target / MANIFEST).exists()
-    if needed or cases or declared or skill["permissions"] or Settings(**settings) != Settings():
-        manifest |= {"settings": settings, "permissions": skill["permissions"], "cases": cases}
-        files[MANIFEST] = _made(json.dumps(manifest, ensure_ascii=False, indent=2) + "\n")
+    stated = cases or "dependencies" in manifest or skill["permissions"]
+    if needed or stated or Settings(**manifest["settings"]) != Settings():
+        files[MANIFEST] = _made(manifest_text(manifest))
     return {**files, SKILL_FILE: _made(markdown)}
 
 
-def _made(text: str) -> _File:
+def describe_skill(
+    skill: Mapping[str, Any], version: Mapping[str, Any], folder: str, source: str
+) -> tuple[dict[str, Any], str]:
+    """Returns a version's manifest, without the cases, and its SKILL.md. Code or a prompt is at the path `source`."""
+    manifest: dict[str, Any] = {"format": 1, "name": skill["name"], "exported_as": folder}
+    text, files, signature = version["text"], version["folder"], version["signature"]
+    if signature:
+        markdown, own = _about(skill, signature, files["lock"], folder, source), signature["doc"]
+        manifest |= {"source": source} | ({"entry": signature["entry"]} if skill["kind"] == "code" else {})
+        manifest["written"] = fingerprint(markdown)
+        if skill["kind"] == "code" and (files["files"] or files["main"] != DEFAULT_MAIN["code"]):
+            manifest["main"] = files["main"]
+    else:
+        markdown, own = conforming(text, folder), playbook.describe(text)
+        if markdown != text:
+            manifest["original_head"] = playbook.split(text).head
+            manifest["written"] = fingerprint(playbook.split(markdown).head)
+    manifest |= {
+        key: value for key, value in (("dependencies", files["declared"]), ("lock", files["lock"])) if value
+    }
+    settings = {key: skill[key] for key in Settings.model_fields}
+    if settings["description"] == clip(own, MAX_DESCRIPTION):
+        del settings["description"]
+    manifest |= {"settings": settings, "permissions": skill["permissions"]}
+    return {**manifest, "pulled": fingerprint(settings, skill["permissions"])}, markdown
+
+
+def manifest_text(manifest: Mapping[str, Any]) -> str:
+    format_ = 2 if named_bodies(manifest["cases"]) else 1
+    text = json.dumps({**manifest, "format": format_}, ensure_ascii=False, indent=2) + "\n"
     # In JSON, the escape that this gives a lone surrogate reads back as the same.
-    data = text.encode("utf-8", "backslashreplace")
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _made(content: str | bytes) -> _File:
+    data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     return _File(hashlib.sha256(data).hexdigest(), False, lambda: data)
 
 
@@ -123,24 +157,24 @@ def _source_path(skill: dict[str, Any], folder: str) -> str:
     return next(path for path in paths if not any(f"{other}/".startswith(f"{path}/") for other in taken))
 
 
-def _about(skill: dict[str, Any], signature: Signature, folder: str, path: str) -> str:
+def _about(skill: Mapping[str, Any], signature: Signature, lock: list[str], folder: str, path: str) -> str:
     """Tells an agent outside Jingu how to use a code skill or a prompt."""
     fields = {"name": folder, "description": short_description(skill["description"], folder)}
     if skill["kind"] == "prompt":
         use = f"Fill in the placeholders of the prompt in [{path}]({quote(path)}), and answer it."
     else:
-        use = f"Call the Python function `{skill['entry']}` in [{path}]({quote(path)})."
+        use = f"Call the Python function `{signature['entry']}` in [{path}]({quote(path)})."
     if signature["ctx"]:
         use += (
             f" Its `ctx` parameter needs Jingu: `jingu import` this folder, then `jingu run {skill['name']}`."
         )
-    schema = json.dumps(skill["input_schema"], ensure_ascii=False, indent=2)
+    schema = json.dumps(signature["input"], ensure_ascii=False, indent=2)
     paragraphs = [
         f"# {folder}",
         skill["description"].strip(),
         f"{use} It takes these arguments:",
         f"```json\n{schema}\n```",
-        f"It runs with: {', '.join(skill['dependencies'])}." if skill["dependencies"] else "",
+        f"It runs with: {', '.join(lock)}." if lock else "",
         f"Its cases and settings are in [{MANIFEST}]({MANIFEST}).",
     ]
     text = head(fields) + "\n" + "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -29,7 +29,8 @@ class Settings(_Strict):
 
 
 class Manifest(_Strict):
-    format: Literal[1]
+    format: Literal[1, 2]
+    """2 if cases refer to bodies beside the manifest, which a reader of format 1 would take for values."""
     name: str = Field("", pattern=r"^[a-z0-9-]{0,64}$")
     exported_as: str = ""
     """The name in the exported front matter. If that is edited, it outranks `name`."""
@@ -43,6 +44,10 @@ class Manifest(_Strict):
     """The source's name within the version. Without it, a new skill with files takes `source`."""
     entry: str = ""
     dependencies: list[str] = []
+    lock: list[str] = []
+    """The exact versions that the server ran it with. Only `jingu test` reads them."""
+    pulled: str = ""
+    """The fingerprint of the settings and permissions as they were written, which tells whether they were edited."""
     settings: Settings = Settings()
     permissions: dict[str, Any] = {}
     cases: list[dict[str, Any]] = []

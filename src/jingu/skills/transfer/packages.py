@@ -21,6 +21,7 @@ from jingu.skills.outside_calls.permissions import read_permissions
 from jingu.skills.records import Kind
 from jingu.skills.sources.folders import as_text
 from jingu.skills.sources.paths import CASE_FILES, MANIFEST, SKILL_FILE, is_skill_file, why_not_allowed
+from jingu.skills.transfer.bodies import join_bodies
 from jingu.skills.transfer.conform import slug
 from jingu.skills.transfer.manifest import read_manifest
 from jingu.skills.transfer.trees import Tree, TreeFile, open_zip, read_folder, read_zip
@@ -191,9 +192,13 @@ def _apply_manifest(package: Package, files: dict[str, TreeFile], given_name: st
     package.settings = manifest.settings.model_dump(exclude_unset=True)
     if not manifest.settings.description:
         package.settings.pop("description", None)
-    package.permissions, package.cases = dict(read_permissions(manifest.permissions)), manifest.cases
+    package.permissions = dict(read_permissions(manifest.permissions))
     package.dependencies = manifest.dependencies
     package.case_files = {path: files.pop(path) for path in list(files) if path.startswith(f"{CASE_FILES}/")}
+    bodies = package.case_files
+    package.cases = join_bodies(
+        manifest.cases, lambda path: _read(path, bodies[path]) if path in bodies else None
+    )
     parts = playbook.split(package.text)
     if manifest.source:
         if manifest.source not in files:
