@@ -242,3 +242,21 @@ def test_pytest_collects_each_case():
         part in said for part in ("1 failed, 3 passed, 1 skipped", "gives 4.9, not 0", "need a model")
     ), said
     subprocess.run([*command, "a_test.py"], env=env, capture_output=True, check=True)
+
+
+def test_files_in_cases_are_committed_and_a_recorded_login_is_not(cli, client, name, web):
+    source = "from pathlib import Path\n\n\ndef run(sheet: Path):\n    return sheet.read_text().upper()\n"
+    client.publish(name=name, source=source, policy="off")
+    write({"../a.txt": "abc"})
+    client.feedback(client.invoke(name, sheet=Path("../a.txt")), True)
+    cli("pull", name, "--commit")
+    assert cli.json("test")["passed"] == 1
+    edit(f"{name}/jingu-skill.json", '"ABC"', '"abc"')
+    assert "fails 1 case" in cli("push", name, status=1).stderr
+
+    headers = {"Authorization": "Bearer t0ken"}
+    source = f"def run(ctx):\n    return ctx.http.get({web.url!r}, headers={headers}).status\n"
+    hosts = [web.url.split("/")[2]]
+    client.publish(name=f"{name}-b", source=source, permissions={"hosts": hosts}, policy="off")
+    client.feedback(client.invoke(f"{name}-b"), True)
+    assert "1 case with a credential" in cli("pull", f"{name}-b", "--cases").stdout
