@@ -9,31 +9,31 @@ from contextlib import ExitStack
 from pymongo import MongoClient
 
 from benchmarks.faulting.checks import answers, ask, get, verdict
+from benchmarks.faulting.forked import ForkedServer
 from benchmarks.faulting.load import PATIENCE_S, Load
 from jingu.platform.home import server_name
-from tests.harness import ServerProcess
 from tests.samples import SHIPPING, SHIPPING_CASES
 from tests.standins.mongod import replica_set
 from tests.standins.telegram import BotApi
 from tests.support import wait_for
 
 
-def cluster(folder, rounds=3, election_ms=10_000, quick=False):
+def cluster(folder, rounds=3, lone_url=""):
     """Each round kills the primary, then the server that polls Telegram, under load on both servers.
 
-    If `quick`, they stay dead, so there can be only one round, and the server's leases end with it.
+    `lone_url`, a database on a lone mongod, makes it quick: only the server is killed, and its leases end with it.
     """
     with ExitStack() as stack:
-        replicas = stack.enter_context(replica_set(folder, election_ms))
+        replicas = None if lone_url else stack.enter_context(replica_set(folder))
         bot = stack.enter_context(BotApi())
         shared = {
-            "JINGU_MONGODB_URL": replicas.url("jingu"),
+            "JINGU_MONGODB_URL": lone_url or replicas.url("jingu"),
             "JINGU_TOKEN": os.urandom(16).hex(),
             "JINGU_VAULT_KEY": base64.b64encode(os.urandom(32)).decode(),
             **bot.settings(),
         }
-        servers = [stack.enter_context(ServerProcess(folder / name, **shared)) for name in "ab"]
-        leases = stack.enter_context(MongoClient(shared["JINGU_MONGODB_URL"])).jingu.leases
+        servers = [stack.enter_context(ForkedServer(folder / name, **shared)) for name in "ab"]
+        leases = stack.enter_context(MongoClient(shared["JINGU_MONGODB_URL"])).get_database().leases
 
         def poller():
             lease = json.loads((leases.find_one({"_id": "telegram"}) or {"body": "{}"})["body"])
@@ -43,30 +43,35 @@ def cluster(folder, rounds=3, election_ms=10_000, quick=False):
         load, elections, takeovers = stack.enter_context(Load(list(servers))), [], []
         for _ in range(rounds):
             load.wait_for_every_kind()
-            primary, started = replicas.primary(), time.monotonic()
-            primary.kill()
-            written = len(load.promises) + 8  # More than can have been under way.
-            wait_for(lambda goal=written: load.problems or len(load.promises) > goal, PATIENCE_S)
-            elections.append(round(time.monotonic() - started, 1))
-            if not quick:
-                primary.start()
-                load.wait_for_every_kind()
-
+            if replicas:
+                elections.append(_fail_over(replicas, load))
             victim, started = wait_for(poller, PATIENCE_S), time.monotonic()
             victim.kill()
-            if quick:
+            if lone_url:
                 leases.delete_many({"holder": server_name(victim.home)})
             _answered(bot, 1)
             takeovers.append(round(time.monotonic() - started, 1))
             if poller() in (victim, None):
                 problems.append("the other server did not take Telegram over")
             load.wait_for_every_kind()
-            if not quick:
-                victim.start()
-            else:
+            if lone_url:
                 servers.remove(victim)
+            else:
+                victim.start()
         result = verdict(load, servers, rounds=rounds, writes_again_s=elections, telegram_again_s=takeovers)
     return {**result, "problems": problems + result["problems"]}
+
+
+def _fail_over(replicas, load):
+    """Kills the primary, and returns the seconds until writes went on."""
+    primary, started = replicas.primary(), time.monotonic()
+    primary.kill()
+    written = len(load.promises) + 8  # More than can have been under way.
+    wait_for(lambda: load.problems or len(load.promises) > written, PATIENCE_S)
+    seconds = round(time.monotonic() - started, 1)
+    primary.start()
+    load.wait_for_every_kind()
+    return seconds
 
 
 def _answered(bot, number):

@@ -44,7 +44,7 @@ class ForkedServer(ServerProcess):
 
         self.url = json.loads(wait_for(announced, PATIENCE_S))["url"]
         self.port = int(self.url.rpartition(":")[2])
-        self.token = (self.home / "token").read_text().strip()
+        self.token = self.env.get("JINGU_TOKEN") or (self.home / "token").read_text().strip()
         headers = {"Authorization": f"Bearer {self.token}"}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, verify=False)
         checked(self.http.get("/health"), 200)

@@ -88,22 +88,20 @@ def _settled(server):
     return "jingu_messages_waiting 0.0" in lines and not any(s.startswith("jingu_jobs_due") for s in lines)
 
 
-def disk(folder, small_disk=None):
+def disk(folder, small_disk=None, refusals=40):
     """The disk fills and is cleared. Without a `small_disk` to fill, a limit on file size stands in."""
-    server = ServerProcess((small_disk or folder) / "home")
+    server = ForkedServer((small_disk or folder) / "home")
     server.log = folder / "server.log"
     with server, Load([server]) as load:
         load.wait_for_every_kind()
         with _filled(small_disk) if small_disk else _limited(server.process.pid):
-            load.wait(40, "refused")
+            load.wait(refusals, "refused")
             # Reading needs no room.
             problems = broken_promises(server, [p for p in load.promises if p.kind == "run"])
-        load.wait_for_every_kind()
+        load.wait(refusals)
         with _filled(small_disk) if small_disk else _limited(server.process.pid):
-            load.wait(40, "refused")
-            server.process.kill()
-            server.process.wait()
-        server.kill()
+            load.wait(refusals, "refused")
+            server.kill()
         server.start()
         load.wait_for_every_kind()
         result = verdict(load, [server], by="tmpfs" if small_disk else "file size limit")
@@ -191,7 +189,7 @@ def model(folder, faults=tuple(NONSENSE)):
     problems = []
     with (
         ModelServer() as standin,
-        ServerProcess(folder / "home", **standin.settings(), **settings) as server,
+        ForkedServer(folder / "home", **standin.settings(), **settings) as server,
         Load([server], pause_s=0.1) as load,
     ):
 

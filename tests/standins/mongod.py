@@ -82,8 +82,8 @@ class ReplicaSet:
 
 
 @contextmanager
-def replica_set(folder, election_ms=10_000):
-    """Three members. MongoDB's own default for `election_ms` is the default here."""
+def replica_set(folder):
+    """Three members, with MongoDB's default time-outs."""
     with ExitStack() as stack:
         members = [
             stack.enter_context(
@@ -92,8 +92,7 @@ def replica_set(folder, election_ms=10_000):
             for n in range(3)
         ]
         listed = [{"_id": n, "host": member.address} for n, member in enumerate(members)]
-        settings = {"electionTimeoutMillis": election_ms, "heartbeatIntervalMillis": election_ms // 5}
-        members[0].command("replSetInitiate", {"_id": "jingu", "members": listed, "settings": settings})
+        members[0].command("replSetInitiate", {"_id": "jingu", "members": listed})
 
         def voting():
             # A new member gets its vote only once it has caught up.
