@@ -1,5 +1,7 @@
 """Each form does what it says, and a refused one keeps what was typed."""
 
+import asyncio
+
 from tests.dashboard.visitor import EXAMPLES, SHIPPING, Visitor, mended
 from tests.harness import cases
 from tests.support import eventually
@@ -156,3 +158,22 @@ async def test_the_weekly_report_is_sent_now(make_jingu, bot):
     assert "on its way" in (await (await Visitor(jingu).logged_in()).submit("/report", "send-report")).text
     await jingu.settle()
     assert len(await eventually(lambda: bot.sent)) == 1
+
+
+async def test_a_conflict_is_settled_only_by_a_choice_about_the_live_version(jingu, owner):
+    await jingu.publish("shipping", SHIPPING, cases=EXAMPLES, policy="off")
+    address, fields = (await owner.open("/skills/shipping/edit")).form("draft")
+    await jingu.publish("shipping", SHIPPING.replace("> 50", "> 55"), permissions={"state": True})
+
+    async def press(do, limit):
+        data = {**fields, "text": SHIPPING.replace("> 50", f"> {limit}"), "do": do}
+        return await owner.request("POST", address, data={k: v for k, v in data.items() if v is not None})
+
+    assert "Overwrite version 2" in (await press("publish", 60)).text
+    assert "Published version 3" in (await press("publish&merged=2", 60)).text
+    assert "Overwrite version 3" in (await press("publish&overwrite=2", 5)).text
+    assert "Publish anyway" in (await press("publish&overwrite=3", 5)).text
+    twice = await asyncio.gather(*(press("publish&overwrite=3&anyway", 5) for _ in range(2)))
+    assert [page.url.path for page in twice] == ["/skills/shipping"] * 2
+    skill = await jingu.get("/skills/shipping")
+    assert (skill["version"], skill["permissions"], "> 5:" in skill["source"]) == (4, {"state": True}, True)

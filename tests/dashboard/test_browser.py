@@ -254,7 +254,7 @@ def the_report_is_sent_once(page, bot):
     page.goto("/report")
     expect(page.frame_locator("iframe").locator("body")).to_contain_text("postage")
     before = len(bot.sent)
-    bot.fail("sendMessage", 502, times=100)
+    bot.fail("sendMessage", 502, times=100, description="Bad Gateway")
     press(page, "Send now", twice=True)
     says(page, "status", "It is queued")
     bot.fail("sendMessage", 502, times=0)
