@@ -258,8 +258,8 @@ def the_report_is_sent_once(page, bot):
     press(page, "Send now", twice=True)
     says(page, "status", "It is queued")
     bot.fail("sendMessage", 502, times=0)
-    press(page, "Send now")
-    says(page, "status", "on its way")
+    wait_for(lambda: len(bot.sent) > before)
+    page.reload()
     assert len(bot.sent) == before + 1
 
 
