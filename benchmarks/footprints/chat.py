@@ -42,10 +42,10 @@ def messages(bench):
 
 
 def size(bench):
-    """What an installation with no extras takes."""
+    """What an installation with no extras takes: the whole environment, with programs such as uv."""
     pythons = {"Jingu": bench.python()} | {p.name: bench.install(p.name, p.package) for p in peers(bench)}
     for name, python in pythons.items():
-        folder, most = python.parent.parent / "lib", 200 if name == "Jingu" else None
+        folder, most = python.parent.parent, 200 if name == "Jingu" else None
         bench.record(
             f"{name}, files without bytecode", processes.folder_size(folder, leave_out=[".pyc"]), "MiB"
         )

@@ -2,7 +2,9 @@
 
 import asyncio
 import base64
+import itertools
 import os
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -98,13 +100,16 @@ async def _increment_at_once(servers, number):
         nonlocal refusals
         # A client for each call, since httpx's pool takes quadratic time in its connections.
         options = {"headers": server.http.headers, "timeout": 600, "trust_env": False, "verify": False}
-        while True:
+        for attempt in itertools.count(1):
             async with httpx.AsyncClient(base_url=server.url, **options) as http:
                 response = await http.post("/v1/skills/counter/invoke", json={"input": {"add": 1}})
             if response.status_code != 429:
                 return response
             refusals += 1
-            await asyncio.sleep(float(response.headers["retry-after"]))
+            # Never sooner than told, and spread out, as client libraries do.
+            await asyncio.sleep(
+                float(response.headers["retry-after"]) * random.uniform(1, min(2**attempt, 30))
+            )
 
     answers = await asyncio.gather(*(increment(servers[n % len(servers)]) for n in range(number)))
     return answers, refusals
