@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import itertools
 import os
 import random
 import threading
@@ -100,16 +99,16 @@ async def _increment_at_once(servers, number):
         nonlocal refusals
         # A client for each call, since httpx's pool takes quadratic time in its connections.
         options = {"headers": server.http.headers, "timeout": 600, "trust_env": False, "verify": False}
-        for attempt in itertools.count(1):
+        spread = 1
+        while True:
             async with httpx.AsyncClient(base_url=server.url, **options) as http:
                 response = await http.post("/v1/skills/counter/invoke", json={"input": {"add": 1}})
             if response.status_code != 429:
                 return response
             refusals += 1
             # Never sooner than told, and spread out, as client libraries do.
-            await asyncio.sleep(
-                float(response.headers["retry-after"]) * random.uniform(1, min(2**attempt, 30))
-            )
+            spread = min(2 * spread, 30)
+            await asyncio.sleep(float(response.headers["retry-after"]) * random.uniform(1, spread))
 
     answers = await asyncio.gather(*(increment(servers[n % len(servers)]) for n in range(number)))
     return answers, refusals
