@@ -13,7 +13,7 @@ from jingu.platform.base import open_platform
 from jingu.platform.settings import Environment
 from tests.harness import Harness, ServerProcess
 from tests.standins.model_server import ModelServer
-from tests.standins.mongod import find_mongod, mongod
+from tests.standins.mongod import Mongod, find_mongod
 from tests.standins.telegram import BotApi
 from tests.standins.web import WebService
 from tests.support import MovableClock, missing
@@ -57,8 +57,10 @@ def isolated(tmp_path, monkeypatch):
 def mongodb(tmp_path_factory):
     if not find_mongod():
         missing("mongod is not on PATH (conda-forge's `mongodb` package has it)")
-    with mongod(tmp_path_factory.mktemp("mongod")) as url:
-        yield url
+    # Left on, this takes the processor all session long, to sample the server's own statistics.
+    quiet = "--setParameter", "diagnosticDataCollectionEnabled=false"
+    with Mongod(tmp_path_factory.mktemp("mongod"), None, *quiet) as server:
+        yield f"mongodb://{server.address}"
 
 
 @pytest.fixture
