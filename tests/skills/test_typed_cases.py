@@ -50,3 +50,17 @@ def test_an_ambiguous_date_in_json_waits_for_the_option():
     with pytest.raises(Invalid, match=r"Line 3: .*--dates dmy"):
         read(text)
     assert read(text, dates="dmy")[1]["input"]["day"] == "2026-02-01"
+
+
+def test_an_expected_object_may_have_a_column_for_each_member():
+    takes = {"properties": {"doc": {"type": "string"}}, "additionalProperties": False}
+    members = {"doc": {"type": "string"}, "total": {"type": "number"}, "due": {"type": "string"}}
+    gives = {"type": "object", "properties": members, "required": ["doc", "total"]}
+    text = "Doc;expected.doc;Total;Due;raises\na;007;12,5;;\nb;;;;BadAnswer\n"
+    assert read_cases(text.encode(), takes, gives).cases == [
+        {"input": {"doc": "a"}, "expected": {"doc": "007", "total": 12.5}},
+        {"input": {"doc": "b"}, "raises": "BadAnswer"},
+    ]
+    for text, cause in (("doc,total\na,1", "missing 'doc'"), ("doc,total,expected\na,1,{}", "Line 2")):
+        with pytest.raises(Invalid, match=cause):
+            read_cases(text.encode(), takes, gives)

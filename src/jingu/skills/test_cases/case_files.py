@@ -113,7 +113,8 @@ class _Reader:
         self._takes, self._gives, self.options = takes, gives, options
         self._parameters: dict[str, Schema] = takes.get("properties", {})
         open_ended = takes.get("additionalProperties", True) is not False
-        self._names = Names(list(self._parameters), options.ignore, open_ended=open_ended)
+        members = [] if open_ended else list(gives.get("properties", {}))
+        self._names = Names(list(self._parameters), options.ignore, open_ended=open_ended, members=members)
         self._as_text = {self._names.role(name) for name in options.text}
         self.notes: list[str] = []
 
@@ -209,7 +210,8 @@ class _Reader:
         if role.is_parameter:
             others = self._takes.get("additionalProperties")
             return self._parameters.get(role.name, others if isinstance(others, dict) else {})
-        return _MEMBER_SCHEMAS.get(role.name, self._gives)
+        schema: Schema = self._gives["properties"][role.member] if role.member else self._gives
+        return _MEMBER_SCHEMAS.get(role.name, schema)
 
     def _formats(self, table: Table, columns: Mapping[Role, int]) -> dict[Role, CellFormats]:
         """Returns the number and date formats: the option given, or what this column or else the others prove."""
@@ -246,25 +248,34 @@ class _Reader:
                     f"If a cell holds {table.delimiter!r}, put the cell in double quotes."
                 )
         cells = {role: row.cells[at] if at < len(row.cells) else "" for role, at in columns.items()}
-        said = [name for name in OUTCOMES if cells.get(Role(name, False), "").strip()]
+        filled = {role.name for role, text in cells.items() if text.strip() and not role.is_parameter}
+        said = [name for name in OUTCOMES if name in filled]
         values: dict[Role, Any] = {} if said else {Role("expected", False): self._blank_expected()}
         for role, text in cells.items():
             schema = self._schema(role)
             if not text.strip():
-                values |= self._blank(role, text, schema)
+                values |= self._blank(role, text, schema) if said == ["expected"] or not role.member else {}
                 continue
             try:
                 values[role] = read_cell(text, schema, formats[role])
             except Unfit as fault:
                 # A case that expects an error may well give input of the wrong type.
                 if said != ["raises"] or isinstance(fault, Ambiguous) or not role.is_parameter:
-                    raise Invalid(f"{clip(text, 60)!r} in the column {role.name} {fault}") from None
+                    raise Invalid(
+                        f"{clip(text, 60)!r} in the column {role.member or role.name} {fault}"
+                    ) from None
                 values[role] = read_typed(text)
-        return _assemble(values)
+        case = _assemble(values)
+        if any(role.member for role in values) and (
+            problem := mismatch(self._gives, case["expected"], "expected")
+        ):
+            raise Invalid(f"{problem.rstrip('?')}.")
+        return case
 
     def _blank(self, role: Role, text: str, schema: Schema) -> dict[Role, Any]:
         """Handles a blank cell: the parameter keeps its default, or else is null, or else empty text."""
-        if not role.is_parameter or role.name not in self._takes.get("required", ()):
+        required = (self._gives if role.member else self._takes).get("required", ())
+        if not (role.is_parameter or role.member) or (role.member or role.name) not in required:
             return {}
         if not text and names_type_of(schema, None):
             return {role: None}
@@ -282,7 +293,11 @@ class _Reader:
 
 
 def _assemble(values: Mapping[Role, Any]) -> Written:
-    case = {role.name: value for role, value in values.items() if not role.is_parameter}
+    case = {role.name: value for role, value in values.items() if not (role.is_parameter or role.member)}
+    if members := {role.member: value for role, value in values.items() if role.member}:
+        if "expected" in case:
+            raise Invalid(f"give the answer in `expected` or by its members, not both ({min(members)}).")
+        case["expected"] = members
     given = {role.name: value for role, value in values.items() if role.is_parameter}
     if given:
         if "input" in case:

@@ -39,6 +39,8 @@ _TITLE_LINES = 50
 class Role(NamedTuple):
     name: str
     is_parameter: bool
+    member: str = ""
+    """The member of an expected object that the column holds."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,16 @@ def _key(heading: str) -> str:
 class Names:
     """Matches headings to a skill's parameters and a case's members, whatever their case and spacing."""
 
-    def __init__(self, parameters: Sequence[str], ignore: Sequence[str], *, open_ended: bool) -> None:
+    def __init__(
+        self,
+        parameters: Sequence[str],
+        ignore: Sequence[str],
+        *,
+        open_ended: bool,
+        members: Sequence[str] = (),
+    ) -> None:
+        """`members` are those of the object that the skill returns."""
+        self._members = {_key(name): name for name in members}
         self._parameters, self._open_ended = list(parameters), open_ended
         self._ignored = set(map(_key, ignore))
 
@@ -70,8 +81,11 @@ class Names:
         exact = [name for name in alike if name == heading.strip()]
         if len(found := exact or alike) == 1:
             return Role(found[0], True)
-        member = _ALIASES.get(key, key)
-        return Role(member, False) if member in _MEMBERS else None
+        if (member := _ALIASES.get(key, key)) in _MEMBERS:
+            return Role(member, False)
+        # A bare `id` or `note` may be a remark.
+        part = self._members.get(key.removeprefix("expected.")) if key not in _REMARKS else None
+        return Role("expected", False, part) if part else None
 
     def role(self, heading: str) -> Role | None:
         """Returns a column's role, or None to ignore it. Raises `Invalid` if it may be a misspelt parameter."""
@@ -92,7 +106,7 @@ class Names:
         roles = [self.role(heading) for heading in headings]
         twice = [role for role in roles if role and roles.count(role) > 1]
         if twice:
-            raise Invalid(f"{twice[0].name!r} is there twice. Remove one.")
+            raise Invalid(f"{twice[0].member or twice[0].name!r} is there twice. Remove one.")
         return roles
 
 
@@ -125,7 +139,7 @@ def _find_header(lines: list[str], delimiters: str, names: Names) -> tuple[int, 
                 csv.reader([line[:10_000].rstrip("\n")], delimiter=delimiter, skipinitialspace=True), []
             )
             roles = set(filter(None, map(names.known, cells)))
-            if len(roles) > most and any(Role(outcome, False) in roles for outcome in OUTCOMES):
+            if len(roles) > most and any(role.name in OUTCOMES and not role.is_parameter for role in roles):
                 best, most = (number, delimiter), len(roles)
     if best is None:
         raise Invalid(
