@@ -171,6 +171,11 @@ async def test_pictures_and_pdfs_are_attached_and_other_files_are_text(make_jing
     assert fault(await jingu.invoke("look", a=sent("a.bin", bytes(99)), b="x")).startswith(
         "caller: I cannot read"
     )
+    await jingu.invoke("look", a=[picture, picture], b=[sent("c.txt", b"notes"), document])
+    text, *attached = model.requests[-1].raw["messages"][0]["content"]
+    assert text["text"] == "Compare [attachment 1]\n\n[attachment 2] with notes\n\n[attachment 3]."
+    assert len(attached) == 3
+    assert fault(await jingu.invoke("look", a=picture, b=[picture, 7])).startswith("caller: input.b[1]")
     model.script(Reply("Unsupported content", status=400))
     assert "which this model may not take" in fault(await jingu.invoke("look", a=picture, b="x"))
 
@@ -179,6 +184,28 @@ async def test_pictures_and_pdfs_are_attached_and_other_files_are_text(make_jing
     await jingu.invoke("look", a=document, b=sent("b.txt", b"notes"))
     attached, text = model.requests[-1].raw["messages"][0]["content"]
     assert (attached["type"], text["text"]) == ("document", "[attachment 1] notes")
+
+
+async def test_a_draft_is_tried_and_live_runs_are_judged_against_the_prompt(make_jingu, model):
+    jingu = await make_jingu(**model.settings())
+    model.reply = lambda r: (
+        '{"reason": "It is about money.", "score": 0}'
+        if "You are a judge" in r.system
+        else ("billing" if "Money" in r.text else "bug")
+    )
+    await publish(jingu, "triage", TRIAGE, policy="off")
+    run = await jingu.invoke("triage", text="charged twice")
+    await jingu.settle()
+    assert (await jingu.get(f"/runs/{run['id']}"))["verdict"]["source"] == "judge"
+    assert "Sort this ticket: charged twice" in model.requests[-1].text
+    assert [asked["skill"] for asked in await jingu.items("/decisions")] == ["triage"]
+
+    typo = await jingu.post(f"/runs/{run['id']}/feedback", {"ok": False, "expected": "biling"}, status=422)
+    assert '"billing"' in typo["detail"]
+    await jingu.feedback(run, ok=False, expected="billing")
+    for draft, passed in ((TRIAGE, 0), (f"{TRIAGE}Money is billing.", 1)):
+        assert (await jingu.post("/skills/triage/try", {"prompt": draft}))["passed"] == passed
+    assert (await jingu.get("/skills/triage"))["version"] == 1
 
 
 async def test_skills_chat_triggers_and_the_dashboard_call_a_prompt(make_jingu, model):

@@ -86,10 +86,11 @@ class Watch:
         skill = await self._library.ledger.get(name)
         if skill["status"] != "active":
             return None
-        if await has_code(self._library.ledger, skill):
+        if coded := await has_code(self._library.ledger, skill):
             await self._improver.drift.check(skill)
             await self.refusals.check(skill)
+            await self.health.check_fix(skill)
+        if coded or skill["kind"] == "prompt":
             await self.scoring.request(skill)
             await self._improver.questions.tidy(skill)
-            await self.health.check_fix(skill)
         return await self._improver.review(skill)

@@ -254,6 +254,12 @@ class Judge:
             )
         if scenario["now"] is not None:
             lines.append(f"The time was {iso(scenario['now'])}.")
+        if skill["kind"] == "prompt" and scenario["calls"]:
+            # Its description may be no more than its first line.
+            asked = {k: v for k, v in scenario["calls"][0]["args"].items() if k in ("prompt", "schema")}
+            lines.append(
+                prompts.quote("The output is a model's answer to this, and must do as it asks", asked)
+            )
         calls = [call for call in scenario["calls"] if call["capability"] != "llm"]
         clues = Clues(values_in(*outputs), skill["description"])
         reads = await asyncio.to_thread(prompts.quote_reads, calls, clues, _READS_SHOWN) if calls else []

@@ -55,7 +55,7 @@ class Scoring:
         ):
             await self._doubt(run, f"A caller reported: {run['verdict']['reason']}")
         # A playbook's description does not say what each script should print, so the judge could only guess.
-        if skill["kind"] != "code":
+        if skill["kind"] == "playbook":
             return
         if self._judge.available(skill) and not await self._platform.jobs.pending(JUDGE, skill["name"]):
             await self._platform.jobs.enqueue(JUDGE, skill["name"])

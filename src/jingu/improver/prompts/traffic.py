@@ -34,8 +34,9 @@ def as_case(library: Library, run: Run) -> Case:
 
 
 def presumed_right(library: Library, runs: Sequence[Run]) -> list[Case]:
-    """Returns the answers that nobody called wrong, as cases."""
-    return [as_case(library, run) for run in runs if run["status"] == "ok" and run["grade"] != "bad"]
+    """Returns the answers that nobody called wrong, as cases. The judge's word does not count here."""
+    kept = [run for run in runs if run["grade"] != "bad" or run["source"] == "judge"]
+    return [as_case(library, run) for run in kept if run["status"] == "ok"]
 
 
 def most_telling(runs: Sequence[Run]) -> list[Run]:

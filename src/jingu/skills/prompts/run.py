@@ -70,13 +70,17 @@ async def _request(prompt: Prompt, input_: dict[str, Any], read: ReadFile) -> di
     values, attached = {}, []
     for name in prompt.placeholders:
         value = input_[name]
-        if not is_file(value):
+        files = value if isinstance(value, list) else [value]
+        if not (files and all(map(is_file, files))):
             values[name] = value if isinstance(value, str) else dumps(value)
-        elif isinstance(content := await _content(value["name"], await read(value)), str):
-            values[name] = content
-        else:
-            attached.append(content)
-            values[name] = f"[attachment {len(attached)}]"
+            continue
+        parts = []
+        for file in files:
+            if not isinstance(content := await _content(file["name"], await read(file)), str):
+                attached.append(content)
+                content = f"[attachment {len(attached)}]"
+            parts.append(content)
+        values[name] = "\n\n".join(parts)
     if not (text := prompt.render(values)).strip():
         raise Invalid("The input is empty, so there is nothing to send to the model.")
     args = {"prompt": text, "model": prompt.model or "cheap", "max_tokens": prompt.max_tokens}

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from jingu.sandbox.compare import is_file
 from jingu.sandbox.schema import FILE, Schema
 from jingu.sandbox.signature import Signature
 from jingu.sandbox.types import Program
@@ -59,19 +60,26 @@ class Code:
 
 
 def input_schema(signature: Signature, given: dict[str, Any]) -> Schema:
-    """Returns the schema that this input must fit. Where a prompt lists text, a file or any JSON but null will do."""
+    """Returns the schema that this input must fit. Where a prompt lists text, files or any JSON but null will do."""
     schema = signature["input"]
     if signature["entry"] != PROMPT_ENTRY:
         return schema
     widened = {
-        name: FILE if _is_sent_file(value) else {}
+        name: wider
         for name, value in given.items()
-        if value is not None and schema["properties"].get(name, FILE) != FILE
+        if value is not None and name in schema["properties"]
+        if (wider := _schema_for(value)) or schema["properties"][name] != FILE
     }
     return {**schema, "properties": schema["properties"] | widened}
 
 
+def _schema_for(value: Any) -> Schema:
+    if isinstance(value, list) and any(map(_is_sent_file, value)):
+        return {"type": "array", "items": FILE}
+    return FILE if _is_sent_file(value) else {}
+
+
 def _is_sent_file(value: Any) -> bool:
     return isinstance(value, dict) and (
-        "base64" in value or bool(re.match("[0-9a-f]{64}/", str(value.get("id"))))
+        "base64" in value or is_file(value) or bool(re.match("[0-9a-f]{64}/", str(value.get("id"))))
     )

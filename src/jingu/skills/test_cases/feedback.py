@@ -20,6 +20,7 @@ from jingu.skills.store.ledger import REVIEW, Draft, Ledger
 from jingu.skills.store.runs import Runs
 from jingu.skills.store.stats import Stats
 from jingu.skills.test_cases.cases import Cases
+from jingu.skills.test_cases.right_answers import output_schema, refuse_unlisted_label
 from jingu.skills.test_cases.sent_cases import CaseNote, ask_to_replace, overrules
 
 MAX_NOTE = 2000
@@ -50,6 +51,8 @@ class Feedback:
         if "expected" in given:
             version = await self._ledger.version(skill, run["version"])
             given["expected"] = await self._cases.store_expected(given["expected"], Code.of(version), actor)
+            if skill["kind"] == "prompt":
+                refuse_unlisted_label(await output_schema(self._ledger, skill["name"]), given["expected"])
         given = self._platform.mask(given)
         note = (given.get("note") or "").strip()
         if len(note) > MAX_NOTE:

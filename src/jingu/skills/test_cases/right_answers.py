@@ -25,6 +25,15 @@ def refuse_text_for_number(schema: Schema, expected: Any) -> None:
         )
 
 
+def refuse_unlisted_label(schema: Schema, expected: Any) -> None:
+    """Raises `Invalid` for a label that a prompt's `enum` lacks, since no edit of its text could give it."""
+    if "enum" in schema and expected not in schema["enum"]:
+        raise Invalid(
+            f"The prompt answers only one of {show(schema['enum'], 400)}, and not {show(expected, 80)}. "
+            "To add a label, publish it in `output` first."
+        )
+
+
 async def read_right_answer(ledger: Ledger, name: str, value: Any) -> Any:
     """Returns the value in the skill's return type, parsing text that does not fit it.
 
