@@ -116,6 +116,12 @@ async def test_the_page_says_the_cost_before_it_spends(jingu, model):
     [
         ("score", "billing", 500, "does worse|now passes 4 of 12 cases, and passed 12 on openai:cheap-model"),
         ("score", "ticket 9", 500, "was checked|11 of 12 cases, and passed 12|could be chance"),
+        (
+            "answers",
+            "billing",
+            500,
+            "does worse|now passes 4 of 12 cases, and passed 12 on openai:cheap-model",
+        ),
         ("recorded", "ticket", 7, "does worse|0 of 7 cases, and passed 7 with the answers|5 cases could not"),
         ("none", "billing", 500, "was checked|passes 4 of 12 cases. There is no earlier score"),
     ],
@@ -124,8 +130,8 @@ async def test_a_new_model_is_checked_and_only_a_real_drop_is_called_one(
     jingu, model, clock, baseline, wrong, calls, said
 ):
     await jingu.settle()
-    if baseline == "score":
-        await jingu.post(EVALUATE)
+    if baseline in ("score", "answers"):
+        await jingu.post(EVALUATE, {"model": "openai:cheap-model"} if baseline == "answers" else {})
     for case in await jingu.items("/skills/triage/cases") if baseline == "recorded" else ():
         args = {"prompt": f"Which team? {case['input']['text']}"}
         recording = [{"capability": "llm", "args": args, "value": case["expected"]}]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from jingu.evaluation.service import Evaluations, Plan, Scored
 from jingu.evaluation.summary import describe_p_value, model_names, paired, row_of, sign_test
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR
+from jingu.platform.errors import Invalid
 from jingu.platform.models import Models
 from jingu.platform.models.settings import TIERS
 from jingu.platform.settings import setting
@@ -105,7 +107,7 @@ class Rechecks:
         scored = await self._evaluations.score(plan, plan.versions[0])
         if budget.failed and not budget.used_up and self._platform.clock.now() - payload["at"] < _PATIENCE_S:
             return HOUR
-        title, text = _describe(name, scored, *await self._baseline(plan, scored))
+        title, text = _describe(name, scored, *await self._baseline(plan, scored, payload["was"]))
         if scored.score["untold"]:
             why = "The cap (JINGU_RECHECK_CALLS, JINGU_RECHECK_USD) was reached."
             why = why if budget.used_up else scored.score["problems"][0].partition(": ")[2]
@@ -122,14 +124,21 @@ class Rechecks:
         own = [c for c in calls if c["purpose"] == "evaluation" and c["at"] >= moment and not c["error"]]
         return len(own), sum(call["cost"] or 0.0 for call in own)
 
-    async def _baseline(self, plan: Plan, scored: Scored) -> tuple[list[CaseRow], str]:
-        """Returns the earlier results and their source: a kept score, or else the cases' recorded answers."""
+    async def _baseline(self, plan: Plan, scored: Scored, was: dict[str, str]) -> tuple[list[CaseRow], str]:
+        """Returns the earlier results and their source: a kept score, stored answers, or the cases' recordings."""
         skill, version, history = plan.skill, plan.versions[0], self._evaluations.history
         kept = await history.find(skill, version["number"], scored.score["cases_key"])
         if kept and kept["models"] and model_names(kept) != model_names(scored.score):
             rows = await history.rows(skill, version["number"])
             if paired(rows, scored.rows):
                 return rows, f"on {model_names(kept)}"
+        # A version that the improver put live has no kept score, but its test left the old model's answers.
+        olds = [was.get(_slot(tier, skill["private"]), "") for tier in scored.score["models"]]
+        if len(olds) == 1 and olds[0] and not plan.tasks:
+            with suppress(Invalid):  # Its provider is no longer set up.
+                dry = replace(plan, model=olds[0], budget=Budget(calls=0))
+                if paired(rows := (await self._evaluations.score(dry, version)).rows, scored.rows):
+                    return rows, f"on {olds[0]}"
         rows = [row_of(task, CaseResult(task.id, task.went_well)) for task in plan.tasks]
         for case in plan.cases:
             if any(call["capability"] == "llm" for call in case["calls"]):
