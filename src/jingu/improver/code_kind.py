@@ -102,7 +102,7 @@ class CodeKind:
         if found.obstacle:
             return f"Version {version} cannot be run just now, so nothing is rewritten. {found.obstacle}"
         if found.has_prompts:
-            return await self._drift.describe_doubt(found.skill) or "No recent run has crashed in its code."
+            return await self._drift.describe_doubt(found.skill) or "No recent run went wrong in its code."
         passed = sum(found.baseline[case["id"]][1] == "passed" for case in found.trusted)
         return await self._drift.describe_doubt(found.skill) or (
             f"There is nothing to fix: version {version} passes {passed} of "

@@ -194,6 +194,8 @@ class Gate:
         if fault.case:
             after, result = report.results[fault.id]
             self._note_try(report, fault, after)
+            if after.asked_model and not fault.crashed and is_models_answer(self._found, fault.before):
+                return None  # The code spoiled the recorded reply. A new reply that suits it may be luck.
             # With no judge, criteria cannot be shown to be met. A different answer is still worth proposing.
             hopeful = result == "unproven" and "criteria" in fault.case and after.ok
             if result == "passed" and fault.crashed and after.ok and len(self._found.trusted) < ENOUGH_CASES:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from jingu.judge.blame import code_spoiled, model_was_right
 from jingu.judge.budget import CASES_S, Budget
 from jingu.judge.judge import UNKNOWN, Judge
 from jingu.judge.parts import is_script_run, live_changes, same_as_live
@@ -231,11 +232,19 @@ class Reflection:
         found.held_back = list(filter(is_held_back, cases)) if has_prompts else []
         rows, tried = await self.failing_runs(skill), _consistent(found, cases)
         if not live:
-            # A case that records a model's answer shows a fault in the code only if its run crashed.
+            # A case that records a model's answer shows a fault in the code only if its run crashed,
+            # or went wrong on an answer that was right.
             crashed = {
                 row["scene_id"] for row in rows if row["status"] == "error" or row["source"] == "execution"
             }
-            tried = [case for case in tried if case["id"] in crashed or not _asks_model(case["calls"])]
+            wrong = {row["scene_id"] for row in rows}
+            tried = [
+                case
+                for case in tried
+                if case["id"] in crashed
+                or not _asks_model(case["calls"])
+                or (case["id"] in wrong and model_was_right(case, case["calls"]))
+            ]
         await self._try_cases(found, tried, found.live_reads if live else None)
         covered = {
             case["id"] for case in cases if found.baseline.get(case["id"], (None, ""))[1] != "unproven"
@@ -283,7 +292,10 @@ class Reflection:
             run = partial(self._replayer.run, found.skill, found.live, case, live_reads=live_reads)
             replay = await budget.replay(partial(run, timeout_s=limit))
             found.obstacle = found.obstacle or could_not_start(replay)
-            failure, models_word = replay.outcome.failure, is_models_answer(found, replay)
+            failure = replay.outcome.failure
+            models_word = is_models_answer(found, replay) and not (
+                result_of(case, replay) == "failed" and code_spoiled(case, replay)
+            )
             result = result_of(case, replay) if models_word else await self.grade(found, case, replay)
             if failure and failure.type == "Timeout":
                 timeouts += 1

@@ -25,7 +25,7 @@ def input_key(scenario: Scenario) -> str:
     A skill with no arguments has what it read from outside for its input.
     """
     reads = [call.get("value") for call in scenario["calls"] if call["capability"] != "llm"]
-    return fingerprint(sorted(filter(None, map(_plain, _leaves(scenario["input"] or reads)))))
+    return fingerprint(sorted(filter(None, map(_plain, leaves(scenario["input"] or reads)))))
 
 
 def is_held_back(scenario: Scenario) -> bool:
@@ -39,19 +39,20 @@ class Quotes:
         self._text = _plain(re.sub(r"\\[nrt]", " ", " ".join(texts)))
 
     def __contains__(self, scenario: Scenario) -> bool:
-        longest = max(map(_plain, _leaves(scenario["input"])), key=len, default="")
+        longest = max(map(_plain, leaves(scenario["input"])), key=len, default="")
         return len(longest.encode()) >= _TELLING_CHARACTERS and longest[:_QUOTED_CHARACTERS] in self._text
 
     def any_of(self, scenarios: Iterable[Scenario]) -> bool:
         return any(scenario in self for scenario in scenarios)
 
 
-def _leaves(value: Any) -> Iterator[str]:
+def leaves(value: Any) -> Iterator[str]:
+    """Yields the values inside a JSON value as text, and a file as its hash."""
     if isinstance(value, dict) and "sha256" in value:
         yield str(value["sha256"])
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None:
         yield str(value)
 
