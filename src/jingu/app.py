@@ -211,7 +211,7 @@ def _skill_kinds(s: Services) -> None:
         EditProposer(library),
         ModelProposer(platform, library, models, judge.files),
     ]
-    for_prompts: list[PromptProposer] = [PromptEditor(platform, models), CheaperModel(models)]
+    for_prompts: list[PromptProposer] = [PromptEditor(platform, models), CheaperModel()]
     for_playbooks = [PlaybookEditor(platform, models)]
     replayer = TaskReplayer(platform, models, s.agent)
     s.improver.kinds += [

@@ -125,6 +125,7 @@ async def test_a_prompt_goes_on_trial_survives_a_wrong_answer_and_is_rolled_back
     await publish(priced, texts)
     await priced.settle()
     (change,) = await priced.changes("sort")
+    assert (await priced.post("/skills/sort/improve"))["change"]["id"] == change["id"]
     assert (await priced.get("/skills/sort"))["prompt"] == PROMPT.replace("other.", f"other.\n{RULE}")
     assert "passes 9 of 10 held-back cases (was 1); won 9, lost 1" in await why(priced)
     assert change["evidence"]["scores"]["search_calls"] == len(model.requests)
@@ -232,6 +233,41 @@ async def test_a_crash_goes_to_the_repairer_without_its_held_back_input_and_nois
     assert [(c["state"], c["source"]) for c in await priced.changes("sort")] == [("trial", fixed)]
     assert "IndexError" in script.asked[0]
     assert [text for text in [*texts, crash] if text in "".join(script.asked)] == texts[3:]
+
+
+async def test_code_that_spoils_a_right_reply_goes_to_the_repairer_and_a_wrong_reply_does_not(priced, model):
+    source = (
+        'def run(text: str, ctx) -> str:\n    """Sorts a ticket."""\n'
+        '    said = ctx.llm("Sort this ticket: " + text)\n    return "billing" if said == "billing" else "other"\n'
+    )
+    fixed = source.replace("said == ", 'said.lower().rstrip(".") == ')
+    replies = {"late": "Not billing: other", "refund": "Billing.", "parcel": "other"}
+    script = Script(model, [fixed], other=lambda r: next((replies[k] for k in replies if k in r.text), "{}"))
+    await priced.publish("sort", source, permissions={"llm": True})
+    for text in tickets("parcel", visible=3):
+        await priced.feedback(await priced.invoke("sort", text=text), ok=True)
+    for topic, asked in (("late refund", 0), ("refund", 1)):
+        (text,) = tickets(topic, visible=1)
+        await priced.feedback(await priced.invoke("sort", text=text), ok=False, expected="billing")
+        await priced.settle()
+        assert len(script.asked) == asked
+    assert [(c["state"], c["source"]) for c in await priced.changes("sort")] == [("trial", fixed)]
+
+
+async def test_an_offer_with_no_cases_says_so_and_an_answered_plea_for_cases_is_withdrawn(priced, model):
+    play(model)
+    await publish(priced, [])
+    change = await priced.post("/skills/sort/changes", {"prompt": f"{PROMPT}Be brief."})
+    assert (change["state"], "none is held back" in change["reason"]) == ("proposed", True)
+    await priced.post(f"/changes/{change['id']}/revert")
+    first, *rest = tickets("refund", held_back=6, visible=1)
+    await priced.feedback(await priced.invoke("sort", text=first), ok=False, expected="billing")
+    await priced.settle()
+    await priced.post("/skills/sort/cases", {"cases": labelled(rest)})
+    await priced.settle()
+    digest = await priced.digest()
+    assert "won 6, lost 0" in digest
+    assert not any(words in digest for words in ("too few", "won 0", "rewritten, and reverted"))
 
 
 async def test_a_summariser_improves_from_notes_that_a_judge_checks(priced, model):

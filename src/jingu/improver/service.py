@@ -15,6 +15,7 @@ from jingu.improver.clarifications import Clarifications
 from jingu.improver.edit_summary import summarise_edit
 from jingu.improver.kinds import Diagnosis, SkillKind
 from jingu.improver.questions import Questions
+from jingu.improver.significance import scores_of
 from jingu.improver.spending import BudgetSettings, Spending
 from jingu.judge.drift.watch import DriftWatch
 from jingu.platform.base import Platform
@@ -89,6 +90,7 @@ class Improver:
             return RETRY_S
         for key, text in found.unfixable.items():
             await self._platform.notices.tell(f"{name}:{key}", f"{name} needs your eye", text, skill=name)
+            await self._platform.notices.reword(f"{name}:{key}", text)
         if (found.weak or skill["proposal"]) and self._evidence_key(found) not in log["tried"]:
             if wait := kind.log.seconds_to_wait(log, self._owner_key(found)):
                 return wait
@@ -119,10 +121,13 @@ class Improver:
         if reason := await self._why_left_alone(kind, skill):
             return Outcome(None, reason)
         log, found = await kind.log.get(skill), await kind.examine(skill, short_id(), asked=True)
-        just_fixed = not found.faults and log["change"] in skill["stack"][-1:]
+        last = await self.changes.get(log["change"]) if log["change"] else None
+        # No prompt passes every case, so what a scored change leaves is no news until it can be worked on.
+        settled = not found.faults or (last and scores_of(last) and not found.weak)
+        just_fixed = settled and log["change"] in skill["stack"][-1:]
         just_tried = log["tried"][-1:] == [self._evidence_key(found)] and not (skill["cautious"] or again)
         if not log["told"] and (just_fixed or just_tried):
-            outcome = Outcome(await self.changes.get(log["change"]) if log["change"] else None, log["reason"])
+            outcome = Outcome(last, log["reason"])
         elif found.faults:
             outcome = await self._attempt(kind, found, log, spending)
         else:

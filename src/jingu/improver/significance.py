@@ -77,9 +77,11 @@ class Look:
         """Says how many more corrections are needed before any candidate could pass, or ''."""
         if failing >= self.wins_needed:
             return ""
+        held = count(cases, f"held-back {noun}")
+        state = f"fails at most {failing} of {held}" if failing else f"fails none of {held}"
         return (
-            f"There are too few {noun}s to tell: the live version fails at most {failing} of "
-            f"{count(cases, f'held-back {noun}')}, and a better one must win at least {self.wins_needed}. "
+            f"There are too few {noun}s to tell: {f'the live version {state}' if cases else 'none is held back'}, "
+            f"and a better version must win at least {self.wins_needed}. "
             f"About {2 * (self.wins_needed - failing)} more {noun}s that it gets wrong are needed, "
             "as half are held back."
         )
@@ -89,6 +91,8 @@ class Look:
         if passes(scores):
             return ""
         won, lost, cases = scores["won"], scores["lost"], scores["cases"]
+        if not cases:
+            return f"It could not be compared. {self.too_few(0, 0, noun)}"
         tally = f"It won {won} and lost {lost} of {count(cases, f'held-back {noun}')}"
         if scores["margin"]:
             return f"{tally}, so it may be over {scores['margin']:.0%} worse."
@@ -130,6 +134,8 @@ def trial_is_lost(won: int, lost: int) -> bool:
 
 def describe_scores(scores: Scores) -> str:
     """Returns both scores, and the cases won and lost."""
+    if not scores["cases"]:
+        return "is untested, for want of held-back cases"
     tally = f"won {scores['won']}, lost {scores['lost']}"
     test = f"p = {scores['p_value']:.2g}, needs {scores['level']:.2g}"
     if scores["judged"]:

@@ -80,11 +80,21 @@ def _few_lines(text: str, limit: int) -> str:
     return "\n".join(shown + hidden)
 
 
+def _headline(change: Change) -> str:
+    """A proposal that the owner turned down was never live."""
+    declined = (
+        change["state"] == "reverted"
+        and change["reason"].startswith("Reverted by")
+        and "undone_to" not in change
+    )
+    return _HEADLINES["rejected" if declined else change["state"]]
+
+
 def change_title(number: int, change: Change) -> str:
     versions = f"v{change['base_version']} → v{change['version']}"
     if change["state"] == "rolled_back":
         versions = f"v{change.get('undone_to', change['base_version'])} is live again"
-    return f"{number}. {change['skill']}: {tr(_HEADLINES[change['state']])} ({versions})"
+    return f"{number}. {change['skill']}: {tr(_headline(change))} ({versions})"
 
 
 def grants(change: Change) -> str:
@@ -189,7 +199,7 @@ def change_details(change: Change) -> Card:
     if change["evidence"]["blast_radius"]["changed"] > 1:
         lines.append(f"Past answers that would differ: jingu affected {id_}")
     blocks: list[Block] = [
-        {"style": "title", "text": f"{change['skill']}: {_HEADLINES[change['state']]}"},
+        {"style": "title", "text": f"{change['skill']}: {_headline(change)}"},
         {"style": "diff", "text": short_diff(change["diff"], named=has_files)},
         text_block("\n".join(filter(None, lines))),
     ]

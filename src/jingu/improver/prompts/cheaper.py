@@ -23,16 +23,12 @@ async def cheap_model_saves(models: Models, skill: Skill, text: str) -> bool:
 class CheaperModel:
     """A better prompt comes first: the move is tested only if the search's best does not pass."""
 
-    def __init__(self, models: Models) -> None:
-        self._models = models
-
     async def propose(
         self, found: Findings, history: list[Change], so_far: list[Report], submit: Submit
     ) -> str:
         if found.cheaper_look and not found.skill["proposal"]:
             text = Prompt.parse(found.live.text).with_model("cheap").text
-            summary = (
-                f"Moves to the cheap model, {self._models.resolve('cheap', private=found.skill['private'])}."
+            await submit(
+                Candidate({found.live.folder["main"]: text}, "cheaper", found.cheap_move, cheaper=True)
             )
-            await submit(Candidate({found.live.folder["main"]: text}, "cheaper", summary, cheaper=True))
         return ""

@@ -37,6 +37,8 @@ class Findings:
     worth_labelling: list[Run]
     cheaper_look: Look | None = None
     """Set if a move to the cheap model is worth testing."""
+    cheap_move: str = ""
+    """The summary of that move, which names today's cheap model."""
     spending: Spending = field(default_factory=Spending)
     shortfall: str = ""
     """Why a round cannot search, or ''."""
@@ -74,7 +76,13 @@ class Findings:
     @property
     def key(self) -> str:
         demands = sorted((case["id"], wanted(case, 10_000)) for case in self.visible + self.held_back)
-        return fingerprint(self.skill["version"], self.skill["description"], demands, bool(self.cheaper_look))
+        return fingerprint(
+            self.skill["version"],
+            self.skill["description"],
+            demands,
+            bool(self.cheaper_look),
+            self.cheap_move,
+        )
 
     @property
     def owner_key(self) -> str:

@@ -88,7 +88,7 @@ class PromptKind:
             and found.may_fail(visible + held_back)
             and any(row["source"] == "owner" for row in corrected)
         ):
-            found.unfixable[f"few cases:{skill['version']}"] = self.why_not_yet(found)
+            found.unfixable[_few_cases(skill)] = self.why_not_yet(found)
         return found
 
     async def _cheaper_look(self, found: Findings) -> Look | None:
@@ -96,6 +96,8 @@ class PromptKind:
         skill, cases = found.skill, len(found.held_back)
         if skill["kind"] != "prompt" or not await cheap_model_saves(self._models, skill, found.live.text):
             return None
+        cheap = self._models.resolve("cheap", private=skill["private"])
+        found.cheap_move = f"Moves to the cheap model, {cheap}."
         baseline = f"{found.look.baseline}:cheaper"
         look = await Look.next(self._library.changes, skill["name"], baseline)
         if cases < look.ties_needed:
@@ -104,16 +106,17 @@ class PromptKind:
                 "are needed at the least."
             )
             return None
-        cheap = self._models.resolve("cheap", private=skill["private"])
         for change in await self._library.changes.latest(skill["name"], limit=_RECENT_CHANGES):
             scores = scores_of(change)
-            same = scores and scores["baseline"] == baseline and change["summary"].endswith(f" {cheap}.")
+            same = scores and scores["baseline"] == baseline and change["summary"] == found.cheap_move
             if scores and same and (change["state"] != "rejected" or 2 * scores["cases"] > cases):
                 return None
         return look
 
     async def start_round(self, found: Findings, spending: Spending, *, offered: bool) -> PromptRound:
         changes, found.spending = self._improver.changes, spending
+        if not found.too_few:
+            await self._platform.notices.withdraw(f"{found.skill['name']}:{_few_cases(found.skill)}")
         history = await changes.history(found.skill, code=found.skill["kind"] == "code")
         history = [change for change in history if scores_of(change)]
         round_ = PromptRound(self._platform, self._library, self._scorer(found), changes, found, history)
@@ -169,7 +172,7 @@ class PromptKind:
     async def describe_limits(self, found: Findings) -> list[str]:
         """Gives the figures of the latest change that was tested."""
         for change in await self._library.changes.latest(found.skill["name"], limit=_RECENT_CHANGES):
-            if scores := scores_of(change):
+            if (scores := scores_of(change)) and scores["cases"]:
                 state = change["state"].replace("_", " ")
                 figures = f"Change {change['id']} ({state}) {describe_scores(scores)}. Cost: {describe_costs(scores)}."
                 return [figures, *found.notes]
@@ -177,3 +180,8 @@ class PromptKind:
 
     def what_would_help(self, found: Findings) -> str:
         return traffic.ask_for_labels(found.worth_labelling)
+
+
+def _few_cases(skill: Skill) -> str:
+    """Returns the key of the notice that asks for more cases."""
+    return f"few cases:{skill['version']}"

@@ -91,7 +91,7 @@ class PromptRound:
         if search and proposal["evidence_key"] != found.key:
             sources = await sources_of(self._platform.blobs, proposal["source"], proposal["folder"])
             edits = {path: text for path, text in sources.items() if found.sources.get(path) != text}
-            said = proposal["proposer"], proposal["summary"]
+            said = proposal["proposer"], (found.cheap_move if scores["margin"] else "") or proposal["summary"]
             await self.submit(Candidate(edits, *said, cheaper=bool(scores["margin"]), change=proposal))
 
     async def submit(self, candidate: Candidate) -> Report:
