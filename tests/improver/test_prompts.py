@@ -240,8 +240,8 @@ async def test_code_that_spoils_a_right_reply_goes_to_the_repairer_and_a_wrong_r
         'def run(text: str, ctx) -> str:\n    """Sorts a ticket."""\n'
         '    said = ctx.llm("Sort this ticket: " + text)\n    return "billing" if said == "billing" else "other"\n'
     )
-    fixed = source.replace("said == ", 'said.lower().rstrip(".") == ')
-    replies = {"late": "Not billing: other", "refund": "Billing.", "parcel": "other"}
+    fixed = source.replace("said == ", "said.lower().split()[-1] == ")
+    replies = {"late": "Not billing: other", "refund": "it is BILLING", "parcel": "other"}
     script = Script(model, [fixed], other=lambda r: next((replies[k] for k in replies if k in r.text), "{}"))
     await priced.publish("sort", source, permissions={"llm": True})
     for text in tickets("parcel", visible=3):

@@ -85,6 +85,7 @@ class PromptKind:
         corrected = await self._library.runs.outline(skill["name"], 50, version=skill["version"], grade="bad")
         if (
             found.too_few
+            and not skill["proposal"]
             and found.may_fail(visible + held_back)
             and any(row["source"] == "owner" for row in corrected)
         ):
