@@ -12,7 +12,7 @@ from jingu.platform.errors import Misconfigured
 from jingu.platform.monitoring.logs import FILES, start_logging, tracing
 from tests.samples import PRICE, shipping_on_trial
 from tests.standins.model_server import Reply
-from tests.support import wait_for
+from tests.support import eventually, wait_for
 
 log = logging.getLogger("jingu.test")
 
@@ -27,7 +27,13 @@ async def test_metrics_count_what_happened(make_jingu, each_store):
     jingu = await make_jingu(**each_store)
     await shipping_on_trial(jingu)
     await jingu.invoke("shipping", total="many")
-    found = samples(await jingu.http.get("/metrics"))
+
+    async def scraped():
+        """A scrape leaves the store's gauges out while MongoDB is slow to build their indexes."""
+        found = samples(await jingu.http.get("/metrics"))
+        return ("jingu_skills", "active") in found and found
+
+    found = await eventually(scraped)
     assert found["jingu_runs_total", "ok", "shipping"] == found["jingu_runs_total", "caller", "shipping"] == 1
     assert found["jingu_run_seconds_count",] == found["jingu_run_seconds_bucket", "+Inf"] == 2
     assert found["jingu_changes_open", "trial"] == found["jingu_actions_total", "trial"] == 1

@@ -5,6 +5,7 @@ import hmac
 import itertools
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
@@ -47,16 +48,21 @@ async def metrics(request: Request) -> Response:
 
 
 async def _gauges(services: Services) -> list[Gauge]:
-    platform = services.platform
+    platform, up = services.platform, True
+    stored: list[Gauge] = []
     try:
         async with asyncio.timeout(3):
-            stored = await _stored_gauges(services)
+            await platform.store.ping()
+        # A store that is slow, as while it builds an index, is still up. Prometheus waits 10 s in all.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(5):
+                stored = await _stored_gauges(services)
     except (Unavailable, TimeoutError):
-        stored = []
+        up = False
     channels = {name: float(channel.status() == "ok") for name, channel in platform.outbox.channels.items()}
     return [
         ("info", "The version of Jingu.", "version", {__version__: 1}),
-        ("store_up", "1 if the store answers.", "", {"": float(bool(stored))}),
+        ("store_up", "1 if the store answers.", "", {"": float(up)}),
         ("channel_up", "1 if the channel has no fault.", "channel", channels),
         ("disk_free_bytes", "Room left in the data folder.", "", {"": shutil.disk_usage(platform.home).free}),
         *stored,
@@ -66,7 +72,6 @@ async def _gauges(services: Services) -> list[Gauge]:
 async def _stored_gauges(services: Services) -> list[Gauge]:
     """Returns the gauges that come from the store, which all servers on one database share."""
     platform, changes = services.platform, services.improver.changes
-    await platform.store.ping()
     today = await services.models.spend.today()
     return [
         ("skills", "Skills.", "status", await services.library.ledger.count_by_status()),
