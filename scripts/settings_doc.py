@@ -13,49 +13,20 @@ import jingu
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/settings.md"
 FIRST = ("Server", "Limits", "Models")
-COMMON = (
-    "ANTHROPIC_API_KEY",
-    "OPENAI_API_KEY",
-    "JINGU_LOCAL_BASE_URL",
-    "JINGU_LOCAL_MODEL",
-    "JINGU_DAILY_CAP_USD",
-    "JINGU_TELEGRAM_TOKEN",
-    "JINGU_TELEGRAM_ALLOWED_USER_IDS",
-    "JINGU_SMTP_URL",
-    "JINGU_OWNER_EMAIL",
-    "JINGU_TIMEZONE",
-    "JINGU_FOLDERS",
-    "JINGU_TOKEN",
-)
 HEAD = """\
-<!-- Made by scripts/settings-doc from the help text in the source. Edit that, not this file. -->
+<!-- Made by scripts/settings-doc. -->
 # Settings
 
-Jingu starts with none set. Most people need only these, and [`jingu init`](setup.md#a-model-a-bot-and-a-mailbox) asks
-for the model, the bot and the mailbox. All the others are in the [reference](#reference).
+None is required, and `jingu init` asks for the common ones. Each comes from the first of: the environment, `./.env`, the data
+folder's `.env`, and the vault. Credentials are starred; `jingu secrets set NAME` stores those outside [Server](#server).
 
-{common}
+Restart after a change. An empty value is unset, lists take commas, and switches `true` or `false`. Defaults follow the `=`.
+A value that cannot be used stops the server, with the setting's name.
 
-## Where to set them
+## Finding the server
 
-A setting is taken from the first of these that has it. An empty value counts as unset.
-
-1. The environment.
-2. `.env` in the working folder.
-3. `.env` in the data folder, which `jingu init` writes.
-4. The vault, for credentials other than those under [Server](#server): `jingu secrets set NAME`.
-
-The server reads them when it starts, and stops with the setting's name if it cannot use one. Write lists with
-commas, and switches as `true` or `false`.
-
-## Reference
-
-### Finding the server
-
-| Setting | Default | Meaning |
-|---|---|---|
-| `JINGU_HOME` | `~/.jingu` | The data folder. |
-| `JINGU_URL` | | The server for the command line, client and notebooks. By default, the one in `JINGU_HOME`. |
+- `JINGU_HOME=~/.jingu`: The data folder.
+- `JINGU_URL`: The server for clients. By default, the one in `JINGU_HOME`.
 """
 
 
@@ -85,19 +56,11 @@ def written(value):
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def row(field):
+def entry(field):
     default = written(field.default)
-    meaning = field.metadata["help"] + " A credential." * field.metadata["secret"]
-    cells = (f"`{field.metadata['name']}`", default and f"`{default}`", meaning)
-    return "|" + "".join(f" {cell} |".replace("  |", " |") for cell in map(escaped, cells))
-
-
-def escaped(text):
-    return " ".join(text.split()).replace("|", "\\|")
-
-
-def table(rows):
-    return "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *dict.fromkeys(rows)])
+    line = f"{field.metadata['name']}={default}" if default else field.metadata["name"]
+    star = "\\*" if field.metadata["secret"] else ""
+    return f"- `{line}`{star}: {field.metadata['help']}"
 
 
 def render():
@@ -107,13 +70,12 @@ def render():
         title, _, introduction = inspect.getdoc(group).partition("\n")
         if title.startswith(f"{group.__name__}("):
             sys.exit(f"Give {group.__module__}.{group.__name__} a docstring, to be its heading.")
-        paragraphs, rows = sections.setdefault(title.rstrip("."), ([], []))
+        paragraphs, entries = sections.setdefault(title.rstrip("."), ([], []))
         paragraphs += filter(None, [introduction.strip()])
-        rows += map(row, dataclasses.fields(group))
-    by_name = {field.metadata["name"]: field for group in groups() for field in dataclasses.fields(group)}
-    text = HEAD.format(common=table(row(by_name[name]) for name in COMMON))
-    for title, (paragraphs, rows) in sections.items():
-        text += "\n" + "\n\n".join([f"### {title}", *paragraphs, table(rows)]) + "\n"
+        entries += map(entry, dataclasses.fields(group))
+    text = HEAD
+    for title, (paragraphs, entries) in sections.items():
+        text += "\n" + "\n\n".join([f"## {title}", *paragraphs, "\n".join(dict.fromkeys(entries))]) + "\n"
     return text
 
 

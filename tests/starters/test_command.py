@@ -22,7 +22,7 @@ def states(*words):
 
 
 def test_listing_and_showing_need_no_server():
-    listed, manual = jingu("starters"), (ROOT / "docs/starters.md").read_text()
+    listed, manual = jingu("starters"), (ROOT / "docs/skills.md").read_text()
     assert len(starter_names()) >= 8
     assert all(name in listed and f"`{name}`" in manual for name in starter_names())
     assert find_starter("parse-date").source in jingu("starters", "show", "Parse_Date")
