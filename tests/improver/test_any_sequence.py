@@ -139,9 +139,6 @@ class Story:
             assert await self.send("POST", path) == answer
             if verb == "revert" and "reason" in answer:
                 lines = self.fixes.get(change["id"], {})
-                self.named(
-                    [{"id": id_} for id_ in self.fixes if id_ in answer["reason"].partition("Undone")[2]]
-                )
                 self.named([change])
                 self.undone[change["id"]] = lines
 

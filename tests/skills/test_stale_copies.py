@@ -1,7 +1,10 @@
-"""Publishing from a copy that predates a fix or a correction."""
+"""Publishing from a copy that predates a fix, a correction or an edit made elsewhere."""
 
 import asyncio
 
+import pytest
+
+from tests.dashboard.visitor import Visitor
 from tests.harness import cases
 from tests.samples import SHIPPING, SHIPPING_CASES, SHIPPING_FIXED, shipping_on_trial
 
@@ -50,6 +53,47 @@ async def test_an_old_copy_keeps_the_fix_unless_it_is_overwritten(jingu):
     assert await publish(jingu, noted(SHIPPING_FIXED, "new")) == ("merged", noted(SHIPPING, "new"))
     assert (await jingu.post("/skills/shipping/restore", {"version": 2}))["change"] == fix["id"]
     assert (await jingu.get(f"/changes/{fix['id']}"))["state"] == "adopted"
+
+
+@pytest.mark.parametrize("base", [{}, {"started_from": 1}])
+async def test_an_edit_from_another_surface_is_kept_as_a_fix_is(jingu, base):
+    async def cell(source, **members):
+        return await publish(jingu, source, **{"surface": "a notebook", **base, **members})
+
+    async def notes(source, **members):
+        skill = await jingu.publish("shipping", source, surface="a notebook", **base, **members)
+        return " ".join(skill["published"]["notes"])
+
+    dearer = SHIPPING.replace("return 4.9", "return 5.9")
+    await publish(jingu, SHIPPING, surface="a notebook")
+    await publish(jingu, dearer, surface="the dashboard", base_version=1, permissions={"state": True})
+    assert "Kept your edit from the dashboard (version 2)" in await notes(SHIPPING, permissions={})
+    assert (await jingu.get("/skills/shipping"))["permissions"] == {"state": True}
+    assert await cell(SHIPPING) == ("stale", dearer)
+    for note in "aba":
+        assert await cell(noted(SHIPPING, note)) == ("merged", noted(dearer, note))
+    assert await cell(noted(SHIPPING, "a")) == ("stale", noted(dearer, "a"))
+
+    prices = [noted(SHIPPING, "a").replace("return 4.9", f"return {n}.9") for n in (6, 7, 8)]
+    clash = await jingu.publish("shipping", prices[0], surface="a notebook", **base, status=409)
+    assert "your edit from the dashboard (version 2), which this copy lacks" in clash["detail"]
+    assert await notes(prices[0], overwrite=True) == "Dropped your edit from the dashboard (version 2)."
+    for source in prices[1:]:
+        assert await cell(source) == ("published", source)
+    assert await notes(prices[0]) == "This is the same as version 6, and takes the place of version 8."
+
+    owner = await Visitor(jingu).logged_in()
+    await owner.submit("/skills/shipping/versions/2", "restore")
+    assert await cell(prices[0]) == ("stale", dearer)
+    # Who has loaded an edit may take it out.
+    assert await cell(SHIPPING, started_from=2) == ("published", SHIPPING)
+
+
+async def test_a_name_that_nothing_defines_is_warned_of(jingu):
+    source = "import math\n\ndef run(n: int):\n    return helper(math.floor(abs(n)))\n"
+    (note,) = (await jingu.publish("s", source))["published"]["notes"]
+    assert note.startswith("'helper' is not defined")
+    assert not (await jingu.publish("s", source + "helper = str\n"))["published"]["notes"]
 
 
 async def test_folders_merge_file_by_file_and_a_forced_cell_may_be_run_again(jingu):

@@ -104,7 +104,7 @@ async def adopt_change(request: Request, change_id: str) -> Change:
 
 @routes.post("/changes/{change_id}/revert")
 async def revert_change(request: Request, change_id: str, body: Revert) -> Change:
-    """Keeps later changes where they merge. 409 if it would undo an adopted one, or lies beneath the owner's edit."""
+    """Keeps later changes where they merge. 409 if it would undo one, or lies beneath the owner's edit."""
     changes = services_of(request).improver.changes
     return await changes.revert(change_id, body.reason or "", actor="owner", confirm=body.confirm)
 

@@ -54,9 +54,14 @@ class Publish(_Settings):
     started_from: int | None = Field(
         None, description="The version that the copy began as, if it may have been published since."
     )
+    surface: str | None = Field(
+        None,
+        pattern=r"^[\w .-]{1,60}$",
+        description="Where this is sent from, such as `a notebook`. Edits from other surfaces are kept, as fixes are.",
+    )
     force: bool = Field(False, description="Publish even if it fails cases.")
     overwrite: bool | None = Field(
-        None, description="Drop the fixes that the copy lacks. By default, `force`."
+        None, description="Drop the fixes and edits that the copy lacks. By default, `force`."
     )
     replace_cases: bool = Field(
         False, description="The cases replace later corrections, and revive retired ones."

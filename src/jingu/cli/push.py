@@ -141,7 +141,7 @@ def push(
     body = _stated_by_folder(history, place, kind) | body
     body |= {"cases": cases + body.get("cases", [])} if cases else {}
     body |= {TEXT_MEMBER[kind]: text, "files": files, "force": force, "overwrite": overwrite, "merge": True}
-    body["base_version"] = _base_to_state(history, place)
+    body |= {"base_version": _base_to_state(history, place), "surface": "jingu push"}
     # A copy under another name is no new version, and neither is the place that an export gave the source.
     named = body["base_version"] is not None and not (live and place.tracked)
     if local.python and local.main.endswith(".py") and (diff or not live) and named:

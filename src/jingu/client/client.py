@@ -89,8 +89,10 @@ class Publishing(Settings, total=False):
     """Merge with your own edits since `base_version`, as with fixes. Otherwise those are a conflict."""
     started_from: int
     """The version that the copy began as, if it may have been published since."""
+    surface: str
+    """Where this is sent from, such as `the nightly job`. Edits from other surfaces are kept, as fixes are."""
     overwrite: bool
-    """Drop the fixes that the copy lacks. By default, `force`."""
+    """Drop the fixes and edits that the copy lacks. By default, `force`."""
     replace_cases: bool
     """The cases replace later corrections, and revive retired ones."""
     force: bool
@@ -109,11 +111,11 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=`, `markdown=` or `prompt=`.
 
         The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
-        Fixes and corrections made since the copy was taken are kept, and the skill's `published` says so.
+        Fixes, corrections and edits made elsewhere since the copy was taken are kept, and the skill's `published` says so.
         """
         skill = Skill.of(self._send_skill("PUT", "", what, name, options))
-        if callable(what) and skill.notes:
-            # Its author would go on believing that the function is what runs.
+        if skill.notes and "surface" not in options:
+            # Its author would go on believing that their text is what runs. A named surface shows the notes itself.
             log.warning("%s: %s", skill.name, printable(" ".join(skill.notes)))
         return skill
 

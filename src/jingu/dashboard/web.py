@@ -23,6 +23,7 @@ from jingu.services import Services
 from jingu.skills.records import RunFile
 
 ACTOR = "owner"
+SURFACE = "the dashboard"
 
 
 class View:

@@ -187,7 +187,7 @@ class Changes:
     async def revert(self, id_: str, reason: str = "", *, actor: str, confirm: bool = False) -> Change:
         """Keeps later changes where they merge, and its `reason` says what became of them.
 
-        Without `confirm`, raises `Conflict` rather than undo an adopted change or touch the owner's later edit.
+        Without `confirm`, raises `Conflict` rather than undo a later change or touch the owner's later edit.
         """
         if len(reason) > MAX_REASON:
             raise Invalid(f"A reason has at most {MAX_REASON:,} characters.")

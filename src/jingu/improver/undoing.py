@@ -30,7 +30,7 @@ class Undoer:
     ) -> None:
         """Undoes a change in the skill's `stack`. Each later one is made again without it, or goes with it.
 
-        Raises `Conflict` if an adopted one would go, unless that is `confirmed`.
+        Raises `Conflict` if one would go, unless that is `confirmed`.
         """
         skill = draft.skill
         at = skill["stack"].index(change["id"])
@@ -55,7 +55,7 @@ class Undoer:
                 draft.move_change(
                     other["id"], state, f"It was built on change {change['id']}, and went with it."
                 )
-        if not confirmed and any(other["state"] == "adopted" for other in above):
+        if above and not confirmed:
             raise Conflict(
                 f"Reverting change {change['id']} would also undo the later {name_fixes(above)}, "
                 "which cannot be kept without it. Nothing was changed.",

@@ -93,7 +93,7 @@ class Draft:
         done = f"Published: {self.name} version {skill.version} is live."
         if skill.version == self.version:
             done = f"No new version: {self.name} stays at version {skill.version}."
-        warnings = [*skill.notes, *self._undefined()]
+        warnings = list(skill.notes)
         warnings += [] if self.preview.ok else ["It fails cases."]
         warnings += (
             [] if self._as_written else [f"To go on from the live version, run `%skill load {self.name}`."]
@@ -136,11 +136,12 @@ class Draft:
             # The publish that follows says them.
             return []
         lead = ["Publishing it would end like this:"] if notes else []
-        return [*lead, *notes, *self._undefined()]
+        return [*lead, *notes]
 
     def _send(self, send: Callable[..., T], **more: Any) -> T:
         cell, is_prompt = self.cell, self._options.is_prompt
         more["prompt" if is_prompt else "source"] = self._live_source if self._holds_live else cell.source
+        more["surface"] = "a notebook"
         if self._options.base:
             more["started_from"] = self._options.base
         if cell.carried and cell.entry:

@@ -34,7 +34,7 @@ _HELP = """\
     --cases FRAME  the rows of a DataFrame are cases too: a column for each parameter, and `expected`
     --try        run the cases with real model calls
     --base N     the cell was written from version N (`%skill load` fills this in)
-    --replace N  overwrite version N, and drop the fixes that the cell lacks
+    --replace N  overwrite version N, and drop the fixes and edits that the cell lacks
 
     Helpers, classes, constants and imports from other cells come along.
     Beside the function, the cell may declare:

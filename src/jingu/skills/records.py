@@ -73,6 +73,8 @@ class Skill(TypedDict):
     """The changes that are live on top of the owner's last edit, oldest first."""
     proposal: str
     """The open proposal, or ''."""
+    restored_from: NotRequired[str]
+    """The surface on which the owner restored a version, until their next one is published."""
     cautious: bool
     """The last change was undone, and the owner has not adopted or published since."""
     clarifications: NotRequired[list[Clarification]]
@@ -122,6 +124,8 @@ class SentCopy(TypedDict):
     text: str
     folder: Folder
     fixes: list[str]
+    lacks: NotRequired[list[int]]
+    """The owner's earlier versions whose edits it does not have."""
 
 
 class Version(TypedDict):
@@ -142,6 +146,8 @@ class Version(TypedDict):
     sent: NotRequired[SentCopy]
     forced: NotRequired[bool]
     """It was published with `force`, and with cases."""
+    surface: NotRequired[str]
+    """Where the owner published it from, such as `the dashboard`."""
 
 
 class Error(TypedDict):

@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from jingu.dashboard.case_results import Row
 from jingu.dashboard.drafts import Draft
-from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit
+from jingu.dashboard.web import ACTOR, SURFACE, Done, Routes, View, Visit
 from jingu.platform.errors import Conflict, Invalid, JinguError, TooLarge
 from jingu.platform.values import clip
 from jingu.skills.files.run_files import brief
@@ -99,6 +99,7 @@ def _agreed(do: Mapping[str, str], live: int) -> dict[str, Any]:
 
 
 async def _publish(visit: Visit, draft: Draft, given: Mapping[str, Any]) -> Done:
+    given = {**given, "surface": SURFACE}
     try:
         skill, _ = await visit.services.library.publisher.publish(draft.name, given, actor=ACTOR)
     except Conflict:

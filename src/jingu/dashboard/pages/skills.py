@@ -8,7 +8,7 @@ from typing import Any, get_args
 from jingu.dashboard import charts, inputs, permission_fields
 from jingu.dashboard.error_places import place_of_run
 from jingu.dashboard.folder_diff import compare_folders
-from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
+from jingu.dashboard.web import ACTOR, SURFACE, Done, Routes, View, Visit, version_number
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import clip, fingerprint, read_typed
@@ -161,7 +161,7 @@ async def one_version(visit: Visit) -> View:
 @routes.action("restore")
 async def restore(visit: Visit) -> Done:
     number = version_number(visit.field("version"))
-    skill = await visit.services.library.catalog.restore(visit.target, number, actor=ACTOR)
+    skill = await visit.services.library.catalog.restore(visit.target, number, actor=ACTOR, surface=SURFACE)
     return Done(f"{skill['name']} runs version {skill['version']}.", notes=skill["published"]["notes"])
 
 

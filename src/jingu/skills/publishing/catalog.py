@@ -11,7 +11,7 @@ from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid
 from jingu.platform.store import Page
 from jingu.skills.outside_calls.permissions import read_permissions
-from jingu.skills.publishing.lineage import Lineage, move_fixes
+from jingu.skills.publishing.lineage import API, Lineage, move_fixes
 from jingu.skills.publishing.receipt import Receipt, make_receipt
 from jingu.skills.records import Change, Kind, Permissions, Policy, Runtime, Skill, SkillFile, Status
 from jingu.skills.store.ledger import Draft, Ledger
@@ -142,7 +142,7 @@ class Catalog:
             draft.skill.update(changed)  # type: ignore[typeddict-item]
             draft.audit("configure", **changed)
 
-    async def restore(self, name: str, number: int, *, actor: str) -> SkillView:
+    async def restore(self, name: str, number: int, *, actor: str, surface: str = API) -> SkillView:
         """Makes any version live again. The fixes that it lacks count as reverted, and those that it has as adopted."""
 
         async def edit(draft: Draft) -> Receipt:
@@ -162,7 +162,7 @@ class Catalog:
                 skill["stack"].insert(0, change["id"])
                 version = lineage.versions[change["base_version"]]
             # Going back is a sign that the owner does not want the next rewrite live unasked.
-            skill["cautious"] = True
+            skill["cautious"], skill["restored_from"] = True, surface
             draft.audit("restore", version=number, was=was)
             restored = [change for change in back if change["id"] in lineage.undone()]
             return make_receipt("published", number, dropped=dropped, restored=restored)
@@ -182,3 +182,4 @@ class Catalog:
                     change["id"], "adopted", f"It is kept in version {number}, which the owner made live."
                 )
         skill["version"], skill["stack"], skill["cautious"] = number, [], False
+        skill["restored_from"] = ""

@@ -1,4 +1,4 @@
-"""Which fixes each version of a skill has, and which version a copy of it descends from."""
+"""Which fixes and edits each version of a skill has, and which version a copy of it descends from."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from jingu.skills.sources.folders import MAX_TEXT_BYTES, as_text
 from jingu.skills.store.ledger import Draft, Ledger
 
 UNDONE = ("reverted", "rolled_back")
+API = "the API"
+"""The surface of a request that names none."""
 _TOKEN = re.compile(r"\w+|\n[ \t]*|\S")
 Phrases = Counter[tuple[str, ...]]
 
@@ -26,6 +28,8 @@ class Copy:
     version: Version
     content: Content
     fixes: frozenset[str]
+    edits: frozenset[int]
+    """The owner's versions that it was made from."""
 
 
 class Lineage:
@@ -38,7 +42,10 @@ class Lineage:
         self._phrases_of_file: dict[str, Phrases] = {}
         self.fixes: dict[int, frozenset[str]] = {}
         """The ids of the changes that each version has in it."""
+        self._edits: dict[int, frozenset[int]] = {}
         for number, version in sorted(self.versions.items()):
+            earlier = self._edits.get(version["parent"] or 0, frozenset())
+            self._edits[number] = earlier | {number} if "surface" in version else earlier
             inherited = self.fixes.get(version["parent"] or 0, frozenset())
             own = {version["change"]} & self.changes.keys()
             self.fixes[number] = frozenset(version.get("fixes", inherited | own))
@@ -56,7 +63,8 @@ class Lineage:
         return {id_ for id_, change in self.changes.items() if change["state"] in UNDONE}
 
     def copy_of(self, number: int) -> Copy:
-        return Copy(self.versions[number], Content.of(self.versions[number]), self.fixes[number])
+        version = self.versions[number]
+        return Copy(version, Content.of(version), self.fixes[number], self._edits[number])
 
     def copies(self) -> list[Copy]:
         """Returns all that an author may have a copy of, newest first."""
@@ -64,7 +72,10 @@ class Lineage:
         for number, version in sorted(self.versions.items(), reverse=True):
             copies.append(self.copy_of(number))
             if sent := version.get("sent"):
-                copies.append(Copy(version, Content(sent["text"], sent["folder"]), frozenset(sent["fixes"])))
+                content, edits = Content(sent["text"], sent["folder"]), self._edits[number]
+                copies.append(
+                    Copy(version, content, frozenset(sent["fixes"]), edits.difference(sent.get("lacks", ())))
+                )
         return copies
 
     def own_version(self, number: int) -> int:
@@ -73,12 +84,15 @@ class Lineage:
             number = parent
         return number
 
-    def sides(self, change: Change) -> tuple[Content, Content]:
-        """Returns the content before and after a change."""
+    def sides(self, change: Change | int) -> tuple[Content, Content]:
+        """Returns the content before and after a change, or the owner's edit that made a version."""
+        if isinstance(change, int):
+            edited = self.versions[change]
+            return Content.of(self.versions[edited["parent"] or change]), Content.of(edited)
         before, after = self.versions[change["base_version"]], self.versions[change["version"] or 0]
         return Content.of(before), Content.of(after)
 
-    async def has_fix(self, content: Content, change: Change) -> bool | None:
+    async def has_fix(self, content: Content, change: Change | int) -> bool | None:
         """Returns whether a change's edits are in the content, or None if their lines were rewritten."""
         before, after = self.sides(change)
         try:

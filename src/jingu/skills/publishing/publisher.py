@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ from typing import Any, get_args
 
 from typing_extensions import TypedDict
 
+from jingu.client.bundle import carry_for
 from jingu.client.folders import TEXT_MEMBER
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
@@ -24,9 +26,9 @@ from jingu.skills.publishing.builder import Builder
 from jingu.skills.publishing.case_checks import CaseResult, broken_fix_case, refuse_failures, try_cases
 from jingu.skills.publishing.catalog import MAX_DESCRIPTION, Catalog, SkillView
 from jingu.skills.publishing.folder_reader import FolderReader, NewFile
-from jingu.skills.publishing.lineage import Lineage, move_fixes
+from jingu.skills.publishing.lineage import API, Lineage, move_fixes
 from jingu.skills.publishing.merging import Content
-from jingu.skills.publishing.receipt import Receipt, make_receipt
+from jingu.skills.publishing.receipt import Receipt, make_receipt, name_edits
 from jingu.skills.publishing.reconciler import Reconciler, Resolution
 from jingu.skills.records import BlastRadius, Case, Folder, Kind, Skill, Version
 from jingu.skills.sources.code import SCRIPTS, Code
@@ -40,6 +42,7 @@ log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _PREVIEW_RUNS = 100
+_MOST_NAMES = 5
 
 
 class Preview(TypedDict):
@@ -61,6 +64,7 @@ class _Plan:
     resolution: Resolution
     sent: list[Case]
     results: list[CaseResult]
+    remarks: list[str]
 
 
 def check_name(name: str) -> None:
@@ -107,7 +111,7 @@ class Publisher:
             draft = self._ledger.draft(await self._ledger.get(name), actor)
             live = await self._ledger.version(draft.skill)
             folder = await self._folders.edit(live["folder"], path, content)
-            given = {"force": force, "files": folder["files"]}
+            given = {"force": force, "files": folder["files"], "base_version": live["number"]}
             if view := await self._commit(await self._plan(draft, given, folder, live), given):
                 return view
 
@@ -164,15 +168,11 @@ class Publisher:
         resolution, reconciler = Resolution("created", content), None
         if live:
             lineage = await Lineage.load(blobs, self._ledger, skill)
-            reconciler = Reconciler(blobs, lineage, live, content, given)
+            reconciler = Reconciler(blobs, lineage, skill, content, given)
             resolution = await reconciler.resolve()
         elif given.get("base_version"):
             raise Conflict(f"There is no skill {skill['name']} yet, so this is an edit of none.", version=0)
-        for change in resolution.kept:
-            # An old copy's settings predate what came with the fix.
-            skill["permissions"] = with_permissions(skill["permissions"], change.get("granted", {}))
-            if "replaced" in change:
-                skill["description"] = draft.before["description"]
+        remarks = _keep_settings(draft, resolution, given)
         entry = None if resolution.outcome == "stale" else given.get("entry")
         merging = reconciler if resolution.outcome == "merged" else None
         try:
@@ -184,7 +184,9 @@ class Publisher:
             raise await merging.conflict(resolution.base, f"Merged, the two do not build: {error}") from error
         old = Code.of(live) if live else None
         sent = await self._cases.receive(skill["name"], given.get("cases") or [], code, draft.actor)
-        plan = _Plan(draft, old, code, resolution, sent, [])
+        if skill["kind"] == "code" and resolution.outcome != "stale":
+            remarks += await asyncio.to_thread(_warn_of_undefined, code.text)
+        plan = _Plan(draft, old, code, resolution, sent, [], remarks)
         if every_case or merging or not given.get("force"):
             holding, _ = await self._sort_cases(sent, given)
             stored = await self._cases.active(skill["name"]) if every_case or code != old else []
@@ -239,6 +241,7 @@ class Publisher:
         signature = None if code.is_scripts else code.signature
         number = draft.add_version(code.text, signature, code.folder, author=draft.actor)
         draft.update_version(number, fixes=sorted(resolution.fixes), forced=force and bool(plan.sent))
+        draft.update_version(number, surface=given.get("surface") or API)
         if resolution.sent:
             await keep_files(self._platform.blobs, resolution.sent["folder"])
             draft.update_version(number, sent=resolution.sent)
@@ -337,8 +340,39 @@ def _defines(source: str, function: str) -> bool:
     return bool(re.search(rf"^(async\s+)?def\s+{re.escape(function)}\b", source, re.MULTILINE))
 
 
+def _keep_settings(draft: Draft, resolution: Resolution, given: Mapping[str, Any]) -> list[str]:
+    """An old copy's settings predate what came with the fixes and edits that it lacks. Returns any remark."""
+    skill = draft.skill
+    for change in resolution.kept:
+        skill["permissions"] = with_permissions(skill["permissions"], change.get("granted", {}))
+        if "replaced" in change:
+            skill["description"] = draft.before["description"]
+    if resolution.kept_edits and not given.get("base_version"):
+        sent = skill["permissions"]
+        skill["permissions"] = with_permissions(sent, draft.before["permissions"])
+        if skill["permissions"] != with_permissions(sent, {}):
+            return ["Kept the permissions that this copy leaves out, since the live text may need them."]
+    return []
+
+
+def _warn_of_undefined(source: str) -> list[str]:
+    """Python would say so only in a run that reaches the name."""
+    try:
+        names = carry_for(source, {}).undefined
+    except (SyntaxError, RecursionError):  # The sandbox has built it, with limits of its own.
+        return []
+    return [f"{name!r} is not defined, so a run that reaches it will fail." for name in names[:_MOST_NAMES]]
+
+
 def _receipt(plan: _Plan, live: int, cases: CaseReport | None) -> Receipt:
-    done = plan.resolution
+    done, remarks = plan.resolution, []
+    if done.kept_edits:
+        remarks.append(f"Kept {name_edits(done.kept_edits)}, which this copy lacks.")
+    if done.dropped_edits:
+        remarks.append(f"Dropped {name_edits(done.dropped_edits)}.")
+    if done.repeats and plan.live and plan.code != plan.live:
+        was = plan.draft.before["version"]
+        remarks.append(f"This is the same as version {done.repeats}, and takes the place of version {was}.")
     return make_receipt(
         "unchanged" if plan.code == plan.live and done.outcome != "stale" else done.outcome,
         live,
@@ -348,4 +382,5 @@ def _receipt(plan: _Plan, live: int, cases: CaseReport | None) -> Receipt:
         left_out=done.left_out,
         restored=done.restored,
         cases=cases,
+        remarks=remarks + plan.remarks,
     )

@@ -8,7 +8,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from jingu.platform.values import clip
-from jingu.skills.records import Change
+from jingu.skills.records import Change, Version
 from jingu.skills.test_cases.sent_cases import CaseReport, describe_cases
 
 Outcome = Literal["created", "published", "unchanged", "stale", "merged"]
@@ -46,6 +46,13 @@ def name_fixes(changes: Sequence[Change]) -> str:
     return f"fix{'es' * (len(names) > 1)} {', '.join(names).replace(' ()', '')}"
 
 
+def name_edits(versions: Sequence[Version]) -> str:
+    """Returns `your edit from the dashboard (version 3)`, or the like for several."""
+    surfaces = " and ".join(dict.fromkeys(version["surface"] for version in versions))
+    numbers, s = ", ".join(str(version["number"]) for version in versions), "s" * (len(versions) > 1)
+    return f"your edit{s} from {surfaces} (version{s} {numbers})"
+
+
 def make_receipt(
     outcome: Outcome,
     live: int,
@@ -56,12 +63,14 @@ def make_receipt(
     left_out: Sequence[Change] = (),
     restored: Sequence[Change] = (),
     cases: CaseReport | None = None,
+    remarks: Sequence[str] = (),
 ) -> Receipt:
     """`live` is the version that is live afterwards."""
     cases = cases or CaseReport(added=0, kept=[], replaced=[])
     notes = []
     if outcome == "stale":
-        notes.append(f"This copy is out of date, so it changes no text: the newer version {live} is live.")
+        newer = "the newer " * (live > (base or 0))
+        notes.append(f"This copy is out of date, so it changes no text: {newer}version {live} is live.")
     if outcome == "merged":
         notes.append(
             f"This copy is out of date, so your edit was merged into the live text as version {live}."
@@ -81,5 +90,5 @@ def make_receipt(
         left_out=as_fixes(left_out),
         restored=as_fixes(restored),
         cases=cases,
-        notes=notes + describe_cases(cases),
+        notes=[*notes, *remarks, *describe_cases(cases)],
     )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jingu.platform.errors import Conflict
 from jingu.platform.store.blobs import Blobs
 from jingu.skills.execution.comparison import folder_diff
-from jingu.skills.publishing.lineage import Copy, Lineage
+from jingu.skills.publishing.lineage import API, Copy, Lineage
 from jingu.skills.publishing.merging import Content, MergeConflict, merge
-from jingu.skills.publishing.receipt import Outcome, as_fixes, name_fixes
-from jingu.skills.records import Change, SentCopy, Version
+from jingu.skills.publishing.receipt import Outcome, as_fixes, name_edits, name_fixes
+from jingu.skills.records import Change, SentCopy, Skill, Version
 
 _MOST_BASES = 20
 
@@ -31,16 +31,26 @@ class Resolution:
     dropped: list[Change] = field(default_factory=list)
     left_out: list[Change] = field(default_factory=list)
     restored: list[Change] = field(default_factory=list)
+    kept_edits: list[Version] = field(default_factory=list)
+    dropped_edits: list[Version] = field(default_factory=list)
+    repeats: int | None = None
+    """The earlier version that `content` is the same as."""
 
 
 class Reconciler:
-    """Serves one request. `sent` is the live content with the members in `given` replaced."""
+    """Serves one request. `sent` is the live content with the members in `given` replaced.
+
+    An edit that the owner made on another surface is kept as a fix is. Their own surface's are theirs to undo.
+    """
 
     def __init__(
-        self, blobs: Blobs, lineage: Lineage, live: Version, sent: Content, given: Mapping[str, Any]
+        self, blobs: Blobs, lineage: Lineage, skill: Skill, sent: Content, given: Mapping[str, Any]
     ) -> None:
         self._blobs, self._lineage, self._sent, self._given = blobs, lineage, sent, given
-        self._live = lineage.copy_of(live["number"])
+        self._live = lineage.copy_of(skill["version"])
+        self._surface = given.get("surface") or API
+        self._restored_elsewhere = skill.get("restored_from", "") not in ("", self._surface)
+        self._foreign: frozenset[int] = frozenset()
 
     async def resolve(self) -> Resolution:
         """Raises `Conflict` if the copy cannot be published without losing something."""
@@ -50,6 +60,7 @@ class Reconciler:
             raise await self.conflict(live, "This copy is based on none of its versions.")
         if sent.same_as(live.content):
             return Resolution("published", sent, live.fixes)
+        self._foreign = await self._find_foreign()
         twin = next((copy for copy in lineage.copies() if self._sent_over(copy).same_as(copy.content)), None)
         behind = stated not in (None, live.version["number"])
         if stated and behind and not self._may_merge(stated, twin):
@@ -59,10 +70,12 @@ class Reconciler:
             bases = [twin]
         else:
             bases = [lineage.copy_of(stated)] if stated else await self._nearest()
-        if self._overwrites(bases[0], behind):
-            return await self._take_as_sent(bases[0], overwrite=True)
-        if not (behind or await self._is_out_of_date(bases[0])):
-            return await self._take_as_sent(bases[0], overwrite=False)
+        overwrite = self._overwrites(bases[0], behind)
+        left_behind = twin and not stated and self._restored_elsewhere and twin.edits - live.edits
+        if overwrite or not (behind or left_behind or await self._is_out_of_date(bases[0])):
+            taken = await self._take_as_sent(bases[0], overwrite=overwrite)
+            same = twin and sent.same_as(Content.of(twin.version))
+            return replace(taken, repeats=twin.version["number"] if twin and same else None)
         conflicts = []
         for base in bases:
             try:
@@ -77,8 +90,9 @@ class Reconciler:
         """Returns the refusal, with the diffs from `base` to the live version and to the copy."""
         live, lacking = self._live, self._lacks(base)
         facts = f"Version {live.version['number']} of {live.version['skill']} is live"
-        if lacking:
-            facts += f", with {name_fixes(lacking)}, which this copy lacks"
+        missed = self._misses(base)
+        if names := [name_fixes(lacking)] * bool(lacking) + [name_edits(missed)] * bool(missed):
+            facts += f", with {' and '.join(names)}, which this copy lacks"
         if revived := self._revives(base):
             facts += f". This copy has {name_fixes(revived)}, which was undone"
         return Conflict(
@@ -120,14 +134,33 @@ class Reconciler:
             folder["declared"] = content.folder["declared"]
         return Content(content.text if given & {"source", "markdown", "prompt"} else rest.text, folder)
 
+    def _reaches(self, change: Change | int) -> bool:
+        """Returns whether a change or an edit touches a part that the request has."""
+        before, after = self._lineage.sides(change)
+        return not self._as_far_as_sent(after, before).same_as(before)
+
     def _in_reach(self, ids: frozenset[str]) -> list[Change]:
-        """Returns those of the changes that touch a part that the request has."""
-        changes = []
-        for change in self._lineage.listed(ids):
-            before, after = self._lineage.sides(change)
-            if not self._as_far_as_sent(after, before).same_as(before):
-                changes.append(change)
-        return changes
+        return list(filter(self._reaches, self._lineage.listed(ids)))
+
+    def _is_own(self, version: Version) -> bool:
+        return not version["change"] and version.get("surface", self._surface) == self._surface
+
+    async def _find_foreign(self) -> frozenset[int]:
+        """Returns the live edits from other surfaces, but for those that the sender is known to have seen."""
+        lineage, first = self._lineage, self._given.get("base_version") or self._given.get("started_from")
+        seen = lineage.copy_of(first).edits if first in lineage.versions else frozenset()
+        others = [n for n in self._live.edits - seen if not self._is_own(lineage.versions[n])]
+        live = self._live.content
+        return frozenset(
+            [n for n in others if self._reaches(n) and await lineage.has_fix(live, n) is not False]
+        )
+
+    def _misses(self, copy: Copy) -> list[Version]:
+        return [self._lineage.versions[number] for number in sorted(self._foreign - copy.edits)]
+
+    async def _not_sent(self, base: Copy) -> list[Version]:
+        """Returns the edits that the base misses, and that the author has not typed or pasted in."""
+        return [v for v in self._misses(base) if not await self._lineage.has_fix(self._sent, v["number"])]
 
     def _lacks(self, copy: Copy) -> list[Change]:
         return self._in_reach(self._live.fixes - copy.fixes)
@@ -138,15 +171,15 @@ class Reconciler:
     async def _is_out_of_date(self, base: Copy) -> bool:
         """An author who has typed or pasted the fixes into an old copy is up to date."""
         has = [await self._lineage.has_fix(self._sent, change) for change in self._lacks(base)]
-        return bool(self._revives(base)) or not all(has)
+        return bool(self._revives(base) or await self._not_sent(base)) or not all(has)
 
     async def _nearest(self) -> list[Copy]:
-        """Returns the copy most like what was sent, and the next best that have the same fixes.
+        """Returns the copy most like what was sent, and the next best that have the same fixes and edits.
 
-        Where it cannot be told whether what was sent has a fix, it has not.
+        Where it cannot be told whether what was sent has a fix, it has not. It has the edits that its surface had.
         """
         copies, first = self._lineage.copies(), self._given.get("started_from")
-        if not any(self._lacks(copy) or self._revives(copy) for copy in copies):
+        if not (self._foreign or any(self._lacks(copy) or self._revives(copy) for copy in copies)):
             return [self._live]
         if first in self._lineage.versions:
             copies = [
@@ -155,16 +188,20 @@ class Reconciler:
                 if copy.version["number"] == first
                 or (copy.version["number"] > first and not copy.version["change"])
             ]
+        own = (c for c in copies if self._is_own(c.version) and c.content == _as_sent(c.version))
+        had = next((copy.edits for copy in own), frozenset())
         ranks = [
             (
                 await self._lineage.distance(self._sent_over(c), c.content),
                 -len(self._lacks(c)),
                 len(self._revives(c)),
+                len((c.edits ^ had) & self._foreign),
             )
             for c in copies
         ]
         ranked = [copies[at] for at in sorted(range(len(copies)), key=ranks.__getitem__)]
-        return [copy for copy in ranked if copy.fixes == ranked[0].fixes][:_MOST_BASES]
+        best = ranked[0].fixes, self._misses(ranked[0])
+        return [copy for copy in ranked if (copy.fixes, self._misses(copy)) == best][:_MOST_BASES]
 
     async def _take_as_sent(self, base: Copy, *, overwrite: bool) -> Resolution:
         """Goes by the text itself as well, since a stated or inferred base can be wrong."""
@@ -185,16 +222,23 @@ class Reconciler:
             if copied or (has and not await lineage.has_fix(live.content, change)):
                 restored.append(change)
         fixes = (live.fixes - {c["id"] for c in dropped}) | {c["id"] for c in restored}
-        return Resolution("published", sent, fixes, base, dropped=dropped, restored=restored)
+        edits = await self._not_sent(base)
+        return Resolution(
+            "published", sent, fixes, base, dropped=dropped, restored=restored, dropped_edits=edits
+        )
+
+    def _goes_back(self, base: Copy) -> bool:
+        """Returns whether the copy is an earlier edit of the author's, merged then with all that it lacks now."""
+        then = self._lineage.copy_of(base.version["number"])
+        left_behind = self._restored_elsewhere and then.edits - self._live.edits
+        up_to_date = then.fixes == self._live.fixes and not (self._misses(then) or left_behind)
+        return up_to_date and bool(base.fixes != then.fixes or self._misses(base))
 
     async def _merge(self, base: Copy) -> Resolution:
         live, mine = self._live, self._sent_over(base)
         if not mine.same_as(base.content):
             merged = await merge(self._blobs, base.content, mine, live.content)
-        elif (
-            "sent" in base.version and self._lineage.fixes[base.version["number"]] == live.fixes != base.fixes
-        ):
-            # The author is going back to an earlier edit of their own, which was merged with these very fixes.
+        elif self._goes_back(base):
             merged = Content.of(base.version)
         else:
             merged = live.content
@@ -205,7 +249,18 @@ class Reconciler:
             live.content if merged.same_as(live.content) else merged,
             live.fixes,
             base,
-            SentCopy(text=mine.text, folder=mine.folder, fixes=sorted(base.fixes)),
+            SentCopy(
+                text=mine.text,
+                folder=mine.folder,
+                fixes=sorted(base.fixes),
+                lacks=sorted(live.edits - base.edits),
+            ),
             kept=self._lacks(base),
             left_out=self._revives(base),
+            kept_edits=self._misses(base),
         )
+
+
+def _as_sent(version: Version) -> Content:
+    sent = version.get("sent")
+    return Content(sent["text"], sent["folder"]) if sent else Content.of(version)

@@ -196,6 +196,7 @@ class Importer:
         # The server works out which version a copy of an existing skill descends from.
         body |= {
             "force": self._force,
+            "surface": "jingu import",
             TEXT_MEMBER[package.kind]: package.text,
             **({} if live else {"base_version": 0}),
         }
