@@ -25,6 +25,7 @@ def test_every_imported_package_is_declared():
     source = "\n".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     imported = set(re.findall(r"^ *(?:import|from(?= [\w.]+ import )) (\w+)", source, re.MULTILINE))
     providers = packages_distributions()
+    imported.remove("pytest")  # Only pytest loads the plugin.
     undeclared = {
         module
         for module in imported & providers.keys() - sys.stdlib_module_names - {"jingu"}

@@ -12,7 +12,7 @@ from jingu.platform.errors import Invalid, Misconfigured, TooLarge, Unavailable
 from jingu.platform.store import FORMAT, Collection, In, Range, open_store
 from jingu.platform.store.marks import MARKS
 from tests.standins.mongod import mongod
-from tests.support import free_port
+from tests.support import ROOT, free_port
 
 THINGS = Collection("things", ("kind", "size"), (("kind", "size"),))
 WIDER = Collection("things", ("kind", "size", "colour"), (("colour",), ("size",)))
@@ -159,7 +159,7 @@ asyncio.run(main())
 async def test_a_kill_while_a_field_is_filled_in_leaves_no_document_out(store, tmp_path, each_store):
     await store.load(THINGS, [thing(f"t{n}", colour="red") for n in range(300)])
     command = [sys.executable, "-c", KILLED_HALFWAY, tmp_path, each_store.get("JINGU_MONGODB_URL", "")]
-    assert (await asyncio.to_thread(subprocess.run, command)).returncode == 9
+    assert (await asyncio.to_thread(subprocess.run, command, cwd=ROOT)).returncode == 9
     assert await store.count(WIDER, {"colour": "red"}) == 300
 
 

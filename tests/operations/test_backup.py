@@ -21,7 +21,7 @@ from jingu.platform.store import Collection, Store
 from tests.foundation.test_store import AWKWARD
 from tests.operations.installation import furnish, prove
 from tests.samples import SHIPPING
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 THINGS = Collection("things", ("n",), (("n",),))
 OTHERS = Collection("others", ("n",))
@@ -220,7 +220,7 @@ backup(sys.argv[1:])
 async def test_what_a_killed_backup_left_is_cleared_but_not_one_under_way(jingu, environment, tmp_path):
     folders = [tmp_path / "drive", environment().home / "backups"]
     for folder in folders:
-        killed = subprocess.run([sys.executable, "-c", KILLED_BACKUP, f"{folder}/"])
+        killed = subprocess.run([sys.executable, "-c", KILLED_BACKUP, f"{folder}/"], cwd=ROOT)
         assert (killed.returncode, len(list(folder.iterdir()))) == (-signal.SIGKILL, 1)
     with new_draft(folders[0]) as draft:
         draft.write_text("under way")

@@ -50,6 +50,12 @@ def remote(port, **more):
     return {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"Authorization": "Bearer ${KEY}"}, **more}
 
 
+async def from_servers(tools):
+    offered = await tools.offered()
+    assert "read_file" in offered
+    return [name for name, tool in offered.items() if tool.server]
+
+
 async def settled(tools, **servers):
     tools.configure("mcp.json", {"mcpServers": servers})
     await tools.offered()
@@ -135,7 +141,7 @@ async def test_a_silent_server_holds_up_neither_start_nor_offer_nor_stop(tools):
     tools.standard.start()
     file = tools.home / "silent.pid"
     pid = int(await eventually(lambda: file.exists() and file.read_text()))
-    assert len(await tools.offered()) == 6 and tools.standard.status() == {"silent": "starting"}
+    assert not await from_servers(tools) and tools.standard.status() == {"silent": "starting"}
     tools.configure("mcp.json", {"mcpServers": {}})
     await tools.offered()
     await eventually(lambda: not running(pid))
@@ -162,7 +168,7 @@ async def test_each_broken_server_says_what_is_wrong(tools):
     for name, why in wanted.items():
         assert why in status[name]
     (tools.home / "mcp.json").write_text('{"mcpServers": {')
-    assert "line 1" in tools.standard.status()["mcp.json"] and len(await tools.offered()) == 6
+    assert "line 1" in tools.standard.status()["mcp.json"] and not await from_servers(tools)
 
     await tools.jingu.restart(JINGU_MCP_START_TIMEOUT_S=0.2)
     assert "JINGU_MCP_START_TIMEOUT_S" in (await settled(tools, silent=SILENT))["silent"]
