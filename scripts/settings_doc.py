@@ -17,11 +17,12 @@ HEAD = """\
 <!-- Made by scripts/settings-doc. -->
 # Settings
 
-None is required, and `jingu init` asks for the common ones. Each comes from the first of: the environment, `./.env`, the data
-folder's `.env`, and the vault. Credentials are starred; `jingu secrets set NAME` stores those outside [Server](#server).
+None is required, and `jingu init` asks for the common ones. Each comes from the first of: the environment, `./.env`,
+the data folder's `.env`, and the vault. Credentials are starred; `jingu secrets set NAME` stores those outside
+[Server](#server).
 
-Restart after a change. An empty value is unset, lists take commas, and switches `true` or `false`. Defaults follow the `=`.
-A value that cannot be used stops the server, with the setting's name.
+Restart after a change. An empty value is unset, lists take commas, and switches `true` or `false`.
+Defaults follow the `=`. A value that cannot be used stops the server, with the setting's name.
 
 ## Finding the server
 

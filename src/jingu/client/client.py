@@ -111,7 +111,7 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         """Publishes a function, a `.py` or `.md` file, a folder, or the text in `source=`, `markdown=` or `prompt=`.
 
         The name defaults to that of the function, file or folder. Omitted settings are kept, and cases are added.
-        Fixes, corrections and edits made elsewhere since the copy was taken are kept, and the skill's `published` says so.
+        Fixes, corrections and edits made elsewhere since the copy was taken are kept, as its `published` says.
         """
         skill = Skill.of(self._send_skill("PUT", "", what, name, options))
         if skill.notes and "surface" not in options:
