@@ -12,6 +12,8 @@ def test_the_command_asks_first_and_resumes_after_it_is_killed(cli, make_server,
     monkeypatch.setenv("JINGU_HOME", str(server.home))
     server.call("PUT", "/skills/triage", {"source": TRIAGE, "permissions": {"llm": True}, "policy": "off"})
     assert "has no cases" in cli("eval", "triage", status=1).output
+    server.call("PUT", "/skills/desk", {"markdown": "Name the team."})
+    assert "Use it in chat" in cli("eval", "desk", status=1).output
     server.call("POST", "/skills/triage/cases", {"cases": CASES})
     refused = cli("eval", "triage", stdin="", status=1).output
     assert "about 12 model calls. The price is unknown" in refused and model.requests == []

@@ -74,7 +74,7 @@ def play(model, task=classify, edits=lambda: EDIT):
 
 @pytest.fixture
 async def priced(make_jingu, model, shared_cache):
-    prices = "openai:cheap-model=1/1,openai:strong-model=10/10"
+    prices = "openai:cheap-model=1/1,openai:strong-model=10/10,openai:big=10/10"
     return await make_jingu(**model.settings(), **shared_cache, JINGU_MODEL_PRICES=prices)
 
 
@@ -99,7 +99,8 @@ async def test_an_sdk_classifier_improves_from_corrections_and_no_held_back_text
     assert "About 2 more cases that it gets wrong are needed" in said
     assert runs[0]["id"] in said
     await priced.settle()
-    assert "too few cases to tell" in await priced.digest()
+    plea = await priced.digest()
+    assert "too few cases to tell" in plea and "as half are held back.\nLabel these runs" in plea
     await priced.feedback(runs[0], ok=False, expected="billing")
     await priced.settle()
 
@@ -165,6 +166,37 @@ async def test_outside_edits_meet_the_same_gate_and_each_test_raises_the_bar(pri
     assert (change["state"], change["evidence"]["scores"]["level"], asked) == ("trial", 0.05 / 6, [])
 
 
+async def test_cases_that_arrive_one_by_one_neither_end_an_offer_by_chance_nor_raise_its_bar(priced, model):
+    play(model, edits=lambda: {"edits": []})
+    await publish(priced, [])
+    offer = await priced.post("/skills/sort/changes", {"prompt": f"{PROMPT}{RULE}"})
+
+    async def add(*texts):
+        await priced.post("/skills/sort/cases", {"cases": labelled(texts)})
+        await priced.settle()
+        change = await priced.get(f"/changes/{offer['id']}")
+        return change["state"], change["evidence"]["scores"]["looks"]
+
+    refunds = tickets("refund", held_back=12, visible=1)
+    assert await add(*tickets("gift", held_back=1)) == ("proposed", 0)
+    assert await add(*refunds[:6]) == ("proposed", 1)
+    assert await add(refunds[6], refunds[-1]) == ("proposed", 1)
+    assert "resists repair" not in await priced.digest()
+    assert await add(*refunds[7:12]) == ("trial", 2)
+    assert (await why(priced)).count("won 12, lost 1") == 1
+    await priced.post(f"/changes/{offer['id']}/adopt")
+    assert (await priced.post("/skills/sort/improve"))["change"] is None
+
+
+async def test_the_digest_says_why_an_offer_that_waited_was_rejected(priced, model):
+    play(model)
+    await publish(priced, [])
+    await priced.post("/skills/sort/changes", {"prompt": f"{PROMPT}{RULE}"})
+    await priced.post("/skills/sort/cases", {"cases": labelled(tickets("gift", held_back=5))})
+    await priced.settle()
+    assert "since rejected (v1 → v2)\nWhy: It won 0 and lost 5 of 5" in await priced.digest()
+
+
 @pytest.mark.parametrize("budget", [{"calls": 5}, {"calls": 60}, {"usd": 0.0001}, {"usd": 0.08}])
 async def test_the_budget_is_kept(priced, model, budget):
     rules = (f"Rule {n}." for n in itertools.count())
@@ -193,14 +225,16 @@ async def test_a_prompt_that_mends_corrections_but_changes_other_answers_waits_a
     assert "changes 5 of 5 earlier answers that you did not call wrong" in change["reason"]
 
 
-@pytest.mark.parametrize(("misses", "state"), [(0, "proposed"), (1, "rejected")])
-async def test_the_cheap_model_is_proposed_only_if_shown_to_do_as_well(priced, model, misses, state):
+@pytest.mark.parametrize(
+    ("named", "misses", "state"), [("openai:big", 0, "proposed"), ("strong", 1, "rejected")]
+)
+async def test_the_cheap_model_is_proposed_only_if_shown_to_do_as_well(priced, model, named, misses, state):
     texts = tickets("parcel", held_back=73)
     play(
         model,
         lambda r: "billing" if "cheap" in r.model and any(t in r.text for t in texts[:misses]) else "other",
     )
-    await publish(priced, texts[:-1], PROMPT.replace("---\nA", "model: strong\n---\nA"))
+    await publish(priced, texts[:-1], PROMPT.replace("---\nA", f"model: {named}\n---\nA"))
     assert "as well, about 2 more cases" in await why(priced)
     await priced.post("/skills/sort/cases", {"cases": labelled(texts)})
     dear = await priced.invoke("sort", text=texts[0])
@@ -208,6 +242,7 @@ async def test_the_cheap_model_is_proposed_only_if_shown_to_do_as_well(priced, m
     assert (change["state"], "+model: cheap" in change["diff"]) == (state, True)
     assert change["evidence"]["scores"]["monthly_saving"] == pytest.approx(30 * 0.9 * dear["cost"], rel=0.05)
     assert (await priced.post("/skills/sort/improve"))["change"] is None
+    assert ("as well, about 146 more cases" in await why(priced)) == bool(misses)
 
 
 async def test_a_crash_goes_to_the_repairer_without_its_held_back_input_and_noise_blocks_no_fix(

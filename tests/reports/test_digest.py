@@ -196,6 +196,13 @@ async def test_a_long_digest_is_cut_hides_encoded_data_and_loses_nothing(make_ji
     assert [" ".join(digests).count(f"News {number}.") for number in range(12)] == [1] * 12
 
 
+async def test_with_no_channel_nothing_waits_for_a_next_digest(make_jingu):
+    jingu = await make_jingu()
+    for number in range(12):
+        await jingu.services.platform.notices.tell(f"n{number}", f"News {number}.", "A line.\n" * 3)
+    assert "News 11." in await jingu.digest()
+
+
 async def test_a_failure_not_yet_told_is_told_with_its_present_cause(jingu):
     await jingu.publish("price", PRICE, policy="off")
     for texts in (["first", "first"], ["2"], ["3"], ["later", "later"]):

@@ -40,7 +40,10 @@ def evaluate(name: str, last: bool, yes: bool, as_json: bool, **options: Any) ->
         with working("Estimating the cost"):
             quote = client.estimate(name, **options)
         if not quote["cases"]:
-            raise Invalid(f"{name} has no cases to run. Add some with `jingu cases add` or `jingu feedback`.")
+            how = "Add some with `jingu cases add` or `jingu feedback`."
+            if client.skill(name)["kind"] == "playbook":
+                how = "Use it in chat and say whether it did well, or add cases for its scripts."
+            raise Invalid(f"{name} has no cases to run. {how}")
         say(quote["summary"], err=True)
         if quote["calls"] and not yes:
             _confirm()

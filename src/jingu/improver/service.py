@@ -124,7 +124,7 @@ class Improver:
         last = await self.changes.get(log["change"]) if log["change"] else None
         # No prompt passes every case, so what a scored change leaves is no news until it can be worked on.
         settled = not found.faults or (last and scores_of(last) and not found.weak)
-        just_fixed = settled and log["change"] in skill["stack"][-1:]
+        just_fixed = settled and log["change"] in skill["stack"][-1:] and last and last["state"] != "adopted"
         just_tried = log["tried"][-1:] == [self._evidence_key(found)] and not (skill["cautious"] or again)
         if not log["told"] and (just_fixed or just_tried):
             outcome = Outcome(last, log["reason"])

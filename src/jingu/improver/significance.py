@@ -98,11 +98,32 @@ class Look:
             return f"{tally}, so it may be over {scores['margin']:.0%} worse."
         if won <= lost:
             return f"{tally}, so it is no better."
-        # The normal approximation, with a continuity correction, at the level of the next look.
-        z = -NormalDist().inv_cdf(Look(self.baseline, scores["looks"] + 1).level)
-        times = (z * z * (won + lost) + 2 * (won - lost)) / (won - lost) ** 2
-        more = max(2, math.ceil(2 * cases * (times - 1)))
+        more = max(2, math.ceil(2 * cases * (_growth_needed(scores) - 1)))
         return f"{tally}, which chance could explain. At that rate, about {more:,} more {noun}s would tell."
+
+
+def _growth_needed(scores: Scores) -> float:
+    """Returns how many times the cases a candidate that leads needs, to pass the next look at its present rate."""
+    won, lost = scores["won"], scores["lost"]
+    # The normal approximation, with a continuity correction.
+    z = -NormalDist().inv_cdf(Look(scores["baseline"], scores["looks"] + 1).level)
+    return (z * z * (won + lost) + 2 * (won - lost)) / (won - lost) ** 2
+
+
+def could_have_passed(scores: Scores) -> bool:
+    """Returns whether a candidate that won every case which the live version failed would have passed."""
+    return paired_p_value(scores["cases"] - scores["before"], 0) <= scores["level"]
+
+
+def worth_retesting(scores: Scores, cases: int, failing: int) -> bool:
+    """Returns whether to test a proposal again, now that the live version fails so many held-back cases.
+
+    Each test raises the bar, so one that chance could explain waits until it may pass, or the evidence has doubled.
+    """
+    if passes(scores) or scores["won"] <= scores["lost"] or not could_have_passed(scores):
+        return True
+    grown = max(cases / scores["cases"], failing / (scores["cases"] - scores["before"]))
+    return grown >= min(2, _growth_needed(scores))
 
 
 def scores_of(change: Change) -> Scores | None:
@@ -135,7 +156,7 @@ def trial_is_lost(won: int, lost: int) -> bool:
 def describe_scores(scores: Scores) -> str:
     """Returns both scores, and the cases won and lost."""
     if not scores["cases"]:
-        return "is untested, for want of held-back cases"
+        return f"was compared on no held-back {'task' if scores['judged'] else 'case'}"
     tally = f"won {scores['won']}, lost {scores['lost']}"
     test = f"p = {scores['p_value']:.2g}, needs {scores['level']:.2g}"
     if scores["judged"]:
@@ -155,7 +176,7 @@ def describe_costs(scores: Scores) -> str:
     if old is not None and new is not None:
         parts.append(f"a call costs {dollars(new)} (was {dollars(old)})")
     if (saving := scores.get("monthly_saving")) is not None:
-        parts.append(f"it saves about {dollars(saving)} a month")
+        parts.append(f"it would save about {dollars(saving)} a month")
     return "; ".join(parts)
 
 

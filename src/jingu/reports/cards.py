@@ -112,7 +112,7 @@ def change_card(number: int, change: Change, reader: Reader, *, private: bool) -
         )
     elif state in ("proposed", "trial", "adopted"):
         blocks += _summary(change)
-    elif state == "rolled_back":
+    elif state in ("rolled_back", "rejected"):
         blocks.append(text_block(tr("Why: {reason}", reason=one_line(change["reason"], _NOTICE_CHARS))))
     if granted := grants(change):
         blocks.append(text_block(granted))

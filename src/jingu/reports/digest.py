@@ -147,7 +147,8 @@ class Digests:
             name: await self._library.ledger.find(name) for name in {n["skill"] for n in notices} - {""}
         }
         private = {name for name, skill in skills.items() if skill and skill["private"]}
-        layout = DigestLayout(self._reader(), private)
+        # With no channel nothing is ever sent, so what waited for the next digest would never be shown.
+        layout = DigestLayout(self._reader(), private, whole=not self._platform.outbox.owner_routes())
         for change in proposals:
             layout.add_change(change)
         for question in questions:

@@ -41,8 +41,9 @@ class Item(TypedDict):
 class DigestLayout:
     """Takes entries in the order in which they are shown. One that does not fit waits for the next digest."""
 
-    def __init__(self, reader: Reader, private_skills: set[str]) -> None:
-        self._reader, self._private = reader, private_skills
+    def __init__(self, reader: Reader, private_skills: set[str], *, whole: bool) -> None:
+        """A `whole` digest has room for every entry."""
+        self._reader, self._private, self._whole = reader, private_skills, whole
         self._cards: list[Card] = []
         self._titles: list[str] = []
         self._counts: Counter[str] = Counter()
@@ -89,7 +90,7 @@ class DigestLayout:
     def _add(self, card: Card) -> bool:
         text = as_text({"cards": [*self._cards, card]})
         too_long = text.count("\n") >= _MOST_LINES or len(text) > _MOST_CHARS
-        self._full = self._full or (too_long and bool(self._cards))
+        self._full = self._full or (too_long and bool(self._cards) and not self._whole)
         if not self._full:
             self._cards.append(card)
         return not self._full

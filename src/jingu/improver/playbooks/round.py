@@ -89,16 +89,17 @@ class PlaybookRound:
         lost = [each.difference() for each in everything if each.winner == "old"]
         doubt = found.look.objection(scores, "task")
         if len(pairs) < found.look.wins_needed:
+            tally = f"won {scores['won']} and lost {scores['lost']} of {count(len(pairs), 'held-back task')}"
             doubt = (
-                f"There are too few tasks to tell: it won {scores['won']} and lost {scores['lost']} of "
-                f"{count(len(pairs), 'held-back task')}, and must win {found.look.wins_needed}. "
+                f"There are too few tasks to tell: it {tally if pairs else 'was compared on no held-back task'}, "
+                f"and must win {found.look.wins_needed}. "
                 f"At least {2 * (found.look.wins_needed - len(pairs))} more are needed, as half are held back."
             )
         helps = len(won) > len(lost) or (not lost and any(each.new.unproven for each in everything))
         if not passes(scores) and not (helps and scores["won"] >= scores["lost"]):
             objection = f"It is no better: it won {len(won)} and lost {len(lost)} of {len(everything)} tasks."
             return scored_evidence(scores, objection, [], won, lost), objection
-        lacks = [*await self._lacks(report.candidate, everything), *filter(None, [doubt])]
+        lacks = [*filter(None, [doubt]), *await self._lacks(report.candidate, everything)]
         return scored_evidence(scores, "", lacks, won, lost), ""
 
     async def _lacks(self, candidate: Candidate, comparisons: list[Comparison]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jingu.improver.prompts.candidate import Candidate, Report, Submit
 from jingu.improver.prompts.findings import Findings
+from jingu.platform.errors import Misconfigured
 from jingu.platform.models import Models
 from jingu.skills.prompts.template import Prompt
 from jingu.skills.records import Change, Skill
@@ -14,9 +15,12 @@ _TYPICAL_TOKENS = 1000, 100
 async def cheap_model_saves(models: Models, skill: Skill, text: str) -> bool:
     """Returns whether the cheap model's price is known to be below that of the model which the prompt names."""
     model, private = Prompt.parse(text).model, skill["private"]
-    if model in ("", "cheap") or (":" in model and not models.configured(model)):
+    if model in ("", "cheap"):
         return False
-    now, cheap = [await models.price(each, *_TYPICAL_TOKENS, private) for each in (model, "cheap")]
+    try:
+        now, cheap = [await models.price(each, *_TYPICAL_TOKENS, private) for each in (model, "cheap")]
+    except Misconfigured:  # Its provider is not set up.
+        return False
     return now is not None and cheap is not None and cheap < now
 
 

@@ -35,6 +35,8 @@ class Findings:
     """The live version's. A round adds to them."""
     look: Look
     worth_labelling: list[Run]
+    asked: bool = False
+    """The owner asked for this attempt."""
     cheaper_look: Look | None = None
     """Set if a move to the cheap model is worth testing."""
     cheap_move: str = ""

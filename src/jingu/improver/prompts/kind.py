@@ -79,7 +79,7 @@ class PromptKind:
         visible, held_back = split_cases(cases, Quotes(*(passage.text for passage in passages)))
         look = await Look.next(self._library.changes, skill["name"], digest(live))
         runs = traffic.most_telling(await traffic.unlabelled_runs(self._library, skill, visible + held_back))
-        found = Findings(skill, live, trace_id, sources, passages, visible, held_back, {}, look, runs)
+        found = Findings(skill, live, trace_id, sources, passages, visible, held_back, {}, look, runs, asked)
         found.results = await self._scorer(found).stored(live, visible + held_back)
         found.cheaper_look = await self._cheaper_look(found)
         corrected = await self._library.runs.outline(skill["name"], 50, version=skill["version"], grade="bad")
@@ -101,18 +101,20 @@ class PromptKind:
         found.cheap_move = f"Moves to the cheap model, {cheap}."
         baseline = f"{found.look.baseline}:cheaper"
         look = await Look.next(self._library.changes, skill["name"], baseline)
-        if cases < look.ties_needed:
-            found.notes.append(
-                f"To tell whether the cheap model does as well, about {2 * (look.ties_needed - cases)} more cases "
-                "are needed at the least."
-            )
-            return None
+        needed = look.ties_needed
         for change in await self._library.changes.latest(skill["name"], limit=_RECENT_CHANGES):
             scores = scores_of(change)
-            same = scores and scores["baseline"] == baseline and change["summary"] == found.cheap_move
-            if scores and same and (change["state"] != "rejected" or 2 * scores["cases"] > cases):
-                return None
-        return look
+            if scores and scores["baseline"] == baseline and change["summary"] == found.cheap_move:
+                if change["state"] != "rejected":
+                    return None
+                needed = max(needed, 2 * scores["cases"])
+        if cases >= needed:
+            return look
+        found.notes.append(
+            f"To tell whether the cheap model does as well, about {2 * (needed - cases)} more cases "
+            "are needed at the least."
+        )
+        return None
 
     async def start_round(self, found: Findings, spending: Spending, *, offered: bool) -> PromptRound:
         changes, found.spending = self._improver.changes, spending
@@ -168,15 +170,17 @@ class PromptKind:
         return f"It has no cases. {self.why_not_yet(found)}"
 
     def why_not_yet(self, found: Findings) -> str:
-        return f"{found.too_few} {self.what_would_help(found)}"
+        return f"{found.too_few}\n{self.what_would_help(found)}"
 
     async def describe_limits(self, found: Findings) -> list[str]:
-        """Gives the figures of the latest change that was tested."""
+        """Gives the figures of the latest change that was tested, unless its reason has given them."""
         for change in await self._library.changes.latest(found.skill["name"], limit=_RECENT_CHANGES):
             if (scores := scores_of(change)) and scores["cases"]:
-                state = change["state"].replace("_", " ")
-                figures = f"Change {change['id']} ({state}) {describe_scores(scores)}. Cost: {describe_costs(scores)}."
-                return [figures, *found.notes]
+                figures = (
+                    f"Change {change['id']} ({change['state'].replace('_', ' ')}) {describe_scores(scores)}. "
+                )
+                said = change["state"] == "trial" and found.skill["stack"][-1:] == [change["id"]]
+                return [f"{'' if said else figures}Cost: {describe_costs(scores)}.", *found.notes]
         return found.notes
 
     def what_would_help(self, found: Findings) -> str:

@@ -15,10 +15,12 @@ from jingu.improver.significance import (
     MARGIN,
     RISK,
     Look,
+    could_have_passed,
     describe_scores,
     passes,
     scored_evidence,
     scores_of,
+    worth_retesting,
 )
 from jingu.improver.spending import Price
 from jingu.judge.reflection import sources_of
@@ -53,6 +55,7 @@ class PromptRound:
         self._held_back: list[Case] = []
         self._earlier: list[Case] = []
         self._finalists: list[Report] = []
+        self._postponed: Change | None = None
 
     async def start(self, *, search: bool) -> None:
         """Scores the live version, and sets the findings' `shortfall` if there is to be no search."""
@@ -88,11 +91,16 @@ class PromptRound:
         """New cases may settle the open proposal, which costs less than finding another."""
         found, scores = self._found, proposal["evidence"]["scores"]
         found.shortfall = f"Change {proposal['id']} awaits your decision."
-        if search and proposal["evidence_key"] != found.key:
-            sources = await sources_of(self._platform.blobs, proposal["source"], proposal["folder"])
-            edits = {path: text for path, text in sources.items() if found.sources.get(path) != text}
-            said = proposal["proposer"], (found.cheap_move if scores["margin"] else "") or proposal["summary"]
-            await self.submit(Candidate(edits, *said, cheaper=bool(scores["margin"]), change=proposal))
+        if not search or proposal["evidence_key"] == found.key:
+            return
+        outcomes = found.outcomes(self._held_back)
+        if not (found.asked or worth_retesting(scores, len(outcomes), outcomes.count(False))):
+            self._postponed = proposal
+            return
+        sources = await sources_of(self._platform.blobs, proposal["source"], proposal["folder"])
+        edits = {path: text for path, text in sources.items() if found.sources.get(path) != text}
+        said = proposal["proposer"], (found.cheap_move if scores["margin"] else "") or proposal["summary"]
+        await self.submit(Candidate(edits, *said, cheaper=bool(scores["margin"]), change=proposal))
 
     async def submit(self, candidate: Candidate) -> Report:
         report = await self._search.add(candidate)
@@ -111,7 +119,7 @@ class PromptRound:
         return [replace(each.candidate, texts=()) for each in self._chosen() if not each.candidate.change]
 
     async def conclude(self, draft: Draft) -> Change | None:
-        self._found.spending.reserved, change = Price(), None
+        self._found.spending.reserved, change = Price(), self._postponed
         for report in self._chosen():
             change = await self._test(report)
             earlier = report.candidate.change
@@ -134,9 +142,7 @@ class PromptRound:
             look = self._look(candidate)
             scores = look.test([pair.outcome for pair in pairs], margin=MARGIN * candidate.cheaper)
             objection = look.objection(scores)
-            # The owner's own edit is theirs to adopt, when the cases are too few to speak against it.
-            hopeful = scores["won"] > scores["lost"] or (scores["looks"] < look.number and not scores["lost"])
-            if objection and hopeful and candidate.proposer == "outside":
+            if objection and candidate.proposer == "outside" and _undecided(candidate, scores):
                 lacks, objection = [objection], ""
             if not objection:
                 lacks += await self._lacks(report, len(cases) - len(pairs))
@@ -207,3 +213,13 @@ class PromptRound:
         if scores["margin"] and old is not None and new is not None:
             calls = await traffic.calls_a_month(self._library, found.skill, self._platform.clock.now())
             scores["monthly_calls"], scores["monthly_saving"] = round(calls), (old - new) * calls
+
+
+def _undecided(candidate: Candidate, scores: Scores) -> bool:
+    """Returns whether the cases are too few to speak against the owner's own edit, which is then theirs to adopt.
+
+    One that already waits sees the cases arrive one by one, so a loss that chance could explain does not end it.
+    """
+    won, lost = scores["won"], scores["lost"]
+    worse = paired_p_value(lost, won) <= RISK if candidate.change else lost > 0
+    return won > lost or not (could_have_passed(scores) or worse)
