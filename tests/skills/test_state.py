@@ -1,6 +1,7 @@
 """Runs that share a skill's state give the result of some order of them."""
 
 import asyncio
+import socket
 import uuid
 
 from tests.support import eventually
@@ -44,6 +45,28 @@ async def test_a_busy_server_lets_another_have_its_turn(make_jingu, mongodb, tmp
         done.set()
         await callers
     assert sorted(counts) == list(range(1, len(counts) + 1))
+
+
+async def test_a_server_that_slept_through_its_turn_overwrites_nothing(make_jingu, mongodb, tmp_path, clock):
+    shared = {"JINGU_MONGODB_URL": f"{mongodb}/t{uuid.uuid4().hex}", "JINGU_VAULT_KEY": "A" * 43 + "="}
+    asleep, other = [await make_jingu(**shared, JINGU_HOME=tmp_path / name) for name in "ab"]
+    source = COUNTER.replace("crash: bool = False", "crash: str = ''").replace(
+        'raise KeyError("after reading")', "ctx.http.get(crash)"
+    )
+    loop = asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as api:
+        api.setblocking(False)
+        host = f"127.0.0.1:{api.getsockname()[1]}"
+        await asleep.publish("counter", source, permissions={"state": True, "hosts": [host]}, policy="off")
+        late = asyncio.create_task(asleep.invoke("counter", crash=f"http://{host}/"))
+        with (await loop.sock_accept(api))[0] as connection:
+            clock.advance(60)
+            assert [(await other.invoke("counter"))["output"] for _ in range(2)] == [1, 2]
+            await loop.sock_recv(connection, 65536)
+            await loop.sock_sendall(connection, b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            error = (await late)["error"]
+    assert error["cause"] == "environment" and "lost its turn" in error["message"]
+    assert (await other.invoke("counter"))["output"] == 3
 
 
 async def test_crashes_and_calls_to_itself_keep_the_order(jingu):

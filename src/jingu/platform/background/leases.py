@@ -66,6 +66,11 @@ class Leases:
         lease = await self._store.get(LEASES, name)
         return lease is not None and lease["holder"] != self._holder and lease["until"] > self._clock.now()
 
+    async def is_mine(self, name: str) -> bool:
+        """Asks the store. A server that was frozen or suspended cannot tell by its own timers."""
+        lease = await self._store.get(LEASES, name)
+        return lease is not None and lease["holder"] == self._holder
+
     async def attend(self) -> None:
         """Shows that this server is running, until cancelled."""
         async with self.hold(f"server:{self._holder}"):
@@ -86,10 +91,11 @@ class Leases:
         """Returns when the holder must stop if it cannot renew, since another server may then take over."""
         return None if self._store.kind == "sqlite" else asyncio.get_running_loop().time() + self.seconds
 
-    async def _take(self, name: str) -> bool:
+    async def _take(self, name: str, *, renewing: bool = False) -> bool:
         def take(lease: Lease | None) -> Lease | None:
-            now = self._clock.now()
-            if lease and lease["holder"] != self._holder and lease["until"] > now:
+            now, mine = self._clock.now(), lease and lease["holder"] == self._holder
+            # If a lease is gone at its renewal, another server has held it meanwhile.
+            if not mine and (renewing or (lease and lease["until"] > now)):
                 return None
             return {"id": name, "holder": self._holder, "until": now + self.seconds, "renewed": now}
 
@@ -100,7 +106,7 @@ class Leases:
             await asyncio.sleep(self.seconds / 3)
             expiry = self._expiry()
             try:
-                kept = await self._take(name)
+                kept = await self._take(name, renewing=True)
             except Unavailable as error:
                 log.warning("Could not renew the lease %s: %s", name, error)
                 continue

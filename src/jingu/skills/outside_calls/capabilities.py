@@ -149,8 +149,7 @@ class Capabilities:
         if capability == "call":
             return await self._call(session, call)
         name = session.chain[-1]["name"]
-        await session.locks[name].acquire()
-        return await self._storage.serve(name, capability, args)
+        return await self._storage.serve(name, capability, args, session.locks[name])
 
     async def _notify(self, session: Session, text: str) -> None:
         if session.context.private:

@@ -9,6 +9,7 @@ from jingu.platform.base import Platform
 from jingu.platform.store import Collection
 from jingu.platform.values import dumps, fingerprint
 from jingu.skills.outside_calls.calls import CallFailed, misuse
+from jingu.skills.outside_calls.storage_lock import StorageLock
 
 MAX_ITEMS = 10_000
 MAX_BYTES = 64 << 20
@@ -37,7 +38,8 @@ class Storage:
     def __init__(self, platform: Platform) -> None:
         self._store = platform.store
 
-    async def serve(self, skill: str, capability: str, args: dict[str, Any]) -> Any:
+    async def serve(self, skill: str, capability: str, args: dict[str, Any], lock: StorageLock) -> Any:
+        await lock.acquire()
         shelf, op = f"{capability}:{skill}", args["op"]
         if op in ("keys", "list"):
             return [group.key[0] for group in await self._store.tally(ITEMS, {"shelf": shelf}, by=["name"])]
@@ -46,16 +48,17 @@ class Storage:
             raise misuse(f"A key or path has at most {MAX_NAME} characters.")
         id_ = fingerprint(shelf, name)
         if op == "delete":
+            await lock.confirm()
             await self._store.delete(ITEMS, {"id": id_})
             return None
         item = await self._store.get(ITEMS, id_)
         if op in ("set", "write"):
             value = args.get("value") if op == "set" else args["text"]
-            await self._keep({"id": id_, "shelf": shelf, "name": name, "value": value}, item)
+            await self._keep({"id": id_, "shelf": shelf, "name": name, "value": value}, item, lock)
             return None
         return read(op, name, item is not None, item["value"] if item else None)
 
-    async def _keep(self, item: Item, old: Item | None) -> None:
+    async def _keep(self, item: Item, old: Item | None, lock: StorageLock) -> None:
         for used in await self._store.tally(ITEMS, {"shelf": item["shelf"]}, sums=["bytes"]):
             growth = len(dumps(item)) - (len(dumps(old)) if old else 0)
             if (old is None and used.size >= MAX_ITEMS) or (growth > 0 and used.sums[0] + growth > MAX_BYTES):
@@ -64,6 +67,7 @@ class Storage:
                     "OSError",
                     f"A skill's state and its files each hold {MAX_ITEMS:,} items and {MAX_BYTES >> 20} MiB.",
                 )
+        await lock.confirm()
         await self._store.put(ITEMS, item)
 
 

@@ -15,6 +15,8 @@ from weakref import WeakValueDictionary
 from jingu.platform.background.leases import Leases
 from jingu.platform.errors import Unavailable
 
+_LOST = "This server stalled, so the run lost its turn at the skill's state and files (JINGU_LEASE_S)."
+
 
 class _Line(asyncio.Lock):
     """This server's runs that want one skill's storage. It lasts as long as there are any."""
@@ -44,6 +46,9 @@ class StorageTurns:
                 line.turn_began = line.turn_began or time.monotonic()
                 yield
 
+    async def is_mine(self, skill: str) -> bool:
+        return await self._leases.is_mine(f"storage:{skill}")
+
 
 class StorageLock:
     """The lease is held in a task of its own, since a run's calls may come from several."""
@@ -51,14 +56,19 @@ class StorageLock:
     def __init__(self, turns: StorageTurns, skill: str) -> None:
         self._turns, self._skill = turns, skill
         self._holder: asyncio.Task[None] | None = None
-        self._settled = asyncio.Event()
+        self._settled, self._held = asyncio.Event(), False
 
     async def acquire(self) -> None:
         """Waits for the lease unless it is held already. Raises `Unavailable` if it has been lost."""
         self._holder = self._holder or asyncio.create_task(self._hold())
         await self._settled.wait()
-        if self._holder.done():
-            raise self._holder.exception() or Unavailable("The skill's state is no longer locked.")
+        if not self._held:
+            raise (self._holder.done() and self._holder.exception()) or Unavailable(_LOST)
+
+    async def confirm(self) -> None:
+        """Call it just before a write. Raises `Unavailable` if another run may have written meanwhile."""
+        if not (await self._turns.is_mine(self._skill) and self._held):
+            raise Unavailable(_LOST)
 
     async def release(self) -> None:
         if self._holder:
@@ -70,7 +80,11 @@ class StorageLock:
     async def _hold(self) -> None:
         try:
             async with self._turns.hold(self._skill):
+                self._held = True
                 self._settled.set()
-                await asyncio.Event().wait()
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    self._held = False  # At once: letting go of the lease takes a round trip.
         finally:
             self._settled.set()
