@@ -68,6 +68,7 @@ async def test_the_runtime_is_plain_exactly_when_the_source_fits_it(jingu):
         "import sys\n return sys.stdin.read()": ("full", ""),
         "import uuid as u\n return u.RFC_4122[:3]": ("full", "spe"),
         "import fractions\n return fractions.Fraction(1, 2)._numerator": ("full", 1),
+        "import csv\n csv.excel.delimiter = ';'\n return csv.excel.delimiter": ("full", ";"),
         "return eval('1 + 1')": ("full", 2),
         "import email.utils, sys\n return email.utils.parseaddr('a@b')[1] * (sys.maxsize > 0)": (
             "plain",

@@ -141,10 +141,12 @@ async def test_candidates_do_not_push_out_the_workers_of_live_skills():
         ),
         ("textwrap.TextWrapper.__init__(json.dumps)", "hasattr(json.dumps, 'width')"),
         ("typing.final(textwrap.TextWrapper)", "hasattr(textwrap.TextWrapper, '__final__')"),
+        ("uuid.NAMESPACE_DNS.__init__(int=5)", "uuid.NAMESPACE_DNS.int"),
     ],
 )
 async def test_a_change_to_a_library_ends_with_its_run(sandbox, change, look):
-    source = f"import calendar, json, textwrap, typing\ndef run():\n seen = {look}\n {change}\n return seen, {look}"
+    imports = "import calendar, json, textwrap, typing, uuid"
+    source = f"{imports}\ndef run():\n seen = {look}\n {change}\n return seen, {look}"
     before, after = await output(sandbox, source)
     assert before != after
     assert await output(sandbox, source) == [before, after]

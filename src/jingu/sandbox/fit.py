@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from jingu.sandbox.guards import guarded
@@ -24,7 +24,7 @@ def check_fit(tree: ast.Module, load: Callable[..., Any]) -> None:
             continue
         if node.attr[0] == "_" and node.attr[-2:] != "__" and guarded(node.attr) and node.attr not in own:
             raise refusal(node.lineno, f".{node.attr} is private to a library")
-        owner = _module_at(node.value, modules)
+        owner = _library_part(node.value, modules)
         if owner and not isinstance(node.ctx, ast.Load):
             raise refusal(node.lineno, f"{owner.__name__} is read-only in a plain skill")
         try:
@@ -73,10 +73,11 @@ def _names_bound(node: ast.AST) -> list[str]:
     return []
 
 
-def _module_at(node: ast.expr, modules: dict[str, Any]) -> ModuleType | None:
+def _library_part(node: ast.expr, modules: dict[str, Any]) -> ModuleType | type | FunctionType | None:
+    """Returns the library's module, class or function that an expression names."""
     found = None
     if isinstance(node, ast.Name):
         found = modules.get(node.id)
-    elif isinstance(node, ast.Attribute) and (owner := _module_at(node.value, modules)):
+    elif isinstance(node, ast.Attribute) and (owner := _library_part(node.value, modules)):
         found = getattr(owner, node.attr, None)
-    return found if isinstance(found, ModuleType) else None
+    return found if isinstance(found, ModuleType | type | FunctionType) else None

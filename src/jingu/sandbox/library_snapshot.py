@@ -7,7 +7,7 @@ code that writes on the skill's behalf, as in `JSONEncoder.__init__(JSONEncoder)
 from __future__ import annotations
 
 import copy
-from types import ModuleType
+from types import MemberDescriptorType, ModuleType
 from typing import Any
 
 
@@ -27,12 +27,23 @@ class LibrarySnapshot:
         ]
         self._saved = [*map(dict, self._live), *map(copy.copy, containers)]
         self._live += containers
+        self._slots = [
+            (thing, name)
+            for thing in things
+            if hasattr(type(thing), "__slots__") and not isinstance(thing, type)
+            for name, member in vars(type(thing)).items()
+            if isinstance(member, MemberDescriptorType)
+        ]
+        self._saved_slots = self._slot_values()
 
     def changed(self) -> bool:
         try:
-            return self._live != self._saved
+            return self._live != self._saved or self._slot_values() != self._saved_slots
         except Exception:  # noqa: BLE001 - only a value that was replaced is compared, and that may raise anything
             return True
+
+    def _slot_values(self) -> list[Any]:
+        return [getattr(thing, name, None) for thing, name in self._slots]
 
 
 def _can_change(thing: Any) -> bool:
