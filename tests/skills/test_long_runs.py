@@ -59,6 +59,48 @@ async def test_a_long_run_is_polled_and_counted_only_once_it_has_ended(jingu, ga
     assert await counted() == 2
 
 
+async def test_a_full_queue_fails_no_accepted_run_and_shuts_out_no_other_skill(make_jingu, gate):
+    jingu = await make_jingu(JINGU_WORKERS=2, JINGU_OPEN_RUNS=2, JINGU_MAX_WAITING_RUNS=2)
+    body = await publish(jingu, gate)
+    await jingu.publish("quick", "def run():\n    return 1\n")
+    calls = [jingu.http.post("/v1/skills/fetch/invoke", json=body) for _ in range(4)]
+    calls = [asyncio.create_task(call) for call in calls]
+    assert (await next(asyncio.as_completed(calls))).headers["retry-after"]
+
+    answers = await asyncio.gather(
+        *(jingu.http.post("/v1/skills/fetch/invoke", json=body, headers=ASYNC) for _ in range(6))
+    )
+    assert sorted(answer.status_code for answer in answers) == [202] * 4 + [429] * 2
+    accepted = [answer.json() for answer in answers if answer.status_code == 202]
+    accepted.append(await jingu.post("/skills/quick/invoke", {}, headers=ASYNC, status=202))
+
+    async def answer(reader, writer):
+        await reader.read(65536)
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(answer, sock=gate):
+        ended = [await jingu.services.library.runs.wait(run["id"]) for run in accepted]
+        await asyncio.wait(calls)
+    assert [run["status"] for run in ended] == ["ok"] * 5
+
+
+async def test_large_inputs_that_wait_for_an_api_hold_up_no_other_skill_and_no_upload(jingu, gate):
+    source = FETCH.replace("ctx)", "ctx, text: str = '')")
+    url = (await publish(jingu, gate))["input"]["url"]
+    for name in ("fetch", "other"):
+        await jingu.publish(name, source)
+    slow = [asyncio.create_task(jingu.invoke("fetch", url=url, text="x" * 3_900_000)) for _ in range(3)]
+    with (await asyncio.get_running_loop().sock_accept(gate))[0]:
+        async with asyncio.timeout(20):
+            assert (await jingu.invoke("other", url="", text="x" * 1_000_000))["output"] == "quick"
+            upload = await jingu.http.post("/v1/files", files={"file": ("a.bin", bytes(9_000_000))})
+        assert upload.status_code == 201
+        for call in slow:
+            call.cancel()
+        await asyncio.wait(slow)
+
+
 async def test_a_run_whose_server_was_killed_ends_as_an_environment_error(
     make_server, each_store, environment, clock, gate, tmp_path
 ):

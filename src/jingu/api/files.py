@@ -43,7 +43,7 @@ class Upload(TypedDict):
 async def upload_file(request: Request) -> Upload:
     """Stores a file. Send `{id}` wherever a skill takes one."""
     platform = services_of(request).platform
-    limit, budget = platform.limits.attachment_bytes, platform.request_memory
+    limit, budget = platform.limits.attachment_bytes, platform.storing_memory
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise Invalid(_HOW)
     async with admit_body(

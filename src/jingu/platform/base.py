@@ -61,7 +61,8 @@ class Platform:
     request_memory: MemoryBudget = field(default_factory=MemoryBudget)
     owner_memory: MemoryBudget = field(default_factory=MemoryBudget)
     """For the routes that only the owner may use, which must not wait for callers."""
-    output_memory: MemoryBudget = field(default_factory=MemoryBudget)
+    storing_memory: MemoryBudget = field(default_factory=MemoryBudget)
+    """For outputs and uploads, which wait only for the store and must not wait for slow runs."""
 
     def local_time(self, moment: float) -> datetime:
         return datetime.fromtimestamp(moment, self.zone)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from weakref import WeakValueDictionary
 
 from jingu.platform.errors import Overloaded
 from jingu.platform.settings import KIB, MIB
@@ -22,22 +24,32 @@ def json_weight(text: bytes | bytearray) -> int:
 
 
 class _Lane:
-    """Admits in order of arrival. What outweighs the whole lane has it alone."""
+    """Admits in order of arrival. What outweighs the whole lane has it alone.
+
+    The last quarter goes only to a source that holds none, so the values of a slow skill leave room for others.
+    """
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._used = capacity, 0
+        self._capacity, self._held = capacity, Counter[str]()
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
+        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def take(self, weight: int) -> None:
-        async with self._turn:
-            while self._used and self._used + weight > self._capacity:
-                self._freed.clear()
-                await self._freed.wait()
-            self._used += weight
+    async def take(self, source: str, weight: int) -> None:
+        held = self._held
+        async with self._lines.setdefault(source, asyncio.Lock()):
+            await self._until(lambda: not held[source] or held.total() + weight <= self._capacity * 3 // 4)
+            async with self._turn:
+                await self._until(lambda: not held or held.total() + weight <= self._capacity)
+                held[source] += weight
 
-    def give_back(self, weight: int) -> None:
-        self._used -= weight
+    def give_back(self, source: str, weight: int) -> None:
+        self._held -= Counter({source: weight})
         self._freed.set()
+
+    async def _until(self, fits: Callable[[], bool]) -> None:
+        while not fits():
+            self._freed.clear()
+            await self._freed.wait()
 
 
 class MemoryBudget:
@@ -53,8 +65,9 @@ class MemoryBudget:
 class Claim:
     """One value's share of a budget. It is given back when the `with` block and every `keep` have ended."""
 
-    def __init__(self, budget: MemoryBudget) -> None:
-        self._budget, self._weight, self._users = budget, 0, 1
+    def __init__(self, budget: MemoryBudget, source: str) -> None:
+        """`source` is the skill or route that the value belongs to."""
+        self._budget, self._source, self._weight, self._users = budget, source, 0, 1
 
     def __enter__(self) -> Claim:
         return self
@@ -62,12 +75,12 @@ class Claim:
     def __exit__(self, *_: object) -> None:
         self._users -= 1
         if not self._users and self._weight:
-            self._budget.lane(self._weight).give_back(self._weight)
+            self._budget.lane(self._weight).give_back(self._source, self._weight)
 
     async def take(self, weight: int) -> None:
         """Waits for room. Only the first call counts, since waiting with a share in hand could deadlock."""
         if not self._weight:
-            await self._budget.lane(weight).take(weight)
+            await self._budget.lane(weight).take(self._source, weight)
             self._weight = weight
 
     @property
@@ -83,9 +96,9 @@ _request_claim: ContextVar[Claim | None] = ContextVar("request_claim", default=N
 
 
 @asynccontextmanager
-async def room_for_request(budget: MemoryBudget, weight: int) -> AsyncIterator[None]:
+async def room_for_request(budget: MemoryBudget, source: str, weight: int) -> AsyncIterator[None]:
     """Holds room for the request that this task serves. Raises `Overloaded` if none comes."""
-    with Claim(budget) as claim:
+    with Claim(budget, source) as claim:
         try:
             async with asyncio.timeout(_PATIENCE_S):
                 await claim.take(weight)

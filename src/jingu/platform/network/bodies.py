@@ -58,7 +58,7 @@ async def admit_body(
         if not fits or spool.tell() <= SMALL_BYTES:
             yield Request(request.scope, replay) if fits else None
             return
-        async with room_for_request(budget, weight):
+        async with room_for_request(budget, request.scope["path"].lower(), weight):
             yield Request(request.scope, replay)
 
 

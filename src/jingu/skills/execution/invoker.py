@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import random
 import time
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -33,11 +35,12 @@ from jingu.skills.records import Run, Skill, Verdict
 from jingu.skills.sources.code import Code, input_schema
 from jingu.skills.store.case_store import CaseStore
 from jingu.skills.store.ledger import REVIEW, Ledger
-from jingu.skills.store.runs import UNJUDGED, Runs, grade_of
+from jingu.skills.store.runs import QUEUE_FULL, UNJUDGED, Runs, grade_of
 
 CALL_DEPTH = 4
 _CACHED_SKILLS = 256
 _RECENT_RUNS = 50
+_QUEUE_RETRY_S = 0.5
 _MASKED_NOTE = "A secret is masked in the stored run, so it is not replayed and makes no case."
 
 
@@ -212,7 +215,7 @@ class Invoker:
         self, session: Session, ready: _Ready, request: _Request, run: Run, problem: str | None
     ) -> Run:
         """Executes a run, fills in its result and stores it. Only so many large results are held at once."""
-        with Claim(self._platform.output_memory) as claim:
+        with Claim(self._platform.storing_memory, run["skill"]) as claim:
             token = before_parsing.set(lambda text: claim.take(json_weight(text)))
             try:
                 return await self._complete(session, ready, request, run, problem)
@@ -227,7 +230,7 @@ class Invoker:
         if problem:
             outcome = Outcome(failure=Failure("caller", "InvalidInput", problem))
         else:
-            outcome = await self._execute(session, ready, request.input, run["at"], seed)
+            outcome = await self._execute(session, ready, request, run["at"], seed)
         run["status"] = "error" if outcome.failure else "ok"
         run["seconds"], run["cost"] = round(time.monotonic() - started, 6), session.cost
         run["printed"], run["calls"] = mask(outcome.printed), session.calls
@@ -268,27 +271,25 @@ class Invoker:
         return run
 
     async def _execute(
-        self, session: Session, ready: _Ready, input_: dict[str, Any], now: float, seed: int
+        self, session: Session, ready: _Ready, request: _Request, now: float, seed: int
     ) -> Outcome:
-        name = session.chain[-1]["name"]
+        name, input_ = session.chain[-1]["name"], request.input
         lock = StorageLock(self._turns, name)
         # A skill that calls itself goes on under its caller's lock.
         session.locks = {name: lock, **session.locks}
+        attempt = partial(
+            self._runner.run,
+            session.chain,
+            ready.code,
+            input_,
+            now=now,
+            seed=seed,
+            serve=partial(self._capabilities.serve, session),
+            mark=session.mark,
+            sent_files=session.sent_files,
+        )
         try:
-            outcome = await self._runner.run(
-                session.chain,
-                ready.code,
-                input_,
-                now=now,
-                seed=seed,
-                serve=partial(self._capabilities.serve, session),
-                mark=session.mark,
-                sent_files=session.sent_files,
-            )
-        except Busy as error:
-            raise Overloaded(
-                "Too many runs are waiting (JINGU_MAX_WAITING_RUNS). Try again shortly."
-            ) from error
+            outcome = await _queued(attempt, accepted=not request.wait)
         finally:
             await lock.release()
         failure = outcome.failure
@@ -335,3 +336,14 @@ class Invoker:
                 "reason": f"Wrong return type. {problem}",
             }
         return None
+
+
+async def _queued(attempt: Callable[[], Awaitable[Outcome]], *, accepted: bool) -> Outcome:
+    """A full queue turns away a caller who waits. A run that was accepted with a 202 queues again instead."""
+    while True:
+        try:
+            return await attempt()
+        except Busy as error:
+            if not accepted:
+                raise Overloaded(QUEUE_FULL) from error
+        await asyncio.sleep(_QUEUE_RETRY_S)

@@ -25,7 +25,7 @@ from jingu.skills.outside_calls import model_api, placeholders
 from jingu.skills.outside_calls.calls import CallFailed, missing_grant, standard_args
 from jingu.skills.prompts.run import run_prompt
 from jingu.skills.prompts.template import Prompt
-from jingu.skills.records import Skill
+from jingu.skills.records import RunFile, Skill
 from jingu.skills.sources.code import Code
 from jingu.skills.sources.folders import is_python, named_entries, read_sources, write_files
 
@@ -96,7 +96,7 @@ class Runner:
             return Outcome(failure=Failure("environment", "NoWalls", problem))
         try:
             program = await self._program(skill["name"], code, start, input_ or {})
-            files = {(f["sha256"], f["name"]): await self._run_files.read(f) for f in files_in(input_)}
+            read = partial(self._read_input, sent_files or {})
             request = Request(
                 input_,
                 partial(_serve_libraries, chain, model_api.serving_models(serve)),
@@ -104,7 +104,7 @@ class Runner:
                 seed,
                 timeout_s,
                 waits=not background,
-                files={**files, **(sent_files or {})},
+                files={(file["sha256"], file["name"]): partial(read, file) for file in files_in(input_)},
                 environ=_environ(skill, program, mark),
             )
             outcome = await self._sandbox.run_full(program, request, depth=depth, background=background)
@@ -117,6 +117,9 @@ class Runner:
         if skill["permissions"].get("secrets"):
             outcome = replace(outcome, output=placeholders.as_recorded(outcome.output, mark))
         return await self._store_files(outcome) if outcome.files else outcome
+
+    async def _read_input(self, sent_files: Mapping[tuple[str, str], bytes], file: RunFile) -> bytes:
+        return sent_files.get((file["sha256"], file["name"])) or await self._run_files.read(file)
 
     async def _program(self, name: str, code: Code, start: str, input_: dict[str, Any]) -> FullProgram:
         folder = code.folder

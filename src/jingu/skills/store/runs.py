@@ -7,6 +7,7 @@ It holds a lease. If the lease lapses, it has lost its server, and ends as an en
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any, TypedDict, get_args
 
@@ -25,6 +26,7 @@ SWEPT = "swept"
 SWEEP_LEASE = "sweep"
 
 _INTERRUPTED = "The server stopped before the run ended. Check what it did before you start it again."
+QUEUE_FULL = "Too many runs are waiting (JINGU_MAX_WAITING_RUNS). Try again shortly."
 UNJUDGED: Verdict = {"score": None, "source": "none", "cause": None, "reason": "Not judged."}
 _RANK = {source: rank for rank, source in enumerate(get_args(Source))}
 _SAMPLE_WINDOW = 5000
@@ -63,6 +65,8 @@ class Runs:
     def __init__(self, platform: Platform) -> None:
         self._platform, self._store = platform, platform.store
         self._leases, self._files = platform.leases, RunFiles(platform)
+        self._started: Counter[str] = Counter()
+        """This server's runs that were answered and have not ended, by skill."""
 
     async def get(self, id_: str) -> Run:
         """Returns a run that has ended. Raises `Conflict` if it is still running."""
@@ -210,10 +214,14 @@ class Runs:
         return dropped
 
     async def start(self, run: Run, finish: Callable[[], Awaitable[Run]]) -> None:
-        """Returns once the run is stored. `finish` goes on in the background, and must store it in `RUNS`."""
-        limits = self._platform.limits
-        if await self._store.count(RUNNING) >= limits.workers + limits.queue:
-            raise Overloaded("Too many runs are waiting (JINGU_MAX_WAITING_RUNS). Try again shortly.")
+        """Returns once the run is stored. `finish` goes on in the background, and must store it in `RUNS`.
+
+        Raises `Overloaded` if the skill has as many such runs as there is room left, so it cannot shut others out.
+        """
+        limits, share = self._platform.limits, Counter([run["skill"]])
+        if self._started[run["skill"]] >= 2 * (limits.workers + limits.queue) - self._started.total():
+            raise Overloaded(QUEUE_FULL)
+        self._started += share
         stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
         async def work() -> None:
@@ -230,7 +238,11 @@ class Runs:
                     )
                 await self._retire(run["id"])
 
+        def ended(_: object) -> None:
+            self._started -= share
+
         task = self._platform.tasks.spawn(f"run {run['id']}", work())
+        task.add_done_callback(ended)
         keep_claim_for(task)
         await asyncio.wait([stored, task], return_when=asyncio.FIRST_COMPLETED)
         if not stored.done():
