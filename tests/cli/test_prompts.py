@@ -37,3 +37,14 @@ def test_a_prompt_is_pushed_labelled_pulled_and_carried_to_another_name(cli, ser
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": {}}}
     answer = server.http.post("/mcp", json=request, headers={"Accept": "application/json, text/event-stream"})
     assert "input is missing 'text'" in answer.text
+
+
+def test_a_repeated_file_reaches_a_prompt_as_a_list(cli, make_server, model, monkeypatch, tmp_path):
+    server = make_server(**model.settings())
+    monkeypatch.setenv("JINGU_HOME", str(server.home))
+    server.call("PUT", "/skills/compare", {"prompt": "Compare: {{ papers: file }}", "policy": "off"})
+    for word in ("one", "two", "three"):
+        (tmp_path / f"{word}.txt").write_text(word)
+    model.reply = lambda request: "Alike."
+    cli("run", "compare", *(f"papers={tmp_path / word}.txt" for word in ("one", "two", "three")))
+    assert model.requests[0].text.split() == ["Compare:", "one", "two", "three"]

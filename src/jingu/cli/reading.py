@@ -117,6 +117,9 @@ def read_input(schema: Schema, pairs: Sequence[str], whole: str | None, client: 
             given[name] = value
         elif takes_file_list(wanted) and isinstance(value, list) and isinstance(given[name], list):
             given[name] += value
+        elif takes_file(wanted) or left.endswith("@"):
+            # A prompt's input takes several files. The server refuses them for code that wants one.
+            given[name] = [*(given[name] if isinstance(given[name], list) else [given[name]]), value]
         else:
             raise Invalid(f"{name} is given twice. Write a list as {name}='[1, 2]'.")
         seen.add(name)
