@@ -2,6 +2,7 @@ import asyncio
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,21 +14,34 @@ HEAVY = json.dumps({"input": {"data": "{" * 400_000}}).encode()
 """Weighed as a great many objects, so that it needs the whole budget, and quick to parse."""
 
 
+def peak_kib(server, name, given, times):
+    with ThreadPoolExecutor(times) as pool:
+        list(pool.map(lambda _: server.call("POST", f"/skills/{name}/invoke", given), range(times)))
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0])
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_six_large_inputs_or_outputs_take_little_more_memory_than_one(make_server):
-    def peak(name, given, times):
-        with ThreadPoolExecutor(times) as pool:
-            list(pool.map(lambda _: server.call("POST", f"/skills/{name}/invoke", given), range(times)))
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0])
-
     server = make_server(JINGU_RUN_TIMEOUT_S=60, JINGU_SWEEP_S=600)
+    peak = partial(peak_kib, server)
     server.call("PUT", "/skills/size", {"source": SIZE})
     server.call("PUT", "/skills/make", {"source": "def run(n):\n    return [{}] * n\n"})
     large = {"input": {"data": [{}] * 150_000}}
     idle, one = peak("size", {"input": {"data": ""}}, 1), peak("size", large, 1)
     peak("size", large, 6)
     assert peak("make", {"input": {"n": 150_000}}, 6) - idle < 3 * (one - idle)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_many_runs_on_an_upload_do_not_each_hold_it_in_memory(make_server):
+    server, size = make_server(JINGU_SWEEP_S=600), 8 << 20
+    source = "from pathlib import Path\ndef run(file: Path):\n    return file.stat().st_size\n"
+    server.call("PUT", "/skills/size", {"source": source})
+    upload = server.http.post("/v1/files", files={"file": ("a.bin", b"\xff" * size)}).json()
+    given = {"input": {"file": {"id": upload["id"]}}}
+    one = peak_kib(server, "size", given, 1)
+    assert (peak_kib(server, "size", given, 16) - one) << 10 < 10 * size
 
 
 async def test_only_large_requests_wait_and_never_for_a_slow_sender(jingu):

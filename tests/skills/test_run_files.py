@@ -140,6 +140,8 @@ async def test_a_key_reads_only_its_own_files_and_no_file_gives_a_secret_away(ji
         assert text.decode(encoding) == "é [secret]"
     for binary in (workbook(jingu.token, 2020), pdf(jingu.token, 2020), b"\0" + jingu.token.encode()):
         assert b"was withheld" in await files.read(await files.put("a", binary))
+    across_pieces = b" " * ((1 << 20) - 10) + jingu.token.encode()
+    assert (await files.read(await files.put("a.txt", across_pieces))).strip() == b"[secret]"
 
 
 async def test_cases_keep_their_files_and_other_files_go_with_their_runs(make_jingu, each_store, clock):

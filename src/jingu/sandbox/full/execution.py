@@ -7,7 +7,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -43,8 +43,8 @@ class Request:
     timeout_s: float
     waits: bool = True
     """False in a replay, which skips sleeping."""
-    files: Mapping[tuple[str, str], Callable[[], Awaitable[bytes]]] = field(default_factory=dict)
-    """Reads each file of the input, by hash and name. A run that waits keeps none of them in memory."""
+    files: Mapping[tuple[str, str], Callable[[], AsyncIterator[bytes]]] = field(default_factory=dict)
+    """Streams each file of the input, by hash and name, so that none is held in memory."""
     environ: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -92,7 +92,7 @@ class Execution:
         program, request = self._program, self._request
         paths = _file_paths(list(request.files))
         if paths or program.named:
-            inputs = {paths[key]: await read() for key, read in request.files.items()}
+            inputs = {paths[key]: await scratch.receive(read()) for key, read in request.files.items()}
             await asyncio.to_thread(scratch.add_inputs, inputs, folder, program.named)
         return Job(
             folder=str(folder),

@@ -7,7 +7,8 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+import uuid
+from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 
 from jingu.sandbox.held_folders import remove_tree
@@ -36,19 +37,26 @@ class Scratch:
     def _create(self, name: str) -> int:
         return os.open(self.path / name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
 
-    def add_inputs(self, files: Mapping[str, bytes], folder: Path, named: Iterable[str]) -> None:
-        """Fills the working directory with `files` by path, and with what the code names of its own folder."""
+    async def receive(self, parts: AsyncIterator[bytes]) -> Path:
+        """Writes a file outside the working directory, for `add_inputs`."""
+        with (path := self.path / uuid.uuid4().hex).open("xb") as file:
+            async for part in parts:
+                file.write(part)
+        return path
+
+    def add_inputs(self, files: Mapping[str, Path], folder: Path, named: Iterable[str]) -> None:
+        """Moves `files` into the working directory by path, with what the code names of its own folder."""
         for name in named:
             source = folder / name
             if source.is_dir():
                 shutil.copytree(source, self._work / name, copy_function=_copy_or_link)
             else:
                 _copy_or_link(source, self._work / name)
-        for path, data in files.items():
+        for path, received in files.items():
             target = self._work / path
             target.parent.mkdir(parents=True, exist_ok=True)
             remove_tree(target) if target.is_dir() else target.unlink(missing_ok=True)
-            target.write_bytes(data)
+            received.rename(target)
         for path_ in self._regular_files():
             # Set back, so that a change within the same tick of the clock still shows.
             found = path_.stat()

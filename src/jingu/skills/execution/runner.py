@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -118,8 +118,14 @@ class Runner:
             outcome = replace(outcome, output=placeholders.as_recorded(outcome.output, mark))
         return await self._store_files(outcome) if outcome.files else outcome
 
-    async def _read_input(self, sent_files: Mapping[tuple[str, str], bytes], file: RunFile) -> bytes:
-        return sent_files.get((file["sha256"], file["name"])) or await self._run_files.read(file)
+    async def _read_input(
+        self, sent_files: Mapping[tuple[str, str], bytes], file: RunFile
+    ) -> AsyncIterator[bytes]:
+        if unmasked := sent_files.get((file["sha256"], file["name"])):
+            yield unmasked
+            return
+        async for part in self._platform.blobs.stream(file["sha256"]):
+            yield part
 
     async def _program(self, name: str, code: Code, start: str, input_: dict[str, Any]) -> FullProgram:
         folder = code.folder

@@ -23,6 +23,8 @@ from jingu.skills.records import Run, RunFile
 URL_PREFIX = "/v1/files/"
 _GRACE_S = HOUR
 """A file this new may belong to a request under way. It counts as freed, and goes at a later pruning."""
+_PIECE_BYTES, _OVERLAP_BYTES = 1 << 20, 384 << 10
+"""The overlap holds the longest secret in its longest form."""
 _WITHHELD = b"This file was withheld, because it holds one of the installation's secrets.\n"
 
 
@@ -186,13 +188,20 @@ class RunFiles:
 def _inspect(data: bytes, mask: Mask) -> tuple[bytes, str | None, bool]:
     """Returns the content, masked if it is text; its digest; and whether a secret is left in it."""
     parts, digest = unpack(data)
-    encoding, errors = _encoding_of(data)
-    text = data.decode(encoding, errors)
-    masked = mask(text)
-    if not parts and "\0" not in text:
-        return data if masked == text else masked.encode(encoding, errors), None, False
-    texts = (name + content.decode(*_encoding_of(content)) for name, content in parts)
-    return data, digest, masked != text or any(mask(part) != part for part in texts)
+    leaks = _holds_secret(data, mask)
+    if leaks and not parts:
+        encoding, errors = _encoding_of(data)
+        if "\0" not in (text := data.decode(encoding, errors)):
+            return mask(text).encode(encoding, errors), None, False
+    return data, digest, leaks or any(mask(name) != name or _holds_secret(part, mask) for name, part in parts)
+
+
+def _holds_secret(data: bytes, mask: Mask) -> bool:
+    """Looks in overlapping pieces, since binary content takes ten times its size or more as text."""
+    codec = _encoding_of(data)
+    starts = range(0, len(data), _PIECE_BYTES)
+    texts = (data[start : start + _PIECE_BYTES + _OVERLAP_BYTES].decode(*codec) for start in starts)
+    return any(mask(text) != text for text in texts)
 
 
 def _encoding_of(data: bytes) -> tuple[str, str]:

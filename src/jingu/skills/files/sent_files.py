@@ -16,6 +16,7 @@ from urllib.parse import unquote
 
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, NotFound, TooLarge
+from jingu.platform.memory_budget import SMALL_BYTES, Claim
 from jingu.platform.values import replace_in
 from jingu.sandbox.schema import Schema, holds_files, kind_of, shown, step
 from jingu.skills.files.run_files import RunFiles, is_file, may_hold_files
@@ -28,6 +29,8 @@ Location = tuple[str | int, ...]
 _ID = re.compile(r"([0-9a-f]{64})/(.+)")
 _FORMS = "must be a file: {name, base64}, or {id} from POST /v1/files."
 _NAME_BYTES = 255
+_COPIES = 3
+"""How many times over a file is in memory while it is read and masked."""
 _MOST_FILES = 1000
 _TOTAL_FACTOR = 10
 _REFUSED = "[a file that was refused]"
@@ -186,30 +189,31 @@ class SentFiles:
         limit, total, files = self._platform.limits.attachment_bytes, 0, {}
         for location, given in found.items():
             where = root + "".join(map(step, location))
-            try:
-                name, data = await self._read(given, where, caller)
-                # Only an input's files are written to disk, and only a script's may lie in folders.
-                if in_folders:
-                    name = "/".join(map(check_file_name, name.split("/")))
-                elif root == "input":
-                    name = check_file_name(name.rpartition("/")[2] if is_file(given) else name)
-            except (Invalid, NotFound) as error:
-                message = str(error) if str(error).startswith(where) else f"{where}: {error}"
-                raise BadFile(message, replaced(value, dict.fromkeys(found, _REFUSED))) from error
-            total += len(data)
-            if len(data) > limit and not is_file(given):
-                raise TooLarge(f"{where} is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
-            if total > _TOTAL_FACTOR * limit:
-                raise TooLarge(
-                    f"The files of {root} are over {_TOTAL_FACTOR} times JINGU_MAX_ATTACHMENT_BYTES in all."
-                )
-            file = files[location] = await self._files.put(name, data, from_caller=True)
-            if originals is not None and file["sha256"] != hashlib.sha256(data).hexdigest():
-                originals[file["sha256"], file["name"]] = data
+            with Claim(self._platform.storing_memory, caller) as claim:
+                try:
+                    name, data = await self._read(given, where, caller, claim)
+                    # Only an input's files are written to disk, and only a script's may lie in folders.
+                    if in_folders:
+                        name = "/".join(map(check_file_name, name.split("/")))
+                    elif root == "input":
+                        name = check_file_name(name.rpartition("/")[2] if is_file(given) else name)
+                except (Invalid, NotFound) as error:
+                    message = str(error) if str(error).startswith(where) else f"{where}: {error}"
+                    raise BadFile(message, replaced(value, dict.fromkeys(found, _REFUSED))) from error
+                total += len(data)
+                if len(data) > limit and not is_file(given):
+                    raise TooLarge(f"{where} is over {limit:,} bytes (JINGU_MAX_ATTACHMENT_BYTES).")
+                if total > _TOTAL_FACTOR * limit:
+                    raise TooLarge(
+                        f"The files of {root} are over {_TOTAL_FACTOR} times JINGU_MAX_ATTACHMENT_BYTES in all."
+                    )
+                file = files[location] = await self._files.put(name, data, from_caller=True)
+                if originals is not None and file["sha256"] != hashlib.sha256(data).hexdigest():
+                    originals[file["sha256"], file["name"]] = data
         return replaced(value, files)
 
-    async def _read(self, given: Any, where: str, caller: str) -> tuple[str, bytes]:
-        """Returns the name and content of a file in any of its forms."""
+    async def _read(self, given: Any, where: str, caller: str, claim: Claim) -> tuple[str, bytes]:
+        """Returns the name and content of a file in any of its forms. A stored one waits for room in memory."""
         # Models send null for the members that they do not use.
         sent = {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else {}
         if not all(isinstance(sent.get(member, ""), str) for member in ("name", "text", "id")):
@@ -228,5 +232,6 @@ class SentFiles:
             sha256, name = parts[1], sent.get("name", unquote(parts[2]))
         else:
             raise Invalid(f"{where}.id {shown(sent['id'])} is not an id from POST /v1/files.")
-        await self._files.find(sha256, caller)
+        if (size := (await self._files.find(sha256, caller))["size"]) > SMALL_BYTES:
+            await claim.take(_COPIES * size)
         return name, await self._platform.blobs.read(sha256)
