@@ -162,7 +162,12 @@ class Settings:
     run_disk_mb: float = setting(
         "JINGU_KEEP_RUNS_MB", 2048.0, "MiB that runs may fill. Old successes go first.", least=0.01
     )
-    audit_days: int = setting("JINGU_KEEP_AUDIT_DAYS", 90, "Days that the audit log is kept.", least=1)
+    audit_days: int = setting(
+        "JINGU_KEEP_AUDIT_DAYS",
+        90,
+        "Days that the audit log and the records of model calls are kept.",
+        least=1,
+    )
 
     def cache(self, home: Path) -> Path:
         """Returns the cache folder. Of the data folder only `cache/` will do, since backups take the rest."""
