@@ -1,4 +1,4 @@
-"""Whatever the owner and the improver do, in any order, no fix and no label is lost unless an act names it.
+"""Whatever the owner and the improver do, in any order, no fix, label or edit is lost unless an act names it.
 
 Set SEQUENCES for more seeds.
 """
@@ -24,6 +24,10 @@ def line(source, slot):
     return source.split("\n")[3 + 4 * slot]
 
 
+def note(source, slot):
+    return source.split("\n")[1 + 4 * slot]
+
+
 def with_line(source, number, text):
     lines = source.split("\n")
     return "\n".join([*lines[:number], text, *lines[number + 1 :]])
@@ -33,7 +37,8 @@ def with_line(source, number, text):
 class Copy:
     source: str
     cases: dict
-    base: int | None = None
+    base: int = 1
+    surface: str = "a notebook"
 
 
 class Story:
@@ -45,6 +50,7 @@ class Story:
         self.fixes, self.seen = {}, set()  # the lines of each live fix, by change and slot
         self.labels, self.values, self.versions = {}, set(), {}  # a label of None is a retired case
         self.undone = {}
+        self.notes = {}  # the surface and the text of the latest edit to each comment
 
     async def send(self, method, path, body=None):
         response = await self.jingu.http.request(method, f"/v1{path}", json=body)
@@ -61,9 +67,8 @@ class Story:
 
     async def pull(self):
         skill, stored = await self.jingu.get("/skills/s"), await self.stored()
-        self.copies.append(
-            Copy(skill["source"], {k: c["expected"] for k, c in stored.items()}, skill["version"])
-        )
+        values, surface = {k: c["expected"] for k, c in stored.items()}, f"surface {self.step}"
+        self.copies.append(Copy(skill["source"], values, skill["version"], surface))
 
     async def publish(self, *, importing=False):
         at, slot = self.random.randrange(len(self.copies)), self.random.choice(SLOTS)
@@ -77,14 +82,18 @@ class Story:
             copy = replace(old, cases={**old.cases, slot: self.step})
         sent = cases(*(({"k": k}, value) for k, value in copy.cases.items()))
         body = {"source": copy.source, "force": True, "overwrite": self.random.random() < 0.1}
+        body["surface"] = copy.surface
         if not importing:
             body["cases"] = sent
-            body |= self.random.choice([{}, {"base_version": copy.base, "merge": True}])
+            body |= self.random.choice(
+                [{}, {"started_from": copy.base}, {"base_version": copy.base, "merge": True}]
+            )
         if not (done := (await self.send("PUT", "/skills/s", body)).get("published")):
             return
         self.copies[at] = copy
         assert body["overwrite"] or not done["dropped"]
         self.named(done["dropped"] + done["restored"])
+        await self.account_for_notes(old, copy, done)
         if edit == "code":  # An author who has a fix before them may rewrite it.
             self.forget(slot, line(old.source, slot))
         if importing:
@@ -93,6 +102,18 @@ class Story:
             k = int(note["input"].strip('{"k: }'))
             assert (k, copy.cases[k]) not in self.values or k not in self.labels
             self.labels.pop(k, None)
+
+    async def account_for_notes(self, old, copy, done):
+        """A comment may give way to its own surface, to an author who had it, or with a word that it did."""
+        live = (await self.jingu.get("/skills/s"))["source"]
+        said = "Overwrote your edit" in " ".join(done["notes"])
+        for k in SLOTS:
+            surface, text = self.notes.get(k, (copy.surface, ""))
+            edited = note(copy.source, k) != note(old.source, k)
+            assert not edited or note(live, k) == note(copy.source, k)
+            if note(live, k) != text and (said or surface == copy.surface or note(old.source, k) == text):
+                self.notes.pop(k, None)
+                self.notes |= {k: (copy.surface, note(live, k))} if edited else {}
 
     def forget(self, slot, text):
         for lines in self.fixes.values():
@@ -167,6 +188,9 @@ class Story:
         for id_, lines in self.undone.items():
             back = {item for item in lines.items() if line(skill["source"], item[0]) == item[1]}
             assert back <= {item for other in self.fixes.values() for item in other.items()}, f"{id_} is back"
+        assert all(note(skill["source"], k) == text for k, (_, text) in self.notes.items()), (
+            "an edit was lost"
+        )
         stored = {k: case["expected"] for k, case in (await self.stored()).items()}
         assert {k: stored.get(k) for k in self.labels} == self.labels
         self.values |= stored.items()
@@ -182,7 +206,7 @@ class Story:
 
 
 @pytest.mark.parametrize("turn", range(int(os.environ.get("SEQUENCES", "1"))))
-async def test_no_fix_and_no_label_is_lost_unless_an_act_names_it(make_jingu, each_store, turn):
+async def test_no_fix_label_or_edit_is_lost_unless_an_act_names_it(make_jingu, each_store, turn):
     story = Story(await make_jingu(**each_store), 2 * turn + bool(each_store))
     await story.jingu.publish("s", SOURCE, cases=cases(*(({"k": k}, k + 1) for k in SLOTS)))
     acts = [story.publish] * 8 + [story.fix] * 5 + [story.decide] * 4 + [story.pull, story.import_] * 3

@@ -77,7 +77,7 @@ async def test_an_edit_from_another_surface_is_kept_as_a_fix_is(jingu, base):
     prices = [noted(SHIPPING, "a").replace("return 4.9", f"return {n}.9") for n in (6, 7, 8)]
     clash = await jingu.publish("shipping", prices[0], surface="a notebook", **base, status=409)
     assert "your edit from the dashboard (version 2), which this copy lacks" in clash["detail"]
-    assert await notes(prices[0], overwrite=True) == "Dropped your edit from the dashboard (version 2)."
+    assert await notes(prices[0], overwrite=True) == "Overwrote your edit from the dashboard (version 2)."
     for source in prices[1:]:
         assert await cell(source) == ("published", source)
     assert await notes(prices[0]) == "This is the same as version 6, and takes the place of version 8."
@@ -87,6 +87,38 @@ async def test_an_edit_from_another_surface_is_kept_as_a_fix_is(jingu, base):
     assert await cell(prices[0]) == ("stale", dearer)
     # Who has loaded an edit may take it out.
     assert await cell(SHIPPING, started_from=2) == ("published", SHIPPING)
+
+
+async def test_an_edit_is_named_when_it_is_overwritten_and_only_then(jingu):
+    def priced(price):
+        return SHIPPING.replace("return 4.9", f"return {price}")
+
+    async def notes(source, **members):
+        return (await jingu.publish("shipping", source, **members))["published"]["notes"]
+
+    await publish(jingu, priced("4"), surface="a notebook")
+    await publish(jingu, priced("5 + 0.9"), surface="the dashboard", base_version=1)
+    # This is more like the dashboard's text than the notebook's own, so it is taken for an edit of that.
+    assert await notes(priced("6 + 0.9"), surface="a notebook") == [
+        "Overwrote your edit from the dashboard (version 2)."
+    ]
+    # A program that names no surface publishes over what it always could, but not over the dashboard.
+    await publish(jingu, priced("7"), surface="jingu push", base_version=3)
+    assert await notes(priced("8")) == ["Overwrote your edit from jingu push (version 4)."]
+    await publish(jingu, priced("9"), surface="the dashboard", base_version=5)
+    await jingu.publish("shipping", priced("10"), status=409)
+    assert await notes(priced("9").replace("    return 9", "    pass\n    return 9")) == []
+
+
+async def test_an_old_copy_keeps_the_cases_of_an_edit_and_names_the_settings_that_it_changes(jingu):
+    old = {"cases": SHIPPING_CASES, "permissions": {"state": True}, "surface": "a notebook"}
+    await publish(jingu, SHIPPING, policy="off", **old)
+    edit = {"cases": cases(({"total": 10}, 5.9)), "permissions": {}, "force": True, "base_version": 1}
+    await publish(jingu, SHIPPING.replace("return 4.9", "return 5.9"), surface="jingu push", **edit)
+    notes = (await jingu.publish("shipping", SHIPPING, **old))["published"]["notes"]
+    assert 'This copy sets `permissions` to {"state": true}, from {}.' in notes
+    assert "The live version fails 1 case of this copy's." in notes
+    assert await expectations(jingu) == {10: 5.9, 49.99: 4.9, 80: 0}
 
 
 async def test_a_name_that_nothing_defines_is_warned_of(jingu):
@@ -127,6 +159,18 @@ async def test_published_cases_leave_corrections_alone_but_take_real_edits(jingu
     for value, result in ((6, 6), (7, 7), (6, 6), (4.9, 6)):
         assert (await send(value, force=True))[1][10] == result
     assert (await send(4.9, replace_cases=True))[1] == {49.99: 4.9, 10: 4.9, 80: 0}
+
+
+async def test_a_value_made_from_a_published_case_is_a_correction(jingu):
+    await jingu.publish("shipping", SHIPPING, cases=SHIPPING_CASES, policy="off")
+    library = jingu.services.library
+    case = (await library.cases.active("shipping"))[0]
+    # As a rule that is changed in chat does.
+    await library.ledger.transact(
+        "shipping", "owner", lambda draft: library.cases.stage(draft, [{**case, "expected": 5, "order": "z"}])
+    )
+    await jingu.publish("shipping", SHIPPING, cases=SHIPPING_CASES)
+    assert (await expectations(jingu))[case["input"]["total"]] == 5
 
 
 async def test_a_trusted_case_is_replaced_only_when_that_is_confirmed(jingu):

@@ -270,3 +270,18 @@ def test_replacing_from_an_old_export_keeps_the_fix_and_the_correction(server, n
 
     assert (fix["id"] in said, "Kept your correction" in said, "Replaced" in said) == (True, True, False)
     assert server.call("GET", route)["source"] == SHIPPING_FIXED
+
+
+def test_an_old_export_undoes_neither_an_edit_nor_the_case_that_came_with_it(server, name, tmp_path):
+    def publish(fee):
+        body = {"source": f"def run() -> int:\n    return {fee}\n", "cases": [{"input": {}, "expected": fee}]}
+        server.call("PUT", f"/skills/{name}", body)
+
+    publish(1)
+    run(server, "export", tmp_path / "old", name)
+    publish(2)
+    assert (
+        "Kept the newer value of 1 case"
+        in run(server, "import", tmp_path / "old", "--existing", "replace").output
+    )
+    assert [case["expected"] for case in server.call("GET", f"/skills/{name}/cases")["items"]] == [2]

@@ -100,6 +100,18 @@ class Lineage:
         except MergeConflict:
             return None
 
+    async def has_edit(self, content: Content, number: int) -> bool | None:
+        """Returns whether the owner's edit that made a version is in the content, or None if part of it may be."""
+        has = await self.has_fix(content, number)
+        before, after = self.sides(number)
+        if has is not None or not Content("", before.folder).same_as(Content("", after.folder)):
+            return has
+        # A merge also fails over a change to the next line, so go by the lines themselves.
+        old, new, now = (Counter(side.text.splitlines()) for side in (before, after, content))
+        if not ((new - old) - now or (old - new) & (now - new)):
+            return True
+        return None if (new - old) & (now - old) else False
+
     async def distance(self, one: Content, other: Content) -> int:
         """Returns how many runs of three tokens are in only one of the two."""
         total = await asyncio.to_thread(lambda: _differing(_phrases(one.text), _phrases(other.text)))

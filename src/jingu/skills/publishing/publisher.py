@@ -16,7 +16,7 @@ from jingu.client.bundle import carry_for
 from jingu.client.folders import TEXT_MEMBER
 from jingu.platform.base import Platform
 from jingu.platform.errors import Conflict, Invalid
-from jingu.platform.values import clip
+from jingu.platform.values import clip, count, show
 from jingu.skills import playbook
 from jingu.skills.execution.comparison import blast_radius, compare, folder_diff
 from jingu.skills.execution.replay import Replayer
@@ -131,7 +131,9 @@ class Publisher:
             "diff": await folder_diff(self._platform.blobs, old.text, old.folder, code.text, code.folder),
             "cases": plan.results,
             "blast_radius": blast_radius(await compare(self._replayer, skill, old, code, runs)),
-            "published": _receipt(plan, number, (await self._sort_cases(plan.sent, given))[1]),
+            "published": _receipt(
+                plan, number, (await self._sort_cases(plan.sent, given, plan.resolution))[1]
+            ),
         }
 
     async def build_draft(
@@ -188,11 +190,16 @@ class Publisher:
             remarks += await asyncio.to_thread(_warn_of_undefined, code.text)
         plan = _Plan(draft, old, code, resolution, sent, [], remarks)
         if every_case or merging or not given.get("force"):
-            holding, _ = await self._sort_cases(sent, given)
+            holding, _ = await self._sort_cases(sent, given, resolution)
             stored = await self._cases.active(skill["name"]) if every_case or code != old else []
             plan.results = await try_cases(self._replayer, skill, code, old, holding, stored)
             if merging:
                 await self._check_fixes(plan, merging, {case["id"]: case for case in stored + holding})
+        if resolution.outcome == "stale" and (failed := [r for r in plan.results if r["blocks"]]):
+            # They ran on the live text, which the sender did not write and cannot mend in this copy.
+            remarks.append(f"The live version fails {count(len(failed), 'case')} of this copy's.")
+            for result in failed:
+                result["blocks"] = False
         return plan
 
     async def _check_fixes(self, plan: _Plan, reconciler: Reconciler, cases: Mapping[str, Case]) -> None:
@@ -207,9 +214,14 @@ class Publisher:
                 why = f"Merged, they fail the case for {brief(case['input'])}, which that fix made pass."
                 raise await reconciler.conflict(resolution.base, why)
 
-    async def _sort_cases(self, sent: list[Case], given: Mapping[str, Any]) -> tuple[list[Case], CaseReport]:
+    async def _sort_cases(
+        self, sent: list[Case], given: Mapping[str, Any], resolution: Resolution | None = None
+    ) -> tuple[list[Case], CaseReport]:
         tracked, replace = given.get("base_version") or given.get("started_from"), given.get("replace_cases")
-        return await sort_published(self._cases.stored, sent, tracked=bool(tracked), replace=bool(replace))
+        behind = bool(resolution and resolution.kept_edits)
+        return await sort_published(
+            self._cases.stored, sent, tracked=bool(tracked), replace=bool(replace), behind=behind
+        )
 
     async def _commit(self, plan: _Plan, given: Mapping[str, Any]) -> SkillView | None:
         """Stores the version and the cases. Returns None if the skill has changed since the plan was made."""
@@ -225,8 +237,8 @@ class Publisher:
 
         async def add_cases(latest: Draft) -> None:
             nonlocal report
-            holding, report = await self._sort_cases(plan.sent, given)
-            await self._cases.stage(latest, holding)
+            holding, report = await self._sort_cases(plan.sent, given, plan.resolution)
+            await self._cases.stage(latest, holding, published=True)
 
         if stored := await self._ledger.commit_despite_cases(draft, add_cases):
             return {
@@ -341,8 +353,8 @@ def _defines(source: str, function: str) -> bool:
 
 
 def _keep_settings(draft: Draft, resolution: Resolution, given: Mapping[str, Any]) -> list[str]:
-    """An old copy's settings predate what came with the fixes and edits that it lacks. Returns any remark."""
-    skill = draft.skill
+    """An old copy's settings predate what came with the fixes and edits that it lacks. Returns remarks."""
+    skill, remarks = draft.skill, []
     for change in resolution.kept:
         skill["permissions"] = with_permissions(skill["permissions"], change.get("granted", {}))
         if "replaced" in change:
@@ -351,8 +363,14 @@ def _keep_settings(draft: Draft, resolution: Resolution, given: Mapping[str, Any
         sent = skill["permissions"]
         skill["permissions"] = with_permissions(sent, draft.before["permissions"])
         if skill["permissions"] != with_permissions(sent, {}):
-            return ["Kept the permissions that this copy leaves out, since the live text may need them."]
-    return []
+            remarks.append(
+                "Kept the permissions that this copy leaves out, since the live text may need them."
+            )
+    if resolution.outcome in ("stale", "merged"):
+        for name in ("permissions", "policy", "private", "timeout_s", "project", "description"):
+            if (new := skill.get(name)) != (old := draft.before.get(name)) and (new or old):
+                remarks.append(f"This copy sets `{name}` to {show(new)}, from {show(old)}.")
+    return remarks
 
 
 def _warn_of_undefined(source: str) -> list[str]:
@@ -368,8 +386,8 @@ def _receipt(plan: _Plan, live: int, cases: CaseReport | None) -> Receipt:
     done, remarks = plan.resolution, []
     if done.kept_edits:
         remarks.append(f"Kept {name_edits(done.kept_edits)}, which this copy lacks.")
-    if done.dropped_edits:
-        remarks.append(f"Dropped {name_edits(done.dropped_edits)}.")
+    if done.overwritten:
+        remarks.append(f"Overwrote {name_edits(done.overwritten)}.")
     if done.repeats and plan.live and plan.code != plan.live:
         was = plan.draft.before["version"]
         remarks.append(f"This is the same as version {done.repeats}, and takes the place of version {was}.")

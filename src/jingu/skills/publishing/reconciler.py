@@ -15,6 +15,8 @@ from jingu.skills.publishing.receipt import Outcome, as_fixes, name_edits, name_
 from jingu.skills.records import Change, SentCopy, Skill, Version
 
 _MOST_BASES = 20
+_FIRST_SURFACES = ("jingu push", "jingu import", "a notebook")
+"""Programs that name no surface have always been able to publish over these, and still can."""
 
 
 @dataclass
@@ -32,7 +34,8 @@ class Resolution:
     left_out: list[Change] = field(default_factory=list)
     restored: list[Change] = field(default_factory=list)
     kept_edits: list[Version] = field(default_factory=list)
-    dropped_edits: list[Version] = field(default_factory=list)
+    overwritten: list[Version] = field(default_factory=list)
+    """The edits from other surfaces that `content` no longer has."""
     repeats: int | None = None
     """The earlier version that `content` is the same as."""
 
@@ -54,6 +57,19 @@ class Reconciler:
 
     async def resolve(self) -> Resolution:
         """Raises `Conflict` if the copy cannot be published without losing something."""
+        resolution, lineage = await self._resolve(), self._lineage
+        missed = self._misses(resolution.base) if resolution.base and not resolution.sent else []
+        # An inferred base can be wrong, so the text itself says which edits are gone.
+        for number in sorted(self._foreign):
+            at_stake = lineage.versions[number] in missed or await lineage.has_edit(
+                self._live.content, number
+            )
+            if at_stake and not await lineage.has_edit(resolution.content, number):
+                resolution.overwritten.append(lineage.versions[number])
+        resolution.kept_edits = [v for v in resolution.kept_edits if v not in resolution.overwritten]
+        return resolution
+
+    async def _resolve(self) -> Resolution:
         lineage, live, sent = self._lineage, self._live, self._sent
         stated = self._given.get("base_version")
         if stated is not None and stated not in lineage.versions:
@@ -82,6 +98,8 @@ class Reconciler:
                 return await self._merge(base)
             except MergeConflict as error:
                 conflicts.append(error)
+        if self._may_publish_over(bases[0]):
+            return await self._take_as_sent(bases[0], overwrite=False)
         raise await self.conflict(
             bases[0], f"Both changed the same part of {conflicts[0]}.", conflicts[0].paths
         )
@@ -112,6 +130,12 @@ class Reconciler:
         repeated = twin is not None and twin.version is live
         asked = self._given.get("merge") or self._given.get("overwrite")
         return bool(asked or repeated or own_version(stated) == own_version(live["number"]))
+
+    def _may_publish_over(self, base: Copy) -> bool:
+        named = any(self._given.get(member) for member in ("surface", "base_version", "started_from"))
+        missed = self._misses(base)
+        only_edits = missed and not (self._lacks(base) or self._revives(base))
+        return bool(only_edits) and not named and all(edit["surface"] in _FIRST_SURFACES for edit in missed)
 
     def _overwrites(self, base: Copy, behind: bool) -> bool:
         if self._given.get("overwrite") is not None:
@@ -152,15 +176,11 @@ class Reconciler:
         others = [n for n in self._live.edits - seen if not self._is_own(lineage.versions[n])]
         live = self._live.content
         return frozenset(
-            [n for n in others if self._reaches(n) and await lineage.has_fix(live, n) is not False]
+            [n for n in others if self._reaches(n) and await lineage.has_edit(live, n) is not False]
         )
 
     def _misses(self, copy: Copy) -> list[Version]:
         return [self._lineage.versions[number] for number in sorted(self._foreign - copy.edits)]
-
-    async def _not_sent(self, base: Copy) -> list[Version]:
-        """Returns the edits that the base misses, and that the author has not typed or pasted in."""
-        return [v for v in self._misses(base) if not await self._lineage.has_fix(self._sent, v["number"])]
 
     def _lacks(self, copy: Copy) -> list[Change]:
         return self._in_reach(self._live.fixes - copy.fixes)
@@ -169,9 +189,10 @@ class Reconciler:
         return self._in_reach((copy.fixes - self._live.fixes) & self._lineage.undone())
 
     async def _is_out_of_date(self, base: Copy) -> bool:
-        """An author who has typed or pasted the fixes into an old copy is up to date."""
+        """An author who has typed or pasted the fixes and edits into an old copy is up to date."""
         has = [await self._lineage.has_fix(self._sent, change) for change in self._lacks(base)]
-        return bool(self._revives(base) or await self._not_sent(base)) or not all(has)
+        has += [await self._lineage.has_edit(self._sent, edit["number"]) for edit in self._misses(base)]
+        return bool(self._revives(base)) or not all(has)
 
     async def _nearest(self) -> list[Copy]:
         """Returns the copy most like what was sent, and the next best that have the same fixes and edits.
@@ -222,10 +243,7 @@ class Reconciler:
             if copied or (has and not await lineage.has_fix(live.content, change)):
                 restored.append(change)
         fixes = (live.fixes - {c["id"] for c in dropped}) | {c["id"] for c in restored}
-        edits = await self._not_sent(base)
-        return Resolution(
-            "published", sent, fixes, base, dropped=dropped, restored=restored, dropped_edits=edits
-        )
+        return Resolution("published", sent, fixes, base, dropped=dropped, restored=restored)
 
     def _goes_back(self, base: Copy) -> bool:
         """Returns whether the copy is an earlier edit of the author's, merged then with all that it lacks now."""

@@ -134,13 +134,18 @@ class Cases:
             case["private"] = True
         return case
 
-    async def stage(self, draft: Draft, cases: Sequence[Case]) -> list[Case]:
+    async def stage(self, draft: Draft, cases: Sequence[Case], *, published: bool = False) -> list[Case]:
         """Adds cases to a transition, and returns them as they will be stored.
 
         One that is already there is left alone, and an untrusted one never replaces a trusted one.
+        A value that is not `published` is a correction, even if it was made from a case that was.
         """
         stored, added, found = [], 0, await self.stored.matching(cases)
         for case in cases:
+            case = case.copy()
+            case.pop("published", None)
+            if published:
+                case["published"] = True
             if old := found.get(case["id"]):
                 case = {**case, "id": old["id"], "input": old["input"]}
             live = old if old and old["state"] == "active" else None
@@ -238,7 +243,6 @@ class Cases:
                     f"The case history of {draft.skill['name']} has no entry {clip(earlier_id, 80)!r}."
                 )
             case: Case = {**earlier["case"], "state": "active", "order": self._platform.clock.new_id()}
-            case.pop("published", None)
             # The owner chose this value, so it is trusted whoever first gave it.
             (stored,) = await self.stage(draft, [{**case, "trusted": True}])
             if draft.changed:

@@ -54,13 +54,14 @@ def ask_to_replace(notes: Sequence[CaseNote]) -> Conflict:
 
 
 async def sort_published(
-    store: CaseStore, cases: Sequence[Case], *, tracked: bool, replace: bool
+    store: CaseStore, cases: Sequence[Case], *, tracked: bool, replace: bool, behind: bool = False
 ) -> tuple[list[Case], CaseReport]:
     """Returns those of an author's cases that should hold, and what that comes to.
 
     A copy is sent again and again, so a value that the owner has since corrected or retired is left out. A value
     that the case never had is the author's edit. Only a `tracked` copy, one known to come from this server,
-    can have edited a case that was made by feedback and never published.
+    can have edited a case that was made by feedback and never published. A copy that is `behind` an edit from
+    elsewhere brings back no earlier value, since that edit may have changed the cases with the text.
     """
     found = await store.matching(cases)
     holding, report = [], CaseReport(added=0, kept=[], replaced=[])
@@ -71,15 +72,15 @@ async def sort_published(
         elif old["state"] == "active" and demand(old) == demand(case):
             pass
         elif old["state"] == "retired" or old["trusted"]:
-            if not replace and await _is_outdated(store, old, case, tracked):
+            if not replace and await _is_outdated(store, old, case, tracked, behind):
                 report["kept"].append(_note(old, case))
                 continue
             report["replaced"].append(_note(old, case))
-        holding.append({**case, "id": (old or case)["id"], "published": True})
+        holding.append({**case, "id": (old or case)["id"]})
     return holding, report  # type: ignore[return-value]
 
 
-async def _is_outdated(store: CaseStore, old: Case, case: Case, tracked: bool) -> bool:
+async def _is_outdated(store: CaseStore, old: Case, case: Case, tracked: bool, behind: bool) -> bool:
     if old["trusted"] and not case["trusted"]:
         return True
     earlier = await store.history(old["skill"], old["id"], cursor=None, limit=1000)
@@ -87,7 +88,7 @@ async def _is_outdated(store: CaseStore, old: Case, case: Case, tracked: bool) -
         (old, old["state"] == "retired"),
         *((e["case"], e["action"] == "retired") for e in earlier.items),
     ]
-    corrected = False
+    corrected = behind
     for value, retired in values:
         corrected = corrected or retired
         if corrected and demand(value) == demand(case):

@@ -80,7 +80,7 @@ async def add_packed(
         skill = draft.skill["name"]
         sent = [read_packed(cases, mask, skill, n, item, actor) for n, item in enumerate(given, 1)]
         holding, report = await sort_published(cases.stored, sent, tracked=True, replace=replace)
-        stored = await cases.stage(draft, holding)
+        stored = await cases.stage(draft, holding, published=True)
         if draft.changed:
             draft.audit("import cases", cases=len(draft.writes))
         return stored, report

@@ -202,6 +202,8 @@ class Importer:
         }
         skill = upload.publish(route, body, files, kept=live.get("files", []))
         outcome.notes += skill["published"]["notes"]
+        if skill["published"]["outcome"] in ("stale", "merged"):
+            self._leave_out_earlier_values(route, plan, outcome)
         if skill["published"]["outcome"] == "stale":
             plan.conflicts = [
                 conflict for conflict in plan.conflicts if conflict.startswith(_BESIDES_VERSION)
@@ -212,6 +214,18 @@ class Importer:
         if status != skill["status"]:
             self._client.request("PATCH", route, {"status": status})
         return len(files)
+
+    def _leave_out_earlier_values(self, route: str, plan: _Plan, outcome: Outcome) -> None:
+        """An old copy must not undo cases that were published since. The server guards those corrected since."""
+        if not plan.cases:
+            return
+        published = {c["id"] for c in self._client.items(f"{route}/cases", limit=1000) if c.get("published")}
+        history = self._client.items(f"{route}/case-history", limit=1000)
+        earlier = {_demand(entry["case"]) for entry in history if entry["case_id"] in published}
+        current = [case for case in plan.cases if _demand(case) not in earlier]
+        if left := len(plan.cases) - len(current):
+            outcome.notes.append(f"Kept the newer value of {count(left, 'case')}.")
+        plan.cases = current
 
     def _send_cases(self, package: Package, plan: _Plan, outcome: Outcome) -> int:
         upload, whole = Uploads(self._client, outcome, dry_run=self._dry_run), []
