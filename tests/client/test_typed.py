@@ -49,7 +49,7 @@ def test_a_wrong_answer_is_fixed_adopted_and_reverted(client, name):
     client.improve(skill)
     (change,) = client.changes(skill, state="open")
     assert "total >= 50" in change.diff
-    assert client.invoke(name, {"total": 50}).output == 0
+    assert client.feedback(client.invoke(name, {"total": 50}), False, expected=0).grade == "good"
     assert client.adopt(change).state == "adopted"
     assert client.revert(change.id, "No.").state == "reverted"
     assert client.skill(name).version == 1

@@ -177,3 +177,11 @@ async def test_a_conflict_is_settled_only_by_a_choice_about_the_live_version(jin
     assert [page.url.path for page in twice] == ["/skills/shipping"] * 2
     skill = await jingu.get("/skills/shipping")
     assert (skill["version"], skill["permissions"], "> 5:" in skill["source"]) == (4, {"state": True}, True)
+
+
+async def test_with_no_return_type_a_typed_number_is_text_if_the_skill_answers_with_text(jingu, owner):
+    await jingu.publish("zip", "def run(code: str):\n    return code\n", policy="off")
+    await owner.submit("/skills/zip/cases", "add-case", {"input": '{"code": "777"}', "demand": "777"})
+    run = await jingu.invoke("zip", code="1 2")
+    await owner.submit(f"/traces/{run['id']}", "feedback", {"expected": "12"}, verdict="wrong")
+    assert [case["expected"] for case in await jingu.items("/skills/zip/cases")] == ["777", "12"]

@@ -241,6 +241,8 @@ def an_older_change_is_reverted_on_a_phone(page, server):
     page.goto(f"/changes/{changes[0]}")
     says(page, "heading", "fee Adopted")
 
+    page.goto("/skills/fee")
+    expect(page.get_by_role("link", name="Settings")).to_be_in_viewport(ratio=1)
     page.goto("/skills/fee/edit")
     editor(page).wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") == 360

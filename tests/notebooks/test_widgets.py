@@ -32,7 +32,7 @@ def test_the_form_sends_each_type_as_the_signature_wants_it(kernel, client, name
 def test_clicks_mark_runs_and_take_the_expected_value(kernel, client, name):
     client.publish(
         name=name,
-        source="def run(text: str) -> str:\n    print(len(text), 'long')\n    return text\n",
+        source="def run(text: str):\n    print(len(text), 'long')\n    return text\n",
         policy="off",
     )
     first, second = client.invoke(name, text=MARKUP), client.invoke(name, text="41")

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 
 from jingu.cli import main
 from jingu.client import Client
+from tests.transfer.conftest import report
 
 
 @pytest.fixture
@@ -62,3 +63,14 @@ def test_a_file_larger_than_a_request_goes_in_batches(load, stored):
     assert stored() == {}
     assert "8 new" in load(rows)
     assert len(stored()) == 8
+
+
+def test_with_no_return_type_a_typed_number_is_text_if_the_skill_answers_with_text(server, name, stored):
+    server.call(
+        "PUT", f"/skills/{name}", {"source": "def run(text: str):\n    return text\n", "policy": "off"}
+    )
+    case = report(server, "cases", "add", name, "text=777", "--expected", "777")
+    report(server, "cases", "edit", name, case["id"], "--expected", "778")
+    assert (case["expected"], stored()) == ("777", {"777": "778"})
+    server.call("POST", f"/skills/{name}/cases", {"cases": [{"input": {"text": "1"}, "expected": 1}]})
+    assert report(server, "cases", "add", name, "text=2", "--expected", "2")["expected"] == 2

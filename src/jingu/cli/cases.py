@@ -14,6 +14,7 @@ from jingu.cli.views import Record
 from jingu.client import Client
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.values import show
+from jingu.skills.test_cases.untyped_answers import answers_with_text, is_unclear, preview_answers
 
 _LAZY = {"import": ("jingu.cli.case_import:import_cases", "Add cases from a CSV or JSON Lines file.")}
 _OUTCOMES = ("expected", "raises", "criteria")
@@ -84,6 +85,7 @@ def add(
         "input": read_input(skill.get("input_schema", {}), pairs, whole, client),
         **_members(client, skill, options),
     }
+    case |= _text_answer(client, skill, case, options)
     (stored,) = confirming(lambda yes: client.add_cases(name, [case], replace=yes), replace, "--replace")
     views.report(as_json, stored, _sentence(stored))
 
@@ -115,14 +117,16 @@ def edit(
     body = _members(client, skill, options)
     if whole is not None or pairs:
         body["input"] = read_input(skill.get("input_schema", {}), pairs, whole, client)
-    if whole is None and pairs:
+    if (whole is None and pairs) or is_unclear(skill, body.get("expected")):
         every = client.cases(name) + client.cases(name, state="retired")
         found = [case for case in every if case["id"].startswith(case_id.lower())]
         if not found:
             raise NotFound(f"{skill['name']} has no case {case_id!r}.")
         if len(found) > 1:
             raise Invalid(f"{len(found)} cases start with {case_id!r}. Give more of the id.")
-        body["input"] = {**found[0]["input"], **body["input"]}
+        if whole is None and pairs:
+            body["input"] = {**found[0]["input"], **body["input"]}
+        body |= _text_answer(client, skill, {"input": found[0]["input"], **body}, options)
     stored = confirming(
         lambda yes: client.edit_case(name, case_id, replace=yes, **body), replace, "--replace"
     )
@@ -185,6 +189,15 @@ def _members(client: Client, skill: Record, options: Record) -> dict[str, Any]:
     if "expected" in given:
         given["expected"] = read_value(skill.get("output_schema", {}), given["expected"], client)
     return given
+
+
+def _text_answer(client: Client, skill: Record, case: Record, options: Record) -> dict[str, Any]:
+    """Returns `expected` as it was typed, if it looks like a number and the skill answers with text."""
+    if not is_unclear(skill, case.get("expected")):
+        return {}
+    tried = client.preview(name=skill["name"], cases=[dict(case)], replace_cases=True)
+    is_text = answers_with_text(preview_answers(tried.cases))
+    return {"expected": read_value({"type": "string"}, options["expected"], client)} if is_text else {}
 
 
 def _demand(case: Record) -> str:

@@ -276,6 +276,7 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         """Marks a run right or wrong. `expected` (None counts) or else `note` becomes a case.
 
         An expected file is a `Path` or `bytes`. After a 409, `replace` says whether a trusted case gives way.
+        A `Run` that gave `expected` is marked right, so a cell that corrects it can be run again after the fix.
         """
         if holds_local_files(expected):
             judged = self.run(run)
@@ -287,7 +288,13 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
             "replace": replace,
             **({} if expected is _UNSET else {"expected": expected}),
         }
-        return Run.of(self.request("POST", _path("runs", run, "/feedback"), body))
+        try:
+            return Run.of(self.request("POST", _path("runs", run, "/feedback"), body))
+        except ApiError as error:
+            if not (isinstance(run, Run) and error.problem.get("was_right")):
+                raise
+        log.warning("%s gave the expected answer, so the run is marked right.", run.skill)
+        return Run.of(self.request("POST", _path("runs", run, "/feedback"), {**body, "ok": True}))
 
     def cases(self, skill: Skill | str, *, state: Literal["active", "retired"] = "active") -> Records[Case]:
         return Records(map(Case.of, self._list(_path("skills", skill, "/cases"), state=state)))

@@ -387,7 +387,7 @@ class Improvement(Record):
     @property
     def _no_fix(self) -> str:
         if not self.change:
-            return f"No fix was made. {self.reason}"
+            return f"No fix was made. {self.reason.removeprefix('No fix was found. ')}"
         return f"No fix was found: the candidate was rejected. {self.change.reason}" * (
             self.change.state == "rejected"
         )

@@ -11,6 +11,7 @@ from jingu.platform.errors import Invalid
 from jingu.skills.publishing.catalog import SkillView
 from jingu.skills.sources.code import Code
 from jingu.skills.test_cases.cases import OUTCOMES, as_written
+from jingu.skills.test_cases.untyped_answers import answers_with_text, is_unclear, preview_answers
 
 routes = Routes()
 _FAILURES = 50
@@ -66,7 +67,9 @@ async def one_case(visit: Visit) -> View:
 async def add_case(visit: Visit) -> Done:
     library = visit.services.library
     skill = await library.catalog.get(visit.target)
-    await library.cases.add(skill["name"], [_read(visit, skill)], actor=ACTOR, replace=bool(visit.confirmed))
+    await library.cases.add(
+        skill["name"], [await _read(visit, skill)], actor=ACTOR, replace=bool(visit.confirmed)
+    )
     return Done("Case replaced." if visit.confirmed else "Case added.", f"/skills/{skill['name']}/cases")
 
 
@@ -75,7 +78,7 @@ async def edit_case(visit: Visit) -> Done:
     library = visit.services.library
     skill = await library.catalog.get(visit.target)
     case = await library.cases.get(await library.ledger.get(skill["name"]), visit.field("case"))
-    given = _read(visit, skill)
+    given = await _read(visit, skill)
     if inputs.as_json(given["input"]) == inputs.as_json(case["input"]):
         del given["input"]
     await library.cases.edit(skill["name"], case["id"], given, actor=ACTOR, replace=bool(visit.confirmed))
@@ -94,10 +97,16 @@ async def restore_case(visit: Visit) -> Done:
     return Done("The earlier value holds again.")
 
 
-def _read(visit: Visit, skill: SkillView) -> dict[str, Any]:
+async def _read(visit: Visit, skill: SkillView) -> dict[str, Any]:
     outcome, text = visit.field("outcome"), visit.field("demand").strip()
     given = inputs.read_object(visit.field("input"), "The input")
     if outcome not in OUTCOMES or not text:
         raise Invalid('Say what must come out: a value ("" for empty text), an error\'s name, or criteria.')
     demand = inputs.read_value(text, skill.get("output_schema", {})) if outcome == "expected" else text
-    return {"input": given, outcome: demand}
+    case = {"input": given, outcome: demand}
+    if is_unclear(skill, demand):
+        publisher = visit.services.library.publisher
+        tried = await publisher.preview(skill["name"], {"cases": [case], "replace_cases": True}, actor=ACTOR)
+        if answers_with_text(preview_answers(tried["cases"])):
+            case[outcome] = text
+    return case

@@ -14,8 +14,10 @@ from jingu.dashboard.inputs import read_value
 from jingu.dashboard.web import ACTOR, Done, Routes, View, Visit, version_number
 from jingu.platform.errors import Invalid, NotFound
 from jingu.platform.store import Page
+from jingu.platform.values import show
 from jingu.skills.files.run_files import files_in
 from jingu.skills.records import Grade, RunFile
+from jingu.skills.test_cases.untyped_answers import answers_with_text, is_unclear
 
 routes = Routes()
 
@@ -72,6 +74,13 @@ async def feedback(visit: Visit) -> Done:
     elif text := visit.field("expected").strip():
         skill = await library.catalog.get(run["skill"])
         given["expected"] = read_value(text, skill.get("output_schema", {}))
+        if is_unclear(skill, given["expected"]):
+            known = [
+                run.get("output"),
+                *(c.get("expected") for c in await library.cases.active(run["skill"])),
+            ]
+            if answers_with_text(list(map(show, known))):
+                given["expected"] = text
     if visit.confirmed is not None:
         given["replace"] = visit.confirmed
     _, case, replaced = await library.feedback.give_and_report(run["id"], given, actor=ACTOR, trusted=True)

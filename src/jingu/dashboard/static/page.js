@@ -52,8 +52,4 @@ addEventListener("DOMContentLoaded", async () => {
 
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
-  for (const menu of document.querySelectorAll(".tabs")) {
-    const current = menu.querySelector("[aria-current]");
-    if (current) menu.scrollLeft = current.offsetLeft - menu.clientWidth / 2;
-  }
 });

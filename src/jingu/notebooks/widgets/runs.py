@@ -57,7 +57,7 @@ class RunBrowser(Panel):
             self._confirming(partial(send, ok, said), choices)
 
         def send(ok: bool, said: dict[str, Any], replace: bool | None = None) -> None:
-            marked = self._client.feedback(run, ok, replace=replace, **said)
+            marked = self._client.feedback(run.id, ok, replace=replace, **said)
             write(summary, self._summary(marked))
             for each in self._editors:
                 fill(each, [])
@@ -79,8 +79,7 @@ class RunBrowser(Panel):
             def save() -> None:
                 said: dict[str, Any] = {"note": words.value} if words.value.strip() else {}
                 if expected.value.strip():
-                    is_text = (self._client.skill(run.skill).output_schema or {}).get("type") == "string"
-                    said["expected"] = typed_answer(expected.value, is_text=is_text)
+                    said["expected"] = self._read_answer(run, expected.value)
                 if not said:
                     raise ClientError("Type the right answer, or say in words what is wrong.")
                 mark(False, **said)
@@ -92,6 +91,15 @@ class RunBrowser(Panel):
         return w.VBox([row(summary, w.HBox([right, wrong])), editor], layout={"padding": "2px 0"}).add_class(
             "jingu-line"
         )
+
+    def _read_answer(self, run: Run, typed: str) -> Any:
+        """With no return type, `42` is text if the run gave text and no case expects a number."""
+        schema = self._client.skill(run.skill).output_schema or {}
+        value = typed_answer(typed, is_text=schema.get("type") == "string")
+        if schema or type(value) not in (int, float) or not isinstance(run.output, str):
+            return value
+        numbers = any(type(case.expected) in (int, float) for case in self._client.cases(run.skill))
+        return value if numbers else typed
 
     def _summary(self, run: Run) -> Html:
         verdict = run.verdict or {}

@@ -61,7 +61,8 @@ class Feedback:
             "output" in run and same(run["output"], given["expected"])
         ):
             raise Invalid(
-                f"The run gave {as_recorded(run).shown()}, so `ok` and `expected` contradict each other."
+                f"The run gave {as_recorded(run).shown()}, so `ok` and `expected` contradict each other.",
+                was_right=not given["ok"],
             )
         # A prompt's case is its input alone, so a later word on the same input replaces it.
         case = self._case(
