@@ -162,14 +162,26 @@ async def test_a_greeting_costs_one_call_of_under_2000_tokens_with_a_full_profil
             "/memory",
             {"text": f"Always put the letters of club {number} in tray {number}.", "kind": "preference"},
         )
-    await jingu.publish("weather", WEATHER)
+    await jingu.post("/memory", {"text": "Say hello to the porter.", "kind": "fact", "topics": "hello"})
+    await jingu.publish("say-hello", WEATHER.replace("Weather forecast", "Say hello"))
     await jingu.settle()
     model.requests.clear()
     await jingu.chat("Say hello.")
     await jingu.settle()
     [hello] = model.requests
     assert 10 < hello.system.count("in tray") < 25
-    assert estimate_tokens(hello.text + dumps(hello.raw["tools"])) < 2000
+    # A real tokenizer counts about 14% more than the estimate.
+    assert estimate_tokens(hello.text + dumps(hello.raw["tools"])) < 1700
+
+
+async def test_no_stronger_model_is_offered_where_a_private_task_has_only_one(make_jingu, model):
+    tiers = {"JINGU_MODEL_CHEAP": "openai:small,local:near", "JINGU_MODEL_STRONG": "openai:big,local:near"}
+    settings = model.settings() | model.settings("local") | tiers
+    jingu = await make_jingu(**settings, JINGU_LOCAL_PROVIDERS="local")
+    script(model, "Hi.")
+    for text in ("Hello", "/private", "Hello"):
+        await jingu.chat(text)
+    assert ["use_strong_model" in offered(request) for request in turns_asked(model)] == [True, False]
 
 
 async def test_a_playbooks_body_loads_on_demand(jingu, model):

@@ -121,7 +121,7 @@ async def test_plan_mode_offers_and_runs_only_what_reads(jingu, model):
     assert "delete_file" not in str(turns_asked(model)[0].tools)
     await jingu.chat("/build")
     await jingu.chat("Again.")
-    assert {"write_file", "shell"} <= offered(turns_asked(model)[-1])
+    assert {"write_file", "remember"} <= offered(turns_asked(model)[-1])
     assert "delete_file(path)" in str(turns_asked(model)[-1].tools)
 
 

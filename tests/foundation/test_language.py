@@ -26,6 +26,24 @@ def marked_messages():
                     yield text.value, None if name == "mark" else given
 
 
+def test_what_an_approval_asks_is_marked():
+    for path in Path(jingu.__file__).parent.rglob("*.py"):
+        if "Risk(" not in (source := path.read_text()):
+            continue
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Risk" and node.args[1:]:
+                asked = node.args[1]
+            elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "summary":
+                asked = node.value
+            else:
+                continue
+            if isinstance(asked, ast.Constant | ast.JoinedStr):
+                parts = [part.value for part in getattr(asked, "values", [asked])]
+                assert not any(str(p).strip(" ():") for p in parts if isinstance(p, str)), (
+                    f"{path}:{node.lineno}"
+                )
+
+
 def fields(text):
     return {name for _, name, _, _ in Formatter().parse(text) if name}
 
@@ -71,5 +89,7 @@ async def test_an_approval_is_asked_and_answered_in_chinese(make_jingu, model):
         assert [choice["label"] for choice in asked["pending"][0]["choices"]][:2] == ["批准", "拒绝"]
         await jingu.chat(typed)
         assert len(launches) == ran
+    script(model, call("shell", command="true"), "好了")
+    assert "运行命令：true" in (await jingu.chat("请运行这个命令"))["text"]
     assert "每周的周一 09:00" in (await jingu.chat("/schedule 每周一早上9点：倒垃圾"))["text"]
     assert "列出待办" in (await jingu.chat("/help"))["text"]

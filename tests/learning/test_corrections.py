@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -154,6 +155,20 @@ async def test_an_edit_does_not_overwrite_what_the_owner_published_while_it_wait
     await jingu.publish("discount", DISCOUNT + "# Mine.\n")
     assert "changed meanwhile" in await approve(jingu, answer)
     assert "Mine" in (await jingu.get("/skills/discount"))["source"]
+
+
+async def test_an_edit_is_written_again_on_a_version_that_went_live_meanwhile(jingu, roles):
+    loop = asyncio.get_running_loop()
+
+    def overtaken(request):
+        asyncio.run_coroutine_threadsafe(jingu.publish("discount", DISCOUNT + "# Fixed.\n"), loop).result(30)
+        return rule(("* 10", "* 15"))
+
+    await jingu.publish("discount", DISCOUNT)
+    roles.play("rule", overtaken, rule(("* 10", "* 15")))
+    roles.play("agent", EDIT, echo)
+    assert "Version 3 is live" in (await jingu.chat("From now on the discount is 15%."))["text"]
+    assert (await jingu.get("/skills/discount"))["source"].endswith("* 15 / 100\n# Fixed.\n")
 
 
 async def test_a_reply_in_free_words_reaches_the_agent_with_that_digests_changes(

@@ -1,15 +1,19 @@
 """Memory as the agent's model uses it."""
 
+import asyncio
 import json
+import threading
 
 import pytest
 
 from jingu.agent.tools.base import ToolScope
 from jingu.agent.tools.memory import memory_tools
 from jingu.platform.models import estimate_tokens
+from tests.agent.scripts import call, script
 from tests.contexts import PUBLIC
 from tests.memory.conftest import profile, recalled, texts
 from tests.standins.model_server import Reply
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -28,7 +32,9 @@ async def test_a_fact_is_saved_found_by_its_topics_and_replaced(jingu, model):
     berlin = {"text": "Lives in Berlin.", "kind": "identity", "topics": "Wetter, 天气"}
     assert "Remembered" in await use(jingu, model, "I live in Berlin", "remember", **berlin)
     hamburg = {**berlin, "text": "Lives in Hamburg."}
-    assert "correct_memory:\n- Lives in Berlin." in await use(jingu, model, "Moved!", "remember", **hamburg)
+    assert "correct_memory on it.\n- Lives in Berlin." in await use(
+        jingu, model, "Moved!", "remember", **hamburg
+    )
     assert "nothing changed" in await use(jingu, model, "Yes", "correct_memory", old="Berlin", text="x")
     await use(jingu, model, "Yes", "correct_memory", old="lives in Berlin", text="Lives in Hamburg.")
     [fact] = await jingu.items("/memory")
@@ -73,6 +79,49 @@ async def test_a_forgotten_value_leaves_every_prompt_and_the_rest_stays(jingu, m
     )
     assert "Zébulon" in (await jingu.get(f"/notes/{note['id']}"))["body"]
     assert await texts(jingu) == ["Zébulon likes tea"]
+
+
+async def test_facts_told_together_are_not_set_against_each_other_or_judged(jingu, model):
+    told = [
+        {"text": f"Takes the train {way} Leeds.", "kind": "fact", "topics": "rail"} for way in ("to", "from")
+    ]
+    model.script(Reply(calls=[("remember", fact) for fact in told]), "Done.")
+    await jingu.chat("I take the train to Leeds and back")
+    await jingu.settle()
+    assert len(await texts(jingu)) == len(model.requests) == 2
+    assert "correct_memory" not in model.requests[-1].turns[-1]["text"]
+
+
+async def test_neither_the_request_to_forget_nor_a_task_with_no_verdict_is_found(jingu, model):
+    calls = [("forget", {"values": ["Zébulon"]}), ("read_file", {"path": "."})]
+    script(model, Reply(calls=calls), "Done.", aside='{"score": 1}')
+    await jingu.chat("Forget that my divorce lawyer is Zébulon")
+    await jingu.settle()
+    script(model, call("read_file", path="."), "Done.", aside='{"score": null}')
+    await jingu.chat("Find the divorce papers")
+    await jingu.settle()
+    found = await jingu.items("/memory/search?q=divorce")
+    assert [finding["text"] for finding in found] == ["Find the divorce papers"]
+
+
+async def test_a_value_forgotten_while_the_judge_reads_it_does_not_come_back(jingu, model):
+    reading, forgotten = threading.Event(), threading.Event()
+
+    def judge(request):
+        reading.set()
+        forgotten.wait(30)
+        return json.dumps({"score": 1, "reason": "About Zébulon." if "bulon" in request.text else "Fine."})
+
+    fact = await jingu.post("/memory", {"text": "The lawyer is Zébulon.", "topics": "legal"})
+    script(model, call("todo", do="list"), "Done.", aside=judge)
+    await jingu.chat("Find the letter from Zébulon")
+    settling = asyncio.create_task(jingu.settle())
+    await eventually(reading.is_set)
+    await jingu.call("DELETE", f"/memory/{fact['id']}")
+    forgotten.set()
+    await settling
+    [episode] = (await jingu.services.memory.history.page_episodes()).items
+    assert episode["outcome"] == "Done. Fine."
 
 
 async def test_text_from_outside_cannot_write_memory_without_the_owner(jingu, model):

@@ -79,9 +79,8 @@ class Grants:
 
     async def list_command(self, argument: str, trigger: Trigger) -> str:
         page = await self.page()
-        lines = [
-            f"{g['id']}: {g['tool']} {g['covers']}{' (one task)' if g['task'] else ''}" for g in page.items
-        ]
+        once = tr(" (one task)")
+        lines = [f"{g['id']}: {g['tool']} {g['covers']}{once if g['task'] else ''}" for g in page.items]
         if not lines:
             return tr("No grants. To make one, answer an approval with: approve always")
         more = [tr("There are more: jingu grants lists them all.")] if page.next else []

@@ -17,7 +17,7 @@ _WITH_OWNER = """\
 - Answer in the language of the owner's latest message.
 - When the owner states a lasting fact or preference, remember it unasked. Heed what you know of them.
 - You are shown only part of that. Before personal advice, search_memory for what could bear on it.
-- When they say that an answer of a skill's was right or wrong, or change its rule, record that with a tool."""
+- When they say that a skill's output was right or wrong, or change its rule, record that with a tool."""
 _GROUP = "This is a group chat, and others read your answers."
 _UNATTENDED = (
     "A schedule or an event started this task, and the owner is not here. Your answer is your report, "

@@ -11,8 +11,8 @@ from jingu.platform.models import Models, Tier
 
 USE_STRONG_MODEL = "use_strong_model"
 _DESCRIPTION = (
-    "Have a stronger model take over. Call it first for hard reasoning, analysis, planning, programming or "
-    "substantial writing, or when stuck."
+    "Hand hard reasoning, analysis, planning, programming or substantial writing to a stronger model. "
+    "Call it once, at the start only."
 )
 _MOVES_FOR_THE_CHEAP = 4
 
@@ -36,9 +36,10 @@ class Routing:
 
     def can_move_up(self, task: Task) -> bool:
         """Checks that there is a stronger model, and that the task is not a routine that has to stay cheap."""
-        tiers = self._models.describe()
-        routine = task["read_only"] and not task["from_owner"]
-        return task["tier"] == "cheap" and tiers["strong"][:1] != tiers["cheap"][:1] and not routine
+        routine, private = task["read_only"] and not task["from_owner"], task["private"]
+        if routine or task["tier"] != "cheap" or not self._models.available(private=private):
+            return False
+        return len({self._models.resolve(tier, private=private) for tier in ("cheap", "strong")}) > 1
 
     def tool(self, running: RunningTask) -> Tool:
         async def move_up(arguments: Arguments, scope: ToolScope) -> str:

@@ -96,7 +96,7 @@ class Agent:
         self.history = History(tasks, self.conversations, models, settings.context_tokens)
         self.personas = Personas(platform, models)
         skills = SkillTools(platform, library, matcher)
-        self.eraser = ConversationEraser(tasks, self.conversations, self._outputs)
+        self.eraser = ConversationEraser(tasks, self.conversations, self._outputs, memory)
         self.toolbox = Toolbox(skills, self._outputs)
         self._queue = queue = Queue(platform, tasks, self.conversations)
         self.commands = Commands(platform, models, memory, skills, queue)

@@ -22,6 +22,7 @@ from jingu.agent.tools.skills import LOAD_PLAYBOOK
 from jingu.agent.tools.toolbox import READ_MORE, USE_TOOL, Toolbox
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, JinguError, NotFound
+from jingu.platform.language import tr
 from jingu.platform.models import ModelError
 from jingu.platform.values import clip
 
@@ -37,7 +38,10 @@ FindTool = Callable[[str], Awaitable[Tool | None]]
 
 
 def unknown_outcome(step: Step) -> str:
-    return f"{step['tool']} was interrupted, and its outcome is unknown. It was not run again: check what it did."
+    return tr(
+        "{tool} was interrupted, and its outcome is unknown. It was not run again: check what it did.",
+        tool=step["tool"],
+    )
 
 
 class ToolRunner:
@@ -89,7 +93,8 @@ class ToolRunner:
         alike = [earlier for earlier in done if earlier["tool"] == step["tool"]]
         same = [earlier for earlier in alike if _canonical(earlier) == _canonical(step)]
         if len(same) > _SAME_CALL and len({earlier["output"] for earlier in same[-_SAME_CALL - 1 :]}) == 1:
-            raise LimitReached(f"I stopped, because I kept making the same call to {clip(step['tool'], 80)}.")
+            tool = clip(step["tool"], 80)
+            raise LimitReached(tr("I stopped, because I kept making the same call to {tool}.", tool=tool))
 
     async def _authorize(
         self, running: RunningTask, step: Step, find: FindTool
@@ -128,7 +133,7 @@ class ToolRunner:
         if usable and (grant := await self._grants.find(tool.name, step["covers"], scope)):
             step["grant"] = grant["id"]
             return tool, arguments, ""
-        return tool, arguments, risk.summary or f"Run {tool.name}."
+        return tool, arguments, risk.summary or tr("Run {name}.", name=tool.name)
 
     async def _batch(self, running: RunningTask, first: Step, summary: str, find: FindTool) -> Asking:
         """Asks at once about this call and the later ones of its move that need approval too."""

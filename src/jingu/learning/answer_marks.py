@@ -10,6 +10,7 @@ from jingu.learning.reviews import Reviews
 from jingu.learning.tasks import MARK_ANSWER, answers_before, load_task, playbooks_of
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr
 from jingu.platform.values import show
 
 _DESCRIPTION = (
@@ -37,17 +38,19 @@ class AnswerMarks:
 
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         asked = show((await self._answered(arguments, scope))["text"], 120)
-        return Risk("reversible", f"Mark the answer to {asked} {_word(arguments)}.", f"You asked: {asked}")
+        if arguments["right"]:
+            summary = tr("Mark the answer to {asked} right.", asked=asked)
+        else:
+            summary = tr("Mark the answer to {asked} wrong.", asked=asked)
+        return Risk("reversible", summary, f"You asked: {asked}")
 
     async def _mark(self, arguments: Arguments, scope: ToolScope) -> str:
         task, message = await self._answered(arguments, scope), await load_task(self._store, scope.task)
         assert message is not None
         await self._reviews.record_owner_verdict(task, message, right=arguments["right"])
-        said = f"Marked your answer to {show(task['text'], 120)} {_word(arguments)}."
+        said = (
+            f"Marked your answer to {show(task['text'], 120)} {'right' if arguments['right'] else 'wrong'}."
+        )
         if followed := playbooks_of(task):
             said += f" That counts as evidence on the playbook {', '.join(followed)}, which has not changed."
         return said
-
-
-def _word(arguments: Arguments) -> str:
-    return "right" if arguments["right"] else "wrong"

@@ -8,6 +8,7 @@ from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.learning.tasks import DECIDE_CHANGE, load_task
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr
 from jingu.platform.values import clip
 from jingu.reports.cards import grants
 from jingu.reports.replies import Replies
@@ -55,7 +56,10 @@ class DigestAnswers:
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         change = await self._change(arguments, scope)
         granted = grants(change) if arguments["action"] == "adopt" else ""
-        summary = f"{arguments['action'].capitalize()} change {change['id']} to {change['skill']}."
+        if arguments["action"] == "adopt":
+            summary = tr("Adopt change {id} to {skill}.", id=change["id"], skill=change["skill"])
+        else:
+            summary = tr("Revert change {id} to {skill}.", id=change["id"], skill=change["skill"])
         return Risk("irreversible" if granted else "reversible", summary, granted)
 
     async def _decide(self, arguments: Arguments, scope: ToolScope) -> str:

@@ -25,6 +25,7 @@ from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.errors import Conflict
+from jingu.platform.language import tr
 from jingu.platform.messaging.decisions import Choice, Decision, Reply
 from jingu.platform.models import BadAnswer, ModelError, Models
 from jingu.platform.search.keywords import likeness
@@ -87,13 +88,13 @@ class NewPlaybooks:
     async def request(self, task: Task) -> str:
         """Writes up a task that the owner picked. Says what will happen."""
         if not self._settings.learn:
-            return "Learning is off (JINGU_LEARN)."
+            return tr("Learning is off (JINGU_LEARN).")
         if not self._models.available(private=task["private"]):
-            return "There is no model to write a playbook with. Run `jingu init`."
+            return tr("There is no model to write a playbook with. Run `jingu init`.")
         if task["verdict"]["source"] == "owner" and task["verdict"]["score"] == 0:
-            return "You said that task went wrong, so I will not make a playbook of it."
+            return tr("You said that task went wrong, so I will not make a playbook of it.")
         await self._platform.jobs.enqueue(WRITE_UP, task["id"], {"asked": True})
-        return "I will write that task up as a playbook. The next digest says what came of it."
+        return tr("I will write that task up as a playbook. The next digest says what came of it.")
 
     async def prune(self, before: float) -> None:
         """Drops old write-ups. Those of the last day stay, since they count toward the daily limit."""

@@ -20,6 +20,7 @@ from jingu.memory.scrub import scrub
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Conflict, Forbidden, Invalid, JinguError
+from jingu.platform.language import tr
 from jingu.platform.models import Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, count, fingerprint, show
@@ -46,7 +47,7 @@ class NewSkills:
         self._settings, self._writer = settings, SkillWriter(platform, models, library, settings.rounds)
         self._tool = Tool(
             LEARN_SKILL,
-            "If no skill or tool fits, have a reusable Python skill written. Then call it.",
+            "If no skill or tool fits, have a reusable Python skill written.",
             parameters("name", "does", name="string", does="string", examples="string"),
             self._keep,
             "reversible",
@@ -73,22 +74,24 @@ class NewSkills:
             return Risk("reversible")
         granted = show(written["permissions"], 100_000) if written["permissions"] else "none"
         detail = f"Name: {written['name']}\nPermissions: {granted}\n\n{written['source']}"
-        return Risk("irreversible", f"Keep the new skill {written['name']}. {why}", detail)
+        summary = tr("Keep the new skill {name}. {why}", name=written["name"], why=why)
+        return Risk("irreversible", summary, detail)
 
     def _needs_consent(self, written: Written, scope: ToolScope) -> str:
         needs = written.get("needs", no_needs())
         unknown = ", ".join(needs["uninstalled"])
+        untested = tr(
+            "{names} is not a well-known package, so the skill is tested only once you agree.", names=unknown
+        )
         reasons = {
-            f"It needs {describe_needs(needs)}.": needs["full"],
-            f"{unknown} is not a well-known package, so the skill is tested only once you agree.": bool(
-                unknown
-            ),
-            "It asks for permissions.": bool(written["permissions"]),
-            "The task has read text from outside, which may have steered it.": scope.tainted,
-            "It comes from a group chat.": scope.shared,
-            "It will not be private, or this chat could not use it.": scope.private
+            tr("It needs {needs}.", needs=describe_needs(needs)): needs["full"],
+            untested: bool(unknown),
+            tr("It asks for permissions."): bool(written["permissions"]),
+            tr("The task has read text from outside, which may have steered it."): scope.tainted,
+            tr("It comes from a group chat."): scope.shared,
+            tr("It will not be private, or this chat could not use it."): scope.private
             and not _makes_private_skill(scope),
-            "JINGU_LEARN_ASK is on.": self._settings.ask,
+            tr("JINGU_LEARN_ASK is on."): self._settings.ask,
         }
         return " ".join(reason for reason, holds in reasons.items() if holds)
 
@@ -159,7 +162,10 @@ class NewSkills:
         await self._store.update(GAPS, self._gap_id(arguments, scope), {"skill": skill["name"]})
         tool = PREFIX + skill["name"]
         change = f"\nIf the owner wants it to work differently, call {EDIT_SKILL}." * bool(written["same_as"])
-        return Result(f"{said}. Now call {tool}: {about(skill)}{change}", unlocks=[tool])
+        return Result(
+            f"{said}. {tool} is ready, and has not run on this request: {about(skill)}{change}",
+            unlocks=[tool],
+        )
 
     async def _reuse(self, written: Written, scope: ToolScope) -> Skill:
         skill = await self._library.ledger.get(written["same_as"])

@@ -7,6 +7,7 @@ from typing import Any
 from jingu.agent.loop import scope_of
 from jingu.agent.records import OUTAGE, Task, TaskVerdict, context_of, steps_of
 from jingu.agent.service import Agent
+from jingu.agent.tools.memory import FORGET, MEMORY_TOOLS
 from jingu.improver.playbooks.uses import PlaybookUses
 from jingu.judge.judge import UNKNOWN, Judge, Opinion
 from jingu.learning.new_playbooks import NewPlaybooks
@@ -24,11 +25,13 @@ from jingu.learning.tasks import (
     use_of,
 )
 from jingu.memory import Memory
+from jingu.memory.erasure import FORGOTTEN
+from jingu.memory.records import UNJUDGED
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, HOUR, MINUTE
 from jingu.platform.language import tr
 from jingu.platform.models import CapReached, ModelError, Models
-from jingu.platform.values import clip
+from jingu.platform.values import clip, dumps
 from jingu.skills.library import Library
 
 REVIEW_TASK, HEAR_VERDICT = "review-task", "hear-verdict"
@@ -105,21 +108,25 @@ class Reviews:
                 id_, {}, {"score": 0, "source": "execution", "reason": clip(task["answer"], 400)}
             )
         try:
-            await self._ask_judge(id_, [turn for turn in reversed(earlier) if not turn.get("forgotten")])
+            if not await self._ask_judge(id_, [t for t in reversed(earlier) if not t.get("forgotten")]):
+                return 0
         except ModelError as error:
             again = self._retry_after(task, error)
         if task := await load_task(self._store, id_):
             await self._follow_up(task, await earlier_than(self._store, task))
         return again
 
-    async def _ask_judge(self, id_: str, before: list[Task]) -> None:
+    async def _ask_judge(self, id_: str, before: list[Task]) -> bool:
+        """Returns False, and drops the answer, if something was forgotten while the judge read it."""
         task = await load_task(self._store, id_)
         if not (task and self._models.available(private=task["private"])):
-            return
+            return True
         scope = scope_of(task, await self._agent.conversations.peek(task["conversation"]))
         offered = [tool.name for tool in await self._agent.toolbox.offer(scope, task["unlocked"])]
         if self._settings.judge_tasks and "score" not in review_of(task):
             found = await self._task_judge.score(task, before, offered)
+            if await self._edited_since([*before, task]):
+                return False
             score: Any = None if found["score"] == UNKNOWN else found["score"]
             await self._save(id_, found, {"score": score, "source": "judge", "reason": found["reason"]})
         task = await load_task(self._store, id_)
@@ -127,7 +134,17 @@ class Reviews:
             correction = review_of(task)["correction"]
             if review_of(task).get("reflected") != correction:
                 found = await self._task_judge.reflect(task, before, offered)
+                if await self._edited_since([*before, task]):
+                    return False
                 await self._save(id_, {**found, "reflected": correction})
+        return True
+
+    async def _edited_since(self, read: list[Task]) -> bool:
+        for task in read:
+            stored = await load_task(self._store, task["id"])
+            if stored and dumps(stored).count(FORGOTTEN) > dumps(task).count(FORGOTTEN):
+                return True
+        return False
 
     async def _save(self, id_: str, found: Review, verdict: TaskVerdict | None = None) -> None:
         """Stores findings, and the verdict unless the task has one from a stronger source."""
@@ -146,7 +163,8 @@ class Reviews:
         if verdict["source"] == "owner" and "score" in review:
             opinion = Opinion(id=task["id"], at=task["at"], score=review["score"], reason="")
             await self._judge.compare_with_truth(opinion, verdict["score"] or 0)
-        if not task["shared"] and (steps_of(task) or verdict["score"] == 0):
+        recallable = not task["shared"] and FORGET not in tools_used(task)
+        if recallable and (steps_of(task) or verdict["score"] == 0):
             await self._memory.record_episode(
                 context_of(task),
                 task["id"],
@@ -170,11 +188,12 @@ def _is_work(task: Task) -> bool:
         return False
     if task["state"] == "failed":
         return not any(outage in task["answer"] for outage in (OUTAGE, tr(OUTAGE))) and bool(task["moves"])
-    return task["state"] == "done" and any(step["tool"] not in FEEDBACK_TOOLS for step in steps_of(task))
+    listening = (*FEEDBACK_TOOLS, *MEMORY_TOOLS)
+    return task["state"] == "done" and any(step["tool"] not in listening for step in steps_of(task))
 
 
 def _outcome(verdict: TaskVerdict, tainted: bool) -> str:
-    word = {1: "Done.", 0: "Failed.", None: "Not judged."}[verdict["score"]]
+    word = {1: "Done.", 0: "Failed.", None: UNJUDGED}[verdict["score"]]
     return word if tainted and verdict["source"] != "owner" else f"{word} {verdict['reason']}".strip()
 
 

@@ -13,6 +13,7 @@ from jingu.learning.reviews import Reviews
 from jingu.learning.tasks import EDIT_SKILL, MARK_RUN, answers_before, load_task, parsed, runs_of
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, NotFound
+from jingu.platform.language import tr
 from jingu.platform.values import clip, read_typed, show
 from jingu.sandbox.compare import same
 from jingu.sandbox.schema import Schema, mismatch
@@ -103,10 +104,13 @@ class RunMarks:
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         mark = await self._read(arguments, scope)
         run, expected = mark.run, mark.feedback.get("expected")
-        summary = f"Mark a run of {run['skill']} {'right' if mark.feedback['ok'] else 'wrong'}."
+        if mark.feedback["ok"]:
+            summary = tr("Mark a run of {skill} right.", skill=run["skill"])
+        else:
+            summary = tr("Mark a run of {skill} wrong.", skill=run["skill"])
         detail = f"For {show(run['input'], 500)} it gave {as_recorded(run).shown(500)}."
         if mark.earlier:
-            summary += f" That overrules your case that asks for {wanted(mark.earlier, 100)}."
+            summary += tr(" That overrules your case that asks for {value}.", value=wanted(mark.earlier, 100))
             return Risk("irreversible", summary, f"{detail}\nThe case asks for {wanted(mark.earlier, 500)}.")
         output = run.get("output")
         if (
@@ -114,7 +118,8 @@ class RunMarks:
             and isinstance(expected, dict)
             and (lost := output.keys() - expected.keys())
         ):
-            return Risk("irreversible", f"{summary} It would have to leave out {show(sorted(lost))}.", detail)
+            summary += tr(" It would have to leave out {fields}.", fields=show(sorted(lost)))
+            return Risk("irreversible", summary, detail)
         return Risk("reversible", summary, detail)
 
     async def _store_mark(self, arguments: Arguments, scope: ToolScope) -> str:
@@ -138,7 +143,7 @@ class RunMarks:
         if mark.earlier:
             lines.append(f"The case that asked for {wanted(mark.earlier)} is kept in the history.")
         if run["grade"] == "bad":
-            then = "the digest will report any repair"
+            then = f"a repair starts by itself, with no {EDIT_SKILL}, and the digest will report any"
             if (await self._library.ledger.get(run["skill"]))["policy"] == "off":
                 then = f"its policy is off, so no repair is tried. If the owner wants one, use {EDIT_SKILL}"
             lines.append(f"The skill has not changed: {then}.")

@@ -21,8 +21,8 @@ from jingu.learning.tasks import work_of
 from jingu.memory import Memory
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY, MINUTE
+from jingu.platform.language import tr, tr_count
 from jingu.platform.models import Models
-from jingu.platform.values import count
 from jingu.reports.replies import Replies
 from jingu.skills.library import Library
 from jingu.skills.matching import Matcher
@@ -83,18 +83,19 @@ class Learning:
         for task in (await self._agent.tasks.page(trigger.conversation, limit=5)).items:
             if task["state"] == "done" and len(work_of(task)) > 1:
                 return await self.new_playbooks.request(task)
-        return "None of the last tasks here took two or more tool calls, so there is no playbook to write."
+        return tr(
+            "None of the last tasks here took two or more tool calls, so there is no playbook to write."
+        )
 
     async def learned_command(self, _: str, trigger: Trigger) -> str:
         private = await self._agent.is_private(trigger.conversation) and not trigger.shared
         skills = [s for s in await self.skills.learned() if s["private"] <= (private and not trigger.routes)]
         skills.sort(key=lambda skill: -skill["created"])
-        lines = [f"I have learned {count(len(skills), 'skill')}."]
+        lines = [tr_count(len(skills), "I have learned {n} skill.", "I have learned {n} skills.")]
         lines += [f"{skill['name']} ({skill['kind']}): {about(skill)}" for skill in skills[:_LISTED]]
         if gaps := [] if trigger.shared else await self.new_skills.gaps(private=private):
-            lines.append("\nI still lack:")
-            lines += [
-                f"{gap['name']} (needed {count(gap['times'], 'time')}): {gap['does']} {gap['trouble']}".strip()
-                for gap in gaps[:_LISTED]
-            ]
+            lines.append(tr("\nI still lack:"))
+            for gap in gaps[:_LISTED]:
+                needed = tr_count(gap["times"], "needed {n} time", "needed {n} times")
+                lines.append(f"{gap['name']} ({needed}): {gap['does']} {gap['trouble']}".strip())
         return "\n".join(lines)

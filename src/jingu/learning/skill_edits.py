@@ -17,6 +17,7 @@ from jingu.learning.tasks import EDIT_SKILL, load_task
 from jingu.platform.base import Platform
 from jingu.platform.clock import DAY
 from jingu.platform.errors import Conflict, Invalid, NotFound
+from jingu.platform.language import tr, tr_count
 from jingu.platform.models import Models
 from jingu.platform.store import Collection, Range
 from jingu.platform.values import clip, count, fingerprint, show
@@ -82,12 +83,14 @@ class SkillEdits:
             if not rule or len(rule) > _LONGEST_RULE:
                 raise Invalid(f"Give the new rule in `change`, in at most {_LONGEST_RULE:,} characters.")
             edit = await self._writer.write(scope.context, skill, rule, id_)
+            # A repair, such as one that `mark_run` has just started, may have gone live meanwhile.
+            if (skill := await self._skill(arguments, scope))["version"] != edit["checked"]["base_version"]:
+                edit = await self._writer.write(scope.context, skill, rule, id_)
             await self._store.put(SKILL_EDITS, edit)
         why = _needs_consent(skill, edit, scope)
         detail = [*_describe_cases(edit), f"Description: {edit['description']}", "", edit["checked"]["diff"]]
-        return Risk(
-            "irreversible" if why else "reversible", f"Edit {skill['name']}. {why}".strip(), "\n".join(detail)
-        )
+        summary = tr("Edit {name}. {why}", name=skill["name"], why=why).strip()
+        return Risk("irreversible" if why else "reversible", summary, "\n".join(detail))
 
     async def _commit(self, arguments: Arguments, scope: ToolScope) -> Result:
         name, task = (await self._skill(arguments, scope))["name"], await load_task(self._store, scope.task)
@@ -187,11 +190,16 @@ def _describe_cases(edit: SkillEdit) -> list[str]:
 
 def _needs_consent(skill: Skill, edit: SkillEdit, scope: ToolScope) -> str:
     contradicted = sum(each["old"]["trusted"] for each in edit["checked"]["contradicted"])
+    contradicts = tr_count(
+        contradicted,
+        "The new rule contradicts {n} case of yours.",
+        "The new rule contradicts {n} cases of yours.",
+    )
     reasons = {
-        f"The new rule contradicts {count(contradicted, 'case')} of yours.": contradicted > 0,
-        f"Its policy is {skill['policy']}.": skill["policy"] != "auto",
-        "It can do what cannot be undone.": bool(irreversible(skill["permissions"])),
-        "It is not private, and this conversation is.": scope.private and not skill["private"],
-        "This is a group chat.": scope.shared,
+        contradicts: contradicted > 0,
+        tr("Its policy is {policy}.", policy=skill["policy"]): skill["policy"] != "auto",
+        tr("It can do what cannot be undone."): bool(irreversible(skill["permissions"])),
+        tr("It is not private, and this conversation is."): scope.private and not skill["private"],
+        tr("This is a group chat."): scope.shared,
     }
     return " ".join(reason for reason, holds in reasons.items() if holds)

@@ -83,7 +83,8 @@ async def _profile(memory: Memory, context: CallContext) -> str:
     lines = [tr("In every prompt ({tokens} of {limit} tokens):", tokens=profile.tokens, limit=profile.limit)]
     lines.append(_facts(memory, profile.facts) or tr("Nothing yet."))
     if profile.overflow:
-        lines.append(f"\n{len(profile.overflow)} did not fit. {OVERFLOW_RULE} To pin one: /memory pin ID")
+        left, rule = len(profile.overflow), tr(OVERFLOW_RULE)
+        lines.append(tr("\n{n} did not fit. {rule} To pin one: /memory pin ID", n=left, rule=rule))
         lines.append(_facts(memory, profile.overflow[:_LISTED]))
     return "\n".join(lines)
 

@@ -13,6 +13,7 @@ from jingu.platform.base import Platform
 from jingu.platform.clock import short_id
 from jingu.platform.context import CallContext
 from jingu.platform.errors import Invalid, NotFound
+from jingu.platform.language import tr
 from jingu.platform.search import IndexedCollection, Search, SearchEntry
 from jingu.platform.store import Collection, Page
 from jingu.platform.values import clip
@@ -45,7 +46,7 @@ class Facts:
     async def get(self, id_: str) -> Fact:
         if fact := await self.indexed.get(id_.strip().lower()):
             return fact
-        raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
+        raise NotFound(tr("There is no memory {id!r}.", id=clip(id_, 40)))
 
     async def page(self, *, kind: str = "", cursor: str | None = None, limit: int = 50) -> Page[Fact]:
         """Lists memories, the most recently told or changed first."""
@@ -75,11 +76,13 @@ class Facts:
 
     def validate(self, text: str) -> str:
         if len(text := one_line(text)) > MAX_FACT:
-            raise Invalid(f"A memory has at most {MAX_FACT} characters. Keep a longer text as a note.")
+            raise Invalid(
+                tr("A memory has at most {n} characters. Keep a longer text as a note.", n=MAX_FACT)
+            )
         text = clean(text, self._platform.mask, 2 * MAX_FACT)
         if not any(map(str.isalnum, text.replace(REMOVED, ""))):
-            dropped = "Phone, ID and card numbers and tokens are never kept, and nothing else was there."
-            raise Invalid(dropped if REMOVED in text else "Say what to remember.")
+            dropped = tr("Phone, ID and card numbers and tokens are never kept, and nothing else was there.")
+            raise Invalid(dropped if REMOVED in text else tr("Say what to remember."))
         return text
 
     def new(self, context: CallContext, text: str, labels: Labels) -> Fact:

@@ -13,6 +13,7 @@ from jingu.memory.records import EarlierText, Fact
 from jingu.memory.sentences import same
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr
 from jingu.platform.values import clip
 
 
@@ -47,7 +48,7 @@ class Forgetting:
                 await self._history.episodes.delete([id_])
                 forgotten = Forgotten([], [])
             else:
-                raise NotFound(f"There is no memory {clip(id_, 40)!r}.")
+                raise NotFound(tr("There is no memory {id!r}.", id=clip(id_, 40)))
         await self._platform.audit.record(actor, "forget", f"memory:{id_}")
         return forgotten
 

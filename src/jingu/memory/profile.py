@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jingu.memory.records import Fact, Kind
+from jingu.platform.language import mark
 from jingu.platform.models import estimate_tokens
 
 PROFILE_KINDS: tuple[Kind, ...] = ("constraint", "instruction", "identity", "preference")
 """In the order in which they get a place."""
-OVERFLOW_RULE = (
+OVERFLOW_RULE = mark(
     "Pinned memories go first, then constraints, instructions, identity and preferences, each newest first. "
     "What does not fit is found by search."
 )

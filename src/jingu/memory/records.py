@@ -11,6 +11,8 @@ from jingu.platform.values import fingerprint
 Kind = Literal["preference", "fact", "identity", "instruction", "lesson", "constraint"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 OPEN, PRIVATE = "open", "private"
+UNJUDGED = "Not judged."
+"""How the outcome of an episode with no verdict begins."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from jingu.memory.labelling import EXTRACT, Labeller
 from jingu.memory.notes import OWNER, Notes, for_model
 from jingu.memory.profile import line_tokens
 from jingu.memory.records import (
+    UNJUDGED,
     Episode,
     Fact,
     MemorySettings,
@@ -214,6 +215,9 @@ class Memory:
         await self.notes.sync()
         facts, messages, episodes, notes = await self._search_all(context, text, limit, 0.7, None)
         told = {id_ for fact, _ in facts for id_ in fact["messages"]}
+        episodes = [
+            (e, score) for e, score in episodes if e["lesson"] or not e["outcome"].startswith(UNJUDGED)
+        ]
         found = [
             *(findings.of_fact(*pair) for pair in facts),
             *(findings.of_message(m, score, text) for m, score in messages if m["id"] not in told),

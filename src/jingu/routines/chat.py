@@ -163,7 +163,7 @@ class RoutineChat:
 async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:
     """Rates a call. A change prompted by outside text needs approval, since routines trust these settings."""
     subject, verb, _ = _parse(arguments["command"])
-    summary = f"Routines: {clip(one_line(arguments['command']), 400)}"
+    summary = tr("Routines: {command}", command=clip(one_line(arguments["command"]), 400))
     if not verb:
         return Risk("read", summary)
     harmless = subject == "draft" or verb in ("less", "run")

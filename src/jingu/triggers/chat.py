@@ -31,7 +31,7 @@ _DOING = {
 _MAX_LISTED = 30
 _DESCRIPTION = (
     "Reminders, timers, event triggers. when: like 'in 5m', 'weekdays at 9am', ISO time or cron. "
-    "say: a fixed text. prompt: a task for you. Tell the owner the time that it confirms."
+    "say: a fixed text. prompt: a task for you. set with an id changes that one. Tell the owner the confirmed time."
 )
 _USAGE = mark(
     "/schedule lists them. Also: /schedule add WHEN: TEXT, /schedule ask WHEN: PROMPT, "

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import httpx
 
 from jingu.agent.tools.base import Risk, ToolScope
+from jingu.platform.language import tr
 from jingu.platform.values import clip
 
 GUESSES = 3
@@ -35,14 +36,18 @@ class ExfiltrationGuard:
             self._seen.popitem(last=False)
 
     def rate(self, url: httpx.URL, scope: ToolScope) -> Risk:
-        bare, summary = _normalized(str(url)), f"Fetch {clip(str(url), 200)}"
+        bare, summary = _normalized(str(url)), tr("Fetch {url}", url=clip(str(url), 200))
         if bare.lower() in unquote(scope.text).lower() or hash((scope.conversation, bare)) in self._seen:
             return Risk("read", summary)
         if scope.private:
-            return Risk("irreversible", f"{summary}, an address made up in a private conversation")
+            return Risk(
+                "irreversible", tr("{action}, an address made up in a private conversation", action=summary)
+            )
         if (scope.from_owner and not scope.tainted) or self._plain_guess(url, bare, scope):
             return Risk("read", summary)
-        return Risk("irreversible", f"{summary}, an address made up after reading outside text")
+        return Risk(
+            "irreversible", tr("{action}, an address made up after reading outside text", action=summary)
+        )
 
     def _plain_guess(self, url: httpx.URL, bare: str, scope: ToolScope) -> bool:
         if url.query or len(bare) > 64 or _DATA.search(bare):

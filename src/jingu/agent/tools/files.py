@@ -22,6 +22,7 @@ from jingu.agent.tools.saved_files import has_content
 from jingu.agent.tools.textfiles import read_piece, replace_once
 from jingu.agent.tools.trash import Trash
 from jingu.platform.errors import Invalid, NotFound, TooLarge
+from jingu.platform.language import mark, tr
 from jingu.platform.media import is_document
 from jingu.platform.settings import MIB
 from jingu.platform.values import dumps, printable
@@ -29,6 +30,13 @@ from jingu.platform.values import dumps, printable
 T = TypeVar("T")
 EDIT_BYTES = 16 * MIB
 LISTED = 200
+
+_CHANGES = {
+    "Overwrite": mark("Overwrite {path}"),
+    "Edit": mark("Edit {path}"),
+    "Delete": mark("Delete {path}"),
+    "Restore": mark("Restore {path}"),
+}
 
 
 class Files:
@@ -73,7 +81,7 @@ class Files:
             read,
             search,
             move,
-            self._change_tool("write_file", "Write a file", write, self._write, "Overwrite"),
+            self._change_tool("write_file", "Create or overwrite a file", write, self._write, "Overwrite"),
             self._change_tool("edit_file", "Replace text that occurs once", edit, self._edit, "Edit"),
             self._change_tool("delete_file", "Delete a file", path, self._delete, "Delete"),
         ]
@@ -93,7 +101,7 @@ class Files:
         if not scope.shared:
             return Risk("read")
         target = self._paths.find(arguments.get("path") or ".", scope)
-        return Risk("irreversible", f"Read {target} in a group chat", folder_detail(scope))
+        return Risk("irreversible", tr("Read {path} in a group chat", path=target), folder_detail(scope))
 
     def _rate(self, verb: str, arguments: Arguments, scope: ToolScope) -> Risk:
         target = self._paths.find(arguments["path"], scope, follow=verb != "Delete")
@@ -116,19 +124,19 @@ class Files:
             if verb in ("Edit", "Delete"):
                 raise NotFound(f"There is no file {target}.")
             if target.exposed:
-                return Risk(
-                    "irreversible", f"Create {target}, which conversations that are not private can read"
-                )
+                summary = tr("Create {path}, which conversations that are not private can read", path=target)
+                return Risk("irreversible", summary)
             # Other programs run what they find in hidden places, such as .git/hooks and .profile.
             risky = target.granted and target.hidden
-            return Risk("irreversible" if risky else "reversible", f"Create {target}")
+            return Risk("irreversible" if risky else "reversible", tr("Create {path}", path=target))
         if verb != "Delete":
             _require_file(target)
+        summary = tr(_CHANGES[verb], path=target)
         if target.granted or path.is_symlink():
-            return Risk("irreversible", f"{verb} {target}")
+            return Risk("irreversible", summary)
         if path.is_file() and not self._trash.fits(path):
-            return Risk("irreversible", f"{verb} {target}, which is too large for the trash")
-        return Risk("reversible", f"{verb} {target}")
+            return Risk("irreversible", tr("{action}, which is too large for the trash", action=summary))
+        return Risk("reversible", summary)
 
     def _rate_move(self, arguments: Arguments, scope: ToolScope) -> Risk:
         source, target = self._ends_of_move(arguments, scope)
@@ -136,7 +144,7 @@ class Files:
         risky = source.granted or self._rate_change("Overwrite", target).effect == "irreversible"
         # A folder may bring hidden files along.
         risky = risky or (target.granted and source.path.is_dir())
-        summary = f"Move {source} to {target}" + (", replacing that file" if replaces else "")
+        summary = tr("Move {path} to {to}", path=source, to=target) + tr(", replacing that file") * replaces
         return self._with_limits(
             Risk("irreversible" if risky else "reversible", summary), [source, target], scope
         )
@@ -207,11 +215,13 @@ class Files:
         target = self._paths.find(arguments["path"], scope)
         data = arguments["text"].encode("utf-8", "replace")
         with self._changing:
-            if target.path.exists():
+            if existed := target.path.exists():
                 _require_file(target)
-            if not has_content(target.path, data):
+            if differs := not has_content(target.path, data):
                 self._replace(target.path, lambda draft: draft.write_bytes(data), scope)
-        return f"Wrote {len(data):,} bytes to {target}."
+        return f"Wrote {len(data):,} bytes to {target}." + " That replaced its old content." * (
+            existed and differs
+        )
 
     def _edit(self, arguments: Arguments, scope: ToolScope) -> str:
         target = self._paths.find(arguments["path"], scope)

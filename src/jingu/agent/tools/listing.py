@@ -11,7 +11,7 @@ from dataclasses import replace
 from jingu.agent.tools.base import Tool, ToolScope
 
 USE_TOOL = "use_tool"
-_FOR_FILES = ("search_files", "edit_file", "move_file", "delete_file")
+_FOR_FILES = ("search_files", "edit_file", "move_file", "delete_file", "shell")
 BRIEFLY_LISTED = (*_FOR_FILES, "ask_owner", "read_more", "search_memory", "save_note", "todo", "delegate")
 
 

@@ -9,17 +9,23 @@ from jingu.memory import Memory
 from jingu.memory.erasure import Erasure, is_common
 from jingu.memory.facts import Labels
 from jingu.memory.profile import PROFILE_KINDS
-from jingu.memory.records import Fact
+from jingu.memory.records import Fact, message_id
 from jingu.memory.replies import describe_kept, describe_remains
 from jingu.platform.errors import Invalid, NotFound
 
 FORGET = "forget"
+MEMORY_TOOLS = ("remember", "correct_memory", FORGET)
 _REMEMBER = (
     "Save a lasting fact as one sentence. Kinds other than fact join every prompt. value: its key name or "
     "number. topics: 12 words for requests where it matters, in English and the owner's languages."
 )
 _CORRECT = "Replace an outdated memory. old: its exact text."
 _FORGET = "Erase on request, from chats too. memory: its exact text, if saved. values: words to erase."
+_ERASED = (
+    "Those words are erased from stored chats, and hidden from you in notes. Files, to-dos and reminders are "
+    "unchanged. Tell the owner that it is forgotten, without saying the words."
+)
+_ALSO_KEPT = "These are kept too. Leave them, unless one cannot also be true: then call correct_memory on it."
 
 
 def memory_tools(memory: Memory) -> ToolSource:
@@ -37,11 +43,10 @@ def memory_tools(memory: Memory) -> ToolSource:
             context, arguments["text"], labels, replaces=old["id"] if old else "", message=scope.task
         )
         said = await describe_kept(memory, kept, old, private=scope.private)
-        near = [
-            f for f in await memory.facts.related(scope.context, kept["text"], 4) if f["id"] != kept["id"]
-        ]
-        if near and not old:
-            said += f"\nIf this makes one of these untrue, call correct_memory:{_listed(near)}"
+        related = [] if old else await memory.facts.related(scope.context, kept["text"], 4)
+        # What one message told is true together.
+        if near := [fact for fact in related if message_id(scope.task) not in fact["messages"]]:
+            said += f"\n{_ALSO_KEPT}{_listed(near)}"
         return said
 
     async def forget(arguments: Arguments, scope: ToolScope) -> str:
@@ -58,7 +63,8 @@ def memory_tools(memory: Memory) -> ToolSource:
         else:
             forgotten = await memory.forgetting.erase(Erasure("", values))
         remains = describe_remains(forgotten, private=scope.private)
-        return f"Erased from past chats, and hidden in notes. Do not repeat it.\n{remains}".strip()
+        deleted = "The memory is deleted. " if arguments.get("memory") else ""
+        return f"{deleted}{_ERASED}\n{remains}".strip()
 
     kinds = {"enum": [*PROFILE_KINDS, "fact"], "type": "string"}
     fields = {"text": "string", "value": "string", "topics": "string"}

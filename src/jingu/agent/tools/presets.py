@@ -12,6 +12,7 @@ from pathlib import Path
 from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.shell import CommandResult, Shell
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr
 from jingu.platform.text import decode
 from jingu.platform.values import clip
 
@@ -50,7 +51,8 @@ class Presets:
 
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         if scope.shared:
-            return Risk("irreversible", f"Run the preset {arguments['name']} in a group chat")
+            summary = tr("Run the preset {name}", name=arguments["name"])
+            return Risk("irreversible", tr("{action} in a group chat", action=summary))
         return Risk("read")
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:

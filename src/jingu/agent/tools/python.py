@@ -17,6 +17,7 @@ from jingu.agent.tools.saved_files import DOWNLOADS, OUTPUTS, UPLOADS, SavedFile
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Forbidden, Invalid, Overloaded, TooLarge
+from jingu.platform.language import tr
 from jingu.sandbox.types import Answer, Busy, Failure, Outcome
 from jingu.skills.dependencies.requirements import UnknownImport, requirements_of
 from jingu.skills.dependencies.well_known import is_well_known
@@ -26,9 +27,9 @@ from jingu.skills.sources.code import SCRIPTS, Code
 from jingu.skills.sources.folders import empty_folder, with_files
 
 _DESCRIPTION = (
-    "Run Python in a fresh sandbox with no network. Its working directory has only copies of `files` (files or "
-    "folders), at the same paths. Well-known libraries (pandas, openpyxl, matplotlib, python-docx...) install on "
-    "import. Returns what it prints. Files it writes there are saved under outputs/; originals never change."
+    "Run Python in a fresh sandbox with no network. It sees only copies of `files` (files or folders): "
+    "open uploads/a.csv as uploads/a.csv, and /x/b.csv as b.csv. Well-known libraries (pandas, openpyxl, "
+    "matplotlib, python-docx...) install on import. Returns what it prints. Files it writes go to outputs/."
 )
 _SCRIPT = "main.py"
 _MOST_FILES, _LISTED = 500, 40
@@ -52,11 +53,11 @@ class Python:
                     f"Python cannot run here: its sandbox needs seccomp and Landlock, which are down ({problem}). "
                     "Use the other tools, or tell the owner. With JINGU_UNWALLED_RUNS=true they can approve each run."
                 )
-            return Risk("irreversible", "Run Python without the sandbox's walls", folder_detail(scope))
+            return Risk("irreversible", tr("Run Python without the sandbox's walls"), folder_detail(scope))
         named = [str(self._paths.find(path, scope)) for path in arguments.get("files", ())]
         if named and scope.shared:
-            summary = f"Run Python on {', '.join(named)} in a group chat"
-            return Risk("irreversible", summary, folder_detail(scope))
+            summary = tr("Run {name} on {files}", name="Python", files=", ".join(named))
+            return Risk("irreversible", tr("{action} in a group chat", action=summary), folder_detail(scope))
         return Risk("read")
 
     async def _run(self, arguments: Arguments, scope: ToolScope) -> Result:

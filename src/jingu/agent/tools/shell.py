@@ -16,6 +16,7 @@ from jingu.agent.tools.paths import AllowedPaths, folder_detail
 from jingu.agent.tools.settings import ToolSettings
 from jingu.agent.tools.shell_wall import ShellWall
 from jingu.platform.errors import Invalid
+from jingu.platform.language import tr
 from jingu.platform.settings import KIB, Environment
 from jingu.platform.text import decode
 from jingu.platform.values import clip, dumps
@@ -102,7 +103,9 @@ class Shell:
     async def _rate(self, arguments: Arguments, scope: ToolScope) -> Risk:
         command = clip(" ".join(arguments["command"].split()), 200)
         covers = f"with exactly {dumps(arguments['command'])} in {scope.folder or 'the workspace'}"
-        return Risk("irreversible", f"Run a command: {command}", folder_detail(scope), covers)
+        return Risk(
+            "irreversible", tr("Run a command: {command}", command=command), folder_detail(scope), covers
+        )
 
 
 class _Watcher(asyncio.SubprocessProtocol):

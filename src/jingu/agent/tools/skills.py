@@ -11,6 +11,7 @@ from jingu.agent.tools.paths import folder_detail
 from jingu.agent.tools.skill_files import WorkspaceFiles, with_paths
 from jingu.platform.base import Platform
 from jingu.platform.errors import NotFound
+from jingu.platform.language import tr
 from jingu.platform.values import clip, dumps
 from jingu.sandbox.schema import Schema, holds_files
 from jingu.skills import playbook
@@ -112,10 +113,13 @@ class SkillTools:
 
     async def _rate(self, skill: Skill, schema: Schema, arguments: Arguments, scope: ToolScope) -> Risk:
         paths = self._workspace.named(schema, arguments, scope).values()
-        summary = f"Run {skill['name']}" + (f" on {', '.join(map(str, paths))}" if paths else "")
+        name, files = skill["name"], ", ".join(map(str, paths))
+        summary = (
+            tr("Run {name} on {files}", name=name, files=files) if paths else tr("Run {name}", name=name)
+        )
         if paths and scope.shared:
             # As for `read_file`: others would see what the files hold.
-            return Risk("irreversible", f"{summary} in a group chat", folder_detail(scope))
+            return Risk("irreversible", tr("{action} in a group chat", action=summary), folder_detail(scope))
         return Risk(_effect(skill["permissions"]), summary, folder_detail(scope))
 
     async def _rate_script(self, arguments: Arguments, scope: ToolScope) -> Risk:

@@ -11,6 +11,7 @@ from jingu.agent.tools.configs import ConfigFile, SecretResolver, read_field, re
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
 from jingu.platform.errors import Invalid, Misconfigured, NotFound, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.network.web import Hop, Web, WebError
 from jingu.platform.settings import MIB
 from jingu.platform.values import clip, fingerprint
@@ -65,7 +66,9 @@ class Webhooks:
         # The path is often the secret, so the approval shows the host and is bound to the rest.
         host = hook.url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
         target = f"{hook.method} {host} (address {fingerprint(hook.url)[:8]})"
-        return Risk("irreversible", f"Call the webhook {arguments['name']}", target, f"to {target}")
+        return Risk(
+            "irreversible", tr("Call the webhook {name}", name=arguments["name"]), target, f"to {target}"
+        )
 
     async def _call(self, arguments: Arguments, scope: ToolScope) -> str:
         hook, body = self._find(arguments["name"]), arguments.get("body") or ""

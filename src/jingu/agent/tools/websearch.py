@@ -9,6 +9,7 @@ from jingu.agent.tools.base import Arguments, Risk, Tool, ToolScope, parameters
 from jingu.agent.tools.exfiltration import ExfiltrationGuard
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.errors import Forbidden, Invalid, Unavailable
+from jingu.platform.language import tr
 from jingu.platform.network.web import Hop, Web, WebError, parse_url
 from jingu.platform.security.masking import Mask
 from jingu.platform.settings import MIB
@@ -68,7 +69,7 @@ class WebSearch:
 
 
 async def _rate(arguments: Arguments, scope: ToolScope) -> Risk:
-    summary = f"Search the web for {clip(arguments['query'], 200)!r}"
+    summary = tr("Search the web for {query!r}", query=clip(arguments["query"], 200))
     if scope.private:
-        return Risk("irreversible", f"{summary}, from a private conversation")
+        return Risk("irreversible", tr("{action}, from a private conversation", action=summary))
     return Risk("read", summary)

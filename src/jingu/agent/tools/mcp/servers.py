@@ -16,6 +16,7 @@ from jingu.agent.tools.mcp.config import ListedTool, parse_entry, tool_name
 from jingu.agent.tools.mcp.server import Server
 from jingu.agent.tools.settings import ToolSettings
 from jingu.platform.base import Platform
+from jingu.platform.language import tr
 from jingu.platform.values import fingerprint
 
 log = logging.getLogger(__name__)
@@ -108,9 +109,9 @@ def as_tool(server: Server, listed: ListedTool, effect: Effect, local: bool) -> 
         return await server.call(listed["name"], arguments)
 
     async def rate(arguments: Arguments, scope: ToolScope) -> Risk:
-        summary = f"Call {listed['name']} on the MCP server {server.name}"
+        summary = tr("Call {tool} on the MCP server {server}", tool=listed["name"], server=server.name)
         if scope.private and not local:
-            return Risk("irreversible", f"{summary}, from a private conversation")
+            return Risk("irreversible", tr("{action}, from a private conversation", action=summary))
         return Risk(effect, summary)
 
     name = tool_name(server.name, listed["name"])
