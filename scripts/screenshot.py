@@ -35,7 +35,7 @@ def make_change(server):
         return server.call("POST", "/skills/shipping/invoke", {"input": given})
 
     server.call("PUT", "/skills/shipping", {"source": SOURCE, "cases": CASES})
-    for total in range(8, 140, 6):
+    for total in range(7, 140, 6):
         invoke(total=total, express=total % 5 == 0)
     server.call("POST", f"/runs/{invoke(total=50)['id']}/feedback", {"ok": False, "expected": 0})
     return wait_for(lambda: server.call("GET", "/changes?skill=shipping&state=trial")["items"])[0]
