@@ -293,7 +293,6 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
         except ApiError as error:
             if not (isinstance(run, Run) and error.problem.get("was_right")):
                 raise
-        log.warning("%s gave the expected answer, so the run is marked right.", run.skill)
         return Run.of(self.request("POST", _path("runs", run, "/feedback"), {**body, "ok": True}))
 
     def cases(self, skill: Skill | str, *, state: Literal["active", "retired"] = "active") -> Records[Case]:
