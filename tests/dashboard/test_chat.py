@@ -25,12 +25,16 @@ def test_the_owner_chats_with_files_denies_a_call_and_deletes_on_a_phone(make_se
         log_in(page, server, "/chat")
         expect(page.get_by_role("link", name="Trace")).to_be_in_viewport()
         expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
+        page.evaluate("main.insertAdjacentHTML('afterbegin', '<p class=message>Unread</p>')")
+        expect(page.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
         files = {"a.png": picture(), "fake.png": SVG}
         page.get_by_label("Attach files").set_input_files(
             [{"name": name, "mimeType": "image/svg+xml", "buffer": data} for name, data in files.items()]
         )
         page.locator("#compose textarea").fill("Make <i>it</i>.")
         page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Deny")).to_be_visible()
+        assert page.evaluate("scrollY") == 0
         page.get_by_role("button", name="Deny").click()
         expect(page.locator(".answer strong")).to_have_text("Made")
         expect(page.locator(".asked").last).to_have_text("Make <i>it</i>.")
