@@ -56,7 +56,7 @@ async def test_every_client_is_recorded_and_replayed(jingu, secure, tmp_path, mo
         assert [(c["capability"], c["args"]["url"], c["value"]["text"]) for c in run["calls"]] == [
             ("http", f"{web.url}/page", "café")
         ] * 6
-        assert (run["now"], run["seed"]) == (None, None)
+        assert (run["now"], run["seed"], run["printed"]) == (None, None, "")
         await jingu.feedback(run, ok=True)
         assert await replayed(jingu, "clients", CLIENTS) == ["passed"]
         assert len(web.requests) == 6

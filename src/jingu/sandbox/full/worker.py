@@ -128,6 +128,8 @@ class Worker:
         logging.root.setLevel(logging.INFO)
         if logging.lastResort:
             logging.lastResort.setLevel(logging.INFO)
+            # httpx logs every request, which the run records anyway.
+            logging.lastResort.addFilter(lambda r: r.levelno > logging.INFO or not r.name.startswith("httpx"))
         result = Output(self._limits)
         try:
             stem = Path(self._path).stem
