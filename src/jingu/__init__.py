@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from jingu.notebooks import load_ipython_extension
 
 __all__ = ["Client", "load_ipython_extension"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
