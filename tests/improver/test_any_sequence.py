@@ -153,8 +153,8 @@ class Story:
     async def decide(self):
         if changes := await self.jingu.changes("s"):
             change, verb = self.random.choice(changes[:4]), self.random.choice(["adopt", "revert", "revert"])
-            path = f"/changes/{change['id']}/{verb}"
-            if (answer := await self.send("POST", path)).get("confirm"):
+            path, asking = f"/changes/{change['id']}/{verb}", {"confirm": False} if verb == "revert" else None
+            if (answer := await self.send("POST", path, asking)).get("confirm"):
                 self.named(answer["changes"])
                 answer = await self.jingu.post(path, {"confirm": True})
             assert await self.send("POST", path) == answer

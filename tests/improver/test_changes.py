@@ -54,14 +54,17 @@ async def test_after_a_revert_the_same_fix_is_barred_and_another_is_only_propose
     assert len(await jingu.items("/skills/shipping/cases")) == 4
 
 
-async def test_a_revert_asks_before_it_takes_a_later_trial_along(jingu):
+async def test_a_revert_takes_a_later_trial_along_unless_it_is_to_ask(jingu):
     await weak_price(jingu)
     first = await jingu.offer("price", PRICE_FIXED)
     await jingu.post("/skills/price/cases", {"cases": cases(({"text": "€5"}, 5))})
     second = await jingu.offer("price", PRICE_FIXED.replace("[0]", "[0].lstrip('€£¥')"))
-    assert second["id"] in (await jingu.post(f"/changes/{first['id']}/revert", status=409))["detail"]
+    assert (
+        second["id"]
+        in (await jingu.post(f"/changes/{first['id']}/revert", {"confirm": False}, status=409))["detail"]
+    )
     assert await live(jingu, "price") == 3
-    reverted = await jingu.post(f"/changes/{first['id']}/revert", {"reason": "Too clever", "confirm": True})
+    reverted = await jingu.post(f"/changes/{first['id']}/revert", {"reason": "Too clever"})
     assert "Too clever" in reverted["reason"]
     assert second["id"] in reverted["reason"]
     assert (await states(jingu, "price"), await live(jingu, "price")) == (["reverted"] * 2, 1)

@@ -42,7 +42,10 @@ class Limits(Body):
 
 class Revert(Body):
     reason: str | None = Field(None, description="Passed on to later proposers.")
-    confirm: bool = Field(False, description="Go on, after a 409 that said what else it touches.")
+    confirm: bool | None = Field(
+        None,
+        description="True goes on after a 409. False asks for a 409 before a later trial is undone, too.",
+    )
 
 
 class Answer(Body):
@@ -104,7 +107,7 @@ async def adopt_change(request: Request, change_id: str) -> Change:
 
 @routes.post("/changes/{change_id}/revert")
 async def revert_change(request: Request, change_id: str, body: Revert) -> Change:
-    """Keeps later changes where they merge. 409 if it would undo one, or lies beneath the owner's edit."""
+    """Keeps later changes where they merge. 409 if it would undo an adopted one, or lies beneath the owner's edit."""
     changes = services_of(request).improver.changes
     return await changes.revert(change_id, body.reason or "", actor="owner", confirm=body.confirm)
 

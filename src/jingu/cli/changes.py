@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -120,7 +121,8 @@ def revert(which: str, words: tuple[str, ...], reason: str | None, yes: bool, as
     """
     client, reason = connect(), " ".join(filter(None, [*words, reason]))
     id_ = _resolve_change(client, which, "revert")
-    change = confirming(lambda confirm: client.revert(id_, reason, confirm=confirm), yes)
+    unconfirmed = False if sys.stdin.isatty() else None
+    change = confirming(lambda confirm: client.revert(id_, reason, confirm=confirm or unconfirmed), yes)
     views.report(as_json, change, f"Change {change['id']}: {change['reason']}\n{_now_live(client, change)}")
 
 

@@ -365,8 +365,11 @@ class Client(AgentMethods, EvaluationMethods, InstallationMethods):
     def adopt(self, change: Change | str) -> Change:
         return Change.of(self.request("POST", _path("changes", change, "/adopt")))
 
-    def revert(self, change: Change | str, reason: str = "", *, confirm: bool = False) -> Change:
-        """Undoes a change. The reason is passed on to later proposers. `confirm` goes on after a 409's warning."""
+    def revert(self, change: Change | str, reason: str = "", *, confirm: bool | None = None) -> Change:
+        """Undoes a change. The reason is passed on to later proposers. `confirm` goes on after a 409's warning.
+
+        A later change that is on trial and cannot be kept goes with it, unless `confirm` is False.
+        """
         return Change.of(
             self.request("POST", _path("changes", change, "/revert"), {"reason": reason, "confirm": confirm})
         )

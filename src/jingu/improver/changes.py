@@ -184,10 +184,11 @@ class Changes:
             )
         return values
 
-    async def revert(self, id_: str, reason: str = "", *, actor: str, confirm: bool = False) -> Change:
+    async def revert(self, id_: str, reason: str = "", *, actor: str, confirm: bool | None = False) -> Change:
         """Keeps later changes where they merge, and its `reason` says what became of them.
 
         Without `confirm`, raises `Conflict` rather than undo a later change or touch the owner's later edit.
+        None is for a program, which cannot be asked: a later change that is still on trial goes along.
         """
         if len(reason) > MAX_REASON:
             raise Invalid(f"A reason has at most {MAX_REASON:,} characters.")
@@ -203,7 +204,7 @@ class Changes:
                 draft.skill["cautious"] = True
             elif change["id"] in draft.skill["stack"]:
                 await self._undoer.undo(draft, change, "reverted", why, confirmed=confirm)
-            elif not await self._undoer.undo_beneath_edit(draft, change, why, confirmed=confirm):
+            elif not await self._undoer.undo_beneath_edit(draft, change, why, confirmed=bool(confirm)):
                 raise _no_longer_applies(change)
             _audit(draft, "revert", change, reason=said)
 

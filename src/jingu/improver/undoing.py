@@ -26,11 +26,18 @@ class Undoer:
         self._platform, self._library, self._ledger = platform, library, library.ledger
 
     async def undo(
-        self, draft: Draft, change: Change, state: ChangeState, why: str, *, confirmed: bool, **values: Any
+        self,
+        draft: Draft,
+        change: Change,
+        state: ChangeState,
+        why: str,
+        *,
+        confirmed: bool | None,
+        **values: Any,
     ) -> None:
         """Undoes a change in the skill's `stack`. Each later one is made again without it, or goes with it.
 
-        Raises `Conflict` if one would go, unless that is `confirmed`.
+        Raises `Conflict` if one would go, unless that is `confirmed`. With None, only if it is adopted.
         """
         skill = draft.skill
         at = skill["stack"].index(change["id"])
@@ -55,7 +62,8 @@ class Undoer:
                 draft.move_change(
                     other["id"], state, f"It was built on change {change['id']}, and went with it."
                 )
-        if above and not confirmed:
+        guarded = [other for other in above if confirmed is False or other["state"] == "adopted"]
+        if guarded and not confirmed:
             raise Conflict(
                 f"Reverting change {change['id']} would also undo the later {name_fixes(above)}, "
                 "which cannot be kept without it. Nothing was changed.",
