@@ -64,3 +64,19 @@ def test_an_expected_object_may_have_a_column_for_each_member():
     for text, cause in (("doc,total\na,1", "missing 'doc'"), ("doc,total,expected\na,1,{}", "Line 2")):
         with pytest.raises(Invalid, match=cause):
             read_cases(text.encode(), takes, gives)
+
+
+def test_labelled_data_may_head_its_answers_as_such_data_does():
+    takes = {"properties": {"text": {"type": "string"}}, "additionalProperties": False}
+    scored = {"type": "object", "properties": {"label": {"type": "string"}}}
+    for gives, expected in (({"type": "string"}, "bug"), (scored, {"label": "bug"})):
+        cases = read_cases(b"id,text,Label\n7,It broke,bug\n", takes, gives).cases
+        assert cases == [{"input": {"text": "It broke"}, "expected": expected}]
+    with pytest.raises(Invalid, match="as 'label' and 'expected'"):
+        read_cases(b"text,label,expected\nIt broke,first,bug\n", takes, {})
+
+
+def test_a_file_named_in_a_table_is_refused_with_the_way_to_add_it():
+    signature = read_signature("from pathlib import Path\ndef run(scan: Path) -> int: ...")
+    with pytest.raises(Invalid, match="jingu cases add"):
+        read_cases(b"scan,expected\nr.png,1\n", signature["input"], signature["output"])

@@ -134,6 +134,8 @@ def _typed(text: str, schema: Schema, formats: CellFormats) -> Any:
         if problem := mismatch(schema, value, "it"):
             raise Unfit(f"does not fit: {problem}.")
         return value
+    if schema.get("format") == "file":
+        raise Unfit("is not a file, which a table cannot hold. Add this case with `jingu cases add`.")
     hint = {"array": " Write it as JSON: [1, 2].", "object": ' Write it as JSON: {"a": 1}.'}.get(
         str(kind), ""
     )

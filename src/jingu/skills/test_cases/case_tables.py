@@ -20,6 +20,8 @@ _ALIASES = {
     **dict.fromkeys(("expect", "expectedoutput", "expectedresult", "output", "期望", "预期"), "expected"),
     **dict.fromkeys(("inputs", "输入"), "input"),
 }
+_DATASET_ANSWERS = ("label", "answer", "target", "标签", "答案")
+"""How labelled data heads the expected value. A parameter or a member of the same name comes first."""
 _REMARKS = (
     "id",
     "#",
@@ -85,7 +87,9 @@ class Names:
             return Role(member, False)
         # A bare `id` or `note` may be a remark.
         part = self._members.get(key.removeprefix("expected.")) if key not in _REMARKS else None
-        return Role("expected", False, part) if part else None
+        if part or (key in _DATASET_ANSWERS and not self._open_ended):
+            return Role("expected", False, part or "")
+        return None
 
     def role(self, heading: str) -> Role | None:
         """Returns a column's role, or None to ignore it. Raises `Invalid` if it may be a misspelt parameter."""
@@ -106,7 +110,12 @@ class Names:
         roles = [self.role(heading) for heading in headings]
         twice = [role for role in roles if role and roles.count(role) > 1]
         if twice:
-            raise Invalid(f"{twice[0].member or twice[0].name!r} is there twice. Remove one.")
+            alike = [
+                repr(clip(h.strip(), 60)) for h, role in zip(headings, roles, strict=True) if role == twice[0]
+            ]
+            raise Invalid(
+                f"{twice[0].member or twice[0].name!r} is there twice, as {alike[0]} and {alike[1]}. Remove one."
+            )
         return roles
 
 
