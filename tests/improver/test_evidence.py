@@ -1,5 +1,6 @@
 """Labels, earlier answers, special cases and reviews: what may and may not put a rewrite live."""
 
+import asyncio
 import json
 
 import pytest
@@ -106,6 +107,22 @@ async def test_a_proposal_asks_three_questions_in_all(jingu):
         assert await state_of(jingu, change) == "proposed"
         await answer(jingu, question, "06-05")
     assert (await state_of(jingu, change), await jingu.items("/decisions")) == ("trial", [])
+
+
+async def test_a_fix_that_the_owners_edit_overtakes_leaves_no_question(judged, model):
+    script, loop = Script(model), asyncio.get_running_loop()
+
+    def edit_during_the_review(request):
+        if request.system.startswith("You review"):
+            edit = judged.publish("dates", DATES.replace("KeyError", "ValueError"), force=True)
+            asyncio.run_coroutine_threadsafe(edit, loop).result()
+        return script(request)
+
+    model.reply = edit_during_the_review
+    await judged.publish("dates", DATES, cases=DATE_CASES, force=True)
+    await judged.invoke("dates", text="05/06/2026")
+    await judged.post("/skills/dates/changes", {"source": DAY_FIRST}, status=409)
+    assert await judged.items("/decisions") == []
 
 
 @pytest.mark.parametrize(

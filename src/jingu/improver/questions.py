@@ -37,6 +37,8 @@ class Questions:
     ) -> list[str]:
         """Asks about the first of the probes. Returns the ids of all the proposal's questions, old and new."""
         asked = list(proposal["evidence"]["questions"]) if proposal else []
+        if (await self._library.ledger.get(skill["name"]))["version"] != skill["version"]:
+            return asked  # The owner has published meanwhile, so this fix will be dropped.
         for id_ in asked:
             if (await self._platform.decisions.get(id_))["state"] == "open":
                 return asked
