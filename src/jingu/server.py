@@ -10,6 +10,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,6 +42,9 @@ def serve(env: Environment, host: str, port: int, ready: Ready) -> None:
     # JupyterLab installs this, and importing jsonschema would then hold the server up for over a second
     # and take 20 MiB, to build grammars for a format that Jingu never checks.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # Uploads wait in files with no name. The system's folder may be held in memory, and Python would first try it
+    # with a named file, which a kill could leave behind.
+    tempfile.tempdir = str(env.home)
     with _listen(host, port) as listener:
         uvloop.run(_Process(listener).run(env, ready))
 

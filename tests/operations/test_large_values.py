@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -42,6 +43,15 @@ def test_many_runs_on_an_upload_do_not_each_hold_it_in_memory(make_server):
     given = {"input": {"file": {"id": upload["id"]}}}
     one = peak_kib(server, "size", given, 1)
     assert (peak_kib(server, "size", given, 16) - one) << 10 < 10 * size
+
+
+def test_a_large_upload_leaves_the_temporary_folder_untouched(make_server, tmp_path):
+    """No restart would clear away what a kill left there."""
+    (folder := tmp_path / "temporary").mkdir()
+    os.utime(folder, (0, 0))
+    server = make_server(TMPDIR=folder)
+    server.http.post("/v1/files", files={"file": ("a.bin", b"\xff" * (2 << 20))}).raise_for_status()
+    assert folder.stat().st_mtime == 0
 
 
 async def test_only_large_requests_wait_and_never_for_a_slow_sender(jingu):

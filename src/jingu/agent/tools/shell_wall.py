@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,7 +30,8 @@ class ShellWall:
         hidden = [self._home, *(self._home / name for name in _SECRET_FILES)]
         if Environment(read_env_file(Path(".env"))).own():
             hidden.append(Path(".env"))
-        if any(path.resolve().is_relative_to(Path(tempfile.gettempdir()).resolve()) for path in hidden):
+        temporary = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
+        if any(path.resolve().is_relative_to(temporary) for path in hidden):
             # Nothing can be made directly in a folder above a hidden one.
             (scratch := own_folder / ".tmp").mkdir(exist_ok=True)
             argv = ["env", f"TMPDIR={scratch}", *argv]
