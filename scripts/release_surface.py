@@ -102,11 +102,11 @@ def commands(context, name):
 
 def settings():
     """Returns each documented setting, and whether it takes a number, a switch or text."""
-    pages = sorted((Path(jingu.__file__).parents[2] / "docs").glob("*settings*.md"))
-    rows = re.findall(r"^\| `([A-Z_]+)` \|(.*?)\|", "".join(page.read_text("utf-8") for page in pages), re.M)
+    page = (Path(jingu.__file__).parents[2] / "docs/settings.md").read_text("utf-8")
+    rows = re.findall(r"^- `([A-Z_]+)=?(.*?)`", page, re.M)
     kinds = {"number": r"[\d.]+", "switch": "true|false", "text": ".*"}
     return {
-        f"setting {name}": [next(kind for kind in kinds if re.fullmatch(kinds[kind], default.strip(" `")))]
+        f"setting {name}": [next(kind for kind in kinds if re.fullmatch(kinds[kind], default))]
         for name, default in rows
     }
 
