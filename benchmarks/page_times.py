@@ -123,11 +123,11 @@ async def copy_runs(services, names, run, number):
 
 
 def addresses(ids):
-    """Every page that the dashboard declares, then the filters, then the REST lists."""
+    """Every page that the dashboard declares but downloads, then the filters, then the REST lists."""
     pages = []
     for section in SECTIONS:
         for path in import_module(f"jingu.dashboard.pages.{section.module}").routes.pages:
-            if section.module in AGENTS and path != section.path:
+            if "{sha256}" in path or (section.module in AGENTS and path != section.path):
                 continue
             id_ = ids[
                 "change" if path.startswith("/changes") else "run" if path.startswith("/traces") else "case"

@@ -1,6 +1,8 @@
 """nanobot and Hermes Agent, with their defaults but for the model's address and whatever would call home.
 
 Each serves its HTTP API alone. nanobot's Telegram channel cannot be pointed at a stand-in.
+nanobot and the token counts download tiktoken's `cl100k_base` once. Offline, put a copy of tiktoken's cache in
+`tiktoken/` under the `--keep` folder.
 """
 
 import json

@@ -36,7 +36,11 @@ def main() -> None:
 @main.command()
 @_TASKS
 def check(paths: list[Path]) -> None:
-    """Validate tasks under plain CPython."""
+    """Validate tasks under plain CPython.
+
+    The history must work and the fault show. The reference must pass the hidden cases, and each tempting wrong fix
+    must pass the failing case and fail a hidden one.
+    """
     flawed = 0
     for path in paths:
         started = time.process_time()

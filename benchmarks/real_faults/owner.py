@@ -1,4 +1,9 @@
-"""Plays the owner, who knows each right answer from the reference and never sees a hidden case."""
+"""Plays the owner, who knows each right answer from the reference and never sees a hidden case.
+
+It gives the task's labels, of which some are wrong, and answers three questions at most, truthfully. It can state no
+fact in words, and refuses new permissions and dependencies. It adopts a proposal whose examples are all right as far
+as they are shown. Otherwise it declines, and names the first wrong input.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""The ways of repairing a skill. Each gets a workshop of its own, which holds no hidden case."""
+"""The ways of repairing a skill. Each gets a workshop of its own, which holds no hidden case.
+
+All use the same model, sandbox and reader of replies, and the same limits on calls and on the length of a reply.
+
+    one-shot      One call, with the code and one failing case. Live if that case passes
+    resampling    Repeats that until it has spent the tokens that Jingu did. Live if every visible case passes
+    gepa          `optimize_anything`, stopped at a perfect score. A lesser gain is a proposal
+    edit-search   `jingu improve` with no model. The gate decides, and nobody answers its questions
+    jingu         `jingu improve`. Its reviews and judging count as calls
+"""
 
 from __future__ import annotations
 

@@ -1,5 +1,9 @@
 """Makes new tasks by putting bugs into correct functions.
 
+It reads `name`, `entry`, `source` and `cases`. A task gets a wrong operator, constant or variable, or a missing term,
+call or statement; about one in four gets two. A bug must fail a visible case and not hang. The hidden cases are the
+correct function's answers to up to 50 varied inputs. A function with no such bug, or under ten of those, is left out.
+
 It shares no code with edit search or with the gate's probes, so that neither is scored on its own ideas.
 """
 

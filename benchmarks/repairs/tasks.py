@@ -1,4 +1,14 @@
-"""Tasks: read from a corpus file, or from the everyday set beside this module."""
+"""Tasks: read from a corpus file, or from the everyday set beside this module.
+
+A corpus has one JSON object a line:
+
+    name, description, entry   The task, what the function should do, and its name
+    source, reference          The code with the fault, and without
+    cases, hidden_cases        Lists of {"input": {...}, "expected": ...}, or "raises" for an error;
+                               "calls" holds recorded outside answers
+    permissions                Optional, as when publishing a skill
+    complaints                 Optional false complaints about `reference`: an input, with a note or a wrong expected
+"""
 
 from __future__ import annotations
 
