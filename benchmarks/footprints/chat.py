@@ -21,6 +21,7 @@ from benchmarks.measuring import processes
 from benchmarks.measuring.bench import Unmeasured
 from benchmarks.measuring.filling import fill
 from benchmarks.measuring.servers import mongodb
+from benchmarks.recalling.__main__ import facts
 from jingu.platform.models import estimate_tokens
 from tests.standins.feishu import OpenPlatform
 from tests.standins.model_server import ModelServer
@@ -150,9 +151,10 @@ def chat(bench):
 
 
 def prompt(bench):
-    """The tokens that "Say hello." sends to the model, tools included."""
+    """The tokens that "Say hello." sends to the model, tools included. Jingu holds 500 facts."""
 
     def greet(server, model, label, at_most=None):
+        server.settle(3)  # The judge first scores the run that filled the store.
         model.requests.clear()
         turn_ms(server, "Say hello.")
         server.settle()
@@ -168,6 +170,8 @@ def prompt(bench):
             jingu = jingu_for(bench, model, bot)
             fill(jingu.home, skills)
             with jingu:
+                for fact in facts(with_topics=True):
+                    jingu.call("POST", "/memory", fact)
                 greet(jingu, model, f"Jingu with {skills:,} skills", 2000)
         for peer in peers(bench):
             with peer(bench, model) as server:
