@@ -219,9 +219,8 @@ class Files:
                 _require_file(target)
             if differs := not has_content(target.path, data):
                 self._replace(target.path, lambda draft: draft.write_bytes(data), scope)
-        return f"Wrote {len(data):,} bytes to {target}." + " That replaced its old content." * (
-            existed and differs
-        )
+        replaced = " That replaced its old content." if existed and differs else ""
+        return f"Wrote {len(data):,} bytes to {target}.{replaced}"
 
     def _edit(self, arguments: Arguments, scope: ToolScope) -> str:
         target = self._paths.find(arguments["path"], scope)

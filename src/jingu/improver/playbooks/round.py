@@ -91,7 +91,7 @@ class PlaybookRound:
         if len(pairs) < found.look.wins_needed:
             tally = f"won {scores['won']} and lost {scores['lost']} of {count(len(pairs), 'held-back task')}"
             doubt = (
-                f"There are too few tasks to tell: it {tally if pairs else 'was compared on no held-back task'}, "
+                f"There are too few tasks to tell: it {tally if pairs else describe_scores(scores)}, "
                 f"and must win {found.look.wins_needed}. "
                 f"At least {2 * (found.look.wins_needed - len(pairs))} more are needed, as half are held back."
             )

@@ -32,6 +32,12 @@ class Copy:
     """The owner's versions that it was made from."""
 
 
+def as_sent(version: Version) -> Content:
+    """Returns what the author sent for a version, before any merge."""
+    sent = version.get("sent")
+    return Content(sent["text"], sent["folder"]) if sent else Content.of(version)
+
+
 class Lineage:
     """A skill's versions and the changes that made them, as they were when it was loaded."""
 
@@ -72,10 +78,8 @@ class Lineage:
         for number, version in sorted(self.versions.items(), reverse=True):
             copies.append(self.copy_of(number))
             if sent := version.get("sent"):
-                content, edits = Content(sent["text"], sent["folder"]), self._edits[number]
-                copies.append(
-                    Copy(version, content, frozenset(sent["fixes"]), edits.difference(sent.get("lacks", ())))
-                )
+                edits = self._edits[number].difference(sent.get("lacks", ()))
+                copies.append(Copy(version, as_sent(version), frozenset(sent["fixes"]), edits))
         return copies
 
     def own_version(self, number: int) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from jingu.platform.errors import Conflict
 from jingu.platform.store.blobs import Blobs
 from jingu.skills.execution.comparison import folder_diff
-from jingu.skills.publishing.lineage import API, Copy, Lineage
+from jingu.skills.publishing.lineage import API, Copy, Lineage, as_sent
 from jingu.skills.publishing.merging import Content, MergeConflict, merge
 from jingu.skills.publishing.receipt import Outcome, as_fixes, name_edits, name_fixes
 from jingu.skills.records import Change, SentCopy, Skill, Version
@@ -209,7 +209,7 @@ class Reconciler:
                 if copy.version["number"] == first
                 or (copy.version["number"] > first and not copy.version["change"])
             ]
-        own = (c for c in copies if self._is_own(c.version) and c.content == _as_sent(c.version))
+        own = (c for c in copies if self._is_own(c.version) and c.content == as_sent(c.version))
         had = next((copy.edits for copy in own), frozenset())
         ranks = [
             (
@@ -277,8 +277,3 @@ class Reconciler:
             left_out=self._revives(base),
             kept_edits=self._misses(base),
         )
-
-
-def _as_sent(version: Version) -> Content:
-    sent = version.get("sent")
-    return Content(sent["text"], sent["folder"]) if sent else Content.of(version)
